@@ -1,0 +1,1 @@
+"""Messages and how they travel. Loads neither Django nor Celery."""

@@ -1,0 +1,41 @@
+"""Times are whole microseconds since the epoch inside Busboard, and ISO 8601 in UTC outside it."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from bus.errors import BusboardError
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+SECOND_US = 1_000_000
+
+
+class TimeError(BusboardError):
+    pass
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+def to_datetime(time_us: int) -> datetime:
+    return EPOCH + timedelta(microseconds=time_us)
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - EPOCH) // MICROSECOND
+
+
+def format_time(time_us: int) -> str:
+    return to_datetime(time_us).isoformat(timespec="microseconds")
+
+
+def parse_time(text: str) -> int:
+    """Reads ISO 8601. A time without an offset is refused, since its zone would be a guess."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise TimeError(f"{text!r} is not an ISO 8601 time; write it like 2026-03-08T15:04:05Z") from None
+    if moment.tzinfo is None:
+        raise TimeError(f"{text!r} names no time zone; add Z for UTC, or an offset such as +09:00")
+    return from_datetime(moment)

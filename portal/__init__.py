@@ -1,0 +1,1 @@
+"""The Django project, its command line and its workers."""
