@@ -1,0 +1,107 @@
+"""Subjects, and the patterns that select them. Each kind of bus has a Syntax."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from bus.errors import BusboardError
+
+Matcher = Callable[[str], bool]
+
+# Inboxes make every subject new, so a cache of answers must forget.
+_CACHED_SUBJECTS = 200_000
+
+
+class SubjectError(BusboardError):
+    pass
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """Elements between separators; `one` stands for an element, and `rest` for one or more at the end."""
+
+    separator: str = "."
+    one: str = "*"
+    rest: str = ">"
+    inbox_prefix: str | None = "_INBOX."
+
+    @property
+    def everything(self) -> str:
+        return self.rest
+
+    def split(self, subject: str) -> list[str]:
+        return subject.split(self.separator)
+
+    def below(self, elements: Sequence[str]) -> str:
+        """The pattern for all subjects that start with these elements."""
+        return self.separator.join([*elements, self.rest])
+
+    def is_literal(self, pattern: str) -> bool:
+        return not {self.one, self.rest}.intersection(self.split(pattern))
+
+    def fold(self, subject: str) -> str:
+        """The name under which a subject is counted: all inboxes share one."""
+        if self.inbox_prefix and subject.startswith(self.inbox_prefix):
+            return self.inbox_prefix + self.rest
+        return subject
+
+    def check_subject(self, subject: str) -> None:
+        """Raises SubjectError unless a message can be published to `subject`."""
+        self._check_elements(subject)
+        if not self.is_literal(subject):
+            raise SubjectError(
+                f"subject {subject!r} holds a wildcard; publish to one subject, without {self.one} or {self.rest}"
+            )
+
+    def check_pattern(self, pattern: str) -> None:
+        self._check_elements(pattern)
+        if self.rest in self.split(pattern)[:-1]:
+            raise SubjectError(
+                f"pattern {pattern!r} has {self.rest} before its end; "
+                f"put it last, or use {self.one} for one element"
+            )
+
+    def _check_elements(self, subject: str) -> None:
+        if not subject:
+            raise SubjectError(f"the subject is empty; give one such as orders{self.separator}new")
+        if "" in self.split(subject):
+            raise SubjectError(f"subject {subject!r} has an empty element; remove the extra {self.separator!r}")
+        if not subject.isprintable() or " " in subject:
+            raise SubjectError(f"subject {subject!r} holds a space or a control character; remove it")
+
+    def matches(self, pattern: str, subject: str) -> bool:
+        wanted, elements = self.split(pattern), self.split(subject)
+        if wanted[-1] == self.rest:
+            wanted.pop()
+            if len(elements) <= len(wanted):
+                return False
+        elif len(elements) != len(wanted):
+            return False
+        return all(want in (self.one, element) for want, element in zip(wanted, elements, strict=False))
+
+    def overlap(self, first: str, second: str) -> bool:
+        """Whether some subject could match both patterns. It may err towards True."""
+        left, right = self.split(first), self.split(second)
+        for a, b in zip(left, right, strict=False):
+            if self.rest in (a, b):
+                return True
+            if a != b and self.one not in (a, b):
+                return False
+        return len(left) == len(right)
+
+    def matcher(self, patterns: Iterable[str]) -> Matcher:
+        """A quick test for whether a subject matches any of the patterns."""
+        distinct = frozenset(patterns)
+        literals = frozenset(filter(self.is_literal, distinct))
+        wildcards = distinct - literals
+        if not wildcards:
+            return literals.__contains__
+
+        @lru_cache(maxsize=_CACHED_SUBJECTS)
+        def matches_any(subject: str) -> bool:
+            return subject in literals or any(self.matches(pattern, subject) for pattern in wildcards)
+
+        return matches_any
+
+
+DOTTED = Syntax()

@@ -1,0 +1,36 @@
+from typing import Literal
+
+from ninja import Schema
+
+# waiting: no worker holds it. retrying: it failed, or lost its connection, and is backing off.
+# degraded: it runs, but not in full, as when one subscription is denied.
+ComponentState = Literal["disabled", "waiting", "starting", "running", "degraded", "retrying"]
+
+
+class WorkerStatus(Schema):
+    name: str
+    pid: int
+    host: str
+    started: str
+    components: int
+    cpu_percent: float
+
+
+class ComponentStatus(Schema):
+    name: str
+    kind: str
+    state: ComponentState
+    worker: str | None
+    role: str | None
+    rate: float
+    lag_ms: float
+    dropped: int
+    last_error: str | None
+    last_error_time: str | None
+
+
+class Status(Schema):
+    """Also the frame of the socket's `status` topic."""
+
+    workers: list[WorkerStatus]
+    components: list[ComponentStatus]

@@ -1,0 +1,244 @@
+"""What the traffic routes and socket topics take and give. Values from payloads always travel as text."""
+
+from typing import Literal
+
+from ninja import Field, Schema
+
+BusState = Literal["disabled", "connecting", "connected", "degraded", "disconnected"]
+
+
+class LogExtent(Schema):
+    """How much of a bus's traffic its log still holds."""
+
+    messages: int
+    bytes: int
+    budget_bytes: int
+    oldest: str | None
+
+
+class BusStatus(Schema):
+    name: str
+    kind: str
+    description: str
+    state: BusState
+    writable: bool
+    subjects: list[str]
+    everything: str = Field(description="The pattern that matches every subject in this bus's syntax")
+    received: int
+    dropped: int
+    rate: float
+    lag_ms: float
+    worker: str | None
+    last_error: str | None
+    last_error_time: str | None
+    log: LogExtent
+
+
+class BusList(Schema):
+    """Also the frame of the socket's `buses` topic."""
+
+    items: list[BusStatus]
+    next: str | None
+
+
+class SubjectCount(Schema):
+    subject: str
+    count: int
+    last_seen: str
+
+
+class SubjectList(Schema):
+    items: list[SubjectCount]
+    next: str | None
+
+
+class TreeParams(Schema):
+    """Parameters of the socket's `subjects` topic."""
+
+    bus: str
+    expanded: dict[str, int] = Field(
+        {}, description="Open branches by pattern, each with how many children to show; '' is the root"
+    )
+    search: str = Field("", description="When set, the frame is a flat list of the subjects that contain it")
+
+
+class TreeRow(Schema):
+    pattern: str = Field(description="Selects this row's messages, and identifies the row")
+    label: str
+    depth: int
+    branch: bool
+    subjects: int
+    count: int
+    rate: float
+    sparkline: list[int] = Field(description="Messages in each of the last seconds, oldest first")
+    last_seen: str
+
+
+class TreeMore(Schema):
+    """Stands for the children of `parent` that were not asked for."""
+
+    parent: str
+    depth: int
+    more: int
+
+
+class TreeFrame(Schema):
+    total: TreeRow | None = Field(description="The whole bus; null until it has had a message")
+    rows: list[TreeRow | TreeMore]
+    evicted: int = Field(description="Idle subjects that gave way at the limit of tracked subjects")
+
+
+class FilterParams(Schema):
+    subject: str = ""
+    text: str = ""
+    regex: str = ""
+    where: str = ""
+    invert: bool = False
+
+
+class RangeParams(FilterParams):
+    since: str = Field("", description="ISO 8601 with an offset, inclusive")
+    until: str = Field("", description="ISO 8601 with an offset, inclusive")
+
+
+class SearchParams(RangeParams):
+    columns: list[str] = Field([], description="Paths or expressions; each gives every item a cell")
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str = Field("", description="Start below this: a page's `next`, a message's id or a feed's position")
+    stop: str = Field("", description="Go no further back than this position of a feed")
+    budget_ms: int = Field(
+        30_000, ge=1, le=30_000, description="After scanning this long, answer with what was found and a `next`"
+    )
+
+
+class FeedParams(FilterParams):
+    """Parameters of the socket's `messages` topic."""
+
+    bus: str
+    columns: list[str] = []
+    resume: str = Field("", description="The last `position` seen, to go on from there after a reconnect")
+
+
+class MessageRow(Schema):
+    id: str
+    subject: str
+    reply: str | None
+    time: str
+    format: str
+    size: int
+    preview: str
+    cut: bool
+    cells: list[str | None]
+
+
+class MarkRow(Schema):
+    """A note between messages, such as an outage. `index` items of its list are newer than it."""
+
+    id: str
+    index: int
+    time: str
+    kind: Literal["outage", "dropped", "notice"]
+    text: str
+
+
+class MessageList(Schema):
+    items: list[MessageRow]
+    marks: list[MarkRow]
+    next: str | None
+    scanned: int
+    not_decoded: int
+    reached: str | None = Field(description="The time of the oldest message that was scanned")
+
+
+class Gap(Schema):
+    """Skipped messages, older than their frame's items. Pass both values to the messages route."""
+
+    cursor: str
+    stop: str
+
+
+class FeedFrame(Schema):
+    """What matched since the last frame, newest first: len(items) + skipped = matched."""
+
+    items: list[MessageRow]
+    marks: list[MarkRow]
+    matched: int
+    skipped: int
+    gap: Gap | None
+    not_decoded: int
+    position: str
+
+
+class SubjectSummary(Schema):
+    count: int
+    buffered: int
+    last: MessageRow | None = Field(description="The newest message, even if the log has moved on")
+
+
+class FieldNode(Schema):
+    """One line of a field tree, in depth-first order."""
+
+    depth: int
+    name: str
+    id: int | None
+    type: str
+    value: str
+    cut: bool
+    path: str = Field(description="As an expression, for a column, a filter or a plot")
+    numeric: bool
+    children: int
+
+
+class MessageDetail(Schema):
+    id: str
+    subject: str
+    reply: str | None
+    time: str
+    headers: list[tuple[str, str]]
+    size: int
+    format: str
+    detected: str
+    formats: list[str]
+    problem: str | None = Field(description="Why there are no fields, such as a decoder that does not fit")
+    fields: list[FieldNode]
+    fields_omitted: int
+    text: str
+    text_cut: bool
+
+
+class Change(Schema):
+    path: str
+    kind: Literal["added", "removed", "changed"]
+    before: str | None
+    after: str | None
+
+
+class Comparison(Schema):
+    previous: MessageRow | None
+    reason: str | None = Field(description="Why there is nothing to compare with")
+    changes: list[Change]
+    changes_omitted: int
+
+
+class Counterpart(Schema):
+    """A request's reply, or a reply's request. `role` is what the other message is."""
+
+    role: Literal["reply", "request"] | None
+    message: MessageRow | None
+    elapsed_us: int | None
+    reason: str | None = Field(description="Why none is visible")
+
+
+class Completion(Schema):
+    label: str
+    kind: Literal["field", "variable", "function", "keyword"]
+    detail: str
+
+
+class CompletionList(Schema):
+    items: list[Completion]
+    next: str | None
+
+
+class Sent(Schema):
+    sent: int
