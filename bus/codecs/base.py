@@ -1,0 +1,83 @@
+"""What a codec is, and what all of them share."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from bus.errors import BusboardError
+from bus.fields import Field
+from bus.limits import KIB, MAX_NESTING
+
+Names = frozenset[str] | None
+
+# How much of a payload a sniff may read.
+SNIFF_BYTES = 4 * KIB
+
+# What Python raises when a field's value does not fit its type.
+MISFIT_ERRORS = (ValueError, TypeError, AttributeError, OverflowError)
+
+
+class CodecError(BusboardError):
+    """The payload is not in this format, or the fields cannot be written in it."""
+
+
+class Codec(Protocol):
+    """A module with these functions. They raise nothing but CodecError, whatever the bytes."""
+
+    def sniff(self, payload: bytes) -> bool:
+        """Whether the payload looks like this format, judged in constant time."""
+
+    def check(self, payload: bytes) -> None:
+        """Raises where `decode` would, at less cost."""
+
+    def decode(self, payload: bytes) -> list[Field]: ...
+
+    def encode(self, fields: list[Field]) -> bytes: ...
+
+    def values(self, payload: bytes, names: Names) -> Mapping[str, Any]:
+        """The fields as plain values. Those outside `names` may be left out."""
+
+    def preview(self, payload: bytes, limit: int) -> str:
+        """The whole text form, or a start of it that is longer than `limit`."""
+
+    def to_text(self, payload: bytes) -> str: ...
+
+    def search_text(self, payload: bytes) -> bytes: ...
+
+
+def too_deep(place: str) -> CodecError:
+    return CodecError(
+        f"{place}: fields are nested more than {MAX_NESTING} deep; raise BUSBOARD_MAX_NESTING to allow it"
+    )
+
+
+def misfit(field: Field, format_name: str, reason: object) -> CodecError:
+    return CodecError(
+        f"field {field.key!r}: {field.value!r:.60} cannot be written as {field.type} in {format_name} "
+        f"({reason}); change its value or type"
+    )
+
+
+def utf8_text(data: bytes, offset: int = 0) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise CodecError(
+            f"offset {offset + error.start}: the byte {data[error.start]:02X} is not valid UTF-8"
+        ) from None
+
+
+def head(payload: bytes, characters: int, start: int = 0, end: int | None = None) -> bytes:
+    """A start of payload[start:end] with more than so many UTF-8 characters, none cut in half."""
+    end = len(payload) if end is None else end
+    stop = start + 4 * (characters + 2)
+    if stop >= end:
+        return payload[start:end]
+    for _ in range(3):
+        if payload[stop] & 0xC0 == 0x80:
+            stop -= 1
+    return payload[start:stop]
+
+
+def sole_value(fields: list[Field]) -> Field | None:
+    """The one nameless field that stands for a payload which is not a set of named fields."""
+    return fields[0] if len(fields) == 1 and fields[0].name is None else None

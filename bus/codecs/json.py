@@ -1,0 +1,233 @@
+"""JSON. msgspec judges what is valid and feeds filters; the standard parser keeps spelling and repeats."""
+
+import base64
+import json
+import math
+import re
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from bus.codecs import text
+from bus.codecs.base import (
+    MISFIT_ERRORS,
+    SNIFF_BYTES,
+    CodecError,
+    Names,
+    head,
+    misfit,
+    sole_value,
+    too_deep,
+    utf8_text,
+)
+from bus.fields import (
+    ARRAY_TYPES,
+    BYTES_TYPES,
+    NAMELESS,
+    NUMBER_TYPES,
+    Field,
+    FieldType,
+    SpelledFloat,
+    children,
+    field_text,
+    gather,
+    integer_type,
+    plain_value,
+    plain_values,
+)
+from bus.limits import MAX_NESTING
+
+_parse = msgspec.json.Decoder().decode
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
+_serialize = msgspec.json.Encoder().encode
+
+_SPACE = b" \t\r\n"
+_START = re.compile(rb'(?:\xef\xbb\xbf)?[ \t\r\n]{0,4096}([-{\["0-9tfn])')
+_CLOSING = {b"{": b"}", b"[": b"]", b'"': b'"'}
+_TO_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(code for code in range(256) if code not in b'"[]{}')
+_ERROR_OFFSET = re.compile(r" \(byte (\d+)\)")
+_ESCAPE = re.compile(rb"\\(?:u[dD][89abAB]\w\w\\u\w{4}|u\w{4}|[\\/])")
+_LINE_BREAK = re.compile(rb"[\t\r\n][ \t\r\n]*")
+
+
+def sniff(payload: bytes) -> bool:
+    start = _START.match(payload)
+    if start is None or len(payload) <= SNIFF_BYTES:
+        return start is not None
+    # A large payload may never be checked: its start must be sound, and its end must match.
+    if payload[-SNIFF_BYTES:].rstrip(_SPACE)[-1:] not in (_CLOSING.get(start[1]), b""):
+        return False
+    try:
+        _skim(payload[start.start(1) : SNIFF_BYTES])
+    except msgspec.DecodeError as error:
+        return "truncated" in str(error)
+    except RecursionError:
+        return False
+    return True
+
+
+def check(payload: bytes) -> None:
+    text.check(payload)
+    _check_nesting(payload)
+    body = payload.removeprefix(BOM_UTF8)
+    try:
+        _skim(body)
+    except msgspec.DecodeError as error:
+        found = _ERROR_OFFSET.search(str(error))
+        offset = int(found[1]) + len(payload) - len(body) if found else len(payload)
+        reason = _ERROR_OFFSET.sub("", str(error)).removeprefix("JSON is malformed: ").lower()
+        line = payload.count(b"\n", 0, offset) + 1
+        raise CodecError(f"line {line}, offset {offset}: {reason}") from None
+    except RecursionError:
+        raise too_deep("offset 0") from None
+
+
+def _check_nesting(payload: bytes) -> None:
+    """Works on whole byte strings at a time, since a loop over the characters would be 100 times slower."""
+    if payload.count(b"{") + payload.count(b"[") <= MAX_NESTING:
+        return
+    marks = payload.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_TO_SQUARE, _NOT_STRUCTURE)
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(MAX_NESTING):
+        brackets = brackets.replace(b"[]", b"")  # peels off the innermost level
+    if b"[]" in brackets:
+        raise too_deep("the document")
+
+
+def number_field(name: str | None, spelling: str) -> Field:
+    """The field for a number in JSON's syntax."""
+    # Python refuses to convert thousands of digits to an integer, and an integer has no negative zero.
+    if spelling.lstrip("-").isdigit() and len(spelling) <= 4000 and spelling != "-0":
+        number = int(spelling)
+        return Field(name, integer_type(number), number)
+    return Field(name, FieldType.F64, SpelledFloat(spelling))
+
+
+def _to_field(name: str | None, value: Any) -> Field:
+    if isinstance(value, Field):
+        value.name = name
+        return value
+    if isinstance(value, str):
+        return Field(name, FieldType.STRING, value)
+    if isinstance(value, list):
+        return Field(name, FieldType.LIST, [_to_field(None, item) for item in value])
+    return Field(name, FieldType.NULL if value is None else FieldType.BOOL, value)
+
+
+_EXACT_PARSER = json.JSONDecoder(
+    object_pairs_hook=lambda pairs: Field(None, FieldType.MSG, [_to_field(*pair) for pair in pairs]),
+    parse_int=lambda spelling: number_field(None, spelling),
+    parse_float=lambda spelling: Field(None, FieldType.F64, SpelledFloat(spelling)),
+)
+
+
+def decode(payload: bytes) -> list[Field]:
+    check(payload)
+    root = _to_field(None, _EXACT_PARSER.decode(payload.decode("utf-8-sig")))
+    return root.value if root.type is FieldType.MSG else [root]
+
+
+def values(payload: bytes, names: Names) -> Mapping[str, Any]:
+    try:
+        root = _parse(payload)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        # Either damaged, or sound with a byte-order mark or a number beyond a float's range.
+        return plain_values(decode(payload))
+    found = root if type(root) is dict else {NAMELESS: root}
+    _check_nesting(payload)
+    # msgspec keeps only the last of a repeated name, and each name that it drops takes a colon with it.
+    colons = payload.count(b":")
+    if colons != len(found) or found is not root:
+        if b"\\" in payload:
+            colons += payload.count(b"\\u003a") + payload.count(b"\\u003A")
+        if colons != _serialize(root).count(b":"):
+            return plain_values(decode(payload))
+    return found
+
+
+def encode(fields: list[Field]) -> bytes:
+    return write(fields, repeats_as_lists=False)
+
+
+def write(fields: list[Field], *, repeats_as_lists: bool) -> bytes:
+    root = sole_value(fields) or Field(None, FieldType.MSG, fields)
+    return _write_value(root, 1, repeats_as_lists)
+
+
+def _write_value(field: Field, depth: int, repeats_as_lists: bool) -> bytes:
+    try:
+        if field.type is not FieldType.MSG and field.type not in ARRAY_TYPES:
+            return _write_scalar(field)
+        # Rendezvous arrays and XML's root are a level here but not there, so the limit is only a guard.
+        if depth > 2 * MAX_NESTING + 1:
+            raise too_deep(f"field {field.key!r}")
+        pairs = [(child.key, _write_value(child, depth + 1, repeats_as_lists)) for child in children(field)]
+        if field.type is not FieldType.MSG:
+            return _array([item for _, item in pairs])
+        if repeats_as_lists:
+            pairs = [
+                (key, _array(one) if isinstance(one, list) else one) for key, one in gather(pairs).items()
+            ]
+        return b"{" + b",".join([_serialize(key) + b":" + value for key, value in pairs]) + b"}"
+    except MISFIT_ERRORS as error:
+        raise misfit(field, "JSON", error) from None
+
+
+def _array(items: list[bytes]) -> bytes:
+    return b"[" + b",".join(items) + b"]"
+
+
+def _write_scalar(field: Field) -> bytes:
+    kind, value = field.type, field.value
+    if kind in NUMBER_TYPES and (
+        isinstance(value, SpelledFloat) or type(value) is int or math.isfinite(value)
+    ):
+        return field_text(field).encode()
+    if kind in (FieldType.BOOL, FieldType.NULL, FieldType.IPPORT16):
+        return _serialize(value)
+    return _serialize(scalar_text(field))
+
+
+def scalar_text(field: Field) -> str:
+    """A value as the text formats write it."""
+    return base64.b64encode(plain_value(field)).decode() if field.type in BYTES_TYPES else field_text(field)
+
+
+def compact(payload: bytes) -> bytes:
+    """A checked payload on one line, with its numbers and names as they were."""
+    return msgspec.json.format(payload.removeprefix(BOM_UTF8), indent=-1)
+
+
+def _unescape(source: bytes) -> bytes:
+    """Spells out the characters that the sender escaped needlessly, such as \\u00fc and \\/."""
+    return _ESCAPE.sub(_spell_out, source) if b"\\" in source else source
+
+
+def _spell_out(match: re.Match[bytes]) -> bytes:
+    try:
+        character: str = _parse(b'"' + match[0] + b'"')
+    except msgspec.DecodeError:
+        return match[0]
+    return character.encode() if character.isprintable() and character not in '"\\' else match[0]
+
+
+def preview(payload: bytes, limit: int) -> str:
+    # Indentation and escapes shrink, so read on well past the limit.
+    start = head(payload, 8 * limit)
+    # A string cannot hold a raw line break or tab, so each is layout.
+    line = utf8_text(_unescape(_LINE_BREAK.sub(b" ", start.removeprefix(BOM_UTF8)).strip(_SPACE)))
+    return line if len(start) == len(payload) else line.ljust(limit + 1)
+
+
+def to_text(payload: bytes) -> str:
+    check(payload)
+    return _unescape(msgspec.json.format(payload.removeprefix(BOM_UTF8), indent=2)).decode()
+
+
+def search_text(payload: bytes) -> bytes:
+    # Damaged JSON is text, which is searched as it is too, so only escapes make the check worth its time.
+    (check if b"\\" in payload else text.check)(payload)
+    return _unescape(payload)

@@ -1,0 +1,44 @@
+"""The Rendezvous binary format (RVMSG)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bus.codecs import braces
+from bus.codecs.base import Names
+from bus.codecs.rendezvous.framing import MAGIC
+from bus.codecs.rendezvous.reading import Glancer, Reader
+from bus.codecs.rendezvous.writing import write_message
+from bus.fields import Field, FieldType, plain_values
+from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
+
+
+def sniff(payload: bytes) -> bool:
+    return payload[4:8] == MAGIC and int.from_bytes(payload[:4]) == len(payload)
+
+
+def check(payload: bytes) -> None:
+    Glancer(payload, characters=1024, fields=len(payload)).read()
+
+
+def decode(payload: bytes) -> list[Field]:
+    return Reader(payload, MAX_MESSAGE_BYTES).read()
+
+
+def encode(fields: list[Field]) -> bytes:
+    return write_message(fields)
+
+
+def values(payload: bytes, names: Names) -> Mapping[str, Any]:
+    return plain_values(Reader(payload, MAX_DECODED_BYTES).read(names))
+
+
+def preview(payload: bytes, limit: int) -> str:
+    return braces.one_line(Glancer(payload, characters=limit, fields=limit + 2).read())
+
+
+def to_text(payload: bytes) -> str:
+    return braces.in_full(Field(None, FieldType.MSG, decode(payload)))
+
+
+def search_text(payload: bytes) -> bytes:
+    return braces.one_line(Reader(payload, MAX_DECODED_BYTES).read()).encode()

@@ -1,0 +1,203 @@
+"""XML: elements are fields, attributes are fields named @name, and text beside either is #text."""
+
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Mapping
+from typing import Any
+from xml.sax import ContentHandler, SAXParseException
+from xml.sax.saxutils import escape, quoteattr
+from xml.sax.xmlreader import AttributesImpl
+
+from defusedxml.expatreader import DefusedExpatParser
+
+from bus.codecs.base import MISFIT_ERRORS, CodecError, Names, misfit, too_deep
+from bus.codecs.json import number_field, scalar_text
+from bus.fields import ARRAY_TYPES, CONTAINER_TYPES, Field, FieldType, children, gather, plain_value
+from bus.limits import MAX_NESTING
+
+TEXT = "#text"
+ATTRIBUTE = "@"
+
+_SPACE = " \t\r\n"
+_START = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]{0,4096}<[?!A-Za-z_\x80-\xff]|\xff\xfe<\x00|\xfe\xff\x00<")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([-\w.]{1,40})""")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?")
+_NAME = re.compile(r"(?![-.0-9])[-.:\w\u00b7-\U000effff]+")
+_LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")
+
+
+class _Parser(DefusedExpatParser):
+    def defused_start_doctype_decl(self, name: Any, sysid: Any, pubid: Any, has_internal_subset: Any) -> None:
+        # Declarations are how a small document grows into a huge one. A DTD that is only named is never read.
+        if has_internal_subset:
+            raise CodecError("a DOCTYPE with declarations of its own is not read")
+
+
+class _Builder(ContentHandler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.levels: list[list[Field]] = [[]]
+        self.text: list[str] = []
+
+    def startElement(self, name: str, attrs: AttributesImpl) -> None:
+        if len(self.levels) > MAX_NESTING:
+            raise too_deep(f"element <{name}>")
+        self._keep_text()
+        self.levels.append([_typed(ATTRIBUTE + key, value) for key, value in attrs.items()])
+
+    def characters(self, content: str) -> None:
+        self.text.append(content)
+
+    def endElement(self, name: str) -> None:
+        if self.levels[-1]:
+            self._keep_text()
+            element = Field(name, FieldType.MSG, self.levels[-1])
+        else:
+            element = _typed(name, "".join(self.text))
+            self.text.clear()
+        self.levels.pop()
+        self.levels[-1].append(element)
+
+    def skippedEntity(self, name: str) -> None:
+        raise CodecError(f"the entity &{name}; is not defined")
+
+    def _keep_text(self) -> None:
+        text = "".join(self.text)
+        self.text.clear()
+        if text.strip(_SPACE):
+            self.levels[-1].append(_typed(TEXT, text))
+
+
+def _typed(name: str, text: str) -> Field:
+    """XML has no types, but `order.qty > 5` should work. Codes such as 007 and 12E4 stay text."""
+    word = text.strip(_SPACE)
+    if _NUMBER.fullmatch(word):
+        return number_field(name, word)
+    if word in ("true", "false"):
+        return Field(name, FieldType.BOOL, word == "true")
+    return Field(name, FieldType.STRING, text)
+
+
+def _encoding(payload: bytes) -> str:
+    if payload.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "utf-16"
+    declared = _DECLARED_ENCODING.match(payload)
+    name = declared[1].decode().lower() if declared else "utf-8"
+    # .NET declares UTF-16 in strings that it then sends as UTF-8; real UTF-16 would not match the pattern.
+    if name.startswith("utf"):
+        return "utf-8-sig"
+    if not re.fullmatch(r"(iso|windows|cp|latin|us-ascii|ascii|shift|euc|gb|big5|koi8).*", name):
+        raise CodecError(f"line 1: the encoding {name!r} is not known")
+    return name
+
+
+def _source(payload: bytes, size: int | None = None) -> str:
+    encoding = _encoding(payload)
+    try:
+        return payload[:size].decode(encoding, "strict" if size is None else "replace")
+    except UnicodeDecodeError as error:
+        raise CodecError(f"offset {error.start}: the bytes are not valid {error.encoding}") from None
+    except LookupError:
+        raise CodecError(f"line 1: the encoding {encoding!r} is not known") from None
+
+
+def sniff(payload: bytes) -> bool:
+    return _START.match(payload) is not None and payload[-4096:].rstrip(b" \t\r\n\0")[-1:] in (b">", b"")
+
+
+def check(payload: bytes) -> None:
+    decode(payload)
+
+
+def decode(payload: bytes) -> list[Field]:
+    source = _source(payload)
+    builder = _Builder()
+    # The SAX parser skips outside entities unless it is told to load them.
+    parser = _Parser(forbid_dtd=True, forbid_entities=True, forbid_external=False)
+    parser.setContentHandler(builder)
+    try:
+        # Given text, expat ignores the declared encoding. It allows no space before the declaration.
+        parser.feed(source.lstrip(_SPACE) if source[:4200].lstrip(_SPACE).startswith("<?xml") else source)
+        parser.close()
+    except SAXParseException as error:
+        place = f"line {error.getLineNumber()}, column {(error.getColumnNumber() or 0) + 1}"
+        raise CodecError(f"{place}: {error.getMessage()}") from None
+    except CodecError as error:
+        raise CodecError(f"line {parser.getLineNumber()}: {error}") from None
+    return builder.levels[0]
+
+
+def values(payload: bytes, names: Names) -> Mapping[str, Any]:
+    return _plain(decode(payload))
+
+
+def _plain(fields: list[Field]) -> dict[str, Any]:
+    found = gather([(f.key, _plain(f.value) if f.type is FieldType.MSG else plain_value(f)) for f in fields])
+    # People type order.id and Envelope.Body, so each name also goes without its @ or prefix, if free.
+    for name, value in list(found.items()):
+        if not name.startswith("@xmlns"):
+            found.setdefault(name.removeprefix(ATTRIBUTE).rpartition(":")[2], value)
+    return found
+
+
+def encode(fields: list[Field]) -> bytes:
+    if len(fields) != 1 or fields[0].type in ARRAY_TYPES:
+        raise CodecError("an XML document has one root element; put the fields inside one MSG field")
+    try:
+        payload = _element(fields[0].key, fields[0], 1).encode()
+    except UnicodeEncodeError as error:
+        raise misfit(fields[0], "XML", error.reason) from None
+    try:
+        check(payload)
+    except CodecError as error:
+        raise CodecError(f"the fields give XML that is not well formed ({error}); change them") from None
+    return payload
+
+
+def _element(name: str, field: Field, depth: int) -> str:
+    if depth > MAX_NESTING:
+        raise too_deep(f"field {name!r}")
+    _check_name(name)
+    try:
+        if field.type in ARRAY_TYPES:
+            return "".join(
+                _element(name, item, depth + (item.type in ARRAY_TYPES)) for item in children(field)
+            )
+        attributes, content = [], [] if field.type is FieldType.MSG else [_content(field)]
+        for child in children(field):
+            scalar = child.type not in CONTAINER_TYPES
+            if scalar and child.key.startswith(ATTRIBUTE):
+                attributes.append(f" {_check_name(child.key[1:])}={quoteattr(scalar_text(child))}")
+            elif scalar and child.key == TEXT:
+                content.append(_content(child))
+            else:
+                content.append(_element(child.key, child, depth + 1))
+    except MISFIT_ERRORS as error:
+        raise misfit(field, "XML", error) from None
+    opening, inner = name + "".join(attributes), "".join(content)
+    return f"<{opening}>{inner}</{name}>" if inner else f"<{opening}/>"
+
+
+def _content(field: Field) -> str:
+    return "" if field.type is FieldType.NULL else escape(scalar_text(field), {"\r": "&#13;"})
+
+
+def _check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise CodecError(f"field {name!r}: XML does not allow this name; use letters, digits, _, - and .")
+    return name
+
+
+def preview(payload: bytes, limit: int) -> str:
+    size = 32 * (limit + 2)
+    line = _LINE_BREAK.sub(" ", _source(payload, size)).strip(_SPACE)
+    return line if len(payload) <= size else line.ljust(limit + 1)
+
+
+def to_text(payload: bytes) -> str:
+    check(payload)
+    return _source(payload)
+
+
+def search_text(payload: bytes) -> bytes:
+    return _source(payload).encode()

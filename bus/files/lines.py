@@ -1,0 +1,193 @@
+"""Message lines: one JSON object for each message."""
+
+import base64
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Any
+
+import msgspec
+
+from bus.codecs import CodecError, decode, detect, json
+from bus.errors import BusboardError
+from bus.files.base import MessageFileError
+from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
+from bus.message import Headers, Message
+from bus.times import format_time, parse_time
+
+KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields")
+EXAMPLE = '{"subject": "orders.new", "text": "hello"}'
+
+# JSON may spell a byte of text with six characters, and a written line also holds the fields.
+MAX_LINE_CHARACTERS = 8 * MAX_MESSAGE_BYTES
+
+_split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_WITHOUT_FIELDS = ("text", "bytes", "empty")
+_FROM_URL_ALPHABET = str.maketrans("-_", "+/", " \t\r\n=")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def write_line(message: Message) -> bytes:
+    """The message as one line of JSON, without the line break."""
+    line: dict[str, Any] = {"subject": message.subject}
+    if message.reply is not None:
+        line["reply"] = message.reply
+    if message.time_us:
+        line["time"] = format_time(message.time_us)
+    if message.headers:
+        line["headers"] = message.headers
+    try:
+        line["text"] = message.payload.decode()
+    except UnicodeDecodeError:
+        line["base64"] = message.payload
+    line["format"] = format = detect(message.payload)
+    if format not in _WITHOUT_FIELDS and len(message.payload) <= MAX_DECODED_BYTES:
+        # Detection does not read long values through. If one is damaged, the line still holds the bytes.
+        with suppress(CodecError):
+            line["fields"] = msgspec.Raw(_fields(message.payload, format))
+    # Some readers, Python's splitlines among them, also break lines at these three characters.
+    written = msgspec.json.encode(line).replace(b"\xc2\x85", b"\\u0085")
+    return written.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
+
+
+def _fields(payload: bytes, format: str) -> bytes:
+    if format == "json":
+        return json.compact(payload)
+    return json.write(decode(payload, format).fields, repeats_as_lists=True)
+
+
+def read_lines(file: io.BufferedReader, name: str) -> Iterator[Message]:
+    encoding = _encoding(file.peek(4))
+    # Bytes that are not UTF-8 are let through here, so that the error can name their line.
+    errors = "surrogateescape" if encoding == "utf-8" else "strict"
+    number = 0
+    with io.TextIOWrapper(file, encoding, errors) as text:
+        try:
+            while line := text.readline(MAX_LINE_CHARACTERS + 1):
+                number += 1
+                if message := _read_line(line):
+                    yield message
+        except UnicodeError:
+            raise MessageFileError(
+                f"{name}, after line {number}: the file is not valid {encoding}; save it as UTF-8"
+            ) from None
+        except BusboardError as error:
+            raise MessageFileError(f"{name}, line {number}: {error}") from None
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # A file starts with ASCII, which in UTF-16 has a zero byte on one side.
+    if start[:2].count(0) == 1:
+        return "utf-16-le" if start[0] else "utf-16-be"
+    return "utf-8"
+
+
+def _read_line(line: str) -> Message | None:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise _too_large("the line is too long for a message within")
+    # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
+    line = line.strip().strip("\ufeff\x1a")
+    if not line:
+        return None
+    entries = _entries(line)
+    subject = _text(entries, "subject")
+    if subject is None:
+        raise MessageFileError(f'"subject" is missing; write each line like {EXAMPLE}')
+    payload = _payload(entries)
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise _too_large(f"the payload has {len(payload):,} bytes, past")
+    time = _text(entries, "time")
+    reply = _text(entries, "reply") or None
+    return Message(subject, payload, parse_time(time) if time else 0, reply, _headers(entries))
+
+
+def _too_large(what: str) -> MessageFileError:
+    return MessageFileError(
+        f"{what} the limit of {size_text(MAX_MESSAGE_BYTES)}; shorten it or raise BUSBOARD_MAX_MESSAGE_BYTES"
+    )
+
+
+def _entries(line: str) -> dict[str, msgspec.Raw]:
+    if not line.isascii() and (stray := _UNDECODED.search(line)):
+        byte = ord(stray[0]) & 0xFF
+        raise MessageFileError(
+            f"the byte {byte:02X} in column {stray.start() + 1} is not UTF-8; save the file as UTF-8"
+        )
+    try:
+        found = _split(line)
+    except (msgspec.DecodeError, RecursionError) as error:
+        fix = f"write each message on one line, like {EXAMPLE}"
+        if line.startswith("[") or line == "{":
+            fix += "; jq -c '.[]' converts an array, and jq -c . indented objects"
+        raise MessageFileError(f"{line[:60]!r} is not one JSON object ({error}); {fix}") from None
+    entries = {key.strip().lower(): value for key, value in found.items()}
+    if len(entries) < len(found):
+        raise MessageFileError(f"the keys {', '.join(found)} name one thing twice; remove one")
+    for key in entries:
+        # Skipping a misspelt key would send a message other than the one that was meant.
+        if key not in KEYS:
+            likely = get_close_matches(key[:60], KEYS, n=1)
+            fix = f'did you mean "{likely[0]}"?' if likely else f"use only {', '.join(KEYS)}"
+            raise MessageFileError(f"the key {key[:60]!r} is not known; {fix}")
+    return entries
+
+
+def _typed(entries: dict[str, msgspec.Raw], key: str, kind: Any, fix: str) -> Any:
+    if key not in entries:
+        return None
+    try:
+        return msgspec.json.decode(entries[key], type=kind)
+    except msgspec.DecodeError:
+        raise MessageFileError(
+            f'"{key}" is {bytes(entries[key])[:60].decode(errors="ignore")}; {fix}'
+        ) from None
+
+
+_FIXES = {
+    "time": 'write it like "2026-03-08T15:04:05Z"',
+    "text": 'write it as a string in double quotes, or put JSON under "fields"',
+}
+
+
+def _text(entries: dict[str, msgspec.Raw], key: str) -> str | None:
+    text: str | None = _typed(
+        entries, key, str | None, _FIXES.get(key, "write it as a string in double quotes")
+    )
+    return text
+
+
+def _headers(entries: dict[str, msgspec.Raw]) -> Headers:
+    fix = 'write pairs of strings, like [["hop", "a"], ["hop", "b"]]'
+    headers = _typed(entries, "headers", Headers | dict[str, str] | None, fix)
+    return tuple(headers.items()) if isinstance(headers, dict) else headers or ()
+
+
+def _payload(entries: dict[str, msgspec.Raw]) -> bytes:
+    text, encoded = _text(entries, "text"), _text(entries, "base64")
+    if encoded is not None:
+        payload = _from_base64(encoded)
+        if text is not None and text.encode() != payload:
+            raise MessageFileError('"text" and "base64" give different payloads; remove one of them')
+        return payload
+    if text is not None:
+        return text.encode()
+    return bytes(entries["fields"]) if "fields" in entries else b""
+
+
+def _from_base64(encoded: str) -> bytes:
+    digits = encoded.translate(_FROM_URL_ALPHABET)
+    try:
+        if "=" in encoded.rstrip("= \t\r\n"):
+            raise ValueError("padding in the middle")
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        raise MessageFileError(
+            f'"base64" is {encoded[:60]!r}, which is not Base64; correct it, or put plain text under "text"'
+        ) from None
