@@ -1,0 +1,128 @@
+"""Expressions over messages: paths reach the payload's fields, and $variables the envelope."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from bus import codecs
+from bus.limits import MAX_DECODED_BYTES
+from bus.message import Headers, Message
+from bus.times import TimeError, parse_time, to_datetime
+from cep.expressions.compiler import compile_tree
+from cep.expressions.errors import closest, shortened
+from cep.expressions.evaluators import Evaluator
+from cep.expressions.operators import COMPARISONS
+from cep.expressions.parser import parse
+from cep.expressions.paths import follow
+from cep.expressions.tree import Chain, Literal, Node, Operation, Parts, Path, Variable
+from cep.expressions.values import Value, read_timestamp
+
+_Row = tuple[Message, Mapping[str, Any]]
+
+_NO_FIELDS: Mapping[str, Any] = {}
+_COMPARING = frozenset({*COMPARISONS, "BETWEEN", "IN"})
+
+
+class MessageVariable(NamedTuple):
+    description: str
+    read: Callable[[_Row], Value]
+
+
+def _time(row: _Row) -> datetime | None:
+    try:
+        return to_datetime(row[0].time_us)
+    except OverflowError:
+        return None
+
+
+def _all_headers(row: _Row) -> dict[str, Any]:
+    grouped: dict[str, list[str]] = {}
+    for name, value in row[0].headers:
+        grouped.setdefault(name, []).append(value)
+    return {name: values if len(values) > 1 else values[0] for name, values in grouped.items()}
+
+
+VARIABLES = {
+    "$subject": MessageVariable("The subject", lambda row: row[0].subject),
+    "$reply": MessageVariable("The reply subject, or NULL", lambda row: row[0].reply),
+    "$time": MessageVariable("The message's time, as a timestamp", _time),
+    "$size": MessageVariable("The payload's size in bytes", lambda row: len(row[0].payload)),
+    "$headers": MessageVariable("The headers; $headers.name is the first of that name", _all_headers),
+}
+
+
+class MessageExpression:
+    """Raises ExpressionError when made from a wrong text, and never afterwards."""
+
+    def __init__(self, text: str) -> None:
+        tree = parse(text)
+        self._evaluate = compile_tree(tree, _reader)
+        for node in tree.walk():
+            _check_compared_times(node)
+        self._names = frozenset(_top_name(node) for node in tree.walk() if isinstance(node, Path))
+        self.reads_payload = bool(self._names)
+
+    def evaluate(self, message: Message) -> Value:
+        """In a payload that is too large to decode, every field is NULL."""
+        payload = message.payload
+        decodes = self.reads_payload and len(payload) <= MAX_DECODED_BYTES
+        value: Value = self._evaluate(
+            (message, codecs.values(payload, self._names) if decodes else _NO_FIELDS)
+        )
+        return value
+
+
+def _top_name(path: Path) -> str:
+    return str(path.parts[0])
+
+
+def _reader(node: Path | Variable) -> Evaluator:
+    if isinstance(node, Path):
+        name, rest = _top_name(node), node.parts[1:]
+        if rest:
+            return lambda row: follow(row[1].get(name), rest)
+        return lambda row: row[1].get(name)
+    if node.name not in VARIABLES:
+        meant = closest(node.name, VARIABLES)
+        fix = (
+            f"did you mean {meant}?" if meant else f"use {', '.join(VARIABLES)}, or a field's name without $"
+        )
+        raise node.error(f"there is no variable {shortened(node.name)}; {fix}")
+    if not node.parts:
+        return VARIABLES[node.name].read
+    if node.name == "$headers" and isinstance(node.parts[0], str):
+        return _header_reader(node.parts[0], node.parts[1:] or (0,))
+    fixes = {
+        "$headers": "write $headers.name",
+        "$subject": "for an element, write SPLIT_PART($subject, '.', 1)",
+    }
+    raise node.error(f"{node.name} has no such part; {fixes.get(node.name, f'write {node.name} alone')}")
+
+
+def _header_reader(name: str, rest: Parts) -> Evaluator:
+    lowered = name.lower()
+
+    def named(headers: Headers) -> list[str]:
+        exact = [value for key, value in headers if key == name]
+        return exact or [value for key, value in headers if key.lower() == lowered]
+
+    return lambda row: follow(named(row[0].headers), rest)
+
+
+def _check_compared_times(node: Node) -> None:
+    """Refuses what is plainly meant as a time beside $time, but would find nothing or the wrong hour."""
+    if not (isinstance(node, Operation) and node.operator in _COMPARING):
+        return
+    if not any(isinstance(operand, Variable) and operand.name == "$time" for operand in node.operands):
+        return
+    for operand in node.operands:
+        match operand:
+            case Literal(value=str(text)):
+                try:
+                    parse_time(shortened(text).replace(" UTC", "Z"))
+                except TimeError as error:
+                    is_date = read_timestamp(text) is not None and ":" not in text
+                    fix = f"{text!r} needs a time and zone; write '{text.strip()}T00:00Z', or another offset"
+                    raise operand.error(fix if is_date else str(error)) from None
+            case Chain(operators=("-", "-"), operands=(Literal(value=int()), Literal(), Literal())):
+                raise operand.error("a time goes in quotes, as in '2026-03-08T15:04:05Z'")

@@ -1,0 +1,55 @@
+"""From text to tree."""
+
+from functools import cache
+
+from lark import Lark, Token, UnexpectedInput
+
+from bus.limits import MAX_NESTING, read_limit
+from cep.expressions.builder import TreeBuilder
+from cep.expressions.errors import ExpressionError
+from cep.expressions.mistakes import explain
+from cep.expressions.tree import TOO_DEEP, Node
+
+MAX_EXPRESSION_CHARACTERS = read_limit("BUSBOARD_MAX_EXPRESSION_CHARACTERS", 250_000)
+
+_OPENERS = frozenset({"_OPEN", "CASE"})
+_CLOSERS = frozenset({"CLOSE", "END"})
+_PREFIXES = frozenset({"NOT", "PLUS", "MINUS"})
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open(
+        "grammar.lark", rel_to=__file__, start="expression", parser="lalr", transformer=TreeBuilder()
+    )
+
+
+def parse(text: str) -> Node:
+    if len(text) > MAX_EXPRESSION_CHARACTERS:
+        raise ExpressionError(
+            f"the expression has {len(text):,} characters; shorten it to {MAX_EXPRESSION_CHARACTERS:,} "
+            "(BUSBOARD_MAX_EXPRESSION_CHARACTERS)",
+            MAX_EXPRESSION_CHARACTERS,
+            len(text),
+        )
+    parser = _parser().parse_interactive(text)
+    taken: list[Token] = []
+    unclosed: list[Token] = []
+    prefixes = 0
+    try:
+        for token in parser.lexer_thread.lex(parser.parser_state):  # type: ignore[no-untyped-call]
+            parser.feed_token(token)
+            taken.append(token)
+            if token.type in _OPENERS:
+                unclosed.append(token)
+            elif token.type in _CLOSERS:
+                unclosed.pop()
+            prefixes = prefixes + 1 if token.type in _PREFIXES else 0
+            # The tree refuses depth too, but only once the innermost level has been read.
+            if len(unclosed) > MAX_NESTING or prefixes > MAX_NESTING + 1:
+                raise ExpressionError(TOO_DEEP, token.start_pos, token.end_pos)
+        tree: Node = parser.feed_eof()  # type: ignore[no-untyped-call]
+    except UnexpectedInput as error:
+        at_end = getattr(error, "token", None) is not None and error.token.type == "$END"  # type: ignore[attr-defined]
+        raise explain(text, len(text) if at_end else error.pos_in_stream or 0, taken, unclosed) from None
+    return tree
