@@ -47,6 +47,8 @@ class MessageFilter:
         self.not_decoded = 0
         self._invert = spec.invert
         self._subject = _subject_matcher(spec.subject, syntax) if spec.subject.strip() else None
+        if spec.subject.strip() == syntax.everything and not spec.invert:
+            self._subject = None
         self._reads_payload = bool(spec.text or spec.regex)
         self._stages: list[_Stage] = []
         if spec.text:

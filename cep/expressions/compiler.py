@@ -13,7 +13,7 @@ Reader = Callable[[Path | Variable], Evaluator]
 
 # Longer results are computed for each row rather than kept, so that memory stays in step with the text.
 _MAX_FOLDED_LENGTH = 1000
-# However short its text, each may take megabytes once compiled.
+# However short its text, each may take a megabyte once compiled.
 _MAX_REGEXES = 100
 
 

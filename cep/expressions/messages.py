@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from bus import codecs
+from bus.fields import NAMELESS
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import Headers, Message
 from bus.times import TimeError, parse_time, to_datetime
@@ -73,12 +74,14 @@ class MessageExpression:
 
 
 def _top_name(path: Path) -> str:
-    return str(path.parts[0])
+    # A payload that is an array has no name, so [0] means value[0].
+    return path.parts[0] if isinstance(path.parts[0], str) else NAMELESS
 
 
 def _reader(node: Path | Variable) -> Evaluator:
     if isinstance(node, Path):
-        name, rest = _top_name(node), node.parts[1:]
+        name = _top_name(node)
+        rest = node.parts[1:] if isinstance(node.parts[0], str) else node.parts
         if rest:
             return lambda row: follow(row[1].get(name), rest)
         return lambda row: row[1].get(name)
@@ -119,7 +122,7 @@ def _check_compared_times(node: Node) -> None:
         match operand:
             case Literal(value=str(text)):
                 try:
-                    parse_time(shortened(text).replace(" UTC", "Z"))
+                    parse_time(text.replace(" UTC", "Z"))
                 except TimeError as error:
                     is_date = read_timestamp(text) is not None and ":" not in text
                     fix = f"{text!r} needs a time and zone; write '{text.strip()}T00:00Z', or another offset"

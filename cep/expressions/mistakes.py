@@ -24,11 +24,12 @@ _HABITS = (
     (r"->>?", "write a dot to reach a nested field, as in order.id, not {}"),
     (r"::", "write CAST(value AS type), not {}"),
     (r"/\*", "this comment is not closed; end it with */"),
-    (r"'(?:[^']|'')*+\Z", "this text is not closed; end it with ', and write '' for a quote inside it"),
-    (r'"(?:[^"]|"")*+\Z', 'this text is not closed; end it with ", and write "" for a quote inside it'),
-    (r"`(?:[^`]|``)*+\Z", "this name is not closed; end it with `"),
+    (r"'(?:[^']|'')*\Z", "this text is not closed; end it with ', and write '' for a quote inside it"),
+    (r'"(?:[^"]|"")*\Z', 'this text is not closed; end it with ", and write "" for a quote inside it'),
+    (r"`(?:[^`]|``)*\Z", "this name is not closed; end it with `"),
     (r"[‘’“”]", "write a straight quote, ' or \", not {}"),
     (r"\$(?!\w)", "a field needs no $: write order.id; the variables are names such as $subject"),
+    (r"[@#]\w*", "a name with odd characters goes in backticks, as in `{}`"),
     (r";", "an expression takes no ;, so remove it"),
 )
 # What belongs between two values, by the word that stands there instead.

@@ -10,7 +10,7 @@ from cep.expressions.errors import ExpressionError
 from cep.expressions.mistakes import explain
 from cep.expressions.tree import TOO_DEEP, Node
 
-MAX_EXPRESSION_CHARACTERS = read_limit("BUSBOARD_MAX_EXPRESSION_CHARACTERS", 250_000)
+MAX_EXPRESSION_CHARACTERS = read_limit("BUSBOARD_MAX_EXPRESSION_CHARACTERS", 100_000)
 
 _OPENERS = frozenset({"_OPEN", "CASE"})
 _CLOSERS = frozenset({"CLOSE", "END"})

@@ -21,7 +21,6 @@ _FIXES = {
     "missing )": "close it, or write \\( for a parenthesis",
     "missing ]": "close it, or write \\[ for a bracket",
     "invalid repetition size": "repeat at most 1000 times",
-    "pattern too large": "shorten it",
 }
 
 
@@ -45,7 +44,7 @@ def compile_regex(pattern: str, *, groups: bool = False) -> Any:
     options = re2.Options()
     options.log_errors = False
     options.never_capture = not groups
-    options.max_mem = 2 * MIB
+    options.max_mem = MIB
     try:
         return re2.compile(utf8(pattern), options)
     except re2.error as error:
@@ -59,6 +58,8 @@ def compile_regex(pattern: str, *, groups: bool = False) -> Any:
     )
     part = part if part and part in pattern else pattern
     start = pattern.find(part)
+    if problem.startswith("pattern too large"):
+        raise PatternError("the pattern is too large; shorten it, or repeat less", 0, len(pattern))
     raise PatternError(
         f"the regular expression is wrong at {shortened(part)} ({problem}); {fix}", start, start + len(part)
     )

@@ -1,0 +1,99 @@
+import msgspec
+import pytest
+
+from bus.limits import MAX_DECODED_BYTES
+from bus.message import Message
+from bus.subjects import DOTTED
+from cep.filters import FilterError, FilterSpec, MessageFilter
+
+MESSAGES = [
+    Message("orders.new", b'{"id":9007199254740993,"side":"Buy"}'),
+    Message("orders.new", b'{"id":9007199254740992,"side":"sell"}'),
+    Message("orders.Note", "Zürich 東京, Hauptstraße".encode()),
+    Message("quotes.ibm", msgspec.msgpack.encode({"id": 5, "side": "buy"})),
+    Message("quotes.raw", b"\x00\x80\xc3\x28\xff"),
+    Message("ÉTAT", b""),
+    Message("cities", rb'{"city":"Z\u00fcrich"}'),
+]
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        (FilterSpec(subject="orders.*"), [0, 1, 2]),
+        (FilterSpec(subject=" quotes.> "), [3, 4]),
+        (FilterSpec(subject="orders.*", invert=True), [3, 4, 5, 6]),
+        (FilterSpec(text="BUY"), [0, 3]),
+        (FilterSpec(text="ZÜRICH"), [2, 6]),
+        (FilterSpec(text="STRASSE"), [2]),
+        (FilterSpec(text="état"), [5]),
+        (FilterSpec(text="s.note"), [2]),
+        (FilterSpec(text=".*"), []),
+        (FilterSpec(text="\ud800"), []),
+        (FilterSpec(regex="Buy|sell"), [0, 1]),
+        (FilterSpec(regex=r"^Z.rich \p{Han}"), [2]),
+        (FilterSpec(regex=r"^quotes\.\w+$"), [3, 4]),
+        (FilterSpec(where="id = 9007199254740993"), [0]),
+        (FilterSpec(where="id"), []),
+        (FilterSpec(where="$size = 0"), [5]),
+        (FilterSpec(where="id > 5", invert=True), [2, 3, 4, 5, 6]),
+        (FilterSpec(subject="orders.>", text="buy"), [0]),
+        (FilterSpec(subject="orders.>", text="buy", invert=True), [1, 2]),
+        (FilterSpec(text="buy", regex="side", where="id > 5"), [0]),
+        (FilterSpec(text="buy", where="id > 5", invert=True), [1, 2, 3, 4, 5, 6]),
+    ],
+    ids=ascii,
+)
+def test_selection(spec, expected):
+    chosen = MessageFilter(spec, DOTTED)
+    assert list(chosen.select(MESSAGES)) == expected
+    assert [index for index, message in enumerate(MESSAGES) if chosen.matches(message)] == expected
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [FilterSpec(), FilterSpec(invert=True), FilterSpec(subject=" ", where=" \n"), FilterSpec(subject=">")],
+)
+def test_a_filter_that_filters_nothing_gives_a_range(spec):
+    assert MessageFilter(spec, DOTTED).select(MESSAGES) == range(len(MESSAGES))
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected", "not_decoded"),
+    [
+        (FilterSpec(text="x"), [0], 1),
+        (FilterSpec(text="y", invert=True), [0], 1),
+        (FilterSpec(regex="^x"), [0], 1),
+        (FilterSpec(where="a IS NULL"), [0], 1),
+        (FilterSpec(where="a = 1", invert=True), [0], 1),
+        (FilterSpec(where="$size > 0"), [0, 1], 0),
+        (FilterSpec(subject="over"), [1], 0),
+        (FilterSpec(subject="at", text="x"), [0], 0),
+    ],
+)
+def test_a_payload_too_large_to_decode_is_skipped_and_counted(spec, expected, not_decoded):
+    messages = [Message("at", b"x" * MAX_DECODED_BYTES), Message("over", b"x" * (MAX_DECODED_BYTES + 1))]
+    chosen = MessageFilter(spec, DOTTED)
+    assert (list(chosen.select(messages)), chosen.not_decoded) == (expected, not_decoded)
+
+
+@pytest.mark.parametrize(
+    ("spec", "part", "marked", "advice"),
+    [
+        (FilterSpec(subject="a.>.b"), "subject", "a.>.b", "put it last"),
+        (FilterSpec(regex=r"(a)\1"), "regex", r"\1", "back-references"),
+        (FilterSpec(regex="*.new"), "regex", "*", "write .*"),
+        (FilterSpec(regex="ü[a"), "regex", "[a", "close it"),
+        (FilterSpec(text="a", where="  a == 1"), "where", "==", "write ="),
+    ],
+)
+def test_mistake_names_its_part_and_place(spec, part, marked, advice, capfd):
+    with pytest.raises(FilterError, match=advice) as caught:
+        MessageFilter(spec, DOTTED)
+    error = caught.value
+    assert (error.part, getattr(spec, part)[error.start : error.end]) == (part, marked)
+    assert capfd.readouterr().err == ""
+
+
+def test_equal_specs_can_share_a_feed():
+    assert len({FilterSpec(text="a"), FilterSpec(text="a"), FilterSpec(text="a", invert=True)}) == 2
