@@ -122,6 +122,8 @@ def _misused_word(piece: str, taken: Sequence[Token]) -> ExpressionError | None:
 def _wrong_follower(taken: Sequence[Token]) -> str | None:
     kind = taken[-1].type
     before = taken[-2].type if len(taken) > 1 else ""
+    if kind == "NUMBER" and before == "UNIT":
+        return f"{shortened(taken[-1])} needs a unit, written in full, as in 1 HOUR 30 MINUTES"
     if kind == "NOT" and before in _VALUE_ENDS:
         return "after a value, NOT takes IN, BETWEEN, LIKE or REGEXP_LIKE; otherwise write != or IS NOT NULL"
     return _FOLLOWERS.get(before if kind == "NOT" and before == "_IS" else kind)

@@ -6,9 +6,8 @@ from typing import Any
 
 import re2
 
-from bus.errors import BusboardError
 from bus.limits import MIB
-from cep.expressions.errors import shortened
+from cep.expressions.errors import ExpressionError, shortened
 
 TextTest = Callable[[str], bool]
 
@@ -24,13 +23,8 @@ _FIXES = {
 }
 
 
-class PatternError(BusboardError):
-    """`start` and `end` mark the wrong part of the pattern."""
-
-    def __init__(self, message: str, start: int = 0, end: int = 0) -> None:
-        super().__init__(message)
-        self.start = start
-        self.end = end
+class PatternError(ExpressionError):
+    """Here `start` and `end` count within the pattern."""
 
 
 def utf8(text: str) -> bytes:

@@ -63,6 +63,7 @@ def refusal(text):
         ("a:b = 1", ":", "backticks"),
         ("@id = 1", "@id", "`@id`"),
         ("wait > 5 ms", "ms", "5 SECONDS"),
+        ("wait > 1 HOUR 30", "30", "needs a unit"),
         ("INTERVAL 5 MINUTES", "INTERVAL", "leave out"),
         ("INTERVAL 'soon'", "'soon'", "not an interval"),
         ("1e30 DAYS", "1e30 DAYS", "too long"),
