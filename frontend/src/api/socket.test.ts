@@ -1,0 +1,79 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { Socket } from "./socket";
+
+let wires = [];
+let socket = null;
+let loggedOut = null;
+let feed = null;
+
+function serverSends(frame) {
+  wires.at(-1).onmessage({ data: JSON.stringify(frame) });
+}
+
+beforeEach(() => {
+  vi.useFakeTimers();
+  wires = [];
+  loggedOut = vi.fn();
+  socket = new Socket(() => {
+    const wire = { sent: [], send: (text) => wire.sent.push(JSON.parse(text)), close: vi.fn() };
+    wires.push(wire);
+    return wire;
+  }, loggedOut);
+  feed = { topic: "messages", resume: "", params: () => ({ resume: feed.resume }), onRefusal: vi.fn() };
+  feed.onFrame = (frame) => {
+    feed.resume = frame.position;
+  };
+  socket.connect();
+  socket.subscribe(feed);
+  wires[0].onopen();
+});
+
+afterEach(() => vi.useRealTimers());
+
+test("every frame is acknowledged, even one for a subscription that has ended", () => {
+  serverSends({ type: "ping", seq: 1 });
+  serverSends({ type: "data", seq: 2, id: 99, data: {} });
+  expect(wires[0].sent.slice(1)).toEqual([
+    { type: "ack", seq: 1 },
+    { type: "ack", seq: 2 },
+  ]);
+});
+
+test("after a silence it reconnects, and resumes from the last position", () => {
+  serverSends({ type: "data", seq: 1, id: 1, data: { position: "here" } });
+  vi.advanceTimersByTime(15_000);
+  expect(socket.connection.get().state).toBe("lost");
+  expect(wires[0].close).toHaveBeenCalled();
+
+  vi.advanceTimersByTime(250);
+  wires[1].onopen();
+  expect(wires[1].sent).toEqual([
+    { type: "subscribe", id: 1, topic: "messages", params: { resume: "here" } },
+  ]);
+});
+
+test("a passing error is shown until the renewed subscription answers", () => {
+  serverSends({ type: "error", seq: 1, id: 1, error: { detail: "Redis is away" }, retry: true });
+  vi.advanceTimersByTime(1000);
+  expect(socket.connection.get().trouble).toBe("Redis is away");
+  expect(wires[0].sent.at(-1).type).toBe("subscribe");
+
+  serverSends({ type: "data", seq: 2, id: 1, data: {} });
+  expect(socket.connection.get().trouble).toBeNull();
+});
+
+test("a refused subscription is not made again", () => {
+  serverSends({ type: "error", seq: 1, id: 1, error: { detail: "no" }, retry: false });
+  wires[0].onclose({ code: 1006 });
+  vi.advanceTimersByTime(250);
+  wires[1].onopen();
+  expect(feed.onRefusal).toHaveBeenCalledWith({ detail: "no" });
+  expect(wires[1].sent).toEqual([]);
+});
+
+test("an ended login is reported instead of retried", () => {
+  wires[0].onclose({ code: 4401 });
+  vi.advanceTimersByTime(5000);
+  expect(loggedOut).toHaveBeenCalledOnce();
+  expect(wires).toHaveLength(1);
+});

@@ -1,0 +1,130 @@
+import { Store } from "../lib/store";
+import type { Problem, Topics } from "./types";
+
+const SILENCE_MS = 15_000;
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 4000;
+const RESUBSCRIBE_MS = 1000;
+const LOGGED_OUT = 4401;
+
+export interface Connection {
+  state: "connecting" | "open" | "lost";
+  /** Attempts in a row on which nothing was heard. */
+  failures: number;
+  /** Why a subscription is waiting to be made again, as while Redis restarts. */
+  trouble: string | null;
+}
+
+export interface Subscription<T extends keyof Topics> {
+  topic: T;
+  /** Asked again on every reconnect, so that a feed can resume from its position. */
+  params(): Topics[T]["params"];
+  onFrame(frame: Topics[T]["frame"]): void;
+  /** The server has refused, and asking again would not help. */
+  onRefusal(problem: Problem): void;
+}
+
+type Incoming =
+  | { type: "data"; seq: number; id: number; data: never }
+  | { type: "error"; seq: number; id: number; error: Problem; retry: boolean }
+  | { type: "ping"; seq: number };
+
+/** Owns the page's one WebSocket: it acknowledges frames, reconnects, and subscribes again. */
+export class Socket {
+  readonly connection = new Store<Connection>({ state: "connecting", failures: 0, trouble: null });
+  private readonly subscriptions = new Map<number, Subscription<keyof Topics>>();
+  private readonly troubles = new Map<number, string>();
+  private wire: WebSocket | null = null;
+  private lastId = 0;
+  private watchdog: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly open: () => WebSocket,
+    private readonly onLoggedOut: () => void,
+  ) {}
+
+  connect(): void {
+    const wire = this.open();
+    this.wire = wire;
+    wire.onopen = () => {
+      this.update({ state: "open" });
+      for (const id of this.subscriptions.keys()) this.request(id);
+    };
+    wire.onmessage = (event) => this.receive(JSON.parse(event.data));
+    wire.onclose = (event) => (event.code === LOGGED_OUT ? this.onLoggedOut() : this.reconnect());
+    this.expectTraffic();
+  }
+
+  subscribe<T extends keyof Topics>(subscription: Subscription<T>): () => void {
+    const id = ++this.lastId;
+    this.subscriptions.set(id, subscription);
+    this.request(id);
+    return () => {
+      if (this.subscriptions.delete(id)) this.send({ type: "unsubscribe", id });
+      this.setTrouble(id, null);
+    };
+  }
+
+  private request(id: number): void {
+    const subscription = this.subscriptions.get(id);
+    if (subscription)
+      this.send({ type: "subscribe", id, topic: subscription.topic, params: subscription.params() });
+  }
+
+  private receive(frame: Incoming): void {
+    this.expectTraffic();
+    if (this.connection.get().failures) this.update({ failures: 0 });
+    try {
+      if (frame.type !== "ping") this.deliver(frame);
+    } finally {
+      this.send({ type: "ack", seq: frame.seq });
+    }
+  }
+
+  private deliver(frame: Exclude<Incoming, { type: "ping" }>): void {
+    const subscription = this.subscriptions.get(frame.id);
+    if (!subscription) return;
+    this.setTrouble(frame.id, frame.type === "error" && frame.retry ? frame.error.detail : null);
+    if (frame.type === "data") {
+      subscription.onFrame(frame.data);
+    } else if (frame.retry) {
+      const wire = this.wire;
+      setTimeout(() => this.wire === wire && this.request(frame.id), RESUBSCRIBE_MS);
+    } else {
+      this.subscriptions.delete(frame.id);
+      subscription.onRefusal(frame.error);
+    }
+  }
+
+  /** The server pings, so a long silence means a dead link that the browser has not noticed. */
+  private expectTraffic(): void {
+    clearTimeout(this.watchdog);
+    this.watchdog = setTimeout(() => this.reconnect(), SILENCE_MS);
+  }
+
+  private reconnect(): void {
+    clearTimeout(this.watchdog);
+    if (this.wire) {
+      this.wire.onopen = this.wire.onmessage = this.wire.onclose = null;
+      this.wire.close();
+      this.wire = null;
+    }
+    const { failures } = this.connection.get();
+    this.update({ state: "lost", failures: failures + 1 });
+    setTimeout(() => this.connect(), Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** failures));
+  }
+
+  private send(frame: object): void {
+    if (this.connection.get().state === "open") this.wire?.send(JSON.stringify(frame));
+  }
+
+  private setTrouble(id: number, detail: string | null): void {
+    if (detail !== null) this.troubles.set(id, detail);
+    else if (!this.troubles.delete(id)) return;
+    this.update({ trouble: this.troubles.values().next().value ?? null });
+  }
+
+  private update(change: Partial<Connection>): void {
+    this.connection.set({ ...this.connection.get(), ...change });
+  }
+}

@@ -1,0 +1,162 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import {
+  type CSSProperties,
+  type KeyboardEvent,
+  type ReactNode,
+  type Ref,
+  useId,
+  useImperativeHandle,
+  useLayoutEffect,
+  useRef,
+} from "react";
+import "./RowList.css";
+
+const ROW_HEIGHT = 24;
+
+/** To be spread on each row's element. */
+export interface RowSlot {
+  id: string;
+  role: "option" | "treeitem";
+  style: CSSProperties;
+  "aria-selected": boolean;
+  "data-active": true | undefined;
+}
+
+export interface View {
+  first: number;
+  last: number;
+  /** The row that keeps its place when others come and go; -1 if there is none. */
+  anchor: number;
+  scrolled: boolean;
+}
+
+export interface RowListHandle {
+  scrollToTop(): void;
+}
+
+interface Props {
+  label: string;
+  role: "listbox" | "tree";
+  count: number;
+  /** Undefined for a row that can be neither active nor an anchor. */
+  keyAt(index: number): string | undefined;
+  activeKey: string | undefined;
+  /** Whether rows in view keep their place when rows above them come and go. */
+  steady: boolean;
+  renderRow(index: number, slot: RowSlot): ReactNode;
+  onMove(index: number): void;
+  /** Sees a key first, with the active row's index or -1, and answers whether it has dealt with it. */
+  onKey?(key: string, index: number): boolean;
+  onView?(view: View): void;
+  id?: string;
+  ref?: Ref<RowListHandle>;
+}
+
+/** A virtual list of one-line rows, driven by mouse or keyboard. Only the rows in view are in the page. */
+export function RowList({ ref, count, keyAt, activeKey, ...props }: Props) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const anchored = useRef<{ key: string | undefined; index: number; top: number } | null>(null);
+  const rowId = useId();
+  const virtualizer = useVirtualizer({
+    count,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => ROW_HEIGHT,
+    overscan: 4,
+  });
+
+  function find(from: number, to: number, wanted: (key: string) => boolean): number {
+    const step = to >= from ? 1 : -1;
+    for (let index = from; index !== to + step; index += step) {
+      const key = keyAt(index);
+      if (key !== undefined && wanted(key)) return index;
+    }
+    return -1;
+  }
+
+  function look(element: HTMLElement): View {
+    const { scrollTop, clientHeight } = element;
+    const first = Math.floor(scrollTop / ROW_HEIGHT);
+    const last = Math.min(count, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT)) - 1;
+    const active = find(first, last, (key) => key === activeKey);
+    const anchor = active >= 0 ? active : find(first, last, () => true);
+    anchored.current =
+      anchor < 0 ? null : { key: keyAt(anchor), index: anchor, top: anchor * ROW_HEIGHT - scrollTop };
+    return { first, last, anchor, scrolled: scrollTop > 0 };
+  }
+
+  function report(): void {
+    if (!scroller.current) return;
+    const view = look(scroller.current);
+    props.onView?.(view);
+  }
+
+  useLayoutEffect(() => {
+    const anchor = anchored.current;
+    if (scroller.current && props.steady && anchor && keyAt(anchor.index) !== anchor.key) {
+      const index = find(0, count - 1, (key) => key === anchor.key);
+      if (index >= 0) scroller.current.scrollTop = index * ROW_HEIGHT - anchor.top;
+    }
+    report();
+  });
+
+  useImperativeHandle(ref, () => ({
+    scrollToTop() {
+      anchored.current = null;
+      scroller.current?.scrollTo(0, 0);
+    },
+  }));
+
+  function onKeyDown(event: KeyboardEvent<HTMLElement>): void {
+    if (event.target !== event.currentTarget || event.altKey || event.ctrlKey || event.metaKey) return;
+    const active = find(0, count - 1, (key) => key === activeKey);
+    const { first, last } = look(event.currentTarget);
+    const page = last - first;
+    const steps: Record<string, number> = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: page,
+      PageUp: -page,
+      End: count,
+      Home: -count,
+    };
+    const step = steps[event.key];
+    const handled = props.onKey?.(event.key, active);
+    if (handled || step !== undefined) event.preventDefault();
+    if (handled || step === undefined) return;
+    const aim = Math.max(0, Math.min(count - 1, active < 0 && Math.abs(step) === 1 ? first : active + step));
+    const onward = find(aim, step > 0 || active < 0 ? count - 1 : 0, () => true);
+    const target = onward >= 0 ? onward : find(aim, step > 0 ? 0 : count - 1, () => true);
+    if (target < 0) return;
+    // One row more than the target comes into view, so that what lies beyond it is seen, and loaded.
+    const element = event.currentTarget;
+    const lowest = (target + 2) * ROW_HEIGHT - element.clientHeight;
+    element.scrollTop = Math.min(Math.max(element.scrollTop, lowest), (target - 1) * ROW_HEIGHT);
+    props.onMove(target);
+  }
+
+  const items = virtualizer.getVirtualItems();
+  const isActive = (index: number) => activeKey !== undefined && keyAt(index) === activeKey;
+  const activeItem = items.find(({ index }) => isActive(index));
+  const widget = {
+    role: props.role,
+    tabIndex: 0,
+    "aria-label": props.label,
+    "aria-activedescendant": activeItem && `${rowId}${activeItem.index}`,
+    onKeyDown,
+  };
+  return (
+    <div ref={scroller} id={props.id} className="row-list" onScroll={report} {...widget}>
+      <div className="row-list-rows" style={{ height: count * ROW_HEIGHT }}>
+        {items.map(({ index, start }) =>
+          props.renderRow(index, {
+            id: `${rowId}${index}`,
+            role: props.role === "tree" ? "treeitem" : "option",
+            style: { top: start, height: ROW_HEIGHT },
+            "aria-selected": isActive(index),
+            "data-active": isActive(index) || undefined,
+          }),
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,61 @@
+import { useLocalStorage } from "@mantine/hooks";
+import { type KeyboardEvent, type PointerEvent, type ReactNode, useRef } from "react";
+import "./SidePane.css";
+
+const NARROWEST = 200;
+const KEY_STEP = 24;
+
+interface Props {
+  label: string;
+  side: "left" | "right";
+  initialWidth: number;
+  children: ReactNode;
+}
+
+/** A pane whose inner edge can be dragged, or moved with the arrow keys. The browser remembers its width. */
+export function SidePane({ label, side, initialWidth, children }: Props) {
+  const pane = useRef<HTMLElement>(null);
+  const [width, setWidth] = useLocalStorage({
+    key: `busboard-width-${label}`,
+    defaultValue: initialWidth,
+    getInitialValueInEffect: false,
+  });
+
+  function moveEdge(to: (edge: number) => number): void {
+    const box = pane.current?.getBoundingClientRect();
+    if (!box) return;
+    const wanted = side === "left" ? to(box.right) - box.left : box.right - to(box.left);
+    setWidth(Math.round(Math.max(NARROWEST, Math.min(innerWidth * 0.6, wanted))));
+  }
+
+  function drag(event: PointerEvent): void {
+    if (event.currentTarget.hasPointerCapture(event.pointerId)) moveEdge(() => event.clientX);
+  }
+
+  function nudge({ key }: KeyboardEvent): void {
+    if (key === "ArrowLeft") moveEdge((edge) => edge - KEY_STEP);
+    if (key === "ArrowRight") moveEdge((edge) => edge + KEY_STEP);
+  }
+
+  return (
+    <section
+      ref={pane}
+      className="pane side-pane"
+      data-side={side}
+      aria-label={label}
+      style={{ flexBasis: width }}
+    >
+      {children}
+      <hr
+        className="side-pane-edge"
+        tabIndex={0}
+        aria-label={`Width of ${label}`}
+        aria-orientation="vertical"
+        aria-valuenow={width}
+        onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+        onPointerMove={drag}
+        onKeyDown={nudge}
+      />
+    </section>
+  );
+}

@@ -1,0 +1,23 @@
+import type { BusStatus, ComponentStatus } from "../api/types";
+
+type State = BusStatus["state"] | ComponentStatus["state"];
+
+const TONES: Record<State, "good" | "warn" | "bad" | "idle"> = {
+  connected: "good",
+  running: "good",
+  connecting: "warn",
+  starting: "warn",
+  waiting: "warn",
+  degraded: "warn",
+  disconnected: "bad",
+  retrying: "bad",
+  disabled: "idle",
+};
+
+export function StateLabel({ state }: { state: State }) {
+  return (
+    <span className="state" data-tone={TONES[state]}>
+      {state}
+    </span>
+  );
+}

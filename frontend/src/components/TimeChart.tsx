@@ -1,0 +1,82 @@
+import { useComputedColorScheme } from "@mantine/core";
+import { useElementSize } from "@mantine/hooks";
+import { useEffect, useRef } from "react";
+import uPlot from "uplot";
+import "uplot/dist/uPlot.min.css";
+import { wallClock, type Zone, zoneLabel } from "../lib/time";
+import { useZone } from "../lib/zone";
+
+const DAY_SECONDS = 86_400;
+const AXIS_FONT = "11px system-ui, sans-serif";
+
+function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
+  const { date, clock, fraction } = wallClock(Math.round(seconds * 1000), zone);
+  if (stepSeconds >= DAY_SECONDS) return date;
+  return stepSeconds < 1 ? `${clock}.${fraction}` : clock;
+}
+
+function options(host: HTMLElement, label: string, zone: Zone): Omit<uPlot.Options, "width" | "height"> {
+  const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
+  const line = { stroke: colour("--line"), width: 1 };
+  const axis = { stroke: colour("--dim"), font: AXIS_FONT, grid: line, ticks: line };
+  return {
+    tzDate: (seconds) =>
+      zone === "utc" ? uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC") : new Date(seconds * 1000),
+    cursor: { y: false, drag: { x: false } },
+    axes: [
+      {
+        ...axis,
+        space: 90,
+        size: 30,
+        values: (_chart, ticks, _axis, _space, step) => ticks.map((tick) => timeLabel(tick, step, zone)),
+      },
+      {
+        ...axis,
+        size: (_chart, labels) => 20 + 6.5 * Math.max(3, ...(labels ?? []).map((text) => text.length)),
+        values: (_chart, ticks) =>
+          ticks.map((tick) => tick.toLocaleString("en-US", { maximumSignificantDigits: 12 })),
+      },
+    ],
+    series: [
+      {
+        label: zoneLabel(zone),
+        value: (_chart, seconds) => (seconds === null ? "–" : timeLabel(seconds, 0, zone)),
+      },
+      { label, stroke: colour("--accent"), width: 1.5, value: (_chart, value) => value ?? "–" },
+    ],
+  };
+}
+
+interface Props {
+  label: string;
+  /** Seconds since the epoch, ascending, and a value for each. */
+  points: [number[], number[]];
+  height: number;
+}
+
+/** One value over time, in the page's zone and theme. */
+export function TimeChart({ label, points, height }: Props) {
+  const { ref: host, width } = useElementSize<HTMLDivElement>();
+  const chart = useRef<uPlot>(null);
+  const zone = useZone();
+  const scheme = useComputedColorScheme();
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a canvas must be drawn again in the new theme's colours
+  useEffect(() => {
+    if (!host.current) return;
+    const made = new uPlot(
+      { ...options(host.current, label, zone), width: 0, height: 0 },
+      [[], []],
+      host.current,
+    );
+    chart.current = made;
+    return () => made.destroy();
+  }, [host, label, zone, scheme]);
+
+  useEffect(() => {
+    chart.current?.setSize({ width, height });
+    chart.current?.setData(points);
+  });
+
+  return <div ref={host} role="img" aria-label={`Plot of ${label}`} />;
+}

@@ -1,0 +1,23 @@
+import { announce, announceFailure } from "./notices";
+
+async function write(text: string): Promise<void> {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  // A page served over plain HTTP from another host has no clipboard object.
+  const supply = (event: ClipboardEvent) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", supply);
+  const copied = document.execCommand("copy");
+  document.removeEventListener("copy", supply);
+  if (!copied) throw new Error("The browser refused access to the clipboard.");
+}
+
+export async function copy(what: string, text: string | Promise<string>): Promise<void> {
+  try {
+    await write(await text);
+    announce(`Copied ${what}`);
+  } catch (error) {
+    announceFailure(`Could not copy ${what}`, error as Error);
+  }
+}

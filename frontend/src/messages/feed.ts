@@ -1,0 +1,187 @@
+import { ApiError } from "../api/http";
+import type { Socket } from "../api/socket";
+import type { FeedFrame, FeedParams, MessageList, Problem } from "../api/types";
+import type { Params } from "../lib/site";
+import { Store } from "../lib/store";
+import { frameEntries, type Gap, PAGE_ROWS, Timeline } from "./timeline";
+
+const REDRAW_MS = 100;
+const RETRY_MS = 2000;
+// A search answers this often, which is how it shows progress and can be cancelled.
+export const SEARCH_BUDGET_MS = 300;
+
+export interface FeedQuery extends Omit<FeedParams, "resume"> {
+  since: string;
+  until: string;
+}
+
+export interface FeedServer {
+  socket: Pick<Socket, "subscribe">;
+  list(bus: string, params: Params, signal: AbortSignal): Promise<MessageList>;
+}
+
+/** The messages that match one query: those arriving now, joined to those in the log. */
+export class MessageFeed {
+  /** Changes whenever there is something new to draw. */
+  readonly version = new Store(0);
+  readonly counts = { matched: 0, shown: 0, skipped: 0, notDecoded: 0 };
+  /** `unfinished`: the last answer ran out of time before it had found a page of matches. */
+  readonly search = {
+    scanned: 0,
+    reached: null as string | null,
+    unfinished: false,
+    cancelled: false,
+    failure: "",
+  };
+  readonly live: boolean;
+  timeline: Timeline | null = null;
+  problem: Problem | null = null;
+  /** How many messages have arrived that are not in `timeline` yet. */
+  newer = 0;
+
+  /** Collects arrivals between redraws and while the list is held, so that `timeline` is what is on screen. */
+  private waiting: Timeline | null = null;
+  private held = false;
+  private position = "";
+  private loading: AbortController | null = null;
+  private redraw: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(
+    private readonly query: FeedQuery,
+    private readonly server: FeedServer,
+  ) {
+    this.live = !query.until && !(Date.parse(query.since) > Date.now());
+    if (!this.live) this.timeline = new Timeline("", "");
+  }
+
+  /** Gives the function that stops it. */
+  start(): () => void {
+    const { since: _since, until: _until, ...filter } = this.query;
+    const unsubscribe = this.live
+      ? this.server.socket.subscribe({
+          topic: "messages",
+          params: () => ({ ...filter, resume: this.position }),
+          onFrame: (frame) => this.receive(frame),
+          onRefusal: (problem) => this.refuse(problem),
+        })
+      : undefined;
+    return () => {
+      unsubscribe?.();
+      this.loading?.abort();
+      clearTimeout(this.redraw);
+    };
+  }
+
+  hold(held: boolean): void {
+    this.held = held;
+    if (!held && this.waiting) this.draw();
+  }
+
+  /** After scrolling far back, starts again from the top instead of paging all the way up. */
+  rewind(): void {
+    if (!this.timeline || this.timeline.atNewest) return;
+    this.timeline = new Timeline(this.position, "");
+    this.waiting = null;
+    this.newer = 0;
+    this.draw();
+  }
+
+  unshelve(): void {
+    this.timeline?.unshelve();
+    this.draw();
+  }
+
+  /** Loads the next page of a gap, unless another is on its way. */
+  async fill(gap: Gap): Promise<void> {
+    if (this.loading || this.problem || (this.search.cancelled && !gap.stop)) return;
+    const loading = new AbortController();
+    this.loading = loading;
+    if (this.search.unfinished) this.drawSoon();
+    const { bus, ...filter } = this.query;
+    const params = {
+      ...filter,
+      cursor: gap.cursor,
+      stop: gap.stop,
+      limit: PAGE_ROWS,
+      budget_ms: SEARCH_BUDGET_MS,
+    };
+    try {
+      this.accept(gap, await this.server.list(bus, params, loading.signal));
+    } catch (error) {
+      if (!loading.signal.aborted) await this.fail(error as Error);
+    }
+    this.loading = null;
+    this.draw();
+  }
+
+  /** Whether a search is under way that may take long. */
+  get searching(): boolean {
+    return this.loading !== null && this.search.unfinished;
+  }
+
+  cancelSearch(): void {
+    this.search.cancelled = true;
+    this.loading?.abort();
+    this.draw();
+  }
+
+  continueSearch(): void {
+    this.search.cancelled = false;
+    this.draw();
+  }
+
+  private accept(gap: Gap, page: MessageList): void {
+    this.timeline?.fill(gap, page);
+    this.search.failure = "";
+    if (gap.stop) return;
+    this.search.unfinished = page.next !== null && page.items.length < PAGE_ROWS;
+    this.search.scanned += page.scanned;
+    this.search.reached = page.reached ?? this.search.reached;
+    this.counts.notDecoded += page.not_decoded;
+  }
+
+  private async fail(error: Error): Promise<void> {
+    if (error instanceof ApiError && !error.passing) return this.refuse(error.problem);
+    this.search.failure = error.message;
+    this.draw();
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+
+  private receive(frame: FeedFrame): void {
+    const entries = frameEntries(frame);
+    this.counts.matched += frame.matched;
+    this.counts.shown += frame.items.length;
+    this.counts.skipped += frame.skipped;
+    this.counts.notDecoded += frame.not_decoded;
+    if (!this.timeline) {
+      this.timeline = new Timeline(frame.position, "");
+      this.draw();
+    } else if (entries.length) {
+      this.waiting ??= new Timeline(this.position, this.position);
+      this.waiting.prepend(entries, frame.position);
+      this.newer += frame.matched;
+    }
+    this.position = frame.position;
+    if (entries.length || frame.not_decoded) this.drawSoon();
+  }
+
+  private refuse(problem: Problem): void {
+    this.problem = problem;
+    this.draw();
+  }
+
+  private drawSoon(): void {
+    this.redraw ??= setTimeout(() => this.draw(), REDRAW_MS);
+  }
+
+  private draw(): void {
+    clearTimeout(this.redraw);
+    this.redraw = undefined;
+    if (this.waiting && !this.held) {
+      this.timeline?.prepend(this.waiting.entries(), this.position);
+      this.waiting = null;
+      this.newer = 0;
+    }
+    this.version.set(this.version.get() + 1);
+  }
+}

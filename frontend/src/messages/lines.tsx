@@ -1,0 +1,80 @@
+import type { MarkRow, MessageRow } from "../api/types";
+import type { RowSlot } from "../components/RowList";
+import { counted, formatBytes } from "../lib/format";
+import { formatShortTime, timeParts, type Zone } from "../lib/time";
+import type { MessageFeed } from "./feed";
+import type { Gap } from "./timeline";
+
+interface LineProps {
+  slot: RowSlot;
+  zone: Zone;
+}
+
+interface MessageProps extends LineProps {
+  row: MessageRow;
+  dated: boolean;
+  onPick(id: string): void;
+}
+
+export function MessageLine({ slot, zone, row, dated, onPick }: MessageProps) {
+  const { date, clock, fraction } = timeParts(row.time, zone);
+  return (
+    <div
+      {...slot}
+      className="message-grid mono"
+      data-testid="message-row"
+      data-id={row.id}
+      // By the time the button is let go, a fast feed has put another message here.
+      onPointerDown={(event) => event.button === 0 && onPick(row.id)}
+    >
+      <time className="dim" dateTime={row.time}>
+        {dated ? `${date} ${clock}` : clock}
+        <span className="faint">.{fraction}</span>
+      </time>
+      <span className="clip message-subject" title={row.subject}>
+        {row.subject}
+      </span>
+      {row.cells.map((cell, column) => (
+        <span
+          // biome-ignore lint/suspicious/noArrayIndexKey: a cell is identified by its column
+          key={column}
+          className={cell === null ? "faint" : "clip message-cell"}
+          title={cell ?? undefined}
+        >
+          {cell ?? "–"}
+        </span>
+      ))}
+      <span className="message-preview">
+        {row.size === 0 ? <span className="tag">empty</span> : <span className="clip">{row.preview}</span>}
+        {row.cut && <span className="tag">cut</span>}
+      </span>
+      <span className="number dim">{formatBytes(row.size)}</span>
+    </div>
+  );
+}
+
+export function MarkLine({ slot, zone, mark }: LineProps & { mark: MarkRow }) {
+  return (
+    <div {...slot} className="message-note" data-testid="mark-row" data-kind={mark.kind} title={mark.text}>
+      <span className="mono">{formatShortTime(mark.time, zone)}</span>
+      <span className="clip">{mark.text}</span>
+    </div>
+  );
+}
+
+function gapText(gap: Gap, { search }: MessageFeed, zone: Zone): string {
+  if (search.failure) return `${search.failure} Trying again…`;
+  if (gap.count) return `${counted(gap.count, "message")} skipped here; they load when you pause or scroll`;
+  if (search.cancelled) return "Search cancelled; older messages were not searched";
+  return search.reached && !gap.stop
+    ? `Searching before ${formatShortTime(search.reached, zone)}…`
+    : "Loading…";
+}
+
+export function GapLine({ slot, zone, gap, feed }: LineProps & { gap: Gap; feed: MessageFeed }) {
+  return (
+    <div {...slot} className="message-note" data-testid="gap-row" data-kind="gap">
+      <span className="clip">{gapText(gap, feed, zone)}</span>
+    </div>
+  );
+}

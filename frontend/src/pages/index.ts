@@ -1,0 +1,17 @@
+import { IconArrowsExchange, IconLayoutDashboard } from "../components/icons";
+import type { Page } from "../shell/page";
+import { OverviewPage } from "./overview/OverviewPage";
+import { TRAFFIC_SHORTCUTS } from "./traffic/shortcuts";
+import { TrafficPage } from "./traffic/TrafficPage";
+
+/** In the side bar's order. The server must serve the application at each path. */
+export const pages: Page[] = [
+  { path: "", title: "Overview", icon: IconLayoutDashboard, view: OverviewPage, shortcuts: [] },
+  {
+    path: "traffic",
+    title: "Traffic",
+    icon: IconArrowsExchange,
+    view: TrafficPage,
+    shortcuts: TRAFFIC_SHORTCUTS,
+  },
+];

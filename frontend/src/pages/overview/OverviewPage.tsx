@@ -1,0 +1,132 @@
+import { Button, Loader } from "@mantine/core";
+import { type ReactNode, useEffect, useState } from "react";
+import { useTopic } from "../../api/live";
+import { useMe } from "../../api/queries";
+import type { BusList, Status } from "../../api/types";
+import { Command, Empty } from "../../components/Empty";
+import { IconPlus } from "../../components/icons";
+import { Sparkline } from "../../components/Sparkline";
+import { sendCommand } from "../../lib/commands";
+import { formatCount, formatRate } from "../../lib/format";
+import { siteUrl } from "../../lib/site";
+import { BUS_COLUMNS, COMPONENT_COLUMNS, WORKER_COLUMNS } from "./columns";
+import { StatusTable } from "./StatusTable";
+import "./overview.css";
+
+const RATE_SAMPLES = 60;
+
+function Figure({
+  title,
+  value,
+  warn,
+  children,
+}: {
+  title: string;
+  value: string;
+  warn?: boolean;
+  children?: ReactNode;
+}) {
+  return (
+    <div className="overview-card overview-figure">
+      <div>
+        <div className="overview-aside">{title}</div>
+        <strong className={warn ? "warn" : undefined}>{value}</strong>
+      </div>
+      {children}
+    </div>
+  );
+}
+
+function Health({
+  title,
+  good,
+  items,
+}: {
+  title: string;
+  good: string;
+  items: readonly { state: string }[];
+}) {
+  const enabled = items.filter(({ state }) => state !== "disabled").length;
+  const healthy = items.filter(({ state }) => state === good).length;
+  return <Figure title={title} value={`${healthy} of ${enabled}`} warn={healthy < enabled} />;
+}
+
+function Figures({ buses, status }: { buses: BusList; status: Status }) {
+  const [rates, setRates] = useState<number[]>([]);
+  useEffect(() => {
+    const rate = buses.items.reduce((sum, bus) => sum + bus.rate, 0);
+    setRates((earlier) => [...earlier, rate].slice(-RATE_SAMPLES));
+  }, [buses]);
+  const dropped = buses.items.reduce((sum, bus) => sum + bus.dropped, 0);
+  return (
+    <div className="overview-figures">
+      <Figure title="Messages a second" value={formatRate(rates.at(-1) ?? 0)}>
+        <Sparkline values={rates} width={120} height={36} />
+      </Figure>
+      <Health title="Buses connected" good="connected" items={buses.items} />
+      <Health title="Components running" good="running" items={status.components} />
+      <Figure title="Messages dropped" value={formatCount(dropped)} warn={dropped > 0} />
+    </div>
+  );
+}
+
+export function OverviewPage() {
+  const { frame: buses, problem: busProblem } = useTopic("buses", {});
+  const { frame: status, problem: statusProblem } = useTopic("status", {});
+  const me = useMe();
+  const problem = busProblem ?? statusProblem;
+  if (problem) return <Empty title="The status is not available">{problem.detail}</Empty>;
+  if (!buses || !status) return <Loader size="sm" m="auto" aria-label="Loading" />;
+
+  const addBus = me?.role === "admin" && (
+    <Button
+      component="a"
+      href={siteUrl("admin/traffic/bus/add/")}
+      variant="default"
+      leftSection={<IconPlus size={14} />}
+    >
+      Add a bus
+    </Button>
+  );
+  return (
+    <div className="overview">
+      <h1>Overview</h1>
+      <Figures buses={buses} status={status} />
+      {buses.items.every(({ received }) => received === 0) && (
+        <div className="overview-card">
+          <Empty title="No message has arrived yet">
+            Add your own bus, or send a message on the built-in one and open Traffic:
+            <Command>{sendCommand("local")}</Command>
+          </Empty>
+        </div>
+      )}
+      <StatusTable
+        title="Buses"
+        columns={BUS_COLUMNS}
+        rows={buses.items}
+        keyOf={({ name }) => name}
+        action={addBus}
+        empty={<Empty title="There are no buses" />}
+      />
+      <StatusTable
+        title="Components"
+        columns={COMPONENT_COLUMNS}
+        rows={status.components}
+        keyOf={({ kind, name, role, worker }) => `${kind} ${name} ${role} ${worker}`}
+        empty={<Empty title="There are no components" />}
+      />
+      <StatusTable
+        title="Workers"
+        columns={WORKER_COLUMNS}
+        rows={status.workers}
+        keyOf={({ name }) => name}
+        empty={
+          <Empty title="No worker is running">
+            Without one, nothing is read from any bus. This starts everything:
+            <Command>busboard up</Command>
+          </Empty>
+        }
+      />
+    </div>
+  );
+}

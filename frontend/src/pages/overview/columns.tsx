@@ -1,0 +1,120 @@
+import { Progress } from "@mantine/core";
+import type { BusStatus, ComponentStatus, WorkerStatus } from "../../api/types";
+import { Link } from "../../components/Link";
+import { StateLabel } from "../../components/StateLabel";
+import { formatBytes, formatCount, formatElapsed, formatRate } from "../../lib/format";
+import { siteUrl } from "../../lib/site";
+import { formatShortTime } from "../../lib/time";
+import { useZone } from "../../lib/zone";
+import type { Column } from "./StatusTable";
+
+function Time({ iso }: { iso: string }) {
+  return <time dateTime={iso}>{formatShortTime(iso, useZone())}</time>;
+}
+
+const NOTHING = <span className="faint">–</span>;
+
+type Running = BusStatus | ComponentStatus;
+
+const STATE: Column<Running> = {
+  title: "State",
+  width: 124,
+  cell: ({ state }) => <StateLabel state={state} />,
+};
+
+const FLOW: Column<Running>[] = [
+  { title: "Rate", width: 92, numeric: true, cell: ({ rate }) => `${formatRate(rate)}/s` },
+  {
+    title: "Lag",
+    width: 88,
+    numeric: true,
+    cell: ({ lag_ms }) => (lag_ms < 1000 ? `${Math.round(lag_ms)} ms` : formatElapsed(lag_ms * 1000)),
+  },
+  {
+    title: "Dropped",
+    width: 92,
+    numeric: true,
+    cell: ({ dropped }) => <span className={dropped ? "warn" : "faint"}>{formatCount(dropped)}</span>,
+  },
+];
+
+const LAST_ERROR: Column<Running> = {
+  title: "Last error",
+  cell: ({ state, last_error, last_error_time }) =>
+    last_error ? (
+      <span className={state === "connected" || state === "running" ? "dim" : "bad"}>
+        {last_error_time && <Time iso={last_error_time} />} {last_error}
+      </span>
+    ) : (
+      NOTHING
+    ),
+};
+
+function BusName({ bus }: { bus: BusStatus }) {
+  return (
+    <>
+      <div className="overview-name">
+        <Link href={siteUrl("traffic", { bus: bus.name })}>{bus.name}</Link>
+        <span className="tag">{bus.kind}</span>
+        {!bus.writable && <span className="tag">read-only</span>}
+      </div>
+      <div className="overview-aside">{bus.description}</div>
+    </>
+  );
+}
+
+function LogUse({ log }: Pick<BusStatus, "log">) {
+  return (
+    <>
+      <Progress
+        size={4}
+        my={4}
+        value={(100 * log.bytes) / log.budget_bytes}
+        aria-label="Share of the log in use"
+      />
+      <div className="overview-aside">
+        {formatBytes(log.bytes)} of {formatBytes(log.budget_bytes)}
+        {log.oldest && (
+          <>
+            , since <Time iso={log.oldest} />
+          </>
+        )}
+      </div>
+    </>
+  );
+}
+
+export const BUS_COLUMNS: Column<BusStatus>[] = [
+  { title: "Bus", width: 280, cell: (bus) => <BusName bus={bus} /> },
+  STATE,
+  ...FLOW,
+  { title: "Received", width: 116, numeric: true, cell: ({ received }) => formatCount(received) },
+  { title: "Log", width: 240, cell: ({ log }) => <LogUse log={log} /> },
+  LAST_ERROR,
+];
+
+export const COMPONENT_COLUMNS: Column<ComponentStatus>[] = [
+  {
+    title: "Component",
+    width: 280,
+    cell: ({ name, kind, role }) => (
+      <div className="overview-name">
+        {name}
+        <span className="tag">{kind}</span>
+        {role && <span className="tag">{role}</span>}
+      </div>
+    ),
+  },
+  STATE,
+  ...FLOW,
+  { title: "Worker", width: 356, cell: ({ worker }) => worker ?? NOTHING },
+  LAST_ERROR,
+];
+
+export const WORKER_COLUMNS: Column<WorkerStatus>[] = [
+  { title: "Worker", width: 280, cell: ({ name }) => <div className="overview-name">{name}</div> },
+  { title: "Started", width: 164, cell: ({ started }) => <Time iso={started} /> },
+  { title: "Components", width: 140, numeric: true, cell: ({ components }) => components },
+  { title: "CPU", width: 92, numeric: true, cell: ({ cpu_percent }) => `${Math.round(cpu_percent)}%` },
+  { title: "Process", cell: ({ pid, host }) => `${pid} on ${host}` },
+];

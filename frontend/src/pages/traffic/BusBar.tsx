@@ -1,0 +1,50 @@
+import { NativeSelect } from "@mantine/core";
+import type { BusStatus } from "../../api/types";
+import { StateLabel } from "../../components/StateLabel";
+import { navigate } from "../../lib/address";
+import { formatCount, formatRate } from "../../lib/format";
+import { siteUrl } from "../../lib/site";
+
+function BusFacts({ bus }: { bus: BusStatus }) {
+  return (
+    <>
+      <StateLabel state={bus.state} />
+      <span className="tag">{bus.kind}</span>
+      {!bus.writable && <span className="tag">read-only</span>}
+      <span className="clip dim" title={bus.description}>
+        {bus.description}
+      </span>
+      <span className="push number dim">
+        <b>{formatRate(bus.rate)}</b> a second
+      </span>
+      <span className="number dim">
+        <b>{formatCount(bus.received)}</b> received
+      </span>
+      {bus.dropped > 0 && <span className="number warn">{formatCount(bus.dropped)} dropped</span>}
+    </>
+  );
+}
+
+export function BusBar({ buses, bus }: { buses: readonly BusStatus[]; bus: BusStatus | undefined }) {
+  const names = buses.map(({ name }) => name);
+  return (
+    <>
+      <header className="bus-bar">
+        <h1>Traffic</h1>
+        <NativeSelect
+          size="xs"
+          aria-label="Bus"
+          data={bus ? names : [{ value: "", label: "Choose a bus", disabled: true }, ...names]}
+          value={bus?.name ?? ""}
+          onChange={(event) => navigate(siteUrl("traffic", { bus: event.currentTarget.value }))}
+        />
+        {bus && <BusFacts bus={bus} />}
+      </header>
+      {bus?.last_error && bus.state !== "connected" && bus.state !== "disabled" && (
+        <div className="banner" role="alert" data-tone={bus.state === "disconnected" ? "bad" : "warn"}>
+          {bus.last_error}
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,143 @@
+import { Button } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useSyncExternalStore } from "react";
+import { busPath } from "../../api/http";
+import { apiQuery } from "../../api/queries";
+import type { BusStatus, SubjectSummary } from "../../api/types";
+import { Command, Empty } from "../../components/Empty";
+import { IconPlayerPauseFilled, IconPlayerPlayFilled } from "../../components/icons";
+import { listenCommand, sendCommand } from "../../lib/commands";
+import { counted, formatBytes, formatCount } from "../../lib/format";
+import { formatShortTime } from "../../lib/time";
+import { useZone } from "../../lib/zone";
+import { FeedStatus } from "../../messages/FeedStatus";
+import type { MessageFeed } from "../../messages/feed";
+import { MessageList } from "../../messages/MessageList";
+import { AddColumn } from "./AddColumn";
+import { ExportButton } from "./ExportButton";
+import { TARGETS } from "./shortcuts";
+import { changeFilter, changeView, filterOf, NO_FILTER, selectMessage, type TrafficView } from "./view";
+
+const SUMMARY_REFRESH_MS = 2000;
+
+interface Props {
+  bus: BusStatus;
+  view: TrafficView;
+  feed: MessageFeed;
+}
+
+function SubjectFacts({ bus, subject }: TrafficView) {
+  const { data } = useQuery({
+    ...apiQuery<SubjectSummary>(busPath(bus, "/summary"), { subject }),
+    refetchInterval: ({ state }) => (state.error ? false : SUMMARY_REFRESH_MS),
+  });
+  if (!data) return null;
+  const { count, buffered, last } = data;
+  return (
+    <>
+      <span className="clip dim list-facts" data-testid="subject-summary">
+        {formatCount(buffered)} of {formatCount(count)} still buffered
+      </span>
+      {last && (
+        <Button size="compact-xs" variant="subtle" onClick={() => selectMessage(last.id)}>
+          Last message
+        </Button>
+      )}
+    </>
+  );
+}
+
+function LogReach({ log }: BusStatus) {
+  const zone = useZone();
+  if (!log.oldest) return null;
+  return (
+    <span
+      className="push"
+      data-testid="log-reach"
+      title={`${formatBytes(log.bytes)} of ${formatBytes(log.budget_bytes)} in use`}
+    >
+      Log: {counted(log.messages, "message")}, back to {formatShortTime(log.oldest, zone)}
+    </span>
+  );
+}
+
+function NoMessages({ bus, view, feed }: Props) {
+  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  const filtered = Object.values(filterOf(view)).some(Boolean);
+  const clear = (
+    <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
+      Clear the filter
+    </Button>
+  );
+  if (problem)
+    return <Empty title="Nothing is listed until the mistake above is mended">{filtered && clear}</Empty>;
+  if (filtered && bus.received > 0) {
+    return (
+      <Empty title="No message in the log matches">
+        {feed.live && "New ones that match will appear here."}
+        {clear}
+      </Empty>
+    );
+  }
+  return (
+    <Empty title="No messages yet">
+      {bus.writable ? (
+        <>
+          They appear here as they arrive. To see one now, run:
+          <Command>{sendCommand(bus.name)}</Command>
+        </>
+      ) : (
+        <>
+          This bus is read-only, and listens to {bus.subjects.join(", ")}. Publish there with any client. To
+          watch from a terminal too, run:
+          <Command>{listenCommand(bus.name, bus.everything)}</Command>
+        </>
+      )}
+    </Empty>
+  );
+}
+
+export function ListPane({ bus, view, feed }: Props) {
+  const PauseIcon = view.paused ? IconPlayerPlayFilled : IconPlayerPauseFilled;
+  return (
+    <section className="pane list-pane" aria-label="Message list">
+      <div className="pane-head">
+        {feed.live ? (
+          <Button
+            size="compact-xs"
+            h={26}
+            w={86}
+            variant={view.paused ? "filled" : "default"}
+            leftSection={<PauseIcon size={12} />}
+            data-testid="pause"
+            onClick={() => changeView({ paused: !view.paused })}
+          >
+            {view.paused ? "Resume" : "Pause"}
+          </Button>
+        ) : (
+          <span className="tag" title="Clear From and To to follow new messages">
+            time range, not live
+          </span>
+        )}
+        {view.subject && <SubjectFacts {...view} />}
+        <span className="push" />
+        <AddColumn view={view} />
+        <ExportButton view={view} />
+      </div>
+      <MessageList
+        id={TARGETS.list}
+        feed={feed}
+        columns={view.column}
+        selected={view.message}
+        paused={view.paused}
+        onSelect={selectMessage}
+        onResume={() => changeView({ paused: false })}
+        onRemoveColumn={(column) => changeFilter({ column: view.column.filter((each) => each !== column) })}
+        empty={<NoMessages bus={bus} view={view} feed={feed} />}
+      />
+      <FeedStatus feed={feed}>
+        <LogReach {...bus} />
+      </FeedStatus>
+    </section>
+  );
+}

@@ -1,0 +1,63 @@
+import { Loader } from "@mantine/core";
+import { useEffect } from "react";
+import { useTopic } from "../../api/live";
+import type { BusStatus } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { Link } from "../../components/Link";
+import { SidePane } from "../../components/SidePane";
+import { siteUrl } from "../../lib/site";
+import { useFeed } from "../../messages/useFeed";
+import { BusBar } from "./BusBar";
+import { DetailPane } from "./detail/DetailPane";
+import { FilterBar } from "./FilterBar";
+import { ListPane } from "./ListPane";
+import { SubjectTree } from "./SubjectTree";
+import { useTrafficKeys } from "./shortcuts";
+import { changeView, filterOf, type TrafficView, useView } from "./view";
+import "./traffic.css";
+
+function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
+  const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view) });
+  useTrafficKeys(view);
+  return (
+    <>
+      <FilterBar view={view} feed={feed} everything={bus.everything} />
+      <div className="traffic-panes">
+        <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
+          <SubjectTree view={view} everything={bus.everything} />
+        </SidePane>
+        <ListPane bus={bus} view={view} feed={feed} />
+        <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
+          <DetailPane view={view} writable={bus.writable} />
+        </SidePane>
+      </div>
+    </>
+  );
+}
+
+export function TrafficPage() {
+  const view = useView();
+  const { frame, problem } = useTopic("buses", {});
+  const busiest = frame?.items.toSorted((a, b) => b.rate - a.rate || b.received - a.received)[0]?.name;
+  useEffect(() => {
+    if (!view.bus && busiest) changeView({ bus: busiest });
+  }, [view.bus, busiest]);
+
+  if (problem) return <Empty title="The buses cannot be listed">{problem.detail}</Empty>;
+  if (!frame || (!view.bus && busiest)) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  const bus = frame.items.find(({ name }) => name === view.bus);
+  return (
+    <>
+      <BusBar buses={frame.items} bus={bus} />
+      {bus ? (
+        <Panes key={bus.name} bus={bus} view={view} />
+      ) : (
+        <Empty title={`There is no bus named "${view.bus}"`}>
+          <span>
+            Choose one above, or see them all in the <Link href={siteUrl("")}>Overview</Link>.
+          </span>
+        </Empty>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,9 @@
+import { busPath } from "../../api/http";
+import { apiQuery, queryClient } from "../../api/queries";
+import type { Completion, CompletionList } from "../../api/types";
+import type { TrafficView } from "./view";
+
+export async function loadCompletions({ bus, subject }: TrafficView): Promise<Completion[]> {
+  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), { subject });
+  return (await queryClient.fetchQuery({ ...query, staleTime: 5000, retry: false })).items;
+}

@@ -1,0 +1,84 @@
+import { ActionIcon, Button, Group, Menu, Modal, Text, Tooltip } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import { apiUrl, getText, messagePath, post } from "../../../api/http";
+import { useMe } from "../../../api/queries";
+import { IconButton } from "../../../components/IconButton";
+import { IconCopy, IconDownload, IconSend } from "../../../components/icons";
+import { copy } from "../../../lib/clipboard";
+import { counted } from "../../../lib/format";
+import { announce, announceFailure } from "../../../lib/notices";
+import type { DetailProps } from "./props";
+
+function CopyMenu({ view, message }: DetailProps) {
+  const fetched = (rest: string, params = {}) => getText(messagePath(view.bus, message.id, rest), params);
+  return (
+    <Menu position="bottom-end">
+      <Menu.Target>
+        <IconButton icon={IconCopy} label="Copy" />
+      </Menu.Target>
+      <Menu.Dropdown>
+        <Menu.Item onClick={() => copy("the text", fetched("/text", { format: view.format }))}>
+          Copy as text
+        </Menu.Item>
+        <Menu.Item onClick={() => copy("the message line", fetched("/line"))}>
+          Copy as a message line
+        </Menu.Item>
+        <Menu.Item onClick={() => copy("the subject", message.subject)}>Copy the subject</Menu.Item>
+        <Menu.Item onClick={() => copy("the link", location.href)}>Copy a link to this view</Menu.Item>
+      </Menu.Dropdown>
+    </Menu>
+  );
+}
+
+function Resend({ view, message }: DetailProps) {
+  const [asking, question] = useDisclosure();
+  const resend = useMutation({
+    mutationFn: () => post(messagePath(view.bus, message.id, "/resend")),
+    onSuccess: () => announce(`Sent to ${message.subject}`),
+    onError: (error) => announceFailure("The message was not sent", error),
+    onSettled: question.close,
+  });
+  return (
+    <>
+      <IconButton icon={IconSend} label="Send again" onClick={question.open} />
+      <Modal opened={asking} onClose={question.close} title="Send this message again?">
+        <Text size="sm" style={{ overflowWrap: "anywhere" }}>
+          The same {counted(message.size, "byte")} will be published to <code>{message.subject}</code> on the
+          bus <b>{view.bus}</b>, where every subscriber receives them.
+        </Text>
+        <Group justify="end" gap="xs" mt="md">
+          <Button variant="default" onClick={question.close} data-autofocus>
+            Cancel
+          </Button>
+          <Button loading={resend.isPending} onClick={() => resend.mutate()}>
+            Send
+          </Button>
+        </Group>
+      </Modal>
+    </>
+  );
+}
+
+export function Actions({ view, message, writable }: DetailProps & { writable: boolean }) {
+  const role = useMe()?.role;
+  return (
+    <>
+      <CopyMenu view={view} message={message} />
+      <Tooltip label="Download the payload">
+        <ActionIcon
+          component="a"
+          href={apiUrl(messagePath(view.bus, message.id, "/raw"))}
+          download
+          variant="subtle"
+          color="gray"
+          size={26}
+          aria-label="Download the payload"
+        >
+          <IconDownload size={16} stroke={1.7} />
+        </ActionIcon>
+      </Tooltip>
+      {writable && (role === "operator" || role === "admin") && <Resend view={view} message={message} />}
+    </>
+  );
+}

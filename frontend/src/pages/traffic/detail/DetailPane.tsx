@@ -1,0 +1,158 @@
+import { Loader, NativeSelect, Tabs } from "@mantine/core";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { Fragment } from "react";
+import { messagePath } from "../../../api/http";
+import { apiQuery } from "../../../api/queries";
+import type { MessageDetail } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { IconButton } from "../../../components/IconButton";
+import { IconX } from "../../../components/icons";
+import { Shortcuts } from "../../../components/Shortcuts";
+import { counted } from "../../../lib/format";
+import { formatTime, zoneLabel } from "../../../lib/time";
+import { useZone } from "../../../lib/zone";
+import { TRAFFIC_SHORTCUTS } from "../shortcuts";
+import { changeView, selectMessage, type TrafficView } from "../view";
+import { Actions } from "./Actions";
+import { CounterpartFact } from "./CounterpartFact";
+import { DifferenceTab } from "./DifferenceTab";
+import { FieldsTab } from "./FieldsTab";
+import { HexTab } from "./HexTab";
+import { PlotTab } from "./PlotTab";
+import type { DetailProps } from "./props";
+import { TextTab } from "./TextTab";
+import "./detail.css";
+
+const TABS = {
+  fields: { title: "Fields", Content: FieldsTab },
+  text: { title: "Text", Content: TextTab },
+  hex: { title: "Hex", Content: HexTab },
+  difference: { title: "Difference", Content: DifferenceTab },
+  plot: { title: "Plot", Content: PlotTab },
+};
+
+function tabOf({ view, message }: DetailProps): keyof typeof TABS {
+  if (Object.hasOwn(TABS, view.tab)) return view.tab as keyof typeof TABS;
+  if (message.format === "bytes") return "hex";
+  return message.format === "text" ? "text" : "fields";
+}
+
+function Decoder({ view, message }: DetailProps) {
+  const others = message.formats.filter((format) => format !== message.detected);
+  return (
+    <NativeSelect
+      size="xs"
+      classNames={{ input: "detail-decoder" }}
+      aria-label="Decoder"
+      data={[{ value: "", label: `${message.detected} (detected)` }, ...others]}
+      value={others.includes(view.format) ? view.format : ""}
+      onChange={(event) => changeView({ format: event.currentTarget.value })}
+    />
+  );
+}
+
+function Facts({ view, message }: DetailProps) {
+  const zone = useZone();
+  return (
+    <dl className="facts detail-facts">
+      <dt>Time</dt>
+      <dd>
+        <time className="mono" dateTime={message.time}>
+          {formatTime(message.time, zone)}
+        </time>{" "}
+        <span className="dim">{zoneLabel(zone, Date.parse(message.time))}</span>
+      </dd>
+      <dt>Payload</dt>
+      <dd className="detail-payload">
+        <span data-testid="message-size">{counted(message.size, "byte")}</span>
+        {message.size > 0 ? <Decoder view={view} message={message} /> : <span className="tag">empty</span>}
+      </dd>
+      {message.reply && (
+        <>
+          <dt>Reply to</dt>
+          <dd className="mono">{message.reply}</dd>
+        </>
+      )}
+      <CounterpartFact key={message.id} view={view} message={message} />
+      {message.headers.map(([name, value], index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: names repeat, and the order is part of the message
+        <Fragment key={index}>
+          <dt>{index === 0 && "Headers"}</dt>
+          <dd className="mono" data-testid="header">
+            <span className="dim">{name}:</span> {value}
+          </dd>
+        </Fragment>
+      ))}
+    </dl>
+  );
+}
+
+function Close() {
+  return <IconButton icon={IconX} label="Close the message" onClick={() => selectMessage("")} />;
+}
+
+function Message({ view, message, writable }: DetailProps & { writable: boolean }) {
+  const tab = tabOf({ view, message });
+  const { Content } = TABS[tab];
+  return (
+    <article className="pane detail" data-testid="message-detail" data-id={message.id}>
+      <div className="pane-head detail-head">
+        <h2 className="clip mono" title={message.subject}>
+          {message.subject}
+        </h2>
+        <Actions view={view} message={message} writable={writable} />
+        <Close />
+      </div>
+      <Facts view={view} message={message} />
+      <Tabs value={tab} onChange={(chosen) => changeView({ tab: chosen ?? "" })} className="pane detail">
+        <Tabs.List className="detail-tabs">
+          {Object.entries(TABS).map(([name, { title }]) => (
+            <Tabs.Tab key={name} value={name}>
+              {title}
+            </Tabs.Tab>
+          ))}
+        </Tabs.List>
+        {message.problem && (
+          <div className="banner" data-tone="warn" role="status">
+            {message.problem}
+          </div>
+        )}
+        <Tabs.Panel value={tab} className="pane detail">
+          <Content view={view} message={message} />
+        </Tabs.Panel>
+      </Tabs>
+    </article>
+  );
+}
+
+function Selected({ view, writable }: { view: TrafficView; writable: boolean }) {
+  const { data, error } = useQuery({
+    ...apiQuery<MessageDetail>(messagePath(view.bus, view.message), { format: view.format }),
+    placeholderData: keepPreviousData,
+    staleTime: Number.POSITIVE_INFINITY,
+  });
+  if (data) return <Message view={view} message={data} writable={writable} />;
+  return (
+    <>
+      <div className="pane-head">
+        <span className="push" />
+        <Close />
+      </div>
+      {error ? (
+        <Empty title="This message cannot be shown">{error.message}</Empty>
+      ) : (
+        <Loader size="sm" m="auto" />
+      )}
+    </>
+  );
+}
+
+export function DetailPane({ view, writable }: { view: TrafficView; writable: boolean }) {
+  if (view.message) return <Selected view={view} writable={writable} />;
+  return (
+    <Empty title="Select a message">
+      <span style={{ marginBottom: 12 }}>Its fields, text and bytes are shown here.</span>
+      <Shortcuts shortcuts={TRAFFIC_SHORTCUTS} />
+    </Empty>
+  );
+}

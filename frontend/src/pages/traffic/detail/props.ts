@@ -1,0 +1,7 @@
+import type { MessageDetail } from "../../../api/types";
+import type { TrafficView } from "../view";
+
+export interface DetailProps {
+  view: TrafficView;
+  message: MessageDetail;
+}

@@ -1,0 +1,39 @@
+import { useHotkeys } from "@mantine/hooks";
+import type { Shortcut } from "../../components/Shortcuts";
+import { changeView, selectMessage, type TrafficView } from "./view";
+
+/** The ids of the elements that keys lead to. */
+export const TARGETS = {
+  text: "filter-text",
+  where: "filter-where",
+  tree: "subject-tree",
+  list: "message-list",
+};
+
+export const TRAFFIC_SHORTCUTS: Shortcut[] = [
+  [["/"], "Filter by text"],
+  [["W"], "Filter by expression"],
+  [["S"], "Go to the subjects"],
+  [["M"], "Go to the messages"],
+  [["↑", "↓"], "Move in a list"],
+  [["Home"], "Follow the newest messages"],
+  [["P"], "Pause or resume"],
+  [["Esc"], "Close the message, or leave a box"],
+];
+
+export function focusOn(target: keyof typeof TARGETS): void {
+  document.getElementById(TARGETS[target])?.focus();
+}
+
+export function useTrafficKeys({ paused }: TrafficView): void {
+  const closeMessage = ({ target }: KeyboardEvent) =>
+    (target as Element).closest("[role=dialog], [role=menu]") || selectMessage("");
+  useHotkeys([
+    ["/", () => focusOn("text")],
+    ["w", () => focusOn("where")],
+    ["s", () => focusOn("tree")],
+    ["m", () => focusOn("list")],
+    ["p", () => changeView({ paused: !paused })],
+    ["Escape", closeMessage, { preventDefault: false }],
+  ]);
+}

@@ -1,0 +1,46 @@
+import { Modal } from "@mantine/core";
+import { useDisclosure, useDocumentTitle, useHotkeys } from "@mantine/hooks";
+import { Empty } from "../components/Empty";
+import { type Shortcut, Shortcuts } from "../components/Shortcuts";
+import { navigate, useAddress } from "../lib/address";
+import { siteUrl } from "../lib/site";
+import { switchZone } from "../lib/zone";
+import { ConnectionBanner } from "./ConnectionBanner";
+import { CrashGuard } from "./CrashGuard";
+import type { Page } from "./page";
+import { SideBar } from "./SideBar";
+import "./Shell.css";
+
+export function Shell({ pages }: { pages: readonly Page[] }) {
+  const { pathname } = useAddress();
+  const page = pages.find(({ path }) => [siteUrl(path), siteUrl(`${path}/`)].includes(pathname));
+  const [helping, help] = useDisclosure();
+  useDocumentTitle(page ? `${page.title} · Busboard` : "Busboard");
+
+  useHotkeys([
+    ...pages.map(({ path }, index): [string, () => void] => [`${index + 1}`, () => navigate(siteUrl(path))]),
+    ["z", switchZone],
+    ["shift+?", help.toggle],
+  ]);
+  const shortcuts: Shortcut[] = [
+    ...(page?.shortcuts ?? []),
+    ...pages.map(({ title }, index): Shortcut => [[`${index + 1}`], `Go to ${title}`]),
+    [["Z"], "Switch between local time and UTC"],
+    [["?"], "Show these keys"],
+  ];
+
+  return (
+    <div className="shell">
+      <SideBar pages={pages} current={page} onHelp={help.open} />
+      <main className="pane">
+        <ConnectionBanner />
+        <CrashGuard key={pathname}>
+          {page ? <page.view /> : <Empty title="There is no such page" />}
+        </CrashGuard>
+      </main>
+      <Modal opened={helping} onClose={help.close} title="Keyboard">
+        <Shortcuts shortcuts={shortcuts} />
+      </Modal>
+    </div>
+  );
+}
