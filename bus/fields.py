@@ -18,6 +18,9 @@ FieldPath = tuple[str | int, ...]
 # What paths and filters call a field that has no name, such as a payload that is one number.
 NAMELESS = "value"
 
+# The least number that rounds to infinity in 32 bits.
+_F32_OVERFLOW = 2.0**128 - 2.0**103
+
 
 class FieldType(StrEnum):
     """Each comment says what `Field.value` holds, down to the next comment."""
@@ -172,7 +175,7 @@ def _float_text(number: float, *, single: bool) -> str:
         # The fewest digits that give the same 32 bits: 0.1, not 0.10000000149011612.
         for digits in range(6, 10):
             short = float(f"{number:.{digits}g}")
-            if abs(short) < 3.40282356e38 and struct.unpack("f", struct.pack("f", short))[0] == number:
+            if abs(short) < _F32_OVERFLOW and struct.unpack("f", struct.pack("f", short))[0] == number:
                 return repr(short)
     return repr(number)
 

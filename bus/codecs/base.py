@@ -34,7 +34,7 @@ class Codec(Protocol):
     def encode(self, fields: list[Field]) -> bytes: ...
 
     def values(self, payload: bytes, names: Names) -> Mapping[str, Any]:
-        """The fields as plain values. Those outside `names` may be left out."""
+        """Plain values, from a payload that passed `sniff`. Fields outside `names` may be left out."""
 
     def preview(self, payload: bytes, limit: int) -> str:
         """The whole text form, or a start of it that is longer than `limit`."""

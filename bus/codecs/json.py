@@ -5,8 +5,9 @@ import json
 import math
 import re
 from codecs import BOM_UTF8
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -44,6 +45,7 @@ _skim = msgspec.json.Decoder(msgspec.Raw).decode
 _serialize = msgspec.json.Encoder().encode
 
 _SPACE = b" \t\r\n"
+_BACKSLASH = ord("\\")  # `in` finds a number much faster than a byte string
 _START = re.compile(rb'(?:\xef\xbb\xbf)?[ \t\r\n]{0,4096}([-{\["0-9tfn])')
 _CLOSING = {b"{": b"}", b"[": b"]", b'"': b'"'}
 _TO_SQUARE = bytes.maketrans(b"{}", b"[]")
@@ -61,9 +63,11 @@ def sniff(payload: bytes) -> bool:
     if payload[-SNIFF_BYTES:].rstrip(_SPACE)[-1:] not in (_CLOSING.get(start[1]), b""):
         return False
     try:
-        _skim(payload[start.start(1) : SNIFF_BYTES])
+        _skim(payload[start.start(1) : start.start(1) + SNIFF_BYTES])
     except msgspec.DecodeError as error:
-        return "truncated" in str(error)
+        # Cutting a number or an escape in two makes a mistake of its own.
+        found = _ERROR_OFFSET.search(str(error))
+        return found is None or int(found[1]) > SNIFF_BYTES - 16
     except RecursionError:
         return False
     return True
@@ -131,6 +135,29 @@ def decode(payload: bytes) -> list[Field]:
 
 
 def values(payload: bytes, names: Names) -> Mapping[str, Any]:
+    # An escape could hide a second spelling of a name.
+    if names is not None and _BACKSLASH not in payload:
+        try:
+            parse_scalars, quoted_names = _scalar_parser(names)
+            found = parse_scalars(payload)
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            return _all_values(payload)
+        for quoted in quoted_names:
+            if payload.count(quoted) > 1:
+                return _all_values(payload)
+        return found
+    return _all_values(payload)
+
+
+@lru_cache(maxsize=256)
+def _scalar_parser(names: frozenset[str]) -> tuple[Callable[[bytes], dict[str, Any]], list[bytes]]:
+    """A parser that builds only these fields of an object, and fails if one is an object or an array."""
+    make_type: Any = TypedDict
+    wanted = make_type("Wanted", dict.fromkeys(names, int | float | str | bool | None), total=False)
+    return msgspec.json.Decoder(wanted).decode, [_serialize(name) for name in names]
+
+
+def _all_values(payload: bytes) -> dict[str, Any]:
     try:
         root = _parse(payload)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -141,7 +168,7 @@ def values(payload: bytes, names: Names) -> Mapping[str, Any]:
     # msgspec keeps only the last of a repeated name, and each name that it drops takes a colon with it.
     colons = payload.count(b":")
     if colons != len(found) or found is not root:
-        if b"\\" in payload:
+        if _BACKSLASH in payload:
             colons += payload.count(b"\\u003a") + payload.count(b"\\u003A")
         if colons != _serialize(root).count(b":"):
             return plain_values(decode(payload))
@@ -203,7 +230,7 @@ def compact(payload: bytes) -> bytes:
 
 def _unescape(source: bytes) -> bytes:
     """Spells out the characters that the sender escaped needlessly, such as \\u00fc and \\/."""
-    return _ESCAPE.sub(_spell_out, source) if b"\\" in source else source
+    return _ESCAPE.sub(_spell_out, source) if _BACKSLASH in source else source
 
 
 def _spell_out(match: re.Match[bytes]) -> bytes:
@@ -229,5 +256,5 @@ def to_text(payload: bytes) -> str:
 
 def search_text(payload: bytes) -> bytes:
     # Damaged JSON is text, which is searched as it is too, so only escapes make the check worth its time.
-    (check if b"\\" in payload else text.check)(payload)
+    (check if _BACKSLASH in payload else text.check)(payload)
     return _unescape(payload)

@@ -23,6 +23,9 @@ CODECS: dict[str, Codec] = {
 }
 FORMATS = tuple(CODECS)
 
+_OPENING_BRACE = ord("{")
+_JSON_OR_TEXT = (json, text)
+
 # A list shows many previews a second, so a larger payload's format is judged by its look alone.
 MAX_PREVIEW_CHECK_BYTES = 64 * KIB
 
@@ -66,14 +69,15 @@ def encode(fields: list[Field], format: str) -> bytes:
 
 def values(payload: bytes, names: Names = None) -> Mapping[str, Any]:
     """The payload as plain values; top-level names outside `names` may be missing. Never raises."""
-    if payload:
-        # Filters call this for every message, so it spares itself the closure that _first needs.
-        for codec in CODECS.values():
-            if codec.sniff(payload):
-                try:
-                    return codec.values(payload, names)
-                except CodecError:
-                    continue
+    if not payload:
+        return {}
+    # Filters call this for every message, so it spares itself the closure that _first needs.
+    for codec in _JSON_OR_TEXT if payload[0] == _OPENING_BRACE else CODECS.values():
+        if codec.sniff(payload):
+            try:
+                return codec.values(payload, names)
+            except CodecError:
+                continue
     return {}
 
 

@@ -1,6 +1,7 @@
 """XML: elements are fields, attributes are fields named @name, and text beside either is #text."""
 
 import re
+import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping
 from typing import Any
@@ -23,6 +24,7 @@ _START = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]{0,4096}<[?!A-Za-z_\x80-\xff]|\
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([-\w.]{1,40})""")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?")
 _NAME = re.compile(r"(?![-.0-9])[-.:\w\u00b7-\U000effff]+")
+_REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
 _LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")
 
 
@@ -200,4 +202,9 @@ def to_text(payload: bytes) -> str:
 
 
 def search_text(payload: bytes) -> bytes:
-    return _source(payload).encode()
+    return _REFERENCE.sub(_spell_out, _source(payload)).encode()
+
+
+def _spell_out(match: re.Match[str]) -> str:
+    code = int(match[1]) if match[1] else int(match[2], 16)
+    return chr(code) if code <= sys.maxunicode and chr(code).isprintable() else match[0]

@@ -16,7 +16,7 @@ from bus.errors import BusboardError
 from bus.files.base import MessageFileError
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
 from bus.message import Headers, Message
-from bus.times import format_time, parse_time
+from bus.times import format_time, parse_time, to_datetime
 
 KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields")
 EXAMPLE = '{"subject": "orders.new", "text": "hello"}'
@@ -103,9 +103,8 @@ def _read_line(line: str) -> Message | None:
     payload = _payload(entries)
     if len(payload) > MAX_MESSAGE_BYTES:
         raise _too_large(f"the payload has {len(payload):,} bytes, past")
-    time = _text(entries, "time")
     reply = _text(entries, "reply") or None
-    return Message(subject, payload, parse_time(time) if time else 0, reply, _headers(entries))
+    return Message(subject, payload, _time(entries), reply, _headers(entries))
 
 
 def _too_large(what: str) -> MessageFileError:
@@ -161,6 +160,18 @@ def _text(entries: dict[str, msgspec.Raw], key: str) -> str | None:
         entries, key, str | None, _FIXES.get(key, "write it as a string in double quotes")
     )
     return text
+
+
+def _time(entries: dict[str, msgspec.Raw]) -> int:
+    text = _text(entries, "time")
+    time_us = parse_time(text) if text else 0
+    try:
+        to_datetime(time_us)
+    except OverflowError:
+        raise MessageFileError(
+            f"the time {text!r} is outside the years 1 to 9999 in UTC; correct it"
+        ) from None
+    return time_us
 
 
 def _headers(entries: dict[str, msgspec.Raw]) -> Headers:

@@ -8,8 +8,8 @@ from bus.codecs.base import Names
 from bus.codecs.rendezvous.framing import MAGIC
 from bus.codecs.rendezvous.reading import Glancer, Reader
 from bus.codecs.rendezvous.writing import write_message
-from bus.fields import Field, FieldType, plain_values
-from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
+from bus.fields import Field, FieldType
+from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 
 
 def sniff(payload: bytes) -> bool:
@@ -17,7 +17,8 @@ def sniff(payload: bytes) -> bool:
 
 
 def check(payload: bytes) -> None:
-    Glancer(payload, characters=1024, fields=len(payload)).read()
+    # Values of up to 256 KiB are read through; longer ones are judged by their start.
+    Glancer(payload, characters=32 * KIB, fields=len(payload)).read()
 
 
 def decode(payload: bytes) -> list[Field]:
@@ -29,7 +30,7 @@ def encode(fields: list[Field]) -> bytes:
 
 
 def values(payload: bytes, names: Names) -> Mapping[str, Any]:
-    return plain_values(Reader(payload, MAX_DECODED_BYTES).read(names))
+    return Reader(payload, MAX_DECODED_BYTES).values(names)
 
 
 def preview(payload: bytes, limit: int) -> str:

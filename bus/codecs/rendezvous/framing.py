@@ -7,7 +7,7 @@ field:   name length (1), name block, type code (1), size (1, 3 or 5), value
 from collections.abc import Iterator
 from functools import lru_cache
 
-from bus.codecs.base import CodecError, Names
+from bus.codecs.base import CodecError
 from bus.fields import NAMELESS
 
 FORMAT = "rendezvous"
@@ -22,35 +22,62 @@ MSG_CODE, SUBJECT_CODE, STRING_CODE, XML_CODE, STRINGARRAY_CODE, MSGARRAY_CODE =
 Span = tuple[bytes, int, int, int, int]
 
 
-def spans(payload: bytes, position: int, end: int, names: Names = None) -> Iterator[Span]:
-    """The fields between two offsets. With `names`, most others are stepped over unread."""
-    prefixes, nameless = _name_prefixes(names)
-    starts_with = payload.startswith
-    field_start = position
+def spans(payload: bytes, position: int, end: int) -> Iterator[Span]:
+    """The fields between two offsets."""
     try:
         while position < end:
-            field_start = position
             code_at = position + 1 + payload[position]
             size = payload[code_at + 1]
             if size != MEDIUM and size != LONG:
-                form, start = SHORT, code_at + 2
-                position = start + size
+                form, start, stop = SHORT, code_at + 2, code_at + 2 + size
             else:
-                form, start, position = read_size(payload, code_at + 1)
-            if position > end:
+                form, start, stop = read_size(payload, code_at + 1)
+            if stop > end:
                 raise IndexError
-            if starts_with(prefixes, field_start + 1) or (nameless and code_at == field_start + 1):
-                yield payload[field_start + 1 : code_at], payload[code_at], form, start, position
+            yield payload[position + 1 : code_at], payload[code_at], form, start, stop
+            position = stop
     except IndexError:
-        raise CodecError(f"offset {field_start}: the field does not fit in its message") from None
+        raise _does_not_fit(position) from None
+
+
+def named_spans(payload: bytes, names: frozenset[str]) -> Iterator[Span]:
+    """The message's own fields with these names, and maybe others.
+
+    A byte search finds where the names may be. Stepping from size to size then tells which of those
+    places start a field, and stops at the last of them.
+    """
+    end = len(payload)
+    if NAMELESS in names:
+        yield from spans(payload, 8, end)
+        return
+    places = []
+    for spelling in _spellings(names):
+        found = payload.find(spelling, 9)
+        while found > 0:
+            places.append(found - 1)
+            found = payload.find(spelling, found + 1)
+    position = 8
+    try:
+        for place in sorted(places):
+            while position < place:
+                size_at = position + payload[position] + 2
+                size = payload[size_at]
+                position = size_at + size + 1 if size < MEDIUM else read_size(payload, size_at)[2]
+            if position == place:
+                span = next(spans(payload, position, end))
+                position = span[4]
+                yield span
+    except IndexError:
+        raise _does_not_fit(position) from None
+
+
+def _does_not_fit(position: int) -> CodecError:
+    return CodecError(f"offset {position}: the field does not fit in its message")
 
 
 @lru_cache(maxsize=256)
-def _name_prefixes(names: Names) -> tuple[tuple[bytes, ...], bool]:
-    if names is None:
-        return (b"",), True
-    spellings = {name.encode(encoding, "replace") for name in names for encoding in ("utf-8", "latin-1")}
-    return tuple(spelling + b"\0" for spelling in spellings), NAMELESS in names
+def _spellings(names: frozenset[str]) -> set[bytes]:
+    return {name.encode(encoding, "replace") + b"\0" for name in names for encoding in ("utf-8", "latin-1")}
 
 
 def read_size(data: bytes, at: int) -> tuple[int, int, int]:

@@ -1,5 +1,7 @@
 """From a Rendezvous message to fields."""
 
+from typing import Any
+
 from bus.codecs.base import CodecError, Names, head, too_deep
 from bus.codecs.rendezvous.framing import (
     FORMAT,
@@ -10,6 +12,7 @@ from bus.codecs.rendezvous.framing import (
     STRINGARRAY_CODE,
     SUBJECT_CODE,
     XML_CODE,
+    named_spans,
     read_name,
     read_text,
     spans,
@@ -23,7 +26,7 @@ from bus.codecs.rendezvous.scalars import (
     read_scalar,
     write_scalar,
 )
-from bus.fields import AsSent, Field, FieldType, hex_text
+from bus.fields import NAMELESS, AsSent, Field, FieldType, gather, hex_text, plain_value
 from bus.limits import MAX_MESSAGE_BYTES, MAX_NESTING, size_text
 
 # Looking a member up on its enum costs as much as reading a field.
@@ -37,22 +40,44 @@ class Reader:
         self.inflated_bytes = 0
         self.fields_left = len(payload)
 
-    def read(self, names: Names = None) -> list[Field]:
+    def read(self) -> list[Field]:
         size = len(self.payload)
         if size < 8:
             raise CodecError(f"offset {size}: the payload ends inside the 8 bytes that start a message")
         announced = int.from_bytes(self.payload[:4])
         if announced != size and self.payload[4:8] == MAGIC:
             raise CodecError(f"offset 0: the message announces {announced} bytes, but has {size}")
-        return self._message(4, size, 1, names)
+        return self._message(4, size, 1)
 
-    def _message(self, magic_at: int, end: int, depth: int, names: Names = None) -> list[Field]:
+    def values(self, names: Names) -> dict[str, Any]:
+        """For a payload whose first 8 bytes are known to be right."""
+        payload = self.payload
+        pairs = []
+        wanted = spans(payload, 8, len(payload)) if names is None else named_spans(payload, names)
+        for block, code, _, start, stop in wanted:
+            try:
+                name = read_name(block)[0]
+                key = NAMELESS if name is None else name
+                if names is not None and key not in names:
+                    continue
+                if number := NUMBER_READERS.get((code, stop - start)):
+                    value = number[1](payload, start)[0]
+                elif code == STRING_CODE:
+                    value = read_text(payload[start:stop].partition(b"\0")[0])
+                else:
+                    value = plain_value(Field(name, *self._value(code, start, stop, 1)[:2]))
+            except ValueError as error:
+                raise CodecError(f"offset {start}: {error}") from None
+            pairs.append((key, value))
+        return gather(pairs)
+
+    def _message(self, magic_at: int, end: int, depth: int) -> list[Field]:
         if not self.payload.startswith(MAGIC, magic_at, end):
             raise CodecError(f"offset {magic_at}: a message has the bytes {hex_text(MAGIC)} here")
         if depth > MAX_NESTING:
             raise too_deep(f"offset {magic_at}")
         fields = []
-        for block, code, form, start, stop in spans(self.payload, magic_at + 4, end, names):
+        for block, code, form, start, stop in spans(self.payload, magic_at + 4, end):
             if self.fields_left <= 0:
                 break
             self.fields_left -= 1
@@ -129,6 +154,8 @@ class Glancer(Reader):
 
     def _scalar(self, code: int, start: int, end: int) -> tuple[FieldType, object, bytes | None]:
         payload, enough = self.payload, 8 * (self.characters + 16)
+        if code == STRING_CODE:
+            return _STRING, read_text(head(payload, self.characters, start, end).partition(b"\0")[0]), None
         if code == XML_CODE:
             data = payload[start : min(end, start + 2 * enough + 1024)]
             whole = len(data) == end - start and inflated_size(data)[0] <= enough
@@ -140,9 +167,4 @@ class Glancer(Reader):
         if code == STRINGARRAY_CODE:
             strings = head(payload, self.characters, start + 4, end).split(b"\0")
             return FieldType.STRINGARRAY, [read_text(string) for string in strings], None
-        data = (
-            head(payload, self.characters, start, end)
-            if code == STRING_CODE
-            else payload[start : start + enough]
-        )
-        return *read_scalar(code, data), None
+        return *read_scalar(code, payload[start : start + enough]), None

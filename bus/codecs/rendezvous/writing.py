@@ -40,7 +40,7 @@ def _write_field(field: Field, depth: int) -> bytes:
 
 def _write_value(field: Field, sent: AsSent, depth: int) -> tuple[int, bytes]:
     code = CODES.get(field.type)
-    if code in (MSG_CODE, MSGARRAY_CODE) and field.value and depth >= MAX_NESTING:
+    if depth >= MAX_NESTING and (code == MSG_CODE or (code == MSGARRAY_CODE and field.value)):
         raise too_deep(f"field {field.key!r}")
     if code == MSG_CODE:
         return code, write_message(field.value, depth + 1)[4:]
