@@ -9,6 +9,9 @@ from cep.expressions.builder import missing_before
 from cep.expressions.errors import ExpressionError, closest, shortened
 from cep.expressions.paths import RESERVED
 
+OPENERS = frozenset({"_OPEN", "CASE"})
+CLOSERS = frozenset({"CLOSE", "END"})
+
 # Habits from other languages, by what stands at the place of the failure.
 _HABITS = (
     (r"===?", "write = to compare, not {}"),
@@ -130,9 +133,15 @@ def _wrong_follower(taken: Sequence[Token]) -> str | None:
 
 
 def _unfinished_between(piece: str, taken: Sequence[Token]) -> str | None:
-    latest = next((token.type for token in reversed(taken) if token.type in ("_BETWEEN", "_AND")), "")
-    if latest == "_BETWEEN" and (not piece or taken[-1].type in _VALUE_ENDS):
-        return "BETWEEN takes two values joined by AND, as in BETWEEN 1 AND 5"
+    if piece and taken[-1].type not in _VALUE_ENDS:
+        return None
+    depth = 0
+    for token in reversed(taken):
+        depth += (token.type in CLOSERS) - (token.type in OPENERS)
+        if depth < 0 or (depth == 0 and token.type == "_AND"):
+            break
+        if depth == 0 and token.type == "_BETWEEN":
+            return "BETWEEN takes two values joined by AND, as in BETWEEN 1 AND 5"
     return None
 
 

@@ -7,13 +7,11 @@ from lark import Lark, Token, UnexpectedInput
 from bus.limits import MAX_NESTING, read_limit
 from cep.expressions.builder import TreeBuilder
 from cep.expressions.errors import ExpressionError
-from cep.expressions.mistakes import explain
+from cep.expressions.mistakes import CLOSERS, OPENERS, explain
 from cep.expressions.tree import TOO_DEEP, Node
 
 MAX_EXPRESSION_CHARACTERS = read_limit("BUSBOARD_MAX_EXPRESSION_CHARACTERS", 100_000)
 
-_OPENERS = frozenset({"_OPEN", "CASE"})
-_CLOSERS = frozenset({"CLOSE", "END"})
 _PREFIXES = frozenset({"NOT", "PLUS", "MINUS"})
 
 
@@ -40,9 +38,9 @@ def parse(text: str) -> Node:
         for token in parser.lexer_thread.lex(parser.parser_state):  # type: ignore[no-untyped-call]
             parser.feed_token(token)
             taken.append(token)
-            if token.type in _OPENERS:
+            if token.type in OPENERS:
                 unclosed.append(token)
-            elif token.type in _CLOSERS:
+            elif token.type in CLOSERS:
                 unclosed.pop()
             prefixes = prefixes + 1 if token.type in _PREFIXES else 0
             # The tree refuses depth too, but only once the innermost level has been read.

@@ -45,6 +45,7 @@ def refusal(text):
         ("a IN [1, 2]", "[", "parentheses"),
         ("a IS 5", "5", "IS takes NULL"),
         ("a NOT NULL", "NULL", "IS NOT NULL"),
+        ("a BETWEEN (b AND c)", ")", "joined by AND"),
         ("a BETWEEN 1 OR 5", "OR", "joined by AND"),
         ("a BETWEEN 1 AND 5 b", "b", "add an operator"),
         ("CASE WHEN a THEN 1", "CASE", "END"),
