@@ -1,15 +1,13 @@
 """Subjects, and the patterns that select them. Each kind of bus has a Syntax."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import takewhile
 
 from bus.errors import BusboardError
 
 Matcher = Callable[[str], bool]
-
-# Inboxes make every subject new, so a cache of answers must forget.
-_CACHED_SUBJECTS = 200_000
 
 
 class SubjectError(BusboardError):
@@ -39,6 +37,11 @@ class Syntax:
     def is_literal(self, pattern: str) -> bool:
         return not {self.one, self.rest}.intersection(self.split(pattern))
 
+    def literal_prefix(self, pattern: str) -> str:
+        """Text that every matching subject begins with."""
+        literal = takewhile(lambda element: element not in (self.one, self.rest), self.split(pattern))
+        return self.separator.join(literal)
+
     def fold(self, subject: str) -> str:
         """The name under which a subject is counted: all inboxes share one."""
         if self.inbox_prefix and subject.startswith(self.inbox_prefix):
@@ -65,19 +68,11 @@ class Syntax:
         if not subject:
             raise SubjectError(f"the subject is empty; give one such as orders{self.separator}new")
         if "" in self.split(subject):
-            raise SubjectError(f"subject {subject!r} has an empty element; remove the extra {self.separator!r}")
+            raise SubjectError(
+                f"subject {subject!r} has an empty element; remove the extra {self.separator!r}"
+            )
         if not subject.isprintable() or " " in subject:
             raise SubjectError(f"subject {subject!r} holds a space or a control character; remove it")
-
-    def matches(self, pattern: str, subject: str) -> bool:
-        wanted, elements = self.split(pattern), self.split(subject)
-        if wanted[-1] == self.rest:
-            wanted.pop()
-            if len(elements) <= len(wanted):
-                return False
-        elif len(elements) != len(wanted):
-            return False
-        return all(want in (self.one, element) for want, element in zip(wanted, elements, strict=False))
 
     def overlap(self, first: str, second: str) -> bool:
         """Whether some subject could match both patterns. It may err towards True."""
@@ -96,12 +91,14 @@ class Syntax:
         wildcards = distinct - literals
         if not wildcards:
             return literals.__contains__
+        # Elements cannot hold the separator, so these expressions never backtrack far.
+        match = re.compile("|".join(map(self._expression, wildcards)), re.DOTALL).fullmatch
+        return lambda subject: subject in literals or match(subject) is not None
 
-        @lru_cache(maxsize=_CACHED_SUBJECTS)
-        def matches_any(subject: str) -> bool:
-            return subject in literals or any(self.matches(pattern, subject) for pattern in wildcards)
-
-        return matches_any
+    def _expression(self, pattern: str) -> str:
+        separator = re.escape(self.separator)
+        wildcards = {self.one: f"[^{separator}]*", self.rest: ".+"}
+        return separator.join(wildcards.get(element) or re.escape(element) for element in self.split(pattern))
 
 
 DOTTED = Syntax()

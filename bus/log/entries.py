@@ -1,0 +1,110 @@
+"""What goes into a log and what comes out of it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Self
+
+from redis.exceptions import ResponseError
+
+from bus.errors import BusboardError
+
+LAYOUT_VERSION = 1
+
+
+class PositionError(BusboardError):
+    pass
+
+
+class FencedError(BusboardError):
+    """The writer's lease has passed to another holder, so its write was refused."""
+
+
+class Fence(NamedTuple):
+    """A write goes through only while the hash at `key` still holds this epoch."""
+
+    key: str
+    epoch: int
+
+
+@contextmanager
+def refusing_fenced() -> Iterator[None]:
+    """Turns the FENCED reply of a script into FencedError."""
+    try:
+        yield
+    except ResponseError as error:
+        if "FENCED" in str(error):
+            raise FencedError("the lease has passed to another worker") from None
+        raise
+
+
+class Position(NamedTuple):
+    """A message's place. As a reader's position, it is the place of the next message to read."""
+
+    partition: int
+    generation: int
+    sequence: int
+
+    def after(self, count: int) -> Self:
+        return self._replace(sequence=self.sequence + count)
+
+    def token(self) -> str:
+        return f"{self.partition:x}-{self.generation:x}-{self.sequence:x}"
+
+    @classmethod
+    def parse(cls, token: str) -> Self:
+        if not re.fullmatch(r"[0-9a-f]{1,13}(-[0-9a-f]{1,13}){2}", token):
+            raise PositionError(f"{token[:60]!r} is not an id or a cursor; pass one exactly as it was given")
+        return cls(*(int(part, 16) for part in token.split("-")))
+
+
+class Batch(NamedTuple):
+    """`size` items in one `format`. A batch of no items takes no sequence numbers."""
+
+    format: str
+    schema_version: int
+    size: int
+    watermark_us: int
+    data: bytes
+
+
+class Entry(NamedTuple):
+    """A batch in a log, holding the sequence numbers from `first` up to, but not including, `end`."""
+
+    id: bytes
+    first: int
+    batch: Batch
+
+    @property
+    def end(self) -> int:
+        return self.first + self.batch.size
+
+    @classmethod
+    def from_redis(cls, entry_id: bytes, fields: dict[bytes, bytes]) -> Self:
+        if int(fields[b"v"]) != LAYOUT_VERSION:
+            raise BusboardError(
+                f"log entry {entry_id.decode()} is from a later Busboard; upgrade this process"
+            )
+        batch = Batch(
+            fields[b"f"].decode(), int(fields[b"s"]), int(fields[b"n"]), int(fields[b"m"]), fields[b"d"]
+        )
+        return cls(entry_id, last_sequence(entry_id) - batch.size + 1, batch)
+
+
+class Extent(NamedTuple):
+    """The sequence numbers that a log holds: from `first` up to, but not including, `end`."""
+
+    partition: int
+    generation: int
+    generation_start: int
+    first: int
+    end: int
+    size_bytes: int
+    oldest_us: int
+
+    def position(self, sequence: int) -> Position:
+        return Position(self.partition, self.generation, sequence)
+
+
+def last_sequence(entry_id: bytes) -> int:
+    return int(entry_id.partition(b"-")[0])

@@ -1,0 +1,70 @@
+"""The two kinds of batch in a bus's log: messages, and marks between them."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Literal
+
+import msgspec
+
+from bus.errors import BusboardError
+from bus.limits import KIB
+from bus.log.entries import Batch, Entry
+from bus.message import Message
+
+MESSAGES, MARK = "messages", "mark"
+SCHEMA_VERSION = 1
+BATCH_BYTES = 256 * KIB
+# About what a subject, a time and their framing add to a payload.
+ENVELOPE_BYTES = 48
+
+MarkKind = Literal["outage", "dropped", "notice"]
+
+
+class Mark(msgspec.Struct):
+    kind: MarkKind
+    text: str
+    time_us: int
+
+
+class _Addressed(msgspec.Struct, array_like=True, gc=False):
+    subject: str
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
+_decode_subjects = msgspec.msgpack.Decoder(list[_Addressed]).decode
+_decode_mark = msgspec.msgpack.Decoder(Mark).decode
+
+
+def message_batches(messages: list[Message]) -> Iterator[Batch]:
+    ends = list(accumulate([len(message.payload) + ENVELOPE_BYTES for message in messages], initial=0))
+    start = 0
+    while start < len(messages):
+        end = bisect_left(ends, ends[start] + BATCH_BYTES, start + 1)
+        part = messages[start:end]
+        yield Batch(MESSAGES, SCHEMA_VERSION, len(part), part[-1].time_us, _encode(part))
+        start = end
+
+
+def mark_batch(mark: Mark) -> Batch:
+    return Batch(MARK, SCHEMA_VERSION, 0, mark.time_us, _encode(mark))
+
+
+def messages_of(entry: Entry) -> list[Message]:
+    return _decode_messages(_data(entry)) if entry.batch.format == MESSAGES else []
+
+
+def subjects_of(entry: Entry) -> list[str]:
+    """Quicker than `messages_of`: the payloads are skipped."""
+    return [item.subject for item in _decode_subjects(_data(entry))] if entry.batch.format == MESSAGES else []
+
+
+def mark_of(entry: Entry) -> Mark | None:
+    return _decode_mark(_data(entry)) if entry.batch.format == MARK else None
+
+
+def _data(entry: Entry) -> bytes:
+    if entry.batch.schema_version > SCHEMA_VERSION:
+        raise BusboardError(f"log entry {entry.id.decode()} is from a later Busboard; upgrade this process")
+    return entry.batch.data

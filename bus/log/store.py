@@ -1,0 +1,160 @@
+"""Appending to a log, and reading what it holds."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from redis.asyncio import Redis
+
+from bus.limits import MIB, read_limit
+from bus.log.entries import (
+    LAYOUT_VERSION,
+    Batch,
+    Entry,
+    Extent,
+    Fence,
+    Position,
+    last_sequence,
+    refusing_fenced,
+)
+from bus.redis_client import KEY_PREFIX, lua
+
+LOG_BYTES = read_limit("BUSBOARD_LOG_BYTES", 256 * MIB)
+LOG_PREFIX = f"{KEY_PREFIX}log:"
+
+_APPEND = lua("bus.log", "append")
+# One read is small enough to be parsed without holding up the reader's event loop.
+_READ_BYTES = MIB
+_READ_ENTRIES = 256
+
+
+class Log:
+    def __init__(
+        self,
+        redis: Redis,
+        name: str,
+        *,
+        partition: int = 0,
+        budget_bytes: int = LOG_BYTES,
+        max_age_us: int = 0,
+    ) -> None:
+        self.redis = redis
+        self.partition = partition
+        self.budget_bytes = budget_bytes
+        self.max_age_us = max_age_us
+        prefix = f"{LOG_PREFIX}{name}:{partition}"
+        self.entries_key, self._index_key, self._meta_key = (
+            f"{prefix}:entries",
+            f"{prefix}:index",
+            f"{prefix}:meta",
+        )
+        self._append = redis.register_script(_APPEND)
+
+    async def append(
+        self,
+        batches: Sequence[Batch],
+        *,
+        writer: str = "",
+        first_number: int = 0,
+        known_end: int = 1,
+        fence: Fence | None = None,
+    ) -> Position:
+        """Appends all the batches or none, and returns the position after them.
+
+        A named writer numbers its batches, and a number that it has used before is dropped.
+        """
+        keys = [self.entries_key, self._index_key, self._meta_key, *([fence.key] if fence else [])]
+        args: list[Any] = [fence.epoch if fence else 0, writer, known_end - 1]
+        args += [self.budget_bytes, self.max_age_us, LAYOUT_VERSION]
+        for number, batch in enumerate(batches, first_number):
+            args += [number, *batch]
+        with refusing_fenced():
+            generation, head = await self._append(keys, args)
+        return Position(self.partition, generation, head + 1)
+
+    async def last_number(self, writer: str) -> int:
+        return int(await self.redis.hget(self._meta_key, f"writer:{writer}") or 0)
+
+    async def extent(self) -> Extent:
+        async with self.redis.pipeline() as pipeline:
+            pipeline.hmget(self._meta_key, ["generation", "start", "head", "bytes"])
+            pipeline.xrange(self._index_key, count=1)
+            meta, oldest = await pipeline.execute()
+        generation, start, head, size_bytes = (int(value or 0) for value in meta)
+        first, oldest_us = head + 1, 0
+        if oldest:
+            entry_id, fields = oldest[0]
+            first, oldest_us = last_sequence(entry_id) - int(fields[b"n"]) + 1, int(fields[b"m"])
+        return Extent(self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us)
+
+    async def entry_at(self, sequence: int) -> Entry | None:
+        """The entry that holds this sequence number, if the log still does."""
+        found: Any = await self.redis.xrange(self.entries_key, min=f"{sequence}-0", count=1)
+        entry = Entry.from_redis(*found[0]) if found else None
+        return entry if entry and entry.first <= sequence < entry.end else None
+
+    async def start_of_time(self, time_us: int) -> int:
+        """The first sequence number of the first batch whose watermark is `time_us` or later."""
+        extent = await self.extent()
+        low, high = extent.first, extent.end
+        while low < high:
+            middle = (low + high) // 2
+            found: Any = await self.redis.xrange(self._index_key, min=f"{middle}-0", count=1)
+            if found and int(found[0][1][b"m"]) < time_us:
+                low = last_sequence(found[0][0]) + 1
+            else:
+                high = middle
+        return low
+
+    async def forward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        """The entries that hold sequence numbers from `start` up to `end`, with the empty ones around them."""
+        low = f"{max(start - 1, 0)}-1"
+        while entries := await self._read(low, "+", backward=False):
+            for entry in entries:
+                if entry.first >= end + (entry.batch.size == 0):
+                    return
+                yield entry
+            low = f"({entries[-1].id.decode()}"
+
+    async def backward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        """The same entries as `forward`, newest first."""
+        straddling = await self.entry_at(end - 1)
+        high = f"{straddling.end - 1}-0" if straddling and straddling.end > end else str(max(end - 1, 0))
+        while entries := await self._read(f"{max(start - 1, 0)}-1", high, backward=True):
+            for entry in entries:
+                yield entry
+            high = f"({entries[-1].id.decode()}"
+
+    async def _read(self, low: str, high: str, *, backward: bool) -> list[Entry]:
+        read = self.redis.xrevrange if backward else self.redis.xrange
+        sizes: Any = await read(self._index_key, min=low, max=high, count=_READ_ENTRIES)
+        count = total = 0
+        while count < len(sizes) and total < _READ_BYTES:
+            total += int(sizes[count][1][b"b"])
+            count += 1
+        found: Any = await read(self.entries_key, min=low, max=high, count=count) if count else []
+        return [Entry.from_redis(*item) for item in found]
+
+
+class LogWriter:
+    """Appends under a name and a lease. An append that failed can be repeated, and counts once."""
+
+    def __init__(self, log: Log, name: str, fence: Fence) -> None:
+        self._log = log
+        self._name = name
+        self._fence = fence
+        self._next_number: int | None = None
+        self._known_end = 1
+
+    async def append(self, batches: Sequence[Batch]) -> Position:
+        if self._next_number is None:
+            self._next_number = await self._log.last_number(self._name) + 1
+        end = await self._log.append(
+            batches,
+            writer=self._name,
+            first_number=self._next_number,
+            known_end=self._known_end,
+            fence=self._fence,
+        )
+        self._next_number += len(batches)
+        self._known_end = end.sequence
+        return end

@@ -1,0 +1,68 @@
+"""Following a log as it grows."""
+
+from typing import Any, NamedTuple
+
+from bus.log.entries import Entry, Position
+from bus.log.store import Log
+
+_WAIT_MS = 500
+_ENTRIES_PER_READ = 8
+
+
+class Gap(NamedTuple):
+    """Messages that a reader will never get. `missed` is None when Redis lost them, and the count with them."""
+
+    missed: int | None
+
+
+class Tail:
+    def __init__(self, log: Log, position: Position) -> None:
+        self._log = log
+        self._checked = False
+        self._move_to(position)
+
+    @classmethod
+    async def from_end(cls, log: Log) -> "Tail":
+        extent = await log.extent()
+        return cls(log, extent.position(extent.end))
+
+    def _move_to(self, position: Position) -> None:
+        self.position = position
+        self._last_id = f"{position.sequence - 1}-0".encode()
+
+    async def read(self) -> list[Entry | Gap]:
+        """Waits briefly for what comes next. The first entry may begin before the starting position."""
+        if not self._checked and (gap := await self._check_generation()):
+            return [gap]
+        # Redis can only have lost data if a read fails, or if reads stay empty.
+        self._checked = False
+        found: Any = await self._log.redis.xread(
+            {self._log.entries_key: self._last_id}, count=_ENTRIES_PER_READ, block=_WAIT_MS
+        )
+        if not found:
+            return []
+        entries = [Entry.from_redis(*item) for item in found[0][1]]
+        if (self.position.generation == 0 or entries[0].first != self.position.sequence) and (
+            gap := await self._check_generation()
+        ):
+            return [gap]
+        self._checked = True
+        items: list[Entry | Gap] = []
+        for entry in entries:
+            if entry.first > self.position.sequence:
+                items.append(Gap(entry.first - self.position.sequence))
+            items.append(entry)
+            self.position, self._last_id = self.position._replace(sequence=entry.end), entry.id
+        return items
+
+    async def _check_generation(self) -> Gap | None:
+        extent = await self._log.extent()
+        if self.position.generation == 0:  # the log did not exist when reading began
+            self.position = self.position._replace(generation=extent.generation)
+        elif self.position.generation != extent.generation:
+            self._move_to(extent.position(extent.generation_start))
+            return Gap(None)
+        elif self.position.sequence > extent.end:
+            self._move_to(extent.position(extent.end))
+            return Gap(None)
+        return None

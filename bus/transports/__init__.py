@@ -1,0 +1,7 @@
+"""The kinds of bus. A new kind is one module or folder, and one entry in KINDS."""
+
+from bus.transports.base import BusKind
+from bus.transports.local import LOCAL
+from bus.transports.nats import NATS
+
+KINDS: dict[str, BusKind] = {kind.name: kind for kind in (NATS, LOCAL)}

@@ -1,0 +1,56 @@
+"""Brokers' addresses as people type them."""
+
+import os
+import ssl
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from bus.transports.base import OptionError
+
+
+class Address(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+    user: str | None
+    password: str | None
+
+    @property
+    def url(self) -> str:
+        """Without the credentials, so that it can be stored and shown."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}://{host}:{self.port}"
+
+
+def parse_address(text: str, default_ports: Mapping[str, int]) -> Address:
+    """`default_ports` names the allowed schemes; the first is assumed when `text` has none."""
+    usual = next(iter(default_ports))
+    scheme, _, rest = text.strip().rpartition("://")
+    shown = (f"{scheme}://" if scheme else "") + rest.rpartition("@")[2]
+    example = f"write it like {usual}://broker:{default_ports[usual]}"
+    scheme = scheme.lower() or usual
+    if scheme not in default_ports:
+        raise OptionError("url", f"{shown!r} does not begin with {' or '.join(default_ports)}; {example}")
+    try:
+        parts = urlsplit(f"{scheme}://{rest}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        raise OptionError("url", f"{shown!r} has no valid host and port; {example}") from None
+    if not host or any(character.isspace() for character in host):
+        raise OptionError("url", f"{shown!r} names no host; {example}")
+    user, password = (unquote(part) if part else None for part in (parts.username, parts.password))
+    return Address(scheme, host, port or default_ports[scheme], user, password)
+
+
+def failure_text(error: BaseException) -> str:
+    """Why a connection failed, in words."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}); check the host name and the CA certificate"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason or error}); check the client certificate"
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, OSError) and error.errno:
+        return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
+    return str(error) or type(error).__name__

@@ -1,0 +1,62 @@
+"""Messages that a connection has read and its owner has not taken yet."""
+
+import asyncio
+from collections import Counter
+
+from bus.limits import MAX_MESSAGE_BYTES, MIB, read_limit, size_text
+from bus.message import Message
+from bus.transports.base import Delivery, TransportError
+
+BACKLOG_BYTES = read_limit("BUSBOARD_BACKLOG_BYTES", 128 * MIB)
+# About what Python needs for a message besides its payload.
+_OVERHEAD_BYTES = 200
+
+TOO_LARGE = f"larger than {size_text(MAX_MESSAGE_BYTES)} (BUSBOARD_MAX_MESSAGE_BYTES)"
+TOO_SLOW = "slow consumer: they arrived faster than they could be taken"
+
+
+class Backlog:
+    """Never makes the connection wait, since a stalled subscriber slows a broker's publishers: it drops."""
+
+    def __init__(self) -> None:
+        self._messages: list[Message] = []
+        self._bytes = 0
+        self._dropped: Counter[str] = Counter()
+        self._notices: list[str] = []
+        self._failure: TransportError | None = None
+        self._news = asyncio.Event()
+
+    def add(self, message: Message) -> None:
+        size = len(message.payload)
+        if size > MAX_MESSAGE_BYTES:
+            self.drop(TOO_LARGE)
+        elif self._bytes > BACKLOG_BYTES:
+            self.drop(TOO_SLOW)
+        else:
+            if not self._messages:
+                self._news.set()
+            self._messages.append(message)
+            self._bytes += size + _OVERHEAD_BYTES
+
+    def drop(self, reason: str, count: int = 1) -> None:
+        self._dropped[reason] += count
+        self._news.set()
+
+    def notice(self, text: str) -> None:
+        self._notices.append(text)
+        self._news.set()
+
+    def fail(self, error: TransportError) -> None:
+        self._failure = self._failure or error
+        self._news.set()
+
+    async def take(self) -> Delivery:
+        """What was read before a failure is handed over before the failure is raised."""
+        await self._news.wait()
+        delivery = Delivery(self._messages, self._dropped, self._notices)
+        self._messages, self._bytes, self._dropped, self._notices = [], 0, Counter(), []
+        if self._failure is None:
+            self._news.clear()
+        elif not any(delivery):
+            raise self._failure
+        return delivery

@@ -1,0 +1,97 @@
+"""What every kind of bus provides. tests/bus/transports/test_contract.py holds each to it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from bus.errors import BusboardError
+from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.message import Message
+from bus.subjects import Syntax
+
+Options = Mapping[str, str]
+# A secret option written as env:NAME stands for that environment variable.
+ENVIRONMENT_PREFIX = "env:"
+
+
+class TransportError(BusboardError):
+    """The connection could not be made, or is lost. Connecting again may help."""
+
+
+class RefusedError(BusboardError):
+    """The bus cannot carry a message, or may not. Sending it again will not help."""
+
+
+class OptionError(BusboardError):
+    def __init__(self, option: str, problem: str) -> None:
+        super().__init__(f"{option}: {problem}")
+        self.option = option
+        self.problem = problem
+
+
+class Delivery(NamedTuple):
+    """What arrived since the last one. `dropped` counts messages by the reason that they are missing."""
+
+    messages: list[Message]
+    dropped: Mapping[str, int]
+    notices: Sequence[str]
+
+
+class Transport(Protocol):
+    """One connection at a time. After a TransportError, close it; it can then connect again."""
+
+    @property
+    def denied(self) -> Mapping[str, str]:
+        """The reason for each subscription that the bus has refused."""
+
+    @property
+    def steps(self) -> Sequence[str]:
+        """What the last attempt to connect achieved, in words."""
+
+    async def connect(self) -> None: ...
+
+    async def subscribe(self, patterns: Sequence[str]) -> None:
+        """Makes these the subscriptions, and returns once they are in force."""
+
+    async def receive(self) -> Delivery:
+        """Waits for news. A message comes once, stamped and in order, however many patterns match it."""
+
+    def check(self, message: Message) -> None:
+        """Raises RefusedError or SubjectError if this connection cannot carry the message."""
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        """Checks all the messages, sends them, and returns once the bus has them."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Option:
+    """One setting of a kind of bus. The admin's form and the YAML keys are both made from these."""
+
+    name: str
+    label: str
+    help: str = ""
+    required: bool = False
+    secret: bool = False
+    document: bool = False  # the content of a file, such as a certificate
+    section: str = "Connection"
+
+
+@dataclass(frozen=True)
+class BusKind:
+    name: str
+    label: str
+    syntax: Syntax
+    open: Callable[[Options], Transport]
+    options: tuple[Option, ...] = ()
+    # Raises OptionError, or returns the options as they are to be stored.
+    clean: Callable[[Options], dict[str, str]] = dict
+
+
+def check_size(message: Message) -> None:
+    if len(message.payload) > MAX_MESSAGE_BYTES:
+        raise RefusedError(
+            f"the message on {message.subject!r} has {size_text(len(message.payload))}, past the limit of "
+            f"{size_text(MAX_MESSAGE_BYTES)}; shorten it, or raise BUSBOARD_MAX_MESSAGE_BYTES"
+        )

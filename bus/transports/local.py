@@ -1,0 +1,93 @@
+"""The built-in bus: a short log in Busboard's own Redis, which every subscriber follows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from bus.limits import MAX_MESSAGE_BYTES
+from bus.log import Gap, Log, Tail
+from bus.log.messages import message_batches, messages_of
+from bus.message import Message
+from bus.redis_client import REDIS_FAILURES, open_redis
+from bus.subjects import DOTTED
+from bus.times import SECOND_US, now_us
+from bus.transports.backlog import TOO_SLOW
+from bus.transports.base import BusKind, Delivery, Options, TransportError, check_size
+
+_BUDGET_BYTES = 2 * MAX_MESSAGE_BYTES
+_KEPT_US = 30 * SECOND_US
+
+
+@contextmanager
+def _as_transport_error() -> Iterator[None]:
+    try:
+        yield
+    except REDIS_FAILURES as error:
+        raise TransportError(f"Busboard's Redis failed: {error}") from error
+
+
+class LocalTransport:
+    denied: Mapping[str, str] = {}
+    steps: Sequence[str] = ()
+
+    def __init__(self, options: Options) -> None:
+        self._log = Log(
+            open_redis(options["redis_url"]),
+            f"wire:{options['name']}",
+            budget_bytes=_BUDGET_BYTES,
+            max_age_us=_KEPT_US,
+        )
+        self._tail: Tail | None = None
+        self._patterns: Sequence[str] = ()
+        self._wanted = DOTTED.matcher(())
+
+    async def connect(self) -> None:
+        with _as_transport_error():
+            await self._log.extent()
+
+    async def subscribe(self, patterns: Sequence[str]) -> None:
+        self._patterns, self._wanted = patterns, DOTTED.matcher(patterns)
+        # After a lost connection the old tail goes on, so that a restart of Redis loses nothing.
+        if self._tail is None:
+            with _as_transport_error():
+                self._tail = await Tail.from_end(self._log)
+
+    async def receive(self) -> Delivery:
+        assert self._tail is not None, "subscribe first"
+        messages: list[Message] = []
+        missed, notices = 0, []
+        while not (messages or missed or notices):
+            with _as_transport_error():
+                items = await self._tail.read()
+            for item in items:
+                if not isinstance(item, Gap):
+                    messages += messages_of(item)
+                elif item.missed is None:
+                    notices.append("Redis lost data; messages sent just before may be missing")
+                else:
+                    missed += item.missed
+            if DOTTED.everything not in self._patterns:
+                messages = [message for message in messages if self._wanted(message.subject)]
+        received_us = now_us()
+        for message in messages:
+            message.time_us = received_us
+        return Delivery(messages, {TOO_SLOW: missed} if missed else {}, notices)
+
+    def check(self, message: Message) -> None:
+        DOTTED.check_subject(message.subject)
+        if message.reply is not None:
+            DOTTED.check_subject(message.reply)
+        check_size(message)
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            self.check(message)
+        sent_us = now_us()
+        batches = [batch._replace(watermark_us=sent_us) for batch in message_batches(list(messages))]
+        with _as_transport_error():
+            await self._log.append(batches)
+
+    async def close(self) -> None:
+        await self._log.redis.connection_pool.disconnect()
+
+
+LOCAL = BusKind("local", "Local (built in)", DOTTED, LocalTransport)

@@ -1,0 +1,73 @@
+"""nats-py, made to hand over messages as they are read.
+
+Its own delivery puts headers in a dict, which loses repeated names, and gives each subscription a
+queue, which loses the order between them. Both happen in two private methods, replaced here;
+pyproject.toml pins the versions that the contract tests have passed with.
+"""
+
+import re
+from collections.abc import Callable
+
+from nats.aio.client import Client
+
+from bus.limits import size_text
+from bus.message import Headers, Message
+from bus.times import now_us
+
+STATUS_HEADER = "Status"
+
+_VIOLATION = re.compile(r'permissions violation for (subscription|publish)\b.*? "(.*?)"', re.IGNORECASE)
+
+
+class HeaderList:
+    """Stands in for the dict that nats-py publishes headers from."""
+
+    def __init__(self, headers: Headers) -> None:
+        self._headers = headers
+
+    def items(self) -> Headers:
+        return self._headers
+
+
+def parse_headers(block: bytes) -> Headers:
+    first_line, *lines = block.decode(errors="replace").split("\r\n")
+    status = first_line.partition(" ")[2].strip()
+    pairs = (line.partition(":") for line in lines if line)
+    headers = tuple((name, value.strip()) for name, _, value in pairs)
+    return ((STATUS_HEADER, status), *headers) if status else headers
+
+
+class DirectClient(Client):
+    def __init__(
+        self, on_message: Callable[[int, Message], None], on_violation: Callable[[str, str], None]
+    ) -> None:
+        """`on_violation` gets "subscription" or "publish", and the subject in lower case."""
+        super().__init__()
+        self._on_message = on_message
+        self._on_violation = on_violation
+
+    @property
+    def server_id(self) -> str:
+        return str(self._server_info.get("server_id", ""))
+
+    @property
+    def server_description(self) -> str:
+        return f"NATS {self._server_info.get('version')}, messages of up to {size_text(self.max_payload)}"
+
+    @property
+    def last_subscription_id(self) -> int:
+        return self._sid
+
+    async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
+        message = Message(subject.decode("utf-8", "replace"), data, now_us())
+        if reply:
+            message.reply = reply.decode("utf-8", "replace")
+        if headers:
+            message.headers = parse_headers(headers)
+        self._on_message(sid, message)
+
+    async def _process_err(self, err_msg: str) -> None:
+        if violation := _VIOLATION.search(err_msg):
+            self._on_violation(violation[1].lower(), violation[2].lower())
+        else:
+            await super()._process_err(err_msg)

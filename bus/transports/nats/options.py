@@ -1,0 +1,74 @@
+"""A NATS bus's settings, and what they mean to nats-py."""
+
+import re
+from typing import Any
+
+from nats.aio.client import RawCredentials
+
+from bus.transports.addresses import Address, parse_address
+from bus.transports.base import ENVIRONMENT_PREFIX, Option, OptionError, Options
+from bus.transports.tls import TLS_OPTIONS, check_tls, tls_context
+
+OPTIONS = (
+    Option(
+        "url",
+        "Server",
+        "Such as nats://broker:4222, or tls://… to insist on TLS. Separate several servers with commas.",
+        required=True,
+    ),
+    Option("user", "User", section="Login"),
+    Option("password", "Password", secret=True, section="Login"),
+    Option("token", "Token", secret=True, section="Login"),
+    Option("nkey", "NKey seed", "It begins with SU.", secret=True, section="Login"),
+    Option("creds", "Credentials", "A .creds file.", secret=True, document=True, section="Login"),
+    *TLS_OPTIONS,
+)
+
+_SEED = r"SU[A-Z2-7]{56}"
+_CREDS = re.compile(rf"BEGIN NATS USER JWT-+\s+(\S+)\s.*?BEGIN USER NKEY SEED-+\s+({_SEED})", re.DOTALL)
+
+
+def addresses(options: Options) -> list[Address]:
+    texts = options["url"].replace(",", " ").split() or [""]
+    return [parse_address(text, {"nats": 4222, "tls": 4222}) for text in texts]
+
+
+def clean_options(options: Options) -> dict[str, str]:
+    """Moves credentials out of the URL, where they would be shown and exported."""
+    cleaned = dict(options)
+    servers = addresses(options)
+    logins = {(server.user, server.password) for server in servers if server.user}
+    if len(logins) > 1:
+        raise OptionError("url", "the servers have different credentials; give one user and password for all")
+    for user, password in logins:
+        cleaned |= {"user": user, "password": password} if password else {"token": user}
+    cleaned["url"] = ", ".join(server.url for server in servers)
+    if bool(cleaned.get("user")) != bool(cleaned.get("password")):
+        missing = "password" if cleaned.get("user") else "user"
+        raise OptionError(missing, "a user and a password go together; give both or neither")
+    _signing_arguments(
+        {name: value for name, value in cleaned.items() if not value.startswith(ENVIRONMENT_PREFIX)}
+    )
+    check_tls(cleaned)
+    return cleaned
+
+
+def connect_arguments(options: Options) -> dict[str, Any]:
+    login = {name: options.get(name) or None for name in ("user", "password", "token")}
+    return login | _signing_arguments(options) | {"tls": tls_context(options)}
+
+
+def _signing_arguments(options: Options) -> dict[str, Any]:
+    if creds := options.get("creds"):
+        if not (found := _CREDS.search(creds)):
+            raise OptionError(
+                "creds", "this is not a .creds file; it holds a NATS USER JWT and a USER NKEY SEED"
+            )
+        # Written afresh, because nats-py reads only Unix line ends.
+        text = f"-----BEGIN NATS USER JWT-----\n{found[1]}\n-----BEGIN USER NKEY SEED-----\n{found[2]}\n"
+        return {"user_credentials": RawCredentials(text)}
+    if nkey := options.get("nkey"):
+        if not (found := re.search(_SEED, nkey)):
+            raise OptionError("nkey", "this is not a user's seed; it has 58 characters and begins with SU")
+        return {"nkeys_seed_str": found[0]}
+    return {}

@@ -1,0 +1,203 @@
+import asyncio
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import combinations
+from typing import Any
+
+from nats import errors
+from nats.aio.subscription import Subscription
+
+from bus.limits import size_text
+from bus.message import Message
+from bus.subjects import DOTTED, Matcher
+from bus.transports.addresses import Address, failure_text
+from bus.transports.backlog import Backlog
+from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.nats.client import DirectClient, HeaderList
+from bus.transports.nats.options import addresses, connect_arguments
+
+_TIMEOUT_SECONDS = 5
+# The server closes a connection whose command line is longer, by default.
+_LONGEST_SUBJECTS_BYTES = 4000
+_HEADER_NAME = re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+")
+_FAILURES = (errors.Error, OSError, TimeoutError, ValueError)
+
+
+class NatsTransport:
+    def __init__(self, options: Options) -> None:
+        self._addresses = addresses(options)
+        self._arguments = connect_arguments(options)
+        self._server_id = ""
+        self._reset()
+
+    def _reset(self) -> None:
+        self.denied: dict[str, str] = {}
+        self._client = DirectClient(self._on_message, self._on_violation)
+        self.steps: list[str] = []
+        self._backlog = Backlog()
+        self._subscriptions: dict[str, tuple[int, Subscription]] = {}
+        # For each subscription that overlaps earlier ones: the subjects that those deliver.
+        self._delivered_elsewhere: dict[int, Matcher] = {}
+        self._publish_denied: list[str] = []
+
+    async def connect(self) -> None:
+        failures = []
+        for address in self._addresses:
+            try:
+                await self._connect_to(address)
+            except _FAILURES as error:
+                failures.append(f"cannot connect to {address.url}: {_explain(error)}")
+                await self.close()
+            else:
+                return
+        raise TransportError("; ".join(failures))
+
+    async def _connect_to(self, address: Address) -> None:
+        self._reset()
+        client, backlog = self._client, self._backlog
+
+        async def on_error(error: Exception) -> None:
+            if not (client.is_connected or client.is_closed):
+                raise error  # or nats-py would try the same server again and again
+
+        async def on_closed() -> None:
+            backlog.fail(TransportError(f"lost {address.url}: {_explain(client.last_error)}"))
+
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            await client.connect(
+                address.url,
+                name="busboard",
+                allow_reconnect=False,
+                ping_interval=_TIMEOUT_SECONDS,
+                error_cb=on_error,
+                closed_cb=on_closed,
+                **self._arguments,
+            )
+        if client.server_id == self._server_id:
+            backlog.notice(
+                "The server kept running while the connection was lost. It cuts off a slow consumer "
+                "in this way, without saying how much it dropped; its log tells whether it did."
+            )
+        self._server_id = client.server_id
+        self.steps.append(f"connected to {address.url}: {client.server_description}")
+
+    async def subscribe(self, patterns: Sequence[str]) -> None:
+        with self._as_transport_error():
+            for pattern in patterns:
+                if pattern not in self._subscriptions:
+                    subscription = await self._client.subscribe(pattern)
+                    self._subscriptions[pattern] = (self._client.last_subscription_id, subscription)
+                    self._assign_overlaps()
+            await self._flush()
+            for pattern in set(self._subscriptions).difference(patterns):
+                await self._subscriptions[pattern][1].unsubscribe()
+                # Its copies keep counting until the server has stopped sending them.
+                await self._flush()
+                del self._subscriptions[pattern]
+                self.denied.pop(pattern, None)
+                self._assign_overlaps()
+
+    def _assign_overlaps(self) -> None:
+        """The server sends a copy for each subscription; only the earliest one's copy is kept."""
+        earlier: dict[int, list[str]] = {}
+        in_force = [pattern for pattern in self._subscriptions if pattern not in self.denied]
+        for first, second in combinations(in_force, 2):
+            if DOTTED.overlap(first, second):
+                earlier.setdefault(self._subscriptions[second][0], []).append(first)
+        self._delivered_elsewhere = {sid: DOTTED.matcher(patterns) for sid, patterns in earlier.items()}
+
+    def _on_message(self, sid: int, message: Message) -> None:
+        elsewhere = self._delivered_elsewhere.get(sid)
+        if elsewhere is None or not elsewhere(message.subject):
+            self._backlog.add(message)
+
+    def _on_violation(self, action: str, subject: str) -> None:
+        if action == "publish":
+            self._publish_denied.append(subject)
+            return
+        for pattern in self._subscriptions:
+            if pattern.lower() == subject:
+                self.denied[pattern] = f"the server denied the subscription to {pattern!r}: no permission"
+                self._backlog.notice(f"The server denied the subscription to {pattern!r}.")
+        self._assign_overlaps()
+
+    async def receive(self) -> Delivery:
+        return await self._backlog.take()
+
+    def check(self, message: Message) -> None:
+        DOTTED.check_subject(message.subject)
+        if message.reply is not None:
+            DOTTED.check_subject(message.reply)
+        if len(f"{message.subject}{message.reply or ''}".encode()) > _LONGEST_SUBJECTS_BYTES:
+            raise RefusedError(
+                f"subject {message.subject[:40]!r}… is too long; NATS takes 4,000 bytes with the reply"
+            )
+        check_size(message)
+        size = len(message.payload) + (_headers_size(message) if message.headers else 0)
+        if size > self._client.max_payload:
+            raise RefusedError(
+                f"the message on {message.subject!r} has {size:,} bytes, and the server takes "
+                f"{size_text(self._client.max_payload)}; shorten it, or raise the server's max_payload"
+            )
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            self.check(message)
+        with self._as_transport_error():
+            for message in messages:
+                headers: Any = HeaderList(message.headers) if message.headers else None
+                await self._client.publish(message.subject, message.payload, message.reply or "", headers)
+            await self._flush()
+        if self._publish_denied:
+            denied, self._publish_denied = self._publish_denied, []
+            subject = next(
+                (sent.subject for sent in messages if sent.subject.lower() == denied[0]), denied[0]
+            )
+            raise RefusedError(
+                f"the server denied {len(denied)} of {len(messages)} messages, the first on {subject!r}; "
+                "give this user permission to publish there"
+            )
+
+    async def _flush(self) -> None:
+        await self._client.flush(2 * _TIMEOUT_SECONDS)
+
+    async def close(self) -> None:
+        with suppress(*_FAILURES, AssertionError):
+            async with asyncio.timeout(1):
+                await self._client.close()
+
+    @contextmanager
+    def _as_transport_error(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            raise TransportError(
+                f"lost the NATS server: {_explain(self._client.last_error or error)}"
+            ) from error
+
+
+def _headers_size(message: Message) -> int:
+    """Raises RefusedError for a header that would not arrive as it is."""
+    for name, value in message.headers:
+        if not _HEADER_NAME.fullmatch(name):
+            raise RefusedError(f"header name {name!r} is not allowed on NATS; use letters, digits and - _ .")
+        if "\r" in value or "\n" in value or value != value.strip():
+            raise RefusedError(
+                f"header {name!r} has a line break or a space at one end, which NATS cannot carry"
+            )
+    lines = "".join(f"{name}: {value}\r\n" for name, value in message.headers)
+    return len(f"NATS/1.0\r\n{lines}\r\n".encode())
+
+
+def _explain(error: BaseException | None) -> str:
+    if error is None or isinstance(error, errors.UnexpectedEOF):
+        return "the server closed the connection"
+    if isinstance(error, errors.StaleConnectionError):
+        return "the server stopped answering"
+    text = failure_text(error).removeprefix("nats: ")
+    if "authorization" in text.lower():
+        return "the server refused the login; check the user, password, token or credentials"
+    if "INFO" in text or isinstance(error, errors.ProtocolError):
+        return "what it sent is not the NATS protocol; check the port"
+    return text
