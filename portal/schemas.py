@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from ninja import Schema
+from pydantic import BaseModel, Field
 
 
-class Problem(Schema):
+class Problem(BaseModel):
     """The body of every error. `part`, `start` and `end` locate a mistake in a parameter's text."""
 
     detail: str
@@ -14,6 +14,11 @@ class Problem(Schema):
     end: int | None = None
 
 
-class Me(Schema):
+class Me(BaseModel):
     name: str
     role: Literal["viewer", "operator", "admin"]
+
+
+class PageParams(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str = Field("", description="The `next` of the page before")

@@ -1,13 +1,13 @@
 from typing import Literal
 
-from ninja import Schema
+from pydantic import BaseModel
 
 # waiting: no worker holds it. retrying: it failed, or lost its connection, and is backing off.
 # degraded: it runs, but not in full, as when one subscription is denied.
 ComponentState = Literal["disabled", "waiting", "starting", "running", "degraded", "retrying"]
 
 
-class WorkerStatus(Schema):
+class WorkerStatus(BaseModel):
     name: str
     pid: int
     host: str
@@ -16,7 +16,7 @@ class WorkerStatus(Schema):
     cpu_percent: float
 
 
-class ComponentStatus(Schema):
+class ComponentStatus(BaseModel):
     name: str
     kind: str
     state: ComponentState
@@ -29,7 +29,7 @@ class ComponentStatus(Schema):
     last_error_time: str | None
 
 
-class Status(Schema):
+class Status(BaseModel):
     """Also the frame of the socket's `status` topic."""
 
     workers: list[WorkerStatus]

@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from ninja import Field, Schema
+from pydantic import BaseModel, Field
+
+from portal.schemas import PageParams
 
 BusState = Literal["disabled", "connecting", "connected", "degraded", "disconnected"]
 
 
-class LogExtent(Schema):
+class LogExtent(BaseModel):
     """How much of a bus's traffic its log still holds."""
 
     messages: int
@@ -16,7 +18,7 @@ class LogExtent(Schema):
     oldest: str | None
 
 
-class BusStatus(Schema):
+class BusStatus(BaseModel):
     name: str
     kind: str
     description: str
@@ -34,25 +36,29 @@ class BusStatus(Schema):
     log: LogExtent
 
 
-class BusList(Schema):
+class BusList(BaseModel):
     """Also the frame of the socket's `buses` topic."""
 
     items: list[BusStatus]
     next: str | None
 
 
-class SubjectCount(Schema):
+class SubjectParams(PageParams):
+    match: str = Field("", description="A pattern in the bus's own syntax")
+
+
+class SubjectCount(BaseModel):
     subject: str
     count: int
     last_seen: str
 
 
-class SubjectList(Schema):
+class SubjectList(BaseModel):
     items: list[SubjectCount]
     next: str | None
 
 
-class TreeParams(Schema):
+class TreeParams(BaseModel):
     """Parameters of the socket's `subjects` topic."""
 
     bus: str
@@ -62,7 +68,7 @@ class TreeParams(Schema):
     search: str = Field("", description="When set, the frame is a flat list of the subjects that contain it")
 
 
-class TreeRow(Schema):
+class TreeRow(BaseModel):
     pattern: str = Field(description="Selects this row's messages, and identifies the row")
     label: str
     depth: int
@@ -74,7 +80,7 @@ class TreeRow(Schema):
     last_seen: str
 
 
-class TreeMore(Schema):
+class TreeMore(BaseModel):
     """Stands for the children of `parent` that were not asked for."""
 
     parent: str
@@ -82,13 +88,13 @@ class TreeMore(Schema):
     more: int
 
 
-class TreeFrame(Schema):
+class TreeFrame(BaseModel):
     total: TreeRow | None = Field(description="The whole bus; null until it has had a message")
     rows: list[TreeRow | TreeMore]
     evicted: int = Field(description="Idle subjects that gave way at the limit of tracked subjects")
 
 
-class FilterParams(Schema):
+class FilterParams(BaseModel):
     subject: str = ""
     text: str = ""
     regex: str = ""
@@ -104,10 +110,15 @@ class RangeParams(FilterParams):
 class SearchParams(RangeParams):
     columns: list[str] = Field([], description="Paths or expressions; each gives every item a cell")
     limit: int = Field(100, ge=1, le=1000)
-    cursor: str = Field("", description="Start below this: a page's `next`, a message's id or a feed's position")
+    cursor: str = Field(
+        "", description="Start below this: a page's `next`, a message's id or a feed's position"
+    )
     stop: str = Field("", description="Go no further back than this position of a feed")
     budget_ms: int = Field(
-        30_000, ge=1, le=30_000, description="After scanning this long, answer with what was found and a `next`"
+        30_000,
+        ge=1,
+        le=30_000,
+        description="After scanning this long, answer with what was found and a `next`",
     )
 
 
@@ -119,7 +130,7 @@ class FeedParams(FilterParams):
     resume: str = Field("", description="The last `position` seen, to go on from there after a reconnect")
 
 
-class MessageRow(Schema):
+class MessageRow(BaseModel):
     id: str
     subject: str
     reply: str | None
@@ -131,7 +142,7 @@ class MessageRow(Schema):
     cells: list[str | None]
 
 
-class MarkRow(Schema):
+class MarkRow(BaseModel):
     """A note between messages, such as an outage. `index` items of its list are newer than it."""
 
     id: str
@@ -141,7 +152,7 @@ class MarkRow(Schema):
     text: str
 
 
-class MessageList(Schema):
+class MessageList(BaseModel):
     items: list[MessageRow]
     marks: list[MarkRow]
     next: str | None
@@ -150,14 +161,14 @@ class MessageList(Schema):
     reached: str | None = Field(description="The time of the oldest message that was scanned")
 
 
-class Gap(Schema):
+class Gap(BaseModel):
     """Skipped messages, older than their frame's items. Pass both values to the messages route."""
 
     cursor: str
     stop: str
 
 
-class FeedFrame(Schema):
+class FeedFrame(BaseModel):
     """What matched since the last frame, newest first: len(items) + skipped = matched."""
 
     items: list[MessageRow]
@@ -169,13 +180,13 @@ class FeedFrame(Schema):
     position: str
 
 
-class SubjectSummary(Schema):
+class SubjectSummary(BaseModel):
     count: int
     buffered: int
     last: MessageRow | None = Field(description="The newest message, even if the log has moved on")
 
 
-class FieldNode(Schema):
+class FieldNode(BaseModel):
     """One line of a field tree, in depth-first order."""
 
     depth: int
@@ -189,7 +200,7 @@ class FieldNode(Schema):
     children: int
 
 
-class MessageDetail(Schema):
+class MessageDetail(BaseModel):
     id: str
     subject: str
     reply: str | None
@@ -206,21 +217,26 @@ class MessageDetail(Schema):
     text_cut: bool
 
 
-class Change(Schema):
+class ByteRange(BaseModel):
+    offset: int = Field(0, ge=0)
+    length: int | None = Field(None, ge=0)
+
+
+class Change(BaseModel):
     path: str
     kind: Literal["added", "removed", "changed"]
     before: str | None
     after: str | None
 
 
-class Comparison(Schema):
+class Comparison(BaseModel):
     previous: MessageRow | None
     reason: str | None = Field(description="Why there is nothing to compare with")
     changes: list[Change]
     changes_omitted: int
 
 
-class Counterpart(Schema):
+class Counterpart(BaseModel):
     """A request's reply, or a reply's request. `role` is what the other message is."""
 
     role: Literal["reply", "request"] | None
@@ -229,16 +245,16 @@ class Counterpart(Schema):
     reason: str | None = Field(description="Why none is visible")
 
 
-class Completion(Schema):
+class Completion(BaseModel):
     label: str
     kind: Literal["field", "variable", "function", "keyword"]
     detail: str
 
 
-class CompletionList(Schema):
+class CompletionList(BaseModel):
     items: list[Completion]
     next: str | None
 
 
-class Sent(Schema):
+class Sent(BaseModel):
     sent: int

@@ -1,0 +1,60 @@
+"""What all admin pages share: changes go to the audit list."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.http import urlencode
+from unfold.admin import ModelAdmin
+
+from portal.accounts.audit import audit
+from portal.accounts.models import User
+from portal.accounts.roles import Principal
+
+
+def principal_of(request: HttpRequest) -> Principal:
+    assert isinstance(request.user, User)
+    return request.user.principal
+
+
+def target_of(instance: Model) -> str:
+    return f"{instance._meta.verbose_name} {instance}"
+
+
+def utc_column(field: str, description: str) -> Any:
+    """A list column that shows a time the way the other pages do."""
+
+    @admin.display(description=f"{description} (UTC)", ordering=field)
+    def column(instance: Model) -> str:
+        moment = getattr(instance, field)
+        return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else "never"
+
+    return column
+
+
+class AuditedAdmin(ModelAdmin):
+    """Replaces Django's own admin log, so that there is one history, whichever way a change came."""
+
+    def construct_change_message(
+        self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
+    ) -> str:
+        return "" if add else ", ".join(form.changed_data)
+
+    def log_addition(self, request: HttpRequest, obj: Model, message: str) -> None:
+        audit(principal_of(request), "create", target_of(obj), message)
+
+    def log_change(self, request: HttpRequest, obj: Model, message: str) -> None:
+        if message:
+            audit(principal_of(request), "change", target_of(obj), message)
+
+    def log_deletions(self, request: HttpRequest, queryset: QuerySet[Model]) -> None:
+        for instance in queryset:
+            audit(principal_of(request), "delete", target_of(instance))
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        instance = self.get_object(request, object_id)
+        query = urlencode({"target": target_of(instance)} if instance else {})
+        return redirect(f"{reverse('admin:accounts_auditentry_changelist')}?{query}")

@@ -1,0 +1,71 @@
+"""Who is behind a request, and whether their role is enough."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja.security.base import AuthBase
+from ninja.utils import check_csrf
+
+from portal.accounts.models import Token, User, digest
+from portal.accounts.roles import ForbiddenError, Principal, Role
+
+
+class ApiRequest(HttpRequest):
+    auth: Principal
+
+
+def token_principal(authorization: str) -> Principal | None:
+    scheme, _, secret = authorization.partition(" ")
+    token = (
+        Token.objects.filter(digest=digest(secret.strip())).first() if scheme.lower() == "bearer" else None
+    )
+    return token.principal if token else None
+
+
+def request_principal(request: HttpRequest) -> Principal | None:
+    authorization = request.headers.get("Authorization", "")
+    # Any other scheme belongs to a proxy in front.
+    if authorization.lower().startswith("bearer"):
+        return token_principal(authorization)
+    if not isinstance(request.user, User):
+        return None
+    if check_csrf(request):
+        raise ForbiddenError("the request has no valid CSRF token; reload the page, or use an API token")
+    return request.user.principal
+
+
+class RoleAuth(AuthBase):
+    openapi_type = "http"
+    openapi_scheme = "bearer"
+
+    def __init__(self, role: Role) -> None:
+        super().__init__()
+        self.role = role
+        self.is_async = True
+
+    async def __call__(self, request: HttpRequest) -> Principal | None:
+        principal = await sync_to_async(request_principal)(request)
+        if principal:
+            principal.require(self.role)
+        return principal
+
+
+VIEWER, OPERATOR, ADMIN = map(RoleAuth, Role)
+
+
+def docs_login_required(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if request.method in ("GET", "HEAD") and request_principal(request):
+            return view(request, **arguments)
+        if "text/html" in request.headers.get("Accept", ""):
+            return redirect_to_login(request.get_full_path())
+        return JsonResponse(
+            {"detail": "log in, or send the header `Authorization: Bearer TOKEN`"}, status=401
+        )
+
+    return guarded

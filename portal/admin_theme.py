@@ -1,0 +1,56 @@
+"""The admin's look and side bar, in django-unfold's terms."""
+
+from typing import Any
+
+from django.templatetags.static import static
+from django.urls import reverse_lazy
+
+
+def _link(title: str, icon: str, route: str) -> dict[str, Any]:
+    return {"title": title, "icon": icon, "link": reverse_lazy(route)}
+
+
+def _page(title: str, icon: str, route: str) -> dict[str, Any]:
+    return _link(title, icon, route) | {"active": lambda request: False}
+
+
+_BLUES = ("#e7f5ff", "#d0ebff", "#a5d8ff", "#74c0fc", "#4dabf7", "#228be6", "#1c7ed6", "#1971c2", "#1864ab")
+_SHADES = ("50", "100", "200", "300", "400", "500", "600", "700", "800", "900", "950")
+
+UNFOLD = {
+    "SITE_TITLE": "Busboard admin",
+    "SITE_HEADER": "Busboard",
+    "SITE_SUBHEADER": "Admin",
+    "SITE_SYMBOL": "swap_horiz",
+    "SITE_URL": reverse_lazy("overview"),
+    "SITE_FAVICONS": [
+        {"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("favicon.svg")}
+    ],
+    "STYLES": [lambda request: static("admin.css")],
+    "SCRIPTS": [lambda request: static("admin.js")],
+    "COLORS": {"primary": dict(zip(_SHADES, (*_BLUES, "#124e87", "#0b3358"), strict=True))},
+    "SIDEBAR": {
+        "navigation": [
+            {
+                "items": [
+                    _page("Overview", "dashboard", "overview"),
+                    _page("Traffic", "swap_horiz", "traffic"),
+                ]
+            },
+            {
+                "title": "Configuration",
+                "separator": True,
+                "items": [_link("Buses", "hub", "admin:traffic_bus_changelist")],
+            },
+            {
+                "title": "Access",
+                "separator": True,
+                "items": [
+                    _link("Users", "person", "admin:accounts_user_changelist"),
+                    _link("API tokens", "key", "admin:accounts_token_changelist"),
+                    _link("Audit list", "history", "admin:accounts_auditentry_changelist"),
+                ],
+            },
+        ]
+    },
+}

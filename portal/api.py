@@ -1,0 +1,65 @@
+"""The HTTP API: every area's routes under one root, with one form of error."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, ValidationError
+from pydantic.json_schema import models_json_schema
+
+from portal.accounts.api import router as accounts_router
+from portal.accounts.authentication import VIEWER, docs_login_required
+from portal.configuration.api import router as configuration_router
+from portal.errors import ANSWERABLE, describe
+from portal.runtime.api import router as runtime_router
+from portal.schemas import Problem
+from portal.sockets.topics import all_topics
+from portal.traffic.api import router as traffic_router
+
+api = NinjaAPI(
+    title="Busboard API",
+    version="1",
+    description="Log in, or send `Authorization: Bearer TOKEN`. `busboard token create` makes a token.",
+    auth=VIEWER,
+    docs_decorator=docs_login_required,
+)
+for router in (accounts_router, runtime_router, configuration_router, traffic_router):
+    api.add_router("", router)
+
+
+def _answer(status: int, problem: Problem) -> HttpResponse:
+    return HttpResponse(problem.model_dump_json(), status=status, content_type="application/json")
+
+
+def _answerable(request: HttpRequest, error: Any) -> HttpResponse:
+    return _answer(*describe(error))
+
+
+for error_class in ANSWERABLE:
+    api.add_exception_handler(error_class, _answerable)
+
+
+@api.exception_handler(AuthenticationError)
+def _unauthenticated(request: HttpRequest, error: Any) -> HttpResponse:
+    response = _answer(401, Problem(detail="log in, or send the header `Authorization: Bearer TOKEN`"))
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: Any) -> HttpResponse:
+    first = error.errors[0]
+    part = str(first["loc"][-1])
+    given = f" is {request.GET[part][:80]!r}" if part in request.GET else ""
+    return _answer(422, Problem(detail=f"{part}{given}: {first['msg']}", part=part))
+
+
+def openapi_with_socket() -> dict[str, Any]:
+    """The OpenAPI document plus the shapes that only the socket uses, for the front end's types."""
+    document = dict(api.get_openapi_schema(path_prefix="/api/v1/"))
+    shapes = [Problem, *(shape for topic in all_topics().values() for shape in (topic.params, topic.frame))]
+    _, extra = models_json_schema(
+        [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
+    )
+    document["components"]["schemas"] = extra["$defs"] | document["components"]["schemas"]
+    return document

@@ -1,0 +1,25 @@
+from celery import Celery
+from django.conf import settings
+
+TASK_QUEUE = "busboard.tasks"
+# Nothing is sent here: a component worker takes its work from leases, and Celery needs it to have a queue.
+COMPONENT_QUEUE = "busboard.components"
+
+app = Celery("busboard")
+app.conf.update(
+    broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://", 1),
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"global_keyprefix": "busboard:celery:"},
+    task_default_queue=TASK_QUEUE,
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        "forget expired logins": {"task": "portal.accounts.tasks.forget_expired_logins", "schedule": 3600},
+        "purge deleted buses": {"task": "portal.traffic.tasks.purge_deleted_buses", "schedule": 15},
+    },
+)
+app.autodiscover_tasks(lambda: [name for name in settings.INSTALLED_APPS if name.startswith("portal.")])

@@ -1,0 +1,86 @@
+"""The work of `busboard listen`."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+
+from bus.codecs import preview
+from bus.errors import BusboardError
+from bus.limits import MAX_DECODED_BYTES, size_text
+from bus.message import Message
+from bus.subjects import Syntax
+from bus.times import format_time
+from bus.transports.base import Transport, TransportError
+from bus.transports.listener import Disconnected, Subscribed, listen
+from cep.filters import FilterError, FilterSpec, MessageFilter
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def checked_filter(patterns: Sequence[str], where: str, syntax: Syntax) -> MessageFilter:
+    for pattern in patterns:
+        syntax.check_pattern(pattern)
+    try:
+        return MessageFilter(FilterSpec(where=where), syntax)
+    except FilterError as error:
+        pointer = " " * error.start + "^" * max(error.end - error.start, 1)
+        raise BusboardError(f"--where: {error}\n  {where}\n  {pointer}") from None
+
+
+def readable_line(message: Message) -> bytes:
+    shown = preview(message.payload, MAX_DECODED_BYTES)
+    parts = [format_time(message.time_us), message.subject]
+    parts += [f"reply={message.reply}"] if message.reply else []
+    parts += [f"[{name}: {value}]" for name, value in message.headers]
+    parts += [
+        shown.text or "(empty)",
+        *([f"… ({size_text(len(message.payload))} in all)"] if shown.cut else []),
+    ]
+    # A sender must not be able to drive the terminal.
+    return _CONTROL.sub("\ufffd", " ".join(parts)).encode(errors="replace")
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _write(lines: list[bytes]) -> None:
+    sys.stdout.buffer.write(b"".join(line + b"\n" for line in lines))
+    sys.stdout.buffer.flush()
+
+
+async def print_messages(
+    transport: Transport,
+    patterns: Sequence[str],
+    message_filter: MessageFilter,
+    line_of: Callable[[Message], bytes],
+    count: int | None,
+) -> None:
+    """Fails if it cannot connect at first; afterwards it reconnects for as long as it takes."""
+    was_connected, last_reason = False, None
+    async with aclosing(listen(transport, patterns)) as events:
+        async for event in events:
+            if isinstance(event, Subscribed):
+                was_connected, last_reason = True, None
+                _tell("\n".join([*event.denials, f"Listening to {', '.join(patterns)}"]))
+            elif isinstance(event, Disconnected):
+                if not was_connected:
+                    raise TransportError(event.reason)
+                if event.reason != last_reason:
+                    _tell(f"Disconnected: {event.reason}. Trying again.")
+                last_reason = event.reason
+            else:
+                not_decoded = message_filter.not_decoded
+                chosen = [event.messages[index] for index in message_filter.select(event.messages)][:count]
+                # In a thread, so that a full pipe makes this drop and count instead of stalling the broker.
+                await asyncio.to_thread(_write, list(map(line_of, chosen)))
+                skipped = {"too large for --where to decode": message_filter.not_decoded - not_decoded}
+                for reason, dropped in (dict(event.dropped) | skipped).items():
+                    if dropped:
+                        _tell(f"Dropped {dropped:,}: {reason}.")
+                for notice in event.notices:
+                    _tell(notice)
+                if count is not None and (count := count - len(chosen)) == 0:
+                    return

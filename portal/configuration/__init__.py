@@ -1,0 +1,1 @@
+"""Configuration as YAML: `apply` and `export`."""

@@ -1,0 +1,188 @@
+"""Reading YAML by what each key should hold, with errors that name the file, the line and the fix.
+
+Values are taken as they were typed, so that a password of 0123 or a bus named `no` stays text.
+"""
+
+import codecs
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import yaml
+from django.core.exceptions import ValidationError
+
+from bus.errors import BusboardError
+from bus.limits import MIB, size_text
+from portal.names import validate_name
+
+MAX_FILE_BYTES = 4 * MIB
+
+_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+
+
+class ConfigurationError(BusboardError):
+    pass
+
+
+def decode_text(data: bytes, name: str) -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigurationError(f"{name} is larger than {size_text(MAX_FILE_BYTES)}; split it")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigurationError(f"{name}, line {line}: this is not UTF-8; save the file as UTF-8") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return decode_text(file.read(MAX_FILE_BYTES + 1), str(path))
+    except OSError as error:
+        raise ConfigurationError(f"{path} cannot be read: {error.strerror}; check the path") from None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    text: str
+    # What the paths in it are relative to. A source that came over HTTP has none, and may name no files.
+    folder: Path | None = None
+
+    def documents(self) -> list["Item"]:
+        try:
+            nodes = list(yaml.compose_all(self.text, yaml.SafeLoader))
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise ConfigurationError(
+                f"{self.name}, line {line}: this is not valid YAML: {error.problem}. Indent with spaces, "
+                "and put quotes around a value with one of > * # : in it"
+            ) from None
+        except (yaml.YAMLError, RecursionError):
+            raise ConfigurationError(f"{self.name} is not YAML text, or is nested too deeply") from None
+        return [Item(self, node, "") for node in nodes if not _is_null(node)]
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag == "tag:yaml.org,2002:null"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    close = get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean {close[0]}?" if close else f"use one of {', '.join(choices)}"
+
+
+class Item:
+    """A mapping. It remembers which keys were asked for, so that any other can be refused."""
+
+    def __init__(self, source: Source, node: yaml.Node, label: str) -> None:
+        self.source = source
+        self.label = label
+        self._node = node
+        self._asked: dict[str, None] = {}
+        self._entries: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        if not isinstance(node, yaml.MappingNode):
+            raise self.error(None, "expected keys with values here, such as `name: orders` or `buses: […]`")
+        own_keys = [str(key.value).lower() for key, _ in node.value]
+        try:
+            yaml.constructor.SafeConstructor().flatten_mapping(node)  # resolves <<: *anchor
+        except (yaml.YAMLError, RecursionError):
+            raise self.error(None, "<< takes the anchor of a mapping, as in `<<: *defaults`") from None
+        self._entries = {str(key.value).lower(): (key, value) for key, value in node.value}
+        if len(set(own_keys)) < len(own_keys):
+            repeated = next(key for key in own_keys if own_keys.count(key) > 1)
+            raise self.error(repeated, "this key is given twice; keep one")
+
+    def place(self, key: str | None = None) -> str:
+        node = self._entries[key][0] if key in self._entries else self._node
+        return f"{self.source.name}, line {node.start_mark.line + 1}"
+
+    def error(self, key: str | None, problem: str) -> ConfigurationError:
+        return ConfigurationError(": ".join(filter(None, (self.place(key), self.label, key, problem))))
+
+    def _value(self, key: str) -> yaml.Node | None:
+        self._asked[key] = None
+        node = self._entries[key][1] if key in self._entries else None
+        return None if node is None or _is_null(node) else node
+
+    def _scalar(self, key: str, node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.error(key, "expected one value here, not a list or a mapping")
+        text = str(node.value).strip()
+        if "\0" in text or text != text.encode(errors="replace").decode():
+            raise self.error(key, "this holds a character that cannot be stored; remove it")
+        return text
+
+    def optional_text(self, key: str) -> str | None:
+        node = self._value(key)
+        return None if node is None else self._scalar(key, node)
+
+    def text(self, key: str, default: str | None = None) -> str:
+        text = self.optional_text(key) or default
+        if text is None:
+            raise self.error(key, "this key is missing; add it")
+        return text
+
+    def name(self) -> str:
+        """Later errors name the item by it."""
+        name = self.text("name")
+        try:
+            validate_name(name)
+        except ValidationError as error:
+            raise self.error("name", error.messages[0]) from None
+        self.label += f" {name!r}"
+        return name
+
+    def choice(self, key: str, choices: Sequence[str], default: str | None = None) -> str:
+        text = self.text(key, default)
+        if text.lower() not in choices:
+            raise self.error(key, f"{text!r} is not known; {suggestion(text, choices)}")
+        return text.lower()
+
+    def flag(self, key: str, default: bool) -> bool:
+        text = self.text(key, str(default))
+        if text.lower() not in _FLAGS:
+            raise self.error(key, f"{text!r} is neither true nor false; write one of those")
+        return _FLAGS[text.lower()]
+
+    def texts(self, key: str) -> list[str] | None:
+        """One value counts as a list of one."""
+        node = self._value(key)
+        if node is None:
+            return None
+        return [
+            self._scalar(key, each)
+            for each in (node.value if isinstance(node, yaml.SequenceNode) else [node])
+        ]
+
+    def joined(self, key: str) -> str | None:
+        texts = self.texts(key)
+        return None if texts is None else ", ".join(texts)
+
+    def document(self, key: str) -> str | None:
+        """Given in place, or as the path of a file under `key`_file."""
+        file_key = f"{key}_file"
+        text, path = self.optional_text(key), self.optional_text(file_key)
+        if not path:
+            return text
+        if text:
+            raise self.error(file_key, f"{key} is given too; keep one")
+        if self.source.folder is None:
+            raise self.error(file_key, f"only `busboard apply` reads files; give the content as {key}")
+        try:
+            return read_text(self.source.folder / Path(path).expanduser()).strip()
+        except ConfigurationError as error:
+            raise self.error(file_key, str(error)) from None
+
+    def items(self, key: str, label: str) -> list["Item"]:
+        node = self._value(key)
+        nodes = [] if node is None else node.value if isinstance(node, yaml.SequenceNode) else [node]
+        return [Item(self.source, each, label) for each in nodes if not _is_null(each)]
+
+    def refuse_unknown_keys(self) -> None:
+        for key in self._entries:
+            if key not in self._asked:
+                raise self.error(key, f"this key is not known; {suggestion(key, self._asked)}")

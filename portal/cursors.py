@@ -1,0 +1,29 @@
+"""Paging through a list that is sorted by name."""
+
+import base64
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from portal.errors import ParameterError
+from portal.schemas import PageParams
+
+
+def encode_cursor(name: str) -> str:
+    return base64.urlsafe_b64encode(name.encode()).decode().rstrip("=")
+
+
+def decode_cursor(cursor: str) -> str:
+    try:
+        return base64.b64decode(cursor + "=" * (-len(cursor) % 4), b"-_", validate=True).decode()
+    except ValueError:
+        raise ParameterError("cursor", f"cursor {cursor[:60]!r} is not valid; pass a page's `next`") from None
+
+
+def page_of(
+    sorted_names: Sequence[str], params: PageParams, wanted: Callable[[str], bool] = lambda name: True
+) -> tuple[list[str], str | None]:
+    """One page of names, and the cursor of the next."""
+    start = bisect_right(sorted_names, decode_cursor(params.cursor)) if params.cursor else 0
+    names = list(islice(filter(wanted, islice(sorted_names, start, None)), params.limit + 1))
+    return names[: params.limit], encode_cursor(names[-2]) if len(names) > params.limit else None

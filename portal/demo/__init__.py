@@ -1,0 +1,1 @@
+"""A simulated trading floor, for `busboard up --demo`."""

@@ -1,0 +1,64 @@
+"""Secrets are stored encrypted with the installation's key, or named by an environment variable."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+
+from bus.errors import BusboardError
+from bus.transports.base import ENVIRONMENT_PREFIX
+
+# What stands for a stored secret wherever configuration is shown.
+STORED = "(stored)"
+
+_VERSION = "1:"
+# An admin could otherwise have them sent to a server of their own.
+_OWN_SECRETS = ("BUSBOARD_SECRET_KEY", "DATABASE_URL", "REDIS_URL")
+
+
+class SecretError(BusboardError):
+    pass
+
+
+def _cipher() -> Fernet:
+    return Fernet(
+        base64.urlsafe_b64encode(hashlib.sha256(f"secrets:{settings.SECRET_KEY}".encode()).digest())
+    )
+
+
+def encrypt(secrets: Mapping[str, str]) -> str:
+    return _VERSION + _cipher().encrypt(json.dumps(secrets).encode()).decode() if secrets else ""
+
+
+def decrypt(stored: str) -> dict[str, str]:
+    try:
+        return json.loads(_cipher().decrypt(stored.removeprefix(_VERSION))) if stored else {}
+    except InvalidToken:
+        raise SecretError(
+            "its secrets were stored under another secret key; restore secret.key or BUSBOARD_SECRET_KEY, "
+            "or enter them again"
+        ) from None
+
+
+def variable_of(value: str) -> str | None:
+    """The environment variable that `value` names, if it names one."""
+    if not value.startswith(ENVIRONMENT_PREFIX):
+        return None
+    variable = value.removeprefix(ENVIRONMENT_PREFIX).strip()
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable):
+        raise SecretError(f"after {ENVIRONMENT_PREFIX} comes a variable's name, as in env:NATS_PASSWORD")
+    if variable in _OWN_SECRETS:
+        raise SecretError(f"{variable} is Busboard's own secret; name another variable")
+    return variable
+
+
+def resolve(value: str) -> str:
+    variable = variable_of(value)
+    if variable and not os.environ.get(variable):
+        raise SecretError(f"the environment variable {variable} is not set; set it where Busboard runs")
+    return os.environ[variable] if variable else value

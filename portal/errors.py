@@ -1,0 +1,36 @@
+"""Errors that the API and the socket answer with, and the one place that words them."""
+
+from django.db import DatabaseError
+from redis.exceptions import OutOfMemoryError, RedisError
+
+from bus.errors import BusboardError
+from bus.transports.base import TransportError
+from portal.accounts.roles import ForbiddenError
+from portal.schemas import Problem
+
+ANSWERABLE = (BusboardError, RedisError, DatabaseError)
+
+
+class NotFoundError(BusboardError):
+    pass
+
+
+class ParameterError(BusboardError):
+    def __init__(self, part: str, detail: str, start: int | None = None, end: int | None = None) -> None:
+        super().__init__(detail)
+        self.part = part
+        self.start = start
+        self.end = end
+
+
+def describe(error: Exception) -> tuple[int, Problem]:
+    """The HTTP status and the body for one of the ANSWERABLE errors."""
+    if isinstance(error, OutOfMemoryError):
+        return 503, Problem(detail="Redis is out of memory; raise its maxmemory, or lower BUSBOARD_LOG_BYTES")
+    if isinstance(error, RedisError):
+        return 503, Problem(detail=f"Busboard's Redis is not available: {error}")
+    if isinstance(error, DatabaseError):
+        return 503, Problem(detail=f"Busboard's database is not available: {error}")
+    statuses = {NotFoundError: 404, ForbiddenError: 403, TransportError: 502}
+    place = {name: getattr(error, name, None) for name in ("part", "start", "end")}
+    return statuses.get(type(error), 422), Problem(detail=str(error), **place)

@@ -1,0 +1,91 @@
+"""Where an installation keeps its data, and how a command finds it. Importing this loads no Django."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from bus.errors import BusboardError
+
+
+def home() -> Path:
+    return Path(os.environ.get("BUSBOARD_HOME") or user_data_path("busboard")).expanduser().absolute()
+
+
+def database_file() -> Path:
+    return home() / "busboard.sqlite3"
+
+
+def redis_url_file() -> Path:
+    """Exists while `busboard up` runs, so that other commands find its Redis."""
+    return home() / "redis.url"
+
+
+def url_file() -> Path:
+    return home() / "public.url"
+
+
+def running_url() -> str:
+    """The address of the pages, for links: as configured, or as `busboard up` last served them."""
+    last_served = url_file().read_text(encoding="utf-8") if url_file().exists() else "http://127.0.0.1:8000"
+    return os.environ.get("BUSBOARD_PUBLIC_URL", "").rstrip("/") or last_served
+
+
+def create_home() -> Path:
+    try:
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BusboardError(
+            f"cannot use {home()} as the data folder: {error.strerror}; set BUSBOARD_HOME to a writable folder"
+        ) from None
+    return home()
+
+
+def redis_url() -> str:
+    """Empty when there is no Redis to talk to."""
+    try:
+        return os.environ.get("REDIS_URL") or redis_url_file().read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return ""
+
+
+def secret_key() -> str:
+    if key := os.environ.get("BUSBOARD_SECRET_KEY"):
+        return key
+    path = create_home() / "secret.key"
+    if not path.exists():
+        # Linked into place whole, because several processes may start at once.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
+    return path.read_text(encoding="utf-8").strip()
+
+
+def use_django_settings() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+
+
+def load_django() -> None:
+    import django
+
+    use_django_settings()
+    django.setup()
+
+
+def open_installation(*, running: bool = False) -> None:
+    """Loads Django for a command, or says why the installation cannot be used."""
+    if not os.environ.get("DATABASE_URL") and not database_file().exists():
+        raise BusboardError(
+            f"there is no installation in {home()}; run `busboard up` first, or set BUSBOARD_HOME to its data folder"
+        )
+    if running and not redis_url():
+        raise BusboardError(
+            f"Busboard is not running on {home()}; start it with `busboard up`, or set REDIS_URL"
+        )
+    load_django()

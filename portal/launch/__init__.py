@@ -1,0 +1,1 @@
+"""`busboard up`: everything on one machine, as child processes."""

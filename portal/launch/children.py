@@ -1,0 +1,95 @@
+"""Child processes that are restarted when they die, and never outlive their parent."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bus.backoff import Backoff
+
+_STOP_SECONDS = 8
+# A child that lived this long was healthy, so it is restarted promptly.
+_HEALTHY_SECONDS = 10
+
+
+@dataclass
+class Child:
+    name: str
+    command: Sequence[str]
+    environment: Mapping[str, str] = field(default_factory=dict)
+    folder: Path | None = None
+    process: subprocess.Popen[bytes] | None = None
+    started: float = 0.0
+    restart_at: float = 0.0
+    backoff: Backoff = field(default_factory=lambda: Backoff(longest_seconds=10))
+
+
+class Children:
+    def __init__(self, lock_descriptor: int) -> None:
+        """The reaper shares the data folder's lock, so that it is free only once every child is killed."""
+        self._children: list[Child] = []
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", Path(__file__).with_name("reaper.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[lock_descriptor],
+            process_group=0,
+        )
+
+    def start(self, child: Child) -> None:
+        self._children.append(child)
+        self._spawn(child)
+
+    def _spawn(self, child: Child) -> None:
+        child.started = time.monotonic()
+        child.process = subprocess.Popen(
+            child.command,
+            cwd=child.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+            env=os.environ | dict(child.environment),
+            process_group=self._reaper.pid,
+        )
+
+    def first_dead(self) -> Child | None:
+        return next(
+            (child for child in self._children if child.process and child.process.poll() is not None), None
+        )
+
+    def restart_dead(self) -> None:
+        now = time.monotonic()
+        for child in self._children:
+            if child.process is None:
+                if now >= child.restart_at:
+                    self._spawn(child)
+            elif (code := child.process.poll()) is not None:
+                cause = f"by {signal.strsignal(-code)}" if code < 0 else f"with status {code}"
+                print(f"The {child.name} ended {cause.lower()}; restarting it.", file=sys.stderr, flush=True)
+                if now - child.started > _HEALTHY_SECONDS:
+                    child.backoff.reset()
+                child.process, child.restart_at = None, now + child.backoff.next_seconds()
+
+    def stop(self, last: Child | None = None) -> None:
+        """`last` is stopped after the others, which may still need it."""
+        try:
+            _terminate([child for child in self._children if child is not last])
+            _terminate([last] if last else [])
+        finally:
+            self._reaper.communicate()
+
+
+def _terminate(children: Sequence[Child]) -> None:
+    processes = [child.process for child in children if child.process]
+    for process in processes:
+        process.terminate()
+    deadline = time.monotonic() + _STOP_SECONDS
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+        process.kill()
+        process.wait()

@@ -1,0 +1,157 @@
+"""Starts Redis, the web process and the workers in turn, and watches over them."""
+
+import http.client
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+
+from bus.errors import BusboardError
+from bus.redis_client import CONNECTION_OPTIONS, REDIS_FAILURES
+from bus.transports.addresses import failure_text
+from portal import installation
+from portal.launch import checks
+from portal.launch.children import Child, Children
+from portal.launch.private_redis import MINIMUM_VERSION, PrivateRedis, private_redis, write_private
+
+_START_SECONDS = 120
+_EXTERNAL_REDIS_SECONDS = 3
+
+
+class _Stopped(Exception):
+    """Someone asked `up` to stop while it was starting."""
+
+
+@dataclass
+class Launcher:
+    host: str
+    port: int
+    public_url: str
+    workers: int
+    demo: bool
+    _stopping: bool = False
+
+    @property
+    def _reachable_host(self) -> str:
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
+    @property
+    def url(self) -> str:
+        host = f"[{self._reachable_host}]" if ":" in self.host else self._reachable_host
+        return self.public_url.rstrip("/") or f"http://{host}:{self.port}"
+
+    def run(self) -> None:
+        if self.public_url:
+            checks.check_public_url(self.public_url)
+        home = installation.create_home()
+        os.environ.update(BUSBOARD_HOME=str(home), BUSBOARD_PUBLIC_URL=self.public_url)
+        with checks.folder_lock(home, self.url) as lock_descriptor:
+            checks.check_port_is_free(self.host, self.port)
+            own_redis = None if os.environ.get("REDIS_URL") else private_redis(home)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    signal.signal(number, self._on_signal)
+            children = Children(lock_descriptor)
+            try:
+                self._start(children, own_redis)
+                while not self._stopping:
+                    children.restart_dead()
+                    time.sleep(0.1)
+            except _Stopped:
+                pass
+            finally:
+                installation.redis_url_file().unlink(missing_ok=True)
+                children.stop(last=own_redis.child if own_redis else None)
+
+    def _on_signal(self, *signal_arguments: Any) -> None:
+        self._stopping = True
+
+    def _start(self, children: Children, own_redis: PrivateRedis | None) -> None:
+        if own_redis:
+            os.environ["REDIS_URL"] = own_redis.url
+            children.start(own_redis.child)
+            self._wait(children, lambda: _redis_problem() is None, f"; see {own_redis.log_file}")
+        else:
+            _wait_for_external_redis()
+        write_private(installation.redis_url_file(), os.environ["REDIS_URL"])
+        write_private(installation.url_file(), self.url)
+        installation.load_django()
+        from portal.demo.switch import set_demo
+        from portal.launch import database
+
+        database.migrate()
+        admin = database.first_admin()
+        set_demo(self.demo)
+        children.start(_busboard("web process", "web", "--host", self.host, "--port", str(self.port)))
+        for number in range(1, self.workers + 1):
+            seat = ["--name", f"worker{number}", "--peers", str(self.workers)]
+            children.start(_busboard(f"worker {number}", "worker", *seat))
+        self._wait(children, self._is_healthy, "; its messages are above")
+        link = admin.login_link()
+        print(
+            f"Busboard is ready at {self.url}\nLog in as {admin} with this link, which works once: {link}",
+            flush=True,
+        )
+        # Last, because nothing waits for them.
+        children.start(_busboard("task worker", "worker", "--tasks"))
+        children.start(_busboard("scheduler", "scheduler"))
+
+    def _wait(self, children: Children, is_ready: Callable[[], bool], hint: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not is_ready():
+            if self._stopping:
+                raise _Stopped
+            if dead := children.first_dead():
+                raise BusboardError(f"the {dead.name} could not start{hint}")
+            if time.monotonic() > deadline:
+                raise BusboardError(f"Busboard was not ready after {_START_SECONDS} s{hint}")
+            time.sleep(0.05)
+
+    def _is_healthy(self) -> bool:
+        try:
+            with closing(
+                http.client.HTTPConnection(self._reachable_host, self.port, timeout=10)
+            ) as connection:
+                connection.request("GET", "/healthz")
+                return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+
+def _busboard(name: str, *arguments: str) -> Child:
+    # -P: a folder named `bus` or `portal` where the user happens to be must not shadow ours.
+    return Child(name, [sys.executable, "-P", "-m", "portal", *arguments])
+
+
+def _redis_problem() -> str | None:
+    try:
+        with redis.Redis.from_url(os.environ["REDIS_URL"], **CONNECTION_OPTIONS) as client:
+            client.ping()
+            info: Any = client.info("server")
+    except ValueError:
+        raise BusboardError(
+            "REDIS_URL is not a Redis URL; write it like redis://:password@host:6379/0"
+        ) from None
+    except REDIS_FAILURES as error:
+        return failure_text(error)
+    if int(str(version := info["redis_version"]).partition(".")[0]) < MINIMUM_VERSION:
+        raise BusboardError(
+            f"the Redis at REDIS_URL has version {version}; Busboard needs {MINIMUM_VERSION} or later"
+        )
+    return None
+
+
+def _wait_for_external_redis() -> None:
+    deadline = time.monotonic() + _EXTERNAL_REDIS_SECONDS
+    while problem := _redis_problem():
+        if time.monotonic() > deadline:
+            raise BusboardError(
+                f"the Redis at REDIS_URL does not answer: {problem} Start it, or unset REDIS_URL to run a private one."
+            )
+        time.sleep(0.2)

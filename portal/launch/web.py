@@ -1,0 +1,17 @@
+import gc
+
+from daphne.endpoints import build_endpoint_description_strings
+from daphne.server import Server
+
+
+def serve(host: str, port: int) -> None:
+    from django.urls import get_resolver
+
+    from portal.asgi import application
+
+    # Loaded now, and not by the first request, on the event loop.
+    get_resolver().check()
+    gc.freeze()  # Django's modules are never garbage; do not walk them again and again
+    Server(
+        application, build_endpoint_description_strings(host=host, port=port), server_name="busboard"
+    ).run()

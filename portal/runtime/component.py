@@ -1,0 +1,117 @@
+"""Components: the one kind of long-running thing. An app declares its kinds in its `components` module."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal, NamedTuple
+
+import msgspec
+from django.utils.module_loading import autodiscover_modules
+from redis.asyncio import Redis
+
+from bus.log import Fence
+from bus.times import now_us
+
+ReportedState = Literal["starting", "running", "degraded", "retrying"]
+
+
+class Wanted(NamedTuple):
+    """A component as SQL describes it. A new `revision` restarts it."""
+
+    kind: str
+    name: str
+    revision: str
+    enabled: bool = True
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+
+class Report(msgspec.Struct):
+    """A component's status record, as it is stored with its lease."""
+
+    version: int = 1
+    revision: str = ""
+    state: ReportedState = "starting"
+    rate: float = 0.0
+    lag_ms: float = 0.0
+    dropped: int = 0
+    last_error: str | None = None
+    last_error_us: int = 0
+
+
+@dataclass
+class Progress:
+    """Where a component says how it is doing."""
+
+    report: Report
+    on_state_change: Callable[[], None]
+    _processed: int = 0
+    _sampled: tuple[float, int] = field(default_factory=lambda: (time.monotonic(), 0))
+
+    def set_state(self, state: ReportedState, error: str | None = None) -> None:
+        self.report.state = state
+        if error:
+            self.note_error(error)
+        self.on_state_change()
+
+    def note_error(self, error: str) -> None:
+        self.report.last_error, self.report.last_error_us = error, now_us()
+
+    def count_processed(self, count: int, *, lag_us: int = 0) -> None:
+        self._processed += count
+        self.report.lag_ms = round(max(lag_us, 0) / 1000, 1)
+
+    def count_dropped(self, count: int, reason: str) -> None:
+        self.report.dropped += count
+        self.note_error(f"dropped {count:,}: {reason}")
+
+    def sample(self, now: float) -> Report:
+        """The report, with the rate over about the last second."""
+        then, processed_then = self._sampled
+        if now - then >= 1:
+            self._sampled = (now, self._processed)
+            self.report.rate = round((self._sampled[1] - processed_then) / (now - then), 1)
+            if not self.report.rate:
+                self.report.lag_ms = 0
+        return self.report
+
+
+@dataclass
+class Context:
+    """What a running component is given."""
+
+    name: str
+    redis: Redis
+    fence: Fence
+    progress: Progress
+    # When this component last ran, on any worker; 0 if it never has.
+    last_ran_us: int
+
+
+@dataclass(frozen=True)
+class ComponentKind:
+    name: str
+    wanted: Callable[[], Iterable[Wanted]]
+    run: Callable[[Context], Awaitable[None]]
+    # False if something is missed while it moves between workers.
+    moves_freely: bool = True
+
+
+_kinds: dict[str, ComponentKind] = {}
+
+
+def register_kind(kind: ComponentKind) -> None:
+    _kinds[kind.name] = kind
+
+
+@cache
+def component_kinds() -> dict[str, ComponentKind]:
+    autodiscover_modules("components")
+    return _kinds
+
+
+def wanted_components() -> list[Wanted]:
+    return [wanted for kind in component_kinds().values() for wanted in kind.wanted()]

@@ -1,0 +1,72 @@
+"""The life cycle that all components share: start, fail, back off, restart, stop."""
+
+import asyncio
+import logging
+import time
+
+from bus.backoff import Backoff
+from bus.errors import BusboardError
+from bus.log import FencedError
+from bus.redis_client import REDIS_FAILURES
+from bus.times import now_us
+from portal.runtime.component import Context, Wanted, component_kinds
+
+logger = logging.getLogger(__name__)
+
+# A run that lasted this long was healthy, so the next failure is retried promptly.
+_HEALTHY_SECONDS = 30
+
+
+class RunningComponent:
+    def __init__(self, wanted: Wanted, context: Context) -> None:
+        self.context = context
+        self._start(wanted)
+
+    def _start(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+        report = self.context.progress.report
+        report.state = "starting"
+        if report.revision != wanted.revision:
+            report.revision, report.last_error = wanted.revision, None
+        self._task = asyncio.create_task(self._keep_running(), name=wanted.id)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._task.done()
+
+    def abandon(self) -> None:
+        self._task.cancel()
+
+    async def stop(self) -> None:
+        # Asked until it ends, because a library may swallow one cancellation.
+        while self._task.cancel():
+            await asyncio.wait([self._task], timeout=1)
+
+    async def restart(self, wanted: Wanted) -> None:
+        self.context.last_ran_us = now_us()
+        await self.stop()
+        self._start(wanted)
+
+    async def _keep_running(self) -> None:
+        backoff = Backoff(first_seconds=0.25, longest_seconds=5)
+        while True:
+            started = time.monotonic()
+            try:
+                await component_kinds()[self.wanted.kind].run(self.context)
+            except FencedError:
+                return
+            except BusboardError as error:
+                reason = str(error)
+            except REDIS_FAILURES as error:
+                reason = f"Redis failed: {error}"
+            except Exception as error:
+                logger.exception("%s failed", self.wanted.id)
+                reason = f"{type(error).__name__}: {error}"
+            else:
+                reason = "it ended by itself"
+            if self.context.progress.report.state in ("running", "degraded"):
+                self.context.last_ran_us = now_us()
+            self.context.progress.set_state("retrying", reason)
+            if time.monotonic() - started > _HEALTHY_SECONDS:
+                backoff.reset()
+            await asyncio.sleep(backoff.next_seconds())

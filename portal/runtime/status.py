@@ -1,0 +1,58 @@
+"""What should run, joined with what does."""
+
+from collections import Counter
+
+from bus.times import format_time
+from portal.runtime import leases
+from portal.runtime.component import Wanted, wanted_components
+from portal.runtime.connections import in_thread, shared_redis
+from portal.runtime.schemas import ComponentState, ComponentStatus, Status, WorkerStatus
+
+
+def _state(wanted: Wanted, lease: leases.Lease) -> ComponentState:
+    if not wanted.enabled:
+        return "disabled"
+    if lease.holder is None:
+        return "waiting"
+    # A report about an earlier revision says nothing about this one.
+    return lease.report.state if lease.report.revision == wanted.revision else "starting"
+
+
+def _component(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
+    report, state = lease.report, _state(wanted, lease)
+    active = state in ("running", "degraded")
+    return ComponentStatus(
+        name=wanted.name,
+        kind=wanted.kind,
+        state=state,
+        worker=lease.holder if wanted.enabled else None,
+        role=None,
+        rate=report.rate if active else 0,
+        lag_ms=report.lag_ms if active else 0,
+        dropped=report.dropped,
+        last_error=report.last_error,
+        last_error_time=format_time(report.last_error_us) if report.last_error else None,
+    )
+
+
+async def status_of(components: list[Wanted]) -> Status:
+    cluster = await leases.read_cluster(shared_redis(), (wanted.id for wanted in components))
+    held = Counter(lease.holder for lease in cluster.leases.values())
+    workers = [
+        WorkerStatus(
+            name=name,
+            pid=record.pid,
+            host=record.host,
+            started=format_time(record.started_us),
+            components=held[name],
+            cpu_percent=record.cpu_percent,
+        )
+        for name, record in sorted(cluster.workers.items())
+    ]
+    return Status(
+        workers=workers, components=[_component(each, cluster.leases[each.id]) for each in components]
+    )
+
+
+async def read_status() -> Status:
+    return await status_of(await in_thread(wanted_components))

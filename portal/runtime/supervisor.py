@@ -1,0 +1,156 @@
+"""A worker's event loop: it compares what should run with what does, and takes its share."""
+
+import asyncio
+import logging
+import os
+import secrets
+import socket
+import time
+from contextlib import suppress
+
+from django.db import DatabaseError
+
+from bus.log import Fence
+from bus.redis_client import REDIS_FAILURES
+from bus.times import now_us
+from portal.runtime import leases, placement
+from portal.runtime.component import Context, Progress, Wanted, component_kinds, wanted_components
+from portal.runtime.connections import in_thread, shared_redis
+from portal.runtime.heartbeat import Heartbeat
+from portal.runtime.notices import CONFIGURATION_KEY
+from portal.runtime.running import RunningComponent
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.2
+# In case a notice of a change was lost.
+_RELOAD_SECONDS = 5
+# A lease that its rightful worker leaves this long is anyone's.
+_UNCLAIMED_SECONDS = 1
+_WAIT_FOR_PEERS_SECONDS = 15
+_REBALANCE_SECONDS = 30
+
+
+class Supervisor:
+    def __init__(self, seat: str, expected_workers: int = 1) -> None:
+        self.name = f"{seat}-{secrets.token_hex(2)}"
+        self._expected_workers = expected_workers
+        self._loop = asyncio.new_event_loop()
+        self._stopping = asyncio.Event()
+        record = leases.WorkerRecord(self.name, seat, os.getpid(), socket.gethostname(), now_us())
+        self._heartbeat = Heartbeat(record, self._on_lease_lost)
+        self._running: dict[str, RunningComponent] = {}
+        self._wanted: dict[str, Wanted] = {}
+        self._loaded_version: object = None
+        self._reload_at = 0.0
+        self._free_since: dict[str, float] = {}
+        self._known_seats: set[str] = set()
+        self._started = time.monotonic()
+        self._claim_from = 0.0
+        self._rebalance_until = 0.0
+
+    def run(self) -> None:
+        """Blocks until `stop` is called from another thread."""
+        self._heartbeat.start()
+        try:
+            self._loop.run_until_complete(self._supervise())
+        finally:
+            self._heartbeat.stop()
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._stopping.set)
+
+    async def _supervise(self) -> None:
+        failing = False
+        while not self._stopping.is_set():
+            self._heartbeat.loop_is_alive()
+            try:
+                await self._tick()
+                failing = False
+            except REDIS_FAILURES as error:
+                if not failing:
+                    logger.warning("%s is waiting for Redis: %s", self.name, error)
+                failing = True
+                # The other workers could not renew either, and get a lease's time to do so.
+                self._claim_from = time.monotonic() + leases.LEASE_MS / 1000
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), _TICK_SECONDS)
+        await asyncio.gather(*map(self._give_up, list(self._running)))
+
+    async def _tick(self) -> None:
+        await self._load_wanted()
+        for component_id, component in list(self._running.items()):
+            wanted = self._wanted.get(component_id)
+            if wanted is None or component.has_ended:
+                await self._give_up(component_id)
+            elif wanted != component.wanted:
+                await component.restart(wanted)
+        cluster = await leases.read_cluster(shared_redis(), self._wanted)
+        if cluster.departed:
+            await shared_redis().hdel(leases.WORKERS_KEY, *cluster.departed)
+        holders = {component_id: lease.holder for component_id, lease in cluster.leases.items()}
+        await self._claim_share(holders, cluster)
+        await self._rebalance(holders, cluster)
+
+    async def _load_wanted(self) -> None:
+        version = await shared_redis().get(CONFIGURATION_KEY)
+        if version == self._loaded_version and time.monotonic() < self._reload_at:
+            return
+        self._reload_at = time.monotonic() + _RELOAD_SECONDS
+        self._loaded_version = version
+        try:
+            self._wanted = {
+                wanted.id: wanted for wanted in await in_thread(wanted_components) if wanted.enabled
+            }
+        except DatabaseError as error:
+            logger.warning("%s keeps its last configuration, as the database failed: %s", self.name, error)
+
+    async def _claim_share(self, holders: placement.Holders, cluster: leases.Cluster) -> None:
+        now = time.monotonic()
+        # Workers that start together wait for each other, so that nothing has to move afterwards.
+        if len(cluster.workers) >= self._expected_workers or now > self._started + _WAIT_FOR_PEERS_SECONDS:
+            self._expected_workers = 0
+        if self._expected_workers or now < self._claim_from:
+            return
+        self._free_since = {
+            key: self._free_since.get(key, now) for key, holder in holders.items() if not holder
+        }
+        share = placement.share_of_free(self.name, holders, cluster.workers)
+        for component_id, since in self._free_since.items():
+            if component_id not in self._running and (
+                component_id in share or now - since > _UNCLAIMED_SECONDS
+            ):
+                await self._claim(self._wanted[component_id])
+
+    async def _claim(self, wanted: Wanted) -> None:
+        if claim := await leases.claim(shared_redis(), wanted.id, self.name):
+            progress = Progress(claim.report, self._heartbeat.beat_now)
+            context = Context(wanted.name, shared_redis(), claim.fence, progress, claim.last_ran_us)
+            self._running[wanted.id] = RunningComponent(wanted, context)
+            self._heartbeat.hold(claim.fence, progress)
+
+    async def _rebalance(self, holders: placement.Holders, cluster: leases.Cluster) -> None:
+        """Moving a bridge costs a short outage: it is worth it for an added worker, not for a restarted one."""
+        seats = {record.seat for record in cluster.workers.values()}
+        if self._running and not seats <= self._known_seats:
+            self._rebalance_until = time.monotonic() + _REBALANCE_SECONDS
+        self._known_seats |= seats
+        kinds = component_kinds()
+        movable = [key for key, running in self._running.items() if kinds[running.wanted.kind].moves_freely]
+        if time.monotonic() < self._rebalance_until:
+            movable += self._running
+        if component_id := placement.one_to_give_up(self.name, holders, cluster.workers, movable):
+            await self._give_up(component_id)
+
+    async def _give_up(self, component_id: str) -> None:
+        component = self._running.pop(component_id)
+        await component.stop()
+        await asyncio.to_thread(self._heartbeat.release, component.context.fence)
+
+    def _on_lease_lost(self, fence: Fence) -> None:
+        def abandon() -> None:
+            for component in self._running.values():
+                if component.context.fence == fence:
+                    component.abandon()
+
+        self._loop.call_soon_threadsafe(abandon)

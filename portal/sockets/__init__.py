@@ -1,0 +1,1 @@
+"""The one WebSocket of a page. docs/api.md describes its protocol."""

@@ -1,0 +1,83 @@
+"""Who is behind a socket, at its opening and whenever that may have changed."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from channels.layers import get_channel_layer
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, parse_cookie
+
+from bus.redis_client import REDIS_FAILURES
+from portal.accounts.authentication import token_principal
+from portal.accounts.models import User
+from portal.accounts.roles import Principal
+from portal.runtime.notices import ACCESS_GROUP
+
+Headers = Mapping[str, str]
+
+# Sessions expire without a notice, and a notice can be lost.
+_RECHECK_SECONDS = 30
+
+
+def headers_of(scope: Mapping[str, Any]) -> Headers:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def _has_token(headers: Headers) -> bool:
+    return headers.get("authorization", "").lower().startswith("bearer")
+
+
+def origin_is_ours(headers: Headers) -> bool:
+    """A browser sends its cookies to a socket that any site opens, so the page's origin must be ours."""
+    origin = headers.get("origin")
+    if origin is None:
+        return _has_token(headers)
+    try:
+        return origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == headers.get("host")
+    except ValueError:
+        return False
+
+
+def socket_principal(headers: Headers) -> Principal | None:
+    """Reads the database afresh."""
+    if _has_token(headers):
+        return token_principal(headers["authorization"])
+    request = HttpRequest()
+    request.session = SessionStore(parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME))
+    user = get_user(request)
+    return user.principal if isinstance(user, User) else None
+
+
+class AccessWatch:
+    """One listener on the channel layer for all the sockets of a process."""
+
+    def __init__(self) -> None:
+        self._changed = asyncio.Event()
+        self._listener: asyncio.Task[None] | None = None
+
+    def next_change(self) -> asyncio.Event:
+        """Take this before a check, and wait on it afterwards, so that no change falls in between."""
+        if self._listener is None or self._listener.done():
+            self._listener = asyncio.create_task(self._listen())
+        return self._changed
+
+    async def _listen(self) -> None:
+        layer = get_channel_layer()
+        channel = await layer.new_channel()
+        while True:
+            try:
+                await layer.group_add(ACCESS_GROUP, channel)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(layer.receive(channel), _RECHECK_SECONDS)
+            except REDIS_FAILURES:
+                await asyncio.sleep(2)
+            self._changed.set()
+            self._changed = asyncio.Event()
+
+
+access_watch = AccessWatch()

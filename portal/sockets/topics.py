@@ -1,0 +1,57 @@
+"""What a page can subscribe to. An app declares its topics in its `topics` module.
+
+A topic is a generator of frames. It is advanced only when the client has room for another frame,
+so a slow client gets fewer and newer frames instead of a queue.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from django.utils.module_loading import autodiscover_modules
+from pydantic import BaseModel
+
+from portal.accounts.roles import Principal, Role
+
+Frame = TypeVar("Frame", bound=BaseModel)
+Frames = Callable[[Principal, Any], AsyncGenerator[BaseModel]]
+F = TypeVar("F", bound=Frames)
+
+
+class NoParams(BaseModel):
+    pass
+
+
+@dataclass(frozen=True)
+class Topic:
+    params: type[BaseModel]
+    frame: type[BaseModel]
+    frames: Frames
+    role: Role
+
+
+_topics: dict[str, Topic] = {}
+
+
+def topic(
+    name: str, params: type[BaseModel], frame: type[BaseModel], role: Role = Role.VIEWER
+) -> Callable[[F], F]:
+    def register(frames: F) -> F:
+        _topics[name] = Topic(params, frame, frames, role)
+        return frames
+
+    return register
+
+
+@cache
+def all_topics() -> dict[str, Topic]:
+    autodiscover_modules("topics")
+    return _topics
+
+
+async def every_second(read: Callable[[], Awaitable[Frame]]) -> AsyncGenerator[Frame]:
+    while True:
+        yield await read()
+        await asyncio.sleep(1)

@@ -1,0 +1,74 @@
+// What the admin's server-rendered pages do in the browser.
+
+/** An element with the class bb-when-FIELD-VALUE shows only while that field has that value. */
+function showWhatApplies() {
+  for (const element of document.querySelectorAll('[class*="bb-when-"]')) {
+    const [, name, value] = element.className.match(/bb-when-(\w+)-(\w+)/);
+    element.classList.toggle("bb-hidden", document.getElementById(`id_${name}`)?.value !== value);
+  }
+}
+
+function offerFilePickers() {
+  for (const area of document.querySelectorAll("textarea[data-from-file]")) {
+    const picker = Object.assign(document.createElement("input"), { type: "file", className: "bb-file" });
+    picker.setAttribute("aria-label", `Read ${area.labels[0]?.textContent.trim()} from a file`);
+    picker.addEventListener("change", async () => {
+      if (picker.files[0]) area.value = await picker.files[0].text();
+    });
+    area.after(picker);
+  }
+}
+
+function showSteps(list, steps) {
+  const items = steps.map(({ ok, text }) =>
+    Object.assign(document.createElement("li"), {
+      textContent: text.charAt(0).toUpperCase() + text.slice(1),
+      className: ok ? "" : "bb-failed",
+    }),
+  );
+  list.replaceChildren(...items);
+  list.scrollIntoView({ block: "center" });
+}
+
+async function testConnection(button) {
+  const list = button.parentElement.querySelector(".bb-steps");
+  button.disabled = true;
+  list.replaceChildren();
+  try {
+    const response = await fetch(button.dataset.testUrl, { method: "POST", body: new FormData(button.form) });
+    showSteps(list, (await response.json()).steps);
+  } catch {
+    showSteps(list, [{ ok: false, text: "Busboard did not answer. Reload the page and try again." }]);
+  } finally {
+    button.disabled = false;
+  }
+}
+
+function cellText(component, column) {
+  const value = component ? component[column] : "unknown";
+  return typeof value === "number" ? value.toLocaleString("en") : (value ?? "");
+}
+
+async function followStatus(cells) {
+  const components = await fetch(cells[0].dataset.statusUrl)
+    .then(async (response) => (await response.json()).components ?? [])
+    .catch(() => []);
+  const byId = new Map(components.map((component) => [`${component.kind}:${component.name}`, component]));
+  for (const cell of cells) {
+    const component = byId.get(cell.dataset.component);
+    cell.textContent = cellText(component, cell.dataset.column);
+    if (cell.dataset.column === "state") cell.dataset.state = component?.state;
+  }
+  setTimeout(followStatus, 1000, cells);
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  showWhatApplies();
+  document.addEventListener("change", showWhatApplies);
+  offerFilePickers();
+  for (const button of document.querySelectorAll("[data-test-url]")) {
+    button.addEventListener("click", () => testConnection(button));
+  }
+  const cells = document.querySelectorAll("[data-component]");
+  if (cells.length > 0) followStatus(cells);
+});

@@ -1,0 +1,54 @@
+"""The one way to a bus's traffic, so that access is decided in one place, before any filter runs."""
+
+import asyncio
+from dataclasses import dataclass
+
+from bus.log import Log
+from cep.filters import FilterSpec, MessageFilter
+from portal.accounts.roles import Principal, Role
+from portal.errors import NotFoundError
+from portal.runtime.connections import in_thread
+from portal.traffic.logs import bus_log
+from portal.traffic.models import Bus
+from portal.traffic.subject_index import SubjectIndex
+
+_INDEX_IDLE_SECONDS = 60
+
+_indexes: dict[tuple[int, str], tuple[SubjectIndex, asyncio.TimerHandle]] = {}
+
+
+@dataclass(frozen=True)
+class BusReader:
+    bus: Bus
+    log: Log
+
+    def filter(self, spec: FilterSpec) -> MessageFilter:
+        return MessageFilter(spec, self.bus.syntax)
+
+    def subjects(self) -> SubjectIndex:
+        """Shared by all viewers of the bus, and dropped when none has asked for a while."""
+        key = (self.bus.pk, self.bus.kind)
+        if key in _indexes:
+            index, expiry = _indexes[key]
+            expiry.cancel()
+        else:
+            index = SubjectIndex(self.bus.name, self.bus.syntax, self.log)
+        _indexes[key] = index, asyncio.get_running_loop().call_later(_INDEX_IDLE_SECONDS, _indexes.pop, key)
+        return index
+
+
+def find_bus(name: str) -> Bus:
+    buses = {bus.name: bus for bus in Bus.objects.all()}
+    if name not in buses:
+        raise NotFoundError(f"there is no bus {name[:80]!r}; use one of {', '.join(buses)}, or add it")
+    return buses[name]
+
+
+async def open_bus(principal: Principal, name: str) -> BusReader:
+    principal.require(Role.VIEWER)
+    return BusReader(await in_thread(find_bus, name), bus_log(name))
+
+
+async def open_buses(principal: Principal) -> list[BusReader]:
+    principal.require(Role.VIEWER)
+    return [BusReader(bus, bus_log(bus.name)) for bus in await in_thread(lambda: list(Bus.objects.all()))]

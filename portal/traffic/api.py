@@ -1,0 +1,163 @@
+import io
+import math
+
+from django.http import HttpResponse
+from ninja import Query, Router
+
+from bus.errors import BusboardError
+from bus.files.lines import read_lines, write_line
+from bus.limits import MAX_MESSAGE_BYTES, size_text
+from cep.filters import FilterSpec
+from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.cursors import page_of
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.traffic import details, neighbours, schemas, search, sending, subject_queries
+from portal.traffic.access import open_bus, open_buses
+from portal.traffic.bus_status import bus_statuses
+from portal.traffic.lookup import find_message
+from portal.traffic.rows import filter_spec
+
+# daphne holds a whole response in memory.
+MAX_EXPORTED_MESSAGES = 10_000
+_SAMPLED_MESSAGES = 100
+_LINES = "application/x-ndjson"
+_MESSAGE = "/buses/{bus}/messages/{id}"
+
+router = Router(tags=["Traffic"])
+
+
+def _download(content: bytes, content_type: str, filename: str) -> HttpResponse:
+    return HttpResponse(
+        content, content_type, headers={"Content-Disposition": f'attachment; filename="{filename}"'}
+    )
+
+
+@router.get("/buses", response=schemas.BusList, summary="All buses")
+async def list_buses(request: ApiRequest, params: Query[PageParams]) -> schemas.BusList:
+    readers = {reader.bus.name: reader for reader in await open_buses(request.auth)}
+    names, next_cursor = page_of(sorted(readers), params)
+    return schemas.BusList(items=await bus_statuses([readers[name] for name in names]), next=next_cursor)
+
+
+@router.get("/buses/{bus}", response=schemas.BusStatus, summary="A bus's state and counters")
+async def get_bus(request: ApiRequest, bus: str) -> schemas.BusStatus:
+    return (await bus_statuses([await open_bus(request.auth, bus)]))[0]
+
+
+@router.get("/buses/{bus}/subjects", response=schemas.SubjectList, summary="Subjects and their counts")
+async def list_subjects(
+    request: ApiRequest, bus: str, params: Query[schemas.SubjectParams]
+) -> schemas.SubjectList:
+    return await subject_queries.list_subjects(await open_bus(request.auth, bus), params)
+
+
+@router.get(
+    "/buses/{bus}/summary", response=schemas.SubjectSummary, summary="A pattern's counts and last message"
+)
+async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.SubjectSummary:
+    return await subject_queries.summarise(await open_bus(request.auth, bus), subject)
+
+
+@router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
+async def completions(request: ApiRequest, bus: str, subject: str = "") -> schemas.CompletionList:
+    reader = await open_bus(request.auth, bus)
+    select = reader.filter(FilterSpec(subject=subject)).select
+    samples = await search.range_search(reader, schemas.RangeParams(), select, _SAMPLED_MESSAGES)
+    await samples.run(0.2)
+    items = await in_thread(details.completions, [logged.message for logged in samples.found])
+    return schemas.CompletionList(items=items, next=None)
+
+
+@router.get("/buses/{bus}/messages", response=schemas.MessageList, summary="Messages, newest first")
+async def list_messages(
+    request: ApiRequest, bus: str, params: Query[schemas.SearchParams]
+) -> schemas.MessageList:
+    return await search.list_messages(await open_bus(request.auth, bus), params)
+
+
+@router.post(
+    "/buses/{bus}/messages",
+    response=schemas.Sent,
+    auth=OPERATOR,
+    summary="Publish message lines",
+    openapi_extra={"requestBody": {"required": True, "content": {_LINES: {"schema": {"type": "string"}}}}},
+)
+async def publish(request: ApiRequest, bus: str) -> schemas.Sent:
+    messages = await in_thread(
+        lambda: list(read_lines(io.BufferedReader(io.BytesIO(request.body)), "the body"))
+    )
+    return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: messages))
+
+
+@router.get("/buses/{bus}/export", summary="Matching messages as message lines, oldest first")
+async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParams]) -> HttpResponse:
+    reader = await open_bus(request.auth, bus)
+    select = reader.filter(filter_spec(params)).select
+    matches = await search.range_search(reader, params, select, MAX_EXPORTED_MESSAGES + 1)
+    await matches.run(math.inf)
+    messages = [logged.message for logged in reversed(matches.found)]
+    if (
+        len(messages) > MAX_EXPORTED_MESSAGES
+        or sum(len(each.payload) for each in messages) > MAX_MESSAGE_BYTES
+    ):
+        raise BusboardError(
+            f"an export holds up to {MAX_EXPORTED_MESSAGES:,} messages or {size_text(MAX_MESSAGE_BYTES)}, "
+            "and more match; narrow the filter or the time range"
+        )
+    lines = await in_thread(lambda: b"".join(write_line(message) + b"\n" for message in messages))
+    return _download(lines, _LINES, f"{reader.bus.name}.jsonl")
+
+
+@router.get(_MESSAGE, response=schemas.MessageDetail, summary="A message with its fields")
+async def get_message(request: ApiRequest, bus: str, id: str, format: str = "") -> schemas.MessageDetail:
+    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+    return await in_thread(details.message_detail, id, logged.message, details.chosen_format(format))
+
+
+@router.get(f"{_MESSAGE}/raw", summary="The payload's bytes")
+async def raw(request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange]) -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+    content = logged.message.payload[params.offset :][: params.length]
+    return _download(content, "application/octet-stream", f"{logged.position.token()}.bin")
+
+
+@router.get(f"{_MESSAGE}/text", summary="The payload as readable text")
+async def text(request: ApiRequest, bus: str, id: str, format: str = "") -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+    content = await in_thread(details.message_text, logged.message.payload, details.chosen_format(format))
+    return _download(
+        content.encode(errors="replace"), "text/plain; charset=utf-8", f"{logged.position.token()}.txt"
+    )
+
+
+@router.get(f"{_MESSAGE}/line", summary="The message as a message line")
+async def line(request: ApiRequest, bus: str, id: str) -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+    return _download(
+        await in_thread(write_line, logged.message) + b"\n", _LINES, f"{logged.position.token()}.jsonl"
+    )
+
+
+@router.get(
+    f"{_MESSAGE}/difference", response=schemas.Comparison, summary="Changes since the subject's last message"
+)
+async def difference(request: ApiRequest, bus: str, id: str) -> schemas.Comparison:
+    reader = await open_bus(request.auth, bus)
+    logged, extent = await find_message(reader, id)
+    return await neighbours.compare_with_previous(reader, extent, logged)
+
+
+@router.get(f"{_MESSAGE}/counterpart", response=schemas.Counterpart, summary="Its reply, or its request")
+async def counterpart(request: ApiRequest, bus: str, id: str) -> schemas.Counterpart:
+    reader = await open_bus(request.auth, bus)
+    logged, extent = await find_message(reader, id)
+    return await neighbours.find_counterpart(reader, extent, logged)
+
+
+@router.post(
+    f"{_MESSAGE}/resend", response=schemas.Sent, auth=OPERATOR, summary="Publish it again, byte for byte"
+)
+async def resend(request: ApiRequest, bus: str, id: str) -> schemas.Sent:
+    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+    return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: [logged.message]))

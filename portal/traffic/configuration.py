@@ -1,0 +1,49 @@
+"""The `buses` section of the YAML."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bus.transports import KINDS
+from bus.transports.base import OptionError
+from portal.configuration.items import Item
+from portal.configuration.sections import Section, register_section
+from portal.traffic.models import LOCAL_BUS, Bus
+
+
+def _read_bus(item: Item) -> Bus:
+    name, kind = item.name(), KINDS[item.choice("kind", list(KINDS))]
+    bus = Bus.objects.filter(name=name).first() or Bus(name=name, kind=kind.name)
+    if bus.kind != kind.name:
+        raise item.error("kind", f"it is a {bus.kind} bus, and a bus keeps its kind; use another name")
+    bus.description = item.text("description", "")
+    bus.writable = item.flag("writable", name == LOCAL_BUS)
+    bus.enabled = item.flag("enabled", True)
+    given = {
+        option.name: item.document(option.name) if option.document else item.joined(option.name)
+        for option in kind.options
+    }
+    subjects, exclude = item.texts("subjects"), item.texts("exclude") or []
+    item.refuse_unknown_keys()
+    try:
+        bus.set_options({name: value for name, value in given.items() if value is not None})
+        bus.set_patterns(subjects, exclude)
+    except OptionError as error:
+        raise item.error(error.option, error.problem) from None
+    return bus
+
+
+def _export_buses() -> Iterator[dict[str, Any]]:
+    for bus in Bus.objects.all():
+        optional = {"description": bus.description, "exclude": bus.exclude}
+        yield {
+            "name": bus.name,
+            "kind": bus.kind,
+            **bus.shown_options(),
+            "subjects": bus.subjects,
+            **{key: value for key, value in optional.items() if value},
+            "writable": bus.writable,
+            "enabled": bus.enabled,
+        }
+
+
+register_section(Section("buses", "bus", _read_bus, _export_buses))

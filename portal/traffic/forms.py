@@ -1,0 +1,97 @@
+"""The admin's form for a bus. Each kind's fields are made from its options."""
+
+from typing import Any
+
+from django import forms
+from unfold.widgets import (
+    UnfoldAdminPasswordWidget,
+    UnfoldAdminSelectWidget,
+    UnfoldAdminTextareaWidget,
+    UnfoldAdminTextInputWidget,
+)
+
+from bus.transports import KINDS
+from bus.transports.base import BusKind, Option, OptionError
+from portal.traffic.models import Bus
+
+_SECRET_HELP = "Stored encrypted; or type env:VARIABLE."
+
+
+def field_name(kind: BusKind, option_name: str) -> str:
+    return f"{kind.name}_{option_name}"
+
+
+class LinesField(forms.CharField):
+    def __init__(self, help_text: str) -> None:
+        super().__init__(required=False, help_text=help_text, widget=UnfoldAdminTextareaWidget({"rows": 2}))
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+def _option_field(option: Option) -> forms.Field:
+    widget: forms.Widget
+    if option.document:
+        widget = UnfoldAdminTextareaWidget({"rows": 2, "data-from-file": "", "spellcheck": "false"})
+    elif option.secret:
+        widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"}, render_value=True)
+    else:
+        widget = UnfoldAdminTextInputWidget({"autocomplete": "off"})
+    help_text = f"{option.help} {_SECRET_HELP if option.secret else ''}".strip()
+    return forms.CharField(label=option.label, required=False, help_text=help_text, widget=widget)
+
+
+_OptionFields: Any = type(
+    "OptionFields",
+    (forms.Form,),
+    {
+        field_name(kind, option.name): _option_field(option)
+        for kind in KINDS.values()
+        for option in kind.options
+    },
+)
+
+
+class BusForm(forms.ModelForm[Bus], _OptionFields):
+    kind = forms.ChoiceField(
+        choices=[(kind.name, kind.label) for kind in KINDS.values()], widget=UnfoldAdminSelectWidget
+    )
+    subjects = LinesField(
+        "The patterns to browse, one a line, in the bus's own syntax. Leave it empty for all."
+    )
+    exclude = LinesField("Patterns to leave out, one a line, such as heartbeats.")
+
+    class Meta:
+        model = Bus
+        fields = ["name", "kind", "description", "subjects", "exclude", "writable", "enabled"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            for name, value in self.instance.shown_options().items():
+                self.initial[field_name(self.instance.bus_kind, name)] = value
+            for name in ("name", "kind"):
+                self.fields[name].disabled = True
+            self.fields[
+                "name"
+            ].help_text = "The name and the kind are fixed, since the bus's log belongs to them."
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if kind := KINDS.get(data.get("kind", "")):
+            self.instance.kind = kind.name
+            options = {option.name: data.get(field_name(kind, option.name), "") for option in kind.options}
+            try:
+                self.instance.set_options(options)
+            except OptionError as error:
+                self.add_error(field_name(kind, error.option), error.problem)
+            try:
+                self.instance.set_patterns(data.get("subjects") or None, data.get("exclude", []))
+                data["subjects"], data["exclude"] = self.instance.subjects, self.instance.exclude
+            except OptionError as error:
+                self.add_error(error.option, error.problem)
+        super().clean()
+        return data

@@ -1,0 +1,45 @@
+"""Finding one message by its id, in the log or among the subjects' last messages."""
+
+from bus.log import Extent, Position, PositionError
+from bus.log.messages import messages_of
+from portal.cursors import decode_cursor, encode_cursor
+from portal.errors import NotFoundError, ParameterError
+from portal.traffic.access import BusReader
+from portal.traffic.rows import Logged, message_row
+from portal.traffic.schemas import MessageRow
+from portal.traffic.statistics import load_last_message
+
+
+async def _read(reader: BusReader, position: Position, name: str) -> Logged | None:
+    if entry := await reader.log.entry_at(position.sequence):
+        return Logged(position, messages_of(entry)[position.sequence - entry.first])
+    kept = await load_last_message(reader.log.redis, reader.bus.name, name) if name else None
+    return Logged(position, kept[1]) if kept and kept[0] == position.sequence else None
+
+
+async def find_message(reader: BusReader, message_id: str) -> tuple[Logged, Extent]:
+    """The id of a message that has left the log also names its subject, after a dot."""
+    token, _, named = message_id.partition(".")
+    try:
+        position, name = Position.parse(token), decode_cursor(named)
+    except (PositionError, ParameterError):
+        raise NotFoundError(
+            f"{message_id[:80]!r} is not a message's id; take one from the list of messages"
+        ) from None
+    extent = await reader.log.extent()
+    logged = await _read(reader, position, name) if position == extent.position(position.sequence) else None
+    if logged is None:
+        raise NotFoundError(
+            "this message has left the log; only each subject's last message is kept for longer"
+        )
+    return logged, extent
+
+
+async def last_message_row(reader: BusReader, extent: Extent, name: str, sequence: int) -> MessageRow | None:
+    logged = await _read(reader, extent.position(sequence), name)
+    if logged is None:
+        return None
+    row = message_row(logged)
+    if sequence < extent.first:
+        row.id += f".{encode_cursor(name)}"
+    return row

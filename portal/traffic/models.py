@@ -1,0 +1,122 @@
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from django.conf import settings
+from django.db import models
+
+from bus.subjects import SubjectError, Syntax
+from bus.transports import KINDS
+from bus.transports.base import BusKind, OptionError, Transport
+from portal import encryption
+from portal.names import validate_name
+
+LOCAL_BUS = "local"
+
+
+class Bus(models.Model):
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    kind = models.CharField(max_length=32)
+    description = models.CharField(max_length=300, blank=True)
+    subjects = models.JSONField(default=list, blank=True)
+    exclude = models.JSONField(default=list, blank=True)
+    writable = models.BooleanField(
+        default=False, help_text="Operators may publish to it. Off, Busboard only listens."
+    )
+    enabled = models.BooleanField(default=True)
+    options = models.JSONField(default=dict, blank=True)
+    encrypted_options = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name_plural = "buses"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def bus_kind(self) -> BusKind:
+        return KINDS[self.kind]
+
+    @property
+    def syntax(self) -> Syntax:
+        return self.bus_kind.syntax
+
+    @property
+    def revision(self) -> str:
+        """Changes only with what the bridge depends on, since restarting it costs an outage."""
+        parts = [self.kind, self.subjects, self.exclude, self.options, self.encrypted_options]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+    def stored_secrets(self) -> dict[str, str]:
+        """Empty if the key has changed, so that they can be entered again."""
+        with suppress(encryption.SecretError):
+            return encryption.decrypt(self.encrypted_options)
+        return {}
+
+    def shown_options(self) -> dict[str, str]:
+        known = self.options | dict.fromkeys(self.stored_secrets(), encryption.STORED)
+        return {option.name: known[option.name] for option in self.bus_kind.options if option.name in known}
+
+    def set_options(self, given: Mapping[str, str]) -> None:
+        """A secret that is left out, or given as STORED, keeps its value; an empty one is removed."""
+        stored = self.stored_secrets()
+        options = {}
+        for option in self.bus_kind.options:
+            value = given.get(option.name, stored.get(option.name, ""))
+            if option.secret and value == encryption.STORED:
+                if option.name not in stored:
+                    raise OptionError(
+                        option.name, "this installation has none stored; give it, or env:VARIABLE"
+                    )
+                value = stored[option.name]
+            if value:
+                options[option.name] = value
+            elif option.required:
+                raise OptionError(option.name, f"this is required. {option.help}")
+        options = self.bus_kind.clean(options)
+        secrets = {name: options.pop(name) for name in self._secret_names(options)}
+        self.options = options
+        if secrets != stored or not secrets:
+            self.encrypted_options = encryption.encrypt(secrets)
+
+    def set_patterns(self, subjects: Sequence[str] | None, exclude: Sequence[str]) -> None:
+        """With `subjects` None, the bus browses everything."""
+        self.subjects = [self.syntax.everything] if subjects is None else list(dict.fromkeys(subjects))
+        self.exclude = list(dict.fromkeys(exclude))
+        for setting, patterns in (("subjects", self.subjects), ("exclude", self.exclude)):
+            try:
+                for pattern in patterns:
+                    self.syntax.check_pattern(pattern)
+            except SubjectError as error:
+                raise OptionError(setting, str(error)) from None
+
+    def _secret_names(self, options: Mapping[str, str]) -> list[str]:
+        names = []
+        for option in self.bus_kind.options:
+            try:
+                if (
+                    option.secret
+                    and option.name in options
+                    and not encryption.variable_of(options[option.name])
+                ):
+                    names.append(option.name)
+            except encryption.SecretError as error:
+                raise OptionError(option.name, str(error)) from None
+        return names
+
+    def transport(self) -> Transport:
+        """A connection of its own to this bus, not yet made."""
+        options = self.options | encryption.decrypt(self.encrypted_options)
+        for option in self.bus_kind.options:
+            if option.secret and option.name in options:
+                options[option.name] = encryption.resolve(options[option.name])
+        return self.bus_kind.open(options | {"name": self.name, "redis_url": settings.REDIS_URL})
+
+
+class DeletedBus(models.Model):
+    """A bus whose data in Redis has yet to be purged."""
+
+    name = models.CharField(max_length=64)
+    deleted = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,125 @@
+"""A web process's copy of a bus's subject tree, brought up to date whenever it is asked for."""
+
+import asyncio
+from collections import Counter, OrderedDict, deque
+from collections.abc import Iterator
+
+from bus.log import Entry, Extent, Log
+from bus.log.messages import messages_of, subjects_of
+from bus.subjects import Syntax
+from bus.times import SECOND_US, now_us
+from portal.traffic.statistics import MAX_SUBJECTS, Snapshot, load_snapshot
+from portal.traffic.tree import HISTORY_SECONDS, Node, SubjectTree
+
+# A busy bus's first sparklines are short, rather than slow to come.
+_HISTORY_MESSAGES = 200_000
+_COUNTED_PATTERNS = 32
+_RELOAD_ATTEMPTS = 5
+
+
+class SubjectIndex:
+    def __init__(self, bus_name: str, syntax: Syntax, log: Log) -> None:
+        self._bus_name = bus_name
+        self._syntax = syntax
+        self._log = log
+        self.tree = SubjectTree(syntax, MAX_SUBJECTS)
+        # The first second for which the tree has seen every message.
+        self.history_from_second = 0
+        self._generation = -1
+        self._end = 1
+        self._refreshing = asyncio.Lock()
+        self._buffered: OrderedDict[str, _BufferedCount] = OrderedDict()
+
+    async def refresh(self) -> Extent:
+        """Afterwards the tree counts every message that was readable before."""
+        async with self._refreshing:
+            extent = await self._log.extent()
+            if self._generation != extent.generation or not extent.first <= self._end <= extent.end:
+                return await self._reload()
+            async for entry in self._log.forward(self._end, extent.end):
+                self._add(entry)
+            return extent
+
+    async def _reload(self) -> Extent:
+        self._generation = -1
+        self._buffered.clear()
+        for _ in range(_RELOAD_ATTEMPTS):
+            snapshot = await load_snapshot(self._log.redis, self._bus_name)
+            extent = await self._log.extent()
+            if snapshot.end >= extent.first:
+                break
+            await asyncio.sleep(0.05)  # the bridge is between a large append and its snapshot
+        self.tree = SubjectTree(self._syntax, MAX_SUBJECTS)
+        self.tree.evicted = snapshot.evicted
+        for restored, (name, tally) in enumerate(snapshot.tallies.items(), 1):
+            self.tree.restore(name, tally.messages, tally.sequence, tally.time_us)
+            if restored % 2000 == 0:
+                await asyncio.sleep(0)
+        recent = await self._log.start_of_time(now_us() - (HISTORY_SECONDS + 1) * SECOND_US)
+        start = min(snapshot.end, max(recent, extent.end - _HISTORY_MESSAGES))
+        is_whole = start <= recent and (extent.first == 1 or recent > extent.first)
+        self.history_from_second = 0
+        self._end = extent.end
+        async for entry in self._log.forward(start, extent.end):
+            if not is_whole and not self.history_from_second:
+                self.history_from_second = entry.batch.watermark_us // SECOND_US + 1
+            self._add(entry, snapshot)
+        self._generation = extent.generation
+        return extent
+
+    def _add(self, entry: Entry, snapshot: Snapshot | None = None) -> None:
+        messages, fold = messages_of(entry), self._syntax.fold
+        second = entry.batch.watermark_us // SECOND_US
+        rows = [
+            (fold(message.subject), (at, message.time_us)) for at, message in enumerate(messages, entry.first)
+        ]
+        if snapshot:
+            self.tree.add_history(
+                Counter(name for name, (at, _) in rows if snapshot.includes(name, at)), second
+            )
+            rows = [(name, last) for name, last in rows if not snapshot.includes(name, last[0])]
+        self.tree.add(Counter([name for name, _ in rows]), dict(rows), second)
+        self._end = max(self._end, entry.end)
+
+    def matching(self, pattern: str) -> Iterator[Node]:
+        """Nodes whose subjects do not overlap, and together are those that match."""
+        tree = self.tree
+        if pattern == tree.root.pattern:
+            yield tree.root
+        elif node := tree.branches.get(pattern) or tree.leaves.get(pattern):
+            yield node
+        elif not self._syntax.is_literal(pattern):
+            matches = self._syntax.matcher([pattern])
+            yield from (leaf for name, leaf in tree.leaves.items() if matches(name))
+
+    async def count_buffered(self, pattern: str, extent: Extent) -> int:
+        """How many messages on `pattern` the log still holds. Only the first call reads all of it."""
+        if pattern == self._syntax.everything:
+            return extent.end - extent.first
+        counter = self._buffered.pop(pattern, None) or _BufferedCount(self._syntax, pattern)
+        self._buffered[pattern] = counter
+        if len(self._buffered) > _COUNTED_PATTERNS:
+            self._buffered.popitem(last=False)
+        return await counter.count(self._log, extent)
+
+
+class _BufferedCount:
+    def __init__(self, syntax: Syntax, pattern: str) -> None:
+        self._matches = syntax.matcher([pattern])
+        self._needle = syntax.literal_prefix(pattern).encode()
+        self._by_entry: deque[tuple[int, int]] = deque()
+        self._end = 1
+        self._counting = asyncio.Lock()
+
+    async def count(self, log: Log, extent: Extent) -> int:
+        async with self._counting:
+            async for entry in log.forward(self._end, extent.end):
+                # Most batches of a rare subject are ruled out without being decoded.
+                if self._needle in entry.batch.data and (
+                    count := sum(map(self._matches, subjects_of(entry)))
+                ):
+                    self._by_entry.append((entry.end, count))
+                self._end = entry.end
+            while self._by_entry and self._by_entry[0][0] <= extent.first:
+                self._by_entry.popleft()
+            return sum(count for end, count in self._by_entry if end <= extent.end)

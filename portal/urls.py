@@ -1,0 +1,21 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+from portal import pages
+from portal.accounts import views as accounts
+from portal.api import api
+from portal.runtime.health import healthz
+
+urlpatterns = [
+    path("", pages.application, name="overview"),
+    path("traffic", pages.application, name="traffic"),
+    path("healthz", healthz),
+    path("api/v1/", api.urls),
+    path("", include("portal.accounts.urls")),
+    path("admin/", RedirectView.as_view(pattern_name="admin:traffic_bus_changelist")),
+    # The admin's own forms would get around the throttle, and cannot set a first password.
+    path("admin/login/", accounts.admin_login),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="password")),
+    path("admin/", admin.site.urls),
+]

@@ -1,0 +1,48 @@
+from contextlib import ExitStack
+
+import pytest
+
+from bus.redis_client import open_redis
+from tests.support.installation import Installation
+from tests.support.servers import NatsServer, RedisServer
+
+
+@pytest.fixture(scope="session")
+def installation(tmp_path_factory):
+    """Shared by all tests that leave its processes alone. Each test adds buses of its own."""
+    with Installation(tmp_path_factory.mktemp("installation")) as running:
+        yield running
+    assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture
+def started():
+    """Starts a server or an installation, and stops it when the test ends."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def start_installation(tmp_path_factory, started):
+    """Takes arguments for `up`, and environment variables."""
+
+    def start(*arguments, **environment):
+        return started(Installation(tmp_path_factory.mktemp("own"), *arguments, **environment))
+
+    return start
+
+
+@pytest.fixture
+def nats_server(tmp_path, started):
+    return started(NatsServer(tmp_path))
+
+
+@pytest.fixture
+def redis_server(tmp_path, started):
+    return started(RedisServer(tmp_path))
+
+
+@pytest.fixture
+async def redis(redis_server):
+    async with open_redis(redis_server.url) as client:
+        yield client

@@ -1,0 +1,175 @@
+"""A real `busboard up`, driven as a user or a script would drive it."""
+
+import os
+import secrets
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache, cached_property
+
+import httpx
+import psutil
+import yaml
+
+from bus.files.lines import write_line
+from tests.support.servers import free_port
+from tests.support.waiting import wait_for
+
+BUSBOARD = [sys.executable, "-m", "portal"]
+
+
+def unique(prefix):
+    return f"{prefix}{secrets.token_hex(3)}"
+
+
+class Installation:
+    def __init__(self, folder, *arguments, command=BUSBOARD, **environment):
+        self.folder = folder
+        self.home = folder / "home"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log_file = folder / "up.log"
+        self.command = command
+        self.arguments = arguments
+        self.environment = os.environ | {"BUSBOARD_HOME": str(self.home)} | environment
+        self.process = None
+        self.token = cache(self._create_token)
+
+    def start(self):
+        with self.log_file.open("wb") as log:
+            self.process = self.spawn("up", "--port", str(self.port), *self.arguments, stdout=log, stderr=log)
+        wait_for(lambda: self.process.poll() is not None or "Busboard is ready" in self.output, 120)
+        assert self.process.poll() is None, self.output
+        return self
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.terminate()
+            self.process.wait(60)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    @property
+    def output(self):
+        return self.log_file.read_text()
+
+    def spawn(self, *arguments, **options):
+        command = [*self.command, *map(str, arguments)]
+        return subprocess.Popen(command, env=self.environment, cwd=self.folder, **options)
+
+    def run(self, *arguments, check=True, input=None):
+        """Runs a `busboard` command to its end."""
+        command = [*self.command, *map(str, arguments)]
+        result = subprocess.run(
+            command,
+            env=self.environment,
+            cwd=self.folder,
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    def _create_token(self, role):
+        return self.run("token", "create", f"test-{role}", "--role", role).stdout.strip()
+
+    def client(self, role="admin"):
+        headers = {"Authorization": f"Bearer {self.token(role)}"}
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False)
+
+    @cached_property
+    def api(self):
+        return self.client()
+
+    def get(self, path, **params):
+        response = self.api.get(path, params=params)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def poll(self, path, **params):
+        """Like `get`, but {} while the answer is not to be had."""
+        with suppress(httpx.TransportError):
+            response = self.api.get(path, params=params)
+            return response.json() if response.status_code == 200 else {}
+        return {}
+
+    def get_all(self, path, **params):
+        items, cursor = [], ""
+        while cursor is not None:
+            page = self.get(path, **{"limit": 1000} | params, cursor=cursor)
+            items, cursor = items + page["items"], page["next"]
+        return items
+
+    def login_link(self, role="admin"):
+        if role == "admin":
+            return self.run("user", "link").stdout.strip()
+        return self.run("user", "add", unique(role), "--role", role).stdout.strip()
+
+    def apply(self, **sections):
+        response = self.api.post("/configuration", content=yaml.safe_dump(sections, sort_keys=False))
+        assert response.status_code == 200, response.text
+
+    def add_bus(self, kind="local", state="connected", **settings):
+        """Adds a writable bus with a new name, waits for `state`, and returns the name."""
+        name = settings.pop("name", None) or unique(kind)
+        self.apply(buses=[{"name": name, "kind": kind, "writable": True} | settings])
+        self.wait_for_bus(name, state=state)
+        return name
+
+    def wait_for_bus(self, bus, **expected):
+        """Waits until the bus's route shows these values, and returns all that it shows."""
+        seen = {}
+
+        def has_them():
+            seen.update(self.poll(f"/buses/{bus}"))
+            return all(seen.get(key) == value for key, value in expected.items())
+
+        try:
+            wait_for(has_them)
+        except AssertionError:
+            raise AssertionError(f"waited for {expected}, and last saw {seen}") from None
+        return seen
+
+    def publish(self, bus, *messages):
+        """Sends bus.message.Message objects, and waits until they can be read."""
+        before = self.get(f"/buses/{bus}")["received"]
+        response = self.api.post(f"/buses/{bus}/messages", content=b"\n".join(map(write_line, messages)))
+        assert response.status_code == 200, response.text
+        wait_for(lambda: self.poll(f"/buses/{bus}").get("received", 0) >= before + len(messages))
+
+    def component(self, kind, name):
+        components = self.poll("/status").get("components", [])
+        return next((each for each in components if (each["kind"], each["name"]) == (kind, name)), {})
+
+    def worker_holding(self, kind, name):
+        worker = self.component(kind, name)["worker"]
+        return psutil.Process(
+            next(each["pid"] for each in self.get("/status")["workers"] if each["name"] == worker)
+        )
+
+    def child(self, word):
+        """The child of `up` with this word in its command line: redis, web, scheduler or --tasks."""
+
+        def find():
+            for child in psutil.Process(self.process.pid).children():
+                with suppress(psutil.Error):
+                    if word in child.cmdline() or (word == "redis" and child.name().endswith("-server")):
+                        return child
+            return None
+
+        return wait_for(find)
+
+    @property
+    def redis_url(self):
+        return (self.home / "redis.url").read_text()

@@ -1,0 +1,111 @@
+"""Real servers on loopback, which a test can kill and start again on the same port."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+
+import redis
+
+from tests.support.waiting import wait_for
+
+
+def free_port():
+    """Below the range that the system hands out, so that no connection takes it between restarts."""
+    while True:
+        port = 10_000 + secrets.randbelow(10_000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+def program(*names):
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/usr/local/sbin"])
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    assert found, f"{names[0]} is not installed; scripts/test installs it"
+    return found
+
+
+class Server:
+    scheme = ""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"{self.scheme}://127.0.0.1:{self.port}"
+        self.process = None
+        self.log_file = folder / f"{self.scheme}-{self.port}.log"
+
+    def command(self):
+        raise NotImplementedError
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def start(self):
+        with self.log_file.open("ab") as log:
+            self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, cwd=self.folder)
+        wait_for(lambda: self.process.poll() is not None or self.is_ready())
+        assert self.process.poll() is None, self.log_file.read_text()
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.kill()
+
+
+class RedisServer(Server):
+    """It keeps nothing across a restart, unless `persistent`."""
+
+    scheme = "redis"
+
+    def __init__(self, folder, persistent=False):
+        super().__init__(folder)
+        self.persistent = persistent
+
+    def command(self):
+        storage = ["--appendonly", "yes", "--appendfsync", "always"] if self.persistent else []
+        server = program("redis-server", "valkey-server")
+        return [server, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *storage]
+
+    def is_ready(self):
+        try:
+            with redis.Redis.from_url(self.url) as client:
+                return client.ping()
+        except redis.RedisError:
+            return False
+
+
+class NatsServer(Server):
+    scheme = "nats"
+
+    def __init__(self, folder, configuration=""):
+        super().__init__(folder)
+        self.configuration_file = folder / f"nats-{self.port}.conf"
+        self.configuration_file.write_text(configuration)
+
+    def command(self):
+        return [
+            program("nats-server"),
+            "-a",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-c",
+            self.configuration_file,
+        ]

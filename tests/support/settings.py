@@ -1,0 +1,15 @@
+"""Settings for the tests that load Django themselves. They must never touch a real data folder."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["BUSBOARD_HOME"] = tempfile.mkdtemp(prefix="busboard-tests-")
+atexit.register(shutil.rmtree, os.environ["BUSBOARD_HOME"], ignore_errors=True)
+for variable in ("REDIS_URL", "DATABASE_URL", "BUSBOARD_PUBLIC_URL", "BUSBOARD_SECRET_KEY"):
+    os.environ.pop(variable, None)
+
+from portal.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
