@@ -31,6 +31,6 @@ def describe(error: Exception) -> tuple[int, Problem]:
         return 503, Problem(detail=f"Busboard's Redis is not available: {error}")
     if isinstance(error, DatabaseError):
         return 503, Problem(detail=f"Busboard's database is not available: {error}")
-    statuses = {NotFoundError: 404, ForbiddenError: 403, TransportError: 502}
+    statuses: dict[type, int] = {NotFoundError: 404, ForbiddenError: 403, TransportError: 502}
     place = {name: getattr(error, name, None) for name in ("part", "start", "end")}
     return statuses.get(type(error), 422), Problem(detail=str(error), **place)

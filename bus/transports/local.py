@@ -54,7 +54,8 @@ class LocalTransport:
     async def receive(self) -> Delivery:
         assert self._tail is not None, "subscribe first"
         messages: list[Message] = []
-        missed, notices = 0, []
+        notices: list[str] = []
+        missed = 0
         while not (messages or missed or notices):
             with _as_transport_error():
                 items = await self._tail.read()

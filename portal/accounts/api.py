@@ -50,4 +50,4 @@ async def audit_list(request: ApiRequest, params: Query[AuditParams]) -> AuditLi
         )
         for entry in entries[: params.limit]
     ]
-    return AuditList(items=items, next=str(entries[-2].id) if len(entries) > params.limit else None)
+    return AuditList(items=items, next=str(entries[-2].pk) if len(entries) > params.limit else None)

@@ -1,7 +1,7 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
@@ -93,7 +93,7 @@ class LoginLink(models.Model):
     @classmethod
     def redeem(cls, secret: str) -> User | None:
         links = cls.objects.filter(digest=digest(secret), expires__gt=timezone.now(), user__is_active=True)
-        link: Self | None = links.select_related("user").first()
+        link = links.select_related("user").first()
         # Of two requests at once, only one deletes the row.
         return link.user if link and links.delete()[0] else None
 

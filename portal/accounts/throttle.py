@@ -15,7 +15,7 @@ FAILURES_PER_ADDRESS = 50
 def admit(username: str, address: str) -> bool:
     """Records an attempt before its password is checked, so that parallel guesses count too."""
     attempt = LoginAttempt.objects.create(username=username.casefold()[:150], address=address)
-    earlier = LoginAttempt.objects.filter(time__gt=timezone.now() - WINDOW, id__lt=attempt.id)
+    earlier = LoginAttempt.objects.filter(time__gt=timezone.now() - WINDOW, id__lt=attempt.pk)
     if (
         earlier.filter(username=attempt.username).count() < FAILURES_PER_USER
         and earlier.filter(address=address).count() < FAILURES_PER_ADDRESS

@@ -39,6 +39,7 @@ class Login(LoginView):
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         user = form.get_user()
+        assert isinstance(user, User)
         throttle.forgive(user.get_username())
         audit(user.principal, "login", f"user {user}", "with a password")
         return super().form_valid(form)

@@ -34,7 +34,7 @@ _LONGEST_CATCH_UP_US = 2 * SECOND_US
 Event = Callable[[int], Message]
 
 
-def _json(subject: str, reply: str | None = None, **fields: Any) -> Message:
+def _json(subject: str, reply: str | None = None, /, **fields: Any) -> Message:
     return Message(subject, msgspec.json.encode(fields), reply=reply, headers=(("source", "simulated"),))
 
 

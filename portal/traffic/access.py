@@ -22,8 +22,9 @@ class BusReader:
     bus: Bus
     log: Log
 
-    def filter(self, spec: FilterSpec) -> MessageFilter:
-        return MessageFilter(spec, self.bus.syntax)
+    async def filter(self, spec: FilterSpec) -> MessageFilter:
+        """Compiled in a thread, since a long expression takes seconds."""
+        return await asyncio.to_thread(MessageFilter, spec, self.bus.syntax)
 
     def subjects(self) -> SubjectIndex:
         """Shared by all viewers of the bus, and dropped when none has asked for a while."""

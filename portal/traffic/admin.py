@@ -47,7 +47,7 @@ class BusAdmin(ComponentAdmin):
     @admin.display(description="")
     def browse(self, bus: Bus) -> str:
         return format_html(
-            '<a class="bb-link" href="{}?{}">Traffic</a>', reverse("traffic"), urlencode({"bus": bus})
+            '<a class="bb-link" href="{}?{}">Traffic</a>', reverse("traffic"), urlencode({"bus": bus.name})
         )
 
     def has_delete_permission(self, request: HttpRequest, obj: Bus | None = None) -> bool:

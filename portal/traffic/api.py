@@ -62,7 +62,7 @@ async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.S
 @router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
 async def completions(request: ApiRequest, bus: str, subject: str = "") -> schemas.CompletionList:
     reader = await open_bus(request.auth, bus)
-    select = reader.filter(FilterSpec(subject=subject)).select
+    select = (await reader.filter(FilterSpec(subject=subject))).select
     samples = await search.range_search(reader, schemas.RangeParams(), select, _SAMPLED_MESSAGES)
     await samples.run(0.2)
     items = await in_thread(details.completions, [logged.message for logged in samples.found])
@@ -93,7 +93,7 @@ async def publish(request: ApiRequest, bus: str) -> schemas.Sent:
 @router.get("/buses/{bus}/export", summary="Matching messages as message lines, oldest first")
 async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParams]) -> HttpResponse:
     reader = await open_bus(request.auth, bus)
-    select = reader.filter(filter_spec(params)).select
+    select = (await reader.filter(filter_spec(params))).select
     matches = await search.range_search(reader, params, select, MAX_EXPORTED_MESSAGES + 1)
     await matches.run(math.inf)
     messages = [logged.message for logged in reversed(matches.found)]

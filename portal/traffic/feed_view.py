@@ -7,9 +7,10 @@ from collections.abc import AsyncGenerator, Sequence
 
 from bus.log import Gap as LogGap
 from bus.log import Position
+from cep.expressions import MessageExpression
 from portal.traffic.access import BusReader
 from portal.traffic.feeds import RECENT_MESSAGES, Feed, Recent, gap_mark, shared_feed
-from portal.traffic.rows import LoggedMark, compile_columns, filter_spec, mark_rows
+from portal.traffic.rows import LoggedMark, filter_spec, mark_rows
 from portal.traffic.schemas import FeedFrame, FeedParams, Gap
 from portal.traffic.search import Search, sequence_of
 
@@ -24,11 +25,11 @@ _QUIET_SECONDS = 2
 
 
 class FeedView:
-    def __init__(self, reader: BusReader, params: FeedParams) -> None:
+    def __init__(self, reader: BusReader, params: FeedParams, columns: Sequence[MessageExpression]) -> None:
         self._reader = reader
         self._params = params
         self._column_texts = tuple(params.columns)
-        self._columns = compile_columns(params.columns)
+        self._columns = columns
         self._allowance = float(RECENT_MESSAGES)
         self._allowed_at = time.monotonic()
 
@@ -63,7 +64,7 @@ class FeedView:
         """Empty, or what matched between the position to resume from and the joining of the feed."""
         if not self._params.resume:
             return self._frame([], [], 0, joined, joined)
-        log, message_filter = self._reader.log, self._reader.filter(filter_spec(self._params))
+        log, message_filter = self._reader.log, await self._reader.filter(filter_spec(self._params))
         extent = await log.extent()
         start = sequence_of("resume", self._params.resume, extent)
         search = Search(

@@ -1,9 +1,11 @@
 """Live matches. A process reads each log once, and filters it once for all viewers with the same filter."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from bus.limits import MIB
 from bus.log import Entry, Gap, Position, Tail
@@ -13,12 +15,14 @@ from bus.times import now_us
 from cep.expressions import MessageExpression
 from cep.filters import FilterSpec, MessageFilter
 from portal.traffic.access import BusReader
+from portal.traffic.pacing import select_in_slices
 from portal.traffic.rows import Logged, LoggedMark, logged_mark, message_row
 from portal.traffic.schemas import MessageRow
 
 RECENT_MESSAGES = 500
 _RECENT_BYTES = 4 * MIB
 _RECENT_MARKS = 100
+_UNFILTERED_BYTES = 32 * MIB
 
 
 class Recent:
@@ -36,8 +40,17 @@ class Recent:
         return self._rows[column_texts]
 
 
+class _Read(NamedTuple):
+    """What the log's reader got, decoded once for all feeds. `position` is the one after it."""
+
+    position: Position
+    messages: list[Message]
+    mark: LoggedMark | None
+    size_bytes: int
+
+
 class Feed:
-    """Running totals and the newest matches. It keeps nothing for any one viewer, so none can make it grow."""
+    """Running totals and the newest matches. It keeps nothing for a viewer, so none can make it grow."""
 
     def __init__(self, message_filter: MessageFilter, position: Position) -> None:
         self.filter = message_filter
@@ -46,18 +59,39 @@ class Feed:
         self.marks: deque[LoggedMark] = deque(maxlen=_RECENT_MARKS)
         self._recent: deque[Recent | tuple[int, Message]] = deque()
         self._recent_bytes = 0
+        # Each feed filters at its own pace, so that a slow filter delays only its own viewers.
+        self._unfiltered: asyncio.Queue[_Read] = asyncio.Queue()
+        self._unfiltered_bytes = self._unchecked = 0
         self._news = asyncio.Event()
         self._failure: BaseException | None = None
+        self.task = asyncio.create_task(self._filter())
 
-    def add(self, entry: Entry, messages: list[Message], position: Position) -> None:
-        self.position = position
-        if mark := logged_mark(entry):
-            self.add_mark(mark)
-        indexes = self.filter.select(messages)
-        if indexes:
-            self.matched += len(indexes)
-            self._keep([(entry.first + index, messages[index]) for index in indexes[-RECENT_MESSAGES:]])
-            self._announce()
+    def offer(self, read: _Read) -> None:
+        while self._unfiltered_bytes > _UNFILTERED_BYTES:
+            oldest = self._unfiltered.get_nowait()
+            self._unfiltered_bytes -= oldest.size_bytes
+            self._unchecked += len(oldest.messages)
+        self._unfiltered_bytes += read.size_bytes
+        self._unfiltered.put_nowait(read)
+
+    async def _filter(self) -> None:
+        reported_at = 0.0
+        while True:
+            read = await self._unfiltered.get()
+            self._unfiltered_bytes -= read.size_bytes
+            first = read.position.sequence - len(read.messages)
+            if self._unchecked and (self._unfiltered.empty() or time.monotonic() > reported_at + 1):
+                text = f"{self._unchecked:,} messages came too fast for this filter to check. Narrow the subject."
+                self._add_mark(LoggedMark(f"unchecked-{first}", first, Mark("dropped", text, now_us())))
+                self._unchecked, reported_at = 0, time.monotonic()
+            indexes = await select_in_slices(self.filter.select, read.messages)
+            self.position = read.position
+            if read.mark:
+                self._add_mark(read.mark)
+            if indexes:
+                self.matched += len(indexes)
+                self._keep([(first + index, read.messages[index]) for index in indexes[-RECENT_MESSAGES:]])
+                self._announce()
 
     def _keep(self, matches: list[tuple[int, Message]]) -> None:
         recent = self._recent
@@ -77,7 +111,7 @@ class Feed:
             found.append(item)
         return found
 
-    def add_mark(self, mark: LoggedMark) -> None:
+    def _add_mark(self, mark: LoggedMark) -> None:
         self.marks.append(mark)
         self.marked += 1
         self._announce()
@@ -119,25 +153,21 @@ class _LogReader:
         try:
             while True:
                 for item in await tail.read():
-                    await self._hand_out(item, tail.position)
+                    read = self._decode(item, tail.position)
+                    self.position = read.position
+                    for feed in self.feeds.values():
+                        feed.offer(read)
         except Exception as error:
             # Each page subscribes again from its own position.
             for feed in self.feeds.values():
                 feed.fail(error)
 
-    async def _hand_out(self, item: Entry | Gap, tail_position: Position) -> None:
-        if isinstance(item, Gap):
-            missed = item.missed
-            self.position = tail_position if missed is None else self.position.after(missed)
-            for feed in self.feeds.values():
-                feed.position = self.position
-                feed.add_mark(gap_mark(item, self.position))
-            return
-        self.position = tail_position._replace(sequence=item.end)
-        messages, position = messages_of(item), self.position
-        for feed in list(self.feeds.values()):
-            feed.add(item, messages, position)
-            await asyncio.sleep(0)
+    def _decode(self, item: Entry | Gap, tail_position: Position) -> _Read:
+        if isinstance(item, Entry):
+            position = tail_position._replace(sequence=item.end)
+            return _Read(position, messages_of(item), logged_mark(item), len(item.batch.data))
+        position = tail_position if item.missed is None else self.position.after(item.missed)
+        return _Read(position, [], gap_mark(item, position), 0)
 
 
 _readers: dict[tuple[int, str], _LogReader] = {}
@@ -145,20 +175,22 @@ _readers: dict[tuple[int, str], _LogReader] = {}
 
 @asynccontextmanager
 async def shared_feed(reader: BusReader, spec: FilterSpec) -> AsyncIterator[Feed]:
-    message_filter = reader.filter(spec)
+    message_filter = await reader.filter(spec)
     tail = await Tail.from_end(reader.log)
     key = (reader.bus.pk, reader.bus.kind)
     if key not in _readers or _readers[key].task.done():
         _readers[key] = _LogReader(tail)
     log_reader = _readers[key]
-    feed = log_reader.feeds.setdefault(spec, Feed(message_filter, log_reader.position))
+    if spec not in log_reader.feeds:
+        log_reader.feeds[spec] = Feed(message_filter, log_reader.position)
+    feed = log_reader.feeds[spec]
     feed.viewers += 1
     try:
         yield feed
     finally:
         feed.viewers -= 1
         if not feed.viewers:
-            del log_reader.feeds[spec]
+            log_reader.feeds.pop(spec).task.cancel()
         if not log_reader.feeds:
             log_reader.task.cancel()
             if _readers.get(key) is log_reader:

@@ -104,7 +104,8 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
 def _why_unseen(reader: BusReader, subject: str) -> str | None:
     bus = reader.bus
     if not bus.syntax.matcher(bus.subjects)(subject):
-        return f"This bus does not subscribe to {subject}. Add {bus.syntax.fold(subject)} to its subjects to see replies."
+        pattern = bus.syntax.fold(subject)
+        return f"This bus does not subscribe to {subject}. Add {pattern} to its subjects to see replies."
     if bus.syntax.matcher(bus.exclude)(subject):
         return f"This bus excludes {subject}, so the reply was not kept."
     return None

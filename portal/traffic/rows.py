@@ -1,5 +1,6 @@
 """Messages and marks as the rows of a list."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -37,13 +38,13 @@ def filter_spec(params: FilterParams) -> FilterSpec:
     return FilterSpec(**params.model_dump(include=set(FilterParams.model_fields)))
 
 
-def compile_columns(texts: Sequence[str]) -> list[MessageExpression]:
+async def compile_columns(texts: Sequence[str]) -> list[MessageExpression]:
     if len(texts) > MAX_COLUMNS:
         raise ParameterError("columns", f"{len(texts)} columns are too many; a list may have {MAX_COLUMNS}")
     columns = []
     for text in texts:
         try:
-            columns.append(MessageExpression(text))
+            columns.append(await asyncio.to_thread(MessageExpression, text))
         except ExpressionError as error:
             raise ParameterError(
                 "columns", f"column {text[:80]!r}: {error}", error.start, error.end

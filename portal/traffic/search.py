@@ -1,15 +1,14 @@
 """Looking back through a bus's log."""
 
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from bus.log import Entry, Extent, Log, Position, PositionError
 from bus.log.messages import messages_of
-from bus.message import Message
 from bus.times import TimeError, format_time, parse_time
 from portal.errors import ParameterError
 from portal.traffic.access import BusReader
+from portal.traffic.pacing import Select, select_in_slices
 from portal.traffic.rows import (
     Logged,
     LoggedMark,
@@ -20,8 +19,6 @@ from portal.traffic.rows import (
     message_row,
 )
 from portal.traffic.schemas import MessageList, RangeParams, SearchParams
-
-Select = Callable[[Sequence[Message]], Sequence[int]]
 
 _FOR_EVER_US = 2**62
 
@@ -57,19 +54,19 @@ class Search:
                 if (mark := logged_mark(entry)) and self.since_us <= mark.mark.time_us <= self.until_us:
                     self.marks.append(mark)
                 continue
-            self._scan(entry)
+            await self._scan(entry)
             is_full = len(self.found) >= self.limit and not self.count_all
             if is_full or (time.monotonic() > deadline and self.end > self.start):
                 return
         self.end = self.start
 
-    def _scan(self, entry: Entry) -> None:
+    async def _scan(self, entry: Entry) -> None:
         low, high = max(entry.first, self.start), min(entry.end, self.end)
         stopped_at = low
         self.reached_us = entry.batch.watermark_us
         if low < high and self.needle in entry.batch.data:
             messages = messages_of(entry)[low - entry.first : high - entry.first]
-            indexes = self.select(messages)
+            indexes = await select_in_slices(self.select, messages)
             if self.since_us or self.until_us != _FOR_EVER_US:
                 indexes = [
                     index for index in indexes if self.since_us <= messages[index].time_us <= self.until_us
@@ -122,7 +119,7 @@ async def range_search(reader: BusReader, params: RangeParams, select: Select, l
 
 
 async def list_messages(reader: BusReader, params: SearchParams) -> MessageList:
-    message_filter, columns = reader.filter(filter_spec(params)), compile_columns(params.columns)
+    message_filter, columns = await reader.filter(filter_spec(params)), await compile_columns(params.columns)
     search = await range_search(reader, params, message_filter.select, params.limit)
     if params.cursor:
         search.end = min(search.end, sequence_of("cursor", params.cursor, search.extent))

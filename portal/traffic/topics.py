@@ -7,6 +7,7 @@ from portal.sockets.topics import NoParams, every_second, topic
 from portal.traffic.access import open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
 from portal.traffic.feed_view import FeedView
+from portal.traffic.rows import compile_columns
 from portal.traffic.schemas import BusList, FeedFrame, FeedParams, TreeFrame, TreeParams
 from portal.traffic.tree_view import TreeView
 
@@ -34,6 +35,7 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
 
 @topic("messages", FeedParams, FeedFrame)
 async def messages(principal: Principal, params: FeedParams) -> AsyncGenerator[FeedFrame]:
-    async with aclosing(FeedView(await open_bus(principal, params.bus), params).frames()) as frames:
+    view = FeedView(await open_bus(principal, params.bus), params, await compile_columns(params.columns))
+    async with aclosing(view.frames()) as frames:
         async for frame in frames:
             yield frame

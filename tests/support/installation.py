@@ -105,7 +105,7 @@ class Installation:
         return {}
 
     def get_all(self, path, **params):
-        items, cursor = [], ""
+        items, cursor = [], params.pop("cursor", "")
         while cursor is not None:
             page = self.get(path, **{"limit": 1000} | params, cursor=cursor)
             items, cursor = items + page["items"], page["next"]

@@ -109,3 +109,12 @@ class NatsServer(Server):
             "-c",
             self.configuration_file,
         ]
+
+    def publish(self, messages):
+        """Sends (subject, payload) pairs as another program would, and waits until the server has them."""
+        with socket.create_connection(("127.0.0.1", self.port)) as client, client.makefile("rb") as replies:
+            commands = (
+                b"PUB %s %d\r\n%s\r\n" % (subject.encode(), len(data), data) for subject, data in messages
+            )
+            client.sendall(b'CONNECT {"verbose":false}\r\n' + b"".join(commands) + b"PING\r\n")
+            assert b"PONG\r\n" in replies

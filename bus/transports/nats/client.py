@@ -1,14 +1,16 @@
 """nats-py, made to hand over messages as they are read.
 
 Its own delivery puts headers in a dict, which loses repeated names, and gives each subscription a
-queue, which loses the order between them. Both happen in two private methods, replaced here;
+queue, which loses the order between them. So some private methods are used or replaced here;
 pyproject.toml pins the versions that the contract tests have passed with.
 """
 
+import asyncio
 import re
 from collections.abc import Callable
 
 from nats.aio.client import Client
+from nats.errors import ConnectionClosedError
 
 from bus.limits import size_text
 from bus.message import Headers, Message
@@ -57,6 +59,23 @@ class DirectClient(Client):
     @property
     def last_subscription_id(self) -> int:
         return self._sid
+
+    async def round_trip(self, seconds: int) -> None:
+        """Returns once the server has handled all that was sent before, errors included."""
+
+        async def ping_after_the_rest() -> None:
+            # A ping is written ahead of commands that are still buffered, so the first only pushes those out.
+            await self.flush(seconds)
+            await self.flush(seconds)
+
+        answered = asyncio.create_task(ping_after_the_rest())
+        try:
+            await asyncio.wait([answered, self._connection_lost()], return_when=asyncio.FIRST_COMPLETED)
+            if not answered.done():
+                raise ConnectionClosedError
+            answered.result()
+        finally:
+            answered.cancel()
 
     async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
         message = Message(subject.decode("utf-8", "replace"), data, now_us())

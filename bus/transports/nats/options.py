@@ -30,7 +30,14 @@ _CREDS = re.compile(rf"BEGIN NATS USER JWT-+\s+(\S+)\s.*?BEGIN USER NKEY SEED-+\
 
 def addresses(options: Options) -> list[Address]:
     texts = options["url"].replace(",", " ").split() or [""]
-    return [parse_address(text, {"nats": 4222, "tls": 4222}) for text in texts]
+    try:
+        return [parse_address(text, {"nats": 4222, "tls": 4222}) for text in texts]
+    except OptionError:
+        if len(texts) > 1 and "@" in options["url"]:  # a piece of it may be half a password
+            raise OptionError(
+                "url", "this is not valid; give the user and the password in their own fields"
+            ) from None
+        raise
 
 
 def clean_options(options: Options) -> dict[str, str]:

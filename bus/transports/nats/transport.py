@@ -160,7 +160,7 @@ class NatsTransport:
             )
 
     async def _flush(self) -> None:
-        await self._client.flush(2 * _TIMEOUT_SECONDS)
+        await self._client.round_trip(2 * _TIMEOUT_SECONDS)
 
     async def close(self) -> None:
         with suppress(*_FAILURES, AssertionError):

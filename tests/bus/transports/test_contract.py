@@ -1,0 +1,122 @@
+"""What every transport must do, against a real server of its kind."""
+
+from contextlib import AsyncExitStack, aclosing
+
+import pytest
+
+from bus.errors import BusboardError
+from bus.message import Message
+from bus.times import now_us
+from bus.transports import KINDS
+from bus.transports.base import Delivery, RefusedError, TransportError
+from bus.transports.listener import Disconnected, Subscribed, connected, listen
+from tests.support.servers import NatsServer, RedisServer
+from tests.support.transports import next_of, receive
+
+SERVERS = {"local": RedisServer, "nats": NatsServer}
+
+
+class Rig:
+    def __init__(self, kind, server, stack):
+        self.kind = kind
+        self.server = server
+        self._stack = stack
+
+    def open(self):
+        return self.kind.open({"url": self.server.url, "redis_url": self.server.url, "name": "test"})
+
+    async def connect(self, *patterns):
+        transport = await self._stack.enter_async_context(connected(self.open()))
+        if patterns:
+            await transport.subscribe(patterns)
+        return transport
+
+
+def test_every_kind_is_under_contract():
+    assert SERVERS.keys() == KINDS.keys()
+
+
+@pytest.fixture(params=SERVERS)
+async def rig(request, tmp_path, started):
+    async with AsyncExitStack() as stack:
+        yield Rig(KINDS[request.param], started(SERVERS[request.param](tmp_path)), stack)
+
+
+def subjects(messages):
+    return [message.subject for message in messages]
+
+
+async def test_payloads_arrive_byte_for_byte_in_order_and_stamped(rig):
+    subscriber, publisher = await rig.connect("a.>"), await rig.connect()
+    payloads = [b"", b"\x00\x80\xc3\x28\xff", "Zürich 東京".encode(), b"\r\nPING\r\n", b"x" * 500_000]
+    payloads += [b"%d" % number for number in range(3000)]
+    before = now_us()
+    await publisher.publish([Message("a.東京", payload, time_us=1) for payload in payloads])
+    received = await receive(subscriber, len(payloads))
+    assert [message.payload for message in received] == payloads
+    assert set(subjects(received)) == {"a.東京"}
+    assert all(before <= message.time_us <= now_us() for message in received)
+
+
+async def test_reply_and_repeated_headers_arrive(rig):
+    transport = await rig.connect("a")
+    headers = (("hop", "a"), ("Note", "x: é"), ("hop", "b"), ("empty", ""))
+    await transport.publish([Message("a", b"1", reply="answers.1", headers=headers), Message("a", b"2")])
+    first, second = await receive(transport, 2)
+    assert (first.reply, first.headers, second.reply, second.headers) == ("answers.1", headers, None, ())
+
+
+async def test_overlapping_patterns_give_each_message_once_and_in_order(rig):
+    transport = await rig.connect("a.*", "a.>", "*.b", "a.b", "end")
+    wanted = ["a.b", "a.b.c", "x.b", "a.c", "a.b"] * 20 + ["end"]
+    await transport.publish([Message(subject) for subject in ["a", "x.y", *wanted]])
+    assert subjects(await receive(transport, len(wanted))) == wanted
+
+
+async def test_subscriptions_can_be_replaced_without_reconnecting(rig):
+    transport = await rig.connect("old.>", "both.>")
+    await transport.subscribe(["both.*", "new.>"])
+    await transport.publish([Message(subject) for subject in ("old.1", "both.1", "new.1")])
+    assert subjects(await receive(transport, 2)) == ["both.1", "new.1"]
+
+
+async def test_what_was_published_before_subscribing_does_not_arrive(rig):
+    transport = await rig.connect()
+    await transport.publish([Message("a", b"early")])
+    await transport.subscribe(["a"])
+    await transport.publish([Message("a", b"late")])
+    assert (await receive(transport, 1))[0].payload == b"late"
+
+
+@pytest.mark.parametrize("bad", [Message("a.>"), Message(""), Message("a", reply="b.>")])
+async def test_one_bad_message_stops_its_whole_batch(rig, bad):
+    transport = await rig.connect("a")
+    with pytest.raises(BusboardError):
+        await transport.publish([Message("a", b"first"), bad])
+    await transport.publish([Message("a", b"after")])
+    assert (await receive(transport, 1))[0].payload == b"after"
+
+
+async def test_message_past_the_size_limit_is_refused(rig, monkeypatch):
+    monkeypatch.setattr("bus.transports.base.MAX_MESSAGE_BYTES", 100)
+    with pytest.raises(RefusedError, match="BUSBOARD_MAX_MESSAGE_BYTES"):
+        await (await rig.connect()).publish([Message("a", b"x" * 101)])
+
+
+async def test_server_that_is_down_is_a_transport_error(rig):
+    rig.server.kill()
+    with pytest.raises(TransportError):
+        await rig.connect()
+
+
+async def test_listener_reports_an_outage_and_resubscribes(rig):
+    async with aclosing(listen(rig.open(), ["a"])) as events:
+        await next_of(events, Subscribed)
+        rig.server.kill()
+        assert (await next_of(events, Disconnected)).reason
+        rig.server.start()
+        await next_of(events, Subscribed)
+        await (await rig.connect()).publish([Message("a", b"again")])
+        while not (delivery := await next_of(events, Delivery)).messages:
+            pass
+        assert [message.payload for message in delivery.messages] == [b"again"]

@@ -1,0 +1,136 @@
+"""Real processes, killed and frozen. How long recovery takes is measured by scripts/bench."""
+
+import subprocess
+
+import pytest
+import redis
+
+from bus.message import Message
+from tests.support.installation import Installation
+from tests.support.sockets import open_socket
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("faults"), "--demo", BUSBOARD_LOG_BYTES="1MiB") as running:
+        yield running
+    assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture
+def bus(own, nats_server):
+    wait_for(lambda: len(own.poll("/status").get("workers", ())) == 2)
+    name = own.add_bus("nats", url=nats_server.url)
+    yield name
+    own.add_bus("nats", "disabled", name=name, url=nats_server.url, enabled=False)
+
+
+def texts(own, bus):
+    """The whole log, oldest first, with each mark as its kind."""
+    page = own.get(f"/buses/{bus}/messages", limit=1000)
+    rows = [item["preview"] for item in page["items"]]
+    for mark in reversed(page["marks"]):
+        rows.insert(mark["index"], mark["kind"])
+    return rows[::-1]
+
+
+def wait_for_takeover(own, bus, old_worker):
+    wait_for(
+        lambda: (now := own.component("bridge", bus))["worker"] != old_worker and now["state"] == "running"
+    )
+
+
+def test_demo_is_labelled_as_simulated(own):
+    assert wait_for(lambda: own.get("/buses/local/subjects", match="demo.quotes.>")["items"])
+    assert "Simulated" in own.get("/buses/local")["description"]
+
+
+def test_another_worker_takes_over_a_killed_ones_bridge_and_the_feed_marks_it(own, bus):
+    own.publish(bus, Message("a", b"first"))
+    own.publish(bus, Message("a", b"second"))
+    holder = own.component("bridge", bus)["worker"]
+    with open_socket(own) as page:
+        page.subscribe("messages", bus=bus)
+        page.data()
+        own.worker_holding("bridge", bus).kill()
+        assert page.data()["marks"][0]["kind"] == "outage"
+    wait_for_takeover(own, bus, holder)
+    own.publish(bus, Message("a", b"third"))
+    assert texts(own, bus) == ["first", "second", "outage", "third"]
+    assert own.get(f"/buses/{bus}/subjects")["items"][0]["count"] == 3
+
+
+def test_frozen_worker_that_wakes_up_writes_nothing(own, bus):
+    holder, process = own.component("bridge", bus)["worker"], own.worker_holding("bridge", bus)
+    process.suspend()
+    try:
+        wait_for_takeover(own, bus, holder)
+        own.publish(bus, Message("a", b"while frozen"))
+    finally:
+        process.resume()
+    wait_for(lambda: holder in [worker["name"] for worker in own.get("/status")["workers"]])
+    own.publish(bus, Message("a", b"after"))
+    assert texts(own, bus) == ["outage", "while frozen", "after"]
+
+
+def test_bridge_resubscribes_after_the_broker_restarts(own, bus, nats_server):
+    nats_server.kill()
+    assert nats_server.url in own.wait_for_bus(bus, state="disconnected")["last_error"]
+    nats_server.start()
+    own.wait_for_bus(bus, state="connected")
+    own.publish(bus, Message("a", b"again"))
+    assert texts(own, bus) == ["outage", "outage", "again"]
+
+
+def test_nothing_is_lost_while_redis_restarts(own, bus, nats_server):
+    own.publish(bus, Message("a", b"before"))
+    server = own.child("redis")
+    server.suspend()
+    nats_server.publish([("a", b"%d" % number) for number in range(500)])
+    server.kill()
+    own.wait_for_bus(bus, state="connected", received=501)
+    assert texts(own, bus) == ["before", *map(str, range(500))]
+
+
+def test_everything_resumes_after_redis_has_lost_its_data(own, bus):
+    own.publish(bus, Message("a", b"before"))
+    with open_socket(own) as page, redis.Redis.from_url(own.redis_url) as client:
+        page.subscribe("messages", bus=bus)
+        page.data()
+        client.flushall()
+        assert "Redis lost data" in page.data()["marks"][0]["text"]
+        own.wait_for_bus(bus, state="connected")
+        own.publish(bus, Message("b", b"after"))
+        assert page.feed_frames(1)[-1]["items"][0]["preview"] == "after"
+    assert [item["subject"] for item in own.get(f"/buses/{bus}/subjects")["items"]] == ["b"]
+
+
+def test_last_message_outlives_the_log(own, bus):
+    own.publish(bus, Message("rare", b"older"), Message("rare", b"kept"))
+    own.publish(bus, *[Message("busy", b"x" * 1000)] * 3000)
+    rare, busy = (own.get(f"/buses/{bus}/summary", subject=subject) for subject in ("rare", "busy"))
+    assert (rare["count"], rare["buffered"], busy["count"]) == (2, 0, 3000)
+    assert 0 < busy["buffered"] == own.get(f"/buses/{bus}")["log"]["messages"] < 1100
+    assert own.api.get(f"/buses/{bus}/messages/{rare['last']['id']}/raw").content == b"kept"
+
+
+def test_worker_that_joins_is_given_a_share_and_hands_it_back(own, bus):
+    others = [own.add_bus() for _ in range(3)]
+
+    def holders():
+        components = [each for each in own.get("/status")["components"] if each["state"] != "disabled"]
+        return (
+            [each["worker"] for each in components]
+            if {each["state"] for each in components} == {"running"}
+            else []
+        )
+
+    with own.spawn("worker", "--name", "extra", stderr=subprocess.DEVNULL) as extra:
+        try:
+            wait_for(lambda: sum(holder.startswith("extra") for holder in holders()) == 2)
+        finally:
+            extra.terminate()
+    assert extra.returncode == 0
+    assert len(set(wait_for(holders))) == 2
+    own.publish(others[0], Message("a"))

@@ -1,0 +1,40 @@
+import asyncio
+
+from bus.errors import BusboardError
+from bus.log import Fence, FencedError
+from portal.runtime import component
+from portal.runtime.component import ComponentKind, Context, Progress, Report, Wanted
+from portal.runtime.running import RunningComponent
+from tests.support.waiting import eventually
+
+
+def start(monkeypatch, run):
+    monkeypatch.setitem(component.component_kinds(), "test", ComponentKind("test", list, run))
+    context = Context("one", None, Fence("lease", 1), Progress(Report(), lambda: None), 0)
+    return RunningComponent(Wanted("test", "one", "r1"), context), context.progress.report
+
+
+async def test_component_that_fails_is_restarted_and_keeps_its_last_error(monkeypatch):
+    failures = [BusboardError("no such file"), ZeroDivisionError("a bug")]
+
+    async def run(context):
+        if failures:
+            raise failures.pop()
+        context.progress.set_state("running")
+        await asyncio.Event().wait()
+
+    running, report = start(monkeypatch, run)
+    await eventually(lambda: report.state == "running")
+    assert report.last_error == "no such file"
+    await running.restart(Wanted("test", "one", "r2"))
+    assert (report.state, report.revision, report.last_error) == ("starting", "r2", None)
+    await running.stop()
+    assert running.has_ended
+
+
+async def test_component_that_was_fenced_off_is_not_restarted(monkeypatch):
+    async def run(context):
+        raise FencedError
+
+    running, _ = start(monkeypatch, run)
+    assert await eventually(lambda: running.has_ended)

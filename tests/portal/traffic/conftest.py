@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def bus(installation):
+    return installation.add_bus()
