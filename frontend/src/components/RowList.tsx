@@ -1,3 +1,4 @@
+import { useForceUpdate } from "@mantine/hooks";
 import { useVirtualizer } from "@tanstack/react-virtual";
 import {
   type CSSProperties,
@@ -57,6 +58,7 @@ export function RowList({ ref, count, keyAt, activeKey, ...props }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
   const anchored = useRef<{ key: string | undefined; index: number; top: number } | null>(null);
   const rowId = useId();
+  const redraw = useForceUpdate();
   const virtualizer = useVirtualizer({
     count,
     getScrollElement: () => scroller.current,
@@ -94,7 +96,12 @@ export function RowList({ ref, count, keyAt, activeKey, ...props }: Props) {
     const anchor = anchored.current;
     if (scroller.current && props.steady && anchor && keyAt(anchor.index) !== anchor.key) {
       const index = find(0, count - 1, (key) => key === anchor.key);
-      if (index >= 0) scroller.current.scrollTop = index * ROW_HEIGHT - anchor.top;
+      if (index >= 0) {
+        scroller.current.scrollTop = index * ROW_HEIGHT - anchor.top;
+        // The scroll event comes a frame later, and until then the wrong rows would be in the page.
+        virtualizer.scrollOffset = scroller.current.scrollTop;
+        redraw();
+      }
     }
     report();
   });

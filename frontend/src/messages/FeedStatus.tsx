@@ -5,8 +5,8 @@ import { useStore } from "../lib/store";
 import type { MessageFeed } from "./feed";
 
 function SearchProgress({ feed }: { feed: MessageFeed }) {
-  const { scanned, cancelled } = feed.search;
-  if (!scanned) return null;
+  const { scanned, found, cancelled } = feed.search;
+  if (scanned === found && !cancelled) return null;
   return (
     <span className="feed-search" data-testid="search-progress" data-scanned={scanned}>
       {feed.searching && <Loader size={11} />}

@@ -1,5 +1,6 @@
 import { Button, CloseButton } from "@mantine/core";
-import { type CSSProperties, type ReactNode, useEffect, useLayoutEffect, useRef, useState } from "react";
+import { type CSSProperties, type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import type { MessageRow } from "../api/types";
 import { IconArrowUp } from "../components/icons";
 import { RowList, type RowListHandle, type RowSlot, type View } from "../components/RowList";
 import { counted } from "../lib/format";
@@ -8,13 +9,10 @@ import { timeParts, wallClock, zoneLabel } from "../lib/time";
 import { useZone } from "../lib/zone";
 import type { MessageFeed } from "./feed";
 import { GapLine, MarkLine, MessageLine } from "./lines";
-import { type Gap, PAGE_ROWS, type Timeline } from "./timeline";
+import { useGapFilling } from "./useGapFilling";
 import "./MessageList.css";
 
-// Rows this close to the view are loaded before they are reached.
-const LOOK_AHEAD_ROWS = 20;
-// While the list follows, a gap is filled only once it has stayed in view for this long.
-const SETTLE_MS = 400;
+const REMOVE_BUTTON_CHARACTERS = 3;
 
 interface Props {
   id?: string;
@@ -29,40 +27,12 @@ interface Props {
   empty: ReactNode;
 }
 
-/** Gaps fill from their top. One that is above the reader is left alone unless a page closes it. */
-function gapToFill(timeline: Timeline, { first, last, anchor }: View): Gap | null {
-  const inView = Array.from(
-    { length: Math.max(0, last - first + 1) + LOOK_AHEAD_ROWS },
-    (_, step) => first + step,
-  );
-  const above = Array.from({ length: LOOK_AHEAD_ROWS }, (_, step) => first - 1 - step);
-  for (const index of [...inView, ...above]) {
-    const entry = timeline.at(index);
-    if (entry?.kind !== "gap") continue;
-    const isOnlyWayUp = index === 0 && first === 0 && timeline.atNewest;
-    if (index > anchor || (entry.count ?? 0) <= PAGE_ROWS || isOnlyWayUp) return entry;
-  }
-  return null;
-}
-
-function useGapFilling(feed: MessageFeed, held: boolean): (view: View) => void {
-  const settling = useRef<{ key: string; since: number; timer: number }>(null);
-  useEffect(() => () => clearTimeout(settling.current?.timer), []);
-  return (view) => {
-    if (!feed.timeline) return;
-    const gap = gapToFill(feed.timeline, view);
-    if (gap?.key !== settling.current?.key) {
-      clearTimeout(settling.current?.timer);
-      settling.current = gap && {
-        key: gap.key,
-        since: performance.now(),
-        timer: window.setTimeout(() => feed.fill(gap), SETTLE_MS),
-      };
-    }
-    const settled = performance.now() - (settling.current?.since ?? 0) >= SETTLE_MS;
-    if (gap && (held || settled || !gap.stop)) feed.fill(gap);
-    if (!gap && view.first < LOOK_AHEAD_ROWS && !feed.timeline.atNewest) feed.unshelve();
-  };
+/** Columns fit their text, in characters. They only grow, so that a live list does not shake. */
+function widen(widths: readonly number[], titles: readonly string[], rows: readonly MessageRow[]): number[] {
+  return titles.map((title, index) => {
+    const lengths = rows.map((row) => (index ? (row.cells[index - 1] ?? "") : row.subject).length + 1);
+    return Math.max(widths[index] ?? 0, title.length + REMOVE_BUTTON_CHARACTERS, ...lengths);
+  });
 }
 
 /** Follows a feed, newest first. It holds still while it is paused or scrolled, and after a row is picked. */
@@ -73,6 +43,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
   const [scrolled, setScrolled] = useState(false);
   const [picked, setPicked] = useState(false);
   const [dated, setDated] = useState(false);
+  const [widths, setWidths] = useState<number[]>([]);
   const { timeline } = feed;
   const held = paused || scrolled || (picked && selected !== "") || timeline?.atNewest === false;
   const fillGaps = useGapFilling(feed, held);
@@ -89,6 +60,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
   if (shown.feed !== feed || shown.paused !== paused) {
     setShown({ feed, paused });
     if (shown.feed !== feed || !paused) setPicked(false);
+    if (shown.feed !== feed) setWidths([]);
   }
   useLayoutEffect(() => {
     if (paused) return;
@@ -108,8 +80,13 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
 
   function onView(view: View): void {
     const today = wallClock(Date.now(), zone).date;
-    const edges = [view.anchor, view.last - 1, view.last].map(messageAt);
-    setDated(edges.some((row) => row && timeParts(row.time, zone).date !== today));
+    const rows = Array.from(
+      { length: view.last - view.first + 1 },
+      (_, step) => messageAt(view.first + step) ?? [],
+    ).flat();
+    setDated([rows[0], rows.at(-1)].some((row) => row && timeParts(row.time, zone).date !== today));
+    const widest = widen(widths, ["Subject", ...columns], rows);
+    if (widest.join() !== widths.join()) setWidths(widest);
     setScrolled(view.scrolled);
     fillGaps(view);
   }
@@ -131,7 +108,9 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
 
   const layout = {
     "--time-width": dated ? "26ch" : "15ch",
-    "--cell-columns": "minmax(0, 1.3fr) ".repeat(columns.length) || " ",
+    "--text-columns": ["", ...columns]
+      .map((_, index) => `minmax(0, min(${widths[index] ?? 0}ch, 32%))`)
+      .join(" "),
   } as CSSProperties;
 
   return (

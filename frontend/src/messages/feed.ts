@@ -28,6 +28,7 @@ export class MessageFeed {
   /** `unfinished`: the last answer ran out of time before it had found a page of matches. */
   readonly search = {
     scanned: 0,
+    found: 0,
     reached: null as string | null,
     unfinished: false,
     cancelled: false,
@@ -136,6 +137,7 @@ export class MessageFeed {
     if (gap.stop) return;
     this.search.unfinished = page.next !== null && page.items.length < PAGE_ROWS;
     this.search.scanned += page.scanned;
+    this.search.found += page.items.length;
     this.search.reached = page.reached ?? this.search.reached;
     this.counts.notDecoded += page.not_decoded;
   }

@@ -100,15 +100,7 @@ function TimeBox({ view, problem, part, onMistake }: TimeBoxProps) {
   );
 }
 
-export function FilterBar({
-  view,
-  feed,
-  everything,
-}: {
-  view: TrafficView;
-  feed: MessageFeed;
-  everything: string;
-}) {
+export function FilterBar({ view, feed }: { view: TrafficView; feed: MessageFeed }) {
   const refusal = useSyncExternalStore(feed.version.watch, () => feed.problem);
   const [timeMistake, setTimeMistake] = useState<Problem | null>(null);
   const problem = timeMistake ?? refusal;
@@ -125,7 +117,7 @@ export function FilterBar({
         <LineEditor
           label="Subject"
           caption="Subject"
-          placeholder={everything}
+          placeholder="any pattern"
           value={view.subject}
           problem={about("subject", problem)}
           onCommit={(subject) => changeFilter({ subject: subject.trim() })}

@@ -1,6 +1,6 @@
 import { CloseButton, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
-import { type KeyboardEvent, type MouseEvent, useState } from "react";
+import { type KeyboardEvent, type MouseEvent, useEffect, useRef, useState } from "react";
 import { useTopic } from "../../api/live";
 import type { TreeFrame, TreeMore, TreeRow } from "../../api/types";
 import { IconChevronDown, IconChevronRight, IconSearch } from "../../components/icons";
@@ -25,9 +25,27 @@ function expandedOf({ open, more }: TrafficView): Record<string, number> {
   return Object.fromEntries([ROOT, ...open].map((pattern) => [pattern, pages(pattern) * CHILDREN_A_PAGE]));
 }
 
+/** One point for two seconds, since the sparkline is too narrow for more. */
+function inPairs(counts: readonly number[]): number[] {
+  return counts.flatMap((count, index) =>
+    (counts.length - index) % 2 && index ? count + (counts[index - 1] ?? 0) : [],
+  );
+}
+
 function rowsOf(frame: TreeFrame | undefined): Row[] {
   if (!frame?.total) return [];
   return [{ ...frame.total, pattern: ROOT, label: "All subjects", depth: 0, branch: false }, ...frame.rows];
+}
+
+/** A tree that is one closed branch says nothing, so at first sight that branch is opened. */
+function useLoneBranchOpened(rows: readonly Row[], { open, find }: TrafficView): void {
+  const seen = useRef(false);
+  useEffect(() => {
+    if (seen.current || rows.length === 0) return;
+    seen.current = true;
+    const branches = rows.flatMap((row) => ("branch" in row && row.branch ? row.pattern : []));
+    if (branches.length === 1 && open.length === 0 && !find) changeView({ open: branches });
+  });
 }
 
 interface LineProps {
@@ -60,7 +78,7 @@ function SubjectLine({ slot, row, open, selected, onChoose, onToggle }: LineProp
       </span>
       <span className="number">{formatShortCount(row.count)}</span>
       <span className={row.rate ? "number dim" : "number faint"}>{formatRate(row.rate)}</span>
-      <Sparkline values={row.sparkline} width={36} height={14} />
+      <Sparkline values={inPairs(row.sparkline)} width={36} height={14} />
       <span className="number dim">{formatAge(Date.now() - Date.parse(row.last_seen))}</span>
     </div>
   );
@@ -72,6 +90,8 @@ export function SubjectTree({ view, everything }: { view: TrafficView; everythin
   const rows = rowsOf(frame);
   const selected = view.subject === everything ? ROOT : view.subject;
   const [cursor, setCursor] = useState<string>();
+
+  useLoneBranchOpened(rows, view);
 
   function setOpen(pattern: string, open: boolean): void {
     const others = view.open.filter((each) => each !== pattern);

@@ -21,7 +21,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   useTrafficKeys(view);
   return (
     <>
-      <FilterBar view={view} feed={feed} everything={bus.everything} />
+      <FilterBar view={view} feed={feed} />
       <div className="traffic-panes">
         <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
           <SubjectTree view={view} everything={bus.everything} />

@@ -1,7 +1,8 @@
+import { Button } from "@mantine/core";
+import type { Icon } from "@tabler/icons-react";
 import { type MouseEvent, useState } from "react";
 import type { FieldNode } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { IconButton } from "../../../components/IconButton";
 import {
   IconChartLine,
   IconChevronDown,
@@ -25,10 +26,12 @@ function valueClass(field: FieldNode): string {
   return isText(field) ? "value-string" : "value-other";
 }
 
+function FieldAction({ icon: Glyph, ...props }: { icon: Icon; children: string; onClick(): void }) {
+  return <Button size="compact-xs" variant="default" leftSection={<Glyph size={13} />} {...props} />;
+}
+
 function FieldCard({ view, field }: { view: TrafficView; field: FieldNode }) {
   const equality = equalityOf(field);
-  const isColumn = view.column.includes(field.path);
-  const column = isColumn ? view.column.filter((path) => path !== field.path) : [...view.column, field.path];
   return (
     <div className="field-card">
       <div className="field-card-head">
@@ -36,36 +39,36 @@ function FieldCard({ view, field }: { view: TrafficView; field: FieldNode }) {
           {field.path}
         </span>
         {field.cut && <span className="tag">cut</span>}
-        <span className="push" />
-        {field.numeric && (
-          <IconButton
-            icon={IconChartLine}
-            label="Plot this field"
-            onClick={() => changeView({ tab: "plot", plot: field.path })}
-          />
-        )}
-        {equality && (
-          <IconButton
-            icon={IconFilter}
-            label="Filter by this value"
-            onClick={() => changeFilter({ where: narrowed(view.where, equality) })}
-          />
-        )}
-        <IconButton
-          icon={IconColumnInsertRight}
-          label="Show as a column"
-          pressed={isColumn}
-          onClick={() => changeFilter({ column })}
-        />
-        {!field.cut && field.children === 0 && (
-          <IconButton
-            icon={IconCopy}
-            label="Copy this value"
-            onClick={() => copy("the value", field.value)}
-          />
-        )}
       </div>
       <div className={`field-card-value mono ${valueClass(field)}`}>{field.value}</div>
+      <div className="field-card-actions">
+        {field.numeric && (
+          <FieldAction icon={IconChartLine} onClick={() => changeView({ tab: "plot", plot: field.path })}>
+            Plot
+          </FieldAction>
+        )}
+        {equality && (
+          <FieldAction
+            icon={IconFilter}
+            onClick={() => changeFilter({ where: narrowed(view.where, equality) })}
+          >
+            Filter
+          </FieldAction>
+        )}
+        {!view.column.includes(field.path) && (
+          <FieldAction
+            icon={IconColumnInsertRight}
+            onClick={() => changeFilter({ column: [...view.column, field.path] })}
+          >
+            Column
+          </FieldAction>
+        )}
+        {!field.cut && field.children === 0 && (
+          <FieldAction icon={IconCopy} onClick={() => copy("the value", field.value)}>
+            Copy value
+          </FieldAction>
+        )}
+      </div>
     </div>
   );
 }
