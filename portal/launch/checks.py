@@ -7,8 +7,11 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import dj_database_url
 
 from bus.errors import BusboardError
 
@@ -49,6 +52,24 @@ def check_port_is_free(host: str, port: int) -> None:
         raise BusboardError(
             f"cannot listen on {host}, port {port}: {error.strerror}; choose another --host or --port"
         ) from None
+
+
+def check_database_url() -> None:
+    if not (url := os.environ.get("DATABASE_URL")):
+        return
+    try:
+        engine = dj_database_url.parse(url)["ENGINE"].rpartition(".")[2]
+    except ValueError:
+        engine = ""
+    if engine not in ("postgresql", "sqlite3"):
+        # Not quoted, because it may hold a password.
+        raise BusboardError(
+            "DATABASE_URL is not a PostgreSQL or SQLite URL; write it like postgres://user:password@host/name"
+        )
+    if engine == "postgresql" and not find_spec("psycopg"):
+        raise BusboardError(
+            "DATABASE_URL names PostgreSQL, whose driver is missing; run: pip install 'psycopg[binary]'"
+        )
 
 
 def check_public_url(url: str) -> None:

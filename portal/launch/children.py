@@ -1,7 +1,6 @@
 """Child processes that are restarted when they die, and never outlive their parent."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -41,6 +40,10 @@ class Children:
             process_group=0,
         )
 
+    def run_once(self, command: Sequence[str]) -> None:
+        """Waits for a command, which like any child ends when `up` does."""
+        subprocess.call(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, process_group=self._reaper.pid)
+
     def start(self, child: Child) -> None:
         self._children.append(child)
         self._spawn(child)
@@ -51,7 +54,8 @@ class Children:
             child.command,
             cwd=child.folder,
             stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,
+            # Logs go to standard error; this would be Celery's "Warm shutdown" and the like.
+            stdout=subprocess.DEVNULL,
             env=os.environ | dict(child.environment),
             process_group=self._reaper.pid,
         )
@@ -68,8 +72,8 @@ class Children:
                 if now >= child.restart_at:
                     self._spawn(child)
             elif (code := child.process.poll()) is not None:
-                cause = f"by {signal.strsignal(-code)}" if code < 0 else f"with status {code}"
-                print(f"The {child.name} ended {cause.lower()}; restarting it.", file=sys.stderr, flush=True)
+                cause = f"on signal {-code}" if code < 0 else f"with status {code}"
+                print(f"The {child.name} ended {cause}; restarting it.", file=sys.stderr, flush=True)
                 if now - child.started > _HEALTHY_SECONDS:
                     child.backoff.reset()
                 child.process, child.restart_at = None, now + child.backoff.next_seconds()

@@ -1,14 +1,24 @@
 """Brings the database up to date before the other processes start."""
 
-from django.core.management import call_command
+import os
 
+from django.core.management import call_command
+from django.db import DatabaseError
+
+from bus.errors import BusboardError
 from portal.accounts.audit import audit, command_line_principal
 from portal.accounts.models import User
 from portal.accounts.roles import Role
+from portal.installation import database_file
 
 
 def migrate() -> None:
-    call_command("migrate", interactive=False, verbosity=0)
+    try:
+        call_command("migrate", interactive=False, verbosity=0)
+    except DatabaseError as error:
+        if os.environ.get("DATABASE_URL"):
+            raise BusboardError(f"cannot use the database at DATABASE_URL: {error}") from None
+        raise BusboardError(f"cannot use the database {database_file()}: {error}") from None
 
 
 def first_admin() -> User:

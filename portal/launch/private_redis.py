@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bus.errors import BusboardError
-from portal.launch.children import Child
+from portal.launch.children import Child, Children
 
 MINIMUM_VERSION = 7
 
@@ -36,8 +36,8 @@ class PrivateRedis(NamedTuple):
 def write_private(path: Path, text: str) -> None:
     """Readable by this user alone, and never seen half-written."""
     draft = path.with_name(f"{path.name}.new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
-        file.write(text)
+    draft.touch(mode=0o600)
+    draft.write_text(text, encoding="utf-8")
     draft.replace(path)
 
 
@@ -52,7 +52,7 @@ def _is_recent(server: str) -> bool:
     return bool(version and int(version[1]) >= MINIMUM_VERSION)
 
 
-def find_server(home: Path) -> str:
+def _find_server(home: Path, children: Children) -> str:
     prefix = home / "redis-program"
     fetched = str(prefix / "bin" / "redis-server")
     for server in filter(None, (*map(shutil.which, _SERVERS), fetched)):
@@ -60,9 +60,10 @@ def find_server(home: Path) -> str:
             return server
     if tool := next(filter(None, map(shutil.which, _CONDA_TOOLS)), None):
         print("Fetching Redis from conda-forge…", file=sys.stderr, flush=True)
+        shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted fetch left
         channel = ["--override-channels", "--channel", "conda-forge"]
         command = [tool, "create", "--yes", "--quiet", "--prefix", str(prefix), *channel]
-        subprocess.run([*command, f"redis-server>={MINIMUM_VERSION}"], stdout=sys.stderr, check=False)
+        children.run_once([*command, f"redis-server>={MINIMUM_VERSION}"])
         if _is_recent(fetched):
             return fetched
     lines = (line for manager, line in _INSTALL_LINES.items() if shutil.which(manager))
@@ -85,8 +86,8 @@ def _free_port() -> int:
     raise BusboardError("no port from 20000 to 29999 is free for Redis; free one, or set REDIS_URL")
 
 
-def private_redis(home: Path) -> PrivateRedis:
-    server, port, password = find_server(home), _free_port(), secrets.token_hex(24)
+def private_redis(home: Path, children: Children) -> PrivateRedis:
+    server, port, password = _find_server(home, children), _free_port(), secrets.token_hex(24)
     folder = home / "redis"
     folder.mkdir(mode=0o700, exist_ok=True)
     persists = os.environ.get("BUSBOARD_REDIS_PERSISTENCE", "on").lower() not in ("off", "no", "false", "0")

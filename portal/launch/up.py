@@ -49,16 +49,16 @@ class Launcher:
     def run(self) -> None:
         if self.public_url:
             checks.check_public_url(self.public_url)
+        checks.check_database_url()
         home = installation.create_home()
         os.environ.update(BUSBOARD_HOME=str(home), BUSBOARD_PUBLIC_URL=self.public_url)
         with checks.folder_lock(home, self.url) as lock_descriptor:
             checks.check_port_is_free(self.host, self.port)
-            own_redis = None if os.environ.get("REDIS_URL") else private_redis(home)
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                    signal.signal(number, self._on_signal)
-            children = Children(lock_descriptor)
+            children, own_redis = Children(lock_descriptor), None
             try:
+                if not os.environ.get("REDIS_URL"):
+                    own_redis = private_redis(home, children)
+                self._catch_signals()
                 self._start(children, own_redis)
                 while not self._stopping:
                     children.restart_dead()
@@ -68,6 +68,11 @@ class Launcher:
             finally:
                 installation.redis_url_file().unlink(missing_ok=True)
                 children.stop(last=own_redis.child if own_redis else None)
+
+    def _catch_signals(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self._on_signal)
 
     def _on_signal(self, *signal_arguments: Any) -> None:
         self._stopping = True
@@ -133,7 +138,7 @@ def _redis_problem() -> str | None:
     try:
         with redis.Redis.from_url(os.environ["REDIS_URL"], **CONNECTION_OPTIONS) as client:
             client.ping()
-            info: Any = client.info("server")
+            info: Any = client.info()
     except ValueError:
         raise BusboardError(
             "REDIS_URL is not a Redis URL; write it like redis://:password@host:6379/0"
@@ -144,6 +149,12 @@ def _redis_problem() -> str | None:
         raise BusboardError(
             f"the Redis at REDIS_URL has version {version}; Busboard needs {MINIMUM_VERSION} or later"
         )
+    if info.get("maxmemory") and (policy := info.get("maxmemory_policy")) not in (None, "noeviction"):
+        print(
+            f"Warning: when it is full, the Redis at REDIS_URL will delete Busboard's data, as its "
+            f"maxmemory-policy is {policy}; set that to noeviction.",
+            file=sys.stderr,
+        )
     return None
 
 
@@ -152,6 +163,7 @@ def _wait_for_external_redis() -> None:
     while problem := _redis_problem():
         if time.monotonic() > deadline:
             raise BusboardError(
-                f"the Redis at REDIS_URL does not answer: {problem} Start it, or unset REDIS_URL to run a private one."
+                f"cannot use the Redis at REDIS_URL: {problem.rstrip('.')}. "
+                "Start it or correct the URL, or unset REDIS_URL to run a private one."
             )
         time.sleep(0.2)
