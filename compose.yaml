@@ -1,0 +1,106 @@
+name: busboard
+
+x-busboard: &busboard
+  build: .
+  init: true
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgres://busboard:${POSTGRES_PASSWORD:-busboard}@postgres/busboard
+    REDIS_URL: redis://redis:6379/0
+    BUSBOARD_PUBLIC_URL: ${BUSBOARD_PUBLIC_URL:-}
+    # Left empty, the processes share secret.key in the volume.
+    BUSBOARD_SECRET_KEY: ${BUSBOARD_SECRET_KEY:-}
+  volumes:
+    - data:/data
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+# Succeeds when Redis and the database answer.
+x-status-check: &status-check
+  test: [CMD, busboard, status, --json]
+  interval: 30s
+  timeout: 20s
+
+x-quick-check: &quick-check
+  interval: 3s
+  timeout: 5s
+  start_period: 60s
+
+services:
+  migrate:
+    <<: *busboard
+    command: [busboard, migrate]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  web:
+    <<: *busboard
+    command: [busboard, web, --host, 0.0.0.0]
+    ports:
+      - 127.0.0.1:8000:8000
+    healthcheck:
+      <<: *quick-check
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen("http://127.0.0.1:8000/healthz")
+
+  worker:
+    <<: *busboard
+    command: [busboard, worker]
+    healthcheck:
+      <<: *status-check
+      test: [CMD-SHELL, 'busboard status --json | grep -qF "\"host\":\"$$(hostname)\""']
+
+  tasks:
+    <<: *busboard
+    command: [busboard, worker, --tasks]
+    healthcheck: *status-check
+
+  scheduler:
+    <<: *busboard
+    command: [busboard, scheduler]
+    healthcheck: *status-check
+
+  redis:
+    image: redis:7-alpine
+    restart: unless-stopped
+    command: >-
+      redis-server --save "" --appendonly yes --appendfsync always
+      --auto-aof-rewrite-min-size 512mb --maxmemory-policy noeviction
+    volumes:
+      - redis:/data
+    healthcheck:
+      <<: *quick-check
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+
+  postgres:
+    image: postgres:15-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: busboard
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-busboard}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      <<: *quick-check
+      # Over TCP, because the server that sets up a new database listens only on its socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, busboard]
+
+  nats:
+    image: nats:2-alpine
+    restart: unless-stopped
+    command: [nats-server, --http_port, "8222"]
+    ports:
+      - 127.0.0.1:4222:4222
+    healthcheck:
+      <<: *quick-check
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
+
+volumes:
+  data:
+  redis:
+  postgres:
