@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 import msgspec
+from autobahn.exception import Disconnected
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.db import DatabaseError
@@ -146,7 +147,12 @@ class PageSocket(AsyncWebsocketConsumer):
         size = len(members.encode()) + 40
         if size > MAX_FRAME_BYTES:
             raise BusboardError("this view is too large to send; narrow it")
-        await self.send(f'{{"type":"{kind}","seq":{self._window.add(size)}{members}}}')
+        # On Python 3.11, the wait_for inside redis-py can swallow a cancellation.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
+        # daphne raises this for a socket that is closing, before it tells the consumer.
+        with suppress(Disconnected):
+            await self.send(f'{{"type":"{kind}","seq":{self._window.add(size)}{members}}}')
         await self._window.room()
 
     async def _ping(self) -> None:
