@@ -55,7 +55,8 @@ def _is_recent(server: str) -> bool:
 def _find_server(home: Path, children: Children) -> str:
     prefix = home / "redis-program"
     fetched = str(prefix / "bin" / "redis-server")
-    for server in filter(None, (*map(shutil.which, _SERVERS), fetched)):
+    # A fetched one stays first: an older Redis, installed since, could not read its files.
+    for server in filter(None, (fetched, *map(shutil.which, _SERVERS))):
         if _is_recent(server):
             return server
     if tool := next(filter(None, map(shutil.which, _CONDA_TOOLS)), None):
