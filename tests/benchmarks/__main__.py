@@ -1,0 +1,32 @@
+"""`scripts/bench [NAME...]`: measures Busboard against baselines in the same run. See docs/performance.md."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import bridge, page, recovery, socket_delay
+from tests.benchmarks.harness import Bench
+
+BENCHMARKS = {
+    "bridge": bridge.nats_bridge,
+    "latency": socket_delay.latency,
+    "stalled": socket_delay.stalled_client,
+    "page": page.busy_page,
+    "recovery": recovery.recovery,
+}
+
+
+def main(names):
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(BENCHMARKS)}")
+    missed = 0
+    for name in names or BENCHMARKS:
+        print(f"\n{name}", flush=True)
+        with tempfile.TemporaryDirectory() as folder, Bench(Path(folder)) as bench:
+            BENCHMARKS[name](bench)
+            missed += bench.missed
+    sys.exit(f"\n{missed} of the targets missed" if missed else 0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
