@@ -14,7 +14,7 @@ def _page(title: str, icon: str, route: str) -> dict[str, Any]:
     return _link(title, icon, route) | {"active": lambda request: False}
 
 
-_BLUES = ("#e7f5ff", "#d0ebff", "#a5d8ff", "#74c0fc", "#4dabf7", "#228be6", "#1c7ed6", "#1971c2", "#1864ab")
+_INDIGO = ("#edf2ff", "#dbe4ff", "#bac8ff", "#91a7ff", "#748ffc", "#4c6ef5", "#4263eb", "#3b5bdb", "#364fc7")
 _SHADES = ("50", "100", "200", "300", "400", "500", "600", "700", "800", "900", "950")
 
 UNFOLD = {
@@ -28,7 +28,7 @@ UNFOLD = {
     ],
     "STYLES": [lambda request: static("admin.css")],
     "SCRIPTS": [lambda request: static("admin.js")],
-    "COLORS": {"primary": dict(zip(_SHADES, (*_BLUES, "#124e87", "#0b3358"), strict=True))},
+    "COLORS": {"primary": dict(zip(_SHADES, (*_INDIGO, "#2b3f9f", "#1d2b6e"), strict=True))},
     "SIDEBAR": {
         "navigation": [
             {

@@ -31,11 +31,11 @@ function showSteps(list, steps) {
 }
 
 async function testConnection(button) {
-  const list = button.parentElement.querySelector(".bb-steps");
+  const list = document.querySelector(".bb-steps");
   button.disabled = true;
   list.replaceChildren();
   try {
-    const response = await fetch(button.dataset.testUrl, { method: "POST", body: new FormData(button.form) });
+    const response = await fetch(button.dataset.testUrl, { method: "POST", body: new FormData(list.closest("form")) });
     showSteps(list, (await response.json()).steps);
   } catch {
     showSteps(list, [{ ok: false, text: "Busboard did not answer. Reload the page and try again." }]);
@@ -68,6 +68,8 @@ document.addEventListener("DOMContentLoaded", () => {
   offerFilePickers();
   for (const button of document.querySelectorAll("[data-test-url]")) {
     button.addEventListener("click", () => testConnection(button));
+    // Beside Save, which stays in view however long the form is.
+    document.querySelector("#submit-row [name=_save]")?.parentElement.append(button);
   }
   const cells = document.querySelectorAll("[data-component]");
   if (cells.length > 0) followStatus(cells);

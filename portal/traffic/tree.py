@@ -134,7 +134,7 @@ class SubjectTree:
         depth = min(len(elements) - 1, _MAX_DEPTH)
         label = syntax.separator.join(elements[depth:])
         if syntax.inbox_prefix and name.startswith(syntax.inbox_prefix):
-            depth, label = 0, f"{elements[0]} (all inboxes)"
+            depth, label = 0, elements[0]
         parent = self._branch(elements[:depth])
         leaf = self.leaves[name] = Node(name, label, parent, branch=False)
         parent.adopt(leaf)

@@ -1,0 +1,93 @@
+import httpx
+from playwright.sync_api import expect
+
+from tests.support.installation import unique
+from tests.support.servers import NatsServer
+
+
+def save(page):
+    page.get_by_role("button", name="Save", exact=True).click()
+
+
+def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, started):
+    server, name = started(NatsServer(tmp_path, "authorization {user: u, password: hunter2}")), unique("form")
+    page.goto("/admin/traffic/bus/add/")
+    page.locator("#id_name").fill(name)
+    page.locator("#id_nats_url").fill("http://broker")
+    save(page)
+    expect(page.get_by_text("does not begin with nats or tls")).to_be_visible()
+
+    page.locator("#id_nats_url").fill(server.url)
+    steps = page.locator(".bb-steps")
+    page.get_by_role("button", name="Test connection").click()
+    expect(steps).to_contain_text("refused the login")
+    page.locator(".bb-when-kind-nats summary", has_text="Login").click()
+    page.locator("#id_nats_user").fill("u")
+    page.locator("#id_nats_password").fill("hunter2")
+    page.get_by_role("button", name="Test connection").click()
+    expect(steps).to_contain_text("Subscribed to >")
+    save(page)
+
+    state = page.locator(f'[data-component="bridge:{name}"][data-column=state]')
+    expect(state).to_have_text("running")
+    assert installation.get(f"/buses/{name}")["writable"] is False
+    for action, expected in (("disable", "disabled"), ("enable", "running"), ("disable", "disabled")):
+        page.locator("tr", has=state).get_by_role("checkbox").check()
+        page.locator("select[name=action]").first.select_option(action)
+        page.locator("button[name=index]").first.click()
+        expect(state).to_have_text(expected)
+
+    page.get_by_role("link", name=name).click()
+    assert "hunter2" not in page.content()
+    page.get_by_role("button", name="Test connection").click()
+    expect(steps).to_contain_text("Subscribed to >")
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("#result_list td.field-detail")).to_have_text(
+        ["disabled", "enabled", "disabled", "-"]
+    )
+
+
+def test_form_shows_only_the_chosen_kinds_fields(page):
+    page.goto("/admin/traffic/bus/add/")
+    expect(page.locator("#id_nats_url")).to_be_visible()
+    page.locator("#id_kind").select_option("local")
+    expect(page.locator("#id_nats_url")).to_be_hidden()
+
+
+def test_token_is_shown_once_and_works(page, installation):
+    name = unique("script")
+    page.goto("/admin/accounts/token/add/")
+    page.locator("#id_name").fill(name)
+    page.locator("#id_role").select_option("operator")
+    save(page)
+    secret = page.get_by_test_id("token").inner_text()
+    me = httpx.get(
+        f"{installation.url}/api/v1/me", headers={"Authorization": f"Bearer {secret}"}, trust_env=False
+    )
+    assert me.json() == {"name": f"token {name}", "role": "operator"}
+    page.get_by_role("link", name="Back to the tokens").click()
+    page.get_by_role("link", name=name).click()
+    assert secret not in page.content()
+
+
+def test_new_user_logs_in_with_their_password(page, browser, installation):
+    name = unique("user")
+    page.goto("/admin/accounts/user/add/")
+    page.locator("#id_username").fill(name)
+    page.locator("#id_new_password").fill("battery staple")
+    save(page)
+    expect(page.get_by_text("was added successfully")).to_be_visible()
+    with browser.new_page() as theirs:
+        theirs.goto(f"{installation.url}/traffic")
+        theirs.get_by_label("Username").fill(name)
+        theirs.get_by_label("Password").fill("battery staple")
+        theirs.get_by_role("button", name="Log in").click()
+        expect(
+            theirs.get_by_role("tree", name="Subjects").or_(theirs.get_by_text(name)).first
+        ).to_be_visible()
+        assert "/traffic" in theirs.url
+
+
+def test_openapi_page_lists_the_routes(page):
+    page.goto("/api/v1/docs")
+    expect(page.get_by_text("Messages, newest first")).to_be_visible()

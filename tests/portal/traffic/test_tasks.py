@@ -1,0 +1,21 @@
+import pytest
+import redis
+
+from portal.traffic import tasks
+from portal.traffic.models import Bus, DeletedBus
+
+
+@pytest.mark.django_db
+def test_deleted_buses_data_is_purged_unless_the_name_is_in_use_again(redis_server, monkeypatch):
+    client = redis.Redis.from_url(redis_server.url)
+    monkeypatch.setattr(tasks, "blocking_redis", lambda: client)
+    for name in ("gone", "gone2", "back"):
+        client.mset({f"busboard:log:bus:{name}:0:entries": 1, f"busboard:subjects:{name}:records": 1})
+        Bus.objects.create(name=name, kind="local")
+    Bus.objects.filter(name__in=["gone", "back"]).delete()
+    Bus.objects.create(name="back", kind="local")
+    tasks.purge_deleted_buses()
+    assert client.dbsize() == 6
+    monkeypatch.setattr(tasks, "GRACE", -tasks.GRACE)
+    tasks.purge_deleted_buses()
+    assert (client.dbsize(), client.keys("*:gone:*"), DeletedBus.objects.count()) == (4, [], 0)
