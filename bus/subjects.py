@@ -48,6 +48,10 @@ class Syntax:
             return self.inbox_prefix + self.rest
         return subject
 
+    def why_unseen(self, subject: str) -> str | None:
+        """Why no pattern can show this subject's messages to a monitor, if that is so."""
+        return None
+
     def check_subject(self, subject: str) -> None:
         """Raises SubjectError unless a message can be published to `subject`."""
         self._check_elements(subject)

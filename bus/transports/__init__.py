@@ -3,5 +3,6 @@
 from bus.transports.base import BusKind
 from bus.transports.local import LOCAL
 from bus.transports.nats import NATS
+from bus.transports.rendezvous import RENDEZVOUS
 
-KINDS: dict[str, BusKind] = {kind.name: kind for kind in (NATS, LOCAL)}
+KINDS: dict[str, BusKind] = {kind.name: kind for kind in (NATS, RENDEZVOUS, LOCAL)}

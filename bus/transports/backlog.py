@@ -23,6 +23,7 @@ class Backlog:
         self._bytes = 0
         self._dropped: Counter[str] = Counter()
         self._notices: list[str] = []
+        self._advisories: list[Message] = []
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
@@ -46,6 +47,14 @@ class Backlog:
         self._notices.append(text)
         self._news.set()
 
+    def advise(self, advisory: Message) -> None:
+        if self._bytes > BACKLOG_BYTES:
+            self.drop(TOO_SLOW)
+        else:
+            self._advisories.append(advisory)
+            self._bytes += len(advisory.payload) + _OVERHEAD_BYTES
+            self._news.set()
+
     def fail(self, error: TransportError) -> None:
         self._failure = self._failure or error
         self._news.set()
@@ -53,8 +62,9 @@ class Backlog:
     async def take(self) -> Delivery:
         """What was read before a failure is handed over before the failure is raised."""
         await self._news.wait()
-        delivery = Delivery(self._messages, self._dropped, self._notices)
-        self._messages, self._bytes, self._dropped, self._notices = [], 0, Counter(), []
+        delivery = Delivery(self._messages, self._dropped, self._notices, self._advisories)
+        self._messages, self._dropped, self._notices, self._advisories = [], Counter(), [], []
+        self._bytes = 0
         if self._failure is None:
             self._news.clear()
         elif not any(delivery):

@@ -35,6 +35,8 @@ class Delivery(NamedTuple):
     messages: list[Message]
     dropped: Mapping[str, int]
     notices: Sequence[str]
+    # What the bus says about itself, for a connection that asked.
+    advisories: Sequence[Message] = ()
 
 
 class Transport(Protocol):
@@ -76,6 +78,9 @@ class Option:
     secret: bool = False
     document: bool = False  # the content of a file, such as a certificate
     section: str = "Connection"
+    warning: str = ""
+    # The first is the default.
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

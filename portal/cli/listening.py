@@ -14,6 +14,7 @@ from bus.subjects import Syntax
 from bus.times import format_time
 from bus.transports.base import Transport, TransportError
 from bus.transports.listener import Disconnected, Subscribed, listen
+from bus.transports.rendezvous.text_form import listener_line
 from cep.filters import FilterError, FilterSpec, MessageFilter
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -38,8 +39,16 @@ def readable_line(message: Message) -> bytes:
         shown.text or "(empty)",
         *([f"… ({size_text(len(message.payload))} in all)"] if shown.cut else []),
     ]
-    # A sender must not be able to drive the terminal.
-    return _CONTROL.sub("\ufffd", " ".join(parts)).encode(errors="replace")
+    return _harmless(" ".join(parts))
+
+
+def tibrvlisten_line(message: Message) -> bytes:
+    return _harmless(listener_line(message))
+
+
+def _harmless(line: str) -> bytes:
+    """A sender must not be able to drive the terminal."""
+    return _CONTROL.sub("\ufffd", line).encode(errors="replace")
 
 
 def _tell(text: str) -> None:
@@ -57,14 +66,18 @@ async def print_messages(
     message_filter: MessageFilter,
     line_of: Callable[[Message], bytes],
     count: int | None,
+    greeting: Sequence[str] = (),
 ) -> None:
     """Fails if it cannot connect at first; afterwards it reconnects for as long as it takes."""
     was_connected, last_reason = False, None
     async with aclosing(listen(transport, patterns)) as events:
         async for event in events:
             if isinstance(event, Subscribed):
+                if greeting and not was_connected:
+                    _write([line.encode() for line in greeting])
+                else:
+                    _tell("\n".join([*event.denials, f"Listening to {', '.join(patterns)}"]))
                 was_connected, last_reason = True, None
-                _tell("\n".join([*event.denials, f"Listening to {', '.join(patterns)}"]))
             elif isinstance(event, Disconnected):
                 if not was_connected:
                     raise TransportError(event.reason)

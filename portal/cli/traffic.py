@@ -3,10 +3,10 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,9 +14,34 @@ from bus.errors import BusboardError
 from bus.message import Message
 from portal.installation import open_installation
 
+if TYPE_CHECKING:
+    from bus.transports.base import Transport
+
 commands = typer.Typer()
 
-BusOption = Annotated[str, typer.Option(metavar="NAME", help="The bus to use.")]
+BusOption = Annotated[str | None, typer.Option(metavar="NAME", help="The bus to use.", show_default="local")]
+
+_DIRECT = "Straight to a Rendezvous daemon, with no installation"
+Service = Annotated[
+    str | None, typer.Option("-service", "--service", rich_help_panel=_DIRECT, help="Such as 7500.")
+]
+Network = Annotated[
+    str | None, typer.Option("-network", "--network", rich_help_panel=_DIRECT, help="Such as lan0.")
+]
+Daemon = Annotated[
+    str | None, typer.Option("-daemon", "--daemon", rich_help_panel=_DIRECT, help="Such as tcp:7500.")
+]
+
+
+def _direct_transport(bus: str | None, **given: str | None) -> "Transport | None":
+    options = {name: value for name, value in given.items() if value is not None}
+    if not options:
+        return None
+    if bus is not None:
+        raise BusboardError("give either --bus, or -service, -network and -daemon")
+    from bus.transports.rendezvous import RENDEZVOUS
+
+    return RENDEZVOUS.open(RENDEZVOUS.clean(options))
 
 
 @contextmanager
@@ -37,47 +62,90 @@ def _rereadable(path: Path) -> Iterator[Path]:
 def send(
     subject: Annotated[str | None, typer.Argument(metavar="SUBJECT", show_default=False)] = None,
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT...", help="One message each.")] = None,
-    bus: BusOption = "local",
+    bus: BusOption = None,
     file: Annotated[Path | None, typer.Option(help="Message lines; - is standard input.")] = None,
+    service: Service = None,
+    network: Network = None,
+    daemon: Daemon = None,
 ) -> None:
     """Publish texts on a subject, or the messages of a file."""
     if (subject is not None) == (file is not None) or (subject is not None and not texts):
         raise BusboardError("give either SUBJECT and TEXT (use '' for an empty message), or --file FILE")
-    open_installation(running=True)
     from bus.files import read_messages
-    from portal.accounts.audit import command_line_principal
-    from portal.traffic import sending
+    from bus.transports.publishing import publish_all
 
-    principal = command_line_principal()
-    if file:
-        with _rereadable(file) as path:
-            sent = asyncio.run(sending.send(principal, bus, lambda: read_messages(path)))
+    direct = _direct_transport(bus, service=service, network=network, daemon=daemon)
+    with _rereadable(file) if file else nullcontext() as path:
+
+        def messages() -> Iterable[Message]:
+            return (
+                read_messages(path)
+                if path
+                else [Message(subject or "", os.fsencode(text)) for text in texts or ()]
+            )
+
+        if direct:
+            sent = asyncio.run(publish_all(direct, messages))
+        else:
+            open_installation(running=True)
+            from portal.accounts.audit import command_line_principal
+            from portal.traffic import sending
+
+            sent = asyncio.run(sending.send(command_line_principal(), bus or "local", messages))
+    if direct and texts:
+        typer.echo("\n".join(f'Publishing: subject={subject} "{text}"' for text in texts))
     else:
-        messages = [Message(subject or "", os.fsencode(text)) for text in texts or ()]
-        sent = asyncio.run(sending.send(principal, bus, lambda: messages))
-    typer.echo(f"Sent {sent:,} {'message' if sent == 1 else 'messages'} on {bus}.", err=True)
+        typer.echo(f"Sent {sent:,} {'message' if sent == 1 else 'messages'}.", err=True)
 
 
 @commands.command()
 def listen(
     subjects: Annotated[list[str], typer.Argument(metavar="SUBJECT...", help="Subjects or patterns.")],
-    bus: BusOption = "local",
+    bus: BusOption = None,
     where: Annotated[
         str, typer.Option(metavar="EXPR", help="Print only messages for which this holds.")
     ] = "",
     count: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print message lines.")] = False,
+    service: Service = None,
+    network: Network = None,
+    daemon: Daemon = None,
 ) -> None:
     """Print messages as they arrive."""
-    open_installation(running=True)
     from bus.files.lines import write_line
-    from portal.cli.listening import checked_filter, print_messages, readable_line
-    from portal.traffic.access import find_bus
+    from bus.transports.rendezvous import RENDEZVOUS
+    from portal.cli import listening
 
-    chosen = find_bus(bus)
-    if not chosen.enabled:
-        raise BusboardError(f"bus {bus!r} is disabled; an admin can enable it")
-    message_filter = checked_filter(subjects, where, chosen.syntax)
-    line_of = write_line if as_json else readable_line
+    if transport := _direct_transport(bus, service=service, network=network, daemon=daemon):
+        syntax, line_of = RENDEZVOUS.syntax, listening.tibrvlisten_line
+        greeting = [] if as_json else [f"tibrvlisten: Listening to subject {each}" for each in subjects]
+    else:
+        open_installation(running=True)
+        from portal.traffic.access import find_bus
+
+        chosen = find_bus(bus or "local")
+        if not chosen.enabled:
+            raise BusboardError(f"bus {chosen.name!r} is disabled; an admin can enable it")
+        transport, syntax, line_of, greeting = chosen.transport(), chosen.syntax, listening.readable_line, []
+    message_filter = listening.checked_filter(subjects, where, syntax)
+    printing = listening.print_messages(
+        transport, subjects, message_filter, write_line if as_json else line_of, count, greeting
+    )
     with suppress(KeyboardInterrupt):
-        asyncio.run(print_messages(chosen.transport(), subjects, message_filter, line_of, count))
+        asyncio.run(printing)
+
+
+@commands.command("daemon")
+def run_daemon(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 7500,
+    status_seconds: Annotated[
+        float, typer.Option(min=0.1, help="The time between HOST.STATUS advisories.")
+    ] = 90,
+) -> None:
+    """Run a Rendezvous development daemon on 127.0.0.1."""
+    from bus.daemon.server import serve
+
+    ready = f"The Rendezvous development daemon is ready at tcp:127.0.0.1:{port}"
+    asyncio.run(
+        serve(port, status_seconds, lambda: typer.echo(ready), lambda text: typer.echo(text, err=True))
+    )

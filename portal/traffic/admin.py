@@ -42,7 +42,11 @@ class BusAdmin(ComponentAdmin):
 
     @admin.display(description="Address")
     def address(self, bus: Bus) -> str:
-        return next(iter(bus.shown_options().values()), "built in")
+        return (
+            bus.options.get("url")
+            or bus.options.get("daemon")
+            or ("built in" if bus.kind == "local" else "default")
+        )
 
     @admin.display(description="")
     def browse(self, bus: Bus) -> str:

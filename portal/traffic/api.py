@@ -12,7 +12,7 @@ from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.cursors import page_of
 from portal.runtime.connections import in_thread
 from portal.schemas import PageParams
-from portal.traffic import details, neighbours, schemas, search, sending, subject_queries
+from portal.traffic import daemons, details, neighbours, schemas, search, sending, subject_queries
 from portal.traffic.access import open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
 from portal.traffic.lookup import find_message
@@ -57,6 +57,14 @@ async def list_subjects(
 )
 async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.SubjectSummary:
     return await subject_queries.summarise(await open_bus(request.auth, bus), subject)
+
+
+@router.get(
+    "/buses/{bus}/daemons", response=daemons.Daemons, summary="A Rendezvous bus's hosts and listeners"
+)
+async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemons.Daemons:
+    reader = await open_bus(request.auth, bus)
+    return await daemons.read_daemons(reader.log.redis, reader.bus, search)
 
 
 @router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")

@@ -15,6 +15,7 @@ from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery
 from bus.transports.listener import Disconnected, Subscribed, listen
 from portal.runtime.component import Context
+from portal.traffic.daemons import DaemonsWriter
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
 from portal.traffic.statistics import StatisticsWriter
@@ -34,15 +35,16 @@ class Bridge:
         log = bus_log(bus.name)
         self._writer = LogWriter(log, "bridge", context.fence)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
+        self._daemons = DaemonsWriter(bus.name, context.redis, context.fence)
         self._excluded = bus.syntax.matcher(bus.exclude) if bus.exclude else None
         self._outage_since_us = context.last_ran_us
         self._outage_cause = "no bridge was running"
         self._is_subscribed = False
 
     async def run(self) -> None:
-        transport = self._bus.transport()
+        transport = self._bus.transport(advisories=True)
         await self._statistics.recover()
-        async with aclosing(listen(transport, self._bus.subjects)) as events:
+        async with self._daemons, aclosing(listen(transport, self._bus.subjects)) as events:
             async for event in events:
                 if isinstance(event, Subscribed):
                     await self._on_subscribed(event)
@@ -75,6 +77,7 @@ class Bridge:
         if messages:
             await self._write(messages)
             self._progress.count_processed(len(messages), lag_us=now_us() - messages[0].time_us)
+        self._daemons.add(delivery.advisories)
         for reason, count in delivery.dropped.items():
             self._progress.count_dropped(count, reason)
             await self._mark("dropped", f"Dropped {count:,}: {reason}.")

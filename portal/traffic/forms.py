@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.utils.html import escape, format_html
 from unfold.widgets import (
     UnfoldAdminPasswordWidget,
     UnfoldAdminSelectWidget,
@@ -34,13 +35,17 @@ class LinesField(forms.CharField):
 
 def _option_field(option: Option) -> forms.Field:
     widget: forms.Widget
-    if option.document:
+    if option.choices:
+        widget = UnfoldAdminSelectWidget(choices=[(choice, choice) for choice in option.choices])
+    elif option.document:
         widget = UnfoldAdminTextareaWidget({"rows": 2, "data-from-file": "", "spellcheck": "false"})
     elif option.secret:
         widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"}, render_value=True)
     else:
         widget = UnfoldAdminTextInputWidget({"autocomplete": "off"})
-    help_text = f"{option.help} {_SECRET_HELP if option.secret else ''}".strip()
+    help_text = escape(f"{option.help} {_SECRET_HELP if option.secret else ''}".strip())
+    if option.warning:
+        help_text += format_html('<strong class="bb-warning">{}</strong>', option.warning)
     return forms.CharField(label=option.label, required=False, help_text=help_text, widget=widget)
 
 

@@ -103,6 +103,8 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
 
 def _why_unseen(reader: BusReader, subject: str) -> str | None:
     bus = reader.bus
+    if reason := bus.syntax.why_unseen(subject):
+        return reason
     if not bus.syntax.matcher(bus.subjects)(subject):
         pattern = bus.syntax.fold(subject)
         return f"This bus does not subscribe to {subject}. Add {pattern} to its subjects to see replies."

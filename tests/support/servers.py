@@ -5,6 +5,7 @@ import secrets
 import shutil
 import socket
 import subprocess
+import sys
 
 import redis
 
@@ -118,3 +119,15 @@ class NatsServer(Server):
             )
             client.sendall(b'CONNECT {"verbose":false}\r\n' + b"".join(commands) + b"PING\r\n")
             assert b"PONG\r\n" in replies
+
+
+class RendezvousDaemon(Server):
+    scheme = "tcp"
+
+    def __init__(self, folder, *arguments):
+        super().__init__(folder)
+        self.arguments = arguments
+        self.url = f"tcp:127.0.0.1:{self.port}"
+
+    def command(self):
+        return [sys.executable, "-m", "portal", "daemon", "--port", str(self.port), *self.arguments]

@@ -4,16 +4,19 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 
+from bus.codecs import encode
 from bus.errors import BusboardError
+from bus.fields import Field, FieldType
 from bus.message import Message
 from bus.times import now_us
 from bus.transports import KINDS
 from bus.transports.base import Delivery, RefusedError, TransportError
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
-from tests.support.servers import NatsServer, RedisServer
+from tests.support.servers import NatsServer, RedisServer, RendezvousDaemon
 from tests.support.transports import next_of, receive
 
-SERVERS = {"local": RedisServer, "nats": NatsServer}
+SERVERS = {"local": RedisServer, "nats": NatsServer, "rendezvous": RendezvousDaemon}
+WITHOUT_HEADERS = {"rendezvous"}
 
 
 class Rig:
@@ -23,7 +26,9 @@ class Rig:
         self._stack = stack
 
     def open(self):
-        return self.kind.open({"url": self.server.url, "redis_url": self.server.url, "name": "test"})
+        return self.kind.open(
+            dict.fromkeys(("url", "redis_url", "daemon"), self.server.url) | {"name": "test"}
+        )
 
     async def connect(self, *patterns):
         transport = await self._stack.enter_async_context(connected(self.open()))
@@ -42,6 +47,11 @@ async def rig(request, tmp_path, started):
         yield Rig(KINDS[request.param], started(SERVERS[request.param](tmp_path)), stack)
 
 
+def body(content):
+    """A payload that every bus carries unchanged, Rendezvous too."""
+    return encode([Field("content", FieldType.OPAQUE, content)], "rendezvous")
+
+
 def subjects(messages):
     return [message.subject for message in messages]
 
@@ -50,6 +60,8 @@ async def test_payloads_arrive_byte_for_byte_in_order_and_stamped(rig):
     subscriber, publisher = await rig.connect("a.>"), await rig.connect()
     payloads = [b"", b"\x00\x80\xc3\x28\xff", "Zürich 東京".encode(), b"\r\nPING\r\n", b"x" * 500_000]
     payloads += [b"%d" % number for number in range(3000)]
+    if rig.kind.name == "rendezvous":
+        payloads = list(map(body, payloads))
     before = now_us()
     await publisher.publish([Message("a.東京", payload, time_us=1) for payload in payloads])
     received = await receive(subscriber, len(payloads))
@@ -58,12 +70,22 @@ async def test_payloads_arrive_byte_for_byte_in_order_and_stamped(rig):
     assert all(before <= message.time_us <= now_us() for message in received)
 
 
-async def test_reply_and_repeated_headers_arrive(rig):
+async def test_reply_subject_arrives(rig):
+    transport = await rig.connect("a")
+    await transport.publish([Message("a", reply="answers.1"), Message("a")])
+    assert [message.reply for message in await receive(transport, 2)] == ["answers.1", None]
+
+
+async def test_repeated_headers_arrive_or_are_refused(rig):
     transport = await rig.connect("a")
     headers = (("hop", "a"), ("Note", "x: é"), ("hop", "b"), ("empty", ""))
-    await transport.publish([Message("a", b"1", reply="answers.1", headers=headers), Message("a", b"2")])
-    first, second = await receive(transport, 2)
-    assert (first.reply, first.headers, second.reply, second.headers) == ("answers.1", headers, None, ())
+    messages = [Message("a", headers=headers), Message("a")]
+    if rig.kind.name in WITHOUT_HEADERS:
+        with pytest.raises(RefusedError, match="header"):
+            await transport.publish(messages)
+    else:
+        await transport.publish(messages)
+        assert [message.headers for message in await receive(transport, 2)] == [headers, ()]
 
 
 async def test_overlapping_patterns_give_each_message_once_and_in_order(rig):
@@ -82,19 +104,19 @@ async def test_subscriptions_can_be_replaced_without_reconnecting(rig):
 
 async def test_what_was_published_before_subscribing_does_not_arrive(rig):
     transport = await rig.connect()
-    await transport.publish([Message("a", b"early")])
+    await transport.publish([Message("a", body(b"early"))])
     await transport.subscribe(["a"])
-    await transport.publish([Message("a", b"late")])
-    assert (await receive(transport, 1))[0].payload == b"late"
+    await transport.publish([Message("a", body(b"late"))])
+    assert (await receive(transport, 1))[0].payload == body(b"late")
 
 
 @pytest.mark.parametrize("bad", [Message("a.>"), Message(""), Message("a", reply="b.>")])
 async def test_one_bad_message_stops_its_whole_batch(rig, bad):
     transport = await rig.connect("a")
     with pytest.raises(BusboardError):
-        await transport.publish([Message("a", b"first"), bad])
-    await transport.publish([Message("a", b"after")])
-    assert (await receive(transport, 1))[0].payload == b"after"
+        await transport.publish([Message("a", body(b"first")), bad])
+    await transport.publish([Message("a", body(b"after"))])
+    assert (await receive(transport, 1))[0].payload == body(b"after")
 
 
 async def test_message_past_the_size_limit_is_refused(rig, monkeypatch):
@@ -116,7 +138,7 @@ async def test_listener_reports_an_outage_and_resubscribes(rig):
         assert (await next_of(events, Disconnected)).reason
         rig.server.start()
         await next_of(events, Subscribed)
-        await (await rig.connect()).publish([Message("a", b"again")])
+        await (await rig.connect()).publish([Message("a", body(b"again"))])
         while not (delivery := await next_of(events, Delivery)).messages:
             pass
-        assert [message.payload for message in delivery.messages] == [b"again"]
+        assert [message.payload for message in delivery.messages] == [body(b"again")]

@@ -1,0 +1,1 @@
+"""A one-machine development daemon for the Rendezvous protocol. See docs/rendezvous.md."""

@@ -1,0 +1,62 @@
+"""Publishing any number of messages, none of them unless all can be sent."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+
+from bus.errors import BusboardError
+from bus.limits import MIB
+from bus.message import Message
+from bus.transports.base import RefusedError, Transport
+from bus.transports.listener import connected
+
+_CHUNK_MESSAGES = 2000
+_CHUNK_BYTES = 4 * MIB
+
+
+async def publish_all(
+    transport: Transport,
+    messages: Callable[[], Iterable[Message]],
+    on_checked: Callable[[str], Awaitable[object]] | None = None,
+) -> int:
+    """`messages` is called twice: to check, and to send. In between, `on_checked` gets a summary."""
+    async with connected(transport):
+        count, summary = _check_all(transport, messages())
+        if count and on_checked:
+            await on_checked(summary)
+        sent = 0
+        try:
+            for chunk in _chunks(messages()):
+                await transport.publish(chunk)
+                sent += len(chunk)
+        except BusboardError as error:
+            if sent:
+                raise type(error)(f"{error} (the first {sent:,} of {count:,} messages were sent)") from None
+            raise
+    return sent
+
+
+def _check_all(transport: Transport, messages: Iterable[Message]) -> tuple[int, str]:
+    count = size = 0
+    subjects: dict[str, None] = {}
+    for count, message in enumerate(messages, 1):
+        try:
+            transport.check(message)
+        except BusboardError as error:
+            raise RefusedError(f"message {count}: {error}. Nothing was sent.") from None
+        size += len(message.payload)
+        if len(subjects) <= 3:
+            subjects[message.subject] = None
+    named = ", ".join(list(subjects)[:3]) + (" and more" if len(subjects) > 3 else "")
+    return count, f"{count:,} {'message' if count == 1 else 'messages'}, {size:,} bytes, to {named}"
+
+
+def _chunks(messages: Iterable[Message]) -> Iterator[list[Message]]:
+    chunk: list[Message] = []
+    size = 0
+    for message in messages:
+        chunk.append(message)
+        size += len(message.payload)
+        if len(chunk) >= _CHUNK_MESSAGES or size >= _CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
