@@ -4,11 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bridge, page, recovery, socket_delay
+from tests.benchmarks import bridge, page, recovery, rendezvous, socket_delay
 from tests.benchmarks.harness import Bench
 
 BENCHMARKS = {
     "bridge": bridge.nats_bridge,
+    "rendezvous": rendezvous.rendezvous_bridge,
     "latency": socket_delay.latency,
     "stalled": socket_delay.stalled_client,
     "page": page.busy_page,
