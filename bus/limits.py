@@ -19,7 +19,9 @@ def read_limit(variable: str, default: int) -> int:
         return default
     match = _AMOUNT.fullmatch(text.lower().replace("_", ""))
     if match is None or int(match[1]) == 0:
-        raise BusboardError(f"{variable} is {text!r}; set it to a positive whole number, such as 5000 or 64MiB")
+        raise BusboardError(
+            f"{variable} is {text!r}; set it to a positive whole number, such as 5000 or 64MiB"
+        )
     return int(match[1]) * _UNITS[match[2][:1]]
 
 

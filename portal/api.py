@@ -58,7 +58,10 @@ def _invalid(request: HttpRequest, error: Any) -> HttpResponse:
 def openapi_with_socket() -> dict[str, Any]:
     """The OpenAPI document plus the shapes that only the socket uses, for the front end's types."""
     document = dict(api.get_openapi_schema(path_prefix="/api/v1/"))
-    shapes: list[type[BaseModel]] = [Problem, *(shape for topic in all_topics().values() for shape in (topic.params, topic.frame))]
+    shapes: list[type[BaseModel]] = [
+        Problem,
+        *(shape for topic in all_topics().values() for shape in (topic.params, topic.frame)),
+    ]
     _, extra = models_json_schema(
         [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
     )

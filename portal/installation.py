@@ -1,5 +1,6 @@
 """Where an installation keeps its data, and how a command finds it. Importing this loads no Django."""
 
+import gc
 import os
 import secrets
 import tempfile
@@ -74,8 +75,15 @@ def use_django_settings() -> None:
 def load_django() -> None:
     import django
 
+    from portal.launch.checks import check_database_url
+
+    check_database_url()
     use_django_settings()
+    # What is loaded now is never garbage, and looking for some would take a third of the time.
+    gc.disable()
     django.setup()
+    gc.freeze()
+    gc.enable()
 
 
 def open_installation(*, running: bool = False) -> None:

@@ -1,6 +1,5 @@
 """The Celery processes: component workers, the task worker and the scheduler."""
 
-import gc
 import logging
 import os
 import signal
@@ -39,7 +38,6 @@ class ComponentLoop(bootsteps.StartStopStep):
             os.kill(os.getpid(), signal.SIGTERM)
 
     def start(self, worker: Any) -> None:
-        gc.freeze()  # Django's modules are never garbage; do not walk them again and again
         self._thread.start()
 
     def stop(self, worker: Any) -> None:

@@ -35,7 +35,10 @@ async function testConnection(button) {
   button.disabled = true;
   list.replaceChildren();
   try {
-    const response = await fetch(button.dataset.testUrl, { method: "POST", body: new FormData(list.closest("form")) });
+    const response = await fetch(button.dataset.testUrl, {
+      method: "POST",
+      body: new FormData(list.closest("form")),
+    });
     showSteps(list, (await response.json()).steps);
   } catch {
     showSteps(list, [{ ok: false, text: "Busboard did not answer. Reload the page and try again." }]);
