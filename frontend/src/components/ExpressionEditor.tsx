@@ -1,6 +1,11 @@
-import { acceptCompletion, autocompletion, type CompletionSource } from "@codemirror/autocomplete";
+import {
+  acceptCompletion,
+  autocompletion,
+  type CompletionSource,
+  closeCompletion,
+} from "@codemirror/autocomplete";
 import { HighlightStyle, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
-import { keymap } from "@codemirror/view";
+import { type EditorView, keymap } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { useEffect, useRef, useState } from "react";
 import type { Completion } from "../api/types";
@@ -58,6 +63,12 @@ function completionSource(load: () => Promise<Completion[]>): CompletionSource {
   };
 }
 
+/** Otherwise it would open over an applied expression, or swallow the next Escape. Enter then goes on. */
+function dropPendingCompletion(view: EditorView): boolean {
+  closeCompletion(view);
+  return false;
+}
+
 interface Props extends Omit<LineEditorProps, "extensions"> {
   completions(): Promise<Completion[]>;
 }
@@ -72,7 +83,10 @@ export function ExpressionEditor({ completions, ...props }: Props) {
     language,
     syntaxHighlighting(colours),
     autocompletion({ override: [completionSource(() => latest.current())], icons: false }),
-    keymap.of([{ key: "Tab", run: acceptCompletion }]),
+    keymap.of([
+      { key: "Tab", run: acceptCompletion },
+      { key: "Enter", run: dropPendingCompletion },
+    ]),
   ]);
   return <LineEditor {...props} extensions={extensions} />;
 }

@@ -5,6 +5,7 @@ import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { wallClock, type Zone, zoneLabel } from "../lib/time";
 import { useZone } from "../lib/zone";
+import "./TimeChart.css";
 
 const DAY_SECONDS = 86_400;
 const AXIS_FONT = "11px system-ui, sans-serif";
@@ -12,6 +13,7 @@ const AXIS_FONT = "11px system-ui, sans-serif";
 function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
   const { date, clock, fraction } = wallClock(Math.round(seconds * 1000), zone);
   if (stepSeconds >= DAY_SECONDS) return date;
+  if (stepSeconds >= 60) return clock.slice(0, 5);
   return stepSeconds < 1 ? `${clock}.${fraction}` : clock;
 }
 
@@ -22,11 +24,13 @@ function options(host: HTMLElement, label: string, zone: Zone): Omit<uPlot.Optio
   return {
     tzDate: (seconds) =>
       zone === "utc" ? uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC") : new Date(seconds * 1000),
+    padding: [10, 24, 0, 0],
+    legend: { markers: { show: false } },
     cursor: { y: false, drag: { x: false } },
     axes: [
       {
         ...axis,
-        space: 90,
+        space: 72,
         size: 30,
         values: (_chart, ticks, _axis, _space, step) => ticks.map((tick) => timeLabel(tick, step, zone)),
       },
@@ -39,7 +43,7 @@ function options(host: HTMLElement, label: string, zone: Zone): Omit<uPlot.Optio
     ],
     series: [
       {
-        label: zoneLabel(zone),
+        label: `Time (${zoneLabel(zone)})`,
         value: (_chart, seconds) => (seconds === null ? "–" : timeLabel(seconds, 0, zone)),
       },
       { label, stroke: colour("--accent"), width: 1.5, value: (_chart, value) => value ?? "–" },
@@ -78,5 +82,5 @@ export function TimeChart({ label, points, height }: Props) {
     chart.current?.setData(points);
   });
 
-  return <div ref={host} role="img" aria-label={`Plot of ${label}`} />;
+  return <div ref={host} className="time-chart" role="img" aria-label={`Plot of ${label}`} />;
 }

@@ -1,8 +1,8 @@
 /** The address is the only home of a view's state, so that any view can be bookmarked or sent on. */
 
-import { useMemo } from "react";
+import { useMemo, useSyncExternalStore } from "react";
 import { applyParams, type Params, withQuery } from "./site";
-import { Store, useStore } from "./store";
+import { Store } from "./store";
 
 // Browsers ignore a page that rewrites its address as fast as a held arrow key repeats.
 const REWRITE_MS = 150;
@@ -10,18 +10,18 @@ const REWRITE_MS = 150;
 const current = new Store(location.href);
 addEventListener("popstate", () => current.set(location.href));
 
-let resting = false;
+let rewriting: ReturnType<typeof setTimeout> | undefined;
 
 function rewrite(): void {
-  resting = current.get() !== location.href;
-  if (!resting) return;
-  history.replaceState(null, "", current.get());
-  setTimeout(rewrite, REWRITE_MS);
+  clearTimeout(rewriting);
+  rewriting = undefined;
+  if (current.get() !== location.href) history.replaceState(null, "", current.get());
 }
 
-export function useAddress(): URL {
-  const href = useStore(current);
-  return useMemo(() => new URL(href), [href]);
+/** What `read` takes from the address, as plain data. The caller is drawn again only when that changes. */
+export function useAddress<T>(read: (address: URL) => T): T {
+  const encoded = useSyncExternalStore(current.watch, () => JSON.stringify(read(new URL(current.get()))));
+  return useMemo(() => JSON.parse(encoded), [encoded]);
 }
 
 /** `push` makes a step that Back undoes; `replace` is for small moves, such as a selection. */
@@ -30,9 +30,12 @@ export type Step = "push" | "replace";
 export function navigate(url: string, step: Step = "push"): void {
   const { href } = new URL(url, location.href);
   if (href === current.get()) return;
-  if (step === "push") history.pushState(null, "", href);
+  if (step === "push") {
+    rewrite();
+    history.pushState(null, "", href);
+  }
   current.set(href);
-  if (!resting) rewrite();
+  rewriting ??= setTimeout(rewrite, REWRITE_MS);
 }
 
 export function changeAddress(params: Params, step: Step): void {

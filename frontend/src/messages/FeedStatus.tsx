@@ -32,7 +32,7 @@ export function FeedStatus({ feed, children }: { feed: MessageFeed; children?: R
   const { shown, skipped, matched, notDecoded } = feed.counts;
   return (
     <footer className="pane-foot">
-      {feed.live && (
+      {feed.live && !feed.problem && (
         <span
           data-testid="feed-counts"
           data-shown={shown}

@@ -45,8 +45,8 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
   const [dated, setDated] = useState(false);
   const [widths, setWidths] = useState<number[]>([]);
   const { timeline } = feed;
-  const held = paused || scrolled || (picked && selected !== "") || timeline?.atNewest === false;
-  const fillGaps = useGapFilling(feed, held);
+  const held = paused || scrolled || (picked && selected !== "");
+  const fillGaps = useGapFilling(feed, paused || scrolled);
 
   useLayoutEffect(() => feed.hold(held), [feed, held]);
 
@@ -87,7 +87,8 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
     setDated([rows[0], rows.at(-1)].some((row) => row && timeParts(row.time, zone).date !== today));
     const widest = widen(widths, ["Subject", ...columns], rows);
     if (widest.join() !== widths.join()) setWidths(widest);
-    setScrolled(view.scrolled);
+    // Being at the top counts only once the newest rows are there, or loading them would jump the view.
+    setScrolled(view.scrolled || timeline?.showsNewest === false);
     fillGaps(view);
   }
 

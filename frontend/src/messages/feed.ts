@@ -6,6 +6,8 @@ import { Store } from "../lib/store";
 import { frameEntries, type Gap, PAGE_ROWS, Timeline } from "./timeline";
 
 const REDRAW_MS = 100;
+// A feed that skips is too fast to read, so drawing it often would only slow the page.
+const SKIPPING_REDRAW_MS = 330;
 const RETRY_MS = 2000;
 // A search answers this often, which is how it shows progress and can be cancelled.
 export const SEARCH_BUDGET_MS = 300;
@@ -80,7 +82,7 @@ export class MessageFeed {
 
   /** After scrolling far back, starts again from the top instead of paging all the way up. */
   rewind(): void {
-    if (!this.timeline || this.timeline.atNewest) return;
+    if (!this.timeline || this.timeline.showsNewest) return;
     this.timeline = new Timeline(this.position, "");
     this.waiting = null;
     this.newer = 0;
@@ -97,7 +99,7 @@ export class MessageFeed {
     if (this.loading || this.problem || (this.search.cancelled && !gap.stop)) return;
     const loading = new AbortController();
     this.loading = loading;
-    if (this.search.unfinished) this.drawSoon();
+    if (this.search.unfinished) this.drawSoon(REDRAW_MS);
     const { bus, ...filter } = this.query;
     const params = {
       ...filter,
@@ -164,7 +166,7 @@ export class MessageFeed {
       this.newer += frame.matched;
     }
     this.position = frame.position;
-    if (entries.length || frame.not_decoded) this.drawSoon();
+    if (entries.length || frame.not_decoded) this.drawSoon(frame.skipped ? SKIPPING_REDRAW_MS : REDRAW_MS);
   }
 
   private refuse(problem: Problem): void {
@@ -172,8 +174,8 @@ export class MessageFeed {
     this.draw();
   }
 
-  private drawSoon(): void {
-    this.redraw ??= setTimeout(() => this.draw(), REDRAW_MS);
+  private drawSoon(delayMs: number): void {
+    this.redraw ??= setTimeout(() => this.draw(), delayMs);
   }
 
   private draw(): void {

@@ -72,8 +72,14 @@ export class Timeline {
     return this.ring.length;
   }
 
-  get atNewest(): boolean {
-    return this.shelved.length === 0;
+  get hasShelved(): boolean {
+    return this.shelved.length > 0;
+  }
+
+  /** False from scrolling far back until the top page has been loaded again. */
+  get showsNewest(): boolean {
+    const first = this.at(0);
+    return !this.hasShelved && !(first?.kind === "gap" && first.stop);
   }
 
   at(index: number): Entry | undefined {

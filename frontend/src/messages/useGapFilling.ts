@@ -5,7 +5,7 @@ import { type Gap, PAGE_ROWS, type Timeline } from "./timeline";
 
 // Rows this close to the view are loaded before they are reached.
 const LOOK_AHEAD_ROWS = 20;
-// While the list follows, a gap is filled only once it has stayed in view for this long.
+// Unless the reader has paused or scrolled, a gap is filled only once it has stayed in view for this long.
 const SETTLE_MS = 400;
 
 /** Gaps fill from their top. One that is above the reader is left alone unless a page closes it. */
@@ -18,14 +18,14 @@ function gapToFill(timeline: Timeline, { first, last, anchor }: View): Gap | nul
   for (const index of [...inView, ...above]) {
     const entry = timeline.at(index);
     if (entry?.kind !== "gap") continue;
-    const isOnlyWayUp = index === 0 && first === 0 && timeline.atNewest;
+    const isOnlyWayUp = index === 0 && first === 0 && !timeline.hasShelved;
     if (index > anchor || (entry.count ?? 0) <= PAGE_ROWS || isOnlyWayUp) return entry;
   }
   return null;
 }
 
 /** Gives the function to tell what is in view, which then loads the gaps there. */
-export function useGapFilling(feed: MessageFeed, held: boolean): (view: View) => void {
+export function useGapFilling(feed: MessageFeed, atOnce: boolean): (view: View) => void {
   const settling = useRef<{ key: string; since: number; timer: number }>(null);
   useEffect(() => () => clearTimeout(settling.current?.timer), []);
   return (view) => {
@@ -40,7 +40,7 @@ export function useGapFilling(feed: MessageFeed, held: boolean): (view: View) =>
       };
     }
     const settled = performance.now() - (settling.current?.since ?? 0) >= SETTLE_MS;
-    if (gap && (held || settled || !gap.stop)) feed.fill(gap);
-    if (!gap && view.first < LOOK_AHEAD_ROWS && !feed.timeline.atNewest) feed.unshelve();
+    if (gap && (atOnce || settled || !gap.stop)) feed.fill(gap);
+    if (!gap && view.first < LOOK_AHEAD_ROWS && feed.timeline.hasShelved) feed.unshelve();
   };
 }

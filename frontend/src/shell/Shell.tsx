@@ -12,7 +12,7 @@ import { SideBar } from "./SideBar";
 import "./Shell.css";
 
 export function Shell({ pages }: { pages: readonly Page[] }) {
-  const { pathname } = useAddress();
+  const pathname = useAddress((address) => address.pathname);
   const page = pages.find(({ path }) => [siteUrl(path), siteUrl(`${path}/`)].includes(pathname));
   const [helping, help] = useDisclosure();
   useDocumentTitle(page ? `${page.title} · Busboard` : "Busboard");

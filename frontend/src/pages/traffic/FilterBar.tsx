@@ -144,8 +144,10 @@ export function FilterBar({ view, feed }: { view: TrafficView; feed: MessageFeed
             Invert
           </Button>
         </Tooltip>
-        <TimeBox part="since" view={view} problem={problem} onMistake={setTimeMistake} />
-        <TimeBox part="until" view={view} problem={problem} onMistake={setTimeMistake} />
+        <div className="filter-range">
+          <TimeBox part="since" view={view} problem={problem} onMistake={setTimeMistake} />
+          <TimeBox part="until" view={view} problem={problem} onMistake={setTimeMistake} />
+        </div>
       </search>
       {problem && (
         <div className="banner" role="alert" data-tone="bad" data-testid="filter-problem">

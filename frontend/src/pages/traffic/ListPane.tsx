@@ -1,4 +1,4 @@
-import { Button } from "@mantine/core";
+import { Button, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useSyncExternalStore } from "react";
 import { busPath } from "../../api/http";
@@ -16,7 +16,15 @@ import { MessageList } from "../../messages/MessageList";
 import { AddColumn } from "./AddColumn";
 import { ExportButton } from "./ExportButton";
 import { TARGETS } from "./shortcuts";
-import { changeFilter, changeView, filterOf, NO_FILTER, selectMessage, type TrafficView } from "./view";
+import {
+  changeFilter,
+  changeView,
+  filterOf,
+  NO_FILTER,
+  selectMessage,
+  type TrafficView,
+  useSelection,
+} from "./view";
 
 const SUMMARY_REFRESH_MS = 2000;
 
@@ -88,12 +96,32 @@ function NoMessages({ bus, view, feed }: Props) {
         </>
       ) : (
         <>
-          This bus is read-only, and listens to {bus.subjects.join(", ")}. Publish there with any client. To
-          watch from a terminal too, run:
+          <span>
+            They appear here when any client publishes on a subject that matches{" "}
+            <code>{bus.subjects.join(" or ")}</code>
+          </span>
+          <span>To watch from a terminal too, run:</span>
           <Command>{listenCommand(bus.name, bus.everything)}</Command>
         </>
       )}
     </Empty>
+  );
+}
+
+function Messages({ bus, view, feed }: Props) {
+  const { message } = useSelection();
+  return (
+    <MessageList
+      id={TARGETS.list}
+      feed={feed}
+      columns={view.column}
+      selected={message}
+      paused={view.paused}
+      onSelect={selectMessage}
+      onResume={() => changeView({ paused: false })}
+      onRemoveColumn={(column) => changeFilter({ column: view.column.filter((each) => each !== column) })}
+      empty={<NoMessages bus={bus} view={view} feed={feed} />}
+    />
   );
 }
 
@@ -120,21 +148,12 @@ export function ListPane({ bus, view, feed }: Props) {
           </span>
         )}
         {view.subject && <SubjectFacts {...view} />}
-        <span className="push" />
-        <AddColumn view={view} />
-        <ExportButton view={view} />
+        <Group gap={4} ml="auto">
+          <AddColumn view={view} />
+          <ExportButton view={view} />
+        </Group>
       </div>
-      <MessageList
-        id={TARGETS.list}
-        feed={feed}
-        columns={view.column}
-        selected={view.message}
-        paused={view.paused}
-        onSelect={selectMessage}
-        onResume={() => changeView({ paused: false })}
-        onRemoveColumn={(column) => changeFilter({ column: view.column.filter((each) => each !== column) })}
-        empty={<NoMessages bus={bus} view={view} feed={feed} />}
-      />
+      <Messages bus={bus} view={view} feed={feed} />
       <FeedStatus feed={feed}>
         <LogReach {...bus} />
       </FeedStatus>

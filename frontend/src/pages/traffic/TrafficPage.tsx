@@ -1,5 +1,5 @@
 import { Loader } from "@mantine/core";
-import { useEffect } from "react";
+import { memo, useEffect } from "react";
 import { useTopic } from "../../api/live";
 import type { BusStatus } from "../../api/types";
 import { Empty } from "../../components/Empty";
@@ -16,19 +16,24 @@ import { useTrafficKeys } from "./shortcuts";
 import { changeView, filterOf, type TrafficView, useView } from "./view";
 import "./traffic.css";
 
+// The bus's figures change every second, and these do not show them.
+const StillFilterBar = memo(FilterBar);
+const StillSubjectTree = memo(SubjectTree);
+const StillDetailPane = memo(DetailPane);
+
 function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view) });
   useTrafficKeys(view);
   return (
     <>
-      <FilterBar view={view} feed={feed} />
+      <StillFilterBar view={view} feed={feed} />
       <div className="traffic-panes">
         <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
-          <SubjectTree view={view} everything={bus.everything} />
+          <StillSubjectTree view={view} everything={bus.everything} />
         </SidePane>
         <ListPane bus={bus} view={view} feed={feed} />
         <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
-          <DetailPane view={view} writable={bus.writable} />
+          <StillDetailPane view={view} writable={bus.writable} />
         </SidePane>
       </div>
     </>

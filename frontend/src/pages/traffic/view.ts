@@ -1,6 +1,5 @@
 /** The Traffic page's state, as its address spells it. The names of the filter's parts are the API's. */
 
-import { useMemo } from "react";
 import { changeAddress, type Step, useAddress } from "../../lib/address";
 
 function readView(query: URLSearchParams) {
@@ -21,21 +20,27 @@ function readView(query: URLSearchParams) {
     open: query.getAll("open"),
     /** A branch's pattern, once for each further page of its children. */
     more: query.getAll("more"),
-    message: text("message"),
-    format: text("format"),
-    tab: text("tab"),
-    plot: text("plot"),
   };
 }
 
-export type TrafficView = ReturnType<typeof readView>;
-
-export function useView(): TrafficView {
-  const address = useAddress();
-  return useMemo(() => readView(address.searchParams), [address]);
+function readSelection(query: URLSearchParams) {
+  const text = (name: string) => query.get(name) ?? "";
+  return { message: text("message"), format: text("format"), tab: text("tab"), plot: text("plot") };
 }
 
-export function changeView(changes: Partial<TrafficView>, step: Step = "replace"): void {
+export type TrafficView = ReturnType<typeof readView>;
+export type Selection = ReturnType<typeof readSelection>;
+
+export function useView(): TrafficView {
+  return useAddress(({ searchParams }) => readView(searchParams));
+}
+
+/** Apart from the view, so that a click on a message does not draw the whole page again. */
+export function useSelection(): Selection {
+  return useAddress(({ searchParams }) => readSelection(searchParams));
+}
+
+export function changeView(changes: Partial<TrafficView & Selection>, step: Step = "replace"): void {
   changeAddress(changes, step);
 }
 

@@ -1,6 +1,6 @@
 import { Loader, NativeSelect, Tabs } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { Fragment } from "react";
+import { Fragment, memo, useDeferredValue } from "react";
 import { messagePath } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
 import type { MessageDetail } from "../../../api/types";
@@ -12,7 +12,7 @@ import { counted } from "../../../lib/format";
 import { formatTime, zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/zone";
 import { TRAFFIC_SHORTCUTS } from "../shortcuts";
-import { changeView, selectMessage, type TrafficView } from "../view";
+import { changeView, selectMessage, type TrafficView, useSelection } from "../view";
 import { Actions } from "./Actions";
 import { CounterpartFact } from "./CounterpartFact";
 import { DifferenceTab } from "./DifferenceTab";
@@ -125,13 +125,17 @@ function Message({ view, message, writable }: DetailProps & { writable: boolean 
   );
 }
 
-function Selected({ view, writable }: { view: TrafficView; writable: boolean }) {
+const StillMessage = memo(Message);
+
+function Selected({ view, writable }: { view: DetailProps["view"]; writable: boolean }) {
   const { data, error } = useQuery({
     ...apiQuery<MessageDetail>(messagePath(view.bus, view.message), { format: view.format }),
     placeholderData: keepPreviousData,
     staleTime: Number.POSITIVE_INFINITY,
   });
-  if (data) return <Message view={view} message={data} writable={writable} />;
+  // The last message stays while the next loads. Drawing it again can wait for the click to be answered.
+  const settled = useDeferredValue(view);
+  if (data) return <StillMessage view={settled} message={data} writable={writable} />;
   return (
     <>
       <div className="pane-head">
@@ -148,7 +152,8 @@ function Selected({ view, writable }: { view: TrafficView; writable: boolean }) 
 }
 
 export function DetailPane({ view, writable }: { view: TrafficView; writable: boolean }) {
-  if (view.message) return <Selected view={view} writable={writable} />;
+  const selection = useSelection();
+  if (selection.message) return <Selected view={{ ...view, ...selection }} writable={writable} />;
   return (
     <Empty title="Select a message">
       <span style={{ marginBottom: 12 }}>Its fields, text and bytes are shown here.</span>

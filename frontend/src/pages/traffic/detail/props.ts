@@ -1,7 +1,7 @@
 import type { MessageDetail } from "../../../api/types";
-import type { TrafficView } from "../view";
+import type { Selection, TrafficView } from "../view";
 
 export interface DetailProps {
-  view: TrafficView;
+  view: TrafficView & Selection;
   message: MessageDetail;
 }
