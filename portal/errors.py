@@ -5,6 +5,7 @@ from redis.exceptions import OutOfMemoryError, RedisError
 
 from bus.errors import BusboardError
 from bus.transports.base import TransportError
+from bus.transports.nats.jetstream import NoStreamError
 from portal.accounts.roles import ForbiddenError
 from portal.schemas import Problem
 
@@ -31,6 +32,11 @@ def describe(error: Exception) -> tuple[int, Problem]:
         return 503, Problem(detail=f"Busboard's Redis is not available: {error}")
     if isinstance(error, DatabaseError):
         return 503, Problem(detail=f"Busboard's database is not available: {error}")
-    statuses: dict[type, int] = {NotFoundError: 404, ForbiddenError: 403, TransportError: 502}
+    statuses: dict[type, int] = {
+        NotFoundError: 404,
+        NoStreamError: 404,
+        ForbiddenError: 403,
+        TransportError: 502,
+    }
     place = {name: getattr(error, name, None) for name in ("part", "start", "end")}
     return statuses.get(type(error), 422), Problem(detail=str(error), **place)

@@ -1,13 +1,18 @@
 """The one way to a bus's traffic, so that access is decided in one place, before any filter runs."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Protocol
 
-from bus.log import Log
+from bus.log import Entry, Extent, Log
+from bus.subjects import Matcher
+from bus.transports.nats.stream_history import StreamHistory
 from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
 from portal.runtime.connections import in_thread
+from portal.traffic.jetstream import jetstream_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
 from portal.traffic.subject_index import SubjectIndex
@@ -17,10 +22,30 @@ _INDEX_IDLE_SECONDS = 60
 _indexes: dict[tuple[int, str], tuple[SubjectIndex, asyncio.TimerHandle]] = {}
 
 
+class History(Protocol):
+    """Numbered messages of the past. bus.log.Log describes each method."""
+
+    async def extent(self) -> Extent: ...
+    async def entry_at(self, sequence: int) -> Entry | None: ...
+    async def start_of_time(self, time_us: int) -> int: ...
+    def forward(self, start: int, end: int) -> AsyncIterator[Entry]: ...
+    def backward(self, start: int, end: int) -> AsyncIterator[Entry]: ...
+
+
 @dataclass(frozen=True)
 class BusReader:
     bus: Bus
     log: Log
+    stream: StreamHistory | None = None
+
+    @property
+    def history(self) -> History:
+        return self.stream or self.log
+
+    def browsed_subjects(self) -> Matcher:
+        """The bridge keeps other subjects out of the log, but a stream may hold them."""
+        subscribed, excluded = map(self.bus.syntax.matcher, (self.bus.subjects, self.bus.exclude))
+        return lambda subject: subscribed(subject) and not excluded(subject)
 
     async def filter(self, spec: FilterSpec) -> MessageFilter:
         """Compiled in a thread, since a long expression takes seconds."""
@@ -45,9 +70,12 @@ def find_bus(name: str) -> Bus:
     return buses[name]
 
 
-async def open_bus(principal: Principal, name: str) -> BusReader:
+async def open_bus(principal: Principal, name: str, jetstream: str = "") -> BusReader:
+    """With `jetstream`, the bus's history is that stream instead of its log."""
     principal.require(Role.VIEWER)
-    return BusReader(await in_thread(find_bus, name), bus_log(name))
+    bus = await in_thread(find_bus, name)
+    stream = StreamHistory(jetstream_of(bus), jetstream) if jetstream else None
+    return BusReader(bus, bus_log(name), stream=stream)
 
 
 async def open_buses(principal: Principal) -> list[BusReader]:

@@ -15,6 +15,7 @@ from portal.schemas import PageParams
 from portal.traffic import daemons, details, neighbours, schemas, search, sending, subject_queries
 from portal.traffic.access import open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
+from portal.traffic.jetstream import JetStreamList, list_streams
 from portal.traffic.lookup import find_message
 from portal.traffic.rows import filter_spec
 
@@ -67,9 +68,16 @@ async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemo
     return await daemons.read_daemons(reader.log.redis, reader.bus, search)
 
 
+@router.get("/buses/{bus}/jetstream", response=JetStreamList, summary="A NATS bus's JetStream streams")
+async def list_jetstream(request: ApiRequest, bus: str, params: Query[PageParams]) -> JetStreamList:
+    return await list_streams((await open_bus(request.auth, bus)).bus, params)
+
+
 @router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
-async def completions(request: ApiRequest, bus: str, subject: str = "") -> schemas.CompletionList:
-    reader = await open_bus(request.auth, bus)
+async def completions(
+    request: ApiRequest, bus: str, subject: str = "", jetstream: str = ""
+) -> schemas.CompletionList:
+    reader = await open_bus(request.auth, bus, jetstream)
     select = (await reader.filter(FilterSpec(subject=subject))).select
     samples = await search.range_search(reader, schemas.RangeParams(), select, _SAMPLED_MESSAGES)
     await samples.run(0.2)
@@ -81,7 +89,7 @@ async def completions(request: ApiRequest, bus: str, subject: str = "") -> schem
 async def list_messages(
     request: ApiRequest, bus: str, params: Query[schemas.SearchParams]
 ) -> schemas.MessageList:
-    return await search.list_messages(await open_bus(request.auth, bus), params)
+    return await search.list_messages(await open_bus(request.auth, bus, params.jetstream), params)
 
 
 @router.post(
@@ -100,15 +108,12 @@ async def publish(request: ApiRequest, bus: str) -> schemas.Sent:
 
 @router.get("/buses/{bus}/export", summary="Matching messages as message lines, oldest first")
 async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParams]) -> HttpResponse:
-    reader = await open_bus(request.auth, bus)
+    reader = await open_bus(request.auth, bus, params.jetstream)
     select = (await reader.filter(filter_spec(params))).select
     matches = await search.range_search(reader, params, select, MAX_EXPORTED_MESSAGES + 1)
     await matches.run(math.inf)
     messages = [logged.message for logged in reversed(matches.found)]
-    if (
-        len(messages) > MAX_EXPORTED_MESSAGES
-        or sum(len(each.payload) for each in messages) > MAX_MESSAGE_BYTES
-    ):
+    if len(messages) > MAX_EXPORTED_MESSAGES or matches.found_bytes > MAX_MESSAGE_BYTES:
         raise BusboardError(
             f"an export holds up to {MAX_EXPORTED_MESSAGES:,} messages or {size_text(MAX_MESSAGE_BYTES)}, "
             "and more match; narrow the filter or the time range"
@@ -118,21 +123,27 @@ async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParam
 
 
 @router.get(_MESSAGE, response=schemas.MessageDetail, summary="A message with its fields")
-async def get_message(request: ApiRequest, bus: str, id: str, format: str = "") -> schemas.MessageDetail:
-    logged, _ = await find_message(await open_bus(request.auth, bus), id)
-    return await in_thread(details.message_detail, id, logged.message, details.chosen_format(format))
+async def get_message(
+    request: ApiRequest, bus: str, id: str, format: str = "", jetstream: str = ""
+) -> schemas.MessageDetail:
+    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
+    detail = await in_thread(details.message_detail, id, logged.message, details.chosen_format(format))
+    detail.sequence = logged.position.sequence if jetstream else None
+    return detail
 
 
 @router.get(f"{_MESSAGE}/raw", summary="The payload's bytes")
-async def raw(request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange]) -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+async def raw(
+    request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange], jetstream: str = ""
+) -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
     content = logged.message.payload[params.offset :][: params.length]
     return _download(content, "application/octet-stream", f"{logged.position.token()}.bin")
 
 
 @router.get(f"{_MESSAGE}/text", summary="The payload as readable text")
-async def text(request: ApiRequest, bus: str, id: str, format: str = "") -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+async def text(request: ApiRequest, bus: str, id: str, format: str = "", jetstream: str = "") -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
     content = await in_thread(details.message_text, logged.message.payload, details.chosen_format(format))
     return _download(
         content.encode(errors="replace"), "text/plain; charset=utf-8", f"{logged.position.token()}.txt"
@@ -140,8 +151,8 @@ async def text(request: ApiRequest, bus: str, id: str, format: str = "") -> Http
 
 
 @router.get(f"{_MESSAGE}/line", summary="The message as a message line")
-async def line(request: ApiRequest, bus: str, id: str) -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+async def line(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
     return _download(
         await in_thread(write_line, logged.message) + b"\n", _LINES, f"{logged.position.token()}.jsonl"
     )
@@ -150,15 +161,15 @@ async def line(request: ApiRequest, bus: str, id: str) -> HttpResponse:
 @router.get(
     f"{_MESSAGE}/difference", response=schemas.Comparison, summary="Changes since the subject's last message"
 )
-async def difference(request: ApiRequest, bus: str, id: str) -> schemas.Comparison:
-    reader = await open_bus(request.auth, bus)
+async def difference(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> schemas.Comparison:
+    reader = await open_bus(request.auth, bus, jetstream)
     logged, extent = await find_message(reader, id)
     return await neighbours.compare_with_previous(reader, extent, logged)
 
 
 @router.get(f"{_MESSAGE}/counterpart", response=schemas.Counterpart, summary="Its reply, or its request")
-async def counterpart(request: ApiRequest, bus: str, id: str) -> schemas.Counterpart:
-    reader = await open_bus(request.auth, bus)
+async def counterpart(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> schemas.Counterpart:
+    reader = await open_bus(request.auth, bus, jetstream)
     logged, extent = await find_message(reader, id)
     return await neighbours.find_counterpart(reader, extent, logged)
 
@@ -166,6 +177,6 @@ async def counterpart(request: ApiRequest, bus: str, id: str) -> schemas.Counter
 @router.post(
     f"{_MESSAGE}/resend", response=schemas.Sent, auth=OPERATOR, summary="Publish it again, byte for byte"
 )
-async def resend(request: ApiRequest, bus: str, id: str) -> schemas.Sent:
-    logged, _ = await find_message(await open_bus(request.auth, bus), id)
+async def resend(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> schemas.Sent:
+    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
     return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: [logged.message]))

@@ -11,9 +11,11 @@ from portal.traffic.statistics import load_last_message
 
 
 async def _read(reader: BusReader, position: Position, name: str) -> Logged | None:
-    if entry := await reader.log.entry_at(position.sequence):
+    if entry := await reader.history.entry_at(position.sequence):
         return Logged(position, messages_of(entry)[position.sequence - entry.first])
-    kept = await load_last_message(reader.log.redis, reader.bus.name, name) if name else None
+    if reader.stream or not name:
+        return None
+    kept = await load_last_message(reader.log.redis, reader.bus.name, name)
     return Logged(position, kept[1]) if kept and kept[0] == position.sequence else None
 
 
@@ -26,8 +28,10 @@ async def find_message(reader: BusReader, message_id: str) -> tuple[Logged, Exte
         raise NotFoundError(
             f"{message_id[:80]!r} is not a message's id; take one from the list of messages"
         ) from None
-    extent = await reader.log.extent()
+    extent = await reader.history.extent()
     logged = await _read(reader, position, name) if position == extent.position(position.sequence) else None
+    if reader.stream and not (logged and reader.browsed_subjects()(logged.message.subject)):
+        raise NotFoundError("this message has left the stream, or is on a subject that the bus leaves out")
     if logged is None:
         raise NotFoundError(
             "this message has left the log; only each subject's last message is kept for longer"

@@ -106,13 +106,17 @@ class Bus(models.Model):
                 raise OptionError(option.name, str(error)) from None
         return names
 
-    def transport(self, *, advisories: bool = False) -> Transport:
-        """A connection of its own to this bus, not yet made."""
-        options = self.options | encryption.decrypt(self.encrypted_options)
+    def connection_options(self) -> dict[str, str]:
+        """With the secrets in the clear."""
+        options: dict[str, str] = self.options | encryption.decrypt(self.encrypted_options)
         for option in self.bus_kind.options:
             if option.secret and option.name in options:
                 options[option.name] = encryption.resolve(options[option.name])
-        options |= {
+        return options
+
+    def transport(self, *, advisories: bool = False) -> Transport:
+        """A connection of its own to this bus, not yet made."""
+        options = self.connection_options() | {
             "name": self.name,
             "redis_url": settings.REDIS_URL,
             "advisories": "on" if advisories else "",

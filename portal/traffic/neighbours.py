@@ -25,7 +25,7 @@ async def _nearest_before(
     reader: BusReader, extent: Extent, logged: Logged, is_wanted: Callable[[Message], bool], seconds: float
 ) -> Search:
     search = Search(
-        reader.log,
+        reader.history,
         extent,
         select=lambda messages: [index for index, message in enumerate(messages) if is_wanted(message)],
         start=extent.first,
@@ -43,9 +43,8 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
         reader, extent, logged, lambda other: other.subject == subject, _SEARCH_SECONDS
     )
     if not search.found:
-        where = (
-            "The log holds" if search.is_finished else f"The {search.scanned:,} messages before this one hold"
-        )
+        whole = "The stream holds" if reader.stream else "The log holds"
+        where = whole if search.is_finished else f"The {search.scanned:,} messages before this one hold"
         reason = f"{where} no earlier message on this subject."
         return Comparison(previous=None, reason=reason, changes=[], changes_omitted=0)
     previous, row = search.found[0].message, message_row(search.found[0])
@@ -58,6 +57,8 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
 
 
 async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) -> Counterpart:
+    if reader.stream:  # JetStream does not store reply subjects
+        return Counterpart(role=None, message=None, elapsed_us=None, reason=None)
     if logged.message.reply:
         return await _reply_to(reader, extent, logged, logged.message.reply)
     subject = logged.message.subject
@@ -78,7 +79,7 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
     sequence, sent_us = request.position.sequence, request.message.time_us
     needle, deadline = reply_subject.encode(), time.monotonic() + _SEARCH_SECONDS
     searched_us = now_us()
-    async for entry in reader.log.forward(sequence + 1, extent.end):
+    async for entry in reader.history.forward(sequence + 1, extent.end):
         for at, message in enumerate(messages_of(entry) if needle in entry.batch.data else (), entry.first):
             if at > sequence and message.subject == reply_subject:
                 row = message_row(Logged(extent.position(at), message))

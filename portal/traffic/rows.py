@@ -73,11 +73,13 @@ def message_row(logged: Logged, columns: Sequence[MessageExpression] = ()) -> Me
     )
 
 
-def mark_rows(marks: Iterable[LoggedMark], items: Sequence[Logged]) -> list[MarkRow]:
-    """Both are given newest first."""
+def mark_rows(
+    marks: Iterable[LoggedMark], items: Sequence[Logged], oldest_first: bool = False
+) -> list[MarkRow]:
+    """Both are given in the same order."""
     rows, index = [], 0
     for mark_id, next_sequence, mark in marks:
-        while index < len(items) and items[index].position.sequence >= next_sequence:
+        while index < len(items) and (items[index].position.sequence >= next_sequence) != oldest_first:
             index += 1
         rows.append(
             MarkRow(id=mark_id, index=index, time=format_time(mark.time_us), kind=mark.kind, text=mark.text)

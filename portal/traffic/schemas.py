@@ -105,9 +105,14 @@ class FilterParams(BaseModel):
 class RangeParams(FilterParams):
     since: str = Field("", description="ISO 8601 with an offset, inclusive")
     until: str = Field("", description="ISO 8601 with an offset, inclusive")
+    jetstream: str = Field("", description="Read this JetStream stream instead of the log")
+    sequence: int = Field(0, ge=0, description="The lowest sequence number of the JetStream stream to read")
 
 
 class SearchParams(RangeParams):
+    order: Literal["newest", "oldest"] = Field(
+        "newest", description="Which come first. With `oldest`, `cursor` and `stop` lead forward in time."
+    )
     columns: list[str] = Field([], description="Paths or expressions; each gives every item a cell")
     limit: int = Field(100, ge=1, le=1000)
     cursor: str = Field(
@@ -140,10 +145,11 @@ class MessageRow(BaseModel):
     preview: str
     cut: bool
     cells: list[str | None]
+    sequence: int | None = Field(None, description="In a JetStream stream")
 
 
 class MarkRow(BaseModel):
-    """A note between messages, such as an outage. `index` items of its list are newer than it."""
+    """A note between messages, such as an outage. `index` items of its list come before it."""
 
     id: str
     index: int
@@ -158,7 +164,7 @@ class MessageList(BaseModel):
     next: str | None
     scanned: int
     not_decoded: int
-    reached: str | None = Field(description="The time of the oldest message that was scanned")
+    reached: str | None = Field(description="The time of the last message that was scanned")
 
 
 class Gap(BaseModel):
@@ -215,6 +221,7 @@ class MessageDetail(BaseModel):
     fields_omitted: int
     text: str
     text_cut: bool
+    sequence: int | None = Field(None, description="In a JetStream stream")
 
 
 class ByteRange(BaseModel):

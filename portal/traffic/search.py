@@ -1,13 +1,16 @@
-"""Looking back through a bus's log."""
+"""Looking through a bus's log, or one of its JetStream streams."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bus.log import Entry, Extent, Log, Position, PositionError
+from bus.limits import MAX_MESSAGE_BYTES
+from bus.log import Entry, Extent, Position, PositionError
 from bus.log.messages import messages_of
+from bus.message import Message
 from bus.times import TimeError, format_time, parse_time
 from portal.errors import ParameterError
-from portal.traffic.access import BusReader
+from portal.traffic.access import BusReader, History
 from portal.traffic.pacing import Select, select_in_slices
 from portal.traffic.rows import (
     Logged,
@@ -27,7 +30,7 @@ _FOR_EVER_US = 2**62
 class Search:
     """Finds the newest `limit` matches among the sequence numbers from `start` up to `end`."""
 
-    log: Log
+    log: History
     extent: Extent
     select: Select
     start: int
@@ -39,30 +42,35 @@ class Search:
     needle: bytes = b""
     # Go on to `start` for the sake of `matched`, though no more is kept.
     count_all: bool = False
+    # Find the oldest matches instead, moving `start` up.
+    oldest_first: bool = False
 
     found: list[Logged] = field(default_factory=list)
     marks: list[LoggedMark] = field(default_factory=list)
+    found_bytes: int = 0
     matched: int = 0
     scanned: int = 0
     reached_us: int = 0
 
     async def run(self, seconds: float) -> None:
-        """Afterwards `end` is where the search stopped."""
+        """Afterwards `start` and `end` enclose what has not been searched."""
         deadline = time.monotonic() + seconds
-        async for entry in self.log.backward(self.start, self.end):
+        read = self.log.forward if self.oldest_first else self.log.backward
+        async for entry in read(self.start, self.end):
             if entry.batch.size == 0:
                 if (mark := logged_mark(entry)) and self.since_us <= mark.mark.time_us <= self.until_us:
                     self.marks.append(mark)
                 continue
             await self._scan(entry)
-            is_full = len(self.found) >= self.limit and not self.count_all
-            if is_full or (time.monotonic() > deadline and self.end > self.start):
+            # A stream, unlike a log, may hold far more than fits in memory.
+            is_full = len(self.found) >= self.limit or self.found_bytes > MAX_MESSAGE_BYTES
+            if (is_full and not self.count_all) or (time.monotonic() > deadline and self.end > self.start):
                 return
         self.end = self.start
 
     async def _scan(self, entry: Entry) -> None:
         low, high = max(entry.first, self.start), min(entry.end, self.end)
-        stopped_at = low
+        last = high - 1 if self.oldest_first else low
         self.reached_us = entry.batch.watermark_us
         if low < high and self.needle in entry.batch.data:
             messages = messages_of(entry)[low - entry.first : high - entry.first]
@@ -72,13 +80,16 @@ class Search:
                     index for index in indexes if self.since_us <= messages[index].time_us <= self.until_us
                 ]
             self.matched += len(indexes)
-            kept = indexes[::-1][: self.limit - len(self.found)]
+            kept = (indexes if self.oldest_first else indexes[::-1])[: self.limit - len(self.found)]
             self.found += [Logged(self.extent.position(low + index), messages[index]) for index in kept]
+            self.found_bytes += sum(len(messages[index].payload) for index in kept)
             if len(kept) < len(indexes) and not self.count_all:
-                stopped_at = low + kept[-1]
-            self.reached_us = messages[stopped_at - low].time_us
-        self.scanned += max(high - stopped_at, 0)
-        self.end = stopped_at
+                last = low + kept[-1]
+            self.reached_us = messages[last - low].time_us
+        if self.oldest_first:
+            self.scanned, self.start = self.scanned + max(last + 1 - low, 0), last + 1
+        else:
+            self.scanned, self.end = self.scanned + max(high - last, 0), last
 
     @property
     def is_finished(self) -> bool:
@@ -103,33 +114,62 @@ def _time(part: str, text: str) -> int:
         raise ParameterError(part, f"{part}: {error}", 0, len(text)) from None
 
 
+def _among_browsed(reader: BusReader, select: Select) -> Select:
+    is_browsed = reader.browsed_subjects()
+
+    def select_browsed(messages: Sequence[Message]) -> list[int]:
+        browsed = [index for index, message in enumerate(messages) if is_browsed(message.subject)]
+        return [browsed[index] for index in select([messages[index] for index in browsed])]
+
+    return select_browsed
+
+
 async def range_search(reader: BusReader, params: RangeParams, select: Select, limit: int) -> Search:
-    extent = await reader.log.extent()
-    search = Search(reader.log, extent, select, extent.first, extent.end, limit)
+    if params.sequence and not reader.stream:
+        raise ParameterError(
+            "sequence", "only a JetStream stream has sequence numbers; name one in jetstream"
+        )
+    history, select = reader.history, _among_browsed(reader, select) if reader.stream else select
+    extent = await history.extent()
+    search = Search(history, extent, select, extent.first, extent.end, limit)
     if params.since:
         search.since_us = _time("since", params.since)
-        search.start = await reader.log.start_of_time(search.since_us)
+        search.start = await history.start_of_time(search.since_us)
     if params.until:
         search.until_us = _time("until", params.until)
         if search.until_us < search.since_us:
             raise ParameterError("until", f"until is {params.until}, which is before since; swap them")
-        straddling = await reader.log.entry_at(await reader.log.start_of_time(search.until_us + 1))
+        straddling = await history.entry_at(await history.start_of_time(search.until_us + 1))
         search.end = straddling.end if straddling else extent.end
+    search.start = max(search.start, params.sequence)
     return search
+
+
+def _narrow(search: Search, params: SearchParams) -> None:
+    """In either order, the message at `cursor` is left out and the one at `stop` is the last."""
+    shift = int(search.oldest_first)
+    low, high = ("cursor", "stop") if search.oldest_first else ("stop", "cursor")
+    if token := getattr(params, low):
+        search.start = max(search.start, sequence_of(low, token, search.extent) + shift)
+    if token := getattr(params, high):
+        search.end = min(search.end, sequence_of(high, token, search.extent) + shift)
 
 
 async def list_messages(reader: BusReader, params: SearchParams) -> MessageList:
     message_filter, columns = await reader.filter(filter_spec(params)), await compile_columns(params.columns)
     search = await range_search(reader, params, message_filter.select, params.limit)
-    if params.cursor:
-        search.end = min(search.end, sequence_of("cursor", params.cursor, search.extent))
-    if params.stop:
-        search.start = max(search.start, sequence_of("stop", params.stop, search.extent))
+    search.oldest_first = params.order == "oldest"
+    _narrow(search, params)
     await search.run(params.budget_ms / 1000)
+    items = [message_row(logged, columns) for logged in search.found]
+    if reader.stream:
+        for item, logged in zip(items, search.found, strict=True):
+            item.sequence = logged.position.sequence
+    stopped_at = search.start - 1 if search.oldest_first else search.end
     return MessageList(
-        items=[message_row(logged, columns) for logged in search.found],
-        marks=mark_rows(search.marks, search.found),
-        next=None if search.is_finished else search.extent.position(search.end).token(),
+        items=items,
+        marks=mark_rows(search.marks, search.found, search.oldest_first),
+        next=None if search.is_finished else search.extent.position(stopped_at).token(),
         scanned=search.scanned,
         not_decoded=message_filter.not_decoded,
         reached=format_time(search.reached_us) if search.reached_us else None,

@@ -57,6 +57,10 @@ class DirectClient(Client):
         return f"NATS {self._server_info.get('version')}, messages of up to {size_text(self.max_payload)}"
 
     @property
+    def has_jetstream(self) -> bool:
+        return bool(self._server_info.get("jetstream"))
+
+    @property
     def last_subscription_id(self) -> int:
         return self._sid
 

@@ -16,6 +16,7 @@ from bus.transports.backlog import Backlog
 from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
 from bus.transports.nats.client import DirectClient, HeaderList
 from bus.transports.nats.options import addresses, connect_arguments
+from bus.transports.nats.own_requests import SUBJECT_PREFIXES, is_own
 
 _TIMEOUT_SECONDS = 5
 # The server closes a connection whose command line is longer, by default.
@@ -25,6 +26,8 @@ _FAILURES = (errors.Error, OSError, TimeoutError, ValueError)
 
 
 class NatsTransport:
+    client_name = "busboard"
+
     def __init__(self, options: Options) -> None:
         self._addresses = addresses(options)
         self._arguments = connect_arguments(options)
@@ -67,7 +70,7 @@ class NatsTransport:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
             await client.connect(
                 address.url,
-                name="busboard",
+                name=self.client_name,
                 allow_reconnect=False,
                 ping_interval=_TIMEOUT_SECONDS,
                 error_cb=on_error,
@@ -108,6 +111,8 @@ class NatsTransport:
         self._delivered_elsewhere = {sid: DOTTED.matcher(patterns) for sid, patterns in earlier.items()}
 
     def _on_message(self, sid: int, message: Message) -> None:
+        if message.subject.startswith(SUBJECT_PREFIXES) and is_own(message):
+            return
         elsewhere = self._delivered_elsewhere.get(sid)
         if elsewhere is None or not elsewhere(message.subject):
             self._backlog.add(message)
