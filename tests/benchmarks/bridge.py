@@ -10,7 +10,7 @@ from channels_redis.core import RedisChannelLayer
 from tests.benchmarks import load
 from tests.support.servers import RedisServer
 
-MESSAGES = 1_000_000
+MESSAGES = 500_000
 GROUP_SEND_MESSAGES = 5000
 ROUNDS = 5
 
