@@ -14,7 +14,7 @@ from bus.message import Message
 from bus.times import from_datetime
 from bus.transports.base import Options, TransportError
 from bus.transports.nats.client import STATUS_HEADER, parse_headers
-from bus.transports.nats.own_requests import CLIENT_NAME, INBOX_PREFIX
+from bus.transports.nats.own_requests import CLIENT_NAME, INBOX_PREFIX, request_body
 from bus.transports.nats.transport import NatsTransport
 
 _ANSWER_SECONDS = 10
@@ -129,7 +129,8 @@ class _Connection(NatsTransport):
 
     def _on_violation(self, action: str, subject: str) -> None:
         if action != "publish":
-            return super()._on_violation(action, subject)
+            super()._on_violation(action, subject)
+            return
         for asked, answered in self._waiting.values():
             if asked.lower() == subject and not answered.done():
                 answered.set_result(
@@ -175,7 +176,7 @@ class JetStream:
             self._connecting = asyncio.create_task(self._connect())
         # Shielded, since other requests wait for the same attempt.
         connection = await asyncio.shield(self._connecting)
-        return await connection.request(f"$JS.API.STREAM.{operation}", msgspec.json.encode(body))
+        return await connection.request(f"$JS.API.STREAM.{operation}", request_body(body))
 
     async def _connect(self) -> _Connection:
         connection = _Connection(self._options)
