@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from datetime import datetime
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,6 +16,8 @@ from bus.transports.base import Options, TransportError
 from bus.transports.nats.client import STATUS_HEADER, parse_headers
 from bus.transports.nats.own_requests import CLIENT_NAME, INBOX_PREFIX, request_body
 from bus.transports.nats.transport import NatsTransport
+
+T = TypeVar("T")
 
 _ANSWER_SECONDS = 10
 # A server without JetStream may still pass a request on to one that has it. If none has, a subscriber
@@ -107,7 +109,8 @@ class _Connection(NatsTransport):
         reply = f"{self._inbox}.{next(self._numbers)}"
         seconds = _ANSWER_SECONDS if self._client.has_jetstream else _RELAYED_ANSWER_SECONDS
         async with self._slots:
-            _, answered = self._waiting[reply] = subject, asyncio.get_running_loop().create_future()
+            answered: asyncio.Future[Message | JetStreamError] = asyncio.Future()
+            self._waiting[reply] = subject, answered
             try:
                 with self._as_transport_error():
                     await self._client.publish(subject, body, reply)
@@ -170,7 +173,7 @@ class JetStream:
         message = Message(stored.subject, stored.data, from_datetime(stored.time), headers=headers)
         return Stored(stored.seq, message)
 
-    async def _ask(self, operation: str, **body: Any) -> bytes:
+    async def _ask(self, operation: str, **body: int | str) -> bytes:
         self._used.set()
         if self._connecting is None or _has_failed(self._connecting):
             self._connecting = asyncio.create_task(self._connect())
@@ -211,7 +214,7 @@ def _checked(name: str) -> str:
     return name
 
 
-def _decode(content: bytes, shape: type[Any]) -> Any:
+def _decode(content: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(content, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -221,7 +224,7 @@ def _decode(content: bytes, shape: type[Any]) -> Any:
 
 
 def _read(content: bytes, stream: str = "") -> _Answer:
-    answer: _Answer = _decode(content, _Answer)
+    answer = _decode(content, _Answer)
     if answer.error is None or answer.error.err_code == _NO_MESSAGE:
         return answer
     if answer.error.err_code == _NO_STREAM:
