@@ -1,0 +1,165 @@
+"""What the routes and socket topics of streams, adapters and queries take and give."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from cep.columns import ColumnType
+from portal.runtime.schemas import ComponentStatus
+from portal.schemas import PageParams
+
+
+class ColumnInfo(BaseModel):
+    name: str
+    type: ColumnType
+
+
+class StreamInfo(BaseModel):
+    name: str
+    description: str
+    columns: list[ColumnInfo]
+    keep: str = Field(description="A named window's KEEP clause; empty for a plain stream")
+    time: Literal["adapter", "server", "column"]
+    time_column: str
+    lateness_ms: int
+    received: int = Field(description="Rows ever appended")
+    retained: int
+    set_aside: int = Field(description="Rows that were late, far in the future or without a time")
+    watermark: str | None
+    rate: float
+    admin_url: str
+
+
+class StreamList(BaseModel):
+    items: list[StreamInfo]
+    next: str | None
+
+
+class RowParams(PageParams):
+    with_time: bool = Field(False, description="Adds each row's hidden time as `_time`")
+    set_aside: bool = Field(False, description="Lists the rows that were set aside instead, each with `_reason`")
+
+
+class TypedRow(BaseModel):
+    """A row as a person types it. An absent or null cell is NULL."""
+
+    cells: dict[str, str | None]
+
+
+class Appended(BaseModel):
+    appended: int
+    set_aside: int
+    reasons: list[str] = Field(description="Why rows were set aside")
+
+
+class MisfitInfo(BaseModel):
+    column: str
+    count: int
+    example: str
+
+
+class AdapterInfo(BaseModel):
+    name: str
+    direction: Literal["input", "output"]
+    bus: str
+    stream: str
+    subject: str
+    subject_column: str
+    status: ComponentStatus
+    rows: int = Field(description="Converted or published since it was last started")
+    misfits: list[MisfitInfo] = Field(description="Values that gave NULL, for each column")
+    unreadable: int = Field(description="Payloads that had no fields to read")
+    admin_url: str
+
+
+class AdapterList(BaseModel):
+    items: list[AdapterInfo]
+    next: str | None
+
+
+class QueryInfo(BaseModel):
+    name: str
+    ccl: str
+    reads: list[str]
+    writes: list[str]
+    status: ComponentStatus
+    admin_url: str
+
+
+class QueryList(BaseModel):
+    items: list[QueryInfo]
+    next: str | None
+
+
+class Dataflow(BaseModel):
+    """Everything that the diagram shows, but the buses. Also the frame of the socket's `dataflow` topic."""
+
+    streams: list[StreamInfo]
+    adapters: list[AdapterInfo]
+    queries: list[QueryInfo]
+
+
+class QueryText(BaseModel):
+    ccl: str
+
+
+class QueryCheck(BaseModel):
+    """About the text's last SELECT. A mistake is answered as a 422 with `part` ccl, `start` and `end`."""
+
+    columns: list[ColumnInfo]
+    target: str | None = Field(description="Its INSERT INTO stream, if it has one")
+
+
+class SaveQuery(QueryText):
+    name: str
+    into: str = Field("", description="For a bare SELECT: the stream to insert into, created if need be")
+    replace: bool = Field(False, description="Whether a query of this name may be overwritten")
+
+
+class LiveParams(QueryText):
+    """Parameters of the socket's `query` topic, which runs the text's last SELECT and inserts nothing."""
+
+    history: int = Field(2000, ge=0, le=100_000, description="Begin about this many retained rows back")
+    set_aside: bool = Field(False, description="Read the streams' set-aside rows, with the added column `_reason`")
+
+
+class LiveRow(BaseModel):
+    time: str
+    cells: list[str | None] = Field(description="As text; null is NULL. Long values are cut and end in …")
+
+
+class LiveFrame(BaseModel):
+    """The results since the last frame, oldest first: len(rows) + skipped = results.
+
+    Where results are skipped, each group's latest is preferred, so that a grid by key stays current.
+    """
+
+    columns: list[ColumnInfo]
+    key_columns: list[str] = Field(description="The GROUP BY columns among them")
+    rows: list[LiveRow]
+    results: int
+    skipped: int
+    missed: int = Field(description="Input rows that left their log before this view read them")
+    catching_up: bool
+    waiting_for: list[str] = Field(description="Inputs that have never had a row or a time, and hold the others up")
+
+
+class ProposedColumn(ColumnInfo):
+    source: str = Field("", description="A path or an expression; empty for the field of the same name")
+    example: str = ""
+
+
+class Proposal(BaseModel):
+    """What "Make a stream" suggests for a subject."""
+
+    stream: str
+    columns: list[ProposedColumn]
+    sampled: int
+
+
+class MakeStream(BaseModel):
+    bus: str
+    subject: str
+    stream: str
+    columns: list[ProposedColumn]
+    time_column: str = Field("", description="Empty: a row's time is its message's")
