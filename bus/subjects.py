@@ -27,6 +27,18 @@ class Syntax:
     def everything(self) -> str:
         return self.rest
 
+    def matches_all(self, pattern: str) -> bool:
+        """Whether a message can pass this pattern without being looked at."""
+        return pattern == self.everything
+
+    def trim(self, typed: str) -> str:
+        """Without the spaces around it, unless they can be part of a subject."""
+        return typed.strip()
+
+    def exactly(self, subject: str) -> str:
+        """The pattern for this subject alone."""
+        return subject
+
     def split(self, subject: str) -> list[str]:
         return subject.split(self.separator)
 
@@ -38,7 +50,7 @@ class Syntax:
         return not {self.one, self.rest}.intersection(self.split(pattern))
 
     def literal_prefix(self, pattern: str) -> str:
-        """Text that every matching subject begins with."""
+        """Text that every matching subject begins with: for a literal pattern, the whole subject."""
         literal = takewhile(lambda element: element not in (self.one, self.rest), self.split(pattern))
         return self.separator.join(literal)
 

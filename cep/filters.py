@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bus import codecs
+from bus.codecs import UNBOUND, Decoder, TooLargeError, search_text
 from bus.errors import BusboardError
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message
@@ -43,20 +43,21 @@ class MessageFilter:
     `not_decoded` counts payloads too large to look into. They match neither a filter nor its inverse.
     """
 
-    def __init__(self, spec: FilterSpec, syntax: Syntax) -> None:
+    def __init__(self, spec: FilterSpec, syntax: Syntax, decoder: Decoder = UNBOUND) -> None:
         self.not_decoded = 0
         self._invert = spec.invert
-        self._subject = _subject_matcher(spec.subject, syntax) if spec.subject.strip() else None
-        if spec.subject.strip() == syntax.everything and not spec.invert:
+        pattern = syntax.trim(spec.subject)
+        self._subject = _subject_matcher(spec.subject, syntax) if pattern else None
+        if syntax.matches_all(pattern) and not spec.invert:
             self._subject = None
         self._reads_payload = bool(spec.text or spec.regex)
         self._stages: list[_Stage] = []
         if spec.text:
-            self._stages.append(_text_stage(spec.text))
+            self._stages.append(_text_stage(spec.text, decoder))
         if spec.regex:
-            self._stages.append(_regex_stage(spec.regex))
+            self._stages.append(_regex_stage(spec.regex, decoder))
         if spec.where.strip():
-            expression = _expression(spec.where)
+            expression = _expression(spec.where, decoder)
             self._reads_payload |= expression.reads_payload
             self._stages.append(_where_stage(expression))
 
@@ -73,6 +74,20 @@ class MessageFilter:
             readable = [index for index in candidates if len(messages[index].payload) <= MAX_DECODED_BYTES]
             self.not_decoded += len(candidates) - len(readable)
             candidates = readable
+        try:
+            return self._by_content(messages, candidates)
+        except TooLargeError:
+            # Only inflating shows that a small payload is too large. That is rare, so batches do not look for it.
+            return [index for index in candidates if self._passes_alone(messages, index)]
+
+    def _passes_alone(self, messages: Sequence[Message], index: int) -> bool:
+        try:
+            return bool(self._by_content(messages, [index]))
+        except TooLargeError:
+            self.not_decoded += 1
+            return False
+
+    def _by_content(self, messages: Sequence[Message], candidates: Sequence[int]) -> Sequence[int]:
         passed = candidates
         for stage in self._stages:
             passed = stage(messages, passed)
@@ -86,7 +101,7 @@ class MessageFilter:
 
 
 def _subject_matcher(text: str, syntax: Syntax) -> Matcher:
-    pattern = text.strip()
+    pattern = syntax.trim(text)
     try:
         syntax.check_pattern(pattern)
     except SubjectError as error:
@@ -94,20 +109,20 @@ def _subject_matcher(text: str, syntax: Syntax) -> Matcher:
     return syntax.matcher([pattern])
 
 
-def _expression(text: str) -> MessageExpression:
+def _expression(text: str, decoder: Decoder) -> MessageExpression:
     try:
-        return MessageExpression(text)
+        return MessageExpression(text, decoder)
     except ExpressionError as error:
         raise FilterError(str(error), "where", error.start, error.end) from None
 
 
-def _text_stage(text: str) -> _Stage:
+def _text_stage(text: str, decoder: Decoder) -> _Stage:
     wanted = text.casefold()
     wanted_bytes = wanted.encode(errors="surrogatepass")
-    search_text = codecs.search_text
+    schema_of = decoder.schema_of
 
-    def in_payload(payload: bytes) -> bool:
-        content = search_text(payload)
+    def in_payload(message: Message) -> bool:
+        content = search_text(message.payload, schema_of(message))
         if content.isascii():
             return wanted_bytes in content.lower()
         return wanted in content.decode(errors="replace").casefold()
@@ -115,16 +130,16 @@ def _text_stage(text: str) -> _Stage:
     return lambda messages, indexes: [
         index
         for index in indexes
-        if wanted in (message := messages[index]).subject.casefold() or in_payload(message.payload)
+        if wanted in (message := messages[index]).subject.casefold() or in_payload(message)
     ]
 
 
-def _regex_stage(pattern: str) -> _Stage:
+def _regex_stage(pattern: str, decoder: Decoder) -> _Stage:
     try:
         search = compile_regex(pattern).search
     except PatternError as error:
         raise FilterError(str(error), "regex", error.start, error.end) from None
-    search_text = codecs.search_text
+    schema_of = decoder.schema_of
 
     def stage(messages: Sequence[Message], indexes: Sequence[int]) -> list[int]:
         subjects = {messages[index].subject for index in indexes}
@@ -132,12 +147,13 @@ def _regex_stage(pattern: str) -> _Stage:
         return [
             index
             for index in indexes
-            if (message := messages[index]).subject in found or search(search_text(message.payload))
+            if (message := messages[index]).subject in found
+            or search(search_text(message.payload, schema_of(message)))
         ]
 
     return stage
 
 
 def _where_stage(expression: MessageExpression) -> _Stage:
-    evaluate = expression.evaluate
+    evaluate = expression.evaluate_decoded
     return lambda messages, indexes: [index for index in indexes if evaluate(messages[index]) is True]

@@ -82,19 +82,22 @@ class SubjectIndex:
         self._end = max(self._end, entry.end)
 
     def matching(self, pattern: str) -> Iterator[Node]:
-        """Nodes whose subjects do not overlap, and together are those that match."""
+        """Nodes whose subjects do not overlap, and together are those that match. "" matches all."""
         tree = self.tree
-        if pattern == tree.root.pattern:
+        if pattern in ("", tree.root.pattern):
             yield tree.root
-        elif node := tree.branches.get(pattern) or tree.leaves.get(pattern):
-            yield node
-        elif not self._syntax.is_literal(pattern):
+        elif branch := tree.branches.get(pattern):
+            yield branch
+        elif self._syntax.is_literal(pattern):
+            if leaf := tree.leaves.get(self._syntax.literal_prefix(pattern)):
+                yield leaf
+        else:
             matches = self._syntax.matcher([pattern])
             yield from (leaf for name, leaf in tree.leaves.items() if matches(name))
 
     async def count_buffered(self, pattern: str, extent: Extent) -> int:
         """How many messages on `pattern` the log still holds. Only the first call reads all of it."""
-        if pattern == self._syntax.everything:
+        if pattern in ("", self.tree.root.pattern):
             return extent.end - extent.first
         counter = self._buffered.pop(pattern, None) or _BufferedCount(self._syntax, pattern)
         self._buffered[pattern] = counter

@@ -9,6 +9,7 @@ from bus.subjects import Syntax
 HISTORY_SECONDS = 30
 # Whatever lies deeper stays together in the leaf's label.
 _MAX_DEPTH = 24
+_ITSELF, _EMPTY = "(itself)", "(empty)"
 _NO_HISTORY = bytes(4 * (HISTORY_SECONDS + 1))
 
 
@@ -26,14 +27,16 @@ class Node:
         "parent",
         "pattern",
         "sequence",
+        "subject",
         "subjects",
     )
 
-    def __init__(self, pattern: str, label: str, parent: "Node | None", *, branch: bool) -> None:
+    def __init__(self, pattern: str, label: str, parent: "Node | None", subject: str | None = None) -> None:
         self.pattern = pattern
+        self.subject = subject or ""
         self.label = label
         self.parent = parent
-        self.children: set[Node] | None = set() if branch else None
+        self.children: set[Node] | None = set() if subject is None else None
         self.count = self.subjects = self.sequence = self.last_us = self._history_second = 0
         self._history = array("I", _NO_HISTORY)
         self._in_order: list[Node] | None = None
@@ -61,6 +64,15 @@ class Node:
         self.children.remove(child)
         self._in_order = None
 
+    def take_in(self, leaf: "Node") -> None:
+        """Moves a leaf from beside this new branch into it."""
+        assert leaf.parent is not None
+        leaf.parent.disown(leaf)
+        leaf.parent, leaf.label = self, _ITSELF
+        self.adopt(leaf)
+        self.count, self.subjects, self.sequence, self.last_us = leaf.count, 1, leaf.sequence, leaf.last_us
+        self._history, self._history_second = leaf._history[:], leaf._history_second
+
     def note(self, second: int, count: int) -> None:
         """Seconds must not go backwards, and do not in a log."""
         history, passed = self._history, second - self._history_second
@@ -82,7 +94,9 @@ class SubjectTree:
     def __init__(self, syntax: Syntax, max_subjects: int) -> None:
         self._syntax = syntax
         self._max_subjects = max_subjects
-        self.root = Node(syntax.everything, "", None, branch=True)
+        # MQTT has no pattern for all topics, and its `a/#` matches `a`, which then belongs in that branch.
+        self.root = Node(syntax.everything if syntax.matches_all(syntax.everything) else "", "", None)
+        self._branch_holds_its_name = syntax.matcher([syntax.below(["a"])])("a")
         self.branches: dict[str, Node] = {}
         self.leaves: OrderedDict[str, Node] = OrderedDict()  # the longest idle first
         self.evicted = 0
@@ -135,8 +149,10 @@ class SubjectTree:
         label = syntax.separator.join(elements[depth:])
         if syntax.inbox_prefix and name.startswith(syntax.inbox_prefix):
             depth, label = 0, elements[0]
+        elif self._branch_holds_its_name and syntax.below(elements) in self.branches:
+            depth, label = len(elements), _ITSELF
         parent = self._branch(elements[:depth])
-        leaf = self.leaves[name] = Node(name, label, parent, branch=False)
+        leaf = self.leaves[name] = Node(syntax.exactly(name), label or _EMPTY, parent, name)
         parent.adopt(leaf)
         for node in leaf.lineage():
             node.subjects += 1
@@ -149,8 +165,12 @@ class SubjectTree:
         pattern = self._syntax.below(elements)
         if pattern not in self.branches:
             parent = self._branch(elements[:-1])
-            self.branches[pattern] = Node(pattern, elements[-1], parent, branch=True)
-            parent.adopt(self.branches[pattern])
+            branch = self.branches[pattern] = Node(pattern, elements[-1] or _EMPTY, parent)
+            parent.adopt(branch)
+            if self._branch_holds_its_name and (
+                leaf := self.leaves.get(self._syntax.separator.join(elements))
+            ):
+                branch.take_in(leaf)
         return self.branches[pattern]
 
     def _remove(self, leaf: Node) -> None:

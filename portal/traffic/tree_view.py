@@ -54,7 +54,7 @@ class TreeView:
         latest = history[-_RATE_SECONDS:]
         return TreeRow(
             pattern=node.pattern,
-            label=node.pattern if self._params.search.strip() else node.label,
+            label=node.subject if self._params.search.strip() else node.label,
             depth=depth,
             branch=node.children is not None,
             subjects=node.subjects,

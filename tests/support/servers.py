@@ -1,5 +1,6 @@
 """Real servers on loopback, which a test can kill and start again on the same port."""
 
+import getpass
 import os
 import secrets
 import shutil
@@ -75,19 +76,32 @@ class RedisServer(Server):
 
     scheme = "redis"
 
-    def __init__(self, folder, persistent=False):
+    def __init__(self, folder, persistent=False, arguments=()):
         super().__init__(folder)
+        self.arguments = arguments
         self.persistent = persistent
 
     def command(self):
         storage = ["--appendonly", "yes", "--appendfsync", "always"] if self.persistent else []
         server = program("redis-server", "valkey-server")
-        return [server, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *storage]
+        return [
+            server,
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--save",
+            "",
+            *storage,
+            *self.arguments,
+        ]
 
     def is_ready(self):
         try:
             with redis.Redis.from_url(self.url) as client:
                 return client.ping()
+        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
+            return True
         except redis.RedisError:
             return False
 
@@ -119,6 +133,21 @@ class NatsServer(Server):
             )
             client.sendall(b'CONNECT {"verbose":false}\r\n' + b"".join(commands) + b"PING\r\n")
             assert b"PONG\r\n" in replies
+
+
+class MosquittoServer(Server):
+    scheme = "mqtt"
+
+    def __init__(self, folder, configuration="allow_anonymous true"):
+        super().__init__(folder)
+        self.configuration_file = folder / f"mosquitto-{self.port}.conf"
+        # Started by root, it would change to a user who cannot read the test's files.
+        self.configuration_file.write_text(
+            f"user {getpass.getuser()}\nmax_queued_messages 0\nlistener {self.port} 127.0.0.1\n{configuration}\n"
+        )
+
+    def command(self):
+        return [program("mosquitto"), "-c", self.configuration_file]
 
 
 class RendezvousDaemon(Server):

@@ -12,39 +12,55 @@ from bus.times import now_us
 from bus.transports import KINDS
 from bus.transports.base import Delivery, RefusedError, TransportError
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
-from tests.support.servers import NatsServer, RedisServer, RendezvousDaemon
+from tests.support.servers import MosquittoServer, NatsServer, RedisServer, RendezvousDaemon
 from tests.support.transports import next_of, receive
 
-SERVERS = {"local": RedisServer, "nats": NatsServer, "rendezvous": RendezvousDaemon}
-WITHOUT_HEADERS = {"rendezvous"}
+SERVERS = {
+    "local": RedisServer,
+    "nats": NatsServer,
+    "rendezvous": RendezvousDaemon,
+    "mqtt": MosquittoServer,
+    "mqtt 3.1.1": MosquittoServer,
+    "redis": RedisServer,
+}
+WITHOUT_REPLIES = {"mqtt 3.1.1", "redis"}
+WITHOUT_HEADERS = {"rendezvous", *WITHOUT_REPLIES}
 
 
 class Rig:
-    def __init__(self, kind, server, stack):
-        self.kind = kind
+    def __init__(self, name, server, stack):
+        self.name = name
+        kind, _, self._version = name.partition(" ")
+        self.kind = KINDS[kind]
         self.server = server
         self._stack = stack
 
+    def spell(self, dotted):
+        """A subject or a pattern in this bus's own syntax."""
+        syntax = self.kind.syntax
+        return dotted.translate(str.maketrans(".*>", syntax.separator + syntax.one + syntax.rest))
+
     def open(self):
         return self.kind.open(
-            dict.fromkeys(("url", "redis_url", "daemon"), self.server.url) | {"name": "test"}
+            dict.fromkeys(("url", "redis_url", "daemon"), self.server.url)
+            | {"name": "test", "version": self._version}
         )
 
     async def connect(self, *patterns):
         transport = await self._stack.enter_async_context(connected(self.open()))
         if patterns:
-            await transport.subscribe(patterns)
+            await transport.subscribe(list(map(self.spell, patterns)))
         return transport
 
 
 def test_every_kind_is_under_contract():
-    assert SERVERS.keys() == KINDS.keys()
+    assert {name.split()[0] for name in SERVERS} == KINDS.keys()
 
 
 @pytest.fixture(params=SERVERS)
 async def rig(request, tmp_path, started):
     async with AsyncExitStack() as stack:
-        yield Rig(KINDS[request.param], started(SERVERS[request.param](tmp_path)), stack)
+        yield Rig(request.param, started(SERVERS[request.param](tmp_path)), stack)
 
 
 def body(content):
@@ -63,24 +79,29 @@ async def test_payloads_arrive_byte_for_byte_in_order_and_stamped(rig):
     if rig.kind.name == "rendezvous":
         payloads = list(map(body, payloads))
     before = now_us()
-    await publisher.publish([Message("a.東京", payload, time_us=1) for payload in payloads])
+    await publisher.publish([Message(rig.spell("a.東京"), payload, time_us=1) for payload in payloads])
     received = await receive(subscriber, len(payloads))
     assert [message.payload for message in received] == payloads
-    assert set(subjects(received)) == {"a.東京"}
+    assert set(subjects(received)) == {rig.spell("a.東京")}
     assert all(before <= message.time_us <= now_us() for message in received)
 
 
-async def test_reply_subject_arrives(rig):
+async def test_reply_subject_arrives_or_is_refused(rig):
     transport = await rig.connect("a")
-    await transport.publish([Message("a", reply="answers.1"), Message("a")])
-    assert [message.reply for message in await receive(transport, 2)] == ["answers.1", None]
+    messages = [Message("a", reply="answers.1"), Message("a")]
+    if rig.name in WITHOUT_REPLIES:
+        with pytest.raises(RefusedError, match="reply subject"):
+            await transport.publish(messages)
+    else:
+        await transport.publish(messages)
+        assert [message.reply for message in await receive(transport, 2)] == ["answers.1", None]
 
 
 async def test_repeated_headers_arrive_or_are_refused(rig):
     transport = await rig.connect("a")
     headers = (("hop", "a"), ("Note", "x: é"), ("hop", "b"), ("empty", ""))
     messages = [Message("a", headers=headers), Message("a")]
-    if rig.kind.name in WITHOUT_HEADERS:
+    if rig.name in WITHOUT_HEADERS:
         with pytest.raises(RefusedError, match="header"):
             await transport.publish(messages)
     else:
@@ -90,16 +111,16 @@ async def test_repeated_headers_arrive_or_are_refused(rig):
 
 async def test_overlapping_patterns_give_each_message_once_and_in_order(rig):
     transport = await rig.connect("a.*", "a.>", "*.b", "a.b", "end")
-    wanted = ["a.b", "a.b.c", "x.b", "a.c", "a.b"] * 20 + ["end"]
-    await transport.publish([Message(subject) for subject in ["a", "x.y", *wanted]])
+    wanted = list(map(rig.spell, ["a.b", "a.b.c", "x.b", "a.c", "a.b"] * 20 + ["end"]))
+    await transport.publish([Message(subject) for subject in ["b", rig.spell("x.y"), *wanted]])
     assert subjects(await receive(transport, len(wanted))) == wanted
 
 
 async def test_subscriptions_can_be_replaced_without_reconnecting(rig):
     transport = await rig.connect("old.>", "both.>")
-    await transport.subscribe(["both.*", "new.>"])
-    await transport.publish([Message(subject) for subject in ("old.1", "both.1", "new.1")])
-    assert subjects(await receive(transport, 2)) == ["both.1", "new.1"]
+    await transport.subscribe([rig.spell("both.*"), rig.spell("new.>")])
+    await transport.publish([Message(rig.spell(subject)) for subject in ("old.1", "both.1", "new.1")])
+    assert subjects(await receive(transport, 2)) == [rig.spell("both.1"), rig.spell("new.1")]
 
 
 async def test_what_was_published_before_subscribing_does_not_arrive(rig):
@@ -110,8 +131,11 @@ async def test_what_was_published_before_subscribing_does_not_arrive(rig):
     assert (await receive(transport, 1))[0].payload == body(b"late")
 
 
-@pytest.mark.parametrize("bad", [Message("a.>"), Message(""), Message("a", reply="b.>")])
-async def test_one_bad_message_stops_its_whole_batch(rig, bad):
+@pytest.mark.parametrize(("subject", "reply"), [("a.>", None), ("", None), ("a", "b.>")])
+async def test_one_bad_message_stops_its_whole_batch(rig, subject, reply):
+    if rig.name == "redis" and ">" in subject:
+        pytest.skip("a Redis channel's name may hold a star")
+    bad = Message(rig.spell(subject), reply=reply and rig.spell(reply))
     transport = await rig.connect("a")
     with pytest.raises(BusboardError):
         await transport.publish([Message("a", body(b"first")), bad])

@@ -1,0 +1,278 @@
+"""aiomqtt, made to hand over messages as they are read, and to say why something failed.
+
+Left alone it reads one packet for each turn of the event loop into an unbounded queue, drops the
+connection over a byte-order mark in a property, and forgets the reason codes of denied publishes. So
+reading is replaced here and some private names are used; pyproject.toml pins the versions that the
+tests have passed with.
+"""
+
+import asyncio
+import logging
+import secrets
+import socket
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import aiomqtt
+from paho.mqtt import client as paho
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from bus.limits import KIB
+from bus.message import Message
+from bus.times import now_us
+from bus.transports.addresses import failure_text
+from bus.transports.endpoint import Endpoint
+from bus.transports.mqtt.publications import Publication, read_length, read_publish
+
+T = TypeVar("T")
+
+KEEPALIVE_SECONDS = 10
+_CONNECT_SECONDS = 5
+_READ_BYTES = 256 * KIB
+# 3.1.1 has no way to ask a broker how many unacknowledged messages it takes; this is Mosquitto's default.
+_WINDOW = 20
+_FIRST_FAILURE_CODE = 0x80
+_REFUSED_LOGIN = (4, 5, 0x86, 0x87)
+_REFUSED_VERSION = (1, 0x84)
+
+_NOT_MQTT = "what it sent is not the MQTT protocol; check the port"
+_CLOSED = "the broker closed the connection"
+_SILENT = "the broker stopped answering"
+
+# Every failure is raised, so the libraries' own log would only repeat it.
+_QUIET = logging.Logger("mqtt", logging.CRITICAL)
+
+
+class ConnectionEndedError(aiomqtt.MqttError):
+    pass
+
+
+def _reason(code: int) -> str:
+    for packet_type in (PacketTypes.DISCONNECT, PacketTypes.CONNACK, PacketTypes.PUBACK):
+        with suppress(KeyError, ValueError):
+            return str(ReasonCode(packet_type, identifier=code)).lower()
+    return f"reason code {code:#04x}"
+
+
+class DirectClient(aiomqtt.Client):
+    """One connection. Its methods raise MqttError, with the cause in words."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        version_5: bool,
+        on_message: Callable[[Message], None],
+        on_lost: Callable[[str], None],
+    ) -> None:
+        super().__init__(
+            endpoint.address.host,
+            endpoint.address.port,
+            username=endpoint.user,
+            password=endpoint.password,
+            # A broker drops the older of two clients with one id, and need take only 23 letters and digits.
+            identifier=f"busboard{secrets.token_hex(7)}",
+            protocol=aiomqtt.ProtocolVersion.V5 if version_5 else aiomqtt.ProtocolVersion.V311,
+            tls_context=endpoint.tls,
+            keepalive=KEEPALIVE_SECONDS,
+            timeout=2 * KEEPALIVE_SECONDS,
+            max_inflight_messages=0,
+            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+            logger=_QUIET,
+        )
+        self.version_5 = version_5
+        # What the broker said of itself, by paho's names for the properties.
+        self.limits: dict[str, Any] = {}
+        # Some 3.1.1 brokers refuse version 5 in words, and some just hang up.
+        self.may_need_older_version = False
+        self._paho: Any = self._client
+        self._paho.loop_read = self._read
+        self._deliver, self._on_lost = on_message, on_lost
+        self._lost: asyncio.Future[str] = self._loop.create_future()
+        self._is_accepted = False
+        self._unread = bytearray()
+        self._unreleased: set[int] = set()
+        self._in_flight: dict[int, str] = {}
+        self._denials: list[tuple[str, str]] = []
+        self._progress = asyncio.Event()
+
+    async def open(self) -> None:
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                await self._unless_lost(self.__aenter__())
+        except TimeoutError as error:
+            self._end(failure_text(error))
+        except aiomqtt.MqttError as error:
+            self._end(failure_text(error.__context__ or error))
+        except UnicodeError:
+            self._end("its host name is not valid")
+        self._raise_if_lost()
+
+    def close(self) -> None:
+        if self._is_accepted and not self._lost.done():
+            self._paho.disconnect()
+            self._paho.loop_write()
+        self._end("the connection was closed")
+
+    async def add_filter(self, topic_filter: str, qos: int) -> str | None:
+        """The broker's reason, if it denies the subscription."""
+        if self.version_5:
+            asking = self.subscribe(topic_filter, options=SubscribeOptions(qos, retainAsPublished=True))
+        else:
+            asking = self.subscribe(topic_filter, qos)
+        answers: Any = await self._unless_lost(asking)
+        if answers and not answers[0].is_failure:
+            return None
+        return str(answers[0]).lower() if answers and self.version_5 else "it gave no reason"
+
+    async def remove_filter(self, topic_filter: str) -> None:
+        await self._unless_lost(self.unsubscribe(topic_filter))
+
+    async def send(self, publications: Sequence[Publication]) -> list[tuple[str, str]]:
+        """Returns once the broker has them all, with the topic and the reason of each that it denied."""
+        window = self.limits.get("ReceiveMaximum", _WINDOW)
+        denials = self._denials = []
+        for publication in publications:
+            await self._until(lambda: len(self._in_flight) < window)
+            self._in_flight[self._paho.publish(*publication).mid] = publication.topic
+        await self._until(lambda: not self._in_flight and not self._paho._ping_t)
+        if not all(publication.qos for publication in publications):
+            self._paho._send_pingreq()  # QoS 0 has no acknowledgement, but a broker reads in order
+            await self._until(lambda: not self._paho._ping_t)
+        return denials
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        self._raise_if_lost()
+        while not condition():
+            self._progress.clear()
+            try:
+                async with asyncio.timeout(self.timeout):
+                    await self._progress.wait()
+            except TimeoutError:
+                self._end(_SILENT)
+            self._raise_if_lost()
+
+    async def _unless_lost(self, call: Awaitable[T]) -> T:
+        task = asyncio.ensure_future(call)
+        try:
+            await asyncio.wait([task, self._lost], return_when=asyncio.FIRST_COMPLETED)
+            if not task.done() or task.exception():
+                self._raise_if_lost()
+            return task.result()
+        finally:
+            task.cancel()
+
+    def _raise_if_lost(self) -> None:
+        if self._lost.done():
+            raise ConnectionEndedError(self._lost.result())
+
+    def _end(self, reason: str) -> None:
+        if not self._lost.done():
+            self._lost.set_result(reason)
+            self._progress.set()
+            self._on_lost(reason)
+        # Later, because aiomqtt may have queued a callback that registers this socket with the loop.
+        self._loop.call_soon(self._paho._sock_close)
+
+    def _read(self) -> None:
+        connection = self._paho.socket()
+        try:
+            data = connection.recv(_READ_BYTES) if connection else b""
+        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            return
+        except OSError as error:
+            self._hung_up(failure_text(error))
+            return
+        if not data or self._lost.done():
+            self._hung_up(_CLOSED)
+            return
+        self._paho._last_bytes_received = time.monotonic()
+        self._unread += data
+        try:
+            self._take_packets()
+        except Exception:  # paho raises errors of many unrelated classes for a malformed packet
+            self._end(_NOT_MQTT)
+
+    def _hung_up(self, reason: str) -> None:
+        if not (self._is_accepted or self._lost.done()):
+            self.may_need_older_version = True
+            reason += " before it answered; check the port, and whether it needs mqtts://"
+        self._end(reason)
+
+    def _take_packets(self) -> None:
+        unread, at, received_us = self._unread, 0, now_us()
+        if not self._is_accepted and unread[0] != paho.CONNACK:
+            raise ValueError("the first packet is no CONNACK")
+        while not self._lost.done():
+            try:
+                length, start = read_length(unread, at + 1)
+            except IndexError:
+                break
+            if start + length > len(unread):
+                break
+            first_byte, at = unread[at], start + length
+            if first_byte >> 4 == PacketTypes.PUBLISH:
+                self._take_publish(first_byte, bytes(unread[start:at]), received_us)
+            else:
+                self._take_other(first_byte, unread[start:at])
+        del unread[:at]
+
+    def _take_publish(self, first_byte: int, body: bytes, received_us: int) -> None:
+        message, packet_id = read_publish(first_byte, body, self.version_5)
+        message.time_us = received_us
+        if packet_id not in self._unreleased:
+            self._deliver(message)
+        qos = first_byte >> 1 & 3
+        if qos == 1:
+            self._paho._send_puback(packet_id)
+        elif qos == 2:
+            self._unreleased.add(packet_id)
+            self._paho._send_pubrec(packet_id)
+
+    def _take_other(self, first_byte: int, body: bytearray) -> None:
+        kind, packet_id = first_byte >> 4, int.from_bytes(body[:2])
+        if kind == PacketTypes.CONNACK and body[1]:
+            self._refused(body[1])
+            return
+        if kind == PacketTypes.DISCONNECT:
+            self._end(f"{_CLOSED}: {_reason(body[0] if body else 0)}")
+            return
+        if kind == PacketTypes.PUBREL:
+            self._unreleased.discard(packet_id)
+        elif kind in (PacketTypes.PUBACK, PacketTypes.PUBREC):
+            if len(body) > 2 and body[2] >= _FIRST_FAILURE_CODE:
+                self._denials.append((self._in_flight[packet_id], _reason(body[2])))
+                first_byte = paho.PUBACK  # a denial also ends an exchange at QoS 2
+            del body[2:]
+        self._paho._in_packet.update(command=first_byte, packet=body, remaining_length=len(body))
+        if self._paho._packet_handle():
+            raise ValueError("paho refuses the packet")
+        self._progress.set()
+
+    def _refused(self, code: int) -> None:
+        if code in _REFUSED_LOGIN:
+            self._end("the broker refused the login; check the user, the password and the client certificate")
+        elif code in _REFUSED_VERSION:
+            self.may_need_older_version = True
+            self._end("the broker does not speak this version of MQTT; choose another version")
+        else:
+            older = code < _FIRST_FAILURE_CODE
+            code = paho.convert_connack_rc_to_reason_code(code).value if older else code  # type: ignore[arg-type]
+            self._end(f"the broker refused the connection: {_reason(code)}")
+
+    def _on_connect(self, client: Any, userdata: Any, flags: Any, code: Any, properties: Any = None) -> None:
+        self._is_accepted, self.limits = True, properties.json()
+        super()._on_connect(client, userdata, flags, code, properties)
+
+    def _on_disconnect(
+        self, client: Any, userdata: Any, flags: Any, code: Any, properties: Any = None
+    ) -> None:
+        self._end(_SILENT if code == "Keep alive timeout" else _CLOSED)
+
+    def _on_publish(self, client: Any, userdata: Any, mid: int, code: Any, properties: Any) -> None:
+        self._in_flight.pop(mid, None)
+        self._progress.set()

@@ -1,0 +1,56 @@
+"""An MQTT bus's settings."""
+
+from bus.transports.base import Option, OptionError, Options
+from bus.transports.endpoint import LOGIN_OPTIONS, Schemes
+from bus.transports.tls import TLS_OPTIONS
+
+SCHEMES = Schemes("mqtt", 1883, "mqtts", 8883)
+
+VERSION = Option(
+    "version",
+    "Protocol version",
+    "auto is 5, or 3.1.1 where the broker refuses that.",
+    choices=("auto", "5", "3.1.1"),
+)
+QOS = Option(
+    "qos",
+    "QoS for subscribing",
+    "0 is the lightest for the broker. 2 shows the QoS that each message was published with.",
+    choices=("0", "1", "2"),
+)
+PUBLISH_QOS = Option(
+    "publish_qos",
+    "QoS for publishing",
+    "For a message without an mqtt:qos header. At 0 the broker does not report a denial.",
+    choices=("1", "0", "2"),
+)
+OPTIONS = (
+    Option("url", "Broker", "Such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.", required=True),
+    VERSION,
+    QOS,
+    PUBLISH_QOS,
+    *LOGIN_OPTIONS,
+    *TLS_OPTIONS,
+)
+
+
+def chosen(option: Option, options: Options) -> str:
+    value = options.get(option.name, "").strip().lower().removesuffix(".0") or option.choices[0]
+    if value not in option.choices:
+        raise OptionError(
+            option.name,
+            f"{options[option.name]!r} is not known; choose one of {', '.join(sorted(option.choices))}",
+        )
+    return value
+
+
+def clean_options(options: Options) -> dict[str, str]:
+    cleaned = SCHEMES.clean(options)
+    if cleaned.get("password") and not cleaned.get("user"):
+        raise OptionError("user", "a password needs a user; give one, or remove the password")
+    for option in (VERSION, QOS, PUBLISH_QOS):
+        # The form always sends a choice. Leaving a default out keeps an unchanged bus from reconnecting.
+        cleaned[option.name] = chosen(option, options)
+        if cleaned[option.name] == option.choices[0]:
+            del cleaned[option.name]
+    return cleaned

@@ -1,0 +1,155 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from aiomqtt import MqttError
+
+from bus.limits import size_text
+from bus.message import Message
+from bus.subjects import Matcher
+from bus.transports.backlog import Backlog
+from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.mqtt.client import DirectClient
+from bus.transports.mqtt.options import PUBLISH_QOS, QOS, SCHEMES, VERSION, chosen
+from bus.transports.mqtt.publications import Publication, publication_of
+from bus.transports.mqtt.topics import MQTT_SYNTAX, without_overlaps
+
+_LARGEST_PACKET_BYTES = 2**28
+_SHARED_PREFIX = "$share/"
+
+
+class MqttTransport:
+    def __init__(self, options: Options) -> None:
+        self._endpoint = SCHEMES.endpoint(options)
+        self._url = self._endpoint.address.url
+        self._version = chosen(VERSION, options)
+        self._qos, self._publish_qos = int(chosen(QOS, options)), int(chosen(PUBLISH_QOS, options))
+        self._client: DirectClient | None = None
+        self.denied: dict[str, str] = {}
+        self.steps: list[str] = []
+        self._backlog = Backlog()
+        self._filters: set[str] = set()
+        # Only while a filter in force is wider than the patterns that it stands for.
+        self._wanted: Matcher | None = None
+
+    async def connect(self) -> None:
+        self.denied, self.steps, self._filters, self._wanted = {}, [], set(), None
+        with self._as_transport_error("cannot connect to"):
+            try:
+                await self._open(version_5=self._version != "3.1.1")
+            except MqttError:
+                if self._version != "auto" or not self._connection.may_need_older_version:
+                    raise
+                await self._open(version_5=False)
+                self.steps.insert(0, "the broker did not take MQTT 5")
+
+    async def _open(self, version_5: bool) -> None:
+        backlog = self._backlog = Backlog()
+        self._client = DirectClient(
+            self._endpoint,
+            version_5,
+            self._on_message,
+            lambda reason: backlog.fail(TransportError(f"lost {self._url}: {reason}")),
+        )
+        await self._client.open()
+        self.steps.append(f"connected to {self._url} with MQTT {'5' if version_5 else '3.1.1'}")
+
+    @property
+    def _connection(self) -> DirectClient:
+        assert self._client is not None, "connect first"
+        return self._client
+
+    async def subscribe(self, patterns: Sequence[str]) -> None:
+        self.denied = {
+            pattern: f"{pattern!r} is a shared subscription, which would take messages away from its group; "
+            f"remove {_SHARED_PREFIX} and the group's name"
+            for pattern in patterns
+            if pattern.startswith(_SHARED_PREFIX)
+        }
+        self._wanted = MQTT_SYNTAX.matcher(patterns)
+        with self._as_transport_error("lost"):
+            needed = await self._cover([each for each in dict.fromkeys(patterns) if each not in self.denied])
+            for stale in self._filters - needed:
+                await self._connection.remove_filter(stale)
+        self._filters = needed
+        if needed.issubset(patterns):
+            self._wanted = None
+
+    async def _cover(self, patterns: list[str]) -> set[str]:
+        """Subscribes to all that the broker allows of these, and gives the filters that it took."""
+        filters: set[str] = set()
+        for cover, covered in without_overlaps(patterns).items():
+            if await self._add(cover, is_pattern=cover in covered):
+                filters.add(cover)
+            elif cover in covered:
+                filters |= await self._cover([pattern for pattern in covered if pattern != cover])
+            else:
+                self._backlog.notice(
+                    f"The broker denied {cover!r}, which covers the overlapping patterns {', '.join(covered)}. "
+                    "They are subscribed to one by one, so it may send a message that matches several twice."
+                )
+                filters |= {pattern for pattern in covered if await self._add(pattern, is_pattern=True)}
+        return filters
+
+    async def _add(self, topic_filter: str, *, is_pattern: bool) -> bool:
+        if topic_filter in self._filters:
+            return True
+        reason = await self._connection.add_filter(topic_filter, self._qos)
+        if reason and is_pattern:
+            self.denied[topic_filter] = f"the broker denied the subscription to {topic_filter!r}: {reason}"
+        return reason is None
+
+    def _on_message(self, message: Message) -> None:
+        if self._wanted is None or self._wanted(message.subject):
+            self._backlog.add(message)
+
+    async def receive(self) -> Delivery:
+        return await self._backlog.take()
+
+    def check(self, message: Message) -> None:
+        self._publication(message)
+
+    def _publication(self, message: Message) -> Publication:
+        check_size(message)
+        limits = self._connection.limits
+        greatest_qos = limits.get("MaximumQoS", 2)
+        publication = publication_of(
+            message, min(self._publish_qos, greatest_qos), self._connection.version_5
+        )
+        if publication.qos > greatest_qos:
+            raise RefusedError(
+                f"the message on {message.subject!r} asks for QoS {publication.qos}, and the broker takes "
+                f"at most {greatest_qos}; lower its mqtt:qos header"
+            )
+        if publication.retain and not limits.get("RetainAvailable", True):
+            raise RefusedError(
+                f"the broker retains no messages; remove the mqtt:retain header from the one on {message.subject!r}"
+            )
+        largest = limits.get("MaximumPacketSize", _LARGEST_PACKET_BYTES)
+        if publication.packet_bytes > largest:
+            raise RefusedError(
+                f"the message on {message.subject!r} makes a packet of {publication.packet_bytes:,} bytes, and "
+                f"the broker takes {size_text(largest)}; shorten it, or raise the broker's maximum packet size"
+            )
+        return publication
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        publications = list(map(self._publication, messages))
+        with self._as_transport_error("lost"):
+            denials = await self._connection.send(publications)
+        if denials:
+            topic, reason = denials[0]
+            raise RefusedError(
+                f"the broker denied {len(denials)} of {len(messages)} messages, the first on {topic!r}: "
+                f"{reason}; check this user's permissions and the broker's limits"
+            )
+
+    async def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    @contextmanager
+    def _as_transport_error(self, what_happened: str) -> Iterator[None]:
+        try:
+            yield
+        except MqttError as error:
+            raise TransportError(f"{what_happened} {self._url}: {error}") from error

@@ -1,0 +1,183 @@
+import asyncio
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from hiredis import ReplyError
+
+from bus.message import Message
+from bus.subjects import Matcher
+from bus.transports.addresses import failure_text
+from bus.transports.backlog import Backlog
+from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.redis.channels import REDIS_SYNTAX, channel_of, glob_of, only_channel, subject_of
+from bus.transports.redis.connection import Connection, ConnectionEndedError
+from bus.transports.redis.options import SCHEMES
+
+# The command that makes it, and the channel or the glob.
+_Subscription = tuple[bytes, bytes]
+
+_CONNECT_SECONDS = 5
+_CANCELS = {b"subscribe": b"unsubscribe", b"psubscribe": b"punsubscribe"}
+_REFUSED_LOGIN = "the server refused the login; check the user and the password"
+
+
+def _subscription(pattern: str) -> _Subscription:
+    # A user who may read `orders:*` may subscribe to one of those channels, but to no other glob.
+    channel = only_channel(pattern)
+    return (b"psubscribe", glob_of(pattern)) if channel is None else (b"subscribe", channel)
+
+
+class RedisTransport:
+    def __init__(self, options: Options) -> None:
+        self._endpoint = SCHEMES.endpoint(options)
+        self._url = self._endpoint.address.url
+        self._run_id = ""
+        self._opened: list[Connection] = []
+        self._reset()
+
+    def _reset(self) -> None:
+        self.denied: dict[str, str] = {}
+        self.steps: list[str] = []
+        self._backlog = Backlog()
+        # A connection that has subscribed cannot publish, so the first message opens another.
+        self._sender: Connection | None = None
+        self._patterns: dict[_Subscription, str] = {}
+        self._in_force: list[_Subscription] = []
+        # Redis sends a copy for each subscription. For each that overlaps earlier ones: what those deliver.
+        self._delivered_elsewhere: dict[_Subscription, Matcher] = {}
+
+    async def connect(self) -> None:
+        self._reset()
+        backlog = self._backlog
+        with self._as_transport_error("cannot connect to"):
+            self._listener = await self._open(
+                lambda reason: backlog.fail(TransportError(f"lost {self._url}: {reason}"))
+            )
+            (info,) = await self._listener.ask((b"INFO", b"server"))
+        # INFO may be denied or renamed, and nothing depends on it.
+        text = info.decode(errors="replace") if isinstance(info, bytes) else ""
+        facts = dict(re.findall(r"^(\w+):(\S+)", text, re.MULTILINE))
+        if facts.get("run_id") == self._run_id:
+            backlog.notice(
+                "The server kept running while the connection was lost. It cuts off a subscriber that passes "
+                "its client-output-buffer-limit in this way, without saying how much it dropped; "
+                "its log tells whether it did."
+            )
+        self._run_id = facts.get("run_id", "")
+        self.steps.append(f"connected to {self._url}: Redis {facts.get('redis_version', '')}".strip())
+
+    async def _open(self, on_lost: Callable[[str], None]) -> Connection:
+        address, tls, user, password = self._endpoint
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            _, connection = await asyncio.get_running_loop().create_connection(
+                lambda: Connection(self._on_push, on_lost), address.host, address.port, ssl=tls
+            )
+            self._opened.append(connection)
+            if user or password:
+                # Before version 6 there are no users, and AUTH takes only the password.
+                login = [password] if password and user in (None, "default") else [user or "", password or ""]
+                (answer,) = await connection.ask((b"AUTH", *(part.encode() for part in login)))
+                if isinstance(answer, ReplyError):
+                    raise ConnectionEndedError(_why_login_failed(str(answer)))
+            (answer,) = await connection.ask((b"PING",))
+        if isinstance(answer, ReplyError) and not str(answer).startswith("NOPERM"):
+            needs_login = str(answer).startswith("NOAUTH")
+            raise ConnectionEndedError(_REFUSED_LOGIN if needs_login else f"the server said: {answer}")
+        return connection
+
+    async def subscribe(self, patterns: Sequence[str]) -> None:
+        wanted = {_subscription(pattern): pattern for pattern in patterns}
+        self._patterns |= wanted
+        added = [each for each in wanted if each not in self._in_force]
+        cancelled = [(_CANCELS[verb], name) for verb, name in self._in_force if (verb, name) not in wanted]
+        with self._as_transport_error("lost"):
+            answers = dict(zip(added, await self._listener.ask(*added, *cancelled), strict=False))
+        self.denied = {
+            pattern: f"the server denied the subscription to {pattern!r}: {answer}"
+            for pattern in patterns
+            if isinstance(answer := answers.get(_subscription(pattern)), ReplyError)
+        }
+
+    def _on_push(self, push: list[Any], received_us: int) -> None:
+        if push[0] == b"pmessage":
+            subscription = (b"psubscribe", push[1])
+        elif push[0] == b"message":
+            subscription = (b"subscribe", push[1])
+        else:
+            self._on_confirmed(push[0], push[1])
+            return
+        if not isinstance(push[-1], bytes):
+            raise TypeError("a payload is a string")
+        subject, elsewhere = subject_of(push[-2]), self._delivered_elsewhere.get(subscription)
+        if not subject:
+            self._backlog.drop("published to a channel with an empty name")
+        elif elsewhere is None or not elsewhere(subject):
+            self._backlog.add(Message(subject, push[-1], received_us))
+
+    def _on_confirmed(self, verb: bytes, name: bytes) -> None:
+        """A confirmation comes in order with the messages, so none is lost or doubled by the change."""
+        if verb not in _CANCELS:
+            self._in_force.remove((verb.replace(b"un", b""), name))
+            self._delivered_elsewhere = {}
+            for position in range(len(self._in_force)):
+                self._assign_overlaps(position)
+        elif (verb, name) in self._patterns:
+            self._in_force.append((verb, name))
+            self._assign_overlaps(len(self._in_force) - 1)
+
+    def _assign_overlaps(self, position: int) -> None:
+        *earlier, pattern = (self._patterns[each] for each in self._in_force[: position + 1])
+        if overlapping := [other for other in earlier if REDIS_SYNTAX.overlap(other, pattern)]:
+            self._delivered_elsewhere[self._in_force[position]] = REDIS_SYNTAX.matcher(overlapping)
+
+    async def receive(self) -> Delivery:
+        return await self._backlog.take()
+
+    def check(self, message: Message) -> None:
+        REDIS_SYNTAX.check_subject(message.subject)
+        if message.reply is not None:
+            raise RefusedError(f"Redis cannot carry the reply subject {message.reply!r}; remove it")
+        if message.headers:
+            raise RefusedError(f"Redis cannot carry the header {message.headers[0][0]!r}; remove the headers")
+        check_size(message)
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            self.check(message)
+        with self._as_transport_error("lost"):
+            if self._sender is None or self._sender.lost_because:
+                self._sender = await self._open(lambda reason: None)
+            answers = await self._sender.ask(
+                *((b"PUBLISH", channel_of(message.subject), message.payload) for message in messages)
+            )
+        denials = [pair for pair in zip(messages, answers, strict=True) if isinstance(pair[1], ReplyError)]
+        if denials:
+            first, answer = denials[0]
+            raise RefusedError(
+                f"the server denied {len(denials)} of {len(messages)} messages, "
+                f"the first on {first.subject!r}: {answer}"
+            )
+
+    async def close(self) -> None:
+        while self._opened:
+            self._opened.pop().end("the connection was closed")
+
+    @contextmanager
+    def _as_transport_error(self, what_happened: str) -> Iterator[None]:
+        try:
+            yield
+        except (ConnectionEndedError, OSError, UnicodeError) as error:
+            raise TransportError(f"{what_happened} {self._url}: {failure_text(error)}") from error
+
+
+def _why_login_failed(answer: str) -> str:
+    """Never the server's own words, since for an unknown command they repeat the password."""
+    if "without any password" in answer or "no password is set" in answer:
+        return "the server refused the login, since it has no password; remove the password"
+    if "wrong number of arguments" in answer:
+        return "the server refused the login, since it is too old to have users; remove the user"
+    if "max number of clients" in answer:
+        return "the server has too many clients; raise its maxclients"
+    return _REFUSED_LOGIN
