@@ -1,6 +1,18 @@
 """The log: a Redis Stream of numbered batches with a byte budget. See docs/architecture.md."""
 
-from bus.log.entries import Batch, Entry, Extent, Fence, FencedError, Position, PositionError, refusing_fenced
+from bus.log.entries import (
+    Batch,
+    Entry,
+    Extent,
+    Fence,
+    FencedError,
+    FullError,
+    LateError,
+    Position,
+    PositionError,
+    script_refusals,
+    tick,
+)
 from bus.log.store import Log, LogWriter
 from bus.log.tail import Gap, Tail
 
@@ -10,11 +22,14 @@ __all__ = [
     "Extent",
     "Fence",
     "FencedError",
+    "FullError",
     "Gap",
+    "LateError",
     "Log",
     "LogWriter",
     "Position",
     "PositionError",
     "Tail",
-    "refusing_fenced",
+    "script_refusals",
+    "tick",
 ]

@@ -20,6 +20,18 @@ class FencedError(BusboardError):
     """The writer's lease has passed to another holder, so its write was refused."""
 
 
+class LateError(BusboardError):
+    """The batch holds a time before the log's watermark, which its writer did not know of."""
+
+    def __init__(self, watermark_us: int) -> None:
+        super().__init__("the log's time has moved on")
+        self.watermark_us = watermark_us
+
+
+class FullError(BusboardError):
+    """The log is at its budget, and a guaranteed reader still needs its oldest entry."""
+
+
 class Fence(NamedTuple):
     """A write goes through only while the hash at `key` still holds this epoch."""
 
@@ -28,13 +40,17 @@ class Fence(NamedTuple):
 
 
 @contextmanager
-def refusing_fenced() -> Iterator[None]:
-    """Turns the FENCED reply of a script into FencedError."""
+def script_refusals() -> Iterator[None]:
+    """Turns a script's refusal into its error."""
     try:
         yield
     except ResponseError as error:
         if "FENCED" in str(error):
             raise FencedError("the lease has passed to another worker") from None
+        if late := re.match(r"(?:ERR )?LATE (\d+)", str(error)):
+            raise LateError(int(late[1])) from None
+        if re.match(r"(?:ERR )?FULL\b", str(error)):
+            raise FullError("the log is full, and a reader has not caught up") from None
         raise
 
 
@@ -66,6 +82,11 @@ class Batch(NamedTuple):
     size: int
     watermark_us: int
     data: bytes
+
+
+def tick(watermark_us: int) -> Batch:
+    """Moves the watermark on. It gives way to the next entry."""
+    return Batch("tick", 1, 0, watermark_us, b"")
 
 
 class Entry(NamedTuple):
@@ -101,6 +122,7 @@ class Extent(NamedTuple):
     end: int
     size_bytes: int
     oldest_us: int
+    watermark_us: int = 0
 
     def position(self, sequence: int) -> Position:
         return Position(self.partition, self.generation, sequence)

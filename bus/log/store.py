@@ -14,7 +14,7 @@ from bus.log.entries import (
     Fence,
     Position,
     last_sequence,
-    refusing_fenced,
+    script_refusals,
 )
 from bus.redis_client import KEY_PREFIX, lua
 
@@ -47,6 +47,8 @@ class Log:
             f"{prefix}:index",
             f"{prefix}:meta",
         )
+        # For each guaranteed reader, the first sequence number that it still needs.
+        self.holds_key = f"{prefix}:holds"
         self._append = redis.register_script(_APPEND)
 
     async def append(
@@ -57,34 +59,50 @@ class Log:
         first_number: int = 0,
         known_end: int = 1,
         fence: Fence | None = None,
+        checkpoint: bytes = b"",
+        earliest_us: int | None = None,
     ) -> Position:
         """Appends all the batches or none, and returns the position after them.
 
-        A named writer numbers its batches, and a number that it has used before is dropped.
+        A named writer numbers its batches, and a number that it has used before is dropped. Its
+        `checkpoint` is stored in the same step. Raises LateError if `earliest_us` is before the watermark.
         """
-        keys = [self.entries_key, self._index_key, self._meta_key, *([fence.key] if fence else [])]
+        keys = [
+            self.entries_key,
+            self._index_key,
+            self._meta_key,
+            self.holds_key,
+            *([fence.key] if fence else []),
+        ]
         args: list[Any] = [fence.epoch if fence else 0, writer, known_end - 1]
         args += [self.budget_bytes, self.max_age_us, LAYOUT_VERSION]
+        args += [checkpoint, "" if earliest_us is None else earliest_us]
         for number, batch in enumerate(batches, first_number):
             args += [number, *batch]
-        with refusing_fenced():
+        with script_refusals():
             generation, head = await self._append(keys, args)
         return Position(self.partition, generation, head + 1)
 
     async def last_number(self, writer: str) -> int:
         return int(await self.redis.hget(self._meta_key, f"writer:{writer}") or 0)
 
+    async def checkpoint(self, writer: str) -> bytes | None:
+        stored: Any = await self.redis.hget(self._meta_key, f"checkpoint:{writer}")
+        return stored or None
+
     async def extent(self) -> Extent:
         async with self.redis.pipeline() as pipeline:
-            pipeline.hmget(self._meta_key, ["generation", "start", "head", "bytes"])
+            pipeline.hmget(self._meta_key, ["generation", "start", "head", "bytes", "watermark"])
             pipeline.xrange(self._index_key, count=1)
             meta, oldest = await pipeline.execute()
-        generation, start, head, size_bytes = (int(value or 0) for value in meta)
+        generation, start, head, size_bytes, watermark_us = (int(value or 0) for value in meta)
         first, oldest_us = head + 1, 0
         if oldest:
             entry_id, fields = oldest[0]
             first, oldest_us = last_sequence(entry_id) - int(fields[b"n"]) + 1, int(fields[b"m"])
-        return Extent(self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us)
+        return Extent(
+            self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us, watermark_us
+        )
 
     async def entry_at(self, sequence: int) -> Entry | None:
         """The entry that holds this sequence number, if the log still does."""
@@ -94,12 +112,19 @@ class Log:
 
     async def start_of_time(self, time_us: int) -> int:
         """The first sequence number of the first batch whose watermark is `time_us` or later."""
+        return await self._first_at(b"m", time_us)
+
+    async def start_of_appends(self, time_us: int) -> int:
+        """The same by Redis's clock at appending, whatever times the batches hold."""
+        return await self._first_at(b"a", time_us)
+
+    async def _first_at(self, time_field: bytes, time_us: int) -> int:
         extent = await self.extent()
         low, high = extent.first, extent.end
         while low < high:
             middle = (low + high) // 2
             found: Any = await self.redis.xrange(self._index_key, min=f"{middle}-0", count=1)
-            if found and int(found[0][1][b"m"]) < time_us:
+            if found and int(found[0][1].get(time_field, 0)) < time_us:
                 low = last_sequence(found[0][0]) + 1
             else:
                 high = middle
@@ -145,7 +170,9 @@ class LogWriter:
         self._next_number: int | None = None
         self._known_end = 1
 
-    async def append(self, batches: Sequence[Batch]) -> Position:
+    async def append(
+        self, batches: Sequence[Batch], checkpoint: bytes = b"", earliest_us: int | None = None
+    ) -> Position:
         if self._next_number is None:
             self._next_number = await self._log.last_number(self._name) + 1
         end = await self._log.append(
@@ -154,6 +181,8 @@ class LogWriter:
             first_number=self._next_number,
             known_end=self._known_end,
             fence=self._fence,
+            checkpoint=checkpoint,
+            earliest_us=earliest_us,
         )
         self._next_number += len(batches)
         self._known_end = end.sequence

@@ -1,5 +1,6 @@
 """Following a log as it grows."""
 
+import time
 from typing import Any, NamedTuple
 
 from bus.log.entries import Entry, Position
@@ -17,6 +18,7 @@ class Gap(NamedTuple):
 
 class Tail:
     def __init__(self, log: Log, position: Position) -> None:
+        self._caught_up_at = time.monotonic()
         self._log = log
         self._checked = False
         self._move_to(position)
@@ -25,6 +27,11 @@ class Tail:
     async def from_end(cls, log: Log) -> "Tail":
         extent = await log.extent()
         return cls(log, extent.position(extent.end))
+
+    @property
+    def lag_us(self) -> int:
+        """How long ago a read last reached the end of the log."""
+        return int((time.monotonic() - self._caught_up_at) * 1e6)
 
     def _move_to(self, position: Position) -> None:
         self.position = position
@@ -39,6 +46,8 @@ class Tail:
         found: Any = await self._log.redis.xread(
             {self._log.entries_key: self._last_id}, count=_ENTRIES_PER_READ, block=_WAIT_MS
         )
+        if not found or len(found[0][1]) < _ENTRIES_PER_READ:
+            self._caught_up_at = time.monotonic()
         if not found:
             return []
         entries = [Entry.from_redis(*item) for item in found[0][1]]

@@ -21,6 +21,9 @@ class TransportError(BusboardError):
 class RefusedError(BusboardError):
     """The bus cannot carry a message, or may not. Sending it again will not help."""
 
+    # Where the bus took the others of a batch: how many it did not.
+    count: int | None = None
+
 
 class OptionError(BusboardError):
     def __init__(self, option: str, problem: str) -> None:

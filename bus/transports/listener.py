@@ -1,7 +1,7 @@
 """Staying subscribed to a bus, whatever happens to the connection."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ class Subscribed(NamedTuple):
     """The subscriptions are in force, but for those that the bus has denied."""
 
     denials: tuple[str, ...]
+    patterns: tuple[str, ...]
 
 
 class Disconnected(NamedTuple):
@@ -29,24 +30,53 @@ async def connected(transport: Transport) -> AsyncIterator[Transport]:
 
 
 async def listen(
-    transport: Transport, patterns: Sequence[str]
+    transport: Transport,
+    patterns: Sequence[str],
+    changed_patterns: Callable[[], Awaitable[Sequence[str]]] | None = None,
 ) -> AsyncGenerator[Subscribed | Disconnected | Delivery]:
-    """Goes on for ever: each failure is reported, and followed by another attempt."""
+    """Goes on for ever: each failure is reported, and followed by another attempt.
+
+    `changed_patterns` waits for other patterns, which then take over on the same connection.
+    """
     backoff = Backoff()
-    while True:
-        try:
-            async with connected(transport):
-                await transport.subscribe(patterns)
-                reported = None
-                while True:
-                    denials = tuple(transport.denied.values())
-                    if patterns and len(denials) == len(set(patterns)):
-                        raise TransportError("; ".join(denials))
-                    if denials != reported:
-                        reported = denials
-                        backoff.reset()
-                        yield Subscribed(denials)
-                    yield await transport.receive()
-        except TransportError as error:
-            yield Disconnected(str(error))
-        await asyncio.sleep(backoff.next_seconds())
+    wait_for_change = changed_patterns or asyncio.Future
+    change: asyncio.Future[Sequence[str]] = asyncio.ensure_future(wait_for_change())
+    delivery: asyncio.Future[Delivery] | None = None
+    try:
+        while True:
+            try:
+                async with connected(transport):
+                    in_force = reported = None
+                    while True:
+                        if change.done():
+                            patterns, change = change.result(), asyncio.ensure_future(wait_for_change())
+                        if patterns != in_force:
+                            await transport.subscribe(in_force := patterns)
+                        if (state := _state(transport, patterns)) != reported:
+                            backoff.reset()
+                            yield (reported := state)
+                        delivery = delivery or asyncio.ensure_future(transport.receive())
+                        await asyncio.wait([delivery, change], return_when=asyncio.FIRST_COMPLETED)
+                        if delivery.done():
+                            arrived, delivery = delivery, None
+                            yield arrived.result()
+            except TransportError as error:
+                _abandon(delivery)
+                delivery = None
+                yield Disconnected(str(error))
+            await asyncio.sleep(backoff.next_seconds())
+    finally:
+        change.cancel()
+        _abandon(delivery)
+
+
+def _state(transport: Transport, patterns: Sequence[str]) -> Subscribed:
+    denials = tuple(transport.denied.values())
+    if patterns and len(denials) == len(set(patterns)):
+        raise TransportError("; ".join(denials))
+    return Subscribed(denials, tuple(pattern for pattern in patterns if pattern not in transport.denied))
+
+
+def _abandon(delivery: asyncio.Future[Delivery] | None) -> None:
+    if delivery and not delivery.cancel() and not delivery.cancelled():
+        delivery.exception()  # or asyncio would log it as never looked at

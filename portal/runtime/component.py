@@ -1,5 +1,6 @@
 """Components: the one kind of long-running thing. An app declares its kinds in its `components` module."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from redis.asyncio import Redis
 from bus.log import Fence
 from bus.times import now_us
 
-ReportedState = Literal["starting", "running", "degraded", "retrying"]
+ReportedState = Literal["starting", "running", "degraded", "retrying", "failed"]
 
 
 class Wanted(NamedTuple):
@@ -23,6 +24,8 @@ class Wanted(NamedTuple):
     name: str
     revision: str
     enabled: bool = True
+    # What it follows without a restart, such as the subjects that adapters want of a bridge.
+    requests: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -40,6 +43,8 @@ class Report(msgspec.Struct):
     dropped: int = 0
     last_error: str | None = None
     last_error_us: int = 0
+    # For a bridge: the requested patterns that it delivers now.
+    granted: tuple[str, ...] = ()
 
 
 @dataclass
@@ -56,6 +61,11 @@ class Progress:
         if error:
             self.note_error(error)
         self.on_state_change()
+
+    def keep_state(self, state: ReportedState, error: str | None = None) -> None:
+        """Like `set_state`, for a component that says it again and again."""
+        if state != self.report.state or (error and error != self.report.last_error):
+            self.set_state(state, error)
 
     def note_error(self, error: str) -> None:
         self.report.last_error, self.report.last_error_us = error, now_us()
@@ -89,6 +99,8 @@ class Context:
     progress: Progress
     # When this component last ran, on any worker; 0 if it never has.
     last_ran_us: int
+    requests: tuple[str, ...] = ()
+    requests_changed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ for index, lease in ipairs(KEYS) do
   if redis.call('HGET', lease, 'epoch') == ARGV[2 * index] then
     redis.call('HSET', lease, 'renewed', string.format('%.0f', now), 'expires', string.format('%.0f', now + lease_ms),
       'report', ARGV[2 * index + 1])
+    -- The record of a component that was deleted goes by itself.
+    redis.call('EXPIRE', lease, 30 * 86400)
   else
     table.insert(lost, lease)
   end

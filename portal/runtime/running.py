@@ -23,7 +23,7 @@ class RunningComponent:
         self._start(wanted)
 
     def _start(self, wanted: Wanted) -> None:
-        self.wanted = wanted
+        self.wanted, self.context.requests = wanted, wanted.requests
         report = self.context.progress.report
         report.state = "starting"
         if report.revision != wanted.revision:
@@ -42,7 +42,11 @@ class RunningComponent:
         while self._task.cancel():
             await asyncio.wait([self._task], timeout=1)
 
-    async def restart(self, wanted: Wanted) -> None:
+    async def change(self, wanted: Wanted) -> None:
+        if wanted.revision == self.wanted.revision:
+            self.wanted, self.context.requests = wanted, wanted.requests
+            self.context.requests_changed.set()
+            return
         self.context.last_ran_us = now_us()
         await self.stop()
         self._start(wanted)

@@ -4,7 +4,8 @@ from pydantic import BaseModel
 
 # waiting: no worker holds it. retrying: it failed, or lost its connection, and is backing off.
 # degraded: it runs, but not in full, as when one subscription is denied.
-ComponentState = Literal["disabled", "waiting", "starting", "running", "degraded", "retrying"]
+# failed: it has stopped, until it is changed or restarted.
+ComponentState = Literal["disabled", "waiting", "starting", "running", "degraded", "retrying", "failed"]
 
 
 class WorkerStatus(BaseModel):

@@ -84,7 +84,7 @@ class Supervisor:
             if wanted is None or component.has_ended:
                 await self._give_up(component_id)
             elif wanted != component.wanted:
-                await component.restart(wanted)
+                await component.change(wanted)
         cluster = await leases.read_cluster(shared_redis(), self._wanted)
         if cluster.departed:
             await shared_redis().hdel(leases.WORKERS_KEY, *cluster.departed)

@@ -11,6 +11,7 @@ from bus.log import Batch, LogWriter
 from bus.log.messages import Mark, MarkKind, mark_batch, message_batches
 from bus.message import Message
 from bus.redis_client import REDIS_FAILURES
+from bus.subjects import Matcher
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery
 from bus.transports.listener import Disconnected, Subscribed, listen
@@ -31,20 +32,26 @@ _BATCHES_PER_APPEND = 16
 class Bridge:
     def __init__(self, bus: Bus, context: Context) -> None:
         self._bus = bus
+        self._context = context
         self._progress = context.progress
         log = bus_log(bus.name)
         self._writer = LogWriter(log, "bridge", context.fence)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
         self._daemons = DaemonsWriter(bus.name, context.redis, context.fence)
-        self._excluded = bus.syntax.matcher(bus.exclude) if bus.exclude else None
+        self._excluded: Matcher | None = None
         self._outage_since_us = context.last_ran_us
         self._outage_cause = "no bridge was running"
         self._is_subscribed = False
+        self._requests: tuple[str, ...] = ()
+        self._in_force: tuple[str, ...] = ()
 
     async def run(self) -> None:
         transport = self._bus.transport(advisories=True)
         await self._statistics.recover()
-        async with self._daemons, aclosing(listen(transport, self._bus.subjects)) as events:
+        async with (
+            self._daemons,
+            aclosing(listen(transport, self._patterns(), self._changed_patterns)) as events,
+        ):
             async for event in events:
                 if isinstance(event, Subscribed):
                     await self._on_subscribed(event)
@@ -55,7 +62,37 @@ class Bridge:
                     await self._on_delivery(event)
                     await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
 
+    def _patterns(self) -> list[str]:
+        """The bus's own and the requested ones. What is requested is never excluded."""
+        bus, self._requests = self._bus, self._context.requests
+        excluded, requested = bus.syntax.matcher(bus.exclude), bus.syntax.matcher(self._requests)
+        self._excluded = (
+            (lambda subject: excluded(subject) and not requested(subject)) if bus.exclude else None
+        )
+        return list(dict.fromkeys([*bus.subjects, *map(self._covering, self._requests)]))
+
+    def _covering(self, pattern: str) -> str:
+        """A second subscription to what comes already would have some brokers send it all twice."""
+        syntax = self._bus.syntax
+        is_covered = syntax.matcher([syntax.everything])(pattern) and not syntax.why_unseen(pattern)
+        return syntax.everything if is_covered and syntax.everything in self._bus.subjects else pattern
+
+    async def _changed_patterns(self) -> list[str]:
+        await self._context.requests_changed.wait()
+        self._context.requests_changed.clear()
+        patterns = self._patterns()
+        self._grant()
+        return patterns
+
+    def _grant(self) -> None:
+        self._progress.report.granted = tuple(
+            each for each in self._requests if self._covering(each) in self._in_force
+        )
+        self._progress.on_state_change()
+
     async def _on_subscribed(self, event: Subscribed) -> None:
+        self._in_force = event.patterns
+        self._grant()
         if self._outage_since_us:
             seconds = (now_us() - self._outage_since_us) / SECOND_US
             text = f"Outage of {_duration(seconds)}: {self._outage_cause}. Messages sent meanwhile may be missing."
@@ -64,6 +101,7 @@ class Bridge:
         self._progress.set_state("degraded" if event.denials else "running", "; ".join(event.denials))
 
     async def _on_disconnected(self, event: Disconnected) -> None:
+        self._in_force = ()
         self._progress.set_state("retrying", event.reason)
         if self._is_subscribed:
             self._is_subscribed = False

@@ -14,6 +14,7 @@ _STATES: dict[ComponentState, BusState] = {
     "running": "connected",
     "degraded": "degraded",
     "retrying": "disconnected",
+    "failed": "disconnected",
 }
 
 

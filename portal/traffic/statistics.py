@@ -15,7 +15,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from bus.limits import MIB, read_limit
-from bus.log import Fence, Log, refusing_fenced
+from bus.log import Fence, Log, script_refusals
 from bus.log.messages import messages_of
 from bus.message import Message
 from bus.redis_client import KEY_PREFIX, lua
@@ -123,7 +123,7 @@ class StatisticsWriter:
         self._settle()
         keys = [*statistics_keys(self._bus_name), self._fence.key]
         records = [part for record in self._unstored.items() for part in record]
-        with refusing_fenced():
+        with script_refusals():
             for start in range(0, len(records), 2 * _CHUNK_SUBJECTS):
                 await self._store(
                     keys, [self._fence.epoch, "", "", *records[start : start + 2 * _CHUNK_SUBJECTS]]

@@ -159,10 +159,12 @@ class NatsTransport:
             subject = next(
                 (sent.subject for sent in messages if sent.subject.lower() == denied[0]), denied[0]
             )
-            raise RefusedError(
+            refusal = RefusedError(
                 f"the server denied {len(denied)} of {len(messages)} messages, the first on {subject!r}; "
                 "give this user permission to publish there"
             )
+            refusal.count = len(denied)
+            raise refusal
 
     async def _flush(self) -> None:
         await self._client.round_trip(2 * _TIMEOUT_SECONDS)

@@ -1,7 +1,21 @@
 import pytest
 
 from bus.errors import BusboardError
-from bus.log import Batch, Entry, Fence, FencedError, Gap, Log, LogWriter, Position, PositionError, Tail
+from bus.log import (
+    Batch,
+    Entry,
+    Fence,
+    FencedError,
+    FullError,
+    Gap,
+    LateError,
+    Log,
+    LogWriter,
+    Position,
+    PositionError,
+    Tail,
+    tick,
+)
 from bus.log.messages import BATCH_BYTES, Mark, mark_batch, mark_of, message_batches, messages_of
 from bus.message import Message
 
@@ -151,3 +165,42 @@ def test_position_survives_as_a_token():
     assert Position.parse(Position(0, 1798192684443, 255).token()) == (0, 1798192684443, 255)
     with pytest.raises(PositionError):
         Position.parse("0-1-" + "f" * 40)
+
+
+async def test_guaranteed_reader_holds_the_trim_back_and_the_writer_waits(redis):
+    log = Log(redis, "a", budget_bytes=2500)
+    await redis.hset(log.holds_key, "reader", 2)
+    for _ in range(4):
+        await log.append([batch(1, size_bytes=1000)])
+    with pytest.raises(FullError):
+        await log.append([batch(1)])
+    await log.append([tick(5)])
+    assert (await log.extent()).first == 2
+    await redis.hset(log.holds_key, "reader", 4)
+    assert (await log.append([batch(1)])).sequence == 6
+
+
+async def test_ticks_move_the_watermark_and_take_no_room(redis):
+    log = Log(redis, "a")
+    await log.append([batch(1, 1)])
+    tail, before = await Tail.from_end(log), await log.extent()
+    for time_us in range(2, 50):
+        await log.append([tick(time_us)])
+    assert [entry.batch.watermark_us for entry in await tail.read()] == [49]
+    await log.append([batch(1, 50)])
+    assert (await log.extent()).size_bytes == 2 * before.size_bytes
+
+
+async def test_checkpoint_is_stored_with_its_batch_or_not_at_all(redis, fence):
+    log = Log(redis, "a")
+    writer = LogWriter(log, "adapter", fence)
+    await writer.append([batch(1, 100)], b"first")
+    with pytest.raises(LateError) as raised:
+        await writer.append([batch(1, 99)], b"second", earliest_us=99)
+    assert (raised.value.watermark_us, await log.checkpoint("adapter"), (await log.extent()).end) == (
+        100,
+        b"first",
+        2,
+    )
+    await writer.append([batch(1, 100)], b"second", earliest_us=100)
+    assert await log.checkpoint("adapter") == b"second"

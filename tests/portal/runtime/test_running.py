@@ -26,7 +26,7 @@ async def test_component_that_fails_is_restarted_and_keeps_its_last_error(monkey
     running, report = start(monkeypatch, run)
     await eventually(lambda: report.state == "running")
     assert report.last_error == "no such file"
-    await running.restart(Wanted("test", "one", "r2"))
+    await running.change(Wanted("test", "one", "r2"))
     assert (report.state, report.revision, report.last_error) == ("starting", "r2", None)
     await running.stop()
     assert running.has_ended
