@@ -20,6 +20,7 @@ NAMELESS = "value"
 
 # The least number that rounds to infinity in 32 bits.
 _F32_OVERFLOW = 2.0**128 - 2.0**103
+_SINGLE = struct.Struct("f")
 
 
 class FieldType(StrEnum):
@@ -171,13 +172,16 @@ def _float_text(number: float, *, single: bool) -> str:
         return number.text
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
-    if single:
-        # The fewest digits that give the same 32 bits: 0.1, not 0.10000000149011612.
-        for digits in range(6, 10):
-            short = float(f"{number:.{digits}g}")
-            if abs(short) < _F32_OVERFLOW and struct.unpack("f", struct.pack("f", short))[0] == number:
-                return repr(short)
-    return repr(number)
+    return repr(shortest_single(number) if single else number)
+
+
+def shortest_single(number: float) -> float:
+    """The number with the fewest digits that gives the same 32 bits: 0.1, not 0.10000000149011612."""
+    for spelling in ("%.6g", "%.7g", "%.8g", "%.9g"):
+        short = float(spelling % number)
+        if abs(short) < _F32_OVERFLOW and _SINGLE.unpack(_SINGLE.pack(short))[0] == number:
+            return short
+    return number
 
 
 def _moment(time_us: int) -> datetime | None:
@@ -214,6 +218,8 @@ _NOT_PLAIN = {
     FieldType.MSG: plain_values,
     FieldType.MSGARRAY: lambda messages: [plain_values(message) for message in messages],
     FieldType.LIST: lambda items: [plain_value(item) for item in items],
+    FieldType.F32: shortest_single,
+    FieldType.F32ARRAY: lambda numbers: list(map(shortest_single, numbers)),
     FieldType.F64: float,
     FieldType.DATETIME: _moment,
     FieldType.USER: lambda value: value.data,

@@ -40,7 +40,10 @@ UNFOLD = {
             {
                 "title": "Configuration",
                 "separator": True,
-                "items": [_link("Buses", "hub", "admin:traffic_bus_changelist")],
+                "items": [
+                    _link("Buses", "hub", "admin:traffic_bus_changelist"),
+                    _link("Protobuf schemas", "data_object", "admin:traffic_protobufschema_changelist"),
+                ],
             },
             {
                 "title": "Access",

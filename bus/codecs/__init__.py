@@ -1,6 +1,7 @@
 """Payload formats, detected per message. See docs/formats.md."""
 
-from bus.codecs.base import CodecError
+from bus.codecs.base import CodecError, Schema, TooLargeError
+from bus.codecs.decoder import UNBOUND, Decoder
 from bus.codecs.registry import (
     EMPTY,
     FORMATS,
@@ -18,9 +19,13 @@ from bus.codecs.registry import (
 __all__ = [
     "EMPTY",
     "FORMATS",
+    "UNBOUND",
     "CodecError",
     "Decoded",
+    "Decoder",
     "Preview",
+    "Schema",
+    "TooLargeError",
     "decode",
     "detect",
     "encode",

@@ -20,18 +20,17 @@ class CodecError(BusboardError):
     """The payload is not in this format, or the fields cannot be written in it."""
 
 
-class Codec(Protocol):
-    """A module with these functions. They raise nothing but CodecError, whatever the bytes."""
+class TooLargeError(CodecError):
+    """Decoding the payload would take more than a limit allows."""
 
-    def sniff(self, payload: bytes) -> bool:
-        """Whether the payload looks like this format, judged in constant time."""
+
+class Reading(Protocol):
+    """These functions raise nothing but CodecError, whatever the bytes."""
 
     def check(self, payload: bytes) -> None:
         """Raises where `decode` would, at less cost."""
 
     def decode(self, payload: bytes) -> list[Field]: ...
-
-    def encode(self, fields: list[Field]) -> bytes: ...
 
     def values(self, payload: bytes, names: Names) -> Mapping[str, Any]:
         """Plain values, from a payload that passed `sniff`. Fields outside `names` may be left out."""
@@ -42,6 +41,21 @@ class Codec(Protocol):
     def to_text(self, payload: bytes) -> str: ...
 
     def search_text(self, payload: bytes) -> bytes: ...
+
+
+class Codec(Reading, Protocol):
+    """A module for a format that can be told from its bytes."""
+
+    def sniff(self, payload: bytes) -> bool:
+        """Whether the payload looks like this format, judged in constant time."""
+
+    def encode(self, fields: list[Field]) -> bytes: ...
+
+
+class Schema(Reading, Protocol):
+    """A Protobuf message type. It takes any payload, with no `sniff` before."""
+
+    name: str
 
 
 def too_deep(place: str) -> CodecError:

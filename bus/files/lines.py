@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from bus.codecs import CodecError, decode, detect, json
+from bus.codecs import UNBOUND, CodecError, Decoder, detect, gzip, json
 from bus.errors import BusboardError
 from bus.files.base import MessageFileError
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
@@ -25,12 +25,12 @@ EXAMPLE = '{"subject": "orders.new", "text": "hello"}'
 MAX_LINE_CHARACTERS = 8 * MAX_MESSAGE_BYTES
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_WITHOUT_FIELDS = ("text", "bytes", "empty")
+_WITHOUT_FIELDS = ("text", "bytes", "empty", gzip.NAME)
 _FROM_URL_ALPHABET = str.maketrans("-_", "+/", " \t\r\n=")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-def write_line(message: Message) -> bytes:
+def write_line(message: Message, decoder: Decoder = UNBOUND) -> bytes:
     """The message as one line of JSON, without the line break."""
     line: dict[str, Any] = {"subject": message.subject}
     if message.reply is not None:
@@ -43,20 +43,22 @@ def write_line(message: Message) -> bytes:
         line["text"] = message.payload.decode()
     except UnicodeDecodeError:
         line["base64"] = message.payload
-    line["format"] = format = detect(message.payload)
-    if format not in _WITHOUT_FIELDS and len(message.payload) <= MAX_DECODED_BYTES:
+    line["format"] = format = detect(message.payload, decoder.schema_of(message))
+    if format.removeprefix(gzip.PREFIX) not in _WITHOUT_FIELDS and len(message.payload) <= MAX_DECODED_BYTES:
         # Detection does not read long values through. If one is damaged, the line still holds the bytes.
         with suppress(CodecError):
-            line["fields"] = msgspec.Raw(_fields(message.payload, format))
+            line["fields"] = msgspec.Raw(_fields(message, format, decoder))
     # Some readers, Python's splitlines among them, also break lines at these three characters.
     written = msgspec.json.encode(line).replace(b"\xc2\x85", b"\\u0085")
     return written.replace(b"\xe2\x80\xa8", b"\\u2028").replace(b"\xe2\x80\xa9", b"\\u2029")
 
 
-def _fields(payload: bytes, format: str) -> bytes:
+def _fields(message: Message, format: str, decoder: Decoder) -> bytes:
     if format == "json":
-        return json.compact(payload)
-    return json.write(decode(payload, format).fields, repeats_as_lists=True)
+        return json.compact(message.payload)
+    if format == f"{gzip.PREFIX}json":
+        return json.compact(gzip.inflate(message.payload, MAX_DECODED_BYTES))
+    return json.write(decoder.decode(message, format).fields, repeats_as_lists=True)
 
 
 def read_lines(file: io.BufferedReader, name: str) -> Iterator[Message]:

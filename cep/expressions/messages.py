@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from bus import codecs
+from bus.codecs import UNBOUND, Decoder, TooLargeError
 from bus.fields import NAMELESS
-from bus.limits import MAX_DECODED_BYTES
 from bus.message import Headers, Message
 from bus.times import TimeError, parse_time, to_datetime
 from cep.expressions.compiler import compile_tree
@@ -53,10 +52,11 @@ VARIABLES = {
 
 
 class MessageExpression:
-    """Raises ExpressionError when made from a wrong text, and never afterwards."""
+    """Raises ExpressionError when made from a wrong text, and nothing afterwards unless a method says so."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, decoder: Decoder = UNBOUND) -> None:
         tree = parse(text)
+        self._values = decoder.values
         self._evaluate = compile_tree(tree, _reader)
         for node in tree.walk():
             _check_compared_times(node)
@@ -65,10 +65,16 @@ class MessageExpression:
 
     def evaluate(self, message: Message) -> Value:
         """In a payload that is too large to decode, every field is NULL."""
-        payload = message.payload
-        decodes = self.reads_payload and len(payload) <= MAX_DECODED_BYTES
+        try:
+            return self.evaluate_decoded(message)
+        except TooLargeError:
+            value: Value = self._evaluate((message, _NO_FIELDS))
+            return value
+
+    def evaluate_decoded(self, message: Message) -> Value:
+        """Raises TooLargeError, for a caller that counts such messages."""
         value: Value = self._evaluate(
-            (message, codecs.values(payload, self._names) if decodes else _NO_FIELDS)
+            (message, self._values(message, self._names) if self.reads_payload else _NO_FIELDS)
         )
         return value
 

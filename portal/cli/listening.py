@@ -3,10 +3,10 @@
 import asyncio
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 
-from bus.codecs import preview
+from bus.codecs import Decoder, preview
 from bus.errors import BusboardError
 from bus.limits import MAX_DECODED_BYTES, size_text
 from bus.message import Message
@@ -20,18 +20,18 @@ from cep.filters import FilterError, FilterSpec, MessageFilter
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def checked_filter(patterns: Sequence[str], where: str, syntax: Syntax) -> MessageFilter:
+def checked_filter(patterns: Sequence[str], where: str, syntax: Syntax, decoder: Decoder) -> MessageFilter:
     for pattern in patterns:
         syntax.check_pattern(pattern)
     try:
-        return MessageFilter(FilterSpec(where=where), syntax)
+        return MessageFilter(FilterSpec(where=where), syntax, decoder)
     except FilterError as error:
         pointer = " " * error.start + "^" * max(error.end - error.start, 1)
         raise BusboardError(f"--where: {error}\n  {where}\n  {pointer}") from None
 
 
-def readable_line(message: Message) -> bytes:
-    shown = preview(message.payload, MAX_DECODED_BYTES)
+def readable_line(message: Message, decoder: Decoder) -> bytes:
+    shown = preview(message.payload, MAX_DECODED_BYTES, decoder.schema_of(message))
     parts = [format_time(message.time_us), message.subject]
     parts += [f"reply={message.reply}"] if message.reply else []
     parts += [f"[{name}: {value}]" for name, value in message.headers]
@@ -55,8 +55,8 @@ def _tell(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _write(lines: list[bytes]) -> None:
-    sys.stdout.buffer.write(b"".join(line + b"\n" for line in lines))
+def _write(lines: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(line + b"\n" for line in lines)
     sys.stdout.buffer.flush()
 
 
@@ -88,7 +88,7 @@ async def print_messages(
                 not_decoded = message_filter.not_decoded
                 chosen = [event.messages[index] for index in message_filter.select(event.messages)][:count]
                 # In a thread, so that a full pipe makes this drop and count instead of stalling the broker.
-                await asyncio.to_thread(_write, list(map(line_of, chosen)))
+                await asyncio.to_thread(_write, map(line_of, chosen))
                 skipped = {"too large for --where to decode": message_filter.not_decoded - not_decoded}
                 for reason, dropped in (dict(event.dropped) | skipped).items():
                     if dropped:

@@ -3,8 +3,9 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -112,27 +113,38 @@ def listen(
     daemon: Daemon = None,
 ) -> None:
     """Print messages as they arrive."""
+    from bus.codecs import UNBOUND
     from bus.files.lines import write_line
     from bus.transports.rendezvous import RENDEZVOUS
     from portal.cli import listening
 
+    line_of: Callable[[Message], bytes]
+    following: AbstractAsyncContextManager[None]
     if transport := _direct_transport(bus, service=service, network=network, daemon=daemon):
         syntax, line_of = RENDEZVOUS.syntax, listening.tibrvlisten_line
+        decoder, following = UNBOUND, nullcontext()
         greeting = [] if as_json else [f"tibrvlisten: Listening to subject {each}" for each in subjects]
     else:
         open_installation(running=True)
         from portal.traffic.access import find_bus
+        from portal.traffic.decoders import decoder_of
 
         chosen = find_bus(bus or "local")
         if not chosen.enabled:
             raise BusboardError(f"bus {chosen.name!r} is disabled; an admin can enable it")
-        transport, syntax, line_of, greeting = chosen.transport(), chosen.syntax, listening.readable_line, []
-    message_filter = listening.checked_filter(subjects, where, syntax)
-    printing = listening.print_messages(
-        transport, subjects, message_filter, write_line if as_json else line_of, count, greeting
-    )
+        decoder = bus_decoder = decoder_of(chosen)
+        bus_decoder.refresh()
+        following, line_of = bus_decoder.kept_current(), partial(listening.readable_line, decoder=decoder)
+        transport, syntax, greeting = chosen.transport(), chosen.syntax, []
+    message_filter = listening.checked_filter(subjects, where, syntax, decoder)
+    line_of = partial(write_line, decoder=decoder) if as_json else line_of
+
+    async def print_messages() -> None:
+        async with following:
+            await listening.print_messages(transport, subjects, message_filter, line_of, count, greeting)
+
     with suppress(KeyboardInterrupt):
-        asyncio.run(printing)
+        asyncio.run(print_messages())
 
 
 @commands.command("daemon")

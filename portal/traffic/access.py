@@ -12,6 +12,7 @@ from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
 from portal.runtime.connections import in_thread
+from portal.traffic.decoders import BusDecoder, decoder_of
 from portal.traffic.jetstream import jetstream_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
@@ -47,9 +48,13 @@ class BusReader:
         subscribed, excluded = map(self.bus.syntax.matcher, (self.bus.subjects, self.bus.exclude))
         return lambda subject: subscribed(subject) and not excluded(subject)
 
+    @property
+    def decoder(self) -> BusDecoder:
+        return decoder_of(self.bus)
+
     async def filter(self, spec: FilterSpec) -> MessageFilter:
         """Compiled in a thread, since a long expression takes seconds."""
-        return await asyncio.to_thread(MessageFilter, spec, self.bus.syntax)
+        return await asyncio.to_thread(MessageFilter, spec, self.bus.syntax, self.decoder)
 
     def subjects(self) -> SubjectIndex:
         """Shared by all viewers of the bus, and dropped when none has asked for a while."""
@@ -70,10 +75,16 @@ def find_bus(name: str) -> Bus:
     return buses[name]
 
 
+def _find_for_reading(name: str) -> Bus:
+    bus = find_bus(name)
+    decoder_of(bus).refresh()
+    return bus
+
+
 async def open_bus(principal: Principal, name: str, jetstream: str = "") -> BusReader:
     """With `jetstream`, the bus's history is that stream instead of its log."""
     principal.require(Role.VIEWER)
-    bus = await in_thread(find_bus, name)
+    bus = await in_thread(_find_for_reading, name)
     stream = StreamHistory(jetstream_of(bus), jetstream) if jetstream else None
     return BusReader(bus, bus_log(name), stream=stream)
 

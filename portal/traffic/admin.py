@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from bus.transports import KINDS
 from portal.runtime.admin_base import ComponentAdmin
+from portal.traffic import protobuf_admin  # noqa: F401 - registers its pages
 from portal.traffic.connection_test import Step, try_connection
 from portal.traffic.forms import BusForm, field_name
 from portal.traffic.models import LOCAL_BUS, Bus

@@ -4,9 +4,11 @@ import math
 from django.http import HttpResponse
 from ninja import Query, Router
 
+from bus.codecs import Decoder
 from bus.errors import BusboardError
 from bus.files.lines import read_lines, write_line
 from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.message import Message
 from cep.filters import FilterSpec
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.cursors import page_of
@@ -21,6 +23,7 @@ from portal.traffic.rows import filter_spec
 
 # daphne holds a whole response in memory.
 MAX_EXPORTED_MESSAGES = 10_000
+_MAX_EXPORT_BYTES = 4 * MAX_MESSAGE_BYTES
 _SAMPLED_MESSAGES = 100
 _LINES = "application/x-ndjson"
 _MESSAGE = "/buses/{bus}/messages/{id}"
@@ -32,6 +35,18 @@ def _download(content: bytes, content_type: str, filename: str) -> HttpResponse:
     return HttpResponse(
         content, content_type, headers={"Content-Disposition": f'attachment; filename="{filename}"'}
     )
+
+
+def _lines(messages: list[Message], decoder: Decoder) -> bytes:
+    lines = io.BytesIO()
+    for message in messages:
+        if lines.tell() > _MAX_EXPORT_BYTES:
+            raise BusboardError(
+                f"with their decoded fields these messages take more than {size_text(_MAX_EXPORT_BYTES)}; "
+                "narrow the filter or the time range"
+            )
+        lines.write(write_line(message, decoder) + b"\n")
+    return lines.getvalue()
 
 
 @router.get("/buses", response=schemas.BusList, summary="All buses")
@@ -81,7 +96,7 @@ async def completions(
     select = (await reader.filter(FilterSpec(subject=subject))).select
     samples = await search.range_search(reader, schemas.RangeParams(), select, _SAMPLED_MESSAGES)
     await samples.run(0.2)
-    items = await in_thread(details.completions, [logged.message for logged in samples.found])
+    items = await in_thread(details.completions, [logged.message for logged in samples.found], reader.decoder)
     return schemas.CompletionList(items=items, next=None)
 
 
@@ -118,7 +133,7 @@ async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParam
             f"an export holds up to {MAX_EXPORTED_MESSAGES:,} messages or {size_text(MAX_MESSAGE_BYTES)}, "
             "and more match; narrow the filter or the time range"
         )
-    lines = await in_thread(lambda: b"".join(write_line(message) + b"\n" for message in messages))
+    lines = await in_thread(_lines, messages, reader.decoder)
     return _download(lines, _LINES, f"{reader.bus.name}.jsonl")
 
 
@@ -126,8 +141,11 @@ async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParam
 async def get_message(
     request: ApiRequest, bus: str, id: str, format: str = "", jetstream: str = ""
 ) -> schemas.MessageDetail:
-    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
-    detail = await in_thread(details.message_detail, id, logged.message, details.chosen_format(format))
+    reader = await open_bus(request.auth, bus, jetstream)
+    logged, _ = await find_message(reader, id)
+    detail = await in_thread(
+        details.message_detail, id, logged.message, details.chosen_format(format), reader.decoder
+    )
     detail.sequence = logged.position.sequence if jetstream else None
     return detail
 
@@ -143,8 +161,11 @@ async def raw(
 
 @router.get(f"{_MESSAGE}/text", summary="The payload as readable text")
 async def text(request: ApiRequest, bus: str, id: str, format: str = "", jetstream: str = "") -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
-    content = await in_thread(details.message_text, logged.message.payload, details.chosen_format(format))
+    reader = await open_bus(request.auth, bus, jetstream)
+    logged, _ = await find_message(reader, id)
+    content = await in_thread(
+        details.message_text, logged.message, details.chosen_format(format), reader.decoder
+    )
     return _download(
         content.encode(errors="replace"), "text/plain; charset=utf-8", f"{logged.position.token()}.txt"
     )
@@ -152,9 +173,12 @@ async def text(request: ApiRequest, bus: str, id: str, format: str = "", jetstre
 
 @router.get(f"{_MESSAGE}/line", summary="The message as a message line")
 async def line(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
+    reader = await open_bus(request.auth, bus, jetstream)
+    logged, _ = await find_message(reader, id)
     return _download(
-        await in_thread(write_line, logged.message) + b"\n", _LINES, f"{logged.position.token()}.jsonl"
+        await in_thread(write_line, logged.message, reader.decoder) + b"\n",
+        _LINES,
+        f"{logged.position.token()}.jsonl",
     )
 
 

@@ -7,6 +7,7 @@ from bus.transports import KINDS
 from bus.transports.base import OptionError
 from portal.configuration.items import Item
 from portal.configuration.sections import Section, register_section
+from portal.traffic import protobuf_configuration
 from portal.traffic.models import LOCAL_BUS, Bus
 
 
@@ -47,3 +48,4 @@ def _export_buses() -> Iterator[dict[str, Any]]:
 
 
 register_section(Section("buses", "bus", _read_bus, _export_buses))
+register_section(protobuf_configuration.SECTION)

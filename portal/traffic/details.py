@@ -1,12 +1,14 @@
 """One message opened up: its fields, its text, and what differs from another. No I/O."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
-from bus.codecs import FORMATS, CodecError, decode, detect, to_text
+from bus.codecs import FORMATS, CodecError, Decoder, TooLargeError, detect, gzip, to_text
+from bus.codecs.registry import PROTOBUF, formats_for, why_misfit
 from bus.difference import Difference, differences
 from bus.fields import CONTAINER_TYPES, NUMBER_TYPES, Field, Node, field_text, walk
-from bus.limits import MAX_DECODED_BYTES, size_text
+from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
 from bus.message import Message
 from bus.times import format_time
 from cep.expressions import path_text, vocabulary
@@ -27,32 +29,53 @@ TOO_LARGE = (
 
 
 def chosen_format(name: str) -> str | None:
-    if name and name != "empty" and name not in FORMATS:
-        raise ParameterError("format", f"there is no format {name[:40]!r}; use one of {', '.join(FORMATS)}")
-    return name if name in FORMATS else None
+    if name in ("", "empty", gzip.NAME, f"{gzip.PREFIX}empty"):
+        return None
+    if name.removeprefix(gzip.PREFIX) not in (*FORMATS, PROTOBUF):
+        choices = f"{', '.join(FORMATS)} or {PROTOBUF}, alone or after {gzip.PREFIX}"
+        raise ParameterError("format", f"there is no format {name[:40]!r}; use one of {choices}")
+    return name
 
 
-def message_text(payload: bytes, format_name: str | None) -> str:
-    """A payload too large to decode is given as it is, since decoding it would stall the process."""
-    return (
-        payload.decode(errors="replace")
-        if len(payload) > MAX_DECODED_BYTES
-        else to_text(payload, format_name)
-    )
+def message_text(message: Message, format_name: str | None, decoder: Decoder) -> str:
+    """A payload too large to decode is only inflated, since decoding it would stall the process."""
+    payload = message.payload
+    if len(payload) <= MAX_DECODED_BYTES:
+        with suppress(TooLargeError):
+            return to_text(payload, format_name, decoder.schema_of(message))
+    if gzip.sniff(payload) and (format_name or gzip.PREFIX).startswith(gzip.PREFIX):
+        try:
+            payload = gzip.inflate(payload, MAX_MESSAGE_BYTES)
+        except TooLargeError as error:
+            raise TooLargeError(
+                f"This payload is not shown: {error} (BUSBOARD_MAX_MESSAGE_BYTES). Its hex and download are whole."
+            ) from None
+    return payload.decode(errors="replace")
 
 
-def message_detail(message_id: str, message: Message, format_name: str | None) -> MessageDetail:
-    payload, detected = message.payload, detect(message.payload)
-    fields: list[Field] = []
-    problem, text = None, ""
+def _fields(message: Message, format_name: str | None, decoder: Decoder) -> tuple[list[Field], str | None]:
     try:
-        if len(payload) > MAX_DECODED_BYTES:
-            problem = f"This payload is {TOO_LARGE}. Its text, hex and download are whole."
-        else:
-            fields = decode(payload, format_name).fields
-        text = message_text(payload, format_name)
+        decoded = decoder.decode(message, format_name)
+    except TooLargeError:
+        return [], f"This payload is {TOO_LARGE}. Its text, hex and download are whole."
+    if format_name or decoded.format.endswith(PROTOBUF):
+        return decoded.fields, None
+    misfit = why_misfit(message.payload, decoder.schema_of(message))
+    return decoded.fields, misfit and f"This is shown as {decoded.format}, since {misfit}."
+
+
+def message_detail(
+    message_id: str, message: Message, format_name: str | None, decoder: Decoder
+) -> MessageDetail:
+    payload, schema = message.payload, decoder.schema_of(message)
+    detected = detect(payload, schema)
+    try:
+        fields, problem = _fields(message, format_name, decoder)
+        text = message_text(message, format_name, decoder)
+    except TooLargeError as error:
+        fields, problem, text = [], str(error), ""
     except CodecError as error:
-        problem = f"This is not {format_name}: {error}"
+        fields, problem, text = [], f"This is not {format_name or detected}: {error}", ""
     nodes = walk(fields)
     return MessageDetail(
         id=message_id,
@@ -63,7 +86,7 @@ def message_detail(message_id: str, message: Message, format_name: str | None) -
         size=len(payload),
         format=format_name or detected,
         detected=detected,
-        formats=list(FORMATS),
+        formats=formats_for(payload, schema),
         problem=problem,
         fields=[_field_node(node) for node in islice(nodes, MAX_FIELDS)],
         fields_omitted=sum(1 for _ in nodes),
@@ -88,9 +111,9 @@ def _field_node(node: Node) -> FieldNode:
     )
 
 
-def changes_between(before: Message, after: Message) -> tuple[list[Change], int]:
-    """The first changes, and how many more there are."""
-    found = differences(decode(before.payload).fields, decode(after.payload).fields)
+def changes_between(before: Message, after: Message, decoder: Decoder) -> tuple[list[Change], int]:
+    """The first changes, and how many more there are. Raises TooLargeError."""
+    found = differences(decoder.decode(before).fields, decoder.decode(after).fields)
     return [_change(difference) for difference in found[:MAX_CHANGES]], max(len(found) - MAX_CHANGES, 0)
 
 
@@ -110,12 +133,19 @@ def _change(difference: Difference) -> Change:
     )
 
 
-def completions(samples: Iterable[Message]) -> list[Completion]:
+def _sampled_fields(message: Message, decoder: Decoder) -> list[Field]:
+    try:
+        return decoder.decode(message, max_bytes=_SAMPLED_PAYLOAD_BYTES).fields
+    except TooLargeError:
+        return []
+
+
+def completions(samples: Iterable[Message], decoder: Decoder) -> list[Completion]:
     """The fields and headers of the samples, then the language's own words."""
     types: dict[str, str] = {}
     for message in samples:
-        if len(message.payload) <= _SAMPLED_PAYLOAD_BYTES and len(types) < _COMPLETED_FIELDS:
-            for node in islice(walk(decode(message.payload).fields), _COMPLETED_FIELDS):
+        if len(types) < _COMPLETED_FIELDS:
+            for node in islice(walk(_sampled_fields(message, decoder)), _COMPLETED_FIELDS):
                 # An array's first item stands for the others.
                 if not any(isinstance(part, int) and part for part in node.path):
                     types.setdefault(path_text(node.path), node.field.type)

@@ -18,6 +18,8 @@ FRAME_SECONDS = 0.04
 # More than anyone reads. A burst of up to RECENT_MESSAGES is shown whole.
 ROWS_PER_SECOND = 500
 _FRAME_CHARACTERS = 120_000
+# A small compressed message can be slow to make a row of, and rows are made on the event loop.
+_FRAME_CPU_SECONDS = 0.5
 _ROW_OVERHEAD_CHARACTERS = 180
 _MARKS_PER_FRAME = 100
 # A filter that matches nothing still reports its position, so that resuming has little to scan.
@@ -89,12 +91,13 @@ class FeedView:
         end: Position,
     ) -> FeedFrame:
         rows, characters = [], 0
+        deadline = time.thread_time() + _FRAME_CPU_SECONDS
         for item in recent:
-            row = item.row(self._column_texts, self._columns)
+            row = item.row(self._column_texts, self._columns, self._reader.decoder)
             rows.append(row)
             texts = (row.subject, row.reply, row.preview, *row.cells)
             characters += _ROW_OVERHEAD_CHARACTERS + sum(len(text) for text in texts if text)
-            if characters > _FRAME_CHARACTERS:
+            if characters > _FRAME_CHARACTERS or time.thread_time() > deadline:
                 break
         skipped = matched - len(rows)
         return FeedFrame(

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
+from bus.codecs import Decoder
 from bus.limits import MIB
 from bus.log import Entry, Gap, Position, Tail
 from bus.log.messages import Mark, messages_of
@@ -34,9 +35,11 @@ class Recent:
         self.logged = logged
         self._rows: dict[tuple[str, ...], MessageRow] = {}
 
-    def row(self, column_texts: tuple[str, ...], columns: Sequence[MessageExpression]) -> MessageRow:
+    def row(
+        self, column_texts: tuple[str, ...], columns: Sequence[MessageExpression], decoder: Decoder
+    ) -> MessageRow:
         if column_texts not in self._rows:
-            self._rows[column_texts] = message_row(self.logged, columns)
+            self._rows[column_texts] = message_row(self.logged, decoder, columns)
         return self._rows[column_texts]
 
 

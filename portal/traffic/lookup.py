@@ -43,7 +43,7 @@ async def last_message_row(reader: BusReader, extent: Extent, name: str, sequenc
     logged = await _read(reader, extent.position(sequence), name)
     if logged is None:
         return None
-    row = message_row(logged)
+    row = message_row(logged, reader.decoder)
     if sequence < extent.first:
         row.id += f".{encode_cursor(name)}"
     return row

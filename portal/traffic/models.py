@@ -2,17 +2,26 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 
+from bus.codecs import CodecError, Schema
+from bus.limits import MIB, size_text
 from bus.subjects import SubjectError, Syntax
 from bus.transports import KINDS
 from bus.transports.base import BusKind, OptionError, Transport
 from portal import encryption
 from portal.names import validate_name
 
+if TYPE_CHECKING:
+    from bus.codecs.protobuf import DescriptorSet
+
 LOCAL_BUS = "local"
+# In Base64 it still fits in a configuration file.
+MAX_DESCRIPTOR_SET_BYTES = 2 * MIB
 
 
 class Bus(models.Model):
@@ -122,6 +131,67 @@ class Bus(models.Model):
             "advisories": "on" if advisories else "",
         }
         return self.bus_kind.open(options)
+
+
+class ProtobufSchema(models.Model):
+    """A descriptor set, and which of its message types travel on which of a bus's subjects."""
+
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    bus = models.ForeignKey(Bus, models.CASCADE, related_name="+")
+    descriptor_set = models.BinaryField(editable=True)
+    bindings = models.JSONField(default=list)  # [pattern, message type] pairs
+    changed = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = "Protobuf schema"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def descriptors(self) -> "DescriptorSet":
+        return _read_descriptors(self.descriptor_set)
+
+    def schemas(self) -> dict[str, Schema]:
+        descriptors = self.descriptors()
+        return {pattern: descriptors.message_type(name) for pattern, name in self.bindings}
+
+    def set_descriptor_set(self, content: bytes) -> None:
+        if len(content) > MAX_DESCRIPTOR_SET_BYTES:
+            raise ValidationError(
+                f"this is larger than {size_text(MAX_DESCRIPTOR_SET_BYTES)}; "
+                "give protoc fewer files, and leave out --include_source_info"
+            )
+        try:
+            _read_descriptors(content)
+        except CodecError as error:
+            raise ValidationError(str(error)) from None
+        self.descriptor_set = content
+
+    def set_bindings(self, given: Sequence[Sequence[str]]) -> None:
+        """After the bus and the descriptor set are set. Types are stored by their full names."""
+        if not given:
+            raise ValidationError("there are none; give at least one subject with its type")
+        descriptors = self.descriptors()
+        others = ProtobufSchema.objects.filter(bus=self.bus).exclude(pk=self.pk)
+        owners = {pair[0]: name for name, pairs in others.values_list("name", "bindings") for pair in pairs}
+        bindings = []
+        for pattern, type_name in given:
+            if pattern in owners:
+                raise ValidationError(f"{pattern!r} is already bound, in {owners[pattern]!r}; keep one")
+            owners[pattern] = self.name or "this schema"
+            try:
+                self.bus.syntax.check_pattern(pattern)
+                bindings.append([pattern, descriptors.message_type(type_name).name])
+            except (SubjectError, CodecError) as error:
+                raise ValidationError(str(error)) from None
+        self.bindings = bindings
+
+
+def _read_descriptors(content: bytes | memoryview) -> "DescriptorSet":
+    from bus.codecs.protobuf import DescriptorSet
+
+    return DescriptorSet(bytes(content))
 
 
 class DeletedBus(models.Model):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from bus.limits import MAX_DECODED_BYTES
+from bus.codecs import TooLargeError
 from bus.log import Extent
 from bus.log.messages import messages_of
 from bus.message import Message
@@ -47,12 +47,13 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
         where = whole if search.is_finished else f"The {search.scanned:,} messages before this one hold"
         reason = f"{where} no earlier message on this subject."
         return Comparison(previous=None, reason=reason, changes=[], changes_omitted=0)
-    previous, row = search.found[0].message, message_row(search.found[0])
-    if max(len(previous.payload), len(logged.message.payload)) > MAX_DECODED_BYTES:
+    previous, row = search.found[0].message, message_row(search.found[0], reader.decoder)
+    try:
+        changes, omitted = await in_thread(changes_between, previous, logged.message, reader.decoder)
+    except TooLargeError:
         return Comparison(
             previous=row, reason=f"One of the two is {TOO_LARGE}.", changes=[], changes_omitted=0
         )
-    changes, omitted = await in_thread(changes_between, previous, logged.message)
     return Comparison(previous=row, reason=None, changes=changes, changes_omitted=omitted)
 
 
@@ -68,7 +69,9 @@ async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) ->
     if search.found:
         request = search.found[0]
         elapsed_us = logged.message.time_us - request.message.time_us
-        return Counterpart(role="request", message=message_row(request), elapsed_us=elapsed_us, reason=None)
+        return Counterpart(
+            role="request", message=message_row(request, reader.decoder), elapsed_us=elapsed_us, reason=None
+        )
     if is_inbox:
         reason = "Its request has left the log, or went to a subject that this bus does not subscribe to."
         return Counterpart(role="request", message=None, elapsed_us=None, reason=reason)
@@ -82,7 +85,7 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
     async for entry in reader.history.forward(sequence + 1, extent.end):
         for at, message in enumerate(messages_of(entry) if needle in entry.batch.data else (), entry.first):
             if at > sequence and message.subject == reply_subject:
-                row = message_row(Logged(extent.position(at), message))
+                row = message_row(Logged(extent.position(at), message), reader.decoder)
                 return Counterpart(
                     role="reply", message=row, elapsed_us=message.time_us - sent_us, reason=None
                 )

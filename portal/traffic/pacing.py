@@ -13,7 +13,8 @@ _SLICE_SECONDS = 0.005
 
 async def select_in_slices(select: Select, messages: Sequence[Message]) -> list[int]:
     indexes: list[int] = []
-    start, size = 0, 32
+    # One small compressed message can be as much work as a whole batch.
+    start, size = 0, 1
     while start < len(messages):
         began = time.perf_counter()
         indexes += [start + index for index in select(messages[start : start + size])]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bus.codecs import preview
+from bus.codecs import Decoder, preview
 from bus.log import Entry, Position
 from bus.log.messages import Mark, mark_of
 from bus.message import Message
@@ -38,13 +38,13 @@ def filter_spec(params: FilterParams) -> FilterSpec:
     return FilterSpec(**params.model_dump(include=set(FilterParams.model_fields)))
 
 
-async def compile_columns(texts: Sequence[str]) -> list[MessageExpression]:
+async def compile_columns(texts: Sequence[str], decoder: Decoder) -> list[MessageExpression]:
     if len(texts) > MAX_COLUMNS:
         raise ParameterError("columns", f"{len(texts)} columns are too many; a list may have {MAX_COLUMNS}")
     columns = []
     for text in texts:
         try:
-            columns.append(await asyncio.to_thread(MessageExpression, text))
+            columns.append(await asyncio.to_thread(MessageExpression, text, decoder))
         except ExpressionError as error:
             raise ParameterError(
                 "columns", f"column {text[:80]!r}: {error}", error.start, error.end
@@ -56,9 +56,9 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
-def message_row(logged: Logged, columns: Sequence[MessageExpression] = ()) -> MessageRow:
+def message_row(logged: Logged, decoder: Decoder, columns: Sequence[MessageExpression] = ()) -> MessageRow:
     message = logged.message
-    shown = preview(message.payload)
+    shown = preview(message.payload, schema=decoder.schema_of(message))
     values = (column.evaluate(message) for column in columns)
     return MessageRow(
         id=logged.position.token(),

@@ -1,5 +1,6 @@
 """Looking through a bus's log, or one of its JetStream streams."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -156,12 +157,16 @@ def _narrow(search: Search, params: SearchParams) -> None:
 
 
 async def list_messages(reader: BusReader, params: SearchParams) -> MessageList:
-    message_filter, columns = await reader.filter(filter_spec(params)), await compile_columns(params.columns)
+    message_filter = await reader.filter(filter_spec(params))
+    columns = await compile_columns(params.columns, reader.decoder)
     search = await range_search(reader, params, message_filter.select, params.limit)
     search.oldest_first = params.order == "oldest"
     _narrow(search, params)
     await search.run(params.budget_ms / 1000)
-    items = [message_row(logged, columns) for logged in search.found]
+    # In a thread, since a page of small compressed messages can hold a great deal.
+    items = await asyncio.to_thread(
+        lambda: [message_row(each, reader.decoder, columns) for each in search.found]
+    )
     if reader.stream:
         for item, logged in zip(items, search.found, strict=True):
             item.sequence = logged.position.sequence

@@ -35,7 +35,8 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
 
 @topic("messages", FeedParams, FeedFrame)
 async def messages(principal: Principal, params: FeedParams) -> AsyncGenerator[FeedFrame]:
-    view = FeedView(await open_bus(principal, params.bus), params, await compile_columns(params.columns))
-    async with aclosing(view.frames()) as frames:
+    reader = await open_bus(principal, params.bus)
+    view = FeedView(reader, params, await compile_columns(params.columns, reader.decoder))
+    async with reader.decoder.kept_current(), aclosing(view.frames()) as frames:
         async for frame in frames:
             yield frame

@@ -26,11 +26,11 @@ from bus.codecs.rendezvous.scalars import (
     read_scalar,
     write_scalar,
 )
-from bus.fields import NAMELESS, AsSent, Field, FieldType, gather, hex_text, plain_value
+from bus.fields import NAMELESS, AsSent, Field, FieldType, gather, hex_text, plain_value, shortest_single
 from bus.limits import MAX_MESSAGE_BYTES, MAX_NESTING, size_text
 
 # Looking a member up on its enum costs as much as reading a field.
-_STRING = FieldType.STRING
+_STRING, _F32 = FieldType.STRING, FieldType.F32
 
 
 class Reader:
@@ -62,6 +62,8 @@ class Reader:
                     continue
                 if number := NUMBER_READERS.get((code, stop - start)):
                     value = number[1](payload, start)[0]
+                    if number[0] is _F32:
+                        value = shortest_single(value)
                 elif code == STRING_CODE:
                     value = read_text(payload[start:stop].partition(b"\0")[0])
                 else:

@@ -62,10 +62,7 @@ def test_other_payloads(payload, text, expected):
 
 def test_only_the_fields_that_are_read_are_decoded(monkeypatch):
     asked = []
-    decode = codecs.values
-    monkeypatch.setattr(
-        codecs, "values", lambda payload, names: asked.append(names) or decode(payload, names)
-    )
+    monkeypatch.setattr(codecs.registry, "values", lambda payload, names, schema: asked.append(names) or {})
     MessageExpression("$size > 0 AND $headers.hop = 'a'").evaluate(MESSAGE)
     MessageExpression("id > 0 AND order.lines[0].qty = id").evaluate(MESSAGE)
     assert asked == [{"id", "order"}]

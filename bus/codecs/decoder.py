@@ -1,0 +1,64 @@
+"""Reading the messages of one bus, on which some subjects are bound to schemas."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from bus.codecs import registry
+from bus.codecs.base import Names, Schema, TooLargeError
+from bus.limits import MAX_DECODED_BYTES, size_text
+from bus.message import Message
+from bus.subjects import Syntax
+
+_CACHED_SUBJECTS = 10_000
+
+
+class Decoder:
+    """With nothing bound, it detects each payload's format.
+
+    Unless a format is forced, the only error is TooLargeError, for a message that counts as not decoded.
+    """
+
+    def __init__(self) -> None:
+        self._find: Callable[[str], Schema | None] | None = None
+
+    def bind(self, schemas: Mapping[str, Schema], syntax: Syntax) -> None:
+        """Replaces the schemas, by pattern, for all who hold this decoder. The narrowest pattern wins."""
+
+        def breadth(pattern: str) -> list[int]:
+            return [{syntax.one: 1, syntax.rest: 2}.get(element, 0) for element in syntax.split(pattern)]
+
+        bindings = [(syntax.matcher([pattern]), schemas[pattern]) for pattern in sorted(schemas, key=breadth)]
+
+        @lru_cache(_CACHED_SUBJECTS)
+        def find(subject: str) -> Schema | None:
+            return next((schema for matches, schema in bindings if matches(subject)), None)
+
+        self._find = find if bindings else None
+
+    def schema_of(self, message: Message) -> Schema | None:
+        find = self._find
+        return find(message.subject) if find else None
+
+    def values(self, message: Message, names: Names = None) -> Mapping[str, Any]:
+        """Plain values; top-level names outside `names` may be missing."""
+        payload, find = message.payload, self._find
+        if len(payload) > MAX_DECODED_BYTES:
+            raise _too_large(MAX_DECODED_BYTES)
+        return registry.values(payload, names, find(message.subject) if find else None)
+
+    def decode(
+        self, message: Message, format: str | None = None, max_bytes: int = MAX_DECODED_BYTES
+    ) -> registry.Decoded:
+        """Typed fields."""
+        if len(message.payload) > max_bytes:
+            raise _too_large(max_bytes)
+        return registry.decode(message.payload, format, self.schema_of(message), max_bytes)
+
+
+def _too_large(max_bytes: int) -> TooLargeError:
+    return TooLargeError(f"it is larger than {size_text(max_bytes)}")
+
+
+# For messages that come from no configured bus. Never bind it.
+UNBOUND = Decoder()
