@@ -4,12 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bridge, page, recovery, rendezvous, socket_delay
+from tests.benchmarks import bridge, fields, page, recovery, rendezvous, socket_delay
 from tests.benchmarks.harness import Bench
 
 BENCHMARKS = {
     "bridge": bridge.nats_bridge,
     "rendezvous": rendezvous.rendezvous_bridge,
+    "fields": fields.two_of_fifty,
     "latency": socket_delay.latency,
     "stalled": socket_delay.stalled_client,
     "page": page.busy_page,
