@@ -36,6 +36,10 @@ class Decoder:
 
         self._find = find if bindings else None
 
+    @property
+    def has_bindings(self) -> bool:
+        return self._find is not None
+
     def schema_of(self, message: Message) -> Schema | None:
         find = self._find
         return find(message.subject) if find else None
