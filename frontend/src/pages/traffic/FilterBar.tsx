@@ -120,7 +120,7 @@ export function FilterBar({ view, feed }: { view: TrafficView; feed: MessageFeed
           placeholder="any pattern"
           value={view.subject}
           problem={about("subject", problem)}
-          onCommit={(subject) => changeFilter({ subject: subject.trim() })}
+          onCommit={(subject) => changeFilter({ subject: subject.trim() && subject })}
         />
         <TextBox view={view} problem={problem} />
         <ExpressionEditor
