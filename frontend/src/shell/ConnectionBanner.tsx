@@ -33,7 +33,7 @@ export function ConnectionBanner() {
     >
       {state !== "lost" ? (
         <>
-          <strong>Live updates are interrupted.</strong> {trouble} Trying again…
+          <strong>Live updates are interrupted, and will resume by themselves:</strong> {trouble}
         </>
       ) : blocked ? (
         <>
