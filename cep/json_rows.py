@@ -1,0 +1,114 @@
+"""Typed rows as people and scripts write them: JSON objects, and cells of text."""
+
+import base64
+import math
+import re
+from codecs import BOM_UTF8
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from bus.errors import BusboardError
+from bus.times import MICROSECOND, format_time, from_datetime
+from cep.columns import ColumnType, Row, Schema
+from cep.expressions.errors import closest, shortened
+from cep.expressions.values import value_text
+from cep.fitting import FITTERS, NON_FINITE, WANTED, UnfitError
+
+_WHOLE = re.compile(r"[+-]?[0-9]{1,400}")
+_NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_ZONED = re.compile(r"[0-9][T ].*(?:Z|UTC|[+-][0-9:.]+)\s*$", re.IGNORECASE)
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_NON_FINITE_WORDS = {word.lower(): number for word, number in NON_FINITE.items()} | {
+    "inf": math.inf,
+    "-inf": -math.inf,
+}
+_TEXT_TYPES = (ColumnType.STRING, ColumnType.XML)
+
+
+class RowError(BusboardError):
+    pass
+
+
+def rows_from_json(body: bytes, schema: Schema) -> list[Row]:
+    """Reads an array of objects, or one object. A missing column is NULL."""
+    try:
+        document = msgspec.json.decode(body.removeprefix(BOM_UTF8))
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise RowError(f"the rows cannot be read ({error}); send a JSON array of objects in UTF-8") from None
+    names = {column.name for column in schema}
+    rows = []
+    for number, record in enumerate(document if type(document) is list else [document], 1):
+        if type(record) is not dict:
+            raise RowError(f"row {number}: {quoted(record)} is not an object; send a JSON array of objects")
+        if not record.keys() <= names:
+            unknown = next(name for name in record if name not in names)
+            raise RowError(f"row {number}: {no_such_column(unknown, [name for name, _ in schema])}")
+        row = []
+        for name, column_type in schema:
+            try:
+                row.append(value_from_json(record.get(name), column_type))
+            except RowError as error:
+                raise RowError(f"row {number}, column {name!r}: {error}") from None
+        rows.append(tuple(row))
+    return rows
+
+
+def no_such_column(name: str, known: list[str]) -> str:
+    meant = {column.casefold(): column for column in known}.get(name.casefold()) or closest(name, known)
+    fix = f"did you mean {meant!r}?" if meant else f"the columns are {', '.join(known[:30])}"
+    return f"there is no column {shortened(name)!r}; {fix}"
+
+
+def value_from_json(value: Any, column_type: ColumnType) -> Any:
+    if value is None:
+        return None
+    try:
+        fitted = FITTERS[column_type](value)
+    except UnfitError as error:
+        reason = str(error) or f"write {WANTED[column_type]}"
+        raise RowError(f"{quoted(value)} is no {column_type.name}: {reason}") from None
+    if column_type is ColumnType.TIMESTAMP and type(value) is str and not _ZONED.search(value):
+        raise RowError(
+            f"{quoted(value)} names no time zone; write it like 2026-03-08T15:04:05Z, or with +09:00"
+        )
+    return fitted
+
+
+def value_from_text(text: str, column_type: ColumnType) -> Any:
+    """An empty cell is NULL. Spaces around a value count only in a STRING or XML."""
+    if column_type in _TEXT_TYPES:
+        return value_from_json(text or None, column_type)
+    word = text.strip()
+    value: Any = word or None
+    if column_type is ColumnType.BOOLEAN:
+        value = _TRUTHS.get(word.lower(), value)
+    elif column_type is ColumnType.FLOAT:
+        is_number = _NUMERAL.fullmatch(word) and math.isfinite(float(word))
+        value = float(word) if is_number else _NON_FINITE_WORDS.get(word.lower(), value)
+    elif column_type is not ColumnType.BLOB and _NUMERAL.fullmatch(word):
+        value = int(word) if _WHOLE.fullmatch(word) else float(word)
+    return value_from_json(value, column_type)
+
+
+def row_to_json(row: Row, schema: Schema) -> dict[str, Any]:
+    return {column.name: value_to_json(value) for column, value in zip(schema, row, strict=True)}
+
+
+def value_to_json(value: Any) -> Any:
+    kind = type(value)
+    if kind is float and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if kind is datetime:
+        return format_time(from_datetime(value))
+    if kind is timedelta:
+        return value // MICROSECOND
+    return base64.b64encode(value).decode() if kind is bytes else value
+
+
+def quoted(value: Any) -> str:
+    """A value for a message: short, and in quotes if it is text."""
+    if type(value) is str:
+        return repr(shortened(value))
+    return "null" if value is None else shortened(value_text(value))
