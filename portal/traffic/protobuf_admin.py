@@ -56,7 +56,7 @@ class ProtobufSchemaForm(forms.ModelForm[ProtobufSchema]):
                 self.instance.set_descriptor_set(content)
                 self.data = {key: self.data.get(key) for key in self.data}
                 self.data["earlier_upload"] = base64.b64encode(content).decode()
-                self.fields["upload"].help_text = "The file that you chose is kept; choose one to replace it."
+                self["upload"].help_text = "The file that you chose is kept; choose one to replace it."
             elif not self.instance.descriptor_set and "upload" not in self.errors:
                 self.add_error("upload", "Choose the file.")
         except ValidationError as error:

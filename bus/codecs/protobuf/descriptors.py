@@ -27,9 +27,8 @@ class DescriptorSet:
 
     def __init__(self, data: bytes) -> None:
         files = _read_files(data)
-        self.type_names = sorted(
-            name for file in files.values() for name in _type_names(file.package, file.message_type)
-        )
+        names = (name for file in files.values() for name in _type_names(file.package, file.message_type))
+        self.type_names = sorted(names, key=lambda name: (name.startswith("google."), name))
         if not self.type_names:
             raise CodecError(
                 "this descriptor set has no message types; give protoc the file that defines them"
@@ -59,9 +58,8 @@ class DescriptorSet:
     def _advice(self, name: str) -> str:
         if close := get_close_matches(name[:200], self.type_names, n=1, cutoff=0.8):
             return f"did you mean {close[0]}?"
-        own_first = sorted(self.type_names, key=lambda known: known.startswith("google."))
-        more = ", …" if len(own_first) > _LISTED_TYPES else ""
-        return f"use one of {', '.join(own_first[:_LISTED_TYPES])}{more}"
+        more = ", …" if len(self.type_names) > _LISTED_TYPES else ""
+        return f"use one of {', '.join(self.type_names[:_LISTED_TYPES])}{more}"
 
 
 def _read_files(data: bytes) -> dict[str, FileDescriptorProto]:

@@ -77,6 +77,7 @@ def post(client, settings):
 def test_form_keeps_the_upload_across_a_mistake_and_a_change(post, client):
     page = post(ADD, "orders.> shop.Ordr", SHOP).text
     assert "did you mean shop.Order?" in page
+    assert "The file that you chose is kept" in page
     kept = re.search(r'name="earlier_upload" value="([^"]+)"', page)[1]
     assert base64.b64decode(kept) == SHOP
     assert post(ADD, " orders.>   Order \r\n\r\nfills shop.Fill", earlier_upload=kept).status_code == 302
