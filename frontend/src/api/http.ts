@@ -50,6 +50,11 @@ export async function getText(path: string, params: Params = {}): Promise<string
   return (await request(path, params)).text();
 }
 
-export function post(path: string): Promise<Response> {
-  return request(path, {}, { method: "POST", headers: { "X-CSRFToken": csrfToken() } });
+export async function postJson<T>(path: string, body: object, signal?: AbortSignal): Promise<T> {
+  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
+  return (await request(path, {}, { method: "POST", headers, body: JSON.stringify(body), signal })).json();
+}
+
+export function post(path: string, params: Params = {}): Promise<Response> {
+  return request(path, params, { method: "POST", headers: { "X-CSRFToken": csrfToken() } });
 }

@@ -25,7 +25,7 @@ export interface LineEditorProps {
   children?: ReactNode;
 }
 
-const markMistake = StateEffect.define<Problem | null>();
+export const markMistake = StateEffect.define<Problem | null>();
 
 function mistakeMarks(text: string, problem: Problem): DecorationSet {
   // The server counts code points, and the editor UTF-16 units. A mistake at the end marks the last character.
@@ -38,7 +38,7 @@ function mistakeMarks(text: string, problem: Problem): DecorationSet {
     : Decoration.none;
 }
 
-const mistake = StateField.define<DecorationSet>({
+export const mistake = StateField.define<DecorationSet>({
   create: () => Decoration.none,
   update(marks, change) {
     const effect = change.effects.find((each) => each.is(markMistake));
@@ -123,7 +123,7 @@ export function LineEditor({ value, problem = null, ...props }: LineEditorProps)
   );
 }
 
-function setText(view: EditorView, text: string): void {
+export function setText(view: EditorView, text: string): void {
   if (view.state.doc.toString() === text) return;
   const insert = view.state.toText(text);
   view.dispatch({

@@ -1,8 +1,8 @@
 import type { BusStatus, ComponentStatus } from "../api/types";
 
-type State = BusStatus["state"] | ComponentStatus["state"];
+export type State = BusStatus["state"] | ComponentStatus["state"] | "silent" | "stopped";
 
-const TONES: Record<State, "good" | "warn" | "bad" | "idle"> = {
+export const TONES: Record<State, "good" | "warn" | "bad" | "idle"> = {
   connected: "good",
   running: "good",
   connecting: "warn",
@@ -11,6 +11,10 @@ const TONES: Record<State, "good" | "warn" | "bad" | "idle"> = {
   degraded: "warn",
   disconnected: "bad",
   retrying: "bad",
+  failed: "bad",
+  failed: "bad",
+  silent: "warn",
+  stopped: "bad",
   disabled: "idle",
 };
 

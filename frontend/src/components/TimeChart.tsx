@@ -10,6 +10,9 @@ import "./TimeChart.css";
 const DAY_SECONDS = 86_400;
 const AXIS_FONT = "11px system-ui, sans-serif";
 
+/** As many as TimeChart.css has colours for. */
+export const MAX_LINES = 8;
+
 function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
   const { date, clock, fraction } = wallClock(Math.round(seconds * 1000), zone);
   if (stepSeconds >= DAY_SECONDS) return date;
@@ -17,7 +20,7 @@ function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
   return stepSeconds < 1 ? `${clock}.${fraction}` : clock;
 }
 
-function options(host: HTMLElement, label: string, zone: Zone): Omit<uPlot.Options, "width" | "height"> {
+function options(host: HTMLElement, lines: string[], zone: Zone): Omit<uPlot.Options, "width" | "height"> {
   const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
   const line = { stroke: colour("--line"), width: 1 };
   const axis = { stroke: colour("--dim"), font: AXIS_FONT, grid: line, ticks: line };
@@ -25,7 +28,7 @@ function options(host: HTMLElement, label: string, zone: Zone): Omit<uPlot.Optio
     tzDate: (seconds) =>
       zone === "utc" ? uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC") : new Date(seconds * 1000),
     padding: [10, 24, 0, 0],
-    legend: { markers: { show: false } },
+    legend: { markers: { show: lines.length > 1 } },
     cursor: { y: false, drag: { x: false } },
     axes: [
       {
@@ -46,41 +49,59 @@ function options(host: HTMLElement, label: string, zone: Zone): Omit<uPlot.Optio
         label: `Time (${zoneLabel(zone)})`,
         value: (_chart, seconds) => (seconds === null ? "–" : timeLabel(seconds, 0, zone)),
       },
-      { label, stroke: colour("--accent"), width: 1.5, value: (_chart, value) => value ?? "–" },
+      ...lines.map(
+        (label, index): uPlot.Series => ({
+          label,
+          stroke: colour(`--series-${index}`),
+          width: 1.5,
+          value: (_chart, value) => value ?? "–",
+        }),
+      ),
     ],
   };
 }
 
 interface Props {
   label: string;
-  /** Seconds since the epoch, ascending, and a value for each. */
-  points: [number[], number[]];
+  /** Their names, where there is more than the one line. */
+  lines?: readonly string[];
+  /** Seconds since the epoch, ascending, and then each line's values. */
+  points: uPlot.AlignedData;
   height: number;
 }
 
-/** One value over time, in the page's zone and theme. */
-export function TimeChart({ label, points, height }: Props) {
+/** Values over time, in the page's zone and theme. */
+export function TimeChart({ label, lines = [label], points, height }: Props) {
   const { ref: host, width } = useElementSize<HTMLDivElement>();
   const chart = useRef<uPlot>(null);
   const zone = useZone();
   const scheme = useComputedColorScheme();
+  const encodedLines = JSON.stringify(lines);
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: a canvas must be drawn again in the new theme's colours
   useEffect(() => {
     if (!host.current) return;
     const made = new uPlot(
-      { ...options(host.current, label, zone), width: 0, height: 0 },
-      [[], []],
+      { ...options(host.current, JSON.parse(encodedLines), zone), width: 0, height: 0 },
+      undefined,
       host.current,
     );
     chart.current = made;
     return () => made.destroy();
-  }, [host, label, zone, scheme]);
+  }, [host, encodedLines, zone, scheme]);
 
   useEffect(() => {
     chart.current?.setSize({ width, height });
     chart.current?.setData(points);
   });
 
-  return <div ref={host} className="time-chart" role="img" aria-label={`Plot of ${label}`} />;
+  return (
+    <div
+      ref={host}
+      className="time-chart"
+      data-lines={lines.length}
+      role="img"
+      aria-label={`Plot of ${label}`}
+    />
+  );
 }

@@ -43,6 +43,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
   const [scrolled, setScrolled] = useState(false);
   const [picked, setPicked] = useState(false);
   const [dated, setDated] = useState(false);
+  const [digits, setDigits] = useState(0);
   const [widths, setWidths] = useState<number[]>([]);
   const { timeline } = feed;
   const held = paused || scrolled || (picked && selected !== "");
@@ -85,6 +86,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
       (_, step) => messageAt(view.first + step) ?? [],
     ).flat();
     setDated([rows[0], rows.at(-1)].some((row) => row && timeParts(row.time, zone).date !== today));
+    setDigits(Math.max(digits, ...rows.map((row) => String(row.sequence ?? "").length)));
     const widest = widen(widths, ["Subject", ...columns], rows);
     if (widest.join() !== widths.join()) setWidths(widest);
     // Being at the top counts only once the newest rows are there, or loading them would jump the view.
@@ -108,7 +110,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
   }
 
   const layout = {
-    "--time-width": dated ? "26ch" : "15ch",
+    "--leading-columns": `${feed.numbered ? `${Math.max(digits, 4)}ch` : ""} ${dated ? 26 : 15}ch`,
     "--text-columns": ["", ...columns]
       .map((_, index) => `minmax(0, min(${widths[index] ?? 0}ch, 32%))`)
       .join(" "),
@@ -117,6 +119,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
   return (
     <div className="message-list" style={layout}>
       <div className="row-list-head message-grid">
+        {feed.numbered && <span className="number">Seq.</span>}
         <span>Time ({zoneLabel(zone)})</span>
         <span>Subject</span>
         {columns.map((column) => (

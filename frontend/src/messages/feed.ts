@@ -15,6 +15,8 @@ export const SEARCH_BUDGET_MS = 300;
 export interface FeedQuery extends Omit<FeedParams, "resume"> {
   since: string;
   until: string;
+  /** Reads a JetStream stream instead of the log. */
+  stream?: { jetstream: string; sequence: string; order: "newest" | "oldest" };
 }
 
 export interface FeedServer {
@@ -37,6 +39,9 @@ export class MessageFeed {
     failure: "",
   };
   readonly live: boolean;
+  /** Whether its messages have sequence numbers to show. */
+  readonly numbered: boolean;
+  readonly oldestFirst: boolean;
   timeline: Timeline | null = null;
   problem: Problem | null = null;
   /** How many messages have arrived that are not in `timeline` yet. */
@@ -53,7 +58,9 @@ export class MessageFeed {
     private readonly query: FeedQuery,
     private readonly server: FeedServer,
   ) {
-    this.live = !query.until && !(Date.parse(query.since) > Date.now());
+    this.numbered = query.stream !== undefined;
+    this.oldestFirst = query.stream?.order === "oldest";
+    this.live = !query.stream && !query.until && !(Date.parse(query.since) > Date.now());
     if (!this.live) this.timeline = new Timeline("", "");
   }
 
@@ -100,9 +107,10 @@ export class MessageFeed {
     const loading = new AbortController();
     this.loading = loading;
     if (this.search.unfinished) this.drawSoon(REDRAW_MS);
-    const { bus, ...filter } = this.query;
+    const { bus, stream, ...filter } = this.query;
     const params = {
       ...filter,
+      ...stream,
       cursor: gap.cursor,
       stop: gap.stop,
       limit: PAGE_ROWS,

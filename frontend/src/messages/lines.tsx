@@ -27,6 +27,7 @@ export function MessageLine({ slot, zone, row, dated, onPick }: MessageProps) {
       // By the time the button is let go, a fast feed has put another message here.
       onPointerDown={(event) => event.button === 0 && onPick(row.id)}
     >
+      {typeof row.sequence === "number" && <span className="number message-sequence">{row.sequence}</span>}
       <time className="dim" dateTime={row.time}>
         {dated ? `${date} ${clock}` : clock}
         <span className="faint">.{fraction}</span>
@@ -62,12 +63,13 @@ export function MarkLine({ slot, zone, mark }: LineProps & { mark: MarkRow }) {
   );
 }
 
-function gapText(gap: Gap, { search }: MessageFeed, zone: Zone): string {
+function gapText(gap: Gap, { search, oldestFirst }: MessageFeed, zone: Zone): string {
   if (search.failure) return `${search.failure} Trying again…`;
   if (gap.count) return `${counted(gap.count, "message")} skipped here; they load when you pause or scroll`;
-  if (search.cancelled) return "Search cancelled; older messages were not searched";
+  if (search.cancelled)
+    return `Search cancelled; ${oldestFirst ? "later" : "older"} messages were not searched`;
   return search.reached && !gap.stop
-    ? `Searching before ${formatShortTime(search.reached, zone)}…`
+    ? `Searching ${oldestFirst ? "after" : "before"} ${formatShortTime(search.reached, zone)}…`
     : "Loading…";
 }
 

@@ -6,11 +6,11 @@ import type { BusList, Status } from "../../api/types";
 import { Command, Empty } from "../../components/Empty";
 import { IconPlus } from "../../components/icons";
 import { Sparkline } from "../../components/Sparkline";
+import { StatusTable } from "../../components/StatusTable";
 import { sendCommand } from "../../lib/commands";
 import { formatCount, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import { BUS_COLUMNS, COMPONENT_COLUMNS, WORKER_COLUMNS } from "./columns";
-import { StatusTable } from "./StatusTable";
 import "./overview.css";
 
 const RATE_SAMPLES = 60;
@@ -27,9 +27,9 @@ function Figure({
   children?: ReactNode;
 }) {
   return (
-    <div className="overview-card overview-figure">
+    <div className="card overview-figure">
       <div>
-        <div className="overview-aside">{title}</div>
+        <div className="aside">{title}</div>
         <strong className={warn ? "warn" : undefined}>{value}</strong>
       </div>
       {children}
@@ -93,7 +93,7 @@ export function OverviewPage() {
       <h1>Overview</h1>
       <Figures buses={buses} status={status} />
       {buses.items.every(({ received }) => received === 0) && (
-        <div className="overview-card">
+        <div className="card">
           <Empty title="No message has arrived yet">
             Add your own bus, or send a message on the built-in one and open Traffic:
             <Command>{sendCommand("local")}</Command>

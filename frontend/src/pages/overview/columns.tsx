@@ -2,17 +2,11 @@ import { Progress } from "@mantine/core";
 import type { BusStatus, ComponentStatus, WorkerStatus } from "../../api/types";
 import { Link } from "../../components/Link";
 import { StateLabel } from "../../components/StateLabel";
+import { type Column, NOTHING } from "../../components/StatusTable";
+import { Time } from "../../components/Time";
 import { formatBytes, formatCount, formatElapsed, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
-import { formatShortTime } from "../../lib/time";
-import { useZone } from "../../lib/zone";
-import type { Column } from "./StatusTable";
-
-function Time({ iso }: { iso: string }) {
-  return <time dateTime={iso}>{formatShortTime(iso, useZone())}</time>;
-}
-
-const NOTHING = <span className="faint">–</span>;
+import { FURTHER_VIEWS } from "../traffic/BusViews";
 
 type Running = BusStatus | ComponentStatus;
 
@@ -42,15 +36,17 @@ const LAST_ERROR: Column<Running> = {
   title: "Last error",
   cell: ({ state, last_error, last_error_time }) =>
     last_error ? (
-      <span className={state === "connected" || state === "running" ? "dim" : "bad"}>
-        {last_error_time && <Time iso={last_error_time} />} {last_error}
-      </span>
+      <div className="aside">
+        {last_error_time && <Time iso={last_error_time} />}{" "}
+        <span className={state === "connected" || state === "running" ? undefined : "bad"}>{last_error}</span>
+      </div>
     ) : (
       NOTHING
     ),
 };
 
 function BusName({ bus }: { bus: BusStatus }) {
+  const further = FURTHER_VIEWS[bus.kind];
   return (
     <>
       <div className="overview-name">
@@ -58,7 +54,13 @@ function BusName({ bus }: { bus: BusStatus }) {
         <span className="tag">{bus.kind}</span>
         {!bus.writable && <span className="tag">read-only</span>}
       </div>
-      <div className="overview-aside">{bus.description}</div>
+      <div className="aside">
+        {further && (
+          <Link href={siteUrl("traffic", { bus: bus.name, view: further.view })}>{further.title}</Link>
+        )}
+        {further && bus.description && " · "}
+        {bus.description}
+      </div>
     </>
   );
 }
@@ -72,7 +74,7 @@ function LogUse({ log }: Pick<BusStatus, "log">) {
         value={(100 * log.bytes) / log.budget_bytes}
         aria-label="Share of the log in use"
       />
-      <div className="overview-aside">
+      <div className="aside">
         {formatBytes(log.bytes)} of {formatBytes(log.budget_bytes)}
         {log.oldest && (
           <>
@@ -85,18 +87,18 @@ function LogUse({ log }: Pick<BusStatus, "log">) {
 }
 
 export const BUS_COLUMNS: Column<BusStatus>[] = [
-  { title: "Bus", width: 280, cell: (bus) => <BusName bus={bus} /> },
+  { title: "Bus", width: 240, cell: (bus) => <BusName bus={bus} /> },
   STATE,
   ...FLOW,
   { title: "Received", width: 116, numeric: true, cell: ({ received }) => formatCount(received) },
-  { title: "Log", width: 240, cell: ({ log }) => <LogUse log={log} /> },
+  { title: "Log", width: 220, cell: ({ log }) => <LogUse log={log} /> },
   LAST_ERROR,
 ];
 
 export const COMPONENT_COLUMNS: Column<ComponentStatus>[] = [
   {
     title: "Component",
-    width: 280,
+    width: 240,
     cell: ({ name, kind, role }) => (
       <div className="overview-name">
         {name}
@@ -107,12 +109,12 @@ export const COMPONENT_COLUMNS: Column<ComponentStatus>[] = [
   },
   STATE,
   ...FLOW,
-  { title: "Worker", width: 356, cell: ({ worker }) => worker ?? NOTHING },
+  { title: "Worker", width: 336, cell: ({ worker }) => worker ?? NOTHING },
   LAST_ERROR,
 ];
 
 export const WORKER_COLUMNS: Column<WorkerStatus>[] = [
-  { title: "Worker", width: 280, cell: ({ name }) => <div className="overview-name">{name}</div> },
+  { title: "Worker", width: 240, cell: ({ name }) => <div className="overview-name">{name}</div> },
   { title: "Started", width: 164, cell: ({ started }) => <Time iso={started} /> },
   { title: "Components", width: 140, numeric: true, cell: ({ components }) => components },
   { title: "CPU", width: 92, numeric: true, cell: ({ cpu_percent }) => `${Math.round(cpu_percent)}%` },

@@ -4,6 +4,7 @@ import { StateLabel } from "../../components/StateLabel";
 import { navigate } from "../../lib/address";
 import { formatCount, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
+import { BusViews } from "./BusViews";
 
 function BusFacts({ bus }: { bus: BusStatus }) {
   return (
@@ -25,7 +26,13 @@ function BusFacts({ bus }: { bus: BusStatus }) {
   );
 }
 
-export function BusBar({ buses, bus }: { buses: readonly BusStatus[]; bus: BusStatus | undefined }) {
+interface Props {
+  buses: readonly BusStatus[];
+  bus: BusStatus | undefined;
+  view: string;
+}
+
+export function BusBar({ buses, bus, view }: Props) {
   const names = buses.map(({ name }) => name);
   return (
     <>
@@ -38,6 +45,7 @@ export function BusBar({ buses, bus }: { buses: readonly BusStatus[]; bus: BusSt
           value={bus?.name ?? ""}
           onChange={(event) => navigate(siteUrl("traffic", { bus: event.currentTarget.value }))}
         />
+        {bus && <BusViews bus={bus} current={view} />}
         {bus && <BusFacts bus={bus} />}
       </header>
       {bus?.last_error && bus.state !== "connected" && bus.state !== "disabled" && (

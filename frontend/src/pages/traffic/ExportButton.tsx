@@ -3,7 +3,7 @@ import { useState } from "react";
 import { busPath, request } from "../../api/http";
 import { IconDownload } from "../../components/icons";
 import { announceFailure } from "../../lib/notices";
-import { filterOf, type TrafficView } from "./view";
+import { filterOf, streamOf, type TrafficView } from "./view";
 
 const SAVE_MS = 60_000;
 
@@ -21,10 +21,14 @@ export function ExportButton({ view }: { view: TrafficView }) {
     const controller = new AbortController();
     setRunning(controller);
     try {
-      const response = await request(busPath(view.bus, "/export"), filterOf(view), {
-        signal: controller.signal,
-      });
-      save(`${view.bus}.jsonl`, await response.blob());
+      const response = await request(
+        busPath(view.bus, "/export"),
+        { ...filterOf(view), ...streamOf(view) },
+        {
+          signal: controller.signal,
+        },
+      );
+      save(`${view.jetstream || view.bus}.jsonl`, await response.blob());
     } catch (error) {
       if (!controller.signal.aborted) announceFailure("Nothing was exported", error as Error);
     }

@@ -19,6 +19,7 @@ const CAPTIONS: Record<string, string> = {
   where: "Where",
   since: "From",
   until: "To",
+  sequence: "From sequence",
   columns: "Column",
 };
 

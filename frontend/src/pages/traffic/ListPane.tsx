@@ -1,6 +1,6 @@
 import { Button, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { useSyncExternalStore } from "react";
+import { type ReactNode, useSyncExternalStore } from "react";
 import { busPath } from "../../api/http";
 import { apiQuery } from "../../api/queries";
 import type { BusStatus, SubjectSummary } from "../../api/types";
@@ -28,7 +28,7 @@ import {
 
 const SUMMARY_REFRESH_MS = 2000;
 
-interface Props {
+export interface ListProps {
   bus: BusStatus;
   view: TrafficView;
   feed: MessageFeed;
@@ -69,7 +69,7 @@ function LogReach({ log }: BusStatus) {
   );
 }
 
-function NoMessages({ bus, view, feed }: Props) {
+function NoMessages({ bus, view, feed }: ListProps) {
   const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
   const filtered = Object.values(filterOf(view)).some(Boolean);
   const clear = (
@@ -108,7 +108,7 @@ function NoMessages({ bus, view, feed }: Props) {
   );
 }
 
-function Messages({ bus, view, feed }: Props) {
+export function Messages({ view, feed, empty }: Omit<ListProps, "bus"> & { empty: ReactNode }) {
   const { message } = useSelection();
   return (
     <MessageList
@@ -120,12 +120,12 @@ function Messages({ bus, view, feed }: Props) {
       onSelect={selectMessage}
       onResume={() => changeView({ paused: false })}
       onRemoveColumn={(column) => changeFilter({ column: view.column.filter((each) => each !== column) })}
-      empty={<NoMessages bus={bus} view={view} feed={feed} />}
+      empty={empty}
     />
   );
 }
 
-export function ListPane({ bus, view, feed }: Props) {
+export function ListPane({ bus, view, feed }: ListProps) {
   const PauseIcon = view.paused ? IconPlayerPlayFilled : IconPlayerPauseFilled;
   return (
     <section className="pane list-pane" aria-label="Message list">
@@ -153,7 +153,7 @@ export function ListPane({ bus, view, feed }: Props) {
           <ExportButton view={view} />
         </Group>
       </div>
-      <Messages bus={bus} view={view} feed={feed} />
+      <Messages view={view} feed={feed} empty={<NoMessages bus={bus} view={view} feed={feed} />} />
       <FeedStatus feed={feed}>
         <LogReach {...bus} />
       </FeedStatus>

@@ -8,8 +8,10 @@ import { SidePane } from "../../components/SidePane";
 import { siteUrl } from "../../lib/site";
 import { useFeed } from "../../messages/useFeed";
 import { BusBar } from "./BusBar";
+import { DaemonsView } from "./daemons/DaemonsView";
 import { DetailPane } from "./detail/DetailPane";
 import { FilterBar } from "./FilterBar";
+import { JetStreamView } from "./jetstream/JetStreamView";
 import { ListPane } from "./ListPane";
 import { SubjectTree } from "./SubjectTree";
 import { useTrafficKeys } from "./shortcuts";
@@ -40,6 +42,12 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   );
 }
 
+function BusView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
+  if (view.view === "daemons") return <DaemonsView bus={bus.name} find={view.find} />;
+  if (view.view === "jetstream") return <JetStreamView bus={bus} view={view} />;
+  return <Panes bus={bus} view={view} />;
+}
+
 export function TrafficPage() {
   const view = useView();
   const { frame, problem } = useTopic("buses", {});
@@ -53,9 +61,9 @@ export function TrafficPage() {
   const bus = frame.items.find(({ name }) => name === view.bus);
   return (
     <>
-      <BusBar buses={frame.items} bus={bus} />
+      <BusBar buses={frame.items} bus={bus} view={view.view} />
       {bus ? (
-        <Panes key={bus.name} bus={bus} view={view} />
+        <BusView key={bus.name} bus={bus} view={view} />
       ) : (
         <Empty title={`There is no bus named "${view.bus}"`}>
           <span>

@@ -3,7 +3,7 @@ import { apiQuery, queryClient } from "../../api/queries";
 import type { Completion, CompletionList } from "../../api/types";
 import type { TrafficView } from "./view";
 
-export async function loadCompletions({ bus, subject }: TrafficView): Promise<Completion[]> {
-  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), { subject });
+export async function loadCompletions({ bus, subject, jetstream }: TrafficView): Promise<Completion[]> {
+  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), { subject, jetstream });
   return (await queryClient.fetchQuery({ ...query, staleTime: 5000, retry: false })).items;
 }

@@ -25,7 +25,7 @@ export function focusOn(target: keyof typeof TARGETS): void {
   document.getElementById(TARGETS[target])?.focus();
 }
 
-export function useTrafficKeys({ paused }: TrafficView): void {
+export function useTrafficKeys({ paused, jetstream }: TrafficView): void {
   const closeMessage = ({ target }: KeyboardEvent) =>
     (target as Element).closest("[role=dialog], [role=menu]") || selectMessage("");
   useHotkeys([
@@ -33,7 +33,7 @@ export function useTrafficKeys({ paused }: TrafficView): void {
     ["w", () => focusOn("where")],
     ["s", () => focusOn("tree")],
     ["m", () => focusOn("list")],
-    ["p", () => changeView({ paused: !paused })],
+    ["p", () => jetstream || changeView({ paused: !paused })],
     ["Escape", closeMessage, { preventDefault: false }],
   ]);
 }

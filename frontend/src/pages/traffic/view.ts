@@ -7,6 +7,10 @@ function readView(query: URLSearchParams) {
   const flag = (name: string) => ["true", "1"].includes(text(name));
   return {
     bus: text("bus"),
+    /** Empty for the live messages. */
+    view: text("jetstream") ? "jetstream" : text("view"),
+    jetstream: text("jetstream"),
+    sequence: text("sequence"),
     subject: text("subject"),
     text: text("text"),
     regex: text("regex"),
@@ -55,6 +59,11 @@ export function selectMessage(message: string): void {
 
 export function filterOf({ subject, text, regex, where, invert, since, until }: TrafficView) {
   return { subject, text, regex, where, invert, since, until };
+}
+
+/** What a request needs to read the JetStream stream in view; nothing, if it is the log. */
+export function streamOf({ jetstream, sequence }: TrafficView) {
+  return { jetstream, sequence: jetstream && sequence };
 }
 
 export const NO_FILTER = filterOf(readView(new URLSearchParams()));

@@ -11,7 +11,8 @@ import { announce, announceFailure } from "../../../lib/notices";
 import type { DetailProps } from "./props";
 
 function CopyMenu({ view, message }: DetailProps) {
-  const fetched = (rest: string, params = {}) => getText(messagePath(view.bus, message.id, rest), params);
+  const fetched = (rest: string, params = {}) =>
+    getText(messagePath(view.bus, message.id, rest), { ...params, jetstream: view.jetstream });
   return (
     <Menu position="bottom-end">
       <Menu.Target>
@@ -34,7 +35,7 @@ function CopyMenu({ view, message }: DetailProps) {
 function Resend({ view, message }: DetailProps) {
   const [asking, question] = useDisclosure();
   const resend = useMutation({
-    mutationFn: () => post(messagePath(view.bus, message.id, "/resend")),
+    mutationFn: () => post(messagePath(view.bus, message.id, "/resend"), { jetstream: view.jetstream }),
     onSuccess: () => announce(`Sent to ${message.subject}`),
     onError: (error) => announceFailure("The message was not sent", error),
     onSettled: question.close,
@@ -68,7 +69,7 @@ export function Actions({ view, message, writable }: DetailProps & { writable: b
       <Tooltip label="Download the payload">
         <ActionIcon
           component="a"
-          href={apiUrl(messagePath(view.bus, message.id, "/raw"))}
+          href={apiUrl(messagePath(view.bus, message.id, "/raw"), { jetstream: view.jetstream })}
           download
           variant="subtle"
           color="gray"

@@ -55,7 +55,15 @@ function Facts({ view, message }: DetailProps) {
   const zone = useZone();
   return (
     <dl className="facts detail-facts">
-      <dt>Time</dt>
+      {typeof message.sequence === "number" && (
+        <>
+          <dt>Sequence</dt>
+          <dd className="mono" data-testid="message-sequence">
+            {message.sequence}
+          </dd>
+        </>
+      )}
+      <dt>{view.jetstream ? "Stored" : "Time"}</dt>
       <dd>
         <time className="mono" dateTime={message.time}>
           {formatTime(message.time, zone)}
@@ -73,7 +81,7 @@ function Facts({ view, message }: DetailProps) {
           <dd className="mono">{message.reply}</dd>
         </>
       )}
-      <CounterpartFact key={message.id} view={view} message={message} />
+      {!view.jetstream && <CounterpartFact key={message.id} view={view} message={message} />}
       {message.headers.map(([name, value], index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: names repeat, and the order is part of the message
         <Fragment key={index}>
@@ -129,7 +137,10 @@ const StillMessage = memo(Message);
 
 function Selected({ view, writable }: { view: DetailProps["view"]; writable: boolean }) {
   const { data, error } = useQuery({
-    ...apiQuery<MessageDetail>(messagePath(view.bus, view.message), { format: view.format }),
+    ...apiQuery<MessageDetail>(messagePath(view.bus, view.message), {
+      format: view.format,
+      jetstream: view.jetstream,
+    }),
     placeholderData: keepPreviousData,
     staleTime: Number.POSITIVE_INFINITY,
   });
@@ -157,7 +168,7 @@ export function DetailPane({ view, writable }: { view: TrafficView; writable: bo
   return (
     <Empty title="Select a message">
       <span style={{ marginBottom: 12 }}>Its fields, text and bytes are shown here.</span>
-      <Shortcuts shortcuts={TRAFFIC_SHORTCUTS} />
+      {!view.jetstream && <Shortcuts shortcuts={TRAFFIC_SHORTCUTS} />}
     </Empty>
   );
 }

@@ -10,7 +10,9 @@ import { selectMessage } from "../view";
 import type { DetailProps } from "./props";
 
 export function DifferenceTab({ view, message }: DetailProps) {
-  const { data, error } = useQuery(apiQuery<Comparison>(messagePath(view.bus, message.id, "/difference")));
+  const { data, error } = useQuery(
+    apiQuery<Comparison>(messagePath(view.bus, message.id, "/difference"), { jetstream: view.jetstream }),
+  );
   if (!data && !error) return <Loader size="sm" m="auto" />;
   if (!data?.previous) return <Empty title="Nothing to compare with">{error?.message ?? data?.reason}</Empty>;
   const { previous, changes, changes_omitted, reason } = data;

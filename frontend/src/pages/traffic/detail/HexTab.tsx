@@ -11,14 +11,14 @@ import type { DetailProps } from "./props";
 const PAGE_BYTES = 4096;
 const WIDTH_FOR_SIXTEEN = 560;
 
-function Pages({ path, size }: { path: string; size: number }) {
+function Pages({ path, jetstream, size }: { path: string; jetstream: string; size: number }) {
   const { ref, width } = useElementSize();
   const [page, setPage] = useState(1);
   const range = { offset: (page - 1) * PAGE_BYTES, length: PAGE_BYTES };
   const { data, error } = useQuery({
-    queryKey: [path, range],
+    queryKey: [path, jetstream, range],
     queryFn: async ({ signal }) =>
-      new Uint8Array(await (await request(path, range, { signal })).arrayBuffer()),
+      new Uint8Array(await (await request(path, { ...range, jetstream }, { signal })).arrayBuffer()),
   });
   if (error) return <Empty title="The bytes cannot be shown">{error.message}</Empty>;
   const lines = data ? hexLines(data, range.offset, width >= WIDTH_FOR_SIXTEEN ? 16 : 8) : [];
@@ -51,5 +51,12 @@ function Pages({ path, size }: { path: string; size: number }) {
 
 export function HexTab({ view, message }: DetailProps) {
   if (message.size === 0) return <Empty title="The payload is empty" />;
-  return <Pages key={message.id} path={messagePath(view.bus, message.id, "/raw")} size={message.size} />;
+  return (
+    <Pages
+      key={message.id}
+      path={messagePath(view.bus, message.id, "/raw")}
+      jetstream={view.jetstream}
+      size={message.size}
+    />
+  );
 }

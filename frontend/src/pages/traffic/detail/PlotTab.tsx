@@ -12,14 +12,18 @@ import { Series } from "./series";
 interface PlotProps {
   bus: string;
   subject: string;
+  jetstream: string;
+  /** Where a JetStream stream's values end. */
+  until: string;
   path: string;
   paths: string[];
 }
 
-function Plot({ bus, subject, path, paths }: PlotProps) {
+function Plot({ bus, subject, jetstream, until, path, paths }: PlotProps) {
   const series = useMemo(
-    () => new Series({ bus, subject, columns: [path] }, feedServer),
-    [bus, subject, path],
+    () =>
+      new Series({ bus, subject, columns: [path] }, feedServer, jetstream ? { jetstream, until } : undefined),
+    [bus, subject, jetstream, until, path],
   );
   useEffect(() => series.start(), [series]);
   const { points, latest, skipped, loading, problem } = useStore(series.state);
@@ -44,7 +48,7 @@ function Plot({ bus, subject, path, paths }: PlotProps) {
       <footer className="pane-foot">
         {loading && <Loader size={11} />}
         <span className="clip" data-testid="plot-count">
-          {counted(points[0].length, "value")} on this subject, live
+          {counted(points[0].length, "value")} on this subject, {jetstream ? "up to this message" : "live"}
         </span>
         {skipped > 0 && <span className="warn">{formatCount(skipped)} skipped at this rate</span>}
       </footer>
@@ -56,5 +60,14 @@ export function PlotTab({ view, message }: DetailProps) {
   const paths = message.fields.filter(({ numeric }) => numeric).map(({ path }) => path);
   const path = paths.includes(view.plot) ? view.plot : paths[0];
   if (!path) return <Empty title="This message has no numeric field" />;
-  return <Plot bus={view.bus} subject={message.subject} path={path} paths={paths} />;
+  return (
+    <Plot
+      bus={view.bus}
+      subject={message.subject}
+      jetstream={view.jetstream}
+      until={view.jetstream && message.time}
+      path={path}
+      paths={paths}
+    />
+  );
 }

@@ -32,38 +32,45 @@ export class Series {
   constructor(
     private readonly source: { bus: string; subject: string; columns: [string] },
     private readonly server: FeedServer,
+    /** Takes the values from a JetStream stream instead, up to a time. */
+    private readonly stream?: { jetstream: string; until: string },
   ) {}
 
   /** Gives the function that stops it. */
   start(): () => void {
     const stopped = new AbortController();
+    if (this.stream) this.loadHistory("", stopped.signal);
+    const unsubscribe = this.stream ? undefined : this.follow(stopped.signal);
+    return () => {
+      unsubscribe?.();
+      stopped.abort();
+      clearTimeout(this.redraw);
+    };
+  }
+
+  private follow(signal: AbortSignal): () => void {
     let position = "";
-    const unsubscribe = this.server.socket.subscribe({
+    return this.server.socket.subscribe({
       topic: "messages",
       params: () => ({ ...this.source, resume: position }),
       onFrame: (frame) => {
-        if (!position) this.loadHistory(frame.position, stopped.signal);
+        if (!position) this.loadHistory(frame.position, signal);
         position = frame.position;
         this.skipped += frame.skipped;
         this.add(frame.items);
       },
       onRefusal: ({ detail }) => this.update({ problem: detail, loading: false }),
     });
-    return () => {
-      unsubscribe();
-      stopped.abort();
-      clearTimeout(this.redraw);
-    };
   }
 
   private async loadHistory(position: string, signal: AbortSignal): Promise<void> {
     const { bus, ...filter } = this.source;
     let cursor: string | null = position;
     try {
-      for (let limit = HISTORY_POINTS; cursor && limit > 0; ) {
+      for (let limit = HISTORY_POINTS; cursor !== null && limit > 0; ) {
         const page = await this.server.list(
           bus,
-          { ...filter, cursor, limit, budget_ms: SEARCH_BUDGET_MS },
+          { ...filter, ...this.stream, cursor, limit, budget_ms: SEARCH_BUDGET_MS },
           signal,
         );
         this.add(page.items);

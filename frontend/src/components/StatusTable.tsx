@@ -1,4 +1,7 @@
 import type { ReactNode } from "react";
+import "./StatusTable.css";
+
+export const NOTHING = <span className="faint">–</span>;
 
 export interface Column<Row> {
   title: string;
@@ -12,7 +15,7 @@ interface Props<Row> {
   title: string;
   columns: readonly Column<Row>[];
   rows: readonly Row[];
-  keyOf(row: Row): string;
+  keyOf(row: Row, index: number): string;
   action?: ReactNode;
   empty: ReactNode;
 }
@@ -21,11 +24,11 @@ export function StatusTable<Row>({ title, columns, rows, keyOf, action, empty }:
   const align = (column: Column<Row>) => (column.numeric ? "number" : undefined);
   return (
     <section>
-      <header className="overview-heading">
+      <header className="status-heading">
         <h2>{title}</h2>
         {action}
       </header>
-      <div className="overview-card">
+      <div className="card">
         {rows.length === 0 ? (
           empty
         ) : (
@@ -40,8 +43,8 @@ export function StatusTable<Row>({ title, columns, rows, keyOf, action, empty }:
               </tr>
             </thead>
             <tbody>
-              {rows.map((row) => (
-                <tr key={keyOf(row)}>
+              {rows.map((row, index) => (
+                <tr key={keyOf(row, index)}>
                   {columns.map((column) => (
                     <td key={column.title} className={align(column)}>
                       {column.cell(row)}

@@ -1,0 +1,6 @@
+import { formatShortTime } from "../lib/time";
+import { useZone } from "../lib/zone";
+
+export function Time({ iso }: { iso: string }) {
+  return <time dateTime={iso}>{formatShortTime(iso, useZone())}</time>;
+}

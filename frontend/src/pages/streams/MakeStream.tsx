@@ -1,0 +1,219 @@
+import { Button, Checkbox, Group, Loader, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { type FormEvent, useState } from "react";
+import { busPath, postJson } from "../../api/http";
+import { apiQuery, useMe } from "../../api/queries";
+import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
+import { IconPlus, IconRipple } from "../../components/icons";
+import { navigate } from "../../lib/address";
+import { counted } from "../../lib/format";
+import { written } from "./ccl";
+import { mistakes } from "./form";
+import { viewUrl } from "./view";
+
+const TYPES: ProposedColumn["type"][] = [
+  "string",
+  "long",
+  "integer",
+  "float",
+  "boolean",
+  "timestamp",
+  "interval",
+  "blob",
+  "xml",
+];
+
+interface Source {
+  bus: string;
+  subject: string;
+}
+
+interface Draft extends Required<ProposedColumn> {
+  id: number;
+  included: boolean;
+}
+
+/** Every source is spelled out, so that a column that is renamed goes on reading its field. */
+function draftOf({ name, type, source, example = "" }: ProposedColumn, id: number): Draft {
+  return { id, included: true, name, type, source: source || (name && written(name)), example };
+}
+
+function columnOf(draft: Draft): ProposedColumn {
+  const [name, source] = [draft.name.trim(), draft.source.trim()];
+  return { name, type: draft.type, source: source === written(name) ? "" : source };
+}
+
+function ColumnLine({ draft, onChange }: { draft: Draft; onChange(change: Partial<Draft>): void }) {
+  const box = (label: string) => ({
+    size: "xs",
+    disabled: !draft.included,
+    "aria-label": `${label} of column ${draft.id + 1}`,
+  });
+  return (
+    <>
+      <Checkbox
+        size="xs"
+        aria-label={`Include column ${draft.id + 1}`}
+        checked={draft.included}
+        onChange={() => onChange({ included: !draft.included })}
+      />
+      <TextInput
+        {...box("Name")}
+        required
+        value={draft.name}
+        onChange={(event) => onChange({ name: event.currentTarget.value })}
+      />
+      <NativeSelect
+        {...box("Type")}
+        data={TYPES}
+        value={draft.type}
+        onChange={(event) => onChange({ type: event.currentTarget.value as Draft["type"] })}
+      />
+      <TextInput
+        {...box("Source")}
+        classNames={{ input: "mono" }}
+        placeholder="The field of that name"
+        value={draft.source}
+        onChange={(event) => onChange({ source: event.currentTarget.value, example: "" })}
+      />
+      <span className="clip mono dim" title={draft.example}>
+        {draft.example}
+      </span>
+    </>
+  );
+}
+
+function Form({ bus, proposal, onCancel, ...props }: Source & { proposal: Proposal; onCancel(): void }) {
+  const [stream, setStream] = useState(proposal.stream);
+  const [subject, setSubject] = useState(props.subject);
+  const [drafts, setDrafts] = useState(() => proposal.columns.map(draftOf));
+  const [timeId, setTimeId] = useState("");
+  const included = drafts.filter((draft) => draft.included);
+  const times = included.filter(({ type }) => type === "timestamp");
+  const time = times.find(({ id }) => String(id) === timeId);
+  const make = useMutation({
+    mutationFn: () =>
+      postJson<StreamInfo>("/streams", {
+        bus,
+        subject: subject.trim(),
+        stream: stream.trim(),
+        columns: included.map(columnOf),
+        time_column: time?.name.trim() ?? "",
+      }),
+    onSuccess: ({ name }) => navigate(viewUrl({ stream: name })),
+  });
+  const wrong = mistakes(make.error, ["stream", "subject", "time_column"]);
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    make.mutate();
+  }
+
+  return (
+    <form onSubmit={submit} onChange={() => make.reset()}>
+      <Stack gap="sm">
+        <span className="dim">
+          Each message from now on becomes a row.{" "}
+          {proposal.columns.length > 0
+            ? `These columns fit the last ${counted(proposal.sampled, "message")}.`
+            : "No recent message on this subject has fields to propose, so add the columns yourself."}
+        </span>
+        <Group grow align="start" gap="xs">
+          <TextInput
+            autoFocus
+            required
+            size="xs"
+            label="Name of the stream"
+            value={stream}
+            error={wrong.get("stream")}
+            onChange={(event) => setStream(event.currentTarget.value)}
+          />
+          <TextInput
+            required
+            size="xs"
+            label={`Subject on ${bus}`}
+            value={subject}
+            error={wrong.get("subject")}
+            onChange={(event) => setSubject(event.currentTarget.value)}
+          />
+          <NativeSelect
+            size="xs"
+            label="A row's time"
+            data={[
+              { value: "", label: "That of its message" },
+              ...times.map(({ id, name }) => ({ value: String(id), label: `The column ${name}` })),
+            ]}
+            value={time ? timeId : ""}
+            error={wrong.get("time_column")}
+            onChange={(event) => setTimeId(event.currentTarget.value)}
+          />
+        </Group>
+        <div className="proposed-columns">
+          {["", "Column", "Type", "From a field, path or expression", "Example"].map((title) => (
+            <small key={title}>{title}</small>
+          ))}
+          {drafts.map((draft) => (
+            <ColumnLine
+              key={draft.id}
+              draft={draft}
+              onChange={(change) => setDrafts(drafts.with(draft.id, { ...draft, ...change }))}
+            />
+          ))}
+        </div>
+        {wrong.has("") && (
+          <span className="bad" role="alert">
+            {wrong.get("")}
+          </span>
+        )}
+        <Group gap="xs">
+          <Button
+            variant="subtle"
+            leftSection={<IconPlus size={14} />}
+            onClick={() => setDrafts([...drafts, draftOf({ name: "", type: "string" }, drafts.length)])}
+          >
+            Add a column
+          </Button>
+          <Button ml="auto" variant="default" onClick={onCancel}>
+            Cancel
+          </Button>
+          <Button type="submit" disabled={included.length === 0} loading={make.isPending}>
+            Create the stream
+          </Button>
+        </Group>
+      </Stack>
+    </form>
+  );
+}
+
+function Proposed({ bus, subject, onCancel }: Source & { onCancel(): void }) {
+  const { data, error } = useQuery({
+    ...apiQuery<Proposal>(busPath(bus, "/proposal"), { subject }),
+    gcTime: 0,
+    refetchOnReconnect: false,
+  });
+  if (error) return <p className="bad">{error.message}</p>;
+  if (!data) return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  return <Form bus={bus} subject={subject} proposal={data} onCancel={onCancel} />;
+}
+
+/** Traffic's way to a stream: it proposes the columns, and creates the stream and its input adapter together. */
+export function MakeStream(source: Source) {
+  const [opened, { open, close }] = useDisclosure();
+  if (useMe()?.role !== "admin") return null;
+  return (
+    <>
+      <Button
+        size="compact-xs"
+        variant="light"
+        leftSection={<IconRipple size={15} stroke={1.7} />}
+        onClick={open}
+      >
+        Make a stream
+      </Button>
+      <Modal opened={opened} onClose={close} title="Make a stream" size={860} closeOnClickOutside={false}>
+        <Proposed {...source} onCancel={close} />
+      </Modal>
+    </>
+  );
+}

@@ -1,0 +1,29 @@
+import { Button } from "@mantine/core";
+import type { QueryInfo } from "../../../api/types";
+import { Link } from "../../../components/Link";
+import { CclEditor } from "../editor/CclEditor";
+import { type Flow, neighbours, nodeId } from "../graph";
+import { viewUrl } from "../view";
+import { Heading, Related, StatusFacts } from "./parts";
+
+export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) {
+  const { name, ccl } = query;
+  const id = nodeId("query", name);
+  return (
+    <div className="pane streams-main">
+      <Heading kind="query" name={name} tag="query" adminUrl={query.admin_url}>
+        <Button component={Link} href={viewUrl({ editor: true, query: name, ccl, run: true })}>
+          Open in the editor
+        </Button>
+      </Heading>
+      <CclEditor value={ccl.trimEnd()} />
+      <div className="streams-sections query-sections">
+        <dl className="facts">
+          <StatusFacts {...query.status} />
+        </dl>
+        <Related title="Reads" nodes={neighbours(flow, id, "before")} none="Nothing" />
+        <Related title="Writes its results to" nodes={neighbours(flow, id, "after")} none="Nothing" />
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,129 @@
+import { Button, Switch } from "@mantine/core";
+import { useMe } from "../../../api/queries";
+import type { StreamInfo } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { Link } from "../../../components/Link";
+import { SidePane } from "../../../components/SidePane";
+import { formatCount, formatElapsed, formatRate } from "../../../lib/format";
+import { formatShortTime } from "../../../lib/time";
+import { useZone } from "../../../lib/zone";
+import { backticked } from "../ccl";
+import { everyRow } from "../editor/starters";
+import { type Flow, neighbours, nodeId } from "../graph";
+import { useLiveQuery } from "../results/live";
+import { Results } from "../results/Results";
+import { changeView, type StreamsView, viewUrl } from "../view";
+import { Count, Fact, Heading, Related } from "./parts";
+import { TypeRow } from "./TypeRow";
+
+function timeRule({ time, time_column }: StreamInfo): string {
+  if (time === "column") return `The column ${time_column}`;
+  return time === "server" ? "When the server takes it in" : "That of its message, or of its cause";
+}
+
+function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
+  const zone = useZone();
+  const id = nodeId("stream", stream.name);
+  return (
+    <div className="streams-sections">
+      {stream.description && <span>{stream.description}</span>}
+      <dl className="facts">
+        <Fact title="Rate">{formatRate(stream.rate)} a second</Fact>
+        <Fact title="Received">{formatCount(stream.received)}</Fact>
+        <Fact title="Retained">{formatCount(stream.retained)}</Fact>
+        <Fact title="Set aside">
+          <Count of={stream.set_aside} />
+        </Fact>
+        {stream.keep && <Fact title="Window">{stream.keep}</Fact>}
+        <Fact title="A row's time">{timeRule(stream)}</Fact>
+        {stream.time === "column" && (
+          <Fact title="May be late by">
+            {stream.lateness_ms ? formatElapsed(stream.lateness_ms * 1000) : "Nothing"}
+          </Fact>
+        )}
+        {stream.watermark && <Fact title="Complete up to">{formatShortTime(stream.watermark, zone)}</Fact>}
+      </dl>
+      <Related
+        title="Fed by"
+        nodes={neighbours(flow, id, "before")}
+        none="Only rows that are typed or posted"
+      />
+      <Related title="Read by" nodes={neighbours(flow, id, "after")} none="No query or adapter" />
+      <section aria-label="Columns">
+        <h3>Columns</h3>
+        {stream.columns.map(({ name, type }) => (
+          <div key={name} className="stream-column">
+            <span className="clip mono" title={name}>
+              {name}
+            </span>
+            <span className="dim">{type}</span>
+          </div>
+        ))}
+      </section>
+    </div>
+  );
+}
+
+interface Props {
+  stream: StreamInfo;
+  flow: Flow;
+  view: StreamsView;
+}
+
+export function StreamDetails({ stream, flow, view }: Props) {
+  const role = useMe()?.role;
+  const mayType = role === "operator" || role === "admin";
+  const live = useLiveQuery(
+    { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside },
+    stream.columns,
+  );
+  const empty = view.aside ? (
+    <Empty title="No row has been set aside">
+      One is when it comes too late, is dated far ahead, or has no time.
+    </Empty>
+  ) : (
+    <Empty title="No rows yet">They appear here as they arrive.{mayType && " You can also type one."}</Empty>
+  );
+  return (
+    <div className="pane streams-main">
+      <Heading
+        kind="stream"
+        name={stream.name}
+        tag={stream.keep ? "window" : "stream"}
+        adminUrl={stream.admin_url}
+      >
+        <Button component={Link} href={viewUrl({ editor: true, ccl: everyRow(stream), run: true })}>
+          Query this
+        </Button>
+        {mayType && (
+          <Button
+            variant={view.typing ? "light" : "default"}
+            aria-expanded={view.typing}
+            onClick={() => changeView({ typing: !view.typing })}
+          >
+            Type a row
+          </Button>
+        )}
+      </Heading>
+      <div className="streams-panes">
+        <div className="pane streams-main">
+          {mayType && view.typing && <TypeRow stream={stream} />}
+          <Results live={live} empty={empty}>
+            {(stream.set_aside > 0 || view.aside) && (
+              <Switch
+                className="push"
+                size="xs"
+                label={`Show the ${formatCount(stream.set_aside)} set aside`}
+                checked={view.aside}
+                onChange={() => changeView({ aside: !view.aside, paused: false })}
+              />
+            )}
+          </Results>
+        </div>
+        <SidePane label="About the stream" side="right" initialWidth={290}>
+          <Facts stream={stream} flow={flow} />
+        </SidePane>
+      </div>
+    </div>
+  );
+}

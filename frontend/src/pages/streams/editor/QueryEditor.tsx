@@ -1,0 +1,103 @@
+import { Button, Modal } from "@mantine/core";
+import { useDebouncedValue, useDisclosure } from "@mantine/hooks";
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState, useSyncExternalStore } from "react";
+import { ApiError, postJson } from "../../../api/http";
+import { useMe } from "../../../api/queries";
+import type { Dataflow, QueryCheck } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { IconPlayerPlayFilled } from "../../../components/icons";
+import { Store } from "../../../lib/store";
+import { useLiveQuery } from "../results/live";
+import { Results } from "../results/Results";
+import { changeView, useDraft, viewUrl } from "../view";
+import { CclEditor } from "./CclEditor";
+import { completionsFor } from "./completions";
+import { Examples } from "./Examples";
+import { SaveQuery } from "./SaveQuery";
+
+const CHECK_AFTER_MS = 600;
+
+/** Leads back to the last text, so that a look at a stream loses nothing. */
+export const editorUrl = new Store(viewUrl({ editor: true }));
+
+/** What the server makes of the text, once typing has paused. */
+function useCheck(ccl: string) {
+  const [settled] = useDebouncedValue(ccl, CHECK_AFTER_MS);
+  const { data, error } = useQuery({
+    queryKey: ["/query/check", ccl],
+    queryFn: ({ signal }) => postJson<QueryCheck>("/query/check", { ccl }, signal),
+    enabled: settled === ccl && ccl.trim() !== "",
+  });
+  return { check: data, problem: error instanceof ApiError ? error.problem : undefined };
+}
+
+export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing: string }) {
+  const { ccl, run } = useDraft();
+  const me = useMe();
+  const [saving, save] = useDisclosure();
+  const [running, setRunning] = useState({ ccl: "", attempt: 0 });
+  const blank = ccl.trim() === "";
+  const wanted = blank ? "" : run ? ccl : running.ccl;
+  if (wanted !== running.ccl) setRunning({ ...running, ccl: wanted });
+
+  const live = useLiveQuery({ ccl: running.ccl }, running.attempt);
+  const refusal = useSyncExternalStore(live.state.watch, () => live.state.get().problem);
+  const { check, problem: checked } = useCheck(ccl);
+  const problem = checked ?? (running.ccl === ccl && refusal?.start != null ? refusal : undefined);
+  useEffect(() => editorUrl.set(viewUrl({ editor: true, query: editing, ccl, run })), [editing, ccl, run]);
+
+  function start(): void {
+    changeView({ run: true, paused: false });
+    setRunning({ ccl, attempt: running.attempt + 1 });
+  }
+
+  return (
+    <div className="pane streams-main">
+      <CclEditor
+        value={ccl}
+        problem={problem}
+        editing={{
+          onChange: (text) => changeView({ ccl: text, run: false }),
+          onRun: start,
+          completions: (text, before) => completionsFor(dataflow.streams, text, before),
+        }}
+      />
+      <div className="editor-bar">
+        <Button disabled={blank} leftSection={<IconPlayerPlayFilled size={12} />} onClick={start}>
+          Run
+        </Button>
+        {problem ? (
+          <span className="bad" role="alert">
+            {problem.detail}
+          </span>
+        ) : (
+          <span className="dim">
+            {running.ccl && running.ccl !== ccl
+              ? "The results below are from before your change. Ctrl+Enter runs it."
+              : "Ctrl+Enter runs, and Ctrl+Space completes. Running here stores nothing."}
+          </span>
+        )}
+        {me?.role === "admin" && (
+          <Button className="push" variant="default" disabled={!check} onClick={save.open}>
+            {editing ? `Save ${editing}` : "Save as a running query"}
+          </Button>
+        )}
+      </div>
+      {!running.ccl && <Examples streams={dataflow.streams} />}
+      {running.ccl && refusal?.start != null && !live.state.get().frame ? (
+        <Empty title={problem ? "Mend the mistake above, and run again" : "Run it again"} />
+      ) : (
+        running.ccl && (
+          <Results
+            live={live}
+            empty={<Empty title="No results yet">They appear here as the query gives them.</Empty>}
+          />
+        )
+      )}
+      <Modal opened={saving} onClose={save.close} title="Save as a running query">
+        <SaveQuery ccl={ccl} bare={!check?.target} editing={editing} onCancel={save.close} />
+      </Modal>
+    </div>
+  );
+}

@@ -1,0 +1,83 @@
+import { Button, Group } from "@mantine/core";
+import { useSyncExternalStore } from "react";
+import type { BusStatus, JetStreamStream } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { IconButton } from "../../../components/IconButton";
+import { IconRefresh } from "../../../components/icons";
+import { LineEditor } from "../../../components/LineEditor";
+import { FeedStatus } from "../../../messages/FeedStatus";
+import { AddColumn } from "../AddColumn";
+import { ExportButton } from "../ExportButton";
+import { type ListProps, Messages } from "../ListPane";
+import { changeFilter, filterOf, NO_FILTER, type TrafficView } from "../view";
+
+interface EmptyProps {
+  bus: BusStatus;
+  view: TrafficView;
+  stream: JetStreamStream | undefined;
+}
+
+function NoMessages({ bus, view, stream }: EmptyProps) {
+  if (!stream) return <Empty title="Choose one of the streams on the left" />;
+  if (stream.messages === 0) {
+    return (
+      <Empty title="This stream is empty">
+        {stream.retention !== "limits" && "It keeps a message only until it has been consumed."}
+      </Empty>
+    );
+  }
+  if (view.sequence || Object.values(filterOf(view)).some(Boolean)) {
+    return (
+      <Empty title="No message in the stream matches">
+        <Button variant="default" onClick={() => changeFilter({ ...NO_FILTER, sequence: "" })}>
+          Clear the filter
+        </Button>
+      </Empty>
+    );
+  }
+  return (
+    <Empty title="This bus leaves out the stream's subjects">
+      <span>
+        It shows <code>{bus.subjects.join(" or ")}</code>, less what it excludes. An admin can change that.
+      </span>
+    </Empty>
+  );
+}
+
+export function StreamMessages({ stream, onReload, ...list }: ListProps & EmptyProps & { onReload(): void }) {
+  const { bus, view, feed } = list;
+  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  const empty =
+    problem && stream ? (
+      <Empty title="Nothing is listed, for the reason above" />
+    ) : (
+      <NoMessages bus={bus} view={view} stream={stream} />
+    );
+  return (
+    <section className="pane list-pane" aria-label="Message list">
+      <div className="pane-head stream-head">
+        <LineEditor
+          className="stream-start"
+          label="From sequence"
+          caption="From sequence"
+          placeholder="number"
+          value={view.sequence}
+          problem={problem?.part === "sequence" ? problem : null}
+          onCommit={(text) => changeFilter({ sequence: text.replace(/[#,\s]/g, "") })}
+        />
+        <span className="tag" title="With From or From sequence set, the list begins there and leads forward">
+          {feed.oldestFirst ? "oldest first" : "newest first"}
+        </span>
+        <IconButton icon={IconRefresh} label="Read the stream again" onClick={onReload} />
+        <Group gap={4} ml="auto">
+          <AddColumn view={view} />
+          <ExportButton view={view} />
+        </Group>
+      </div>
+      <Messages view={view} feed={feed} empty={empty} />
+      <FeedStatus feed={feed}>
+        <span className="push">Stored messages, not live. Reading consumes nothing.</span>
+      </FeedStatus>
+    </section>
+  );
+}
