@@ -90,7 +90,7 @@ class DirectClient(aiomqtt.Client):
         # Some 3.1.1 brokers refuse version 5 in words, and some just hang up.
         self.may_need_older_version = False
         self._paho: Any = self._client
-        self._paho.loop_read = self._read
+        self._paho.loop_read = self._read  # type: ignore[method-assign, assignment]
         self._deliver, self._on_lost = on_message, on_lost
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._is_accepted = False
@@ -158,8 +158,9 @@ class DirectClient(aiomqtt.Client):
 
     async def _unless_lost(self, call: Awaitable[T]) -> T:
         task = asyncio.ensure_future(call)
+        either: list[asyncio.Future[Any]] = [task, self._lost]
         try:
-            await asyncio.wait([task, self._lost], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not task.done() or task.exception():
                 self._raise_if_lost()
             return task.result()
@@ -263,6 +264,14 @@ class DirectClient(aiomqtt.Client):
             older = code < _FIRST_FAILURE_CODE
             code = paho.convert_connack_rc_to_reason_code(code).value if older else code  # type: ignore[arg-type]
             self._end(f"the broker refused the connection: {_reason(code)}")
+
+    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        def register() -> None:
+            # Closing may have written the last packet and shut the socket since this was queued.
+            if client.socket() is sock:
+                self._loop.add_writer(sock.fileno(), client.loop_write)
+
+        self._loop.call_soon_threadsafe(register)
 
     def _on_connect(self, client: Any, userdata: Any, flags: Any, code: Any, properties: Any = None) -> None:
         self._is_accepted, self.limits = True, properties.json()

@@ -51,7 +51,7 @@ class Connection(asyncio.Protocol):
         replies: list[Any] = []
         answered = asyncio.get_running_loop().create_future()
         self._waiting.append((len(commands), replies, answered))
-        self._socket.write(b"".join(map(hiredis.pack_command, commands)))
+        self._socket.write(b"".join(map(hiredis.pack_command, commands)))  # type: ignore[arg-type]
         return replies, answered
 
     async def ask(self, *commands: Command) -> list[Any]:
