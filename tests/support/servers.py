@@ -143,7 +143,7 @@ class MosquittoServer(Server):
         self.configuration_file = folder / f"mosquitto-{self.port}.conf"
         # Started by root, it would change to a user who cannot read the test's files.
         self.configuration_file.write_text(
-            f"user {getpass.getuser()}\nmax_queued_messages 0\nlistener {self.port} 127.0.0.1\n{configuration}\n"
+            f"user {getpass.getuser()}\nmax_queued_messages 100000\nlistener {self.port} 127.0.0.1\n{configuration}\n"
         )
 
     def command(self):
