@@ -62,7 +62,7 @@ def _fields(message: Message, format: str, decoder: Decoder) -> bytes:
 
 
 def read_lines(file: io.BufferedReader, name: str) -> Iterator[Message]:
-    encoding = _encoding(file.peek(4))
+    encoding = text_encoding(file.peek(4))
     # Bytes that are not UTF-8 are let through here, so that the error can name their line.
     errors = "surrogateescape" if encoding == "utf-8" else "strict"
     number = 0
@@ -80,7 +80,7 @@ def read_lines(file: io.BufferedReader, name: str) -> Iterator[Message]:
             raise MessageFileError(f"{name}, line {number}: {error}") from None
 
 
-def _encoding(start: bytes) -> str:
+def text_encoding(start: bytes) -> str:
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
