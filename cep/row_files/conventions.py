@@ -1,0 +1,41 @@
+"""What a file cannot always say about itself."""
+
+import re
+from datetime import tzinfo
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "dmy"
+    MONTH_FIRST = "mdy"
+
+
+class TimeUnit(StrEnum):
+    SECONDS = "s"
+    MILLISECONDS = "ms"
+    MICROSECONDS = "us"
+    NANOSECONDS = "ns"
+
+
+class Conventions(NamedTuple):
+    """None leaves a choice to the file, which is refused if it does not settle it."""
+
+    zone: tzinfo | None = None
+    decimal_mark: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    time_unit: TimeUnit | None = None  # of the time column
+
+
+_UNIT_SUFFIX = re.compile(r"(?i:[\W_](s|ms|us|ns)\W*$)|[a-z](Ms|Us|Ns)$")
+
+
+def unit_in_name(name: str) -> TimeUnit | None:
+    """As in ts_us, `time (ms)` and timeMs."""
+    suffix = _UNIT_SUFFIX.search(name)
+    return TimeUnit((suffix[1] or suffix[2]).lower()) if suffix else None

@@ -1,0 +1,207 @@
+"""A file of rows: surveyed once when it is opened, and then read to a schema."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
+
+from bus.times import to_datetime
+from cep.columns import ColumnType, Row, Schema
+from cep.expressions.values import value_text
+from cep.json_rows import RowError, no_such_column, quoted, value_from_json, value_from_text
+from cep.row_files.conventions import Conventions, DateOrder, DecimalMark, TimeUnit, unit_in_name
+from cep.row_files.dates import read_date, time_of_date, time_of_number
+from cep.row_files.delimited import Delimited
+from cep.row_files.json_lines import json_records
+from cep.row_files.numbers import plain_number
+from cep.row_files.records import Record, RowFileError, Text, loose_name
+from cep.row_files.survey import NULL_WORDS, Choice, ColumnSurvey, common_type
+
+T = TypeVar("T")
+_Read = Callable[[Any], Any]
+
+MAX_COLUMNS = 10_000
+_NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT, ColumnType.INTERVAL)
+
+
+class RowFile:
+    """`file` must be seekable. `expected` has names that the header is likely to hold.
+
+    `names` are the columns as the file spells them. `remarks` gathers what the user should be told.
+    """
+
+    def __init__(
+        self, file: BinaryIO, name: str, expected: Collection[str], conventions: Conventions
+    ) -> None:
+        self.name = name
+        self.remarks: list[str] = []
+        self._conventions = conventions
+        self._text = text = Text(file, name)
+        if text.encoding == "cp1252":
+            self.remarks.append(f"{name} is not UTF-8, and was read as Windows-1252")
+        self._table = None if _is_json(text) else Delimited(text, expected)
+        self._records: Callable[[], Iterator[Record]] = (
+            self._table.records if self._table else partial(json_records, text)
+        )
+        self._surveys: dict[str, ColumnSurvey] = defaultdict(partial(ColumnSurvey, conventions))
+        self.is_empty = True
+        see = ColumnSurvey.see_cell if self._table else ColumnSurvey.see_json
+        for line, record in self._records():
+            self.is_empty = False
+            for key, value in record.items():
+                see(self._surveys[key], value, line)
+            if len(self._surveys) > MAX_COLUMNS:
+                raise text.error(line, f"the rows have more than {MAX_COLUMNS:,} columns; leave some out")
+        self.names = self._table.names if self._table else list(self._surveys)
+
+    def find(self, name: str) -> str | None:
+        """The file's own spelling of a column, which may differ in case, spaces and punctuation."""
+        if name in self.names:
+            return name
+        alike = [own for own in self.names if loose_name(own) == loose_name(name)]
+        if len(alike) > 1:
+            raise RowFileError(
+                f"{self.name}: both {alike[0]!r} and {alike[1]!r} could be {name!r}; rename one"
+            )
+        return next(iter(alike), None)
+
+    def type_of(self, own_name: str) -> ColumnType | None:
+        """The type that holds every value of a column; None if it has no value."""
+        survey = self._surveys[own_name]
+        found = common_type(survey.first)
+        if (
+            found is ColumnType.LONG
+            and survey.fractional_under
+            and self._mark(own_name) in survey.fractional_under
+        ):
+            return ColumnType.FLOAT
+        return found
+
+    def why_text(self, own_name: str) -> str | None:
+        """For a column that is text although some of its values are not."""
+        first = self._surveys[own_name].first
+        if common_type(first) is not ColumnType.STRING or len(first) < 2:
+            return None
+        line, value = first.get(ColumnType.STRING) or max(first.values(), key=lambda seen: seen[0])
+        return f"{self.name}: column {own_name!r} is read as text, because line {line} has {quoted(value)}"
+
+    def timed_rows(self, schema: Schema, time_column: str) -> Iterator[tuple[int, Row]]:
+        """Each row with its time, in the file's order. A column that the file lacks is NULL."""
+        if self.is_empty and not self.names:
+            return
+        own_time = self.find(time_column)
+        if own_time is None:
+            raise RowFileError(f"{self.name}: {no_such_column(time_column, self.names)}")
+        unit = self._conventions.time_unit or unit_in_name(time_column)
+        readers: list[tuple[str | None, _Read]] = [(own_time, self._time_reader(own_time, unit))]
+        exact = {column.name for column in schema}
+        for name, column_type in schema:
+            own = self.find(name)
+            if own is None or (own != name and own in exact):
+                readers.append((None, lambda _: None))
+            else:
+                readers.append(
+                    (own, self._reader(own, column_type, unit if own == own_time else unit_in_name(name)))
+                )
+        for line, record in self._records():
+            values = []
+            for own, read in readers:
+                try:
+                    values.append(None if own is None or (value := record.get(own)) is None else read(value))
+                except RowError as error:
+                    raise self._text.error(line, f"column {own!r}: {error}") from None
+            if values[0] is None:
+                raise self._text.error(
+                    line, f"the row has no time in {own_time!r}; give it one, or remove it"
+                )
+            yield values[0], tuple(values[1:])
+
+    def _reader(self, own: str, column_type: ColumnType, unit: TimeUnit | None) -> _Read:
+        if column_type is ColumnType.TIMESTAMP:
+            read_time = self._time_reader(own, unit)
+            return lambda value: None if (time_us := read_time(value)) is None else to_datetime(time_us)
+        if column_type in (ColumnType.STRING, ColumnType.XML):
+            if self._table:
+                return lambda text: text or None
+            return lambda value: value_from_json(value_text(value), column_type)
+        mark = self._mark(own) if column_type in _NUMBER_TYPES and self._table else None
+
+        def read(value: Any) -> Any:
+            if type(value) is not str:
+                return value_from_json(value, column_type)
+            if value.lower() in NULL_WORDS and column_type is not ColumnType.BLOB:
+                return None
+            return value_from_text(_number(value, mark) or value if mark else value, column_type)
+
+        return read
+
+    def _time_reader(self, own: str, unit: TimeUnit | None) -> _Read:
+        mark = self._mark(own) if self._table else DecimalMark.POINT
+        order = self._conventions.date_order or self._settle(
+            own, lambda survey: survey.orders, None, "--date-order dmy or --date-order mdy"
+        )
+        return partial(read_time, conventions=Conventions(self._conventions.zone, mark, order, unit))
+
+    def _mark(self, own: str) -> DecimalMark:
+        if given := self._conventions.decimal_mark:
+            return given
+        # Only where commas separate decimals do people separate cells with semicolons, or thousands with points.
+        doubt = self._surveys[own].marks.doubt
+        is_usual = doubt and "." in doubt[1] and self._table and self._table.separator != ";"
+        fix = "--decimal-mark point or --decimal-mark comma"
+        usual = DecimalMark.POINT if is_usual else None
+        return self._settle(own, lambda survey: survey.marks, usual, fix) or DecimalMark.POINT
+
+    def _settle(
+        self, own: str, choice_of: Callable[[ColumnSurvey], Choice[T]], usual: T | None, fix: str
+    ) -> T | None:
+        """What the column's own cells show, or else the other columns. None if it makes no difference."""
+        choice = choice_of(self._surveys[own])
+        if len(choice.shown) > 1:
+            (line, text), (other_line, other) = choice.shown.values()
+            raise self._text.error(
+                other_line,
+                f"column {own!r}: {quoted(other)} is not spelled like {quoted(text)} on line {line}; use one spelling",
+            )
+        if choice.shown or choice.doubt is None:
+            return next(iter(choice.shown), None)
+        typed = [survey for survey in self._surveys.values() if ColumnType.STRING not in survey.first]
+        elsewhere = {option for survey in typed for option in choice_of(survey).shown}
+        if len(elsewhere) == 1:
+            return elsewhere.pop()
+        if usual is None:
+            line, text = choice.doubt
+            raise self._text.error(line, f"column {own!r}: {quoted(text)} can be read in two ways; add {fix}")
+        return usual
+
+
+def read_time(value: Any, conventions: Conventions) -> int | None:
+    """A date in any spelling, or a number of the conventions' unit, which by default is microseconds."""
+    unit = conventions.time_unit or TimeUnit.MICROSECONDS
+    if type(value) is int or type(value) is float:
+        return time_of_number(value if type(value) is int else repr(value), unit)
+    if type(value) is str:
+        text = value.strip()
+        if number := _number(text, conventions.decimal_mark or DecimalMark.POINT):
+            return time_of_number(number, unit)
+        if moment := read_date(text, conventions.date_order or DateOrder.DAY_FIRST):
+            return time_of_date(moment, text, conventions.zone)
+        if text.lower() in NULL_WORDS:
+            return None
+    raise RowError(
+        f"{quoted(value)} is not a time; write it like 2026-03-08T15:04:05Z, or as a number since 1970"
+    )
+
+
+def _number(text: str, mark: DecimalMark) -> str | None:
+    number = plain_number(text, mark)
+    if number is None and any(plain_number(text, other) for other in DecimalMark):
+        raise RowError(f"{quoted(text)} is no number with a decimal {mark}; correct it or --decimal-mark")
+    return number
+
+
+def _is_json(text: Text) -> bool:
+    if text.name.lower().endswith((".jsonl", ".ndjson", ".json")):
+        return True
+    first = next(filter(None, map(str.strip, text.lines())), "")
+    return first.startswith(("{", "[{")) or first == "["
