@@ -12,7 +12,6 @@ export const TONES: Record<State, "good" | "warn" | "bad" | "idle"> = {
   disconnected: "bad",
   retrying: "bad",
   failed: "bad",
-  failed: "bad",
   silent: "warn",
   stopped: "bad",
   disabled: "idle",

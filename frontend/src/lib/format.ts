@@ -32,6 +32,10 @@ export function formatElapsed(microseconds: number): string {
   return `${(microseconds / 1_000_000).toFixed(2)} s`;
 }
 
+export function formatLag(milliseconds: number): string {
+  return milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : formatElapsed(milliseconds * 1000);
+}
+
 export function formatAge(milliseconds: number): string {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
   if (seconds < 60) return `${seconds} s`;

@@ -4,7 +4,7 @@ import { Link } from "../../components/Link";
 import { StateLabel } from "../../components/StateLabel";
 import { type Column, NOTHING } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
-import { formatBytes, formatCount, formatElapsed, formatRate } from "../../lib/format";
+import { formatBytes, formatCount, formatLag, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import { FURTHER_VIEWS } from "../traffic/BusViews";
 
@@ -22,7 +22,7 @@ const FLOW: Column<Running>[] = [
     title: "Lag",
     width: 88,
     numeric: true,
-    cell: ({ lag_ms }) => (lag_ms < 1000 ? `${Math.round(lag_ms)} ms` : formatElapsed(lag_ms * 1000)),
+    cell: ({ lag_ms }) => formatLag(lag_ms),
   },
   {
     title: "Dropped",

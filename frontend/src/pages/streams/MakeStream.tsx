@@ -11,6 +11,7 @@ import { counted } from "../../lib/format";
 import { written } from "./ccl";
 import { mistakes } from "./form";
 import { viewUrl } from "./view";
+import "./MakeStream.css";
 
 const TYPES: ProposedColumn["type"][] = [
   "string",

@@ -5,7 +5,7 @@ import { busPath } from "../../api/http";
 import { apiQuery } from "../../api/queries";
 import type { BusStatus, SubjectSummary } from "../../api/types";
 import { Command, Empty } from "../../components/Empty";
-import { IconPlayerPauseFilled, IconPlayerPlayFilled } from "../../components/icons";
+import { PauseButton } from "../../components/PauseButton";
 import { listenCommand, sendCommand } from "../../lib/commands";
 import { counted, formatBytes, formatCount } from "../../lib/format";
 import { formatShortTime } from "../../lib/time";
@@ -126,22 +126,11 @@ export function Messages({ view, feed, empty }: Omit<ListProps, "bus"> & { empty
 }
 
 export function ListPane({ bus, view, feed }: ListProps) {
-  const PauseIcon = view.paused ? IconPlayerPlayFilled : IconPlayerPauseFilled;
   return (
     <section className="pane list-pane" aria-label="Message list">
       <div className="pane-head">
         {feed.live ? (
-          <Button
-            size="compact-xs"
-            h={26}
-            w={86}
-            variant={view.paused ? "filled" : "default"}
-            leftSection={<PauseIcon size={12} />}
-            data-testid="pause"
-            onClick={() => changeView({ paused: !view.paused })}
-          >
-            {view.paused ? "Resume" : "Pause"}
-          </Button>
+          <PauseButton paused={view.paused} onClick={() => changeView({ paused: !view.paused })} />
         ) : (
           <span className="tag" title="Clear From and To to follow new messages">
             time range, not live

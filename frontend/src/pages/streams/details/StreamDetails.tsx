@@ -4,7 +4,7 @@ import type { StreamInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { SidePane } from "../../../components/SidePane";
-import { formatCount, formatElapsed, formatRate } from "../../../lib/format";
+import { formatCount, formatLag, formatRate } from "../../../lib/format";
 import { formatShortTime } from "../../../lib/time";
 import { useZone } from "../../../lib/zone";
 import { backticked } from "../ccl";
@@ -36,11 +36,7 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
         </Fact>
         {stream.keep && <Fact title="Window">{stream.keep}</Fact>}
         <Fact title="A row's time">{timeRule(stream)}</Fact>
-        {stream.time === "column" && (
-          <Fact title="May be late by">
-            {stream.lateness_ms ? formatElapsed(stream.lateness_ms * 1000) : "Nothing"}
-          </Fact>
-        )}
+        {stream.time === "column" && <Fact title="May be late by">{formatLag(stream.lateness_ms)}</Fact>}
         {stream.watermark && <Fact title="Complete up to">{formatShortTime(stream.watermark, zone)}</Fact>}
       </dl>
       <Related

@@ -8,7 +8,7 @@ import type { ComponentStatus } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { StateLabel, TONES } from "../../../components/StateLabel";
-import { formatCount, formatElapsed, formatRate } from "../../../lib/format";
+import { formatCount, formatLag, formatRate } from "../../../lib/format";
 import { formatShortTime } from "../../../lib/time";
 import { useZone } from "../../../lib/zone";
 import type { FlowNode, Kind } from "../graph";
@@ -82,7 +82,7 @@ export function StatusFacts({
         </Fact>
       )}
       <Fact title="Rate">{formatRate(rate)} a second</Fact>
-      <Fact title="Lag">{lag_ms < 1000 ? `${Math.round(lag_ms)} ms` : formatElapsed(lag_ms * 1000)}</Fact>
+      <Fact title="Lag">{formatLag(lag_ms)}</Fact>
       <Fact title="Dropped">
         <Count of={dropped} />
       </Fact>

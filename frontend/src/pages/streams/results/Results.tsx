@@ -1,9 +1,9 @@
-import { Button, Loader, NativeSelect, SegmentedControl } from "@mantine/core";
+import { Loader, NativeSelect, SegmentedControl } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { type ReactNode, useMemo } from "react";
 import type { LiveFrame } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { IconPlayerPauseFilled, IconPlayerPlayFilled } from "../../../components/icons";
+import { PauseButton } from "../../../components/PauseButton";
 import { counted, formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
 import { isNumeric } from "../ccl";
@@ -127,20 +127,10 @@ export function Results({ live, empty, children }: Props) {
 
   if (!frame && problem) return <Empty title="There are no results">{problem.detail}</Empty>;
   if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
-  const PauseIcon = paused ? IconPlayerPlayFilled : IconPlayerPauseFilled;
   return (
     <section className="pane results" aria-label="Results">
       <div className="pane-head">
-        <Button
-          size="compact-xs"
-          h={26}
-          w={86}
-          variant={paused ? "filled" : "default"}
-          leftSection={<PauseIcon size={12} />}
-          onClick={toggle}
-        >
-          {paused ? "Resume" : "Pause"}
-        </Button>
+        <PauseButton paused={paused} onClick={toggle} />
         <Choosers frame={frame} />
         {children}
       </div>
