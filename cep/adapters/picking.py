@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from bus.codecs import CodecError, Decoder, gzip, rendezvous, xml
-from bus.codecs.rendezvous.framing import named_spans, read_name
+from bus.codecs.rendezvous.framing import named_spans, read_name, spans
 from bus.codecs.rendezvous.reading import Reader
 from bus.fields import ARRAY_TYPES, NAMELESS, Field, FieldPath, FieldType, children, field_text, plain_value
 from bus.limits import MAX_DECODED_BYTES
@@ -19,6 +19,9 @@ from cep.expressions.paths import follow
 
 _Found = Field | Repeated | None
 
+# Searching for one name costs as much as stepping through so many bytes of fields.
+_BYTES_WORTH_A_SEARCH = 100
+
 
 class Pick(NamedTuple):
     path: FieldPath  # starts with a name
@@ -28,7 +31,11 @@ class Pick(NamedTuple):
 class _NamedReader(Reader):
     def by_name(self, names: frozenset[str]) -> dict[str, Field | Repeated]:
         found: dict[str, Field | Repeated] = {}
-        for block, code, _, start, stop in named_spans(self.payload, names):
+        payload = self.payload
+        is_short = len(payload) < _BYTES_WORTH_A_SEARCH * len(names)
+        for block, code, _, start, stop in (
+            spans(payload, 8, len(payload)) if is_short else named_spans(payload, names)
+        ):
             name = read_name(block)[0]
             if (key := NAMELESS if name is None else name) not in names:
                 continue

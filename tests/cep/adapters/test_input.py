@@ -6,12 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bus.codecs import encode
+from bus.codecs import Decoder, encode
+from bus.codecs.protobuf import DescriptorSet
 from bus.fields import Field, FieldType
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message
+from bus.subjects import DOTTED
 from cep.adapters import InputMapping, MappingError, Misfit
 from cep.columns import ColumnType
+from tests.support.protobuf import SHOP, order
 from tests.support.rows import EVERY_TYPE, schema_of
 
 NOON = datetime(2026, 3, 8, 12, tzinfo=UTC)
@@ -117,6 +120,23 @@ def test_every_format_in_one_batch():
     mapping = InputMapping(schema_of(id="long", code="string"), {})
     assert convert(mapping, *payloads) == [(9007199254740993, "1.50")] * len(payloads)
     assert (mapping.misfits, mapping.unreadable) == ({}, 0)
+
+
+def test_protobuf_is_read_once_its_subject_is_bound():
+    decoder = Decoder()
+    schema = schema_of(qty="integer", side="string", placed="timestamp", sku="string")
+    mapping = InputMapping(schema, {"sku": "lines[0].sku"}, decoder)
+    decoder.bind({"calls.*": DescriptorSet(SHOP).message_type("shop.Order")}, DOTTED)
+    payload = order("side: SELL placed {seconds: 1772971200} lines {sku: 'a'}")
+    assert convert(mapping, payload, gzip.compress(payload)) == [(0, "SELL", NOON, "a")] * 2
+    assert convert(InputMapping(schema[:1], {}, decoder), b"", order("qty: 5")) == [(0,), (5,)]
+
+
+def test_a_long_rendezvous_message_is_searched_for_its_names():
+    payload = rendezvous(
+        field("note", "STRING", "x" * 1000 + "id"), field("id", "I8", 1), field("paid", "I8", 2)
+    )
+    assert convert(InputMapping(schema_of(id="long"), {}), payload) == [(1,)]
 
 
 def test_missing_fields_and_empty_messages_are_null_and_not_counted():
