@@ -19,7 +19,7 @@ app.conf.update(
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
         "forget expired logins": {"task": "portal.accounts.tasks.forget_expired_logins", "schedule": 3600},
-        "purge deleted buses": {"task": "portal.traffic.tasks.purge_deleted_buses", "schedule": 15},
+        "purge what was deleted": {"task": "portal.runtime.tasks.purge_deleted", "schedule": 15},
     },
 )
 app.autodiscover_tasks(lambda: [name for name in settings.INSTALLED_APPS if name.startswith("portal.")])

@@ -16,6 +16,10 @@ class NotFoundError(BusboardError):
     pass
 
 
+class UnavailableError(BusboardError):
+    """The same request may work a moment later."""
+
+
 class ParameterError(BusboardError):
     def __init__(self, part: str, detail: str, start: int | None = None, end: int | None = None) -> None:
         super().__init__(detail)
@@ -37,6 +41,7 @@ def describe(error: Exception) -> tuple[int, Problem]:
         NoStreamError: 404,
         ForbiddenError: 403,
         TransportError: 502,
+        UnavailableError: 503,
     }
     place = {name: getattr(error, name, None) for name in ("part", "start", "end")}
     return statuses.get(type(error), 422), Problem(detail=str(error), **place)

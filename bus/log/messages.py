@@ -52,19 +52,23 @@ def mark_batch(mark: Mark) -> Batch:
 
 
 def messages_of(entry: Entry) -> list[Message]:
-    return _decode_messages(_data(entry)) if entry.batch.format == MESSAGES else []
+    return _decode_messages(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MESSAGES else []
 
 
 def subjects_of(entry: Entry) -> list[str]:
     """Quicker than `messages_of`: the payloads are skipped."""
-    return [item.subject for item in _decode_subjects(_data(entry))] if entry.batch.format == MESSAGES else []
+    return (
+        [item.subject for item in _decode_subjects(data_of(entry, SCHEMA_VERSION))]
+        if entry.batch.format == MESSAGES
+        else []
+    )
 
 
 def mark_of(entry: Entry) -> Mark | None:
-    return _decode_mark(_data(entry)) if entry.batch.format == MARK else None
+    return _decode_mark(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MARK else None
 
 
-def _data(entry: Entry) -> bytes:
-    if entry.batch.schema_version > SCHEMA_VERSION:
+def data_of(entry: Entry, known_version: int) -> bytes:
+    if entry.batch.schema_version > known_version:
         raise BusboardError(f"log entry {entry.id.decode()} is from a later Busboard; upgrade this process")
     return entry.batch.data

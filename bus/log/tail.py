@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from bus.log.entries import Entry, Position
 from bus.log.store import Log
 
-_WAIT_MS = 500
 _ENTRIES_PER_READ = 8
 
 
@@ -37,14 +36,14 @@ class Tail:
         self.position = position
         self._last_id = f"{position.sequence - 1}-0".encode()
 
-    async def read(self) -> list[Entry | Gap]:
+    async def read(self, wait_ms: int = 500) -> list[Entry | Gap]:
         """Waits briefly for what comes next. The first entry may begin before the starting position."""
         if not self._checked and (gap := await self._check_generation()):
             return [gap]
         # Redis can only have lost data if a read fails, or if reads stay empty.
         self._checked = False
         found: Any = await self._log.redis.xread(
-            {self._log.entries_key: self._last_id}, count=_ENTRIES_PER_READ, block=_WAIT_MS
+            {self._log.entries_key: self._last_id}, count=_ENTRIES_PER_READ, block=wait_ms
         )
         if not found or len(found[0][1]) < _ENTRIES_PER_READ:
             self._caught_up_at = time.monotonic()

@@ -1,12 +1,15 @@
 """Staying subscribed to a bus, whatever happens to the connection."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from bus.backoff import Backoff
 from bus.transports.base import Delivery, Transport, TransportError
+
+_HEALTHY_SECONDS = 10
 
 
 class Subscribed(NamedTuple):
@@ -44,6 +47,7 @@ async def listen(
     delivery: asyncio.Future[Delivery] | None = None
     try:
         while True:
+            began = time.monotonic()
             try:
                 async with connected(transport):
                     in_force = reported = None
@@ -53,7 +57,6 @@ async def listen(
                         if patterns != in_force:
                             await transport.subscribe(in_force := patterns)
                         if (state := _state(transport, patterns)) != reported:
-                            backoff.reset()
                             yield (reported := state)
                         delivery = delivery or asyncio.ensure_future(transport.receive())
                         await asyncio.wait([delivery, change], return_when=asyncio.FIRST_COMPLETED)
@@ -64,6 +67,9 @@ async def listen(
                 _abandon(delivery)
                 delivery = None
                 yield Disconnected(str(error))
+            # A bus that lets us in and then sends garbage must be backed off from too.
+            if time.monotonic() - began > _HEALTHY_SECONDS:
+                backoff.reset()
             await asyncio.sleep(backoff.next_seconds())
     finally:
         change.cancel()

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import Model, QuerySet
+from django.forms import BoundField, ModelChoiceField
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -35,13 +36,28 @@ def utc_column(field: str, description: str) -> Any:
     return column
 
 
+def _shown(field: BoundField, value: Any) -> str:
+    value = field.field.prepare_value(value)
+    choices = field.field.choices if isinstance(field.field, ModelChoiceField) else ()
+    text = next((label for key, label in choices if str(key) == str(value)), value)
+    return repr(" ".join(str("" if text is None else text).split())[:1000])
+
+
 class AuditedAdmin(ModelAdmin):
     """Replaces Django's own admin log, so that there is one history, whichever way a change came."""
+
+    # Only for a model that holds no secret.
+    audits_values = False
 
     def construct_change_message(
         self, request: HttpRequest, form: Any, formsets: Any, add: bool = False
     ) -> str:
-        return "" if add else ", ".join(form.changed_data)
+        if add or not self.audits_values:
+            return "" if add else ", ".join(form.changed_data)
+        fields = [form[name] for name in form.changed_data]
+        return "; ".join(
+            f"{each.name}: {_shown(each, each.initial)} → {_shown(each, each.data)}" for each in fields
+        )
 
     def log_addition(self, request: HttpRequest, obj: Model, message: str) -> None:
         audit(principal_of(request), "create", target_of(obj), message)

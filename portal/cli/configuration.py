@@ -11,7 +11,9 @@ commands = typer.Typer()
 
 @commands.command()
 def apply(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML; - is standard input.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="YAML or .ccl; - is standard input.")
+    ],
 ) -> None:
     """Create or update by name from YAML: all or nothing, deleting nothing."""
     open_installation()

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
 from django.core.exceptions import ValidationError
@@ -17,6 +18,8 @@ from bus.limits import MIB, size_text
 from portal.names import validate_name
 
 MAX_FILE_BYTES = 4 * MIB
+
+Named = TypeVar("Named")
 
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
@@ -176,6 +179,26 @@ class Item:
             return read_text(self.source.folder / Path(path).expanduser()).strip()
         except ConfigurationError as error:
             raise self.error(file_key, str(error)) from None
+
+    def pairs(self, key: str) -> list[tuple[str, str]] | None:
+        """A mapping of names that the user chose, so their letter case is kept."""
+        node = self._value(key)
+        if node is not None and not isinstance(node, yaml.MappingNode):
+            raise self.error(key, "expected names with values here, as in {name: value}")
+        return (
+            None
+            if node is None
+            else [(self._scalar(key, name), self._scalar(key, value)) for name, value in node.value]
+        )
+
+    def named(self, key: str, rows: Iterable[Named]) -> Named:
+        """The row whose name is this key's value."""
+        name, known = self.text(key), {str(row): row for row in rows}
+        if name not in known:
+            raise self.error(
+                key, f"there is no {key} {name!r}; {suggestion(name, known) if known else 'add it'}"
+            )
+        return known[name]
 
     def items(self, key: str, label: str) -> list["Item"]:
         node = self._value(key)

@@ -1,9 +1,9 @@
 """Applies and exports all sections. An app declares its own in its `configuration` module."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import yaml
 from django.core.exceptions import ValidationError
@@ -14,9 +14,20 @@ from django.utils.module_loading import autodiscover_modules
 
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.configuration.items import Item, Source
+from portal.configuration.items import ConfigurationError, Item, Source
 
 FORMAT_VERSION = "1"
+
+
+class Origin(Protocol):
+    """Where something was defined, for errors."""
+
+    @property
+    def source(self) -> Source: ...
+
+    def place(self) -> str: ...
+
+    def error(self, key: str | None, problem: str) -> ConfigurationError: ...
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,11 @@ class Section:
     # Returns the row as it should be, unsaved.
     read: Callable[[Item], Model]
     export: Callable[[], Iterable[dict[str, Any]]]
+    # Called once the section's rows are saved, with the origins of all rows so far by "noun name".
+    finish: Callable[[Mapping[str, Origin]], None] | None = None
+    # For a section that also comes in files of its own: their suffix, and their rows.
+    suffix: str = ""
+    read_file: Callable[[Source], Iterable[tuple[Origin, Model]]] | None = None
 
 
 class Outcome(NamedTuple):
@@ -50,33 +66,49 @@ def _all_sections() -> list[Section]:
 def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
     """All or nothing."""
     principal.require(Role.ADMIN)
-    documents = [document for source in sources for document in source.documents()]
-    work = [
-        (section, item)
-        for section in _all_sections()
-        for document in documents
-        for item in document.items(section.key, section.noun)
+    suffixes = tuple(section.suffix for section in _all_sections() if section.suffix)
+    documents = [
+        document
+        for source in sources
+        if not source.name.lower().endswith(suffixes)
+        for document in source.documents()
     ]
+    items = {
+        section.key: [item for document in documents for item in document.items(section.key, section.noun)]
+        for section in _all_sections()
+    }
     for document in documents:
         if (version := document.text("version", FORMAT_VERSION)) != FORMAT_VERSION:
             raise document.error(
                 "version", f"this Busboard reads version {FORMAT_VERSION}, not {version}; upgrade it"
             )
         document.refuse_unknown_keys()
-    places: dict[str, str] = {}
+    origins: dict[str, Origin] = {}
     outcomes = []
     with transaction.atomic():
-        for section, item in work:
-            row = section.read(item)
-            target = f"{section.noun} {row}"
-            if target in places:
-                raise item.error(None, f"this name is also used at {places[target]}; keep one")
-            places[target] = item.place()
-            outcomes.append(_save(principal, item, row, target))
+        for section in _all_sections():
+            for origin, row in _rows(section, items[section.key], sources):
+                target = f"{section.noun} {row}"
+                if target in origins:
+                    raise origin.error(None, f"this name is also used at {origins[target].place()}; keep one")
+                origins[target] = origin
+                outcomes.append(_save(principal, origin, row, target))
+            if section.finish:
+                section.finish(origins)
     return outcomes
 
 
-def _save(principal: Principal, item: Item, row: Model, target: str) -> Outcome:
+def _rows(
+    section: Section, items: Sequence[Item], sources: Sequence[Source]
+) -> Iterator[tuple[Origin, Model]]:
+    for item in items:
+        yield item, section.read(item)
+    for source in sources:
+        if section.read_file and source.name.lower().endswith(section.suffix):
+            yield from section.read_file(source)
+
+
+def _save(principal: Principal, item: Origin, row: Model, target: str) -> Outcome:
     try:
         row.full_clean()
     except ValidationError as error:

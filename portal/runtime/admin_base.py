@@ -1,13 +1,16 @@
 """What the admin pages of all components share: live state, and enabling and disabling."""
 
+from collections.abc import Callable
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from bus.errors import BusboardError
 from portal.accounts.admin_base import AuditedAdmin
 
 
@@ -15,7 +18,8 @@ class ComponentAdmin(AuditedAdmin):
     """For a model with `name` and `enabled`."""
 
     component_kind: str
-    live_columns = ("live_state", "live_rate", "live_error")
+    live_columns = ("live_state", "live_rate", "live_lag", "live_error")
+    enabling_words = ("enabled", "disabled")
     actions = ["enable", "disable"]
 
     def _live_cell(self, instance: Any, column: str) -> str:
@@ -36,6 +40,10 @@ class ComponentAdmin(AuditedAdmin):
     def live_rate(self, instance: Any) -> str:
         return self._live_cell(instance, "rate")
 
+    @admin.display(description="Lag (ms)")
+    def live_lag(self, instance: Any) -> str:
+        return self._live_cell(instance, "lag_ms")
+
     @admin.display(description="Last error")
     def live_error(self, instance: Any) -> str:
         return self._live_cell(instance, "last_error")
@@ -49,10 +57,23 @@ class ComponentAdmin(AuditedAdmin):
         self._set_enabled(request, queryset, enabled=False)
 
     def _set_enabled(self, request: HttpRequest, queryset: QuerySet[Any], *, enabled: bool) -> None:
-        done = "enabled" if enabled else "disabled"
-        names = ", ".join(instance.name for instance in queryset)
-        for instance in queryset.exclude(enabled=enabled):
+        def change(instance: Any) -> None:
             instance.enabled = enabled
-            instance.save(update_fields=["enabled"])
-            self.log_change(request, instance, done)
-        self.message_user(request, f"{done.capitalize()}: {names}.")
+
+        self.change_each(request, queryset, change, self.enabling_words[not enabled])
+
+    def change_each(
+        self, request: HttpRequest, queryset: QuerySet[Any], change: Callable[[Any], None], done: str
+    ) -> None:
+        """All or nothing."""
+        instances = list(queryset)
+        try:
+            with transaction.atomic():
+                for instance in instances:
+                    change(instance)
+                    self.save_model(request, instance, None, change=True)
+                    self.log_change(request, instance, done)
+        except BusboardError as error:
+            self.message_user(request, f"Nothing was {done}: {error}.", messages.ERROR)
+        else:
+            self.message_user(request, f"{done.capitalize()}: {', '.join(map(str, instances))}.")

@@ -73,7 +73,8 @@ class AccessWatch:
             try:
                 await layer.group_add(ACCESS_GROUP, channel)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(layer.receive(channel), _RECHECK_SECONDS)
+                    async with asyncio.timeout(_RECHECK_SECONDS):
+                        await layer.receive(channel)
             except REDIS_FAILURES:
                 await asyncio.sleep(2)
             self._changed.set()

@@ -147,9 +147,6 @@ class PageSocket(AsyncWebsocketConsumer):
         size = len(members.encode()) + 40
         if size > MAX_FRAME_BYTES:
             raise BusboardError("this view is too large to send; narrow it")
-        # On Python 3.11, the wait_for inside redis-py can swallow a cancellation.
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError
         # daphne raises this for a socket that is closing, before it tells the consumer.
         with suppress(Disconnected):
             await self.send(f'{{"type":"{kind}","seq":{self._window.add(size)}{members}}}')

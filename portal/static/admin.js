@@ -71,7 +71,9 @@ document.addEventListener("DOMContentLoaded", () => {
   offerFilePickers();
   for (const button of document.querySelectorAll("[data-test-url]")) {
     button.addEventListener("click", () => testConnection(button));
-    // Beside Save, which stays in view however long the form is.
+  }
+  for (const button of document.querySelectorAll(".bb-beside-save")) {
+    // Save stays in view however long the form is.
     document.querySelector("#submit-row [name=_save]")?.parentElement.append(button);
   }
   const cells = document.querySelectorAll("[data-component]");

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import msgspec
 from pydantic import BaseModel, Field
@@ -64,7 +65,7 @@ def network_key(bus_name: str) -> str:
 
 
 async def _load(redis: Redis, bus_name: str) -> Network:
-    stored = await redis.get(network_key(bus_name))
+    stored: Any = await redis.get(network_key(bus_name))
     return msgspec.msgpack.decode(stored, type=Network) if stored else Network()
 
 

@@ -192,10 +192,3 @@ def _read_descriptors(content: bytes | memoryview) -> "DescriptorSet":
     from bus.codecs.protobuf import DescriptorSet
 
     return DescriptorSet(bytes(content))
-
-
-class DeletedBus(models.Model):
-    """A bus whose data in Redis has yet to be purged."""
-
-    name = models.CharField(max_length=64)
-    deleted = models.DateTimeField(auto_now_add=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from portal.configuration.items import Item, suggestion
+from portal.configuration.items import Item
 from portal.configuration.sections import Section
 from portal.traffic.models import MAX_DESCRIPTOR_SET_BYTES, Bus, ProtobufSchema
 
@@ -15,12 +15,9 @@ _INLINE, _FILE = "descriptor_set", "descriptor_set_file"
 
 
 def _read_schema(item: Item) -> ProtobufSchema:
-    name, bus_name = item.name(), item.text("bus")
+    name = item.name()
     schema = ProtobufSchema.objects.filter(name=name).first() or ProtobufSchema(name=name)
-    buses = {bus.name: bus for bus in Bus.objects.all()}
-    if bus_name not in buses:
-        raise item.error("bus", f"there is no bus {bus_name!r}; {suggestion(bus_name, buses)}")
-    schema.bus = buses[bus_name]
+    schema.bus = item.named("bus", Bus.objects.all())
     encoded, path = item.optional_text(_INLINE), item.optional_text(_FILE)
     bindings = [_read_binding(each) for each in item.items("bindings", item.label)]
     item.refuse_unknown_keys()

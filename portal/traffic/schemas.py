@@ -118,7 +118,7 @@ class SearchParams(RangeParams):
     cursor: str = Field(
         "", description="Start below this: a page's `next`, a message's id or a feed's position"
     )
-    stop: str = Field("", description="Go no further back than this position of a feed")
+    stop: str = Field("", description="Go no further back than this: a feed's position, or a message's id")
     budget_ms: int = Field(
         30_000,
         ge=1,

@@ -21,9 +21,12 @@ async def send(principal: Principal, bus_name: str, messages: Callable[[], Itera
         raise ForbiddenError(
             f"bus {bus.name!r} is {state}; an admin can change that, in YAML with `{fix}: true`"
         )
-    record = partial(in_thread, audit, principal)
+
+    async def record(action: str, detail: str) -> None:
+        await in_thread(audit, principal, action, f"bus {bus.name}", detail)
+
     try:
-        return await publish_all(bus.transport(), messages, partial(record, "send", f"bus {bus.name}"))
+        return await publish_all(bus.transport(), messages, partial(record, "send"))
     except (RefusedError, TransportError) as error:
-        await record("send failed", f"bus {bus.name}", str(error))
+        await record("send failed", str(error))
         raise

@@ -1,8 +1,9 @@
 import pytest
 import redis
 
-from portal.traffic import tasks
-from portal.traffic.models import Bus, DeletedBus
+from portal.runtime import tasks
+from portal.runtime.models import Purge
+from portal.traffic.models import Bus
 
 
 @pytest.mark.django_db
@@ -14,8 +15,8 @@ def test_deleted_buses_data_is_purged_unless_the_name_is_in_use_again(redis_serv
         Bus.objects.create(name=name, kind="local")
     Bus.objects.filter(name__in=["gone", "back"]).delete()
     Bus.objects.create(name="back", kind="local")
-    tasks.purge_deleted_buses()
+    tasks.purge_deleted()
     assert client.dbsize() == 6
     monkeypatch.setattr(tasks, "GRACE", -tasks.GRACE)
-    tasks.purge_deleted_buses()
-    assert (client.dbsize(), client.keys("*:gone:*"), DeletedBus.objects.count()) == (4, [], 0)
+    tasks.purge_deleted()
+    assert (client.dbsize(), client.keys("*:gone:*"), Purge.objects.count()) == (4, [], 0)

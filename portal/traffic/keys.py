@@ -1,0 +1,10 @@
+from bus.log.store import LOG_PREFIX
+from portal.runtime.leases import lease_key
+from portal.traffic.daemons import network_key
+from portal.traffic.statistics import statistics_keys
+
+
+def key_patterns(bus_name: str) -> list[str]:
+    """All that a bus keeps in Redis."""
+    logs = [f"{LOG_PREFIX}{kind}:{bus_name}:*" for kind in ("bus", "wire")]
+    return [*logs, *statistics_keys(bus_name), network_key(bus_name), lease_key(f"bridge:{bus_name}")]
