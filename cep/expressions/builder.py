@@ -9,7 +9,7 @@ from lark import Token, Transformer, v_args
 from cep.expressions.casts import CASTS
 from cep.expressions.errors import ExpressionError, closest, shortened
 from cep.expressions.paths import RESERVED
-from cep.expressions.tree import Call, Case, Cast, Chain, Literal, Node, Operation, Path, Variable
+from cep.expressions.tree import Call, Case, Cast, Chain, Literal, Node, Operation, Path, RowsCall, Variable
 from cep.expressions.values import interval_of, read_interval, read_timestamp
 
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
@@ -160,16 +160,16 @@ class TreeBuilder(Transformer[Token, Node]):
             raise ExpressionError(missing_before(name), **_span(name))
         return Call(name.upper(), operands=rest[:-1], **_span(name, rest[-1]))
 
+    def all_rows(self, name: Token, star: Token, closing: Token) -> Node:
+        return RowsCall(name.upper(), **_span(name, closing))
+
+    def distinct(self, name: Token, value: Node, closing: Token) -> Node:
+        return RowsCall(name.upper(), operands=(value,), **_span(name, closing))
+
     def cast(self, name: Token, value: Node, target: Token, closing: Token) -> Node:
         if name.upper() != "CAST":
             raise ExpressionError(f"{shortened(name)} takes no AS; write CAST(value AS type)", **_span(name))
-        type_name = target.upper()
-        if type_name not in CASTS:
-            meant = (
-                _OTHER_TYPE_NAMES.get(type_name) or closest(type_name, CASTS) or f"one of {', '.join(CASTS)}"
-            )
-            raise ExpressionError(f"there is no type {shortened(target)}; use {meant}", **_span(target))
-        return Cast(type_name, operands=(value,), **_span(name, closing))
+        return Cast(type_named(target, **_span(target)), operands=(value,), **_span(name, closing))
 
     def case(self, opening: Token, tested: Node | None, *rest: Any) -> Node:
         *branches, otherwise, closing = rest
@@ -178,6 +178,14 @@ class TreeBuilder(Transformer[Token, Node]):
 
     def group(self, opening: Token, inner: Node, closing: Token) -> Node:
         return replace(inner, **_span(opening, closing))
+
+
+def type_named(word: str, start: int, end: int) -> str:
+    name = word.upper()
+    if name not in CASTS:
+        meant = _OTHER_TYPE_NAMES.get(name) or closest(name, CASTS) or f"one of {', '.join(CASTS)}"
+        raise ExpressionError(f"there is no type {shortened(word)}; use {meant}", start, end)
+    return name
 
 
 def missing_before(keyword: str) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cep.expressions.errors import closest, shortened
+from cep.expressions.errors import ExpressionError, closest, shortened
 from cep.expressions.evaluators import Constant, Evaluator, text_test
 from cep.expressions.functions import FUNCTIONS, MAX_ARGUMENTS, PARAMETERS, Function
 from cep.expressions.patterns import PatternError, TextTest, like_test, regex_test
-from cep.expressions.tree import Call, Node
+from cep.expressions.tree import Call, Node, RowsCall
 
 _MANY_ROWS = "{} works on many rows, and an expression sees one; "
 _ADVICE = {
@@ -59,6 +59,9 @@ def compile_like(node: Node, operands: Sequence[Evaluator]) -> Evaluator:
 
 
 def _find(node: Call) -> Function:
+    if isinstance(node, RowsCall):
+        message = _MANY_ROWS.format(node.spelling) + "remove it"
+        raise ExpressionError(message, node.start, node.start + len(node.name))
     if node.name in FUNCTIONS:
         return FUNCTIONS[node.name]
     if node.name in _ADVICE:

@@ -115,10 +115,6 @@ def _misused_word(piece: str, taken: Sequence[Token]) -> ExpressionError | None:
     is_keyword = last.type in RESERVED and before not in _VALUE_ENDS | {"_IS"}
     if is_keyword and (piece in (".", "[") or (last.type in ("CASE", "NOT") and piece[:1] in tuple("=<>!"))):
         return _error_on(last, f"{last.type} is a keyword; for a field of that name, write `{last}`")
-    if last.type == "_OPEN" and piece == "*" and before == "NAME":
-        return _error_on(
-            taken[-2], f"{taken[-2]}(*) works on many rows, and an expression sees one; remove it"
-        )
     return None
 
 

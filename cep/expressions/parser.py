@@ -22,20 +22,25 @@ def _parser() -> Lark:
     )
 
 
-def parse(text: str) -> Node:
-    if len(text) > MAX_EXPRESSION_CHARACTERS:
+def parse(text: str, start: int = 0, end: int | None = None) -> Node:
+    """Reads `text[start:end]`. The offsets in nodes and errors count from the beginning of `text`."""
+    end = len(text) if end is None else end
+    if end - start > MAX_EXPRESSION_CHARACTERS:
         raise ExpressionError(
-            f"the expression has {len(text):,} characters; shorten it to {MAX_EXPRESSION_CHARACTERS:,} "
+            f"the expression has {end - start:,} characters; shorten it to {MAX_EXPRESSION_CHARACTERS:,} "
             "(BUSBOARD_MAX_EXPRESSION_CHARACTERS)",
-            MAX_EXPRESSION_CHARACTERS,
-            len(text),
+            start + MAX_EXPRESSION_CHARACTERS,
+            end,
         )
-    parser = _parser().parse_interactive(text)
+    parser = _parser().parse_interactive(text[start:end])
     taken: list[Token] = []
     unclosed: list[Token] = []
     prefixes = 0
+    token = None
     try:
         for token in parser.lexer_thread.lex(parser.parser_state):  # type: ignore[no-untyped-call]
+            token.start_pos += start
+            token.end_pos += start
             parser.feed_token(token)
             taken.append(token)
             if token.type in OPENERS:
@@ -49,5 +54,8 @@ def parse(text: str) -> Node:
         tree: Node = parser.feed_eof()  # type: ignore[no-untyped-call]
     except UnexpectedInput as error:
         at_end = getattr(error, "token", None) is not None and error.token.type == "$END"  # type: ignore[attr-defined]
-        raise explain(text, len(text) if at_end else error.pos_in_stream or 0, taken, unclosed) from None
+        # A token that the lexer itself refused has not been moved by `start`.
+        is_moved = token is not None and getattr(error, "token", None) is token
+        position = end if at_end else (error.pos_in_stream or 0) + (0 if is_moved else start)
+        raise explain(text[:end], position, taken, unclosed) from None
     return tree

@@ -76,6 +76,15 @@ class Call(Node):
 
 
 @dataclass(frozen=True)
+class RowsCall(Call):
+    """`COUNT(*)`, which has no operand, or `COUNT(DISTINCT a)`. Only a query gives them a meaning."""
+
+    @property
+    def spelling(self) -> str:
+        return f"{self.name}({'DISTINCT …' if self.operands else '*'})"
+
+
+@dataclass(frozen=True)
 class Cast(Node):
     type_name: str
 
