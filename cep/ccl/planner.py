@@ -1,0 +1,166 @@
+"""Checks a SELECT against the streams, and chooses the stages that run it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from itertools import accumulate
+
+from cep.ccl.aggregates import Leaving, compile_aggregate, refuse_aggregates
+from cep.ccl.engine import Engine
+from cep.ccl.errors import MAX_QUERY_ROWS, located
+from cep.ccl.feeds import CountedTumbling, Feed, Passing, Sliding, Tumbling
+from cep.ccl.fields import Offsets, canonical, condition, conjuncts, sources_of
+from cep.ccl.inference import check_condition, key_maker, row_maker
+from cep.ccl.joins import Join, JoinPlan
+from cep.ccl.matching import Search
+from cep.ccl.output import FirstWithin, Output, Periodic
+from cep.ccl.pattern_plan import PatternPlan
+from cep.ccl.results import Aggregation, Projection, Recipe, Results
+from cep.ccl.scope import Scope
+from cep.ccl.selection import Selection
+from cep.ccl.snapshots import VERSION, read_snapshot
+from cep.ccl.syntax import Keep, OutputEvery, Select, StreamShape
+from cep.ccl.windows import WindowPlan
+from cep.columns import Schema
+from cep.expressions.tree import Node
+
+_FeedMaker = Callable[[Results, int], Feed]
+
+
+def plan_select(select: Select, catalogue: Mapping[str, StreamShape]) -> "Plan":
+    with located(select.text, select.start, select.line):
+        return Plan(select, catalogue)
+
+
+class Plan:
+    """Holds no state, so any number of engines can be started from it."""
+
+    def __init__(self, select: Select, catalogue: Mapping[str, StreamShape]) -> None:
+        scope = Scope(select, catalogue)
+        if select.into and select.target in select.sources:
+            raise select.into.error(
+                f"the query would feed its own input, {select.target}; INSERT INTO another"
+            )
+        target = catalogue.get(select.target or "")
+        selection = Selection(select, scope, target.columns if target else None)
+        where = _where(select, scope)
+        self.inputs: tuple[str, ...] = select.sources
+        self.columns: Schema = selection.columns
+        self.key_columns: tuple[str, ...] = selection.key_columns
+        self._output_clause = select.output
+        self._is_aggregated = selection.is_aggregated
+
+        streams = [self.inputs.index(source.stream.text) for source in select.reads]
+        partitions = [_partition(scope, number, selection.keys) for number in range(len(streams))]
+        windows = [
+            source.keep and WindowPlan(source.keep, key_maker(partition))
+            for source, partition in zip(scope.sources, partitions, strict=True)
+        ]
+        offsets: Offsets = dict(
+            enumerate(accumulate((len(each.columns) for each in scope.sources), initial=0))
+        )
+        feed_meaning: object = [
+            window and (replace(window.keep, per=()), partition)
+            for window, partition in zip(windows, partitions, strict=True)
+        ]
+        self._make_feed: _FeedMaker
+        if select.matching:
+            pattern = PatternPlan(select.matching, scope, streams, where)
+            self._make_feed = lambda results, limit: Search(pattern, results, limit)
+            leaving, offsets, feed_meaning = Leaving.NEVER, pattern.offsets, pattern.meaning
+        elif len(streams) > 1:
+            _check_join_windows(scope)
+            join = JoinPlan(streams, windows, where, offsets)
+            self._make_feed = lambda results, limit: Join(join, results, limit)
+            leaving = Leaving.ANY_ORDER if all(windows) else Leaving.NEVER
+        else:
+            window = windows[0] if selection.is_aggregated else None
+            leaving = _leaving(window.keep, partitions[0], selection.keys) if window else Leaving.NEVER
+            self._make_feed = _single_feed(where, window, leaving, selection.keys)
+
+        self._counts_values = leaving is Leaving.NEVER or len(streams) > 1
+        self._aggregates = [compile_aggregate(call, offsets, leaving) for call in selection.aggregates]
+        result_offsets = None if selection.is_aggregated else offsets
+        typed_values = list(zip(selection.values, [column.type for column in self.columns], strict=True))
+        self._recipe = Recipe(
+            key_maker(selection.keys, offsets),
+            condition(conjuncts(selection.having), result_offsets),
+            row_maker(typed_values, result_offsets),
+        )
+        meaning = [
+            (
+                VERSION,
+                self.inputs,
+                streams,
+                [[each.type for each in source.columns] for source in scope.sources],
+            ),
+            (feed_meaning, where, selection.keys, selection.is_aggregated, list(selection.aggregates)),
+            (selection.having, typed_values, select.output),
+        ]
+        self.fingerprint: str = hashlib.sha256(ascii(canonical(meaning)).encode()).hexdigest()[:32]
+
+    def start(self, max_held: int | None = None) -> Engine:
+        limit = MAX_QUERY_ROWS if max_held is None else max_held
+        clause, output = self._output_clause, Output()
+        if clause:
+            output = Periodic(clause) if isinstance(clause, OutputEvery) else FirstWithin(clause.interval_us)
+        results: Results = Projection(self._recipe, output)
+        if self._is_aggregated:
+            results = Aggregation(self._recipe, self._aggregates, self._counts_values, output)
+        return Engine(self.inputs, self._make_feed(results, limit), results, output, self.fingerprint, limit)
+
+    def restore(self, chunks: Iterable[bytes], max_held: int | None = None) -> Engine:
+        """Raises BusboardError for a snapshot that is damaged, or has another version or fingerprint."""
+        engine = self.start(max_held)
+        engine.load(read_snapshot(self.fingerprint, chunks))
+        return engine
+
+
+def _where(select: Select, scope: Scope) -> Node | None:
+    if not select.where:
+        return None
+    where = scope.resolve(select.where)
+    refuse_aggregates(where, "works on a group, and WHERE sees one row; move the condition to HAVING")
+    # Each part is later tested on its own.
+    for part in [where, *conjuncts(where)]:
+        check_condition(part, "WHERE")
+    return where
+
+
+def _partition(scope: Scope, number: int, keys: list[Node]) -> list[Node]:
+    source = scope.sources[number]
+    per: list[Node] = [scope.own_column(number, path) for path in source.keep.per] if source.keep else []
+    grouped = [] if source.is_named_window else [key for key in keys if sources_of(key) == {number}]
+    return list(dict.fromkeys(grouped + per))
+
+
+def _check_join_windows(scope: Scope) -> None:
+    bare = [source for source in scope.sources if not source.keep]
+    if len(bare) > 1:
+        raise bare[1].written.stream.error(
+            f"neither {bare[0].alias} nor {bare[1].alias} keeps rows, so they would never meet; "
+            "add a window such as KEEP 10 SECONDS, or use MATCHING"
+        )
+
+
+def _leaving(keep: Keep, partition: list[Node], keys: list[Node]) -> Leaving:
+    if keep.tumbles and (not keep.counts_rows or set(partition) == set(keys)):
+        return Leaving.NEVER
+    return Leaving.OLDEST_FIRST if not keep.counts_rows or set(partition) <= set(keys) else Leaving.ANY_ORDER
+
+
+def _single_feed(
+    where: Node | None, window: WindowPlan | None, leaving: Leaving, keys: list[Node]
+) -> _FeedMaker:
+    test, key_of = condition(conjuncts(where)), key_maker(keys)
+
+    def make(results: Results, limit: int) -> Feed:
+        if not (window and isinstance(results, Aggregation)):
+            return Passing(test, results)
+        if leaving is not Leaving.NEVER:
+            return Sliding(test, results, window.start())
+        if window.keep.counts_rows:
+            return CountedTumbling(test, results, window.keep.size, key_of)
+        return Tumbling(test, results, window.keep.size)
+
+    return make

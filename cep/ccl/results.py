@@ -1,0 +1,238 @@
+"""The middle stage: result rows from the rows that enter and leave."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+from cep.ccl.accumulators import Accumulator
+from cep.ccl.aggregates import Aggregate
+from cep.ccl.output import Output, Periodic
+from cep.ccl.snapshots import Records, dump_all, load_all
+from cep.ccl.stages import NEVER, Key, Stage, in_order
+from cep.columns import Row
+from cep.expressions.evaluators import Evaluator
+
+
+class Recipe(NamedTuple):
+    key_of: Callable[[Row], Key]
+    having: Evaluator | None
+    project: Callable[[Row], Row]
+
+
+def accepted(test: Evaluator | None, times: list[int], rows: list[Row]) -> tuple[list[int], list[Row]]:
+    if test is None:
+        return times, rows
+    passes = list(map(test, rows))
+    return list(compress(times, passes)), list(compress(rows, passes))
+
+
+class Results(Stage):
+    def add(self, token: Hashable, row: Row) -> None:
+        raise NotImplementedError
+
+    def settle(self, time: int) -> None:
+        """Ends an arrival, and gives its results."""
+        raise NotImplementedError
+
+    def take(self, times: list[int], rows: list[Row]) -> None:
+        """Arrivals of one row each, which never leave one by one. Nothing is due between them."""
+        for time, row in zip(times, rows, strict=True):
+            self.add(None, row)
+            self.settle(time)
+
+
+class Projection(Results):
+    def __init__(self, recipe: Recipe, output: Output) -> None:
+        self._recipe = recipe
+        self._output = output
+        self._added: list[Row] = []
+
+    def add(self, token: Hashable, row: Row) -> None:
+        self._added.append(row)
+
+    def settle(self, time: int) -> None:
+        if self._added:
+            rows, self._added = self._added, []
+            self.take([time] * len(rows), rows)
+
+    def take(self, times: list[int], rows: list[Row]) -> None:
+        key_of, having, project = self._recipe
+        output = self._output
+        times, rows = accepted(having, times, rows)
+        if type(output) is Output:
+            output.given.times.extend(times)
+            output.given.rows.extend(map(project, rows))
+        elif isinstance(output, Periodic):
+            for key, row in dict(zip(map(key_of, rows), rows, strict=True)).items():
+                output.give(times[0], key, project(row))
+        else:
+            for time, row in zip(times, rows, strict=True):
+                output.give(time, key_of(row), project(row))
+
+
+class _Group:
+    __slots__ = ("accumulators", "size")
+
+    def __init__(self, accumulators: list[Accumulator]) -> None:
+        self.accumulators = accumulators
+        self.size = 0
+
+    @property
+    def held(self) -> int:
+        """The most values that one of its aggregates holds."""
+        return max([accumulator.held for accumulator in self.accumulators])
+
+
+class Aggregation(Results):
+    """A group exists while it has rows. `counts_values` is for values that no window has counted as rows."""
+
+    def __init__(
+        self, recipe: Recipe, aggregates: Sequence[Aggregate], counts_values: bool, output: Output
+    ) -> None:
+        self._key_of, self._having, self._project = recipe
+        self._arguments = [aggregate.argument for aggregate in aggregates]
+        self._starts = [aggregate.start for aggregate in aggregates]
+        self._output = output
+        self._groups: dict[Key, _Group] = {}
+        self._empty = self._new_group()
+        self._counts_values = counts_values and any(each.holds_values for each in self._empty.accumulators)
+        self._values_held = 0
+        self._entered: set[Key] = set()
+        self._left: set[Key] = set()
+        self._backlog: list[Key] = []  # the groups still to report after an expiry, last first
+        # Where a tick gives the group's row as it is then, the rows before it need not be computed.
+        self._lazy: Periodic | None = None
+        if isinstance(output, Periodic):
+            output.follow(self._current, self._groups.__contains__)
+            self._lazy = output if output.repeats or not self._having else None
+
+    def _new_group(self) -> _Group:
+        return _Group([start() for start in self._starts])
+
+    def _group(self, key: Key) -> _Group:
+        group = self._groups[key] = self._new_group()
+        return group
+
+    def add(self, token: Hashable, row: Row) -> None:
+        key = self._key_of(row)
+        group = self._groups.get(key) or self._group(key)
+        before = group.held if self._counts_values else 0
+        group.size += 1
+        for argument, accumulator in zip(self._arguments, group.accumulators, strict=False):
+            if (value := argument(row)) is not None:
+                accumulator.add(value, token)
+        if self._counts_values:
+            self._values_held += group.held - before
+        self._entered.add(key)
+
+    def remove(self, token: Hashable, row: Row) -> None:
+        key = self._key_of(row)
+        group = self._groups[key]
+        if group.size == 1:
+            self.empty(key)
+            return
+        before = group.held if self._counts_values else 0
+        group.size -= 1
+        for argument, accumulator in zip(self._arguments, group.accumulators, strict=False):
+            if (value := argument(row)) is not None:
+                accumulator.remove(value, token)
+        if self._counts_values:
+            self._values_held += group.held - before
+        self._left.add(key)
+
+    def empty(self, key: Key) -> None:
+        if group := self._groups.pop(key, None):
+            self._values_held -= group.held if self._counts_values else 0
+            self._left.add(key)
+
+    def empty_all(self) -> None:
+        self._left.update(self._groups)
+        self._groups.clear()
+        self._values_held = 0
+
+    def take(self, times: list[int], rows: list[Row]) -> None:
+        if not (self._lazy and rows):
+            super().take(times, rows)
+            return
+        by_key: defaultdict[Key, list[Row]] = defaultdict(list)
+        for key, row in zip(map(self._key_of, rows), rows, strict=True):
+            by_key[key].append(row)
+        for key, members in by_key.items():
+            self._extend(self._groups.get(key) or self._group(key), members)
+        self._lazy.mark(times[0], by_key)
+
+    def _extend(self, group: _Group, rows: list[Row]) -> None:
+        before = group.held if self._counts_values else 0
+        group.size += len(rows)
+        for argument, accumulator in zip(self._arguments, group.accumulators, strict=False):
+            if values := [value for value in map(argument, rows) if value is not None]:
+                accumulator.extend(values)
+        if self._counts_values:
+            self._values_held += group.held - before
+
+    def settle(self, time: int) -> None:
+        changed = self._entered
+        if self._left:
+            # A row that was pushed out gives no result of its own, but a tick must not show a stale group.
+            if isinstance(self._output, Periodic):
+                changed |= self._left
+            self._left.clear()
+        self._report(time, in_order(changed) if len(changed) > 1 else changed)
+        changed.clear()
+
+    def expire(self, time: int) -> None:
+        """The removals since the last arrival were expiries. They are reported once the instant has no more."""
+        if self._lazy:
+            self._lazy.mark(time, self._left)
+            self._left.clear()
+        elif self._left:
+            self.due = time
+
+    def fire(self, time: int, steps: int) -> int:
+        if self._left:
+            self._backlog = in_order(self._left)[::-1]
+            self._left.clear()
+        keys = self._backlog[: -steps - 1 : -1]
+        del self._backlog[-steps:]
+        self._report(time, keys)
+        if not self._backlog:
+            self.due = NEVER
+        return len(keys)
+
+    def _report(self, time: int, keys: Collection[Key]) -> None:
+        if self._lazy:
+            self._lazy.mark(time, keys)
+            return
+        for key in keys:
+            if row := self._current(key):
+                self._output.give(time, key, row)
+
+    def _current(self, key: Key) -> Row | None:
+        group = self._groups.get(key, self._empty)
+        row = (*key, group.size, *[accumulator.result() for accumulator in group.accumulators])
+        return self._project(row) if self._having is None or self._having(row) else None
+
+    @property
+    def held(self) -> int:
+        return max(len(self._groups), self._values_held)
+
+    def dump(self) -> Records:
+        yield from dump_all(self._left)
+        yield from dump_all(self._backlog)
+        yield from dump_all(map(_dumped, self._groups.items()))
+
+    def load(self, records: Records) -> None:
+        self._left.update(load_all(records))
+        self._backlog.extend(load_all(records))
+        for key, size, states in load_all(records):
+            group = self._group(key)
+            group.size = size
+            for accumulator, state in zip(group.accumulators, states, strict=True):
+                accumulator.load(state)
+            self._values_held += group.held if self._counts_values else 0
+
+
+def _dumped(entry: tuple[Key, _Group]) -> Any:
+    key, group = entry
+    return key, group.size, [accumulator.dump() for accumulator in group.accumulators]
