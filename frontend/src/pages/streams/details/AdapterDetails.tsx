@@ -1,33 +1,17 @@
 import type { AdapterInfo } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
+import { type Column, StatusTable } from "../../../components/StatusTable";
 import { formatCount } from "../../../lib/format";
 import { siteUrl } from "../../../lib/site";
 import { viewUrl } from "../view";
 import { Count, Fact, Heading, StatusFacts } from "./parts";
 
-function Misfits({ misfits }: AdapterInfo) {
-  if (misfits.length === 0) return <span className="faint">Every value has fitted its column.</span>;
-  return (
-    <table className="misfits" aria-label="Values that did not fit">
-      <thead>
-        <tr>
-          <th>Column</th>
-          <th className="number">Became NULL</th>
-          <th>A recent example</th>
-        </tr>
-      </thead>
-      <tbody>
-        {misfits.map(({ column, count, example }) => (
-          <tr key={column}>
-            <td className="mono">{column}</td>
-            <td className="number warn">{formatCount(count)}</td>
-            <td className="mono">{example}</td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
-  );
-}
+const MISFIT_COLUMNS: Column<AdapterInfo["misfits"][number]>[] = [
+  { title: "Column", width: 200, cell: ({ column }) => <span className="mono">{column}</span> },
+  { title: "Became NULL", width: 120, numeric: true, cell: ({ count }) => <Count of={count} /> },
+  { title: "A recent example", cell: ({ example }) => <span className="mono">{example}</span> },
+];
 
 export function AdapterDetails({ adapter }: { adapter: AdapterInfo }) {
   const { name, bus, subject, stream } = adapter;
@@ -60,11 +44,14 @@ export function AdapterDetails({ adapter }: { adapter: AdapterInfo }) {
             </Fact>
           )}
         </dl>
-        {(input || adapter.misfits.length > 0) && (
-          <section>
-            <h3>Values that did not fit</h3>
-            <Misfits {...adapter} />
-          </section>
+        {input && (
+          <StatusTable
+            title="Values that did not fit"
+            columns={MISFIT_COLUMNS}
+            rows={adapter.misfits}
+            keyOf={({ column }) => column}
+            empty={<Empty title="Every value has fitted its column" />}
+          />
         )}
       </div>
     </div>

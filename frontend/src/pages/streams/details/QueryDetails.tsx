@@ -7,7 +7,9 @@ import { viewUrl } from "../view";
 import { Heading, Related, StatusFacts } from "./parts";
 
 export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) {
-  const { name, ccl } = query;
+  const { name } = query;
+  // The editor has one kind of line end, and a mistake's place must be counted in the same text.
+  const ccl = query.ccl.replaceAll("\r\n", "\n").trimEnd();
   const id = nodeId("query", name);
   return (
     <div className="pane streams-main">
@@ -16,7 +18,7 @@ export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) 
           Open in the editor
         </Button>
       </Heading>
-      <CclEditor value={ccl.trimEnd()} />
+      <CclEditor value={ccl} />
       <div className="streams-sections query-sections">
         <dl className="facts">
           <StatusFacts {...query.status} />

@@ -4,9 +4,8 @@ import type { StreamInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { SidePane } from "../../../components/SidePane";
+import { Time } from "../../../components/Time";
 import { formatCount, formatLag, formatRate } from "../../../lib/format";
-import { formatShortTime } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
 import { backticked } from "../ccl";
 import { everyRow } from "../editor/starters";
 import { type Flow, neighbours, nodeId } from "../graph";
@@ -22,7 +21,6 @@ function timeRule({ time, time_column }: StreamInfo): string {
 }
 
 function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
-  const zone = useZone();
   const id = nodeId("stream", stream.name);
   return (
     <div className="streams-sections">
@@ -37,7 +35,11 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
         {stream.keep && <Fact title="Window">{stream.keep}</Fact>}
         <Fact title="A row's time">{timeRule(stream)}</Fact>
         {stream.time === "column" && <Fact title="May be late by">{formatLag(stream.lateness_ms)}</Fact>}
-        {stream.watermark && <Fact title="Complete up to">{formatShortTime(stream.watermark, zone)}</Fact>}
+        {stream.watermark && (
+          <Fact title="Complete up to">
+            <Time iso={stream.watermark} />
+          </Fact>
+        )}
       </dl>
       <Related
         title="Fed by"

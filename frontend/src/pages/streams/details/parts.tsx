@@ -8,9 +8,8 @@ import type { ComponentStatus } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { StateLabel, TONES } from "../../../components/StateLabel";
+import { Time } from "../../../components/Time";
 import { formatCount, formatLag, formatRate } from "../../../lib/format";
-import { formatShortTime } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
 import type { FlowNode, Kind } from "../graph";
 import { KindIcon, NodeLink } from "../NodeLink";
 import { viewUrl } from "../view";
@@ -67,7 +66,6 @@ export function StatusFacts({
   last_error,
   last_error_time,
 }: ComponentStatus) {
-  const zone = useZone();
   return (
     <>
       <Fact title="State">
@@ -77,7 +75,7 @@ export function StatusFacts({
       {last_error && (
         <Fact title="Last error">
           <span className={TONES[state] === "good" ? "dim" : "bad"}>
-            {last_error_time && formatShortTime(last_error_time, zone)} {last_error}
+            {last_error_time && <Time iso={last_error_time} />} {last_error}
           </span>
         </Fact>
       )}

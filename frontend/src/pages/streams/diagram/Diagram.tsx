@@ -81,7 +81,7 @@ function Drawing({ flow, shown }: { flow: Flow; shown: Set<string> }) {
     <nav className="diagram" aria-label="Diagram" style={{ width: layout.width, height: layout.height }}>
       <svg width={layout.width} height={layout.height} aria-hidden="true">
         <marker id="diagram-arrow" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="4" markerHeight="4">
-          <path d="M0,0L6,3L0,6z" fill="context-stroke" />
+          <path d="M0,0L6,3L0,6z" fill="gray" />
         </marker>
         {layout.routes.map(({ edge, path }) => (
           <path

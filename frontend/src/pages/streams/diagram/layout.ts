@@ -31,8 +31,9 @@ function pathThrough(from: Point, passed: readonly Point[], to: Point): string {
 export function layOut(ids: readonly string[], edges: readonly Edge[]): Layout {
   const graph = new Graph();
   graph.setGraph({ rankdir: "LR", ranksep: 36, nodesep: 14, edgesep: 10, marginx: MARGIN, marginy: MARGIN });
-  for (const id of ids) graph.setNode(id, { ...NODE });
-  for (const [from, to] of edges) graph.setEdge(from, to, {});
+  // Where nothing else decides, dagre puts on top what it is given last.
+  for (const id of ids.toReversed()) graph.setNode(id, { ...NODE });
+  for (const [from, to] of edges.toReversed()) graph.setEdge(from, to, {});
   layout(graph);
   const centre = (id: string): Point => graph.node(id);
   const layers = new Set(ids.map((id) => centre(id).x));
