@@ -1,6 +1,6 @@
 """Typed rows from .csv and .jsonl files as people save them; docs/query-command.md is the manual."""
 
-from cep.row_files.conventions import Conventions, DateOrder, DecimalMark, TimeUnit
+from cep.row_files.conventions import Conventions, DateOrder, DecimalMark, TimeUnit, unit_in_name
 from cep.row_files.reader import RowFile
 from cep.row_files.records import RowFileError, loose_name
 from cep.row_files.survey import common_type
@@ -14,4 +14,5 @@ __all__ = [
     "TimeUnit",
     "common_type",
     "loose_name",
+    "unit_in_name",
 ]

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _Read = Callable[[Any], Any]
 
 MAX_COLUMNS = 10_000
+_ORDER_FIX = "--date-order dmy or --date-order mdy"
 _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT, ColumnType.INTERVAL)
 
 
@@ -138,9 +139,12 @@ class RowFile:
     def _time_reader(self, own: str, unit: TimeUnit | None) -> _Read:
         mark = self._mark(own) if self._table else DecimalMark.POINT
         order = self._conventions.date_order or self._settle(
-            own, lambda survey: survey.orders, None, "--date-order dmy or --date-order mdy"
+            own, lambda survey: survey.orders, None, _ORDER_FIX
         )
-        return partial(read_time, conventions=Conventions(self._conventions.zone, mark, order, unit))
+        return partial(
+            read_time,
+            conventions=Conventions(self._conventions.zone, mark, order or DateOrder.DAY_FIRST, unit),
+        )
 
     def _mark(self, own: str) -> DecimalMark:
         if given := self._conventions.decimal_mark:
@@ -184,7 +188,11 @@ def read_time(value: Any, conventions: Conventions) -> int | None:
         text = value.strip()
         if number := _number(text, conventions.decimal_mark or DecimalMark.POINT):
             return time_of_number(number, unit)
-        if moment := read_date(text, conventions.date_order or DateOrder.DAY_FIRST):
+        orders = [conventions.date_order] if conventions.date_order else list(DateOrder)
+        moments = {read_date(text, order) for order in orders} - {None}
+        if len(moments) > 1:
+            raise RowError(f"{quoted(text)} can be read in two ways; add {_ORDER_FIX}")
+        if moment := next(iter(moments), None):
             return time_of_date(moment, text, conventions.zone)
         if text.lower() in NULL_WORDS:
             return None

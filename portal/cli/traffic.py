@@ -46,7 +46,7 @@ def _direct_transport(bus: str | None, **given: str | None) -> "Transport | None
 
 
 @contextmanager
-def _rereadable(path: Path) -> Iterator[Path]:
+def rereadable(path: Path) -> Iterator[Path]:
     """A file is read twice, to check it before any of it is sent. A pipe has to be copied for that."""
     is_standard_input = str(path) == "-"
     if not is_standard_input and (path.is_file() or path.is_dir() or not path.exists()):
@@ -76,7 +76,7 @@ def send(
     from bus.transports.publishing import publish_all
 
     direct = _direct_transport(bus, service=service, network=network, daemon=daemon)
-    with _rereadable(file) if file else nullcontext() as path:
+    with rereadable(file) if file else nullcontext() as path:
 
         def messages() -> Iterable[Message]:
             return (

@@ -1,0 +1,115 @@
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from bus.errors import BusboardError
+from portal.cli.traffic import rereadable
+
+if TYPE_CHECKING:
+    from cep.row_files import Conventions
+
+commands = typer.Typer()
+
+_UNSAID = "Where a file does not say"
+
+
+@commands.command()
+def query(
+    program: Annotated[Path, typer.Argument(metavar="FILE.ccl", show_default=False)],
+    inputs: Annotated[
+        list[str],
+        typer.Option("--input", metavar="STREAM=ROWS...", help="A .jsonl or .csv file; - is standard input."),
+    ],
+    time_column: Annotated[str, typer.Option(metavar="COL", help="The column with each row's time.")],
+    more_inputs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="STREAM=ROWS")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The last instant.", show_default="the last row's time")
+    ] = None,
+    time_unit: Annotated[
+        Literal["s", "ms", "us", "ns"] | None,
+        typer.Option(
+            rich_help_panel=_UNSAID, help="Of numbers in the time column, unless its name ends in one."
+        ),
+    ] = None,
+    time_zone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", rich_help_panel=_UNSAID, help="Such as UTC or Europe/Zurich."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(rich_help_panel=_UNSAID, help="Settles 01/02/2026.")
+    ] = None,
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None, typer.Option(rich_help_panel=_UNSAID, help="Settles 1,234.")
+    ] = None,
+) -> None:
+    """Run a file's last SELECT over files of rows, and print a JSON object for each result."""
+    import msgspec
+
+    from cep.ccl import CclError
+    from cep.offline import InputFile, run_offline
+    from cep.row_files import Conventions, DateOrder, DecimalMark, TimeUnit
+    from cep.row_files.dates import zone_named
+
+    conventions = Conventions(
+        zone_named(time_zone) if time_zone else None,
+        DecimalMark(decimal_mark) if decimal_mark else None,
+        DateOrder(date_order) if date_order else None,
+        TimeUnit(time_unit) if time_unit else None,
+    )
+    until_us = None if until is None else _until(until, time_column, conventions)
+    text = _program_text(program)
+    with ExitStack() as stack:
+        files = [
+            InputFile(
+                stream, name, stack.enter_context(stack.enter_context(rereadable(Path(name))).open("rb"))
+            )
+            for stream, name in _streams_and_files([*inputs, *(more_inputs or [])])
+        ]
+        encode_lines = msgspec.json.Encoder().encode_lines
+        try:
+            for results in run_offline(text, files, time_column, until_us, conventions, _remark):
+                sys.stdout.buffer.write(encode_lines(results))
+                sys.stdout.buffer.flush()
+        except CclError as error:
+            raise BusboardError(f"{program}, line {error.line}: {error}") from None
+
+
+def _remark(text: str) -> None:
+    typer.echo(f"busboard: note: {text}", err=True)
+
+
+def _program_text(path: Path) -> str:
+    from cep.row_files.records import Text
+
+    with rereadable(path) as copy, copy.open("rb") as file:
+        return "".join(Text(file, str(path)).lines())
+
+
+def _streams_and_files(arguments: list[str]) -> list[tuple[str, str]]:
+    pairs = []
+    for argument in arguments:
+        stream, _, name = argument.partition("=")
+        if not (stream and name):
+            raise BusboardError(f"--input is {argument!r}; write STREAM=ROWS, such as Calls=calls.csv")
+        pairs.append((stream, str(Path(name).expanduser())))
+    if [name for _, name in pairs].count("-") > 1:
+        raise BusboardError("--input names standard input twice; save the rows to a file")
+    return pairs
+
+
+def _until(text: str, time_column: str, conventions: "Conventions") -> int:
+    from cep.row_files import unit_in_name
+    from cep.row_files.reader import read_time
+
+    try:
+        time_us = read_time(
+            text, conventions._replace(time_unit=conventions.time_unit or unit_in_name(time_column))
+        )
+    except BusboardError as error:
+        raise BusboardError(f"--until: {error}") from None
+    if time_us is None:
+        raise BusboardError(f"--until is {text!r}; write a time like 2026-03-08T15:04:05Z")
+    return time_us
