@@ -35,6 +35,7 @@ UNFOLD = {
                 "items": [
                     _page("Overview", "dashboard", "overview"),
                     _page("Traffic", "swap_horiz", "traffic"),
+                    _page("Streams", "account_tree", "streams"),
                 ]
             },
             {
@@ -43,6 +44,9 @@ UNFOLD = {
                 "items": [
                     _link("Buses", "hub", "admin:traffic_bus_changelist"),
                     _link("Protobuf schemas", "data_object", "admin:traffic_protobufschema_changelist"),
+                    _link("Streams", "table_rows", "admin:streams_stream_changelist"),
+                    _link("Adapters", "cable", "admin:streams_adapter_changelist"),
+                    _link("Queries", "functions", "admin:streams_query_changelist"),
                 ],
             },
             {

@@ -15,6 +15,7 @@ from portal.errors import ANSWERABLE, describe
 from portal.runtime.api import router as runtime_router
 from portal.schemas import Problem
 from portal.sockets.topics import all_topics
+from portal.streams.api import router as streams_router
 from portal.traffic.api import router as traffic_router
 
 api = NinjaAPI(
@@ -24,7 +25,7 @@ api = NinjaAPI(
     auth=VIEWER,
     docs_decorator=docs_login_required,
 )
-for router in (accounts_router, runtime_router, configuration_router, traffic_router):
+for router in (accounts_router, runtime_router, configuration_router, traffic_router, streams_router):
     api.add_router("", router)
 
 

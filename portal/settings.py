@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "portal.accounts",
     "portal.runtime",
     "portal.traffic",
+    "portal.streams",
     "portal.demo",
 ]
 

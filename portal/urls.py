@@ -10,6 +10,7 @@ from portal.runtime.health import healthz
 urlpatterns = [
     path("", pages.application, name="overview"),
     path("traffic", pages.application, name="traffic"),
+    path("streams", pages.application, name="streams"),
     path("healthz", healthz),
     path("api/v1/", api.urls),
     path("", include("portal.accounts.urls")),

@@ -1,13 +1,31 @@
+from importlib.resources import files
+
+from portal.accounts.audit import command_line_principal
+from portal.configuration import sections
+from portal.configuration.items import Source
 from portal.demo.models import Demo
+from portal.streams.models import Stream
 from portal.traffic.models import LOCAL_BUS, Bus
 
 LABEL = "Simulated: the demo publishes everything under demo.>"
 
+_PUBLISHING = (
+    "adapters: [{name: demo-stuck, direction: output, bus: local, subject: demo.stuck, stream: DemoStuck}]"
+)
+
 
 def set_demo(running: bool) -> None:
-    """Each start of `up` decides. The label goes only where the user has written nothing."""
+    """Each start of `up` decides. What the user has written or changed is left alone."""
     Demo.objects.all().delete()
-    if running:
-        Demo.objects.create()
     old, new = ("", LABEL) if running else (LABEL, "")
     Bus.objects.filter(name=LOCAL_BUS, description=old).update(description=new)
+    if not running:
+        return
+    Demo.objects.create()
+    if not Stream.objects.filter(name__startswith="Demo").exists():
+        sources = [
+            Source("the demo", files("portal.demo").joinpath("floor.yaml").read_text(encoding="utf-8"))
+        ]
+        if Bus.objects.get(name=LOCAL_BUS).writable:
+            sources.append(Source("the demo", _PUBLISHING))
+        sections.apply(command_line_principal(), sources)

@@ -37,7 +37,9 @@ class StreamList(BaseModel):
 
 class RowParams(PageParams):
     with_time: bool = Field(False, description="Adds each row's hidden time as `_time`")
-    set_aside: bool = Field(False, description="Lists the rows that were set aside instead, each with `_reason`")
+    set_aside: bool = Field(
+        False, description="Lists the rows that were set aside instead, each with `_reason`"
+    )
 
 
 class TypedRow(BaseModel):
@@ -120,7 +122,9 @@ class LiveParams(QueryText):
     """Parameters of the socket's `query` topic, which runs the text's last SELECT and inserts nothing."""
 
     history: int = Field(2000, ge=0, le=100_000, description="Begin about this many retained rows back")
-    set_aside: bool = Field(False, description="Read the streams' set-aside rows, with the added column `_reason`")
+    set_aside: bool = Field(
+        False, description="Read the streams' set-aside rows, with the added column `_reason`"
+    )
 
 
 class LiveRow(BaseModel):
@@ -141,7 +145,9 @@ class LiveFrame(BaseModel):
     skipped: int
     missed: int = Field(description="Input rows that left their log before this view read them")
     catching_up: bool
-    waiting_for: list[str] = Field(description="Inputs that have never had a row or a time, and hold the others up")
+    waiting_for: list[str] = Field(
+        description="Inputs that have never had a row or a time, and hold the others up"
+    )
 
 
 class ProposedColumn(ColumnInfo):

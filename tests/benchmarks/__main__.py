@@ -4,17 +4,30 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bridge, fields, page, recovery, rendezvous, socket_delay
+from tests.benchmarks import (
+    bridge,
+    engine,
+    fields,
+    page,
+    pipeline,
+    recovery,
+    rendezvous,
+    socket_delay,
+    windows,
+)
 from tests.benchmarks.harness import Bench
 
 BENCHMARKS = {
     "bridge": bridge.nats_bridge,
     "rendezvous": rendezvous.rendezvous_bridge,
     "fields": fields.two_of_fifty,
+    "engine": engine.beside_bytewax,
+    "pipeline": pipeline.bus_to_bus,
     "latency": socket_delay.latency,
     "stalled": socket_delay.stalled_client,
     "page": page.busy_page,
     "recovery": recovery.recovery,
+    "windows": windows.windows,
 }
 
 

@@ -18,6 +18,10 @@ def routes(installation):
 
 
 def needed_role(method, path):
+    if (method, path) in [("POST", "/streams"), ("POST", "/queries")]:
+        return "admin"
+    if path == "/query/check":  # it changes nothing
+        return "viewer"
     return "admin" if path in ("/configuration", "/audit") else "viewer" if method == "GET" else "operator"
 
 
@@ -49,7 +53,7 @@ def test_api_checks_the_role(installation, role):
 
 
 def test_pages_need_a_login_and_the_admin_its_role(installation):
-    pages = ["/", "/traffic", "/admin/traffic/bus/", "/admin/accounts/token/add/", "/account/password/"]
+    pages = ["/", "/traffic", "/streams", "/admin/traffic/bus/", "/admin/accounts/token/add/", "/account/password/"]
     with httpx.Client(base_url=installation.url, follow_redirects=True, trust_env=False) as stranger:
         assert {stranger.get(page).url.path for page in pages} == {"/login/"}
         assert stranger.get("/healthz").status_code == 200

@@ -1,0 +1,136 @@
+import asyncio
+
+import msgspec
+from cep.ccl import ccl_vocabulary
+from django.http import HttpResponse
+from ninja import Query, Router
+
+from cep.json_rows import rows_from_json
+from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.cursors import page_of
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.streams import making, overview, rows, schemas
+from portal.streams.access import open_plumbing, open_stream, pick
+from portal.streams.live import plan_last_select
+from portal.traffic.access import open_bus
+from portal.traffic.schemas import Completion, CompletionList
+
+_ROWS_BODY = {
+    "required": True,
+    "content": {"application/json": {"schema": {"type": "array", "items": {"type": "object"}}}},
+}
+
+router = Router(tags=["Streams"])
+
+
+@router.get("/dataflow", response=schemas.Dataflow, summary="All streams, adapters and queries")
+async def dataflow(request: ApiRequest) -> schemas.Dataflow:
+    return await overview.dataflow(await open_plumbing(request.auth))
+
+
+@router.get("/streams", response=schemas.StreamList, summary="All streams")
+async def list_streams(request: ApiRequest, params: Query[PageParams]) -> schemas.StreamList:
+    plumbing = await open_plumbing(request.auth)
+    names, next_cursor = page_of(sorted(plumbing.streams), params)
+    return schemas.StreamList(items=await overview.stream_infos(plumbing, names), next=next_cursor)
+
+
+@router.post(
+    "/streams", response=schemas.StreamInfo, auth=ADMIN, summary="Make a stream and its input adapter"
+)
+async def make_stream(request: ApiRequest, body: schemas.MakeStream) -> schemas.StreamInfo:
+    await in_thread(making.make_stream, request.auth, body)
+    return await get_stream(request, body.stream)
+
+
+@router.get(
+    "/buses/{bus}/proposal", response=schemas.Proposal, summary="Columns for a subject's recent messages"
+)
+async def proposal(request: ApiRequest, bus: str, subject: str) -> schemas.Proposal:
+    return await making.propose(
+        await open_bus(request.auth, bus), subject, (await open_plumbing(request.auth)).streams
+    )
+
+
+@router.get("/streams/{stream}", response=schemas.StreamInfo, summary="A stream's columns and counters")
+async def get_stream(request: ApiRequest, stream: str) -> schemas.StreamInfo:
+    plumbing = await open_plumbing(request.auth)
+    return (await overview.stream_infos(plumbing, [pick("stream", stream, plumbing.streams).name]))[0]
+
+
+@router.get("/streams/{stream}/rows", summary="Retained rows, newest first")
+async def list_rows(request: ApiRequest, stream: str, params: Query[schemas.RowParams]) -> HttpResponse:
+    page = await rows.list_rows(await open_stream(request.auth, stream), params)
+    return HttpResponse(msgspec.json.encode(page), "application/json")
+
+
+@router.post(
+    "/streams/{stream}/rows",
+    response=schemas.Appended,
+    auth=OPERATOR,
+    summary="Append a JSON array of rows; a mistake in any appends none",
+    openapi_extra={"requestBody": _ROWS_BODY},
+)
+async def post_rows(request: ApiRequest, stream: str) -> schemas.Appended:
+    target = await open_stream(request.auth, stream)
+    return await rows.append_rows(
+        request.auth, target, await asyncio.to_thread(rows_from_json, request.body, target.schema)
+    )
+
+
+@router.post(
+    "/streams/{stream}/typed", response=schemas.Appended, auth=OPERATOR, summary="Append a row given as text"
+)
+async def post_typed_row(request: ApiRequest, stream: str, body: schemas.TypedRow) -> schemas.Appended:
+    target = await open_stream(request.auth, stream)
+    return await rows.append_rows(request.auth, target, [rows.typed_row(target, body.cells)])
+
+
+@router.get("/adapters", response=schemas.AdapterList, summary="All adapters")
+async def list_adapters(request: ApiRequest, params: Query[PageParams]) -> schemas.AdapterList:
+    plumbing = await open_plumbing(request.auth)
+    names, next_cursor = page_of(sorted(plumbing.adapters), params)
+    return schemas.AdapterList(items=await overview.adapter_infos(plumbing, names), next=next_cursor)
+
+
+@router.get(
+    "/adapters/{adapter}", response=schemas.AdapterInfo, summary="An adapter's state, and what did not fit"
+)
+async def get_adapter(request: ApiRequest, adapter: str) -> schemas.AdapterInfo:
+    plumbing = await open_plumbing(request.auth)
+    return (await overview.adapter_infos(plumbing, [pick("adapter", adapter, plumbing.adapters).name]))[0]
+
+
+@router.get("/queries", response=schemas.QueryList, summary="All running queries")
+async def list_queries(request: ApiRequest, params: Query[PageParams]) -> schemas.QueryList:
+    plumbing = await open_plumbing(request.auth)
+    names, next_cursor = page_of(sorted(plumbing.queries), params)
+    return schemas.QueryList(items=await overview.query_infos(plumbing, names), next=next_cursor)
+
+
+@router.post("/queries", response=schemas.QueryInfo, auth=ADMIN, summary="Save a running query")
+async def save_query(request: ApiRequest, body: schemas.SaveQuery) -> schemas.QueryInfo:
+    await in_thread(making.save_query, request.auth, body)
+    return await get_query(request, body.name)
+
+
+@router.get("/queries/{query}", response=schemas.QueryInfo, summary="A running query's text and state")
+async def get_query(request: ApiRequest, query: str) -> schemas.QueryInfo:
+    plumbing = await open_plumbing(request.auth)
+    return (await overview.query_infos(plumbing, [pick("query", query, plumbing.queries).name]))[0]
+
+
+@router.post("/query/check", response=schemas.QueryCheck, summary="Check a query's text; it changes nothing")
+async def check_query(request: ApiRequest, body: schemas.QueryText) -> schemas.QueryCheck:
+    shapes = {name: stream.shape for name, stream in (await open_plumbing(request.auth)).streams.items()}
+    select, plan = await asyncio.to_thread(plan_last_select, body.ccl, shapes)
+    return schemas.QueryCheck(columns=overview.column_infos(plan.columns), target=select.target)
+
+
+@router.get("/query/completions", response=CompletionList, summary="The words of the query language")
+async def query_completions(request: ApiRequest) -> CompletionList:
+    words = [
+        Completion(label=word.name, kind=word.kind, detail=word.description) for word in ccl_vocabulary()
+    ]
+    return CompletionList(items=words, next=None)

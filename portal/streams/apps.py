@@ -1,0 +1,29 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db.models.signals import post_delete, post_save
+
+from portal.runtime.notices import announce_configuration_change
+
+
+def _on_change(**signal: Any) -> None:
+    announce_configuration_change()
+
+
+def _on_delete(instance: Any, **signal: Any) -> None:
+    from portal.runtime.models import Purge
+    from portal.streams.logs import key_patterns
+
+    if patterns := key_patterns(instance):
+        Purge.objects.create(owner=f"{instance._meta.verbose_name} {instance}", patterns=patterns)
+
+
+class StreamsConfig(AppConfig):
+    name = "portal.streams"
+    verbose_name = "Configuration"
+
+    def ready(self) -> None:
+        for model in self.get_models():
+            post_save.connect(_on_change, model)
+            post_delete.connect(_on_change, model)
+            post_delete.connect(_on_delete, model)

@@ -1,0 +1,66 @@
+"""Applying a .ccl file: each CREATE is a stream, and all its INSERTs are one query named after the file."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import NamedTuple
+
+from cep.ccl import CclError, CreateStream, Select, parse_program
+
+from portal.configuration.items import ConfigurationError, Source
+from portal.streams.models import Query, Stream
+
+
+class CclOrigin(NamedTuple):
+    source: Source
+    # None for the whole file, whose problems name their own lines.
+    offset: int | None = None
+
+    def place(self) -> str:
+        line = "" if self.offset is None else f", line {self.source.text.count(chr(10), 0, self.offset) + 1}"
+        return self.source.name + line
+
+    def error(self, key: str | None, problem: str) -> ConfigurationError:
+        return ConfigurationError(f"{self.place()}{',' if problem.startswith('line ') else ':'} {problem}")
+
+
+def _statements(source: Source) -> list[CreateStream | Select]:
+    try:
+        return parse_program(source.text)
+    except CclError as error:
+        raise CclOrigin(source, error.start).error(None, str(error)) from None
+
+
+def _inserts(statement: CreateStream | Select) -> bool:
+    return isinstance(statement, Select) and statement.target is not None
+
+
+def streams(source: Source) -> Iterator[tuple[CclOrigin, Stream]]:
+    statements = _statements(source)
+    creates = [statement for statement in statements if isinstance(statement, CreateStream)]
+    if statements and not creates and not any(map(_inserts, statements)):
+        raise CclOrigin(source, statements[0].start).error(
+            None,
+            "a bare SELECT is a live query, so there is nothing to apply; put INSERT INTO and a stream before it",
+        )
+    for create in creates:
+        stream = Stream.objects.filter(name=create.name).first() or Stream(name=create.name)
+        stream.schema, stream.keep, stream.derived = create.shape.columns, create.shape.keep, False
+        yield CclOrigin(source, create.start), stream
+
+
+def queries(source: Source) -> Iterator[tuple[CclOrigin, Query]]:
+    statements, text = _statements(source), source.text
+    if not any(map(_inserts, statements)):
+        return
+    # The other statements stay as comments, so that the query's lines are the file's.
+    for statement in reversed([each for each in statements if not _inserts(each)]):
+        semicolon = re.match(r"\s*;", text[statement.end :])
+        end = statement.end + (semicolon.end() if semicolon else 0)
+        text = (
+            f"{text[: statement.start]}/* {text[statement.start : end].replace('*/', '* /')} */{text[end:]}"
+        )
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", PurePath(source.name).stem).lstrip("_.-")[:64] or "query"
+    query = Query.objects.filter(name=name).first() or Query(name=name)
+    query.ccl, query.enabled = text.rstrip(), True
+    yield CclOrigin(source), query

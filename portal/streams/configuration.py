@@ -1,0 +1,156 @@
+"""The `streams`, `queries` and `adapters` sections of the YAML."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from bus.errors import BusboardError
+from portal.configuration.items import ConfigurationError, Item
+from portal.configuration.sections import Origin, Section, register_section
+from portal.streams import ccl_files
+from portal.streams.dataflow import DataflowError, settle
+from portal.streams.models import DEFAULT_LATENESS_MS, Adapter, Query, Stream
+from portal.streams.typed_columns import read_column
+from portal.traffic.models import Bus
+
+
+def _read_stream(item: Item) -> Stream:
+    name = item.name()
+    stream = Stream.objects.filter(name=name).first() or Stream(name=name)
+    pairs = item.pairs("columns")
+    if not pairs:
+        raise item.error("columns", "there are none; write them like {id: long, service: string}")
+    try:
+        stream.schema = [read_column(*pair) for pair in pairs]
+    except BusboardError as error:
+        raise item.error("columns", str(error)) from None
+    stream.description, stream.keep, stream.derived = (
+        item.text("description", ""),
+        item.text("keep", ""),
+        False,
+    )
+    stream.time_column = item.text("time_column", "")
+    stream.time = item.choice(
+        "time", list(dict(Stream.TIME_SOURCES)), "column" if stream.time_column else "adapter"
+    )
+    lateness = item.optional_text("lateness_ms")
+    if stream.time != "column" and (stream.time_column or lateness):
+        key = "time_column" if stream.time_column else "lateness_ms"
+        raise item.error(
+            key,
+            f"this has no effect while a row's time is the {stream.time}'s; remove it, or set time_column",
+        )
+    if lateness and not (lateness.isascii() and lateness.isdigit() and len(lateness) < 10):
+        raise item.error(
+            "lateness_ms", f"{lateness!r} is not a whole number of milliseconds; write one, such as 5000"
+        )
+    stream.lateness_ms = int(lateness or DEFAULT_LATENESS_MS)
+    item.refuse_unknown_keys()
+    return stream
+
+
+def _export_streams() -> Iterator[dict[str, Any]]:
+    for stream in Stream.objects.filter(derived=False):
+        timing: dict[str, Any] = {"time": "server"} if stream.time == "server" else {}
+        if stream.time == "column":
+            timing = {"time_column": stream.time_column, "lateness_ms": stream.lateness_ms}
+        yield {
+            "name": stream.name,
+            "columns": dict(stream.columns),
+            **timing,
+            **_those_set(stream, "keep", "description"),
+        }
+    # A stream whose query is gone has nothing else to bring it back.
+    written = {name for query in Query.objects.all() for name in (*query.reads, *query.writes)}
+    for stream in Stream.objects.filter(derived=True).exclude(name__in=written):
+        yield {"name": stream.name, "columns": dict(stream.columns)}
+
+
+def _those_set(row: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names if getattr(row, name)}
+
+
+def _read_query(item: Item) -> Query:
+    name = item.name()
+    query = Query.objects.filter(name=name).first() or Query(name=name)
+    query.ccl, query.enabled = item.text("ccl"), item.flag("enabled", True)
+    item.refuse_unknown_keys()
+    return query
+
+
+def _export_queries() -> Iterator[dict[str, Any]]:
+    return (
+        {"name": query.name, "ccl": query.ccl, "enabled": query.enabled}
+        for query in Query.objects.order_by("pk")
+    )
+
+
+def _read_adapter(item: Item) -> Adapter:
+    name = item.name()
+    adapter = Adapter.objects.filter(name=name).first() or Adapter(name=name)
+    adapter.direction = item.choice("direction", list(dict(Adapter.DIRECTIONS)))
+    adapter.bus, adapter.stream = (
+        item.named("bus", Bus.objects.all()),
+        item.named("stream", Stream.objects.all()),
+    )
+    adapter.enabled = item.flag("enabled", True)
+    if adapter.direction == Adapter.INPUT:
+        adapter.subject, adapter.sources = item.text("subject"), dict(item.pairs("columns") or ())
+        adapter.subject_column, adapter.format = "", "json"
+    else:
+        adapter.subject, adapter.subject_column = item.text("subject", ""), item.text("subject_column", "")
+        adapter.format = item.choice("format", list(dict(Adapter.FORMATS)), "json")
+        if item.optional_text("format") and adapter.format != adapter.output_format:
+            raise item.error("format", "a Rendezvous bus carries only Rendezvous fields; remove this key")
+        adapter.sources = {}
+        if refusal := adapter.refusal_to_publish():
+            raise item.error("bus", refusal)
+    item.refuse_unknown_keys()
+    return adapter
+
+
+def _export_adapters() -> Iterator[dict[str, Any]]:
+    for adapter in Adapter.objects.select_related("bus", "stream"):
+        yield {
+            "name": adapter.name,
+            "direction": adapter.direction,
+            "bus": adapter.bus.name,
+            **_those_set(adapter, "subject", "subject_column"),
+            **({"format": adapter.format} if adapter.format != "json" else {}),
+            "stream": adapter.stream.name,
+            **({"columns": adapter.sources} if adapter.sources else {}),
+            "enabled": adapter.enabled,
+        }
+
+
+def _settle(origins: Mapping[str, Origin], *, with_adapters: bool) -> None:
+    try:
+        settle(with_adapters=with_adapters)
+    except DataflowError as error:
+        if not with_adapters and not any(problem.target in origins for problem in error.problems):
+            return  # the last check names these, together with the adapters that break
+        lines = [
+            str(origins[each.target].error(each.setting, each.text))
+            if each.target in origins
+            else f"this change would break {each.target}: {each.text}"
+            for each in error.problems
+        ]
+        raise ConfigurationError("\n".join(lines)) from None
+
+
+register_section(Section("streams", "stream", _read_stream, _export_streams, None, ".ccl", ccl_files.streams))
+# Before the adapters, which may use a stream that a query creates.
+register_section(
+    Section(
+        "queries",
+        "query",
+        _read_query,
+        _export_queries,
+        partial(_settle, with_adapters=False),
+        ".ccl",
+        ccl_files.queries,
+    )
+)
+register_section(
+    Section("adapters", "adapter", _read_adapter, _export_adapters, partial(_settle, with_adapters=True))
+)

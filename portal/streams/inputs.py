@@ -1,0 +1,65 @@
+"""Feeding a query's engine from the logs of its streams."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+from cep.ccl import Engine
+
+from bus.log import Entry, Gap, Log, Position, Tail
+from cep.columns import Schema
+from cep.row_batches import rows_of
+
+
+class Source(NamedTuple):
+    log: Log
+    schema: Schema
+    position: Position
+
+
+class Fed(NamedTuple):
+    rows: int
+    size_bytes: int
+    gaps: list[tuple[str, Gap]]
+
+
+class Inputs:
+    """Reads only the streams that hold the engine back, so that one far ahead stays in its log."""
+
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self._sources = sources
+        # Up to where the engine has been fed; a read that is under way may be further.
+        self.positions = {name: source.position for name, source in sources.items()}
+        self._tails = {name: Tail(source.log, source.position) for name, source in sources.items()}
+        self._reads: dict[str, asyncio.Task[list[Entry | Gap]]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for read in self._reads.values():
+            if not read.cancel() and not read.cancelled():
+                read.exception()
+
+    @property
+    def lag_us(self) -> int:
+        return min(tail.lag_us for tail in self._tails.values())
+
+    async def feed(self, engine: Engine) -> Fed:
+        """Waits briefly for what comes next, and pushes it."""
+        wanted = list(engine.wanted_inputs) or list(self._tails)
+        for name in wanted:
+            if name not in self._reads:
+                self._reads[name] = asyncio.create_task(self._tails[name].read())
+        await asyncio.wait([self._reads[name] for name in wanted], return_when=asyncio.FIRST_COMPLETED)
+        count = size_bytes = 0
+        gaps = []
+        for name in [name for name in wanted if self._reads[name].done()]:
+            for item in self._reads.pop(name).result():
+                if isinstance(item, Gap):
+                    gaps.append((name, item))
+                else:
+                    engine.push(name, rows_of(item, self._sources[name].schema), item.batch.watermark_us)
+                    count, size_bytes = count + item.batch.size, size_bytes + len(item.batch.data)
+            self.positions[name] = self._tails[name].position
+        return Fed(count, size_bytes, gaps)

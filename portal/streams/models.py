@@ -1,0 +1,162 @@
+"""What should run. `dataflow.settle` checks these against each other after every change."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, cast
+
+from django.db import models
+from django.utils import timezone
+
+from bus.times import from_datetime
+from cep.columns import Column, ColumnType, Schema
+from cep.timing import TimeSource, Timing
+from portal.names import validate_name
+from portal.traffic.models import Bus
+
+if TYPE_CHECKING:
+    from cep.ccl import StreamShape
+
+DEFAULT_LATENESS_MS = 2000
+
+
+def revision_of(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+class Stream(models.Model):
+    TIME_SOURCES = [
+        ("adapter", "The adapter's: when its message arrived"),
+        ("server", "The server's: when the row was appended"),
+        ("column", "A column's"),
+    ]
+
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    description = models.CharField(max_length=300, blank=True)
+    columns = models.JSONField(default=list)  # [name, type] pairs
+    time = models.CharField("a row's time", max_length=8, choices=TIME_SOURCES, default="adapter")
+    time_column = models.CharField(max_length=128, blank=True, help_text="A column of type timestamp.")
+    lateness_ms = models.PositiveIntegerField(
+        "allowed lateness (ms)",
+        default=DEFAULT_LATENESS_MS,
+        help_text="A row this far behind the latest still counts, and queries wait that long. Later ones are set aside.",
+    )
+    keep = models.CharField(
+        max_length=300,
+        blank=True,
+        help_text="Makes it a named window, such as KEEP 10 MINUTES or KEEP LAST PER id. Usually empty.",
+    )
+    # A query created it, and its columns follow that query until someone sets them.
+    derived = models.BooleanField(default=False, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def schema(self) -> Schema:
+        return tuple(Column(name, ColumnType(type_name)) for name, type_name in self.columns)
+
+    @schema.setter
+    def schema(self, columns: Iterable[Column]) -> None:
+        self.columns = [[column.name, column.type.value] for column in columns]
+
+    @property
+    def shape(self) -> "StreamShape":
+        from cep.ccl import StreamShape
+
+        return StreamShape(self.schema, self.keep)
+
+    @property
+    def timing(self) -> Timing:
+        if self.time != "column":
+            return Timing(cast(TimeSource, self.time))
+        return Timing(
+            "column", [name for name, _ in self.columns].index(self.time_column), self.lateness_ms * 1000
+        )
+
+    @property
+    def revision(self) -> str:
+        return revision_of(self.pk, self.columns, self.time, self.time_column, self.lateness_ms, self.keep)
+
+
+class Runnable(models.Model):
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    enabled = models.BooleanField(default=True)
+    # With no place of its own to go on from, it begins with what was logged at this moment.
+    started = models.DateTimeField(default=timezone.now, editable=False)
+    restarts = models.PositiveIntegerField(default=0, editable=False)
+
+    # A change to one of these moves `started`.
+    STARTS_AFRESH: tuple[str, ...]
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, **options: Any) -> None:
+        same = {name: getattr(self, name) for name in self.STARTS_AFRESH}
+        if not type(self)._default_manager.filter(pk=self.pk, **same).exists():
+            self.started = timezone.now()
+        super().save(**options)
+
+    @property
+    def started_us(self) -> int:
+        return from_datetime(self.started)
+
+
+class Adapter(Runnable):
+    INPUT, OUTPUT = "input", "output"
+    DIRECTIONS = [(INPUT, "Input: from a bus into a stream"), (OUTPUT, "Output: from a stream onto a bus")]
+    FORMATS = [("json", "JSON"), ("rendezvous", "Rendezvous fields")]
+    STARTS_AFRESH = ("enabled", "direction", "bus_id", "stream_id")
+
+    direction = models.CharField(max_length=8, choices=DIRECTIONS, default=INPUT)
+    bus = models.ForeignKey(Bus, models.PROTECT, related_name="+")
+    stream = models.ForeignKey(Stream, models.PROTECT, related_name="+")
+    subject = models.CharField(max_length=1000, blank=True)
+    subject_column = models.CharField(max_length=128, blank=True)
+    format = models.CharField(max_length=16, choices=FORMATS, default="json")
+    sources = models.JSONField(default=dict, blank=True)  # a path or an expression, by column
+
+    def refusal_to_publish(self) -> str | None:
+        if self.enabled and not self.bus.writable:
+            return f"bus {self.bus} is read-only; make it writable, or leave the adapter disabled"
+        return None
+
+    @property
+    def output_format(self) -> str:
+        return "rendezvous" if self.bus.kind == "rendezvous" else self.format
+
+    @property
+    def revision(self) -> str:
+        own = (
+            self.pk,
+            self.started,
+            self.restarts,
+            self.subject,
+            self.subject_column,
+            self.format,
+            self.sources,
+        )
+        bus = (
+            (self.bus.revision, self.bus.writable, self.bus.enabled) if self.direction == self.OUTPUT else ()
+        )
+        return revision_of(own, self.stream.revision, bus)
+
+
+class Query(Runnable):
+    STARTS_AFRESH = ("ccl",)
+
+    ccl = models.TextField("CCL")
+    # Names of streams, as `settle` found them in the text.
+    reads = models.JSONField(default=list, editable=False)
+    writes = models.JSONField(default=list, editable=False)
+
+    class Meta(Runnable.Meta):
+        verbose_name_plural = "queries"

@@ -1,0 +1,106 @@
+"""Streams, adapters and queries with their live figures."""
+
+from collections.abc import Mapping
+
+from django.db.models import Model
+from django.urls import reverse
+
+from bus.times import format_time
+from cep.adapters import Misfit
+from cep.columns import Schema
+from portal.runtime.schemas import ComponentStatus
+from portal.runtime.status import status_of
+from portal.streams import schemas
+from portal.streams.checkpoints import stored_checkpoint
+from portal.streams.logs import stream_log
+from portal.streams.models import Adapter, Stream
+from portal.streams.plumbing import Plumbing
+
+
+def column_infos(schema: Schema) -> list[schemas.ColumnInfo]:
+    return [schemas.ColumnInfo(name=column.name, type=column.type) for column in schema]
+
+
+def _admin_url(row: Model) -> str:
+    return reverse(f"admin:streams_{row._meta.model_name}_change", args=[row.pk])
+
+
+async def stream_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.StreamInfo]:
+    status = await status_of([wanted for wanted in plumbing.wanted_streams() if wanted.name in names])
+    return [await _stream_info(plumbing.streams[each.name], each) for each in status.components]
+
+
+async def _stream_info(stream: Stream, status: ComponentStatus) -> schemas.StreamInfo:
+    extent = await stream_log(stream).extent()
+    return schemas.StreamInfo(
+        name=stream.name,
+        description=stream.description,
+        columns=column_infos(stream.schema),
+        keep=stream.keep,
+        time=stream.timing.source,
+        time_column=stream.time_column,
+        lateness_ms=stream.timing.lateness_us // 1000,
+        received=extent.end - 1,
+        retained=extent.end - extent.first,
+        set_aside=status.dropped,
+        watermark=format_time(extent.watermark_us) if extent.watermark_us else None,
+        rate=status.rate,
+        admin_url=_admin_url(stream),
+    )
+
+
+async def adapter_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.AdapterInfo]:
+    status = await status_of([wanted for wanted in plumbing.wanted_adapters() if wanted.name in names])
+    return [await _adapter_info(plumbing.adapters[each.name], each) for each in status.components]
+
+
+async def _adapter_info(adapter: Adapter, status: ComponentStatus) -> schemas.AdapterInfo:
+    checkpoint = await stored_checkpoint(adapter)
+    return schemas.AdapterInfo(
+        name=adapter.name,
+        direction="input" if adapter.direction == Adapter.INPUT else "output",
+        bus=adapter.bus.name,
+        stream=adapter.stream.name,
+        subject=adapter.subject,
+        subject_column=adapter.subject_column,
+        status=status,
+        rows=checkpoint.rows if checkpoint else 0,
+        misfits=misfit_infos(checkpoint.misfits if checkpoint else {}),
+        unreadable=checkpoint.unreadable if checkpoint else 0,
+        admin_url=_admin_url(adapter),
+    )
+
+
+def misfit_infos(misfits: Mapping[str, Misfit]) -> list[schemas.MisfitInfo]:
+    return [
+        schemas.MisfitInfo(
+            column=column,
+            count=each.count,
+            example=f"{each.value} ({each.found}) on {each.subject}: {each.reason}",
+        )
+        for column, each in misfits.items()
+    ]
+
+
+async def query_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.QueryInfo]:
+    status = await status_of([wanted for wanted in plumbing.wanted_queries() if wanted.name in names])
+    return [
+        schemas.QueryInfo(
+            name=query.name,
+            ccl=query.ccl,
+            reads=query.reads,
+            writes=query.writes,
+            status=each,
+            admin_url=_admin_url(query),
+        )
+        for each in status.components
+        for query in [plumbing.queries[each.name]]
+    ]
+
+
+async def dataflow(plumbing: Plumbing) -> schemas.Dataflow:
+    return schemas.Dataflow(
+        streams=await stream_infos(plumbing, list(plumbing.streams)),
+        adapters=await adapter_infos(plumbing, list(plumbing.adapters)),
+        queries=await query_infos(plumbing, list(plumbing.queries)),
+    )

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+
+from portal.runtime.component import Wanted
+from portal.streams.models import Adapter, Query, Stream, revision_of
+
+
+class Plumbing:
+    """All streams, adapters and queries, read at one moment."""
+
+    def __init__(self) -> None:
+        self.streams = {stream.name: stream for stream in Stream.objects.all()}
+        self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
+        self.queries = {query.name: query for query in Query.objects.all()}
+
+    def feeding(self, stream: Stream) -> list[Adapter]:
+        inputs = (each for each in self.adapters.values() if each.enabled and each.direction == Adapter.INPUT)
+        return [adapter for adapter in inputs if adapter.stream == stream]
+
+    def touching(self, stream: Stream) -> list[Query]:
+        return [query for query in self.queries.values() if stream.name in (*query.reads, *query.writes)]
+
+    def wanted_streams(self) -> Iterator[Wanted]:
+        for stream in self.streams.values():
+            adapters = [(adapter.pk, adapter.started) for adapter in self.feeding(stream)]
+            queries = [
+                (query.pk, query.enabled, query.reads, query.writes) for query in self.touching(stream)
+            ]
+            yield Wanted("stream", stream.name, revision_of(stream.revision, adapters, queries))
+
+    def wanted_adapters(self) -> Iterator[Wanted]:
+        for adapter in self.adapters.values():
+            yield Wanted("adapter", adapter.name, adapter.revision, adapter.enabled)
+
+    def wanted_queries(self) -> Iterator[Wanted]:
+        for query in self.queries.values():
+            used = [
+                self.streams[name].revision for name in (*query.reads, *query.writes) if name in self.streams
+            ]
+            yield Wanted(
+                "query", query.name, revision_of(query.pk, query.ccl, query.restarts, used), query.enabled
+            )

@@ -1,0 +1,170 @@
+"""A running query. Each of its statements reads logs, computes, and appends to its target.
+
+Results and their count are appended in one step; the state is snapshotted only now and then. After a
+crash the statement replays from its snapshot. The engine then gives the same results again, and as
+many as were appended already are dropped.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Mapping
+
+from cep.ccl import Engine, Plan, Select, StateLimitError, parse_program, plan_select
+
+from cep.columns import Rows
+from portal.runtime.component import Context
+from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, position_at
+from portal.streams.gaps import report_gap
+from portal.streams.inputs import Inputs, Source
+from portal.streams.logs import statement_prefix, stream_log
+from portal.streams.models import Query, Stream, revision_of
+from portal.streams.snapshots import Snapshots
+from portal.streams.writing import ComponentWriter
+
+_APPEND_ROWS = 5000
+_SNAPSHOT_SECONDS = 5
+# Snapshots may take a tenth of the time, however large the state is.
+_SNAPSHOT_PATIENCE = 10
+
+
+class Statement:
+    def __init__(
+        self, name: str, plan: Plan, target: Stream, streams: Mapping[str, Stream], context: Context
+    ) -> None:
+        self._plan = plan
+        self._progress = context.progress
+        self._streams = {input_name: streams[input_name] for input_name in plan.inputs}
+        self._logs = {stream.pk: stream_log(stream) for stream in self._streams.values()}
+        self._fingerprint = revision_of(plan.fingerprint, list(self._logs))
+        self._writer = ComponentWriter(target, name, context)
+        self.snapshots = Snapshots(context.redis, name, context.fence, self._logs)
+        self._results = self._results_to_drop = self._appended_watermark_us = 0
+
+    async def recover(self, started_us: int) -> str:
+        """Returns the reason if it has failed as it is now, and must not run."""
+        appended = decode_checkpoint(await self._writer.checkpoint(), QueryCheckpoint)
+        if appended and appended.failed_revision == self._progress.report.revision:
+            return appended.failure
+        is_same = appended is not None and appended.fingerprint == self._fingerprint
+        if appended and is_same and (snapshot := await self.snapshots.load(self._fingerprint)):
+            head, chunks = snapshot
+            self._engine: Engine = await asyncio.to_thread(self._plan.restore, chunks)
+            self._results, self._results_to_drop = head.results, max(appended.results - head.results, 0)
+            self._open_inputs(head)
+            return ""
+        # A changed statement goes on where the old one stopped, with empty windows. A failed one begins anew.
+        head = QueryCheckpoint(fingerprint=self._fingerprint, positions={})
+        for stream_id, log in self._logs.items():
+            known = appended.positions.get(stream_id) if appended else None
+            head.positions[stream_id] = known or await position_at(
+                log, 2**62 if appended and appended.failure else started_us
+            )
+        self._engine = self._plan.start()
+        self._open_inputs(head)
+        await self._snapshot()
+        await self._append(Rows([], []))
+        return ""
+
+    def _open_inputs(self, head: QueryCheckpoint) -> None:
+        self._inputs = Inputs(
+            {
+                name: Source(self._logs[stream.pk], stream.schema, head.positions[stream.pk])
+                for name, stream in self._streams.items()
+            }
+        )
+
+    async def run(self) -> None:
+        unsaved_bytes, most_unsaved_bytes = 0, min(log.budget_bytes for log in self._logs.values()) // 4
+        saved_positions, snapshot_at = dict(self._inputs.positions), time.monotonic() + _SNAPSHOT_SECONDS
+        with self._inputs as inputs:
+            await self._compute()  # a snapshot may hold work
+            while True:
+                fed = await inputs.feed(self._engine)
+                for name, gap in fed.gaps:
+                    report_gap(gap, f"stream {name}", self._progress)
+                    self._results += self._results_to_drop
+                    self._results_to_drop = 0  # the replay cannot give the same results
+                await self._compute()
+                self._progress.count_processed(fed.rows, lag_us=inputs.lag_us)
+                unsaved_bytes += fed.size_bytes
+                began = time.monotonic()
+                is_due = inputs.positions != saved_positions and began > snapshot_at
+                if is_due or fed.gaps or unsaved_bytes > most_unsaved_bytes:
+                    await self._snapshot()
+                    pause = max(_SNAPSHOT_SECONDS, _SNAPSHOT_PATIENCE * (time.monotonic() - began))
+                    unsaved_bytes, saved_positions, snapshot_at = 0, dict(inputs.positions), began + pause
+
+    async def _compute(self) -> None:
+        engine, pending = self._engine, Rows([], [])
+        while engine.has_work:
+            results = engine.run()
+            dropped = min(self._results_to_drop, len(results.times))
+            self._results_to_drop -= dropped
+            self._results += len(results.times)
+            pending.times.extend(results.times[dropped:])
+            pending.rows.extend(results.rows[dropped:])
+            if len(pending.times) >= _APPEND_ROWS:
+                await self._append(pending)
+                pending = Rows([], [])
+            await asyncio.sleep(0)
+        if pending.times or (
+            not self._results_to_drop and engine.watermark_us != self._appended_watermark_us
+        ):
+            await self._append(pending)
+
+    def _checkpoint(self) -> QueryCheckpoint:
+        positions = {self._streams[name].pk: position for name, position in self._inputs.positions.items()}
+        return QueryCheckpoint(fingerprint=self._fingerprint, positions=positions, results=self._results)
+
+    async def _append(self, results: Rows) -> None:
+        self._appended_watermark_us = self._engine.watermark_us
+        await self._writer.write(results, self._checkpoint().encode(), self._engine.watermark_us)
+
+    async def _snapshot(self) -> None:
+        await self.snapshots.store(self._checkpoint(), self._engine.snapshot())
+
+    async def give_up(self, reason: str) -> None:
+        """Lets go of its state and its inputs, so that it harms no other."""
+        failed = QueryCheckpoint(
+            fingerprint="", positions={}, failure=reason, failed_revision=self._progress.report.revision
+        )
+        await self._writer.write(Rows([], []), failed.encode())
+        await self.snapshots.discard()
+
+
+def _statements(query: Query, streams: Mapping[str, Stream], context: Context) -> list[Statement]:
+    catalogue = {name: stream.shape for name, stream in streams.items()}
+    statements, earlier = [], Counter[str]()
+    for select in parse_program(query.ccl):
+        if isinstance(select, Select) and select.target:
+            target = streams[select.target]
+            name = f"{statement_prefix(query)}{target.pk}:{earlier[target.name]}"
+            statements.append(Statement(name, plan_select(select, catalogue), target, streams, context))
+            earlier[target.name] += 1
+    return statements
+
+
+async def _run_until_failure(query: Query, streams: Mapping[str, Stream], context: Context) -> str:
+    statements = _statements(query, streams, context)
+    for statement in statements:
+        if failure := await statement.recover(query.started_us):
+            return failure
+    context.progress.set_state("running")
+    tasks = [asyncio.create_task(statement.run()) for statement in statements]
+    try:
+        await asyncio.gather(*tasks)
+    except StateLimitError as error:
+        failure = str(error)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for statement in statements:
+        await statement.give_up(failure)
+    return failure
+
+
+async def run_query(query: Query, streams: Mapping[str, Stream], context: Context) -> None:
+    context.progress.set_state("failed", await _run_until_failure(query, streams, context))
+    await asyncio.Future()

@@ -1,0 +1,26 @@
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from portal.accounts.roles import Principal
+from portal.sockets.topics import NoParams, every_second, topic
+from portal.streams import overview
+from portal.streams.access import open_plumbing
+from portal.streams.live import LiveQuery
+from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
+
+
+@topic("dataflow", NoParams, Dataflow)
+def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]:
+    async def read() -> Dataflow:
+        return await overview.dataflow(await open_plumbing(principal))
+
+    return every_second(read)
+
+
+@topic("query", LiveParams, LiveFrame)
+async def query(principal: Principal, params: LiveParams) -> AsyncGenerator[LiveFrame]:
+    live = await asyncio.to_thread(LiveQuery, params, (await open_plumbing(principal)).streams)
+    async with aclosing(live.frames()) as frames:
+        async for frame in frames:
+            yield frame

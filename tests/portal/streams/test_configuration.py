@@ -1,0 +1,157 @@
+import pytest
+import yaml
+
+from portal.accounts.roles import Principal, Role
+from portal.configuration import sections
+from portal.configuration.items import ConfigurationError, Source
+from portal.demo.switch import set_demo
+from portal.streams.models import Adapter, Query, Stream
+
+pytestmark = pytest.mark.django_db
+
+ADMIN = Principal("tester", Role.ADMIN)
+BASE = """
+buses:
+  - {name: orders, kind: nats, url: "nats://127.0.0.1:4222", subjects: [">"], writable: true}
+  - {name: watched, kind: local}
+streams:
+  - {name: Calls, columns: {id: long, service: string, duration_us: long, timestamp: timestamp}}
+adapters:
+  - {name: calls-in, direction: input, bus: orders, subject: "calls.>", stream: Calls, columns: {id: call.id}}
+  - {name: calls-out, direction: output, bus: orders, subject_column: service, stream: Calls}
+  - {name: slow-out, direction: output, bus: orders, subject: slow, stream: Slower, format: rendezvous}
+queries:
+  - {name: slower, ccl: "INSERT INTO Slower SELECT id FROM Slow WHERE duration_us > 500000"}
+  - {name: slow, ccl: "INSERT INTO Slow SELECT * FROM Calls WHERE duration_us > 250000"}
+"""
+
+
+def apply(text, name="a.yaml"):
+    return dict(sections.apply(ADMIN, [Source(name, text)]))
+
+
+def columns(stream):
+    return dict(Stream.objects.get(name=stream).columns)
+
+
+def test_queries_create_their_streams_in_any_order_and_export_round_trips():
+    assert set(apply(BASE).values()) == {"created"}
+    assert (columns("Slow"), columns("Slower")) == (columns("Calls"), {"id": "long"})
+    exported = sections.export(ADMIN)
+    assert [stream["name"] for stream in yaml.safe_load(exported)["streams"]] == ["Calls"]
+    assert set(apply(exported).values()) == set(apply(BASE).values()) == {"unchanged"}
+
+
+def test_stream_that_a_query_created_follows_it():
+    apply(BASE)
+    apply("streams: [{name: Calls, columns: {id: long, service: string, duration_us: long, pod: string}}]")
+    assert list(columns("Slow")) == ["id", "service", "duration_us", "pod"]
+
+
+def test_schema_change_is_refused_naming_all_that_it_would_break():
+    apply(BASE)
+    with pytest.raises(ConfigurationError) as raised:
+        apply("streams: [{name: Calls, columns: {pod: string}}]")
+    for name in ("query slow", "adapter calls-in", "adapter calls-out"):
+        assert f"would break {name}:" in str(raised.value)
+    assert "id" in columns("Calls")
+
+
+def test_stream_and_its_users_can_change_together():
+    apply(BASE)
+    assert apply(BASE.replace("service", "pod"))["adapter calls-out"] == "changed"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (
+            "streams: [{name: S, columns: {a: lnog}}]",
+            r"column 'a': 'lnog' is not a type; did you mean long\?",
+        ),
+        ("streams: [{name: S, columns: {a: long, a: float}}]", "'a' is there twice"),
+        ("streams: [{name: S, columns: {_time: long}}]", "cannot be a column's name"),
+        ("streams: [{name: S, columns: {a: long}, time_column: a}]", "not a column of type timestamp"),
+        ("streams: [{name: S, columns: {a: long}, lateness_ms: 5}]", "has no effect"),
+        ("streams: [{name: S, columns: {a: long}, keep: KEEP LAST PER b}]", "keep: .*b"),
+        (
+            "adapters: [{name: a, direction: input, bus: orders, subject: a, stream: calls}]",
+            "did you mean Calls",
+        ),
+        (
+            "adapters: [{name: a, direction: input, bus: orders, subject: a..b, stream: Calls}]",
+            "empty element",
+        ),
+        (
+            "adapters: [{name: a, direction: input, bus: orders, subject: a, stream: Calls, columns: {id: 'a +'}}]",
+            "id",
+        ),
+        ("adapters: [{name: a, direction: output, bus: orders, stream: Calls}]", "subject"),
+        (
+            "adapters: [{name: a, direction: output, bus: orders, stream: Calls, subject: a, subject_column: service}]",
+            "both",
+        ),
+        ("adapters: [{name: a, direction: output, bus: orders, stream: Calls, subject: a.*}]", "wildcard"),
+        ("adapters: [{name: a, direction: output, bus: watched, stream: Calls, subject: a}]", "read-only"),
+        (
+            "adapters: [{name: a, direction: output, bus: orders, stream: Slower, subject: calls.again}]",
+            "go round for ever: .*adapter calls-in",
+        ),
+        ("queries: [{name: q, ccl: 'INSERT INTO Calls SELECT * FROM Slow'}]", "go round for ever: .*Slow"),
+        ("queries: [{name: q, ccl: 'INSERT INTO Calls SELECT * FROM Calls'}]", "go round for ever"),
+        ("queries: [{name: q, ccl: 'SELECT * FROM Calls'}]", "INSERT INTO"),
+        (
+            "queries:\n- name: q\n  ccl: INSERT INTO X SELECT sevrice FROM Calls",
+            "a.yaml, line 3: query 'q': .*service",
+        ),
+    ],
+)
+def test_mistake_is_named_and_changes_nothing(text, complaint):
+    apply(BASE)
+    before = sections.export(ADMIN)
+    with pytest.raises(ConfigurationError, match=complaint):
+        apply(text)
+    assert sections.export(ADMIN) == before
+
+
+CCL = """CREATE INPUT STREAM Trades SCHEMA (id LONG, px FLOAT);
+CREATE WINDOW Latest SCHEMA (id LONG, px FLOAT) KEEP LAST PER id; INSERT INTO Latest SELECT * FROM Trades;
+INSERT INTO Total
+SELECT SUM(px) AS total FROM Latest;
+SELECT * FROM Total"""
+
+
+def test_ccl_file_gives_streams_and_one_query():
+    assert list(apply(CCL, "day trades.CCL")) == ["stream Trades", "stream Latest", "query day-trades"]
+    assert (Query.objects.get().writes, columns("Total")) == (["Latest", "Total"], {"total": "float"})
+    assert (
+        set(apply(CCL, "day trades.CCL").values())
+        == set(apply(sections.export(ADMIN)).values())
+        == {"unchanged"}
+    )
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("SUM(px)", "SUM(price)"), ("AS total", "AS")])
+def test_mistake_in_a_ccl_file_names_its_line(right, wrong):
+    with pytest.raises(ConfigurationError, match=r"^a\.ccl, line 4: (?!line)"):
+        apply(CCL.replace(right, wrong), "a.ccl")
+
+
+def test_only_starting_moves_an_adapters_beginning():
+    moments = []
+    for text in (
+        BASE,
+        BASE.replace("calls.>", "more.>"),
+        BASE.replace("columns: {id: call.id}", "enabled: false"),
+        BASE,
+    ):
+        apply(text)
+        moments.append(Adapter.objects.get(name="calls-in").started)
+    assert moments[0] == moments[1] < moments[3]
+
+
+def test_demo_is_added_once():
+    set_demo(True)
+    Query.objects.filter(name="demo-service-times").delete()
+    set_demo(True)
+    assert (Query.objects.count(), Adapter.objects.count()) == (1, 4)
