@@ -83,6 +83,8 @@ def load_django() -> None:
     gc.disable()
     django.setup()
     gc.freeze()
+    # Batches make many short-lived objects and no cycles, so looking every 700 objects is wasted.
+    gc.set_threshold(20_000, 20, 20)
     gc.enable()
 
 

@@ -27,13 +27,17 @@ class Mark(msgspec.Struct):
     time_us: int
 
 
-class _Addressed(msgspec.Struct, array_like=True, gc=False):
+class Envelope(msgspec.Struct, array_like=True, gc=False):
+    """The start of a stored Message, with its payload left unread."""
+
     subject: str
+    payload: msgspec.Raw
+    time_us: int
 
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
-_decode_subjects = msgspec.msgpack.Decoder(list[_Addressed]).decode
+_decode_envelopes = msgspec.msgpack.Decoder(list[Envelope]).decode
 _decode_mark = msgspec.msgpack.Decoder(Mark).decode
 
 
@@ -55,13 +59,8 @@ def messages_of(entry: Entry) -> list[Message]:
     return _decode_messages(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MESSAGES else []
 
 
-def subjects_of(entry: Entry) -> list[str]:
-    """Quicker than `messages_of`: the payloads are skipped."""
-    return (
-        [item.subject for item in _decode_subjects(data_of(entry, SCHEMA_VERSION))]
-        if entry.batch.format == MESSAGES
-        else []
-    )
+def envelopes_of(entry: Entry) -> list[Envelope]:
+    return _decode_envelopes(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MESSAGES else []
 
 
 def mark_of(entry: Entry) -> Mark | None:

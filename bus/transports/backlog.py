@@ -39,6 +39,17 @@ class Backlog:
             self._messages.append(message)
             self._bytes += size + _OVERHEAD_BYTES
 
+    def extend(self, messages: list[Message]) -> None:
+        """Like `add` for each, but quick where all of them fit."""
+        size = sum([len(message.payload) for message in messages]) + _OVERHEAD_BYTES * len(messages)
+        if size > MAX_MESSAGE_BYTES or self._bytes + size > BACKLOG_BYTES:
+            for message in messages:
+                self.add(message)
+        elif messages:
+            self._messages += messages
+            self._bytes += size
+            self._news.set()
+
     def drop(self, reason: str, count: int = 1) -> None:
         self._dropped[reason] += count
         self._news.set()

@@ -11,7 +11,9 @@ Select = Callable[[Sequence[Message]], Sequence[int]]
 _SLICE_SECONDS = 0.005
 
 
-async def select_in_slices(select: Select, messages: Sequence[Message]) -> list[int]:
+async def select_in_slices(select: Select, messages: Sequence[Message]) -> Sequence[int]:
+    if isinstance(select(()), range):  # nothing is filtered
+        return range(len(messages))
     indexes: list[int] = []
     # One small compressed message can be as much work as a whole batch.
     start, size = 0, 1

@@ -1,15 +1,18 @@
 """A web process's copy of a bus's subject tree, brought up to date whenever it is asked for."""
 
 import asyncio
-from collections import Counter, OrderedDict, deque
-from collections.abc import Iterator
+import time
+from collections import OrderedDict, deque
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from bus.log import Entry, Extent, Log
-from bus.log.messages import messages_of, subjects_of
+from bus.log.messages import Envelope, envelopes_of
 from bus.subjects import Syntax
 from bus.times import SECOND_US, now_us
+from portal.traffic.history import HISTORY_SECONDS
 from portal.traffic.statistics import MAX_SUBJECTS, Snapshot, load_snapshot
-from portal.traffic.tree import HISTORY_SECONDS, Node, SubjectTree
+from portal.traffic.tree import Node, SubjectTree
 
 # A busy bus's first sparklines are short, rather than slow to come.
 _HISTORY_MESSAGES = 200_000
@@ -37,7 +40,8 @@ class SubjectIndex:
             if self._generation != extent.generation or not extent.first <= self._end <= extent.end:
                 return await self._reload()
             async for entry in self._log.forward(self._end, extent.end):
-                self._add(entry)
+                await self._add_and_rest(entry)
+            self.tree.evict()
             return extent
 
     async def _reload(self) -> Extent:
@@ -63,22 +67,30 @@ class SubjectIndex:
         async for entry in self._log.forward(start, extent.end):
             if not is_whole and not self.history_from_second:
                 self.history_from_second = entry.batch.watermark_us // SECOND_US + 1
-            self._add(entry, snapshot)
+            await self._add_and_rest(entry, snapshot)
+        self.tree.evict()
         self._generation = extent.generation
         return extent
 
+    async def _add_and_rest(self, entry: Entry, snapshot: Snapshot | None = None) -> None:
+        """A second's traffic is folded at once, and other requests must get their many steps in between."""
+        began = time.perf_counter()
+        self._add(entry, snapshot)
+        if (spent := time.perf_counter() - began) > 0.001:
+            await asyncio.sleep(spent / 2)
+
     def _add(self, entry: Entry, snapshot: Snapshot | None = None) -> None:
-        messages, fold = messages_of(entry), self._syntax.fold
         second = entry.batch.watermark_us // SECOND_US
-        rows = [
-            (fold(message.subject), (at, message.time_us)) for at, message in enumerate(messages, entry.first)
-        ]
+        envelopes: Sequence[Envelope] = envelopes_of(entry)
+        sequences: Sequence[int] = range(entry.first, entry.end)
         if snapshot:
-            self.tree.add_history(
-                Counter(name for name, (at, _) in rows if snapshot.includes(name, at)), second
-            )
-            rows = [(name, last) for name, last in rows if not snapshot.includes(name, last[0])]
-        self.tree.add(Counter([name for name, _ in rows]), dict(rows), second)
+            names = [self._syntax.fold(envelope.subject) for envelope in envelopes]
+            counted = list(map(snapshot.includes, names, sequences))
+            self.tree.add_history(compress(names, counted), second)
+            new = [not is_counted for is_counted in counted]
+            envelopes, sequences = list(compress(envelopes, new)), list(compress(sequences, new))
+        subjects, times = [each.subject for each in envelopes], [each.time_us for each in envelopes]
+        self.tree.add(subjects, sequences, times, second)
         self._end = max(self._end, entry.end)
 
     def matching(self, pattern: str) -> Iterator[Node]:
@@ -119,7 +131,7 @@ class _BufferedCount:
             async for entry in log.forward(self._end, extent.end):
                 # Most batches of a rare subject are ruled out without being decoded.
                 if self._needle in entry.batch.data and (
-                    count := sum(map(self._matches, subjects_of(entry)))
+                    count := sum(self._matches(envelope.subject) for envelope in envelopes_of(entry))
                 ):
                     self._by_entry.append((entry.end, count))
                 self._end = entry.end

@@ -1,24 +1,21 @@
 """The subject tree: counts and recent history for each subject, summed up its branches. No I/O."""
 
-from array import array
-from collections import Counter, OrderedDict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from bus.subjects import Syntax
+from portal.traffic.history import History
 
-HISTORY_SECONDS = 30
 # Whatever lies deeper stays together in the leaf's label.
 _MAX_DEPTH = 24
 _ITSELF, _EMPTY = "(itself)", "(empty)"
-_NO_HISTORY = bytes(4 * (HISTORY_SECONDS + 1))
 
 
 class Node:
     """A leaf is a subject; a branch is all the subjects below it. `pattern` selects either."""
 
     __slots__ = (
-        "_history",
-        "_history_second",
         "_in_order",
         "children",
         "count",
@@ -27,18 +24,21 @@ class Node:
         "parent",
         "pattern",
         "sequence",
+        "slot",
         "subject",
         "subjects",
     )
 
-    def __init__(self, pattern: str, label: str, parent: "Node | None", subject: str | None = None) -> None:
+    def __init__(
+        self, pattern: str, label: str, parent: "Node | None", slot: int, subject: str | None = None
+    ) -> None:
         self.pattern = pattern
         self.subject = subject or ""
         self.label = label
         self.parent = parent
         self.children: set[Node] | None = set() if subject is None else None
-        self.count = self.subjects = self.sequence = self.last_us = self._history_second = 0
-        self._history = array("I", _NO_HISTORY)
+        self.count = self.subjects = self.sequence = self.last_us = 0
+        self.slot = slot  # in the tree's history
         self._in_order: list[Node] | None = None
 
     def lineage(self) -> Iterator["Node"]:
@@ -71,34 +71,23 @@ class Node:
         leaf.parent, leaf.label = self, _ITSELF
         self.adopt(leaf)
         self.count, self.subjects, self.sequence, self.last_us = leaf.count, 1, leaf.sequence, leaf.last_us
-        self._history, self._history_second = leaf._history[:], leaf._history_second
-
-    def note(self, second: int, count: int) -> None:
-        """Seconds must not go backwards, and do not in a log."""
-        history, passed = self._history, second - self._history_second
-        if passed > HISTORY_SECONDS:
-            history = self._history = array("I", _NO_HISTORY)
-        elif passed > 0:
-            del history[:passed]
-            history.frombytes(_NO_HISTORY[: 4 * passed])
-        self._history_second = second
-        history[-1] += count
-
-    def history(self, now_second: int) -> list[int]:
-        """The counts of the whole seconds before `now_second`, oldest first."""
-        passed = min(max(now_second - self._history_second, 0), HISTORY_SECONDS + 1)
-        return (self._history[passed:].tolist() + [0] * passed)[:HISTORY_SECONDS]
 
 
 class SubjectTree:
     def __init__(self, syntax: Syntax, max_subjects: int) -> None:
         self._syntax = syntax
         self._max_subjects = max_subjects
+        self.history = History()
         # MQTT has no pattern for all topics, and its `a/#` matches `a`, which then belongs in that branch.
-        self.root = Node(syntax.everything if syntax.matches_all(syntax.everything) else "", "", None)
+        self.root = Node(
+            syntax.everything if syntax.matches_all(syntax.everything) else "",
+            "",
+            None,
+            self.history.new_slot(),
+        )
         self._branch_holds_its_name = syntax.matcher([syntax.below(["a"])])("a")
         self.branches: dict[str, Node] = {}
-        self.leaves: OrderedDict[str, Node] = OrderedDict()  # the longest idle first
+        self.leaves: dict[str, Node] = {}
         self.evicted = 0
         self._names_in_order: list[str] | None = None
 
@@ -113,34 +102,48 @@ class SubjectTree:
             node.count += count
             node.sequence, node.last_us = sequence, time_us
 
-    def add(self, counts: Mapping[str, int], last: Mapping[str, tuple[int, int]], second: int) -> None:
-        """Counts a batch. `last` gives each subject's last sequence number and time."""
-        leaves = self.leaves
-        by_parent: Counter[Node] = Counter()
-        for name, count in counts.items():
-            leaf = leaves.get(name) or self._add_leaf(name)
-            leaves.move_to_end(name)
-            leaf.count += count
-            leaf.note(second, count)
-            leaf.sequence, leaf.last_us = last[name]
-            parent = leaf.parent or self.root
-            by_parent[parent] += count
-            if leaf.sequence > parent.sequence:
-                parent.sequence, parent.last_us = last[name]
-        for parent, count in by_parent.items():
-            for node in parent.lineage():
+    def add(
+        self, subjects: Sequence[str], sequences: Iterable[int], times: Iterable[int], second: int
+    ) -> None:
+        """Counts a batch. A web process does this for every message, so the loops are kept bare."""
+        known = self.leaves.get
+        leaves = [known(subject) or self._leaf_for(subject) for subject in subjects]
+        counts = self.history.counts_at(second)
+        for leaf, sequence, time_us in zip(leaves, sequences, times, strict=True):
+            leaf.count += 1
+            leaf.sequence = sequence
+            leaf.last_us = time_us
+            counts[leaf.slot] += 1
+        parents = [leaf.parent for leaf in leaves]
+        newest = dict(zip(parents, leaves, strict=True))
+        for node, count in Counter(parents).items():
+            leaf = newest[node]
+            while node:
                 node.count += count
-                node.note(second, count)
-                if parent.sequence > node.sequence:
-                    node.sequence, node.last_us = parent.sequence, parent.last_us
-        while len(leaves) > self._max_subjects:
-            self._remove(leaves.popitem(last=False)[1])
+                counts[node.slot] += count
+                if leaf.sequence > node.sequence:
+                    node.sequence, node.last_us = leaf.sequence, leaf.last_us
+                node = node.parent
+        if len(self.leaves) > 1.25 * self._max_subjects:
+            self.evict()
 
-    def add_history(self, counts: Mapping[str, int], second: int) -> None:
+    def add_history(self, names: Iterable[str], second: int) -> None:
         """For messages that a snapshot has counted already."""
-        for name, count in counts.items():
-            for node in self.leaves[name].lineage() if name in self.leaves else ():
-                node.note(second, count)
+        counts = self.history.counts_at(second)
+        for node, count in Counter(map(self.leaves.get, names)).items():
+            while node:
+                counts[node.slot] += count
+                node = node.parent
+
+    def evict(self) -> None:
+        """The longest idle subjects give way. It sorts them all, so it is not done for every batch."""
+        if (excess := len(self.leaves) - self._max_subjects) > 0:
+            for leaf in sorted(self.leaves.values(), key=attrgetter("sequence"))[:excess]:
+                self._remove(self.leaves.pop(leaf.subject))
+
+    def _leaf_for(self, subject: str) -> Node:
+        name = self._syntax.fold(subject)
+        return self.leaves.get(name) or self._add_leaf(name)
 
     def _add_leaf(self, name: str) -> Node:
         syntax = self._syntax
@@ -152,7 +155,9 @@ class SubjectTree:
         elif self._branch_holds_its_name and syntax.below(elements) in self.branches:
             depth, label = len(elements), _ITSELF
         parent = self._branch(elements[:depth])
-        leaf = self.leaves[name] = Node(syntax.exactly(name), label or _EMPTY, parent, name)
+        leaf = self.leaves[name] = Node(
+            syntax.exactly(name), label or _EMPTY, parent, self.history.new_slot(), name
+        )
         parent.adopt(leaf)
         for node in leaf.lineage():
             node.subjects += 1
@@ -165,12 +170,15 @@ class SubjectTree:
         pattern = self._syntax.below(elements)
         if pattern not in self.branches:
             parent = self._branch(elements[:-1])
-            branch = self.branches[pattern] = Node(pattern, elements[-1] or _EMPTY, parent)
+            branch = self.branches[pattern] = Node(
+                pattern, elements[-1] or _EMPTY, parent, self.history.new_slot()
+            )
             parent.adopt(branch)
             if self._branch_holds_its_name and (
                 leaf := self.leaves.get(self._syntax.separator.join(elements))
             ):
                 branch.take_in(leaf)
+                self.history.copy(leaf.slot, branch.slot)
         return self.branches[pattern]
 
     def _remove(self, leaf: Node) -> None:
@@ -180,6 +188,7 @@ class SubjectTree:
             node.count -= count
             if node.parent and not node.subjects:
                 node.parent.disown(node)
+                self.history.release(node.slot)
                 if node is not leaf:
                     del self.branches[node.pattern]
         self.evicted += 1

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from bus.times import format_time
+from portal.traffic.history import HISTORY_SECONDS
 from portal.traffic.schemas import TreeFrame, TreeMore, TreeParams, TreeRow
 from portal.traffic.subject_index import SubjectIndex
-from portal.traffic.tree import HISTORY_SECONDS, Node
+from portal.traffic.tree import Node
 
 DEFAULT_CHILDREN = 200
 MAX_ROWS = 2000
@@ -50,7 +51,7 @@ class TreeView:
             yield TreeMore(parent=parent, depth=depth, more=len(nodes) - shown)
 
     def _row(self, node: Node, depth: int) -> TreeRow:
-        history = node.history(self._now_second)[-self._known_seconds :]
+        history = self._tree.history.of(node.slot, self._now_second)[-self._known_seconds :]
         latest = history[-_RATE_SECONDS:]
         return TreeRow(
             pattern=node.pattern,

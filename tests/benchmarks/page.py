@@ -42,7 +42,7 @@ def _click_around(page, list_box):
     detail = page.get_by_test_id("message-detail")
     earlier = detail.get_attribute("data-id") if detail.count() else ""
     began = time.monotonic()
-    page.mouse.click(list_box["x"] + 200, list_box["y"] + 40)
+    page.mouse.click(list_box["x"] + 200, list_box["y"] + 10)
     page.wait_for_selector(f'[data-testid=message-detail][data-id]:not([data-id="{earlier}"])')
     detail_ms = 1000 * (time.monotonic() - began)
     page.keyboard.press("Home")

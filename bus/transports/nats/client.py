@@ -1,8 +1,8 @@
 """nats-py, made to hand over messages as they are read.
 
-Its own delivery puts headers in a dict, which loses repeated names, and gives each subscription a
-queue, which loses the order between them. So some private methods are used or replaced here;
-pyproject.toml pins the versions that the contract tests have passed with.
+Its own delivery puts headers in a dict, which loses repeated names; gives each subscription a queue,
+which loses the order between them; and would take most of a bridge's time. So some private parts are
+used or replaced here. pyproject.toml pins the versions that the contract tests have passed with.
 """
 
 import asyncio
@@ -14,9 +14,7 @@ from nats.errors import ConnectionClosedError
 
 from bus.limits import size_text
 from bus.message import Headers, Message
-from bus.times import now_us
-
-STATUS_HEADER = "Status"
+from bus.transports.nats.parser import BatchParser
 
 _VIOLATION = re.compile(r'permissions violation for (subscription|publish)\b.*? "(.*?)"', re.IGNORECASE)
 
@@ -31,21 +29,15 @@ class HeaderList:
         return self._headers
 
 
-def parse_headers(block: bytes) -> Headers:
-    first_line, *lines = block.decode(errors="replace").split("\r\n")
-    status = first_line.partition(" ")[2].strip()
-    pairs = (line.partition(":") for line in lines if line)
-    headers = tuple((name, value.strip()) for name, _, value in pairs)
-    return ((STATUS_HEADER, status), *headers) if status else headers
-
-
 class DirectClient(Client):
     def __init__(
-        self, on_message: Callable[[int, Message], None], on_violation: Callable[[str, str], None]
+        self,
+        on_messages: Callable[[list[Message], list[bytes]], None],
+        on_violation: Callable[[str, str], None],
     ) -> None:
         """`on_violation` gets "subscription" or "publish", and the subject in lower case."""
         super().__init__()
-        self._on_message = on_message
+        self._ps = BatchParser(self, on_messages)
         self._on_violation = on_violation
 
     @property
@@ -61,8 +53,8 @@ class DirectClient(Client):
         return bool(self._server_info.get("jetstream"))
 
     @property
-    def last_subscription_id(self) -> int:
-        return self._sid
+    def last_subscription_id(self) -> bytes:
+        return b"%d" % self._sid
 
     async def round_trip(self, seconds: int) -> None:
         """Returns once the server has handled all that was sent before, errors included."""
@@ -80,14 +72,6 @@ class DirectClient(Client):
             answered.result()
         finally:
             answered.cancel()
-
-    async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
-        message = Message(subject.decode("utf-8", "replace"), data, now_us())
-        if reply:
-            message.reply = reply.decode("utf-8", "replace")
-        if headers:
-            message.headers = parse_headers(headers)
-        self._on_message(sid, message)
 
     async def _process_err(self, err_msg: str) -> None:
         if violation := _VIOLATION.search(err_msg):

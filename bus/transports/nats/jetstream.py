@@ -13,8 +13,8 @@ from bus.limits import MIB
 from bus.message import Message
 from bus.times import from_datetime
 from bus.transports.base import Options, TransportError
-from bus.transports.nats.client import STATUS_HEADER, parse_headers
 from bus.transports.nats.own_requests import CLIENT_NAME, INBOX_PREFIX, request_body
+from bus.transports.nats.parser import STATUS_HEADER, parse_headers
 from bus.transports.nats.transport import NatsTransport
 
 T = TypeVar("T")
@@ -126,9 +126,10 @@ class _Connection(NatsTransport):
             raise JetStreamError(_NO_JETSTREAM)
         raise TransportError(f"JetStream did not answer {subject}; check the NATS server")
 
-    def _on_message(self, sid: int, message: Message) -> None:
-        if (waiting := self._waiting.get(message.subject)) and not waiting[1].done():
-            waiting[1].set_result(message)
+    def _on_messages(self, messages: list[Message], subscription_ids: list[bytes]) -> None:
+        for message in messages:
+            if (waiting := self._waiting.get(message.subject)) and not waiting[1].done():
+                waiting[1].set_result(message)
 
     def _on_violation(self, action: str, subject: str) -> None:
         if action != "publish":

@@ -36,12 +36,12 @@ class NatsTransport:
 
     def _reset(self) -> None:
         self.denied: dict[str, str] = {}
-        self._client = DirectClient(self._on_message, self._on_violation)
+        self._client = DirectClient(self._on_messages, self._on_violation)
         self.steps: list[str] = []
         self._backlog = Backlog()
-        self._subscriptions: dict[str, tuple[int, Subscription]] = {}
+        self._subscriptions: dict[str, tuple[bytes, Subscription]] = {}
         # For each subscription that overlaps earlier ones: the subjects that those deliver.
-        self._delivered_elsewhere: dict[int, Matcher] = {}
+        self._delivered_elsewhere: dict[bytes, Matcher] = {}
         self._publish_denied: list[str] = []
 
     async def connect(self) -> None:
@@ -103,19 +103,26 @@ class NatsTransport:
 
     def _assign_overlaps(self) -> None:
         """The server sends a copy for each subscription; only the earliest one's copy is kept."""
-        earlier: dict[int, list[str]] = {}
+        earlier: dict[bytes, list[str]] = {}
         in_force = [pattern for pattern in self._subscriptions if pattern not in self.denied]
         for first, second in combinations(in_force, 2):
             if DOTTED.overlap(first, second):
                 earlier.setdefault(self._subscriptions[second][0], []).append(first)
         self._delivered_elsewhere = {sid: DOTTED.matcher(patterns) for sid, patterns in earlier.items()}
 
-    def _on_message(self, sid: int, message: Message) -> None:
-        if message.subject.startswith(SUBJECT_PREFIXES) and is_own(message):
-            return
-        elsewhere = self._delivered_elsewhere.get(sid)
-        if elsewhere is None or not elsewhere(message.subject):
-            self._backlog.add(message)
+    def _on_messages(self, messages: list[Message], subscription_ids: list[bytes]) -> None:
+        if self._delivered_elsewhere:
+            copies = zip(messages, map(self._delivered_elsewhere.get, subscription_ids), strict=True)
+            messages = [
+                message for message, elsewhere in copies if not (elsewhere and elsewhere(message.subject))
+            ]
+        self._backlog.extend(
+            [
+                message
+                for message in messages
+                if not (message.subject.startswith(SUBJECT_PREFIXES) and is_own(message))
+            ]
+        )
 
     def _on_violation(self, action: str, subject: str) -> None:
         if action == "publish":

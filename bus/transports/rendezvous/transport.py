@@ -89,10 +89,11 @@ class RendezvousTransport:
 
     def _on_messages(self, messages: list[Message]) -> None:
         add, session = self._backlog.add, self._session
+        if all([message.subject[0] != "_" for message in messages]):  # noqa: C419 - a list is quicker
+            self._backlog.extend(messages)
+            messages = []
         for message in messages:
-            if message.subject[0] != "_":
-                add(message)
-            elif message.subject.startswith(ADVISORY_PREFIX):
+            if message.subject.startswith(ADVISORY_PREFIX):
                 self._on_advisory(message)
             elif (awaited := self._awaited.pop(message.subject, None)) is None:
                 add(message)

@@ -10,9 +10,10 @@ from bus.log.messages import message_batches
 from bus.message import Message
 from bus.subjects import DOTTED
 from portal.traffic import statistics
+from portal.traffic.history import HISTORY_SECONDS
 from portal.traffic.statistics import StatisticsWriter, load_last_message
 from portal.traffic.subject_index import SubjectIndex
-from portal.traffic.tree import HISTORY_SECONDS, SubjectTree
+from portal.traffic.tree import SubjectTree
 
 
 @pytest.fixture
@@ -87,8 +88,8 @@ async def test_deposed_bridge_stores_nothing(log):
 
 def test_branch_goes_with_its_last_subject():
     tree = SubjectTree(DOTTED, max_subjects=1)
-    tree.add({"a.b.c": 3}, {"a.b.c": (3, 0)}, 0)
-    tree.add({"x.y": 1}, {"x.y": (4, 0)}, 0)
+    tree.add(["a.b.c"] * 3, range(1, 4), [0] * 3, 0)
+    tree.add(["x.y"], [4], [0], 0)
     assert (list(tree.branches), tree.root.count, tree.root.subjects, tree.evicted) == (["x.>"], 1, 1, 1)
 
 
@@ -98,6 +99,7 @@ def test_branch_goes_with_its_last_subject():
 )
 def test_history_holds_whole_seconds(now, latest):
     tree = SubjectTree(DOTTED, max_subjects=9)
-    tree.add({"a": 5}, {"a": (5, 0)}, 100)
-    tree.add({"a": 7}, {"a": (12, 0)}, 102)
-    assert (len(tree.root.history(now)), tree.root.history(now)[-3:]) == (HISTORY_SECONDS, latest)
+    tree.add(["a"] * 5, range(5), [0] * 5, 100)
+    tree.add(["a"] * 7, range(5, 12), [0] * 7, 102)
+    history = tree.history.of(tree.root.slot, now)
+    assert (len(history), history[-3:]) == (HISTORY_SECONDS, latest)

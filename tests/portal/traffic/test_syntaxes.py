@@ -1,7 +1,6 @@
 """MQTT's and Redis's own syntax in patterns, the tree and the routes."""
 
 import json
-from collections import Counter
 from itertools import product
 
 import pytest
@@ -80,14 +79,14 @@ def test_every_row_counts_what_selecting_it_lists(syntax, pieces, data):
     names = st.lists(st.sampled_from(pieces), min_size=1, max_size=4).map("".join)
     tree, messages = SubjectTree(syntax, 1000), []
     for batch in data.draw(st.lists(st.lists(names, min_size=1, max_size=8), max_size=4)):
-        last = {name: (at, at) for at, name in enumerate(batch, len(messages) + 1)}
-        tree.add(Counter(batch), last, 100)
+        sequences = range(len(messages) + 1, len(messages) + 1 + len(batch))
+        tree.add(batch, sequences, sequences, 100)
         messages += map(Message, batch)
     nodes = list(nodes_under(tree.root))
     assert len({node.pattern for node in nodes}) == len(nodes)
     for node in nodes:
         listed = MessageFilter(FilterSpec(subject=node.pattern), syntax).select(messages)
-        assert node.count == sum(node.history(101)) == len(listed)
+        assert node.count == sum(tree.history.of(node.slot, 101)) == len(listed)
         assert node.subjects == len({messages[index].subject for index in listed})
         assert node.sequence == max(listed, default=-1) + 1
 

@@ -1,0 +1,86 @@
+"""Cuts messages out of what a server sends, a whole read at a time. Other lines go to nats-py's own parser."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from nats.errors import ProtocolError
+from nats.protocol.parser import Parser
+
+from bus.message import Headers, Message
+from bus.times import now_us
+
+STATUS_HEADER = "Status"
+
+_PLAIN = re.compile(rb"MSG (\S+) (\d+) (\d{1,10})\r\n").match
+_WITH_REPLY = re.compile(rb"MSG[ \t]+(\S+)[ \t]+(\d+)[ \t]+(?:(\S+)[ \t]+)?()(\d{1,10})\r\n").match
+_WITH_HEADERS = re.compile(
+    rb"HMSG[ \t]+(\S+)[ \t]+(\d+)[ \t]+(?:(\S+)[ \t]+)?(\d{1,10})[ \t]+(\d{1,10})\r\n"
+).match
+_LONGEST_LINE_BYTES = 1024 * 1024
+
+
+def parse_headers(block: bytes) -> Headers:
+    first_line, *lines = block.decode(errors="replace").split("\r\n")
+    status = first_line.partition(" ")[2].strip()
+    pairs = (line.partition(":") for line in lines if line)
+    headers = tuple((name, value.strip()) for name, _, value in pairs)
+    return ((STATUS_HEADER, status), *headers) if status else headers
+
+
+class BatchParser(Parser):
+    def __init__(self, client: Any, on_messages: Callable[[list[Message], list[bytes]], None]) -> None:
+        """`on_messages` gets messages and, beside them, the id of the subscription that each came for."""
+        super().__init__(client)
+        self._on_messages = on_messages
+        self._chunks: list[bytes] = []
+        self._missing = 0
+
+    async def parse(self, data: bytes = b"") -> None:
+        self._chunks.append(data)
+        self._missing -= len(data)
+        if self._missing > 0:
+            return
+        data, at = b"".join(self._chunks), 0
+        while True:
+            at = self._take_messages(data, at)
+            line_end = data.find(b"\r\n", at) + 2
+            if self._missing > 0 or line_end < at + 2:
+                break
+            await super().parse(data[at:line_end])  # type: ignore[no-untyped-call]
+            if self.buf or self.needed:
+                raise ProtocolError
+            at = line_end
+        if self._missing <= 0 and len(data) - at > _LONGEST_LINE_BYTES:
+            raise ProtocolError
+        self._chunks = [data[at:]]
+
+    def _take_messages(self, data: bytes, at: int) -> int:
+        """Returns where the last whole message ends."""
+        messages, ids, time_us, last = [], [], now_us(), len(data) - 2
+        self._missing = 0
+        while True:
+            if line := _PLAIN(data, at):
+                subject, subscription, size = line.groups()
+                reply, header_bytes = None, 0
+            elif (line := _WITH_REPLY(data, at)) or (line := _WITH_HEADERS(data, at)):
+                subject, subscription, reply, header_size, size = line.groups()
+                header_bytes = int(header_size or 0)
+            else:
+                break
+            start = line.end()
+            end = start + int(size)
+            if end > last:
+                self._missing = end - last
+                break
+            message = Message(subject.decode("utf-8", "replace"), data[start + header_bytes : end], time_us)
+            if reply:
+                message.reply = reply.decode("utf-8", "replace")
+            if header_bytes:
+                message.headers = parse_headers(data[start : start + header_bytes])
+            messages.append(message)
+            ids.append(subscription)
+            at = end + 2
+        if messages:
+            self._on_messages(messages, ids)
+        return at
