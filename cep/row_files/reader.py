@@ -79,11 +79,14 @@ class RowFile:
         return found
 
     def why_text(self, own_name: str) -> str | None:
-        """For a column that is text although some of its values are not."""
-        first = self._surveys[own_name].first
-        if common_type(first) is not ColumnType.STRING or len(first) < 2:
+        """For a column that is text although some of its values are not, or all of them look like numbers."""
+        survey = self._surveys[own_name]
+        first = survey.first
+        if common_type(first) is not ColumnType.STRING:
             return None
         line, value = first.get(ColumnType.STRING) or max(first.values(), key=lambda seen: seen[0])
+        if len(first) == 1 and not (survey.looks_numeric and type(value) is str):
+            return None
         return f"{self.name}: column {own_name!r} is read as text, because line {line} has {quoted(value)}"
 
     def timed_rows(self, schema: Schema, time_column: str) -> Iterator[tuple[int, Row]]:

@@ -19,6 +19,7 @@ NULL_WORDS = frozenset({"", "null", "none", "na", "n/a", "#n/a", "\\n", "-"})
 # Codes such as 007 and 12E4 would lose their spelling as numbers.
 _CODE = re.compile(r"[-+]?0\d.*|\d+[eE]\d+")
 _WHOLE = re.compile(r"[-+]?\d+")
+_DECORATED = re.compile(r"[^\w/]{0,3}(?!0\d)\d[\d,' ]{0,20}(?:\.\d{1,20})?\W{0,3}")
 _LONG_DIGITS = 18
 
 
@@ -47,17 +48,17 @@ class ColumnSurvey:
         # The first line and value of each type. Whether 1,234 is whole depends on the decimal mark.
         self.first: dict[ColumnType, tuple[int, Any]] = {}
         self.fractional_under: set[DecimalMark] = set()
-        self.has_null_words = False
+        self.looks_numeric = True  # of text: all of it is numbers in quotes, or with a sign such as $ or %
 
     def see_json(self, value: Any, line: int) -> None:
         kind = type(value)
+        if value is None or (kind is str and value.lower() in NULL_WORDS):
+            return
         if kind is str:
             is_number = value in NON_FINITE
             found = ColumnType.FLOAT if is_number else self._type_of_words(value, line)
         elif kind is int:
             found = ColumnType.LONG if value in LONG_RANGE else ColumnType.STRING
-        elif value is None:
-            return
         else:
             found = (
                 ColumnType.FLOAT
@@ -73,7 +74,6 @@ class ColumnSurvey:
         if text.isdigit() and text.isascii() and len(text) <= _LONG_DIGITS and text[0] != "0":
             found = ColumnType.LONG
         elif (word := text.lower()) in NULL_WORDS:
-            self.has_null_words |= bool(text)
             return
         elif word in ("true", "false"):
             found = ColumnType.BOOLEAN
@@ -88,6 +88,7 @@ class ColumnSurvey:
 
     def _type_of_number(self, text: str, numbers: dict[DecimalMark, str]) -> ColumnType:
         if _CODE.fullmatch(text):
+            self.looks_numeric = False
             return ColumnType.STRING
         for mark, number in numbers.items():
             if not _WHOLE.fullmatch(number):
@@ -97,6 +98,7 @@ class ColumnSurvey:
         return ColumnType.LONG
 
     def _type_of_words(self, text: str, line: int) -> ColumnType:
+        self.looks_numeric = self.looks_numeric and bool(_DECORATED.fullmatch(text))
         # Every date ends in a digit, an offset, AM or PM, and none is long.
         if 6 <= len(text) <= 60 and text[-1] in "0123456789ZzMmCcTt":
             moments: list[datetime] = list(self.orders.readings(read_date, text, line).values())

@@ -161,6 +161,21 @@ def test_a_type_holds_every_value_of_its_column(cells, as_json, type_name, value
         assert repr([value for _, (value,) in rows]) == repr(values)
 
 
+@pytest.mark.parametrize(
+    ("content", "is_noted"),
+    [
+        ("t,v\n1,$5.50\n1,12 %", True),
+        ('{"v":"5.5"}', True),
+        ('{"v":5}\n{"v":true}', True),
+        ('{"v":5}\n{"v":"n/a"}', False),
+        ("t,v\n1,007", False),
+        ("t,v\n1,$5\n1,free", False),
+    ],
+)
+def test_text_that_may_be_meant_as_numbers_is_noted(content, is_noted):
+    assert bool(opened(content).why_text("v")) == is_noted
+
+
 def test_a_column_without_values_has_no_type():
     assert opened("t,v\n1,\n").type_of("v") is None
     assert read("") == read("t_ms,px\n") == []
