@@ -1,6 +1,8 @@
-import { IconArrowsExchange, IconLayoutDashboard } from "../components/icons";
+import { IconArrowsExchange, IconLayoutDashboard, IconRipple } from "../components/icons";
 import type { Page } from "../shell/page";
 import { OverviewPage } from "./overview/OverviewPage";
+import { StreamsPage } from "./streams/StreamsPage";
+import { STREAMS_SHORTCUTS } from "./streams/shortcuts";
 import { TRAFFIC_SHORTCUTS } from "./traffic/shortcuts";
 import { TrafficPage } from "./traffic/TrafficPage";
 
@@ -14,4 +16,5 @@ export const pages: Page[] = [
     view: TrafficPage,
     shortcuts: TRAFFIC_SHORTCUTS,
   },
+  { path: "streams", title: "Streams", icon: IconRipple, view: StreamsPage, shortcuts: STREAMS_SHORTCUTS },
 ];

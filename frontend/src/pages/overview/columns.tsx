@@ -95,13 +95,19 @@ export const BUS_COLUMNS: Column<BusStatus>[] = [
   LAST_ERROR,
 ];
 
+const ON_STREAMS_PAGE = ["stream", "adapter", "query"];
+
 export const COMPONENT_COLUMNS: Column<ComponentStatus>[] = [
   {
     title: "Component",
     width: 240,
     cell: ({ name, kind, role }) => (
       <div className="overview-name">
-        {name}
+        {ON_STREAMS_PAGE.includes(kind) ? (
+          <Link href={siteUrl("streams", { [kind]: name })}>{name}</Link>
+        ) : (
+          name
+        )}
         <span className="tag">{kind}</span>
         {role && <span className="tag">{role}</span>}
       </div>

@@ -15,6 +15,9 @@ import { changeView, type StreamsView, viewUrl } from "../view";
 import { Count, Fact, Heading, Related } from "./parts";
 import { TypeRow } from "./TypeRow";
 
+// No window needs filling here, and more would only be skipped on the way to the page.
+const HISTORY_ROWS = 300;
+
 function timeRule({ time, time_column }: StreamInfo): string {
   if (time === "column") return `The column ${time_column}`;
   return time === "server" ? "When the server takes it in" : "That of its message, or of its cause";
@@ -72,7 +75,7 @@ export function StreamDetails({ stream, flow, view }: Props) {
   const role = useMe()?.role;
   const mayType = role === "operator" || role === "admin";
   const live = useLiveQuery(
-    { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside },
+    { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside, history: HISTORY_ROWS },
     stream.columns,
   );
   const empty = view.aside ? (
