@@ -13,6 +13,9 @@ from typing import Any
 
 from sortedcontainers import SortedList
 
+# A percentile that is read only at ticks must not leave all its work until then.
+_MAX_UNSPLIT_CHANGES = 256
+
 
 class Accumulator:
     __slots__ = ()
@@ -195,14 +198,18 @@ class SortedExtreme(Accumulator):
 class Percentile(Accumulator):
     """The values are split at the wanted rank, since the end of a sorted list is cheaper than its middle."""
 
-    __slots__ = ("_denominator", "_high", "_low", "_numerator")
+    __slots__ = ("_changes", "_denominator", "_high", "_low", "_numerator")
     holds_values = True
 
     def __init__(self, share: Fraction) -> None:
         self._numerator, self._denominator = share.as_integer_ratio()
         self._low, self._high = SortedList(), SortedList()
+        self._changes = 0  # since the split was last right
 
     def _side(self, value: Any) -> Any:
+        self._changes += 1
+        if self._changes > _MAX_UNSPLIT_CHANGES:
+            self._split()
         return self._low if self._low and value <= self._low[-1] else self._high
 
     def add(self, value: Any, token: Hashable) -> None:
@@ -213,16 +220,24 @@ class Percentile(Accumulator):
         if value == value:
             self._side(value).remove(value)
 
-    def result(self) -> Any:
+    def _split(self) -> int:
+        """Returns how far the percentile lies past the last low value, in parts of the denominator."""
         low, high = self._low, self._high
+        self._changes = 0
         if not (count := len(low) + len(high)):
-            return None
+            return 0
         rank, rest = divmod((count - 1) * self._numerator, self._denominator)
         surplus = len(low) - rank - 1
         for _ in range(surplus):
             high.add(low.pop())
         for _ in range(-surplus):
             low.add(high.pop(0))
+        return rest
+
+    def result(self) -> Any:
+        rest, low, high = self._split(), self._low, self._high
+        if not low:
+            return None
         below = low[-1]
         if not rest or below == (above := high[0]):
             return _plain(below)

@@ -11,7 +11,10 @@ from cep.ccl import accumulators, sums
 from cep.ccl.accumulators import Accumulator
 from cep.ccl.fields import Offsets, tupled
 from cep.ccl.inference import NUMERIC, WHOLE, Inferred, T, checked_type, fitted
+from cep.ccl.unsupported import FUNCTION_ADVICE
+from cep.expressions.errors import closest, shortened
 from cep.expressions.evaluators import Evaluator, applied
+from cep.expressions.functions import FUNCTIONS
 from cep.expressions.tree import Call, Literal, Node, RowsCall
 
 AGGREGATES = {
@@ -48,6 +51,16 @@ class Aggregate(NamedTuple):
 
 def is_aggregate(node: Node) -> TypeGuard[Call]:
     return isinstance(node, RowsCall) or (isinstance(node, Call) and node.name in AGGREGATES)
+
+
+def check_function_name(call: Call) -> None:
+    """Where a query needs other advice than an expression over one message."""
+    if call.name in FUNCTION_ADVICE:
+        raise call.error(FUNCTION_ADVICE[call.name].format(call.name))
+    if call.name in FUNCTIONS or call.name in AGGREGATES:
+        return
+    if (meant := closest(call.name, [*AGGREGATES, *FUNCTIONS]) or "") in AGGREGATES:
+        raise call.error(f"there is no function {shortened(call.name)}; did you mean {AGGREGATES[meant][0]}?")
 
 
 def refuse_aggregates(node: Node, problem: str) -> None:

@@ -48,13 +48,13 @@ class Engine:
     def push(self, stream: str, rows: Rows, watermark_us: int) -> None:
         """Only buffers. No later push on this stream may have a time below `watermark_us`."""
         self._by_name[stream].push(rows, watermark_us)
-        time, _ = self._frontier()
+        slowest = self._holding_back()
         # Rows that the next run takes are not state, or one large batch would stop a query that holds nothing.
-        waiting = sum(each.count_from(time + (each is self._holding_back())) for each in self._inputs)
+        waiting = sum(each.count_from(slowest.watermark_us + (each is slowest)) for each in self._inputs)
         if waiting and waiting + self._state_held() > self._limit:
             raise past_limit(
                 self._limit,
-                f"rows, with those that wait for the time of {self._holding_back().name} to move on",
+                f"rows, with those that wait for the time of {slowest.name} to move on",
                 "check that stream's input, or lower its allowed lateness",
             )
 
@@ -72,6 +72,7 @@ class Engine:
 
     def _work(self, steps_left: int) -> None:
         frontier, agenda, feed = self._frontier(), self._agenda, self._feed
+        others = [rank for rank, each in enumerate(agenda) if each is self._output or each in self._inputs]
         while steps_left > 0:
             dues = [each.due for each in agenda]
             time = min(dues)
@@ -81,13 +82,11 @@ class Engine:
             steps = min(steps_left, _MAX_STEPS_AT_ONCE)
             actor = agenda[rank]
             if isinstance(actor, Input):
-                end = min(
-                    frontier[0] + (rank <= frontier[1]),
-                    feed.horizon(time),
-                    self._output.horizon(time),
-                    *dues[:rank],
-                    *[due + 1 for due in dues[rank + 1 :]],
-                )
+                # The batch ends before the first event that is not the feed's own business.
+                end = min(frontier[0] + (rank <= frontier[1]), feed.horizon(time), self._output.horizon(time))
+                for other in others:
+                    if other != rank:
+                        end = min(end, dues[other] + (other > rank))
                 count, steps = feed.take(rank - self._first_input, *actor.before(end, steps), steps)
                 actor.drop(count)
             else:

@@ -84,35 +84,56 @@ class CountedTumbling(Feed):
         self._counts.update(load_all(records))
 
 
-class Sliding(Feed):
-    def __init__(self, where: Evaluator | None, results: Aggregation, window: Window) -> None:
-        self._where, self._results, self._window = where, results, window
-        self._number = 0
+class RowByRow(Feed):
+    """It does what falls due between the rows of a batch itself, which saves the engine a turn for each."""
 
-    def horizon(self, time: int) -> int:
-        return self._window.horizon(time)
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._number = 0  # of the latest row
 
     def take(self, stream: int, times: list[int], rows: list[Row], steps: int) -> tuple[int, int]:
-        where, results, window = self._where, self._results, self._window
+        results, first, taken = self._results, self._number, 0
+        margin = self.fires_after_arrivals
         for time, row in zip(times, rows, strict=True):
-            entry = None
-            if where is None or where(row):
-                self._number += 1
-                entry = self._number, row
-                results.add(*entry)
-            for pushed_out in window.put(time, row, entry):
-                results.remove(*pushed_out)
+            while (due := self.due) + margin <= time and taken < steps:
+                taken += self.fire(due, steps - taken)
+                if results.due == due and taken < steps:
+                    taken += results.fire(due, steps - taken)
+            if taken >= steps:
+                break
+            self._number += 1
+            taken += self._arrive(stream, time, row)
             results.settle(time)
-        self.due = window.due
-        return len(rows), len(rows)
+        return self._number - first, taken
+
+    def _arrive(self, stream: int, time: int, row: Row) -> int:
+        """Returns the steps taken."""
+        raise NotImplementedError
+
+
+class Sliding(RowByRow):
+    def __init__(self, where: Evaluator | None, results: Aggregation, window: Window) -> None:
+        super().__init__(results)
+        self._where, self._groups, self._window = where, results, window
+
+    def _arrive(self, stream: int, time: int, row: Row) -> int:
+        entry = None
+        if self._where is None or self._where(row):
+            entry = self._number, row
+            self._groups.add(self._number, row)
+        pushed_out = self._window.put(time, row, entry)
+        for number, old in pushed_out:
+            self._groups.remove(number, old)
+        self.due = self._window.due
+        return 1 + len(pushed_out)
 
     def fire(self, time: int, steps: int) -> int:
-        taken = 0
-        while self._window.due == time and taken < steps:
-            self._results.remove(*self._window.pop())
+        window, taken = self._window, 0
+        while window.due == time and taken < steps:
+            self._groups.remove(*window.pop())
             taken += 1
-        self._results.expire(time)
-        self.due = self._window.due
+        self._groups.expire(time)
+        self.due = window.due
         return taken
 
     @property
@@ -126,27 +147,6 @@ class Sliding(Feed):
     def load(self, records: Records) -> None:
         self._number = next(records)
         self._window.load(records)
-
-
-class Combining(Feed):
-    """A feed of several sources, where one row may be much work."""
-
-    def __init__(self) -> None:
-        self._number = 0  # of the latest row
-        self._steps = 0  # only ever rises
-
-    def take(self, stream: int, times: list[int], rows: list[Row], steps: int) -> tuple[int, int]:
-        before, first = self._steps, self._number
-        for time, row in zip(times, rows, strict=True):
-            self._number += 1
-            self._steps += 1
-            self._arrive(stream, time, row)
-            if self._steps - before >= steps:
-                break
-        return self._number - first, self._steps - before
-
-    def _arrive(self, stream: int, time: int, row: Row) -> None:
-        raise NotImplementedError
 
 
 def can_match(key: Key) -> bool:

@@ -57,7 +57,10 @@ def tupled(evaluators: Sequence[Evaluator]) -> Callable[[Row], Row]:
 def picked(positions: Sequence[int]) -> Callable[[Row], Row]:
     if len(positions) > 1:
         return itemgetter(*positions)
-    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+    if not positions:
+        return lambda row: ()
+    only = positions[0]
+    return lambda row: (row[only],)
 
 
 def canonical(value: Any) -> Any:

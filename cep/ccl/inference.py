@@ -1,6 +1,6 @@
 """The type of an expression over columns, and evaluators whose values always fit a type."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -60,7 +60,7 @@ def type_of(node: Node) -> Inferred:
         case Literal():
             return T.FLOAT if type(node.value) is int and node.value > 2**63 else _OF_VALUE.get(node.kind)
         case Cast():
-            return T[node.type_name]
+            return ColumnType(node.type_name.lower())
         case Operation(operator="+" | "-"):
             return _calculated(node, "*", kinds[0], T.LONG, f"the sign {node.operator}")
         case Chain():
@@ -164,14 +164,18 @@ def row_maker(nodes: Iterable[tuple[Node, Inferred]], offsets: Offsets | None = 
     return tupled([fitted(node, wanted, offsets) for node, wanted in nodes])
 
 
-def key_maker(nodes: Iterable[Node], offsets: Offsets | None = None) -> Callable[[Row], Row]:
+def key_part(node: Node, offsets: Offsets | None = None) -> Evaluator:
     """Keys are equal exactly when they look the same: NaN counts as NULL, and -0.0 as 0.0."""
-    typed = [(node, type_of(node)) for node in nodes]
-    make = row_maker(typed, offsets)
-    if all(kind is not T.FLOAT for _, kind in typed):
-        return make
-    return lambda row: tuple([_plain(value) if type(value) is float else value for value in make(row)])
+    kind = type_of(node)
+    evaluate = fitted(node, kind, offsets)
+    return applied(_plain, evaluate) if kind is T.FLOAT else evaluate
 
 
-def _plain(number: float) -> float | None:
-    return number + 0.0 if number == number else None
+def _plain(number: float | None) -> float | None:
+    return number + 0.0 if number is not None and number == number else None
+
+
+def key_maker(nodes: Sequence[Node], offsets: Offsets | None = None) -> Callable[[Row], Row]:
+    if all(isinstance(node, Field) and node.type is not T.FLOAT for node in nodes):
+        return picked([position(node, offsets) for node in nodes])
+    return tupled([key_part(node, offsets) for node in nodes])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cep.ccl.errors import past_limit
-from cep.ccl.feeds import Combining, can_match
+from cep.ccl.feeds import RowByRow, can_match
 from cep.ccl.fields import Offsets, compiled, condition, conjuncts, sources_of, tupled
 from cep.ccl.inference import are_alike, type_of
 from cep.ccl.results import Aggregation, Results
@@ -21,7 +21,7 @@ _Index = dict[Key, dict[int, Row]]
 
 class _Probe(NamedTuple):
     source: int
-    index: int
+    table: int  # which of its indexes
     wanted: list[tuple[int, Evaluator]]  # each part of the key, from a row found earlier
 
 
@@ -77,19 +77,17 @@ def _hashable_sides(node: Node) -> list[tuple[int, Node, int, Node]]:
     return []
 
 
-class Join(Combining):
+class Join(RowByRow):
     def __init__(self, plan: JoinPlan, results: Results, limit: int) -> None:
-        super().__init__()
-        self._plan, self._results, self._limit = plan, results, limit
+        super().__init__(results)
+        self._plan, self._limit = plan, limit
+        self._steps = 0  # only ever rises
         self._windows = {source: each.start() for source, each in enumerate(plan.windows) if each}
         self._indexes: list[list[_Index]] = [[{} for _ in keys] for keys in plan.keys]
         self._retracts = results if isinstance(results, Aggregation) and all(plan.windows) else None
 
-    def horizon(self, time: int) -> int:
-        return min(window.horizon(time) for window in self._windows.values())
-
-    def _arrive(self, stream: int, time: int, row: Row) -> None:
-        plan, entry = self._plan, (self._number, row)
+    def _arrive(self, stream: int, time: int, row: Row) -> int:
+        plan, entry, before = self._plan, (self._number, row), self._steps
         entering = []
         for source, test in enumerate(plan.filters):
             if plan.streams[source] == stream:
@@ -108,7 +106,7 @@ class Join(Combining):
                 found += self._combinations(source, entry)
         for numbers, joined in sorted(found):
             self._results.add(numbers, joined)
-        self._results.settle(time)
+        return 1 + self._steps - before
 
     def _index(self, source: int, entry: Entry) -> None:
         number, row = entry

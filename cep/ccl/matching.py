@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Collection
 
 from cep.ccl.errors import past_limit
-from cep.ccl.feeds import Combining, can_match
+from cep.ccl.feeds import RowByRow, can_match
 from cep.ccl.pattern_plan import PatternPlan
 from cep.ccl.results import Results
 from cep.ccl.snapshots import Records, dump_all, load_all
@@ -15,12 +15,13 @@ _Numbers = tuple[int, ...]
 _Partial = tuple[_Numbers, Row]
 
 
-class Search(Combining):
+class Search(RowByRow):
     fires_after_arrivals = True
 
     def __init__(self, plan: PatternPlan, results: Results, limit: int) -> None:
-        super().__init__()
-        self._plan, self._results, self._limit = plan, results, limit
+        super().__init__(results)
+        self._plan, self._limit = plan, limit
+        self._steps = 0  # only ever rises
         self._full_length = len(plan.offsets)
         self._ends_absent = plan.steps[-1].is_absent
         # The partial matches that begin with one row run out together. The first to run out is in front.
@@ -38,10 +39,8 @@ class Search(Combining):
         self._users: dict[int, set[_Numbers]] = {}  # for ONCE, the partial matches that each row is in
         self._held = 0
 
-    def horizon(self, time: int) -> int:
-        return time + self._plan.interval_us
-
-    def _arrive(self, stream: int, time: int, row: Row) -> None:
+    def _arrive(self, stream: int, time: int, row: Row) -> int:
+        before = self._steps
         # All is looked up before anything changes, so that a row never follows or cancels itself.
         cancelled: list[_Numbers] = []
         extended: list[Collection[_Partial]] = []
@@ -65,8 +64,8 @@ class Search(Combining):
             self._forget(numbers)
         for match in matches:
             self._report(*match)
-        self._results.settle(time)
         self._find_due()
+        return 1 + self._steps - before
 
     def _completed(self, partials: Collection[_Partial], row: Row) -> list[_Partial]:
         matches = []
@@ -90,7 +89,7 @@ class Search(Combining):
             numbers, values = (*numbers, self._number), values + row
             self._steps += 1
             if len(numbers) < self._full_length or self._passes(values):
-                self._add_to_family(self.horizon(time), numbers, values)
+                self._add_to_family(time + self._plan.interval_us, numbers, values)
                 self._watch(numbers, values)
 
     def _add_to_family(self, deadline: int, numbers: _Numbers, values: Row) -> None:

@@ -26,6 +26,7 @@ from cep.expressions.errors import closest
 from cep.expressions.tree import Node, Path
 
 MAX_SOURCES = 16
+MAX_EQUALITIES = 100
 
 _T = TypeVar("_T")
 
@@ -165,6 +166,8 @@ class _Parser(Scanner):
             group_by = self._list(self.expression)
         having = self.expression() if self.accept("HAVING") else None
         output = self._output() if self.peek().word == "OUTPUT" else None
+        if output and self.peek().word == "PER":
+            raise self.peek().error("PER after OUTPUT is not supported; write GROUP BY before OUTPUT")
         return Select(*self._place(), into, items, reads, matching, where, group_by, having, output)
 
     def _item(self) -> Item | Star:
@@ -259,6 +262,10 @@ class _Parser(Scanner):
                 raise left.error("ON takes equalities, as in ON a.id = b.id; put other conditions in WHERE")
             while self.accept("="):
                 equalities.append((left, self.expression("=", "AND")))
+        if len(equalities) > MAX_EQUALITIES:
+            raise equalities[MAX_EQUALITIES][1].error(
+                f"ON takes at most {MAX_EQUALITIES} equalities; move some to WHERE"
+            )
         return Matching(interval_us, is_once, steps, tuple(equalities))
 
     def _step(self) -> Step:

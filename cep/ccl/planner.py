@@ -10,7 +10,7 @@ from cep.ccl.engine import Engine
 from cep.ccl.errors import MAX_QUERY_ROWS, located
 from cep.ccl.feeds import CountedTumbling, Feed, Passing, Sliding, Tumbling
 from cep.ccl.fields import Offsets, canonical, condition, conjuncts, sources_of
-from cep.ccl.inference import check_condition, key_maker, row_maker
+from cep.ccl.inference import check_condition, key_maker, key_part, row_maker
 from cep.ccl.joins import Join, JoinPlan
 from cep.ccl.matching import Search
 from cep.ccl.output import FirstWithin, Output, Periodic
@@ -53,7 +53,7 @@ class Plan:
         streams = [self.inputs.index(source.stream.text) for source in select.reads]
         partitions = [_partition(scope, number, selection.keys) for number in range(len(streams))]
         windows = [
-            source.keep and WindowPlan(source.keep, key_maker(partition))
+            WindowPlan(source.keep, key_maker(partition)) if source.keep else None
             for source, partition in zip(scope.sources, partitions, strict=True)
         ]
         offsets: Offsets = dict(
@@ -86,6 +86,7 @@ class Plan:
             key_maker(selection.keys, offsets),
             condition(conjuncts(selection.having), result_offsets),
             row_maker(typed_values, result_offsets),
+            key_part(selection.keys[0], offsets) if len(selection.keys) == 1 else None,
         )
         meaning = [
             (

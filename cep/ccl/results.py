@@ -1,11 +1,10 @@
 """The middle stage: result rows from the rows that enter and leave."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
-from itertools import compress
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
-from cep.ccl.accumulators import Accumulator
 from cep.ccl.aggregates import Aggregate
 from cep.ccl.output import Output, Periodic
 from cep.ccl.snapshots import Records, dump_all, load_all
@@ -13,11 +12,17 @@ from cep.ccl.stages import NEVER, Key, Stage, in_order
 from cep.columns import Row
 from cep.expressions.evaluators import Evaluator
 
+# A group's rows are added up far quicker together than a few from each batch, so some are gathered first.
+# Those of a small batch are not: it shows that there is time to spare, or that the rows are large.
+_MAX_GATHERED_ROWS = 16_000
+_SMALL_BATCH = 50
+
 
 class Recipe(NamedTuple):
     key_of: Callable[[Row], Key]
     having: Evaluator | None
     project: Callable[[Row], Row]
+    sole_key: Evaluator | None  # where the key has one part, which is quicker to look up than a tuple
 
 
 def accepted(test: Evaluator | None, times: list[int], rows: list[Row]) -> tuple[list[int], list[Row]]:
@@ -57,7 +62,7 @@ class Projection(Results):
             self.take([time] * len(rows), rows)
 
     def take(self, times: list[int], rows: list[Row]) -> None:
-        key_of, having, project = self._recipe
+        key_of, having, project, _ = self._recipe
         output = self._output
         times, rows = accepted(having, times, rows)
         if type(output) is Output:
@@ -72,16 +77,16 @@ class Projection(Results):
 
 
 class _Group:
-    __slots__ = ("accumulators", "size")
+    __slots__ = ("parts", "size")
 
-    def __init__(self, accumulators: list[Accumulator]) -> None:
-        self.accumulators = accumulators
+    def __init__(self, aggregates: Sequence[Aggregate]) -> None:
+        self.parts = [(argument, start()) for argument, start in aggregates]
         self.size = 0
 
     @property
     def held(self) -> int:
         """The most values that one of its aggregates holds."""
-        return max([accumulator.held for accumulator in self.accumulators])
+        return max([accumulator.held for _, accumulator in self.parts])
 
 
 class Aggregation(Results):
@@ -90,14 +95,15 @@ class Aggregation(Results):
     def __init__(
         self, recipe: Recipe, aggregates: Sequence[Aggregate], counts_values: bool, output: Output
     ) -> None:
-        self._key_of, self._having, self._project = recipe
-        self._arguments = [aggregate.argument for aggregate in aggregates]
-        self._starts = [aggregate.start for aggregate in aggregates]
+        self._key_of, self._having, self._project, self._sole_key = recipe
+        self._aggregates = aggregates
         self._output = output
         self._groups: dict[Key, _Group] = {}
-        self._empty = self._new_group()
-        self._counts_values = counts_values and any(each.holds_values for each in self._empty.accumulators)
+        self._empty = _Group(aggregates)
+        self._counts_values = counts_values and any(each.holds_values for _, each in self._empty.parts)
         self._values_held = 0
+        self._gathered: defaultdict[Any, list[Row]] = defaultdict(list)
+        self._gathered_rows = 0
         self._entered: set[Key] = set()
         self._left: set[Key] = set()
         self._backlog: list[Key] = []  # the groups still to report after an expiry, last first
@@ -107,11 +113,8 @@ class Aggregation(Results):
             output.follow(self._current, self._groups.__contains__)
             self._lazy = output if output.repeats or not self._having else None
 
-    def _new_group(self) -> _Group:
-        return _Group([start() for start in self._starts])
-
     def _group(self, key: Key) -> _Group:
-        group = self._groups[key] = self._new_group()
+        group = self._groups[key] = _Group(self._aggregates)
         return group
 
     def add(self, token: Hashable, row: Row) -> None:
@@ -119,7 +122,7 @@ class Aggregation(Results):
         group = self._groups.get(key) or self._group(key)
         before = group.held if self._counts_values else 0
         group.size += 1
-        for argument, accumulator in zip(self._arguments, group.accumulators, strict=False):
+        for argument, accumulator in group.parts:
             if (value := argument(row)) is not None:
                 accumulator.add(value, token)
         if self._counts_values:
@@ -134,7 +137,7 @@ class Aggregation(Results):
             return
         before = group.held if self._counts_values else 0
         group.size -= 1
-        for argument, accumulator in zip(self._arguments, group.accumulators, strict=False):
+        for argument, accumulator in group.parts:
             if (value := argument(row)) is not None:
                 accumulator.remove(value, token)
         if self._counts_values:
@@ -149,23 +152,39 @@ class Aggregation(Results):
     def empty_all(self) -> None:
         self._left.update(self._groups)
         self._groups.clear()
-        self._values_held = 0
+        self._gathered.clear()
+        self._values_held = self._gathered_rows = 0
 
     def take(self, times: list[int], rows: list[Row]) -> None:
         if not (self._lazy and rows):
             super().take(times, rows)
             return
-        by_key: defaultdict[Key, list[Row]] = defaultdict(list)
-        for key, row in zip(map(self._key_of, rows), rows, strict=True):
-            by_key[key].append(row)
-        for key, members in by_key.items():
-            self._extend(self._groups.get(key) or self._group(key), members)
-        self._lazy.mark(times[0], by_key)
+        gathered, label_of = self._gathered, self._sole_key or self._key_of
+        known = len(gathered)
+        for row in rows:
+            gathered[label_of(row)].append(row)
+        fresh = list(self._keys(islice(reversed(gathered), len(gathered) - known)))
+        for key in fresh:
+            if key not in self._groups:
+                self._group(key)
+        self._lazy.mark(times[0], fresh)
+        self._gathered_rows += len(rows)
+        if self._gathered_rows >= _MAX_GATHERED_ROWS or len(rows) < _SMALL_BATCH or self._counts_values:
+            self._fold()
+
+    def _keys(self, labels: Iterable[Any]) -> Iterable[Key]:
+        return zip(labels) if self._sole_key else labels
+
+    def _fold(self) -> None:
+        for key, rows in zip(self._keys(self._gathered), self._gathered.values(), strict=True):
+            self._extend(self._groups[key], rows)
+        self._gathered.clear()
+        self._gathered_rows = 0
 
     def _extend(self, group: _Group, rows: list[Row]) -> None:
         before = group.held if self._counts_values else 0
         group.size += len(rows)
-        for argument, accumulator in zip(self._arguments, group.accumulators, strict=False):
+        for argument, accumulator in group.parts:
             if values := [value for value in map(argument, rows) if value is not None]:
                 accumulator.extend(values)
         if self._counts_values:
@@ -190,6 +209,11 @@ class Aggregation(Results):
             self.due = time
 
     def fire(self, time: int, steps: int) -> int:
+        if len(self._left) == 1:  # the usual case, and worth a short cut
+            self._report(time, self._left)
+            self._left.clear()
+            self.due = NEVER
+            return 1
         if self._left:
             self._backlog = in_order(self._left)[::-1]
             self._left.clear()
@@ -209,8 +233,10 @@ class Aggregation(Results):
                 self._output.give(time, key, row)
 
     def _current(self, key: Key) -> Row | None:
+        if self._gathered_rows:
+            self._fold()
         group = self._groups.get(key, self._empty)
-        row = (*key, group.size, *[accumulator.result() for accumulator in group.accumulators])
+        row = (*key, group.size, *[accumulator.result() for _, accumulator in group.parts])
         return self._project(row) if self._having is None or self._having(row) else None
 
     @property
@@ -218,6 +244,7 @@ class Aggregation(Results):
         return max(len(self._groups), self._values_held)
 
     def dump(self) -> Records:
+        self._fold()
         yield from dump_all(self._left)
         yield from dump_all(self._backlog)
         yield from dump_all(map(_dumped, self._groups.items()))
@@ -228,11 +255,11 @@ class Aggregation(Results):
         for key, size, states in load_all(records):
             group = self._group(key)
             group.size = size
-            for accumulator, state in zip(group.accumulators, states, strict=True):
+            for (_, accumulator), state in zip(group.parts, states, strict=True):
                 accumulator.load(state)
             self._values_held += group.held if self._counts_values else 0
 
 
 def _dumped(entry: tuple[Key, _Group]) -> Any:
     key, group = entry
-    return key, group.size, [accumulator.dump() for accumulator in group.accumulators]
+    return key, group.size, [accumulator.dump() for _, accumulator in group.parts]

@@ -30,7 +30,7 @@ CLAUSE_WORDS = frozenset(
 )
 _OPERATOR_WORDS = frozenset(
     {"AND", "OR", "NOT", "IS", "IN", "BETWEEN", "LIKE", "REGEXP_LIKE", "ESCAPE", "MOD"}
-    | {"AS", "CASE", "WHEN", "THEN", "ELSE"}
+    | {"AS", "DISTINCT", "CASE", "WHEN", "THEN", "ELSE"}
 )
 _UNITS = [unit + ending for unit in UNITS_US for ending in ("S", "")]
 _LATER_CLAUSES = ("FROM", "WHERE", "GROUP", "HAVING", "OUTPUT")

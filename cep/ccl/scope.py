@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from cep.ccl.aggregates import check_function_name
 from cep.ccl.errors import unknown
 from cep.ccl.fields import Field
 from cep.ccl.parser import parse_keep
@@ -11,7 +12,7 @@ from cep.ccl.syntax import Keep, Name, Select, Source, StreamShape
 from cep.columns import Schema
 from cep.expressions.errors import ExpressionError
 from cep.expressions.paths import path_text
-from cep.expressions.tree import Node, Path, Variable
+from cep.expressions.tree import Call, Node, Path, Variable
 
 
 class Bound(NamedTuple):
@@ -82,6 +83,8 @@ class Scope:
         """`aliases` holds the select list's own names, which count where no column has that name."""
         if isinstance(node, Variable):
             raise node.error(f"a row has no {node.name}; give the stream a column for it in its adapter")
+        if isinstance(node, Call):
+            check_function_name(node)
         if not isinstance(node, Path):
             return replace(node, operands=tuple(self.resolve(each, aliases, in_on) for each in node.operands))
         name = str(node.parts[0])

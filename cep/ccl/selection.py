@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from cep.ccl.aggregates import aggregate_type, is_aggregate, refuse_aggregates
@@ -10,6 +11,7 @@ from cep.ccl.inference import Inferred, check_condition, checked_type, converts
 from cep.ccl.scope import Scope
 from cep.ccl.syntax import Name, Select, Star
 from cep.columns import Column, ColumnType, Schema
+from cep.expressions.parser import MAX_EXPRESSION_CHARACTERS
 from cep.expressions.tree import Call, Cast, Literal, Node, RowsCall
 
 
@@ -25,8 +27,8 @@ class Selection:
     def __init__(self, select: Select, scope: Scope, target: Schema | None) -> None:
         items = _items(select, scope)
         aliases = {item.name: item.value for item in items if item.alias}
-        self.keys = list(dict.fromkeys(_key(scope.resolve(node, aliases)) for node in select.group_by))
-        having = scope.resolve(select.having, aliases) if select.having else None
+        self.keys = list(dict.fromkeys(_key(_expanded(node, scope, aliases)) for node in select.group_by))
+        having = _expanded(select.having, scope, aliases) if select.having else None
         trees = [item.value for item in items] + ([having] if having else [])
         self.is_aggregated = any(is_aggregate(node) for tree in trees for node in tree.walk())
         self.aggregates: dict[Call, int] = {}
@@ -67,6 +69,14 @@ class Selection:
         if not node.operands:
             return _slot(len(self.keys), kind, node)
         return _slot(len(self.keys) + 1 + self.aggregates.setdefault(node, len(self.aggregates)), kind, node)
+
+
+def _expanded(node: Node, scope: Scope, aliases: dict[str, Node]) -> Node:
+    expanded = scope.resolve(node, aliases)
+    # A long item that is named many times would multiply the work of every row.
+    if next(islice(expanded.walk(), MAX_EXPRESSION_CHARACTERS, None), None):
+        raise node.error("this is too long with the items that it names written out; name them less often")
+    return expanded
 
 
 def _slot(index: int, kind: Inferred, place: Node) -> Field:

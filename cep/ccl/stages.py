@@ -18,7 +18,7 @@ class Stage:
         raise NotImplementedError
 
     def horizon(self, time: int) -> int:
-        """Arrivals from `time` on make nothing due before this, so the rows up to it can come as one batch."""
+        """Where a batch of arrivals that begins at `time` must end, since they may make something due."""
         return NEVER
 
     @property

@@ -27,13 +27,13 @@ class _Moments(Accumulator):
         """Counts a value in or out, and returns it in units of the scale, which it may refine."""
         self._count += sign
         try:
-            numerator: int
-            numerator, denominator = value.as_integer_ratio()
+            ratio: tuple[int, int] = value.as_integer_ratio()
         except (OverflowError, ValueError):
             above, below = self._infinite
             self._infinite = above + sign * (value != -math.inf), below + sign * (value != math.inf)
             return 0
-        spare: int = self._scale + 1 - denominator.bit_length()
+        numerator, denominator = ratio
+        spare = self._scale + 1 - denominator.bit_length()
         if spare >= 0:
             return numerator << spare
         self._total <<= -spare

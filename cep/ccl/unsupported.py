@@ -40,6 +40,15 @@ _CONSTRUCTS = (
 )
 _COMPILED = [(re.compile(f"(?:{pattern})(?= )"), name or "{}", fix) for pattern, name, fix in _CONSTRUCTS]
 
+_ANOTHER_ROW = "{} is not supported; join the stream with a window of itself, or use MATCHING"
+_CLOCK = "{} is not supported; a query never reads the clock, so give the stream a time column"
+FUNCTION_ADVICE = {
+    **dict.fromkeys(("PREV", "FIRST", "LAG", "LEAD", "FIRST_VALUE"), _ANOTHER_ROW),
+    **dict.fromkeys(("NOW", "GETDATE", "TODAY", "SYSDATE", "CURRENT_TIMESTAMP", "GETTIMESTAMP"), _CLOCK),
+    "MEDIAN": "{} is not supported; write PERCENTILE(amount, 50)",
+    **dict.fromkeys(("AVERAGE", "MEAN"), "there is no function {}; write AVG(amount)"),
+    "STDDEVIATION": "there is no function {}; write STDDEV(number)",
+}
 NESTED_PATTERN = f"a nested pattern is not supported; {_SEQUENCE}"
 LONGEST_CONSTRUCT = 6
 

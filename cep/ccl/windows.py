@@ -44,12 +44,10 @@ class _TimeWindow(Window):
         self._size, self._tumbles = keep.size, keep.tumbles
         self._queue: deque[tuple[int, int, Row]] = deque()
 
-    def horizon(self, time: int) -> int:
-        return next_boundary(time, self._size) if self._tumbles else time + self._size
-
     def put(self, time: int, row: Row, entry: Entry | None) -> Sequence[Entry]:
         if entry:
-            self._queue.append((self.horizon(time), entry[0], row))
+            deadline = next_boundary(time, self._size) if self._tumbles else time + self._size
+            self._queue.append((deadline, entry[0], row))
             self.due = self._queue[0][0]
         return ()
 
