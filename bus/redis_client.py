@@ -1,7 +1,6 @@
 """How Busboard connects to its Redis, and runs scripts there."""
 
 import asyncio
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -23,7 +22,6 @@ def open_redis(url: str) -> Redis:
     return Redis.from_pool(pool)
 
 
-@cache
 def _cancellable(connection_class: Any) -> Any:
     """redis-py sends inside wait_for, which before Python 3.12 can swallow its task's cancellation."""
 

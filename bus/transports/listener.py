@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bus.backoff import Backoff
 from bus.transports.base import Delivery, Transport, TransportError
@@ -59,7 +59,8 @@ async def listen(
                         if (state := _state(transport, patterns)) != reported:
                             yield (reported := state)
                         delivery = delivery or asyncio.ensure_future(transport.receive())
-                        await asyncio.wait([delivery, change], return_when=asyncio.FIRST_COMPLETED)
+                        either: list[asyncio.Future[Any]] = [delivery, change]
+                        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                         if delivery.done():
                             arrived, delivery = delivery, None
                             yield arrived.result()

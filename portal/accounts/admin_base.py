@@ -38,7 +38,7 @@ def utc_column(field: str, description: str) -> Any:
 
 def _shown(field: BoundField, value: Any) -> str:
     value = field.field.prepare_value(value)
-    choices = field.field.choices if isinstance(field.field, ModelChoiceField) else ()
+    choices: Any = field.field.choices if isinstance(field.field, ModelChoiceField) else ()
     text = next((label for key, label in choices if str(key) == str(value)), value)
     return repr(" ".join(str("" if text is None else text).split())[:1000])
 

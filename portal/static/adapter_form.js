@@ -37,14 +37,18 @@ async function showPreview(button) {
   panel.replaceChildren(element("p", "Looking for recent traffic…"));
   try {
     const request = { method: "POST", body: new FormData(panel.closest("form")) };
-    const { caption, headings, rows, warnings } = await (await fetch(button.dataset.previewUrl, request)).json();
+    const { caption, headings, rows, warnings } = await (
+      await fetch(button.dataset.previewUrl, request)
+    ).json();
     panel.replaceChildren(
       ...(caption ? [element("p", caption)] : []),
       ...(rows.length > 0 ? [table(headings, rows)] : []),
       ...warnings.map((text) => element("p", text, "bb-warning")),
     );
   } catch {
-    panel.replaceChildren(element("p", "Busboard did not answer. Reload the page and try again.", "bb-warning"));
+    panel.replaceChildren(
+      element("p", "Busboard did not answer. Reload the page and try again.", "bb-warning"),
+    );
   }
   button.disabled = false;
   panel.scrollIntoView({ block: "center" });
@@ -54,12 +58,19 @@ async function followMisfits(panel) {
   const adapter = await fetch(panel.dataset.misfitsUrl)
     .then((response) => response.json())
     .catch(() => ({}));
-  const rows = (adapter.misfits ?? []).map((each) => [each.column, each.count.toLocaleString("en"), each.example]);
-  if (adapter.unreadable) rows.push(["all", adapter.unreadable.toLocaleString("en"), "The payload had no fields to read."]);
+  const rows = (adapter.misfits ?? []).map((each) => [
+    each.column,
+    each.count.toLocaleString("en"),
+    each.example,
+  ]);
+  if (adapter.unreadable)
+    rows.push(["all", adapter.unreadable.toLocaleString("en"), "The payload had no fields to read."]);
   // Left alone while nothing changes, so that its text can be selected.
   if (JSON.stringify(rows) !== panel.dataset.shown) {
     panel.dataset.shown = JSON.stringify(rows);
-    panel.replaceChildren(...(rows.length > 0 ? [table(["Column", "Made NULL", "Latest example"], rows)] : []));
+    panel.replaceChildren(
+      ...(rows.length > 0 ? [table(["Column", "Made NULL", "Latest example"], rows)] : []),
+    );
   }
   setTimeout(followMisfits, 1000, panel);
 }

@@ -1,10 +1,10 @@
 import asyncio
 
 import msgspec
-from cep.ccl import ccl_vocabulary
 from django.http import HttpResponse
 from ninja import Query, Router
 
+from cep.ccl import ccl_vocabulary
 from cep.json_rows import rows_from_json
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
 from portal.cursors import page_of

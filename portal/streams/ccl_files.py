@@ -6,7 +6,6 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from cep.ccl import CclError, CreateStream, Select, parse_program
-
 from portal.configuration.items import ConfigurationError, Source
 from portal.streams.models import Query, Stream
 

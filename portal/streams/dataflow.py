@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from django.core.exceptions import ValidationError
 
 from bus.errors import BusboardError
 from bus.subjects import SubjectError
 from cep.adapters import InputMapping, MappingError
+from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
 from portal.names import validate_name
 from portal.streams.logs import REASON

@@ -15,7 +15,7 @@ from portal.streams.models import Adapter, Query
 from portal.streams.typed_columns import read_column
 
 
-def _code_area(rows: int, placeholder: str) -> forms.Widget:
+def _code_area(rows: int, placeholder: str) -> Any:
     return UnfoldAdminTextareaWidget(
         {"rows": rows, "placeholder": placeholder, "spellcheck": "false", "class": "bb-code"}
     )
@@ -144,7 +144,8 @@ class QueryForm(SettlingForm):
     ccl = forms.CharField(
         label="CCL",
         widget=_code_area(14, "INSERT INTO Slow\nSELECT * FROM Calls WHERE duration_us > 250000"),
-        help_text="The Streams page has an editor with completion and live results. A changed statement's windows start empty.",
+        help_text="The Streams page has an editor with completion and live results. "
+        "A changed statement's windows start empty.",
     )
 
     class Meta:

@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from cep.ccl import Engine
-
 from bus.log import Entry, Gap, Log, Position, Tail
+from cep.ccl import Engine
 from cep.columns import Schema
 from cep.row_batches import rows_of
 

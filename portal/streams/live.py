@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import AsyncGenerator, Mapping
 from itertools import islice
 
+from bus.limits import read_limit
+from bus.times import format_time
 from cep.ccl import (
     CclError,
     CreateStream,
@@ -16,9 +18,6 @@ from cep.ccl import (
     parse_program,
     plan_select,
 )
-
-from bus.limits import read_limit
-from bus.times import format_time
 from cep.columns import Row, Rows
 from cep.expressions import value_text
 from portal.errors import ParameterError

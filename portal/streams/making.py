@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from cep.ccl import CclError, Select, parse_program
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model
 
 from cep.adapters import propose_columns
+from cep.ccl import CclError, Select, parse_program
 from cep.columns import Column
 from cep.expressions import path_text
 from portal.accounts.audit import audit

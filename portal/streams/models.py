@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from django.db import models
 from django.utils import timezone
@@ -39,7 +39,7 @@ class Stream(models.Model):
     lateness_ms = models.PositiveIntegerField(
         "allowed lateness (ms)",
         default=DEFAULT_LATENESS_MS,
-        help_text="A row this far behind the latest still counts, and queries wait that long. Later ones are set aside.",
+        help_text="A row this far behind the latest counts, and queries wait that long. Later ones are set aside.",
     )
     keep = models.CharField(
         max_length=300,
@@ -130,8 +130,8 @@ class Adapter(Runnable):
         return None
 
     @property
-    def output_format(self) -> str:
-        return "rendezvous" if self.bus.kind == "rendezvous" else self.format
+    def output_format(self) -> Literal["json", "rendezvous"]:
+        return "rendezvous" if "rendezvous" in (self.bus.kind, self.format) else "json"
 
     @property
     def revision(self) -> str:

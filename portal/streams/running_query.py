@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from cep.ccl import Engine, Plan, Select, StateLimitError, parse_program, plan_select
-
 from cep.columns import Rows
 from portal.runtime.component import Context
 from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, position_at

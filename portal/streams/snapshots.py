@@ -39,12 +39,10 @@ class Snapshots:
     async def store(self, head: QueryCheckpoint, chunks: Iterable[bytes]) -> None:
         await self._redis.unlink(self._draft_key)
         for chunk in chain([head.encode()], chunks):
-            await (
-                self._redis.pipeline()
-                .rpush(self._draft_key, chunk)
-                .expire(self._draft_key, _DRAFT_SECONDS)
-                .execute()
-            )
+            async with self._redis.pipeline() as pipeline:
+                pipeline.rpush(self._draft_key, chunk)
+                pipeline.expire(self._draft_key, _DRAFT_SECONDS)
+                await pipeline.execute()
         await self._commit([head.positions[stream_id].sequence for stream_id in self._logs])
 
     async def discard(self) -> None:

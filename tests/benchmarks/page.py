@@ -18,6 +18,16 @@ TIME_CLICKS = """() => {
     addEventListener("click", (click) => {
         requestAnimationFrame(() => setTimeout(() => answers.push(performance.now() - click.timeStamp)));
     }, true);
+    // The rows move under the pointer, so a press may land between two messages.
+    addEventListener("pointerdown", (press) => {
+        const id = press.target.closest("[data-testid=message-row]")?.dataset.id;
+        window.detailShown = id && new Promise(function look(shown) {
+            const isShown = document.querySelector(`[data-testid=message-detail][data-id="${id}"]`);
+            const waited = performance.now() - press.timeStamp;
+            if (isShown || waited > 10000) shown(waited);
+            else requestAnimationFrame(() => look(shown));
+        });
+    }, true);
 }"""
 
 
@@ -39,12 +49,8 @@ def _open(playwright, installation, bus):
 
 def _click_around(page, list_box):
     """Selects a message, goes back to the live list, pauses and resumes. Returns the time until the detail."""
-    detail = page.get_by_test_id("message-detail")
-    earlier = detail.get_attribute("data-id") if detail.count() else ""
-    began = time.monotonic()
     page.mouse.click(list_box["x"] + 200, list_box["y"] + 10)
-    page.wait_for_selector(f'[data-testid=message-detail][data-id]:not([data-id="{earlier}"])')
-    detail_ms = 1000 * (time.monotonic() - began)
+    detail_ms = page.evaluate("detailShown")
     page.keyboard.press("Home")
     for _ in range(2):
         page.wait_for_timeout(400)
@@ -75,7 +81,7 @@ def busy_page(bench):
     bench.show(f"Click to the next frame, median of {len(answers)}", median(answers), "ms")
     bench.check("  95th percentile", percentile(answers, 0.95), "ms", at_most=100)
     bench.show("  slowest", max(answers), "ms")
-    bench.show("Click to a message's fields on the screen, median", median(details), "ms")
+    bench.show("Click to a message's fields on the screen, median", median(filter(None, details)), "ms")
     bench.show("The page's heap after 20 s", heaps[0], "MB")
     bench.show("  after 60 s", heaps[-1], "MB")
     bench.check("  ratio", heaps[-1] / heaps[0], at_most=1.2)

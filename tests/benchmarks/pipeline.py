@@ -9,7 +9,8 @@ from tests.support.streams import start
 MESSAGES = 200_000
 ROUNDS = 3
 COLUMNS = {"id": "long", "service": "string", "price": "float", "qty": "integer"}
-CCL = "INSERT INTO Totals SELECT service, COUNT(*) AS n, SUM(qty) AS qty, MAX(price) AS top FROM Trades KEEP EVERY 1 MINUTE GROUP BY service"
+CCL = """INSERT INTO Totals SELECT service, COUNT(*) AS n, SUM(qty) AS qty, MAX(price) AS top
+FROM Trades KEEP EVERY 1 MINUTE GROUP BY service"""
 
 
 def bus_to_bus(bench):

@@ -62,7 +62,7 @@ def test_adapters_are_created_previewed_corrected_and_changed(page, installation
     press(page, "Save")
     expect(state(page, writer)).to_have_text("running")
 
-    page.get_by_role("link", name=reader).click()
+    page.locator("#result_list").get_by_role("link", name=reader).click()
     expect(page.locator("[data-misfits-url]")).to_contain_text("many")
     page.locator("#id_subject").fill("orders.us")
     press(page, "Save")
@@ -72,11 +72,11 @@ def test_adapters_are_created_previewed_corrected_and_changed(page, installation
     assert [item["preview"] for item in copies] == ['{"id":4}']
 
     for button, expected in (("Stop", "disabled"), ("Start", "running"), ("Restart", "running")):
-        page.get_by_role("link", name=reader).click()
+        page.locator("#result_list").get_by_role("link", name=reader).click()
         press(page, button)
         expect(state(page, reader)).to_have_text(expected)
-    page.get_by_role("link", name=reader).click()
-    page.get_by_role("link", name="History").click()
+    page.locator("#result_list").get_by_role("link", name=reader).click()
+    page.locator("a[href$='/history/']").click()
     history = ["restarted", "started", "stopped", "subject: 'orders.eu' → 'orders.us'", "-"]
     expect(page.locator("#result_list td.field-detail")).to_have_text(history)
     page.go_back()

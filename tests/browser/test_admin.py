@@ -41,7 +41,7 @@ def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, 
     assert "hunter2" not in page.content()
     page.get_by_role("button", name="Test connection").click()
     expect(steps).to_contain_text("Subscribed to >")
-    page.get_by_role("link", name="History").click()
+    page.locator("a[href$='/history/']").click()
     expect(page.locator("#result_list td.field-detail")).to_have_text(
         ["disabled", "enabled", "disabled", "-"]
     )

@@ -41,7 +41,8 @@ def undisturbed(ccl, calls):
 
 
 def test_output_is_that_of_an_undisturbed_run(own):
-    ccl = "INSERT INTO Means SELECT service, COUNT(*) AS n, AVG(ms) AS mean, MAX(id) AS last FROM Calls KEEP 2 SECONDS GROUP BY service"
+    ccl = """INSERT INTO Means SELECT service, COUNT(*) AS n, AVG(ms) AS mean, MAX(id) AS last
+        FROM Calls KEEP 2 SECONDS GROUP BY service"""
     columns = {"id": "long", "service": "string", "ms": "float", "at": "timestamp"}
     start(
         own,

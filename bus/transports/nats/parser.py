@@ -47,7 +47,7 @@ class BatchParser(Parser):
             line_end = data.find(b"\r\n", at) + 2
             if self._missing > 0 or line_end < at + 2:
                 break
-            await super().parse(data[at:line_end])  # type: ignore[no-untyped-call]
+            await super().parse(data[at:line_end])
             if self.buf or self.needed:
                 raise ProtocolError
             at = line_end

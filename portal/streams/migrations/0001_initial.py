@@ -42,7 +42,7 @@ class Migration(migrations.Migration):
                 ('columns', models.JSONField(default=list)),
                 ('time', models.CharField(choices=[('adapter', "The adapter's: when its message arrived"), ('server', "The server's: when the row was appended"), ('column', "A column's")], default='adapter', max_length=8, verbose_name="a row's time")),
                 ('time_column', models.CharField(blank=True, help_text='A column of type timestamp.', max_length=128)),
-                ('lateness_ms', models.PositiveIntegerField(default=2000, help_text='A row this far behind the latest still counts, and queries wait that long. Later ones are set aside.', verbose_name='allowed lateness (ms)')),
+                ('lateness_ms', models.PositiveIntegerField(default=2000, help_text='A row this far behind the latest counts, and queries wait that long. Later ones are set aside.', verbose_name='allowed lateness (ms)')),
                 ('keep', models.CharField(blank=True, help_text='Makes it a named window, such as KEEP 10 MINUTES or KEEP LAST PER id. Usually empty.', max_length=300)),
                 ('derived', models.BooleanField(default=False, editable=False)),
             ],

@@ -53,7 +53,14 @@ def test_api_checks_the_role(installation, role):
 
 
 def test_pages_need_a_login_and_the_admin_its_role(installation):
-    pages = ["/", "/traffic", "/streams", "/admin/traffic/bus/", "/admin/accounts/token/add/", "/account/password/"]
+    pages = [
+        "/",
+        "/traffic",
+        "/streams",
+        "/admin/traffic/bus/",
+        "/admin/accounts/token/add/",
+        "/account/password/",
+    ]
     with httpx.Client(base_url=installation.url, follow_redirects=True, trust_env=False) as stranger:
         assert {stranger.get(page).url.path for page in pages} == {"/login/"}
         assert stranger.get("/healthz").status_code == 200

@@ -94,7 +94,8 @@ def test_stopped_adapter_skips_what_came_meanwhile(installation, stream):
 
 def test_absence_is_noticed_while_the_streams_are_idle(installation, stream):
     replies, missing = unique("Replies"), unique("Missing")
-    ccl = f"INSERT INTO {missing} SELECT q.id FROM {stream} AS q, {replies} AS r MATCHING [2 SECONDS: q, !r] ON q.id = r.id"
+    ccl = f"""INSERT INTO {missing} SELECT q.id FROM {stream} AS q, {replies} AS r
+        MATCHING [2 SECONDS: q, !r] ON q.id = r.id"""
     installation.apply(
         streams=[{"name": replies, "columns": {"id": "long"}}], queries=[{"name": missing, "ccl": ccl}]
     )
