@@ -53,6 +53,7 @@ function options(host: HTMLElement, lines: string[], zone: Zone): Omit<uPlot.Opt
         (label, index): uPlot.Series => ({
           label,
           stroke: colour(`--series-${index}`),
+          points: { size: 4, fill: colour(`--series-${index}`) },
           width: 1.5,
           value: (_chart, value) => value ?? "–",
         }),

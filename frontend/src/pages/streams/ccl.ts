@@ -5,7 +5,7 @@ import { EXPRESSION_KEYWORDS } from "../../components/language";
 
 const STATEMENT_WORDS =
   `create input output stream window schema insert into select from where group by having
-  keep every rows row last per matching once on all offset first within interval
+  keep every rows row last per matching once on all offset first within interval escape regexp_like
   boolean integer long float string blob xml`.split(/\s+/);
 const UNITS = ["microsecond", "millisecond", "second", "minute", "hour", "day"];
 

@@ -20,7 +20,7 @@ const HISTORY_ROWS = 300;
 
 function timeRule({ time, time_column }: StreamInfo): string {
   if (time === "column") return `The column ${time_column}`;
-  return time === "server" ? "When the server takes it in" : "That of its message, or of its cause";
+  return time === "server" ? "When the server takes it in" : "Given by what feeds it";
 }
 
 function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {

@@ -42,7 +42,6 @@ export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
         <TextInput
           data-autofocus
           required
-          size="xs"
           label="Name of the query"
           value={name}
           error={wrong.get("name")}
@@ -51,7 +50,6 @@ export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
         {bare && (
           <TextInput
             required
-            size="xs"
             label="Stream for its results"
             description="Created if it does not exist. Other queries and output adapters can read it."
             value={into}
