@@ -7,6 +7,11 @@ from tests.support.installation import Installation
 from tests.support.servers import NatsServer, RedisServer
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Encoded bytes can differ between processes, and those that share the tests must agree on their names."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def installation(tmp_path_factory):
     """Shared by all tests that leave its processes alone. Each test adds buses of its own."""

@@ -1,11 +1,11 @@
 -- Numbers and appends batches, stores their writer's checkpoint, and trims the log to its budget.
 -- An entry's id is its last sequence number, so that a range query finds any message.
 -- The index is a second stream with the same ids: sizes and times can be read without the data.
-local entries, index, meta, holds, lease = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local entries, index, meta, holds, fronts, lease = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], KEYS[6]
 local epoch, writer, known_head = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local budget, max_age_us, version = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
-local checkpoint, earliest_us = ARGV[7], tonumber(ARGV[8])
-local FIRST_BATCH, BATCH_ARGS, ENTRY_OVERHEAD = 9, 6, 160
+local checkpoint, earliest_us, holds_time = ARGV[7], tonumber(ARGV[8]), ARGV[9] == '1'
+local FIRST_BATCH, BATCH_ARGS, ENTRY_OVERHEAD = 10, 6, 160
 
 local function text(number) return string.format('%.0f', number) end
 
@@ -13,10 +13,11 @@ if lease and redis.call('HGET', lease, 'epoch') ~= epoch then
   return redis.error_reply('FENCED')
 end
 
-local state = redis.call('HMGET', meta, 'generation', 'head', 'bytes', 'watermark', 'writer:' .. writer, 'tick')
+local state = redis.call('HMGET', meta, 'generation', 'head', 'bytes', 'watermark', 'writer:' .. writer, 'tick',
+  'offered')
 local generation, head = tonumber(state[1]), tonumber(state[2]) or 0
 local bytes, watermark, written = tonumber(state[3]) or 0, tonumber(state[4]) or 0, tonumber(state[5]) or 0
-local tick = state[6] or ''
+local tick, greatest_offered = state[6] or '', tonumber(state[7]) or 0
 local time = redis.call('TIME')
 local now_us = time[1] * 1000000 + time[2]
 
@@ -27,6 +28,13 @@ end
 local held_from = math.huge
 for _, sequence in ipairs(redis.call('HVALS', holds)) do
   held_from = math.min(held_from, tonumber(sequence))
+end
+
+-- The watermark waits for the slowest of the writers that hold time.
+local slowest_other, offered = math.huge, 0
+local members = redis.call('HGETALL', fronts)
+for at = 1, #members, 2 do
+  if members[at] ~= writer then slowest_other = math.min(slowest_other, tonumber(members[at + 1])) end
 end
 
 -- The newest entry always stays, even when it alone is over the budget. Returns whether a reader is in the way.
@@ -65,7 +73,8 @@ for at = FIRST_BATCH, #ARGV, BATCH_ARGS do
       bytes = bytes - ENTRY_OVERHEAD * redis.call('XDEL', index, tick)
     end
     written, head = number, head + count
-    watermark = math.max(watermark, tonumber(ARGV[at + 4]))
+    offered = math.max(offered, tonumber(ARGV[at + 4]))
+    watermark = math.max(watermark, math.min(offered, slowest_other))
     local id = redis.call('XADD', entries, text(head) .. '-*', 'v', version, 'f', format, 's', ARGV[at + 2],
       'w', writer, 'q', ARGV[at], 'n', ARGV[at + 3], 'm', text(watermark), 'd', data)
     redis.call('XADD', index, id, 'b', #data + ENTRY_OVERHEAD, 'm', text(watermark), 'n', count, 'a', text(now_us))
@@ -74,7 +83,11 @@ for at = FIRST_BATCH, #ARGV, BATCH_ARGS do
   end
 end
 
-redis.call('HSET', meta, 'head', text(head), 'bytes', text(bytes), 'watermark', text(watermark), 'tick', tick)
+redis.call('HSET', meta, 'head', text(head), 'bytes', text(bytes), 'watermark', text(watermark), 'tick', tick,
+  'offered', text(math.max(greatest_offered, offered)))
+if holds_time and offered > 0 then
+  redis.call('HSET', fronts, writer, text(offered))
+end
 if writer ~= '' then
   redis.call('HSET', meta, 'writer:' .. writer, text(written))
 end

@@ -123,6 +123,8 @@ class Extent(NamedTuple):
     size_bytes: int
     oldest_us: int
     watermark_us: int = 0
+    # What the watermark would be if no writer held it back.
+    offered_us: int = 0
 
     def position(self, sequence: int) -> Position:
         return Position(self.partition, self.generation, sequence)

@@ -49,6 +49,8 @@ class Log:
         )
         # For each guaranteed reader, the first sequence number that it still needs.
         self.holds_key = f"{prefix}:holds"
+        # For each writer that holds the watermark back, the time that it has reached.
+        self.fronts_key = f"{prefix}:fronts"
         self._append = redis.register_script(_APPEND)
 
     async def append(
@@ -61,22 +63,25 @@ class Log:
         fence: Fence | None = None,
         checkpoint: bytes = b"",
         earliest_us: int | None = None,
+        holds_time: bool = False,
     ) -> Position:
         """Appends all the batches or none, and returns the position after them.
 
         A named writer numbers its batches, and a number that it has used before is dropped. Its
         `checkpoint` is stored in the same step. Raises LateError if `earliest_us` is before the watermark.
+        With `holds_time`, no other writer moves the watermark past this one's.
         """
         keys = [
             self.entries_key,
             self._index_key,
             self._meta_key,
             self.holds_key,
+            self.fronts_key,
             *([fence.key] if fence else []),
         ]
         args: list[Any] = [fence.epoch if fence else 0, writer, known_end - 1]
         args += [self.budget_bytes, self.max_age_us, LAYOUT_VERSION]
-        args += [checkpoint, "" if earliest_us is None else earliest_us]
+        args += [checkpoint, "" if earliest_us is None else earliest_us, int(holds_time)]
         for number, batch in enumerate(batches, first_number):
             args += [number, *batch]
         with script_refusals():
@@ -92,17 +97,15 @@ class Log:
 
     async def extent(self) -> Extent:
         async with self.redis.pipeline() as pipeline:
-            pipeline.hmget(self._meta_key, ["generation", "start", "head", "bytes", "watermark"])
+            pipeline.hmget(self._meta_key, ["generation", "start", "head", "bytes", "watermark", "offered"])
             pipeline.xrange(self._index_key, count=1)
             meta, oldest = await pipeline.execute()
-        generation, start, head, size_bytes, watermark_us = (int(value or 0) for value in meta)
+        generation, start, head, size_bytes, *times = (int(value or 0) for value in meta)
         first, oldest_us = head + 1, 0
         if oldest:
             entry_id, fields = oldest[0]
             first, oldest_us = last_sequence(entry_id) - int(fields[b"n"]) + 1, int(fields[b"m"])
-        return Extent(
-            self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us, watermark_us
-        )
+        return Extent(self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us, *times)
 
     async def entry_at(self, sequence: int) -> Entry | None:
         """The entry that holds this sequence number, if the log still does."""
@@ -163,8 +166,9 @@ class Log:
 class LogWriter:
     """Appends under a name and a lease. An append that failed can be repeated, and counts once."""
 
-    def __init__(self, log: Log, name: str, fence: Fence) -> None:
+    def __init__(self, log: Log, name: str, fence: Fence, *, holds_time: bool = False) -> None:
         self._log = log
+        self._holds_time = holds_time
         self._name = name
         self._fence = fence
         self._next_number: int | None = None
@@ -183,6 +187,7 @@ class LogWriter:
             fence=self._fence,
             checkpoint=checkpoint,
             earliest_us=earliest_us,
+            holds_time=self._holds_time,
         )
         self._next_number += len(batches)
         self._known_end = end.sequence

@@ -9,7 +9,6 @@ import yaml
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model
-from django.forms import model_to_dict
 from django.utils.module_loading import autodiscover_modules
 
 from portal.accounts.audit import audit
@@ -119,8 +118,10 @@ def _save(principal: Principal, item: Origin, row: Model, target: str) -> Outcom
         row.save()
         audit(principal, "create", target, f"from {item.source.name}")
         return Outcome(target, "created")
-    before = model_to_dict(stored)
-    if changed := [name for name, value in model_to_dict(row).items() if value != before[name]]:
+    fields = row._meta.concrete_fields
+    if changed := [
+        each.name for each in fields if each.value_from_object(row) != each.value_from_object(stored)
+    ]:
         row.save()
         audit(principal, "change", target, f"{', '.join(changed)}; from {item.source.name}")
     return Outcome(target, "changed" if changed else "unchanged")

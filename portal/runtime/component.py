@@ -54,6 +54,7 @@ class Progress:
     report: Report
     on_state_change: Callable[[], None]
     _processed: int = 0
+    _hindrances: dict[object, str] = field(default_factory=dict)
     _sampled: tuple[float, int] = field(default_factory=lambda: (time.monotonic(), 0))
 
     def set_state(self, state: ReportedState, error: str | None = None) -> None:
@@ -66,6 +67,15 @@ class Progress:
         """Like `set_state`, for a component that says it again and again."""
         if state != self.report.state or (error and error != self.report.last_error):
             self.set_state(state, error)
+
+    def set_hindrance(self, part: object, reason: str | None) -> None:
+        """For a running component of several parts: it is degraded while any of them has a reason."""
+        if reason:
+            self._hindrances[part] = reason
+        elif self._hindrances.pop(part, None) is None:
+            return
+        first = next(iter(self._hindrances.values()), None)
+        self.keep_state("degraded" if first else "running", first)
 
     def note_error(self, error: str) -> None:
         self.report.last_error, self.report.last_error_us = error, now_us()

@@ -26,6 +26,10 @@ class SettlingAdmin(AuditedAdmin):
     audits_values = True
     search_fields = ["name"]
 
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        """Queries, leases and the history know it by its name."""
+        return ["name"] if obj else []
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         obj.save()
         settle()

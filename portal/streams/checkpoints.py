@@ -39,6 +39,8 @@ class QueryCheckpoint(Checkpoint):
     # By stream id.
     positions: dict[int, Position]
     results: int = 0
+    # Rows up to this time have had their turn. Later ones may be read and still waiting.
+    watermark_us: int = 0
     failure: str = ""
     failed_revision: str = ""
 

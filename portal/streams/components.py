@@ -12,7 +12,7 @@ from portal.traffic.components import SUBJECT_REQUESTS
 async def _run_stream(context: Context) -> None:
     plumbing = await in_thread(Plumbing)
     if stream := plumbing.streams.get(context.name):
-        await Clock(stream, plumbing.feeding(stream), plumbing.touching(stream), context).run()
+        await (await in_thread(Clock, stream, plumbing, context)).run()
 
 
 async def _run_adapter(context: Context) -> None:
@@ -26,7 +26,7 @@ async def _run_adapter(context: Context) -> None:
 async def _run_query(context: Context) -> None:
     plumbing = await in_thread(Plumbing)
     if query := plumbing.queries.get(context.name):
-        await run_query(query, plumbing.streams, context)
+        await run_query(query, plumbing, context)
 
 
 register_kind(ComponentKind("stream", lambda: Plumbing().wanted_streams(), _run_stream))

@@ -50,7 +50,9 @@ def _read_stream(item: Item) -> Stream:
 
 
 def _export_streams() -> Iterator[dict[str, Any]]:
-    for stream in Stream.objects.filter(derived=False):
+    written = {name for query in Query.objects.all() for name in query.writes}
+    # A query brings back the streams that it writes, but nothing brings back one whose query is gone.
+    for stream in Stream.objects.exclude(derived=True, name__in=written):
         timing: dict[str, Any] = {"time": "server"} if stream.time == "server" else {}
         if stream.time == "column":
             timing = {"time_column": stream.time_column, "lateness_ms": stream.lateness_ms}
@@ -60,10 +62,6 @@ def _export_streams() -> Iterator[dict[str, Any]]:
             **timing,
             **_those_set(stream, "keep", "description"),
         }
-    # A stream whose query is gone has nothing else to bring it back.
-    written = {name for query in Query.objects.all() for name in (*query.reads, *query.writes)}
-    for stream in Stream.objects.filter(derived=True).exclude(name__in=written):
-        yield {"name": stream.name, "columns": dict(stream.columns)}
 
 
 def _those_set(row: object, *names: str) -> dict[str, Any]:

@@ -1,6 +1,9 @@
+from collections import Counter
 from collections.abc import Iterator
 
+from cep.ccl import Select, parse_program
 from portal.runtime.component import Wanted
+from portal.streams.logs import statement_prefix
 from portal.streams.models import Adapter, Query, Stream, revision_of
 
 
@@ -19,12 +22,20 @@ class Plumbing:
     def touching(self, stream: Stream) -> list[Query]:
         return [query for query in self.queries.values() if stream.name in (*query.reads, *query.writes)]
 
+    def statements(self, query: Query) -> dict[str, Select]:
+        """By the name under which each writes, holds its inputs and keeps its snapshot."""
+        named, earlier = {}, Counter[str]()
+        for select in parse_program(query.ccl):
+            if isinstance(select, Select) and select.target:
+                target = self.streams[select.target]
+                named[f"{statement_prefix(query)}{target.pk}:{earlier[target.name]}"] = select
+                earlier[target.name] += 1
+        return named
+
     def wanted_streams(self) -> Iterator[Wanted]:
         for stream in self.streams.values():
             adapters = [(adapter.pk, adapter.started) for adapter in self.feeding(stream)]
-            queries = [
-                (query.pk, query.enabled, query.reads, query.writes) for query in self.touching(stream)
-            ]
+            queries = [(query.pk, query.enabled, query.ccl) for query in self.touching(stream)]
             yield Wanted("stream", stream.name, revision_of(stream.revision, adapters, queries))
 
     def wanted_adapters(self) -> Iterator[Wanted]:

@@ -7,24 +7,31 @@ many as were appended already are dropped.
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
-from cep.ccl import Engine, Plan, Select, StateLimitError, parse_program, plan_select
+from bus.times import SECOND_US
+from cep.ccl import Engine, Plan, StateLimitError, plan_select
 from cep.columns import Rows
+from cep.row_batches import rows_of
 from portal.runtime.component import Context
 from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, position_at
 from portal.streams.gaps import report_gap
 from portal.streams.inputs import Inputs, Source
 from portal.streams.logs import statement_prefix, stream_log
 from portal.streams.models import Query, Stream, revision_of
-from portal.streams.snapshots import Snapshots
+from portal.streams.plumbing import Plumbing
+from portal.streams.snapshots import Snapshots, delete_other_snapshots
 from portal.streams.writing import ComponentWriter
 
 _APPEND_ROWS = 5000
 _SNAPSHOT_SECONDS = 5
 # Snapshots may take a tenth of the time, however large the state is.
 _SNAPSHOT_PATIENCE = 10
+# Longer than a worker's loss holds a stream's time back.
+_STALLED_SECONDS = 10
+# How far a row can be ahead of its stream's time, lateness aside, while all the stream's writers run.
+_AHEAD_US = 5 * SECOND_US
 
 
 class Statement:
@@ -39,6 +46,7 @@ class Statement:
         self._writer = ComponentWriter(target, name, context)
         self.snapshots = Snapshots(context.redis, name, context.fence, self._logs)
         self._results = self._results_to_drop = self._appended_watermark_us = 0
+        self._moved = 0, time.monotonic()
 
     async def recover(self, started_us: int) -> str:
         """Returns the reason if it has failed as it is now, and must not run."""
@@ -51,6 +59,7 @@ class Statement:
             self._engine: Engine = await asyncio.to_thread(self._plan.restore, chunks)
             self._results, self._results_to_drop = head.results, max(appended.results - head.results, 0)
             self._open_inputs(head)
+            await self._snapshot()  # a stopped query has lost its holds
             return ""
         # A changed statement goes on where the old one stopped, with empty windows. A failed one begins anew.
         head = QueryCheckpoint(fingerprint=self._fingerprint, positions={})
@@ -60,10 +69,26 @@ class Statement:
                 log, 2**62 if appended and appended.failure else started_us
             )
         self._engine = self._plan.start()
+        if appended:
+            await self._take_over_waiting_rows(appended)
         self._open_inputs(head)
         await self._snapshot()
         await self._append(Rows([], []))
         return ""
+
+    async def _take_over_waiting_rows(self, old: QueryCheckpoint) -> None:
+        """The old statement had read them, but their turn had not come."""
+        for name, stream in self._streams.items():
+            if stream.pk not in old.positions:
+                continue
+            batches = []
+            async for entry in self._logs[stream.pk].backward(1, old.positions[stream.pk].sequence):
+                if entry.batch.watermark_us + stream.timing.lateness_us + _AHEAD_US < old.watermark_us:
+                    break
+                timed = zip(*rows_of(entry, stream.schema), strict=True)
+                batches.append([each for each in timed if each[0] > old.watermark_us])
+            waiting = [each for batch in reversed(batches) for each in batch]
+            self._engine.push(name, Rows([time_us for time_us, _ in waiting], [row for _, row in waiting]), 0)
 
     def _open_inputs(self, head: QueryCheckpoint) -> None:
         self._inputs = Inputs(
@@ -76,7 +101,8 @@ class Statement:
     async def run(self) -> None:
         unsaved_bytes, most_unsaved_bytes = 0, min(log.budget_bytes for log in self._logs.values()) // 4
         saved_positions, snapshot_at = dict(self._inputs.positions), time.monotonic() + _SNAPSHOT_SECONDS
-        with self._inputs as inputs:
+        with self._inputs as inputs, ExitStack() as stack:
+            stack.callback(self._progress.set_hindrance, self, None)
             await self._compute()  # a snapshot may hold work
             while True:
                 fed = await inputs.feed(self._engine)
@@ -86,6 +112,7 @@ class Statement:
                     self._results_to_drop = 0  # the replay cannot give the same results
                 await self._compute()
                 self._progress.count_processed(fed.rows, lag_us=inputs.lag_us)
+                await self._watch_for_stall()
                 unsaved_bytes += fed.size_bytes
                 began = time.monotonic()
                 is_due = inputs.positions != saved_positions and began > snapshot_at
@@ -93,6 +120,23 @@ class Statement:
                     await self._snapshot()
                     pause = max(_SNAPSHOT_SECONDS, _SNAPSHOT_PATIENCE * (time.monotonic() - began))
                     unsaved_bytes, saved_positions, snapshot_at = 0, dict(inputs.positions), began + pause
+
+    async def _watch_for_stall(self) -> None:
+        """While one input's time stands still, the rows of the others pile up in their logs."""
+        if self._engine.watermark_us != self._moved[0]:
+            self._moved = self._engine.watermark_us, time.monotonic()
+        reason, stalled = None, self._engine.wanted_inputs
+        if time.monotonic() > self._moved[1] + _STALLED_SECONDS:
+            for name in self._streams.keys() - stalled:
+                log = self._logs[self._streams[name].pk]
+                extent = await log.extent()
+                if extent.end > self._inputs.positions[name].sequence:
+                    reason = f"the rows of {name} wait for the time of {stalled[0]} to move on"
+                    if extent.size_bytes > log.budget_bytes:
+                        raise StateLimitError(
+                            f"{reason}, and have filled their log; check what feeds {stalled[0]}"
+                        )
+        self._progress.set_hindrance(self, reason)
 
     async def _compute(self) -> None:
         engine, pending = self._engine, Rows([], [])
@@ -114,7 +158,12 @@ class Statement:
 
     def _checkpoint(self) -> QueryCheckpoint:
         positions = {self._streams[name].pk: position for name, position in self._inputs.positions.items()}
-        return QueryCheckpoint(fingerprint=self._fingerprint, positions=positions, results=self._results)
+        return QueryCheckpoint(
+            fingerprint=self._fingerprint,
+            positions=positions,
+            results=self._results,
+            watermark_us=max(self._engine.watermark_us, 0),
+        )
 
     async def _append(self, results: Rows) -> None:
         self._appended_watermark_us = self._engine.watermark_us
@@ -132,20 +181,7 @@ class Statement:
         await self.snapshots.discard()
 
 
-def _statements(query: Query, streams: Mapping[str, Stream], context: Context) -> list[Statement]:
-    catalogue = {name: stream.shape for name, stream in streams.items()}
-    statements, earlier = [], Counter[str]()
-    for select in parse_program(query.ccl):
-        if isinstance(select, Select) and select.target:
-            target = streams[select.target]
-            name = f"{statement_prefix(query)}{target.pk}:{earlier[target.name]}"
-            statements.append(Statement(name, plan_select(select, catalogue), target, streams, context))
-            earlier[target.name] += 1
-    return statements
-
-
-async def _run_until_failure(query: Query, streams: Mapping[str, Stream], context: Context) -> str:
-    statements = _statements(query, streams, context)
+async def _run_until_failure(query: Query, statements: Sequence[Statement], context: Context) -> str:
     for statement in statements:
         if failure := await statement.recover(query.started_us):
             return failure
@@ -153,17 +189,26 @@ async def _run_until_failure(query: Query, streams: Mapping[str, Stream], contex
     tasks = [asyncio.create_task(statement.run()) for statement in statements]
     try:
         await asyncio.gather(*tasks)
-    except StateLimitError as error:
-        failure = str(error)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+    return ""
+
+
+async def run_query(query: Query, plumbing: Plumbing, context: Context) -> None:
+    streams, selects = plumbing.streams, plumbing.statements(query)
+    catalogue = {name: stream.shape for name, stream in streams.items()}
+    statements = [
+        Statement(name, plan_select(select, catalogue), streams[select.target or ""], streams, context)
+        for name, select in selects.items()
+    ]
+    await delete_other_snapshots(context.redis, statement_prefix(query), selects)
+    try:
+        failure = await _run_until_failure(query, statements, context)
+    except StateLimitError as error:
+        failure = str(error)
     for statement in statements:
         await statement.give_up(failure)
-    return failure
-
-
-async def run_query(query: Query, streams: Mapping[str, Stream], context: Context) -> None:
-    context.progress.set_state("failed", await _run_until_failure(query, streams, context))
+    context.progress.set_state("failed", failure)
     await asyncio.Future()

@@ -1,6 +1,6 @@
 """A statement's state in Redis: a list of its checkpoint and then the engine's chunks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -14,6 +14,14 @@ from portal.streams.logs import snapshot_key
 _COMMIT = lua("portal.streams", "commit_snapshot")
 _DRAFT_SECONDS = 600
 _CHUNKS_PER_READ = 8
+
+
+async def delete_other_snapshots(redis: Redis, prefix: str, names: Collection[str]) -> None:
+    """Those of statements that were removed from a query."""
+    kept = {snapshot_key(name).encode() for name in names}
+    async for key in redis.scan_iter(snapshot_key(f"{prefix}*"), count=1000):
+        if key not in kept:
+            await redis.unlink(key)
 
 
 class Snapshots:

@@ -59,25 +59,22 @@ class ComponentWriter(StreamWriter):
     def __init__(self, stream: Stream, name: str, context: Context) -> None:
         super().__init__(stream)
         self._name = name
-        self._writer = LogWriter(self.log, name, context.fence)
+        self._writer = LogWriter(self.log, name, context.fence, holds_time=stream.time != "server")
         self._progress = context.progress
 
     async def checkpoint(self) -> bytes | None:
         return await self.log.checkpoint(self._name)
 
     async def _append(self, batches: Sequence[Batch], checkpoint: bytes, earliest_us: int | None) -> None:
-        state, has_waited = self._progress.report.state, False
         try:
             while True:
                 try:
                     await self._writer.append(batches, checkpoint, earliest_us)
                 except FullError:
                     reason = f"stream {self._stream} is full, and waits for a query that reads it"
-                    self._progress.keep_state("degraded", reason)
-                    has_waited = True
+                    self._progress.set_hindrance(self, reason)
                     await asyncio.sleep(_FULL_WAIT_SECONDS)
                 else:
                     return
         finally:
-            if has_waited:
-                self._progress.keep_state(state)
+            self._progress.set_hindrance(self, None)

@@ -14,12 +14,12 @@ from portal.traffic.rows import LoggedMark, filter_spec, mark_rows
 from portal.traffic.schemas import FeedFrame, FeedParams, Gap
 from portal.traffic.search import Search, sequence_of
 
-FRAME_SECONDS = 0.04
+FRAME_SECONDS = 0.025
 # More than anyone reads. A burst of up to RECENT_MESSAGES is shown whole.
 ROWS_PER_SECOND = 500
 _FRAME_CHARACTERS = 120_000
 # A small compressed message can be slow to make a row of, and rows are made on the event loop.
-_FRAME_CPU_SECONDS = 0.5
+_FRAME_CPU_SECONDS = 0.05
 _ROW_OVERHEAD_CHARACTERS = 180
 _MARKS_PER_FRAME = 100
 # A filter that matches nothing still reports its position, so that resuming has little to scan.
@@ -50,8 +50,9 @@ class FeedView:
                 frame.not_decoded = feed.filter.not_decoded - not_decoded
                 self._allowance -= len(frame.items)
                 matched, marked, not_decoded, position = self._totals(feed)
+                spent = time.monotonic() - began
                 yield frame
-                await asyncio.sleep(began + FRAME_SECONDS - time.monotonic())
+                await asyncio.sleep(max(began + FRAME_SECONDS - time.monotonic(), spent))
 
     @staticmethod
     def _totals(feed: Feed) -> tuple[int, int, int, Position]:

@@ -141,3 +141,20 @@ def test_disabled_query_holds_its_stream_no_longer(own):
     start(own, queries=[query])
     missed = wait_for(lambda: own.component("query", "paused")["dropped"])
     wait_for(lambda: own.get("/streams/Copy")["received"] == 60 - missed)
+
+
+def test_edited_query_lets_go_of_the_statement_that_was_removed(own):
+    both = "INSERT INTO First SELECT * FROM Forked; INSERT INTO Second SELECT * FROM Forked"
+    with redis.Redis.from_url(own.redis_url) as client:
+
+        def kept():
+            return sum(map(client.hlen, client.keys("*:holds"))), len(client.keys("*:snapshot:*"))
+
+        start(
+            own,
+            streams=[{"name": "Forked", "columns": {"n": "long"}}],
+            queries=[{"name": "fork", "ccl": both}],
+        )
+        holds, snapshots = kept()
+        start(own, queries=[{"name": "fork", "ccl": both.partition(";")[0]}])
+        wait_for(lambda: kept() == (holds - 1, snapshots - 1))

@@ -204,3 +204,13 @@ async def test_checkpoint_is_stored_with_its_batch_or_not_at_all(redis, fence):
     )
     await writer.append([batch(1, 100)], b"second", earliest_us=100)
     assert await log.checkpoint("adapter") == b"second"
+
+
+async def test_watermark_waits_for_the_slowest_writer_that_holds_time(redis):
+    log, seen = Log(redis, "shared"), []
+    for number, (writer, time_us) in enumerate(
+        [("slow", 10), ("fast", 90), ("", 95), ("slow", 50), ("slow", 99)], 1
+    ):
+        await log.append([tick(time_us)], writer=writer, first_number=number, holds_time=bool(writer))
+        seen.append((await log.extent()).watermark_us)
+    assert seen == [10, 10, 10, 50, 90]

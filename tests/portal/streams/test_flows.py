@@ -210,3 +210,31 @@ def test_stream_is_made_from_a_subject_and_a_query_saved_on_it(installation):
         [1, "Zürich"],
         [{"id": 1}],
     )
+
+
+def test_changed_query_takes_over_rows_that_were_waiting_for_their_turn(installation):
+    name, out = unique("Dated"), unique("Out")
+    columns = {"n": "long", "at": "timestamp"}
+    installation.apply(
+        streams=[{"name": name, "columns": columns, "time_column": "at", "lateness_ms": 600_000}]
+    )
+    start(installation, queries=[{"name": out, "ccl": f"INSERT INTO {out} SELECT n FROM {name}"}])
+    post(installation, name, [{"n": 1, "at": "2020-01-01T00:00:00Z"}, {"n": 2, "at": "2020-01-02T00:00:00Z"}])
+    rows(installation, out, 1)
+    start(installation, queries=[{"name": out, "ccl": f"INSERT INTO {out} SELECT -n AS n FROM {name}"}])
+    post(installation, name, [{"n": 3, "at": "2020-01-03T00:00:00Z"}])
+    assert rows(installation, out, 2) == [{"n": 1}, {"n": -2}]
+
+
+def test_results_of_two_queries_keep_their_times_in_one_stream(installation):
+    names, union = [unique("Ahead"), unique("Behind")], unique("Union")
+    columns = {"n": "long", "at": "timestamp"}
+    start(
+        installation,
+        streams=[{"name": name, "columns": columns, "time_column": "at", "lateness_ms": 0} for name in names],
+        queries=[{"name": name, "ccl": f"INSERT INTO {union} SELECT * FROM {name}"} for name in names],
+    )
+    for count, (name, year) in enumerate([(names[1], 2001), (names[0], 2020), (names[1], 2002)], 1):
+        post(installation, name, [{"n": year, "at": f"{year}-01-01T00:00:00Z"}])
+        results = rows(installation, union, count, with_time=True)
+    assert [row["_time"] for row in results] == [row["at"] for row in results]
