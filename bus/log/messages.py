@@ -15,8 +15,10 @@ from bus.message import Message
 MESSAGES, MARK = "messages", "mark"
 SCHEMA_VERSION = 1
 BATCH_BYTES = 256 * KIB
-# About what a subject, a time and their framing add to a payload.
-ENVELOPE_BYTES = 48
+# About what a time and the framing add to a message.
+ENVELOPE_BYTES = 24
+# About what Python needs for a header besides its text.
+_HEADER_BYTES = 150
 
 MarkKind = Literal["outage", "dropped", "notice"]
 
@@ -41,8 +43,26 @@ _decode_envelopes = msgspec.msgpack.Decoder(list[Envelope]).decode
 _decode_mark = msgspec.msgpack.Decoder(Mark).decode
 
 
+def message_size(message: Message) -> int:
+    """Roughly, in bytes, with its subjects and headers."""
+    size = len(message.payload) + len(message.subject) + len(message.reply or "") + ENVELOPE_BYTES
+    for name, value in message.headers:
+        size += len(name) + len(value) + _HEADER_BYTES
+    return size
+
+
+def message_sizes(messages: list[Message]) -> list[int]:
+    """`message_size` of each, without a call for the plain ones."""
+    return [
+        message_size(message)
+        if message.headers or message.reply
+        else len(message.payload) + len(message.subject) + ENVELOPE_BYTES
+        for message in messages
+    ]
+
+
 def message_batches(messages: list[Message]) -> Iterator[Batch]:
-    ends = list(accumulate([len(message.payload) + ENVELOPE_BYTES for message in messages], initial=0))
+    ends = list(accumulate(message_sizes(messages), initial=0))
     start = 0
     while start < len(messages):
         end = bisect_left(ends, ends[start] + BATCH_BYTES, start + 1)

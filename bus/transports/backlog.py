@@ -4,12 +4,14 @@ import asyncio
 from collections import Counter
 
 from bus.limits import MAX_MESSAGE_BYTES, MIB, read_limit, size_text
+from bus.log.messages import message_size, message_sizes
 from bus.message import Message
 from bus.transports.base import Delivery, TransportError
 
 BACKLOG_BYTES = read_limit("BUSBOARD_BACKLOG_BYTES", 128 * MIB)
-# About what Python needs for a message besides its payload.
-_OVERHEAD_BYTES = 200
+# About what Python needs for a message besides its content.
+_OVERHEAD_BYTES = 180
+_MAX_NOTICES = 20
 
 TOO_LARGE = f"larger than {size_text(MAX_MESSAGE_BYTES)} (BUSBOARD_MAX_MESSAGE_BYTES)"
 TOO_SLOW = "slow consumer: they arrived faster than they could be taken"
@@ -23,13 +25,13 @@ class Backlog:
         self._bytes = 0
         self._dropped: Counter[str] = Counter()
         self._notices: list[str] = []
+        self._further_notices = 0
         self._advisories: list[Message] = []
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
     def add(self, message: Message) -> None:
-        size = len(message.payload)
-        if size > MAX_MESSAGE_BYTES:
+        if len(message.payload) > MAX_MESSAGE_BYTES:
             self.drop(TOO_LARGE)
         elif self._bytes > BACKLOG_BYTES:
             self.drop(TOO_SLOW)
@@ -37,11 +39,11 @@ class Backlog:
             if not self._messages:
                 self._news.set()
             self._messages.append(message)
-            self._bytes += size + _OVERHEAD_BYTES
+            self._bytes += message_size(message) + _OVERHEAD_BYTES
 
     def extend(self, messages: list[Message]) -> None:
         """Like `add` for each, but quick where all of them fit."""
-        size = sum([len(message.payload) for message in messages]) + _OVERHEAD_BYTES * len(messages)
+        size = sum(message_sizes(messages)) + _OVERHEAD_BYTES * len(messages)
         if size > MAX_MESSAGE_BYTES or self._bytes + size > BACKLOG_BYTES:
             for message in messages:
                 self.add(message)
@@ -55,7 +57,10 @@ class Backlog:
         self._news.set()
 
     def notice(self, text: str) -> None:
-        self._notices.append(text)
+        if len(self._notices) < _MAX_NOTICES:
+            self._notices.append(text)
+        else:
+            self._further_notices += 1
         self._news.set()
 
     def advise(self, advisory: Message) -> None:
@@ -63,7 +68,7 @@ class Backlog:
             self.drop(TOO_SLOW)
         else:
             self._advisories.append(advisory)
-            self._bytes += len(advisory.payload) + _OVERHEAD_BYTES
+            self._bytes += message_size(advisory) + _OVERHEAD_BYTES
             self._news.set()
 
     def fail(self, error: TransportError) -> None:
@@ -73,9 +78,11 @@ class Backlog:
     async def take(self) -> Delivery:
         """What was read before a failure is handed over before the failure is raised."""
         await self._news.wait()
+        if self._further_notices:
+            self._notices.append(f"Further notices left out: {self._further_notices:,}.")
         delivery = Delivery(self._messages, self._dropped, self._notices, self._advisories)
         self._messages, self._dropped, self._notices, self._advisories = [], Counter(), [], []
-        self._bytes = 0
+        self._bytes = self._further_notices = 0
         if self._failure is None:
             self._news.clear()
         elif not any(delivery):

@@ -1,9 +1,11 @@
 """Publishing any number of messages, none of them unless all can be sent."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 from bus.errors import BusboardError
 from bus.limits import MIB
+from bus.log.messages import message_size
 from bus.message import Message
 from bus.transports.base import RefusedError, Transport
 from bus.transports.listener import connected
@@ -19,7 +21,7 @@ async def publish_all(
 ) -> int:
     """`messages` is called twice: to check, and to send. In between, `on_checked` gets a summary."""
     async with connected(transport):
-        count, summary = _check_all(transport, messages())
+        count, summary = await asyncio.to_thread(lambda: _check_all(transport, messages()))
         if count and on_checked:
             await on_checked(summary)
         sent = 0
@@ -54,7 +56,7 @@ def _chunks(messages: Iterable[Message]) -> Iterator[list[Message]]:
     size = 0
     for message in messages:
         chunk.append(message)
-        size += len(message.payload)
+        size += message_size(message)
         if len(chunk) >= _CHUNK_MESSAGES or size >= _CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
