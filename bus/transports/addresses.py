@@ -1,12 +1,16 @@
 """Brokers' addresses as people type them."""
 
 import os
+import re
 import ssl
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from bus.transports.base import OptionError
+
+# Credentials run to the last @, since a password may hold any of the characters that end a URL's host.
+_PARTS = re.compile(r"(?:([\w+.-]+)://)?(?:(.*)@)?(.*)", re.DOTALL)
 
 
 class Address(NamedTuple):
@@ -26,8 +30,8 @@ class Address(NamedTuple):
 def parse_address(text: str, default_ports: Mapping[str, int]) -> Address:
     """`default_ports` names the allowed schemes; the first is assumed when `text` has none."""
     usual = next(iter(default_ports))
-    scheme, _, rest = text.strip().rpartition("://")
-    shown = (f"{scheme}://" if scheme else "") + rest.rpartition("@")[2]
+    scheme, login, rest = _PARTS.findall(text.strip())[0]
+    shown = (f"{scheme}://" if scheme else "") + rest
     example = f"write it like {usual}://broker:{default_ports[usual]}"
     scheme = scheme.lower() or usual
     if scheme not in default_ports:
@@ -39,7 +43,7 @@ def parse_address(text: str, default_ports: Mapping[str, int]) -> Address:
         raise OptionError("url", f"{shown!r} has no valid host and port; {example}") from None
     if not host or any(character.isspace() for character in host):
         raise OptionError("url", f"{shown!r} names no host; {example}")
-    user, password = (unquote(part) if part else None for part in (parts.username, parts.password))
+    user, password = (unquote(part) if part else None for part in login.partition(":")[::2])
     return Address(scheme, host, port or default_ports[scheme], user, password)
 
 

@@ -1,10 +1,10 @@
 """The built-in bus: a short log in Busboard's own Redis, which every subscriber follows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from bus.limits import MAX_MESSAGE_BYTES
-from bus.log import Gap, Log, Tail
+from bus.log import Entry, Gap, Log, Tail
 from bus.log.messages import message_batches, messages_of
 from bus.message import Message
 from bus.redis_client import REDIS_FAILURES, open_redis
@@ -58,7 +58,7 @@ class LocalTransport:
         missed = 0
         while not (messages or missed or notices):
             with _as_transport_error():
-                items = await self._tail.read()
+                items = await self._read(self._tail)
             for item in items:
                 if not isinstance(item, Gap):
                     messages += messages_of(item)
@@ -72,6 +72,17 @@ class LocalTransport:
         for message in messages:
             message.time_us = received_us
         return Delivery(messages, {TOO_SLOW: missed} if missed else {}, notices)
+
+    async def _read(self, tail: Tail) -> list[Entry | Gap]:
+        """Goes on to the log's present end, since one read gives only a few entries."""
+        items = await tail.read()
+        if len(items) > 1:
+            # What has been read is handed over first; the next read meets the failure again.
+            with suppress(*REDIS_FAILURES):
+                end = (await self._log.extent()).end
+                while tail.position.sequence < end and (more := await tail.read()):
+                    items += more
+        return items
 
     def check(self, message: Message) -> None:
         DOTTED.check_subject(message.subject)

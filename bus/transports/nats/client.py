@@ -32,7 +32,7 @@ class HeaderList:
 class DirectClient(Client):
     def __init__(
         self,
-        on_messages: Callable[[list[Message], list[bytes]], None],
+        on_messages: Callable[[list[Message]], None],
         on_violation: Callable[[str, str], None],
     ) -> None:
         """`on_violation` gets "subscription" or "publish", and the subject in lower case."""
@@ -51,10 +51,6 @@ class DirectClient(Client):
     @property
     def has_jetstream(self) -> bool:
         return bool(self._server_info.get("jetstream"))
-
-    @property
-    def last_subscription_id(self) -> bytes:
-        return b"%d" % self._sid
 
     async def round_trip(self, seconds: int) -> None:
         """Returns once the server has handled all that was sent before, errors included."""

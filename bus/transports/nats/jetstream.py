@@ -87,6 +87,7 @@ class _Connection(NatsTransport):
     """Hands each reply to the request that waits for it."""
 
     client_name = CLIENT_NAME
+    may_overlap = False
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -126,7 +127,7 @@ class _Connection(NatsTransport):
             raise JetStreamError(_NO_JETSTREAM)
         raise TransportError(f"JetStream did not answer {subject}; check the NATS server")
 
-    def _on_messages(self, messages: list[Message], subscription_ids: list[bytes]) -> None:
+    def _on_messages(self, messages: list[Message]) -> None:
         for message in messages:
             if (waiting := self._waiting.get(message.subject)) and not waiting[1].done():
                 waiting[1].set_result(message)

@@ -1,6 +1,7 @@
 """A NATS bus's settings, and what they mean to nats-py."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from nats.aio.client import RawCredentials
@@ -30,13 +31,15 @@ _CREDS = re.compile(rf"BEGIN NATS USER JWT-+\s+(\S+)\s.*?BEGIN USER NKEY SEED-+\
 
 def addresses(options: Options) -> list[Address]:
     texts = options["url"].replace(",", " ").split() or [""]
+    # A comma or a space inside credentials cuts them in two, and the first half could pass for a server.
+    unclear = OptionError("url", "this is not valid; give the user and the password in their own fields")
+    if any("@" not in first and "@" in second and "://" not in second for first, second in pairwise(texts)):
+        raise unclear
     try:
         return [parse_address(text, {"nats": 4222, "tls": 4222}) for text in texts]
     except OptionError:
-        if len(texts) > 1 and "@" in options["url"]:  # a piece of it may be half a password
-            raise OptionError(
-                "url", "this is not valid; give the user and the password in their own fields"
-            ) from None
+        if len(texts) > 1 and "@" in options["url"]:
+            raise unclear from None
         raise
 
 

@@ -12,10 +12,10 @@ from bus.times import now_us
 
 STATUS_HEADER = "Status"
 
-_PLAIN = re.compile(rb"MSG (\S+) (\d+) (\d{1,10})\r\n").match
-_WITH_REPLY = re.compile(rb"MSG[ \t]+(\S+)[ \t]+(\d+)[ \t]+(?:(\S+)[ \t]+)?()(\d{1,10})\r\n").match
+_PLAIN = re.compile(rb"MSG (\S+) \d+ (\d{1,10})\r\n").match
+_WITH_REPLY = re.compile(rb"MSG[ \t]+(\S+)[ \t]+\d+[ \t]+(?:(\S+)[ \t]+)?()(\d{1,10})\r\n").match
 _WITH_HEADERS = re.compile(
-    rb"HMSG[ \t]+(\S+)[ \t]+(\d+)[ \t]+(?:(\S+)[ \t]+)?(\d{1,10})[ \t]+(\d{1,10})\r\n"
+    rb"HMSG[ \t]+(\S+)[ \t]+\d+[ \t]+(?:(\S+)[ \t]+)?(\d{1,10})[ \t]+(\d{1,10})\r\n"
 ).match
 _LONGEST_LINE_BYTES = 1024 * 1024
 
@@ -29,8 +29,7 @@ def parse_headers(block: bytes) -> Headers:
 
 
 class BatchParser(Parser):
-    def __init__(self, client: Any, on_messages: Callable[[list[Message], list[bytes]], None]) -> None:
-        """`on_messages` gets messages and, beside them, the id of the subscription that each came for."""
+    def __init__(self, client: Any, on_messages: Callable[[list[Message]], None]) -> None:
         super().__init__(client)
         self._on_messages = on_messages
         self._chunks: list[bytes] = []
@@ -57,14 +56,14 @@ class BatchParser(Parser):
 
     def _take_messages(self, data: bytes, at: int) -> int:
         """Returns where the last whole message ends."""
-        messages, ids, time_us, last = [], [], now_us(), len(data) - 2
+        messages, time_us, last = [], now_us(), len(data) - 2
         self._missing = 0
         while True:
             if line := _PLAIN(data, at):
-                subject, subscription, size = line.groups()
+                subject, size = line.groups()
                 reply, header_bytes = None, 0
             elif (line := _WITH_REPLY(data, at)) or (line := _WITH_HEADERS(data, at)):
-                subject, subscription, reply, header_size, size = line.groups()
+                subject, reply, header_size, size = line.groups()
                 header_bytes = int(header_size or 0)
             else:
                 break
@@ -79,8 +78,7 @@ class BatchParser(Parser):
             if header_bytes:
                 message.headers = parse_headers(data[start : start + header_bytes])
             messages.append(message)
-            ids.append(subscription)
             at = end + 2
         if messages:
-            self._on_messages(messages, ids)
+            self._on_messages(messages)
         return at

@@ -1,8 +1,8 @@
 import asyncio
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import combinations
 from typing import Any
 
 from nats import errors
@@ -10,7 +10,7 @@ from nats.aio.subscription import Subscription
 
 from bus.limits import size_text
 from bus.message import Message
-from bus.subjects import DOTTED, Matcher
+from bus.subjects import DOTTED
 from bus.transports.addresses import Address, failure_text
 from bus.transports.backlog import Backlog
 from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
@@ -27,6 +27,7 @@ _FAILURES = (errors.Error, OSError, TimeoutError, ValueError)
 
 class NatsTransport:
     client_name = "busboard"
+    may_overlap = True
 
     def __init__(self, options: Options) -> None:
         self._addresses = addresses(options)
@@ -39,9 +40,10 @@ class NatsTransport:
         self._client = DirectClient(self._on_messages, self._on_violation)
         self.steps: list[str] = []
         self._backlog = Backlog()
-        self._subscriptions: dict[str, tuple[bytes, Subscription]] = {}
-        # For each subscription that overlaps earlier ones: the subjects that those deliver.
-        self._delivered_elsewhere: dict[bytes, Matcher] = {}
+        self._subscriptions: dict[str, Subscription] = {}
+        # The server sends a message once to a queue group, whichever of its subscriptions match, and also
+        # while they change. Nobody else is in this one, so it takes nothing from anybody.
+        self._group = f"busboard-{secrets.token_hex(8)}" if self.may_overlap else ""
         self._publish_denied: list[str] = []
 
     async def connect(self) -> None:
@@ -89,33 +91,15 @@ class NatsTransport:
         with self._as_transport_error():
             for pattern in patterns:
                 if pattern not in self._subscriptions:
-                    subscription = await self._client.subscribe(pattern)
-                    self._subscriptions[pattern] = (self._client.last_subscription_id, subscription)
-                    self._assign_overlaps()
+                    self._subscriptions[pattern] = await self._client.subscribe(pattern, self._group)
             await self._flush()
-            for pattern in set(self._subscriptions).difference(patterns):
-                await self._subscriptions[pattern][1].unsubscribe()
-                # Its copies keep counting until the server has stopped sending them.
+            if unwanted := set(self._subscriptions).difference(patterns):
+                for pattern in unwanted:
+                    await self._subscriptions.pop(pattern).unsubscribe()
+                    self.denied.pop(pattern, None)
                 await self._flush()
-                del self._subscriptions[pattern]
-                self.denied.pop(pattern, None)
-                self._assign_overlaps()
 
-    def _assign_overlaps(self) -> None:
-        """The server sends a copy for each subscription; only the earliest one's copy is kept."""
-        earlier: dict[bytes, list[str]] = {}
-        in_force = [pattern for pattern in self._subscriptions if pattern not in self.denied]
-        for first, second in combinations(in_force, 2):
-            if DOTTED.overlap(first, second):
-                earlier.setdefault(self._subscriptions[second][0], []).append(first)
-        self._delivered_elsewhere = {sid: DOTTED.matcher(patterns) for sid, patterns in earlier.items()}
-
-    def _on_messages(self, messages: list[Message], subscription_ids: list[bytes]) -> None:
-        if self._delivered_elsewhere:
-            copies = zip(messages, map(self._delivered_elsewhere.get, subscription_ids), strict=True)
-            messages = [
-                message for message, elsewhere in copies if not (elsewhere and elsewhere(message.subject))
-            ]
+    def _on_messages(self, messages: list[Message]) -> None:
         self._backlog.extend(
             [
                 message
@@ -132,7 +116,6 @@ class NatsTransport:
             if pattern.lower() == subject:
                 self.denied[pattern] = f"the server denied the subscription to {pattern!r}: no permission"
                 self._backlog.notice(f"The server denied the subscription to {pattern!r}.")
-        self._assign_overlaps()
 
     async def receive(self) -> Delivery:
         return await self._backlog.take()

@@ -1,5 +1,6 @@
 """What every transport must do, against a real server of its kind."""
 
+import asyncio
 from contextlib import AsyncExitStack, aclosing
 
 import pytest
@@ -166,3 +167,32 @@ async def test_listener_reports_an_outage_and_resubscribes(rig):
         while not (delivery := await next_of(events, Delivery)).messages:
             pass
         assert [message.payload for message in delivery.messages] == [body(b"again")]
+
+
+@pytest.mark.parametrize("rig", ["nats", "local", "rendezvous"], indirect=True)
+async def test_changing_subscriptions_under_traffic_neither_loses_nor_doubles(rig):
+    subscriber, publisher = await rig.connect("a.>", "a.b"), await rig.connect()
+
+    async def change():
+        for patterns in [["a.b"], ["a.*"], ["a.b", "*.b"], ["*.b"], ["a.>", "a.b"]] * 4:
+            await subscriber.subscribe(patterns)
+
+    changing, sent = asyncio.create_task(change()), []
+    while not changing.done():
+        messages = [Message("a.b", body(b"%d" % (len(sent) + n))) for n in range(50)]
+        await publisher.publish(messages)
+        sent += [message.payload for message in messages]
+    await changing
+    await publisher.publish([Message("a.end")])
+    received = []
+    while "a.end" not in subjects(received[-1:]):
+        received += await receive(subscriber, 1)
+    assert [message.payload for message in received[:-1]] == sent
+
+
+@pytest.mark.parametrize("rig", ["local"], indirect=True)
+async def test_one_delivery_holds_many_separate_sends(rig):
+    transport = await rig.connect("a")
+    for _ in range(50):
+        await transport.publish([Message("a")])
+    assert len((await transport.receive()).messages) == 50

@@ -151,6 +151,17 @@ async def test_request_from_an_ordinary_client(nats_server):
         assert (request.headers, (await answer).data) == ((("trace", "7"),), b"!")
 
 
+async def test_subscribers_take_nothing_from_each_other(nats_server):
+    async with (
+        connected(transport_to(nats_server.url)) as first,
+        connected(transport_to(nats_server.url)) as second,
+    ):
+        await first.subscribe([">"])
+        await second.subscribe([">"])
+        await first.publish([Message("a")] * 20)
+        assert [len(await receive(each, 20)) for each in (first, second)] == [20, 20]
+
+
 async def test_messages_that_are_not_taken_are_dropped_and_counted(nats_server, monkeypatch):
     monkeypatch.setattr("bus.transports.backlog.BACKLOG_BYTES", 10_000)
     async with connected(transport_to(nats_server.url)) as transport:
@@ -189,6 +200,8 @@ async def test_something_else_on_the_port_is_named():
         ("broker", {"url": "nats://broker:4222"}),
         ("NATS://a:1 b:2,[::1]", {"url": "nats://a:1, nats://b:2, nats://[::1]:4222"}),
         ("tls://u:p%40ss@broker", {"url": "tls://broker:4222", "user": "u", "password": "p@ss"}),
+        ("u:12/a#b?c@d://e@broker", {"url": "nats://broker:4222", "user": "u", "password": "12/a#b?c@d://e"}),
+        ("nats://ab/cd@broker", {"url": "nats://broker:4222", "token": "ab/cd"}),
         ("nats://sesame@broker", {"url": "nats://broker:4222", "token": "sesame"}),
     ],
 )
@@ -202,6 +215,7 @@ def test_url_as_typed(url, expected):
         ({"url": "http://u:hunter2@broker"}, "url"),
         ({"url": "nats://u:hunter2@broker:port"}, "url"),
         ({"url": "nats://u:hunter2,x@broker"}, "url"),
+        ({"url": "nats://u:12/hunter2,x@broker"}, "url"),
         ({"user": "u"}, "password"),
         ({"nkey": "hunter2"}, "nkey"),
         ({"creds": "hunter2"}, "creds"),

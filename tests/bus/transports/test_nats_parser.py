@@ -16,11 +16,8 @@ class Client:
     async def _process_ping(self):
         self.seen.append("ping")
 
-    def on_messages(self, messages, ids):
-        self.seen += [
-            (sid, each.subject, each.reply, each.headers, each.payload)
-            for each, sid in zip(messages, ids, strict=True)
-        ]
+    def on_messages(self, messages):
+        self.seen += [(each.subject, each.reply, each.headers, each.payload) for each in messages]
 
 
 async def parsed(*chunks):
@@ -35,11 +32,11 @@ async def test_stream_is_read_alike_wherever_it_is_split():
     splits = [[STREAM[:at], STREAM[at:]] for at in range(len(STREAM))] + [[bytes([byte]) for byte in STREAM]]
     for chunks in splits:
         assert await parsed(*chunks) == [
-            (b"1", "a", None, (), b"PING\r\n"),
+            ("a", None, (), b"PING\r\n"),
             "ping",
-            (b"22", "b.c", "7", (), b""),
-            (b"1", "d", None, (("h", "v"),), b"x"),
-            (b"1", "e", "r", (("Status", "503"),), b""),
+            ("b.c", "7", (), b""),
+            ("d", None, (("h", "v"),), b"x"),
+            ("e", "r", (("Status", "503"),), b""),
         ]
 
 
