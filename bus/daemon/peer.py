@@ -75,7 +75,8 @@ class Peer:
         if service is None or member is None:
             if head.kind != envelopes.INIT:
                 raise HangUp("it sent a message before it had a session")
-            self._initialise(dict(head.others), now_us)
+            fields = {name.removeprefix(envelopes.HEADER_PREFIX): text for name, text in head.others}
+            self._initialise(fields, now_us)
         elif head.kind == envelopes.DATA and head.subject:
             service.publish(head, body, frame)
         elif head.kind == envelopes.LISTEN:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 
 from bus.message import Message
@@ -28,6 +29,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)
+        self._socket.set_write_buffer_limits(0)  # so that `drain` waits for the last byte
 
     def data_received(self, data: bytes) -> None:
         self.last_heard = time.monotonic()
@@ -56,9 +58,25 @@ class Connection(asyncio.Protocol):
         if (data := self.session.take_outgoing()) and not self.lost.done():
             self._socket.write(data)
 
-    async def drain(self) -> None:
+    async def drain(self, seconds: float) -> None:
+        """Waits until all is written. Ends the connection if the daemon takes nothing for `seconds`."""
         self.flush()
-        await self._has_room.wait()
+        while not self._has_room.is_set():
+            unwritten = self._socket.get_write_buffer_size()
+            try:
+                async with asyncio.timeout(seconds):
+                    await self._has_room.wait()
+            except TimeoutError:
+                if self._socket.get_write_buffer_size() >= unwritten:
+                    self.abort("it stopped reading")
+
+    async def finish(self, seconds: float) -> None:
+        """Lets the daemon hang up first: closing with anything unread would discard what it has yet to read."""
+        if not self.lost.done():
+            self.flush()
+            with suppress(OSError):
+                self._socket.write_eof()
+            await asyncio.wait([self.lost], timeout=seconds)
 
     def abort(self, reason: str) -> None:
         self._end(reason)

@@ -14,6 +14,8 @@ from bus.message import Headers
 INIT, INIT_REPLY, LISTEN, CANCEL, DATA, ADVISORY = "IRLCDA"
 EMPTY_MESSAGE = b"\0\0\0\x08" + MAGIC
 MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 64 * KIB
+# Marks the headers that show a received envelope's other fields. Sending ignores them.
+HEADER_PREFIX = "rv:"
 
 _DATA_FIELD = b"\x05data\x00\x01\x7a"
 _BARE_NAME = b"\x07_data_\x00"
@@ -157,7 +159,7 @@ def _head(fields: list[Field]) -> Head:
         ):
             known[field.name] = field.value
         else:
-            others.append((field.key, _one_line(field)))
+            others.append((HEADER_PREFIX + field.key, _one_line(field)))
     return Head(known.get("mtype", ""), known.get("sub", ""), known.get("return") or None, tuple(others))
 
 

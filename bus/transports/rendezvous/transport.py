@@ -7,6 +7,7 @@ from typing import Any
 
 from bus.codecs import decode
 from bus.fields import Field, FieldType
+from bus.limits import KIB
 from bus.message import Message
 from bus.times import now_us
 from bus.transports.addresses import failure_text
@@ -15,7 +16,7 @@ from bus.transports.base import Delivery, Options, RefusedError, TransportError,
 from bus.transports.rendezvous import advisories
 from bus.transports.rendezvous.bodies import as_body
 from bus.transports.rendezvous.connection import Connection
-from bus.transports.rendezvous.envelopes import EMPTY_MESSAGE, text_field, write_fields
+from bus.transports.rendezvous.envelopes import EMPTY_MESSAGE, HEADER_PREFIX, text_field, write_fields
 from bus.transports.rendezvous.options import DEFAULT_USER, daemon_address, service_port
 from bus.transports.rendezvous.session import Session
 from bus.transports.rendezvous.subjects import ADVISORY_PREFIX, RENDEZVOUS_SYNTAX
@@ -24,6 +25,8 @@ _CONNECT_SECONDS = 5
 _FIRST_ECHO_SECONDS = 3
 _SILENCE_SECONDS = 10
 _MAX_SURVEYED_SESSIONS = 2000
+# More is converted in a thread, so as not to hold up the event loop.
+_INLINE_MESSAGES, _INLINE_BYTES = 100, 32 * KIB
 MALFORMED = "the daemon's envelope could not be read"
 
 
@@ -50,6 +53,7 @@ class RendezvousTransport:
         self._shows_advisory = RENDEZVOUS_SYNTAX.matcher(())
         self._awaited: dict[str, asyncio.Future[Message]] = {}
         self._echoes: bool | None = None
+        self._has_unconfirmed = False
 
     @property
     def steps(self) -> Sequence[str]:
@@ -144,18 +148,27 @@ class RendezvousTransport:
         RENDEZVOUS_SYNTAX.check_subject(message.subject)
         if message.reply is not None:
             RENDEZVOUS_SYNTAX.check_subject(message.reply)
-        if message.headers:
-            raise RefusedError(
-                f"the message on {message.subject!r} has the header {message.headers[0][0]!r}, and Rendezvous "
-                "has no headers; make it a field, or remove it"
-            )
+        for name, _ in message.headers:
+            if not name.startswith(HEADER_PREFIX):
+                raise RefusedError(
+                    f"the message on {message.subject!r} has the header {name!r}, and Rendezvous "
+                    "has no headers; make it a field, or remove it"
+                )
         check_size(message)
         return as_body(message.payload)
 
     async def publish(self, messages: Sequence[Message]) -> None:
-        for message, body in [(message, self._body(message)) for message in messages]:
+        if len(messages) > _INLINE_MESSAGES or sum(len(each.payload) for each in messages) > _INLINE_BYTES:
+            bodies = await asyncio.to_thread(lambda: list(map(self._body, messages)))
+        else:
+            bodies = list(map(self._body, messages))
+        if self._echoes is None:
+            # Behind the messages, a late echo would pass for a daemon that never echoes.
+            await self._round_trip()
+        for message, body in zip(messages, bodies, strict=True):
             self._session.publish(message.subject, body, message.reply)
         await self._round_trip()
+        self._has_unconfirmed = not self._echoes
 
     async def request(self, message: Message, seconds: float) -> Message | None:
         """Publishes with a new inbox as the reply subject. None if no reply comes in time."""
@@ -169,9 +182,7 @@ class RendezvousTransport:
         arrival = self._awaited[inbox] = asyncio.get_running_loop().create_future()
         either: list[asyncio.Future[Any]] = [arrival, connection.lost]
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SILENCE_SECONDS):
-                    await connection.drain()
+            await connection.drain(_SILENCE_SECONDS)
             await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             # It stays in `_awaited`, so that a late arrival is not taken for traffic.
@@ -234,6 +245,10 @@ class RendezvousTransport:
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        if self._connection:
-            self._connection.close()
-        self._connection, self._tasks = None, []
+        connection, self._connection, self._tasks = self._connection, None, []
+        if connection:
+            try:
+                if self._has_unconfirmed:
+                    await connection.finish(_FIRST_ECHO_SECONDS)
+            finally:
+                connection.close()

@@ -11,6 +11,7 @@ from bus.transports.listener import connected
 from bus.transports.rendezvous import RENDEZVOUS, transport
 from bus.transports.rendezvous.advisories import write_advisory
 from bus.transports.rendezvous.envelopes import write_envelope
+from tests.support.impostors import impostor
 from tests.support.servers import RendezvousDaemon
 from tests.support.transcript import FROM_DAEMON, sent
 from tests.support.transports import receive
@@ -99,3 +100,41 @@ async def test_handshake_that_stops_says_where(monkeypatch):
         with pytest.raises(TransportError, match="waiting for its answer to the service and network"):
             async with client_of(url):
                 pass
+
+
+async def test_send_to_a_daemon_that_stops_reading_fails(monkeypatch):
+    monkeypatch.setattr(transport, "_FIRST_ECHO_SECONDS", 0.01)
+    monkeypatch.setattr(transport, "_SILENCE_SECONDS", 0.1)
+    done = asyncio.Event()
+
+    async def never_read(reader, writer):
+        writer.write(sent("publisher", FROM_DAEMON, 10))
+        await done.wait()
+
+    async with impostor(never_read) as address, client_of(address) as client:
+        with pytest.raises(TransportError, match="stopped reading"):
+            await client.publish([Message("A", b"\0" * 1_000_000)] * 30)
+        done.set()
+
+
+async def test_daemon_that_echoes_nothing_has_read_everything_after_a_close(monkeypatch):
+    monkeypatch.setattr(transport, "_FIRST_ECHO_SECONDS", 0.01)
+    heard = []
+
+    async def read_all(reader, writer):
+        writer.write(sent("publisher", FROM_DAEMON, 10))
+        heard.append(await reader.read())
+
+    async with impostor(read_all) as address, client_of(address) as client:
+        await client.publish([Message("A", b"x" * 100_000)] * 20 + [Message("A", b"the end")])
+        monkeypatch.setattr(transport, "_FIRST_ECHO_SECONDS", 30)
+    # The trial message to its own inbox went first.
+    assert heard[0].endswith(b"the end\0")
+
+
+async def test_message_with_a_received_envelopes_other_fields_can_be_sent_again(daemon):
+    async with client_of(daemon.url) as client:
+        await client.subscribe(["A"])
+        await client.publish([Message("A", b"again", headers=(("rv:seq", "7"),))])
+        (message,) = await receive(client, 1)
+    assert (values(message.payload), message.headers) == ({"DATA": "again"}, ())
