@@ -1,7 +1,8 @@
 import gc
 
 from daphne.endpoints import build_endpoint_description_strings
-from daphne.server import Server
+
+from portal.launch.uploads import LimitedServer
 
 
 def serve(host: str, port: int) -> None:
@@ -12,6 +13,6 @@ def serve(host: str, port: int) -> None:
     # Loaded now, and not by the first request, on the event loop.
     get_resolver().check()
     gc.freeze()  # Django's modules are never garbage; do not walk them again and again
-    Server(
+    LimitedServer(
         application, build_endpoint_description_strings(host=host, port=port), server_name="busboard"
     ).run()

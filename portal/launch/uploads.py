@@ -1,0 +1,94 @@
+"""daphne, made to refuse an oversized request body early, and to leave a large one on disk.
+
+On its own it takes a body of any size, and reads it all into memory before anybody is asked to log in.
+"""
+
+import io
+from collections.abc import Callable
+from typing import IO, Any
+from urllib.parse import unquote
+
+from daphne import http_protocol
+from daphne.server import Server
+from django.conf import settings
+
+from bus.limits import KIB, MIB, size_text
+from portal.schemas import Problem
+
+# These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
+_BULK_PATHS = ("api/v1/buses/", "api/v1/streams/")
+_FORM_BYTES = 8 * MIB
+_CHUNK_BYTES = 256 * KIB
+# A client that is still sending would miss the answer if the connection were closed at once.
+_LINGER_SECONDS = 5
+_BODY_FILE = "busboard.body_file"
+
+
+class _LimitedRequest(http_protocol.WebRequest):
+    body_file: IO[bytes] | None = None
+    _room = 0
+
+    def gotLength(self, length: int | None) -> None:
+        self._parsePOSTFormSubmission = False
+        path = unquote(self.channel._path).removeprefix(settings.ROOT_PATH).removeprefix("/")
+        self._limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if path.startswith(_BULK_PATHS) else _FORM_BYTES
+        self._room = self._limit
+        super().gotLength(length)
+        if length and length > self._limit:
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        if len(data) <= self._room:
+            self._room -= len(data)
+            super().handleContentChunk(data)
+        elif not self.content.closed:
+            self._refuse()
+
+    def requestReceived(self, command: bytes, path: bytes, version: bytes) -> None:
+        if self.content.closed:
+            self.loseConnection()
+            return
+        if self.content.tell() > _CHUNK_BYTES:
+            self.body_file, self.content = self.content, io.BytesIO()
+        super().requestReceived(command, path, version)
+
+    def _refuse(self) -> None:
+        self._room = -1
+        self.content.close()
+        self.requestHeaders.removeHeader(b"Expect")  # or Twisted would invite the body
+        detail = f"the request's body is larger than {size_text(self._limit)}; send it in smaller parts"
+        body = Problem(detail=detail).model_dump_json().encode()
+        self.channel.transport.write(
+            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
+            b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        self.channel.callLater(_LINGER_SECONDS, self.loseConnection)
+
+
+class LimitedServer(Server):
+    def __init__(self, application: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        # daphne has no setting for its request class.
+        http_protocol.WebRequest = _LimitedRequest
+        super().__init__(self._with_body_file, *args, **kwargs)
+        self._application = application
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        return super().create_application(
+            protocol, scope | {_BODY_FILE: getattr(protocol, "body_file", None)}
+        )
+
+    async def _with_body_file(
+        self, scope: dict[str, Any], receive: Callable[..., Any], send: Callable[..., Any]
+    ) -> None:
+        if (file := scope.pop(_BODY_FILE)) is None:
+            await self._application(scope, receive, send)
+            return
+
+        async def receive_file_first() -> Any:
+            """daphne then ends the body, which it takes to be empty."""
+            chunk = file.read(_CHUNK_BYTES)
+            return {"type": "http.request", "body": chunk, "more_body": True} if chunk else await receive()
+
+        with file:
+            file.seek(0)
+            await self._application(scope, receive_file_first, send)
