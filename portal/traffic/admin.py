@@ -9,6 +9,8 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from bus.transports import KINDS
+from portal.accounts.admin_base import principal_of, target_of
+from portal.accounts.audit import audit
 from portal.runtime.admin_base import ComponentAdmin
 from portal.traffic import protobuf_admin  # noqa: F401 - registers its pages
 from portal.traffic.connection_test import Step, try_connection
@@ -65,9 +67,13 @@ class BusAdmin(ComponentAdmin):
     def test_connection(self, request: HttpRequest) -> JsonResponse:
         """Tries what the form holds now, without saving it."""
         form = BusForm(request.POST, instance=self.get_object(request, request.GET.get("id", "")))
+        form.full_clean()
+        form.refuse_stored_secrets_elsewhere()
         mistakes = {name: errors for name, errors in form.errors.items() if name != "name"}
         if mistakes:
             steps = [Step(False, f"{form[name].label}: {errors[0]}") for name, errors in mistakes.items()]
         else:
-            steps = async_to_sync(try_connection)(form.instance)
+            bus = form.instance
+            audit(principal_of(request), "test", target_of(bus).strip(), self.address(bus))
+            steps = async_to_sync(try_connection)(bus)
         return JsonResponse({"steps": [step._asdict() for step in steps]})

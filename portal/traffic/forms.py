@@ -13,6 +13,7 @@ from unfold.widgets import (
 
 from bus.transports import KINDS
 from bus.transports.base import BusKind, Option, OptionError
+from portal.encryption import STORED
 from portal.traffic.models import Bus
 
 _SECRET_HELP = "Stored encrypted; or type env:VARIABLE."
@@ -75,9 +76,15 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._browses_nothing = bool(self.instance.pk) and not self.instance.subjects
         if self.instance.pk:
             for name, value in self.instance.shown_options().items():
                 self.initial[field_name(self.instance.bus_kind, name)] = value
+            if self._browses_nothing:
+                self.fields["subjects"].help_text = (
+                    "This bus browses nothing, and logs only what adapters ask for. "
+                    f"Give patterns, one a line, or {escape(self.instance.syntax.everything)} for all."
+                )
             for name in ("name", "kind"):
                 self.fields[name].disabled = True
             self.fields[
@@ -89,14 +96,27 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
         if kind := KINDS.get(data.get("kind", "")):
             self.instance.kind = kind.name
             options = {option.name: data.get(field_name(kind, option.name), "") for option in kind.options}
+            if self.instance.has_unreadable_secrets:  # the form showed none, so empty does not mean removed
+                options = {name: value for name, value in options.items() if value}
             try:
                 self.instance.set_options(options)
             except OptionError as error:
                 self.add_error(field_name(kind, error.option), error.problem)
+            subjects = data.get("subjects") or ([] if self._browses_nothing else None)
             try:
-                self.instance.set_patterns(data.get("subjects") or None, data.get("exclude", []))
+                self.instance.set_patterns(subjects, data.get("exclude", []))
                 data["subjects"], data["exclude"] = self.instance.subjects, self.instance.exclude
             except OptionError as error:
                 self.add_error(error.option, error.problem)
         super().clean()
         return data
+
+    def refuse_stored_secrets_elsewhere(self) -> None:
+        """Unlike saving, a test would send them to another address and leave the bus looking untouched."""
+        bus = self.instance
+        saved = Bus.objects.filter(pk=bus.pk).first()
+        if saved and saved.options.get("url") != bus.options.get("url"):
+            for name, secret in saved.stored_secrets().items():
+                field = field_name(bus.bus_kind, name)
+                if self.cleaned_data.get(field) == STORED and bus.stored_secrets().get(name) == secret:
+                    self.add_error(field, "the address has changed; enter this again to test it")

@@ -64,12 +64,17 @@ class Bus(models.Model):
             return encryption.decrypt(self.encrypted_options)
         return {}
 
+    @property
+    def has_unreadable_secrets(self) -> bool:
+        return bool(self.encrypted_options) and not self.stored_secrets()
+
     def shown_options(self) -> dict[str, str]:
         known = self.options | dict.fromkeys(self.stored_secrets(), encryption.STORED)
         return {option.name: known[option.name] for option in self.bus_kind.options if option.name in known}
 
     def set_options(self, given: Mapping[str, str]) -> None:
         """A secret that is left out, or given as STORED, keeps its value; an empty one is removed."""
+        self._protect_unreadable_secrets(given)
         stored = self.stored_secrets()
         options = {}
         for option in self.bus_kind.options:
@@ -89,6 +94,16 @@ class Bus(models.Model):
         self.options = options
         if secrets != stored or not secrets:
             self.encrypted_options = encryption.encrypt(secrets)
+
+    def _protect_unreadable_secrets(self, given: Mapping[str, str]) -> None:
+        """Under a wrong key they cannot be kept, so they give way only to secrets that are given anew."""
+        names = [option.name for option in self.bus_kind.options if option.secret]
+        is_given = any(given.get(name, encryption.STORED) != encryption.STORED for name in names)
+        if not is_given and "@" not in given.get("url", ""):
+            try:
+                encryption.decrypt(self.encrypted_options)
+            except encryption.SecretError as error:
+                raise OptionError(names[0], str(error)) from None
 
     def set_patterns(self, subjects: Sequence[str] | None, exclude: Sequence[str]) -> None:
         """With `subjects` None, the bus browses everything."""

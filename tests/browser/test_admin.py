@@ -43,7 +43,7 @@ def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, 
     expect(steps).to_contain_text("Subscribed to >")
     page.locator("a[href$='/history/']").click()
     expect(page.locator("#result_list td.field-detail")).to_have_text(
-        ["disabled", "enabled", "disabled", "-"]
+        [server.url, "disabled", "enabled", "disabled", "-", server.url, server.url]
     )
 
 

@@ -72,6 +72,16 @@ def test_lost_key_is_explained(settings):
         Bus.objects.get(name="a").transport()
 
 
+def test_wrong_key_removes_no_secret_until_one_is_given_again(settings):
+    apply("buses: [{name: a, kind: nats, url: host, token: t}]")
+    settings.SECRET_KEY = "another"
+    for token in ("", ", token: (stored)"):
+        with pytest.raises(ConfigurationError, match="another secret key"):
+            apply(f"buses: [{{name: a, kind: nats, url: host{token}}}]")
+    apply("buses: [{name: a, kind: nats, url: host, token: new}]")
+    assert Bus.objects.get(name="a").stored_secrets() == {"token": "new"}
+
+
 @pytest.mark.parametrize(
     "data",
     [
