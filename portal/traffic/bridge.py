@@ -15,6 +15,7 @@ from bus.subjects import Matcher
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery
 from bus.transports.listener import Disconnected, Subscribed, listen
+from bus.transports.rendezvous.subjects import ADVISORY_PREFIX, RENDEZVOUS_SYNTAX
 from portal.runtime.component import Context
 from portal.traffic.daemons import DaemonsWriter
 from portal.traffic.logs import bus_log
@@ -74,6 +75,8 @@ class Bridge:
     def _covering(self, pattern: str) -> str:
         """A second subscription to what comes already would have some brokers send it all twice."""
         syntax = self._bus.syntax
+        if syntax is RENDEZVOUS_SYNTAX and pattern.startswith(ADVISORY_PREFIX):
+            return pattern  # advisories come only to who names them
         is_covered = syntax.matcher([syntax.everything])(pattern) and not syntax.why_unseen(pattern)
         return syntax.everything if is_covered and syntax.everything in self._bus.subjects else pattern
 
@@ -116,11 +119,13 @@ class Bridge:
             await self._write(messages)
             self._progress.count_processed(len(messages), lag_us=now_us() - messages[0].time_us)
         self._daemons.add(delivery.advisories)
+        marks = []
         for reason, count in delivery.dropped.items():
             self._progress.count_dropped(count, reason)
-            await self._mark("dropped", f"Dropped {count:,}: {reason}.")
-        for notice in delivery.notices:
-            await self._mark("notice", notice)
+            marks.append(Mark("dropped", f"Dropped {count:,}: {reason}.", now_us()))
+        marks += [Mark("notice", notice, now_us()) for notice in delivery.notices]
+        if marks:
+            await self._append(list(map(mark_batch, marks)))
 
     async def _write(self, messages: list[Message]) -> None:
         batches = list(message_batches(messages))

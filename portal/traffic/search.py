@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bus.limits import MAX_MESSAGE_BYTES
-from bus.log import Entry, Extent, Position, PositionError
-from bus.log.messages import messages_of
+from bus.log import Entry, Extent, Log, Position, PositionError
+from bus.log.messages import Mark, messages_of
 from bus.message import Message
-from bus.times import TimeError, format_time, parse_time
+from bus.times import TimeError, format_time, now_us, parse_time
 from portal.errors import ParameterError
 from portal.traffic.access import BusReader, History
 from portal.traffic.pacing import Select, select_in_slices
@@ -57,7 +57,11 @@ class Search:
         """Afterwards `start` and `end` enclose what has not been searched."""
         deadline = time.monotonic() + seconds
         read = self.log.forward if self.oldest_first else self.log.backward
+        # A stream has holes of its own; a log has one only where it was trimmed under the search.
+        is_dense = self.oldest_first and isinstance(self.log, Log)
         async for entry in read(self.start, self.end):
+            if is_dense and entry.first > self.start:
+                self.skip_to(entry.first)
             if entry.batch.size == 0:
                 if (mark := logged_mark(entry)) and self.since_us <= mark.mark.time_us <= self.until_us:
                     self.marks.append(mark)
@@ -67,7 +71,20 @@ class Search:
             is_full = len(self.found) >= self.limit or self.found_bytes > MAX_MESSAGE_BYTES
             if (is_full and not self.count_all) or (time.monotonic() > deadline and self.end > self.start):
                 return
+        if is_dense:
+            self.skip_to(self.end)
         self.end = self.start
+
+    def skip_to(self, sequence: int) -> None:
+        """Moves `start` up past messages that are gone, and says how many."""
+        if (missed := min(sequence, self.end) - self.start) > 0:
+            count = f"{missed:,}" if isinstance(self.log, Log) else f"up to {missed:,}"
+            self.start += missed
+            self.mark_gap(f"Missed {count}: they were trimmed before this page was read.")
+
+    def mark_gap(self, text: str) -> None:
+        mark = Mark("dropped", text, now_us())
+        self.marks.append(LoggedMark(f"gap-{self.start}-{len(self.marks)}", self.start, mark))
 
     async def _scan(self, entry: Entry) -> None:
         low, high = max(entry.first, self.start), min(entry.end, self.end)
@@ -148,12 +165,23 @@ async def range_search(reader: BusReader, params: RangeParams, select: Select, l
 
 def _narrow(search: Search, params: SearchParams) -> None:
     """In either order, the message at `cursor` is left out and the one at `stop` is the last."""
-    shift = int(search.oldest_first)
-    low, high = ("cursor", "stop") if search.oldest_first else ("stop", "cursor")
-    if token := getattr(params, low):
-        search.start = max(search.start, sequence_of(low, token, search.extent) + shift)
-    if token := getattr(params, high):
-        search.end = min(search.end, sequence_of(high, token, search.extent) + shift)
+    extent = search.extent
+    if not search.oldest_first:
+        if params.stop:
+            search.start = max(search.start, sequence_of("stop", params.stop, extent))
+        if params.cursor:
+            search.end = min(search.end, sequence_of("cursor", params.cursor, extent))
+        return
+    if params.stop:
+        search.end = min(search.end, sequence_of("stop", params.stop, extent) + 1)
+    if params.cursor:
+        lowest, search.start = search.start, sequence_of("cursor", params.cursor, extent)
+        if Position.parse(params.cursor).generation in (0, extent.generation):
+            search.start += 1
+        else:
+            search.mark_gap("Data was lost since the last page, so messages may be missing here.")
+        search.skip_to(extent.first)
+        search.start = max(search.start, lowest)
 
 
 async def list_messages(reader: BusReader, params: SearchParams) -> MessageList:
