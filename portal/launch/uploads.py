@@ -25,6 +25,7 @@ _BODY_FILE = "busboard.body_file"
 
 
 class _LimitedRequest(http_protocol.WebRequest):
+    content: IO[bytes]
     body_file: IO[bytes] | None = None
     _room = 0
 
