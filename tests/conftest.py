@@ -12,6 +12,11 @@ def pytest_make_parametrize_id(val, argname):
     return argname if isinstance(val, bytes) else None
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that no process is left alone with one at the end."""
+    items.sort(key=lambda item: not {"browser", "faults", "launch"} & set(item.path.parts))
+
+
 @pytest.fixture(scope="session")
 def installation(tmp_path_factory):
     """Shared by all tests that leave its processes alone. Each test adds buses of its own."""

@@ -25,7 +25,7 @@ def _component(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
         name=wanted.name,
         kind=wanted.kind,
         state=state,
-        worker=lease.holder if wanted.enabled else None,
+        worker=lease.holder,
         role=None,
         rate=report.rate if active else 0,
         lag_ms=report.lag_ms if active else 0,

@@ -37,9 +37,9 @@ def _heap_megabytes(tools):
 
 
 def _open(playwright, installation, bus):
-    page = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser")).new_page(
-        viewport={"width": 1440, "height": 900}
-    )
+    page = playwright.chromium.launch(
+        executable_path=program("chromium-headless-shell", "chromium", "chromium-browser")
+    ).new_page(viewport={"width": 1440, "height": 900})
     page.goto(installation.login_link())
     page.goto(f"{installation.url}/traffic?bus={bus}")
     expect(page.get_by_test_id("feed-counts")).to_have_attribute("data-matched", "0", timeout=30_000)

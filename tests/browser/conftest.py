@@ -15,7 +15,7 @@ NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to")
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        chromium = program("chromium", "chromium-browser", "google-chrome")
+        chromium = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
         yield playwright.chromium.launch(executable_path=chromium)
 
 

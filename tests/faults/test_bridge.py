@@ -1,6 +1,7 @@
 """Real processes, killed and frozen. How long recovery takes is measured by scripts/bench."""
 
 import subprocess
+from collections import Counter
 
 import pytest
 import redis
@@ -128,7 +129,11 @@ def test_worker_that_joins_is_given_a_share_and_hands_it_back(own, bus):
 
     with own.spawn("worker", "--name", "extra", stderr=subprocess.DEVNULL) as extra:
         try:
-            wait_for(lambda: sum(holder.startswith("extra") for holder in holders()) == 2)
+            wait_for(
+                lambda: (
+                    len(loads := Counter(holders())) == 3 and max(loads.values()) - min(loads.values()) < 2
+                )
+            )
         finally:
             extra.terminate()
     assert extra.returncode == 0

@@ -21,8 +21,13 @@ def start(installation, **sections):
 
 
 def wait_for_state(installation, kind, name, state):
+    def reached():
+        seen = installation.component(kind, name)
+        # One that was disabled runs until its worker lets go.
+        return seen.get("state") == state and not (state == "disabled" and seen["worker"]) and seen
+
     try:
-        return wait_for(lambda: (seen := installation.component(kind, name)).get("state") == state and seen)
+        return wait_for(reached)
     except AssertionError:
         raise AssertionError(
             f"waited for {state}, and last saw {installation.component(kind, name)}"
