@@ -38,7 +38,7 @@ _decode = msgspec.msgpack.Decoder(tuple[tuple[Column, ...], list[int], msgspec.R
 
 def row_batches(schema: Schema, rows: Rows, watermark_us: int) -> Iterator[Batch]:
     """Only the last carries the watermark, since it promises nothing about the rows before it."""
-    data, count = _encode((schema, *rows)), len(rows.times)
+    data, count = encode_rows(schema, rows), len(rows.times)
     if len(data) <= 2 * BATCH_BYTES or count == 1:
         yield Batch(ROWS, SCHEMA_VERSION, count, watermark_us, data)
         return
@@ -58,7 +58,15 @@ def rows_of(entry: Entry, schema: Schema) -> Rows:
     """Columns are matched by name; one that the batch does not have is NULL."""
     if entry.batch.format != ROWS:
         return Rows([], [])
-    stored, times, data = _decode(data_of(entry, SCHEMA_VERSION))
+    return decode_rows(data_of(entry, SCHEMA_VERSION), schema)
+
+
+def encode_rows(schema: Schema, rows: Rows) -> bytes:
+    return _encode((schema, *rows))
+
+
+def decode_rows(encoded: bytes, schema: Schema) -> Rows:
+    stored, times, data = _decode(encoded)
     rows = _row_decoder(stored)(data)
     if stored == schema:
         return Rows(times, rows)

@@ -36,6 +36,7 @@ UNFOLD = {
                     _page("Overview", "dashboard", "overview"),
                     _page("Traffic", "swap_horiz", "traffic"),
                     _page("Streams", "account_tree", "streams"),
+                    _page("Metrics", "monitoring", "metrics"),
                 ]
             },
             {
@@ -47,6 +48,8 @@ UNFOLD = {
                     _link("Streams", "table_rows", "admin:streams_stream_changelist"),
                     _link("Adapters", "cable", "admin:streams_adapter_changelist"),
                     _link("Queries", "functions", "admin:streams_query_changelist"),
+                    _link("Metric schemas", "schema", "admin:metrics_schema_changelist"),
+                    _link("Watched subjects", "visibility", "admin:metrics_watch_changelist"),
                 ],
             },
             {

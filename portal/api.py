@@ -12,6 +12,7 @@ from portal.accounts.api import router as accounts_router
 from portal.accounts.authentication import VIEWER, docs_login_required
 from portal.configuration.api import router as configuration_router
 from portal.errors import ANSWERABLE, describe
+from portal.metrics.api import router as metrics_router
 from portal.runtime.api import router as runtime_router
 from portal.schemas import Problem
 from portal.sockets.topics import all_topics
@@ -25,7 +26,14 @@ api = NinjaAPI(
     auth=VIEWER,
     docs_decorator=docs_login_required,
 )
-for router in (accounts_router, runtime_router, configuration_router, traffic_router, streams_router):
+for router in (
+    accounts_router,
+    runtime_router,
+    configuration_router,
+    traffic_router,
+    streams_router,
+    metrics_router,
+):
     api.add_router("", router)
 
 

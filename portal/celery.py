@@ -20,6 +20,7 @@ app.conf.update(
     beat_schedule={
         "forget expired logins": {"task": "portal.accounts.tasks.forget_expired_logins", "schedule": 3600},
         "purge what was deleted": {"task": "portal.runtime.tasks.purge_deleted", "schedule": 15},
+        "purge metrics": {"task": "portal.metrics.tasks.purge_metrics", "schedule": 5},
     },
 )
 app.autodiscover_tasks(lambda: [name for name in settings.INSTALLED_APPS if name.startswith("portal.")])

@@ -1,6 +1,7 @@
 """Paging through a list that is sorted by name."""
 
 import base64
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import islice
@@ -17,7 +18,22 @@ def decode_cursor(cursor: str) -> str:
     try:
         return base64.b64decode(cursor + "=" * (-len(cursor) % 4), b"-_", validate=True).decode()
     except ValueError:
-        raise ParameterError("cursor", f"cursor {cursor[:60]!r} is not valid; pass a page's `next`") from None
+        raise _invalid(cursor) from None
+
+
+def _invalid(cursor: str) -> ParameterError:
+    return ParameterError("cursor", f"cursor {cursor[:60]!r} is not valid; pass a page's `next`")
+
+
+def encode_numbers(*numbers: int) -> str:
+    return encode_cursor(" ".join(map(str, numbers)))
+
+
+def decode_numbers(cursor: str, count: int) -> list[int]:
+    words = decode_cursor(cursor).split(" ")
+    if len(words) != count or not all(re.fullmatch(r"-?[0-9]{1,19}", word) for word in words):
+        raise _invalid(cursor)
+    return list(map(int, words))
 
 
 def page_of(

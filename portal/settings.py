@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "portal.runtime",
     "portal.traffic",
     "portal.streams",
+    "portal.metrics",
     "portal.demo",
 ]
 

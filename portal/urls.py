@@ -11,6 +11,7 @@ urlpatterns = [
     path("", pages.application, name="overview"),
     path("traffic", pages.application, name="traffic"),
     path("streams", pages.application, name="streams"),
+    path("metrics", pages.application, name="metrics"),
     path("healthz", healthz),
     path("api/v1/", api.urls),
     path("", include("portal.accounts.urls")),

@@ -4,6 +4,7 @@ import pytest
 
 from bus.redis_client import open_redis
 from tests.support.installation import Installation
+from tests.support.metrics import install_example_package
 from tests.support.servers import NatsServer, RedisServer
 
 
@@ -18,9 +19,14 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def installation(tmp_path_factory):
+def example_package(tmp_path_factory):
+    return install_example_package(tmp_path_factory.mktemp("packages"))
+
+
+@pytest.fixture(scope="session")
+def installation(tmp_path_factory, example_package):
     """Shared by all tests that leave its processes alone. Each test adds buses of its own."""
-    with Installation(tmp_path_factory.mktemp("installation")) as running:
+    with Installation(tmp_path_factory.mktemp("installation"), PYTHONPATH=example_package) as running:
         yield running
     assert "Traceback" not in running.output, running.output
 

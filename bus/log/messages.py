@@ -27,6 +27,8 @@ class Mark(msgspec.Struct):
     kind: MarkKind
     text: str
     time_us: int
+    # Of the messages that were dropped.
+    count: int = 0
 
 
 class Envelope(msgspec.Struct, array_like=True, gc=False):

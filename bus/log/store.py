@@ -17,6 +17,7 @@ from bus.log.entries import (
     script_refusals,
 )
 from bus.redis_client import KEY_PREFIX, lua
+from bus.times import now_us
 
 LOG_BYTES = read_limit("BUSBOARD_LOG_BYTES", 256 * MIB)
 LOG_PREFIX = f"{KEY_PREFIX}log:"
@@ -90,6 +91,15 @@ class Log:
 
     async def last_number(self, writer: str) -> int:
         return int(await self.redis.hget(self._meta_key, f"writer:{writer}") or 0)
+
+    async def remember_writer(self, writer: str, for_us: int) -> None:
+        """For a writer that is named after one request. Those whose time is up are forgotten."""
+        key, present_us = f"{self._meta_key}:writers", now_us()
+        await self.redis.zadd(key, {writer: present_us + for_us})
+        expired: Any = await self.redis.zrangebyscore(key, 0, present_us, start=0, num=100)
+        if expired:
+            await self.redis.hdel(self._meta_key, *(f"writer:{name.decode()}" for name in expired))
+            await self.redis.zrem(key, *expired)
 
     async def checkpoint(self, writer: str) -> bytes | None:
         stored: Any = await self.redis.hget(self._meta_key, f"checkpoint:{writer}")

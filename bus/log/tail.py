@@ -20,6 +20,8 @@ class Tail:
         self._caught_up_at = time.monotonic()
         self._log = log
         self._checked = False
+        # Whether the last read reached the end of the log.
+        self.is_caught_up = False
         self._move_to(position)
 
     @classmethod
@@ -36,7 +38,7 @@ class Tail:
         self.position = position
         self._last_id = f"{position.sequence - 1}-0".encode()
 
-    async def read(self, wait_ms: int = 500) -> list[Entry | Gap]:
+    async def read(self, wait_ms: int | None = 500) -> list[Entry | Gap]:
         """Waits briefly for what comes next. The first entry may begin before the starting position."""
         if not self._checked and (gap := await self._check_generation()):
             return [gap]
@@ -45,7 +47,8 @@ class Tail:
         found: Any = await self._log.redis.xread(
             {self._log.entries_key: self._last_id}, count=_ENTRIES_PER_READ, block=wait_ms
         )
-        if not found or len(found[0][1]) < _ENTRIES_PER_READ:
+        self.is_caught_up = not found or len(found[0][1]) < _ENTRIES_PER_READ
+        if self.is_caught_up:
             self._caught_up_at = time.monotonic()
         if not found:
             return []

@@ -98,6 +98,25 @@ class RowFile:
             raise RowFileError(f"{self.name}: {no_such_column(time_column, self.names)}")
         unit = self._conventions.time_unit or unit_in_name(time_column)
         readers: list[tuple[str | None, _Read]] = [(own_time, self._time_reader(own_time, unit))]
+        for line, values in self._values(readers + self._readers(schema, own_time, unit)):
+            if isinstance(values, RowFileError):
+                raise values
+            if values[0] is None:
+                raise self._text.error(
+                    line, f"the row has no time in {own_time!r}; give it one, or remove it"
+                )
+            yield values[0], values[1:]
+
+    def rows(
+        self, schema: Schema, own_time: str | None = None, unit: TimeUnit | None = None
+    ) -> Iterator[tuple[int, Row | RowFileError]]:
+        """Each row's line, with the row or what is wrong with it. Numbers in `own_time` are of `unit`."""
+        return self._values(self._readers(schema, own_time, unit))
+
+    def _readers(
+        self, schema: Schema, own_time: str | None, unit: TimeUnit | None
+    ) -> list[tuple[str | None, _Read]]:
+        readers: list[tuple[str | None, _Read]] = []
         exact = {column.name for column in schema}
         for name, column_type in schema:
             own = self.find(name)
@@ -107,18 +126,18 @@ class RowFile:
                 readers.append(
                     (own, self._reader(own, column_type, unit if own == own_time else unit_in_name(name)))
                 )
+        return readers
+
+    def _values(self, readers: list[tuple[str | None, _Read]]) -> Iterator[tuple[int, Row | RowFileError]]:
         for line, record in self._records():
             values = []
-            for own, read in readers:
-                try:
+            try:
+                for own, read in readers:
                     values.append(None if own is None or (value := record.get(own)) is None else read(value))
-                except RowError as error:
-                    raise self._text.error(line, f"column {own!r}: {error}") from None
-            if values[0] is None:
-                raise self._text.error(
-                    line, f"the row has no time in {own_time!r}; give it one, or remove it"
-                )
-            yield values[0], tuple(values[1:])
+            except RowError as error:
+                yield line, self._text.error(line, f"column {own!r}: {error}")
+            else:
+                yield line, tuple(values)
 
     def _reader(self, own: str, column_type: ColumnType, unit: TimeUnit | None) -> _Read:
         if column_type is ColumnType.TIMESTAMP:

@@ -12,7 +12,8 @@ commands = typer.Typer()
 @commands.command()
 def apply(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="YAML or .ccl; - is standard input.")
+        list[Path],
+        typer.Argument(metavar="FILE...", help="YAML, .ccl or a metric schema; - is standard input."),
     ],
 ) -> None:
     """Create or update by name from YAML: all or nothing, deleting nothing."""

@@ -1,19 +1,25 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bus.errors import BusboardError
+from portal.cli.row_options import (
+    DateOrderOption,
+    DecimalMarkOption,
+    TimeUnitOption,
+    TimeZoneOption,
+    conventions_of,
+    remark,
+)
 from portal.cli.traffic import rereadable
 
 if TYPE_CHECKING:
     from cep.row_files import Conventions
 
 commands = typer.Typer()
-
-_UNSAID = "Where a file does not say"
 
 
 @commands.command()
@@ -28,37 +34,18 @@ def query(
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="The last instant.", show_default="the last row's time")
     ] = None,
-    time_unit: Annotated[
-        Literal["s", "ms", "us", "ns"] | None,
-        typer.Option(
-            rich_help_panel=_UNSAID, help="Of numbers in the time column, unless its name ends in one."
-        ),
-    ] = None,
-    time_zone: Annotated[
-        str | None,
-        typer.Option(metavar="ZONE", rich_help_panel=_UNSAID, help="Such as UTC or Europe/Zurich."),
-    ] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, typer.Option(rich_help_panel=_UNSAID, help="Settles 01/02/2026.")
-    ] = None,
-    decimal_mark: Annotated[
-        Literal["point", "comma"] | None, typer.Option(rich_help_panel=_UNSAID, help="Settles 1,234.")
-    ] = None,
+    time_unit: TimeUnitOption = None,
+    time_zone: TimeZoneOption = None,
+    date_order: DateOrderOption = None,
+    decimal_mark: DecimalMarkOption = None,
 ) -> None:
     """Run a file's last SELECT over files of rows, and print a JSON object for each result."""
     import msgspec
 
     from cep.ccl import CclError
     from cep.offline import InputFile, run_offline
-    from cep.row_files import Conventions, DateOrder, DecimalMark, TimeUnit
-    from cep.row_files.dates import zone_named
 
-    conventions = Conventions(
-        zone_named(time_zone) if time_zone else None,
-        DecimalMark(decimal_mark) if decimal_mark else None,
-        DateOrder(date_order) if date_order else None,
-        TimeUnit(time_unit) if time_unit else None,
-    )
+    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark)
     until_us = None if until is None else _until(until, time_column, conventions)
     text = _program_text(program)
     with ExitStack() as stack:
@@ -70,15 +57,11 @@ def query(
         ]
         encode_lines = msgspec.json.Encoder().encode_lines
         try:
-            for results in run_offline(text, files, time_column, until_us, conventions, _remark):
+            for results in run_offline(text, files, time_column, until_us, conventions, remark):
                 sys.stdout.buffer.write(encode_lines(results))
                 sys.stdout.buffer.flush()
         except CclError as error:
             raise BusboardError(f"{program}, line {error.line}: {error}") from None
-
-
-def _remark(text: str) -> None:
-    typer.echo(f"busboard: note: {text}", err=True)
 
 
 def _program_text(path: Path) -> str:

@@ -151,6 +151,14 @@ class Item:
             raise self.error(key, f"{text!r} is neither true nor false; write one of those")
         return _FLAGS[text.lower()]
 
+    def number(self, key: str, default: int) -> int:
+        text = self.text(key, str(default))
+        if not (text.isascii() and text.isdigit() and len(text) < 10):
+            raise self.error(
+                key, f"{text!r} is not a whole number of up to nine digits; write one, such as {default}"
+            )
+        return int(text)
+
     def texts(self, key: str) -> list[str] | None:
         """One value counts as a list of one."""
         node = self._value(key)
@@ -191,12 +199,12 @@ class Item:
             else [(self._scalar(key, name), self._scalar(key, value)) for name, value in node.value]
         )
 
-    def named(self, key: str, rows: Iterable[Named]) -> Named:
+    def named(self, key: str, rows: Iterable[Named], noun: str = "") -> Named:
         """The row whose name is this key's value."""
         name, known = self.text(key), {str(row): row for row in rows}
         if name not in known:
             raise self.error(
-                key, f"there is no {key} {name!r}; {suggestion(name, known) if known else 'add it'}"
+                key, f"there is no {noun or key} {name!r}; {suggestion(name, known) if known else 'add it'}"
             )
         return known[name]
 

@@ -49,6 +49,8 @@ class Outcome(NamedTuple):
 
 
 _sections: list[Section] = []
+# Like a section's `finish`, after the last section.
+FINAL_CHECKS: list[Callable[[Mapping[str, Origin]], None]] = []
 
 
 def register_section(section: Section) -> None:
@@ -94,6 +96,8 @@ def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
                 outcomes.append(_save(principal, origin, row, target))
             if section.finish:
                 section.finish(origins)
+        for check in FINAL_CHECKS:
+            check(origins)
     return outcomes
 
 

@@ -42,3 +42,6 @@ queries:
       INSERT INTO DemoStuck
       SELECT p.id, p.symbol, p.qty FROM DemoPlaced AS p, DemoEnded AS e
       MATCHING [7 SECONDS: p, !e] ON p.id = e.id;
+
+metrics:
+  - {schema: services.xml, from: DemoCalls}

@@ -1,8 +1,8 @@
-from importlib.resources import files
+from pathlib import Path
 
 from portal.accounts.audit import command_line_principal
 from portal.configuration import sections
-from portal.configuration.items import Source
+from portal.configuration.items import Source, read_text
 from portal.demo.models import Demo
 from portal.streams.models import Stream
 from portal.traffic.models import LOCAL_BUS, Bus
@@ -23,9 +23,8 @@ def set_demo(running: bool) -> None:
         return
     Demo.objects.create()
     if not Stream.objects.filter(name__startswith="Demo").exists():
-        sources = [
-            Source("the demo", files("portal.demo").joinpath("floor.yaml").read_text(encoding="utf-8"))
-        ]
+        folder = Path(__file__).parent
+        sources = [Source("the demo", read_text(folder / "floor.yaml"), folder)]
         if Bus.objects.get(name=LOCAL_BUS).writable:
             sources.append(Source("the demo", _PUBLISHING))
         sections.apply(command_line_principal(), sources)

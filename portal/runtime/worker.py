@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import warnings
 from typing import Any
@@ -65,6 +66,8 @@ def _run_worker(name: str, queue: str, threads: int, **step_options: Any) -> Non
 
 
 def run_component_worker(seat: str, expected_workers: int) -> None:
+    # A cube computes in a thread, and a bridge's loop waits this long for the GIL after every read.
+    sys.setswitchinterval(0.001)
     app.steps["worker"].add(ComponentLoop)
     supervisor = Supervisor(seat, expected_workers)
     _run_worker(supervisor.name, COMPONENT_QUEUE, 1, supervisor=supervisor)

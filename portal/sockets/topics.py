@@ -5,6 +5,7 @@ so a slow client gets fewer and newer frames instead of a queue.
 """
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache
@@ -55,3 +56,15 @@ async def every_second(read: Callable[[], Awaitable[Frame]]) -> AsyncGenerator[F
     while True:
         yield await read()
         await asyncio.sleep(1)
+
+
+async def on_change(read: Callable[[], Awaitable[Frame]], pause_seconds: float = 1) -> AsyncGenerator[Frame]:
+    """A frame that is slow to make is made less often, so that one viewer takes a tenth of a core at most."""
+    sent = None
+    while True:
+        began = time.monotonic()
+        frame = await read()
+        spent = time.monotonic() - began
+        if frame != sent:
+            yield (sent := frame)
+        await asyncio.sleep(max(pause_seconds, 9 * spent))

@@ -78,6 +78,7 @@ class RunnableAdmin(SettlingAdmin, ComponentAdmin):
     ) -> Any:
         if original := context.get("original"):
             cells = (self.live_state, self.live_rate, self.live_lag, self.live_error)
+            context["can_duplicate"] = "duplicate" in self.actions
             context["live"] = [cell(original) for cell in cells]
         return super().render_change_form(request, context, *args, **kwargs)
 

@@ -16,7 +16,7 @@ from portal.streams.live import plan_last_select
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Completion, CompletionList
 
-_ROWS_BODY = {
+ROWS_BODY = {
     "required": True,
     "content": {"application/json": {"schema": {"type": "array", "items": {"type": "object"}}}},
 }
@@ -70,7 +70,7 @@ async def list_rows(request: ApiRequest, stream: str, params: Query[schemas.RowP
     response=schemas.Appended,
     auth=OPERATOR,
     summary="Append a JSON array of rows; a mistake in any appends none",
-    openapi_extra={"requestBody": _ROWS_BODY},
+    openapi_extra={"requestBody": ROWS_BODY},
 )
 async def post_rows(request: ApiRequest, stream: str) -> schemas.Appended:
     target = await open_stream(request.auth, stream)

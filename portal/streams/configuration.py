@@ -6,7 +6,7 @@ from typing import Any
 
 from bus.errors import BusboardError
 from portal.configuration.items import ConfigurationError, Item
-from portal.configuration.sections import Origin, Section, register_section
+from portal.configuration.sections import FINAL_CHECKS, Origin, Section, register_section
 from portal.streams import ccl_files
 from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import DEFAULT_LATENESS_MS, Adapter, Query, Stream
@@ -40,11 +40,7 @@ def _read_stream(item: Item) -> Stream:
             key,
             f"this has no effect while a row's time is the {stream.time}'s; remove it, or set time_column",
         )
-    if lateness and not (lateness.isascii() and lateness.isdigit() and len(lateness) < 10):
-        raise item.error(
-            "lateness_ms", f"{lateness!r} is not a whole number of milliseconds; write one, such as 5000"
-        )
-    stream.lateness_ms = int(lateness or DEFAULT_LATENESS_MS)
+    stream.lateness_ms = item.number("lateness_ms", DEFAULT_LATENESS_MS)
     item.refuse_unknown_keys()
     return stream
 
@@ -121,12 +117,12 @@ def _export_adapters() -> Iterator[dict[str, Any]]:
         }
 
 
-def _settle(origins: Mapping[str, Origin], *, with_adapters: bool) -> None:
+def settle_all(origins: Mapping[str, Origin], *, with_readers: bool = True) -> None:
     try:
-        settle(with_adapters=with_adapters)
+        settle(with_readers=with_readers)
     except DataflowError as error:
-        if not with_adapters and not any(problem.target in origins for problem in error.problems):
-            return  # the last check names these, together with the adapters that break
+        if not with_readers and not any(problem.target in origins for problem in error.problems):
+            return  # the last check names these, together with whatever else breaks
         lines = [
             str(origins[each.target].error(each.setting, each.text))
             if each.target in origins
@@ -144,11 +140,10 @@ register_section(
         "query",
         _read_query,
         _export_queries,
-        partial(_settle, with_adapters=False),
+        partial(settle_all, with_readers=False),
         ".ccl",
         ccl_files.queries,
     )
 )
-register_section(
-    Section("adapters", "adapter", _read_adapter, _export_adapters, partial(_settle, with_adapters=True))
-)
+register_section(Section("adapters", "adapter", _read_adapter, _export_adapters))
+FINAL_CHECKS.append(settle_all)

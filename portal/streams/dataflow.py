@@ -1,6 +1,6 @@
 """Checks streams, adapters and queries against each other, and creates the streams that queries imply."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -36,7 +36,11 @@ class DataflowError(BusboardError):
         self.problems = problems
 
 
-def settle(*, with_adapters: bool = True) -> None:
+# Other apps add to this: each checks what of theirs depends on streams.
+OTHER_CHECKS: list[Callable[[], Iterable[Problem]]] = []
+
+
+def settle(*, with_readers: bool = True) -> None:
     """Call it in the transaction that made a change: it raises DataflowError if that must be undone."""
     streams = {stream.name: stream for stream in Stream.objects.all()}
     problems = [problem for stream in streams.values() for problem in _stream_problems(stream)]
@@ -44,8 +48,9 @@ def settle(*, with_adapters: bool = True) -> None:
         raise DataflowError(problems)
     queries = list(Query.objects.order_by("pk"))
     problems += _settle_queries(queries, streams)
-    adapters = list(Adapter.objects.select_related("bus", "stream")) if with_adapters else []
+    adapters = list(Adapter.objects.select_related("bus", "stream")) if with_readers else []
     problems += [problem for adapter in adapters for problem in adapter_problems(adapter)]
+    problems += [problem for check in OTHER_CHECKS if with_readers for problem in check()]
     if problems := problems or list(_loops(queries, adapters)):
         raise DataflowError(problems)
 

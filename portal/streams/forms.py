@@ -15,9 +15,10 @@ from portal.streams.models import Adapter, Query
 from portal.streams.typed_columns import read_column
 
 
-def _code_area(rows: int, placeholder: str) -> Any:
+def code_area(rows: int, placeholder: str, *, from_file: bool = False) -> Any:
     return UnfoldAdminTextareaWidget(
         {"rows": rows, "placeholder": placeholder, "spellcheck": "false", "class": "bb-code"}
+        | ({"data-from-file": ""} if from_file else {})
     )
 
 
@@ -67,7 +68,7 @@ class ColumnsField(forms.CharField):
 
 class StreamForm(SettlingForm):
     columns = ColumnsField(
-        widget=_code_area(8, "id long\nservice string\ntimestamp timestamp"),
+        widget=code_area(8, "id long\nservice string\ntimestamp timestamp"),
         help_text=f"A name and a type on each line. The types: {', '.join(ColumnType)}.",
     )
 
@@ -121,7 +122,7 @@ class AdapterForm(SettlingForm):
     sources = SourcesField(
         label="Column sources",
         required=False,
-        widget=_code_area(3, "qty = order.lines[0].qty\nregion = SPLIT_PART($subject, '.', 2)"),
+        widget=code_area(3, "qty = order.lines[0].qty\nregion = SPLIT_PART($subject, '.', 2)"),
         help_text="Optional. A column takes the field of exactly its name, unless it has a path or an expression here.",
     )
 
@@ -143,7 +144,7 @@ class AdapterForm(SettlingForm):
 class QueryForm(SettlingForm):
     ccl = forms.CharField(
         label="CCL",
-        widget=_code_area(14, "INSERT INTO Slow\nSELECT * FROM Calls WHERE duration_us > 250000"),
+        widget=code_area(14, "INSERT INTO Slow\nSELECT * FROM Calls WHERE duration_us > 250000"),
         help_text="The Streams page has an editor with completion and live results. "
         "A changed statement's windows start empty.",
     )

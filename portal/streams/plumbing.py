@@ -1,10 +1,17 @@
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from cep.ccl import Select, parse_program
 from portal.runtime.component import Wanted
 from portal.streams.logs import statement_prefix
 from portal.streams.models import Adapter, Query, Stream, revision_of
+
+# Other apps add to this: each gives (stream id, name) for its components that hold a stream's rows back.
+OTHER_READERS: list[Callable[[], Iterable[tuple[int | None, str]]]] = []
+
+
+def other_readers() -> list[tuple[int | None, str]]:
+    return [reader for source in OTHER_READERS for reader in source()]
 
 
 class Plumbing:
@@ -33,10 +40,12 @@ class Plumbing:
         return named
 
     def wanted_streams(self) -> Iterator[Wanted]:
+        readers = other_readers()
         for stream in self.streams.values():
+            others = [name for stream_id, name in readers if stream_id == stream.pk]
             adapters = [(adapter.pk, adapter.started) for adapter in self.feeding(stream)]
             queries = [(query.pk, query.enabled, query.ccl) for query in self.touching(stream)]
-            yield Wanted("stream", stream.name, revision_of(stream.revision, adapters, queries))
+            yield Wanted("stream", stream.name, revision_of(stream.revision, adapters, queries, others))
 
     def wanted_adapters(self) -> Iterator[Wanted]:
         for adapter in self.adapters.values():

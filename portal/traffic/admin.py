@@ -39,7 +39,7 @@ class BusAdmin(ComponentAdmin):
     fieldsets = [
         (None, {"fields": [("name", "kind"), "description", ("enabled", "writable")]}),
         *_kind_fieldsets(),
-        ("Subjects", {"fields": [("subjects", "exclude")]}),
+        ("Subjects", {"fields": [("subjects", "exclude"), "metrics_depth"]}),
     ]
     list_display = ["name", "kind", "address", *ComponentAdmin.live_columns, "writable", "browse"]
 

@@ -122,7 +122,7 @@ class Bridge:
         marks = []
         for reason, count in delivery.dropped.items():
             self._progress.count_dropped(count, reason)
-            marks.append(Mark("dropped", f"Dropped {count:,}: {reason}.", now_us()))
+            marks.append(Mark("dropped", f"Dropped {count:,}: {reason}.", now_us(), count))
         marks += [Mark("notice", notice, now_us()) for notice in delivery.notices]
         if marks:
             await self._append(list(map(mark_batch, marks)))

@@ -8,7 +8,7 @@ from bus.transports.base import OptionError
 from portal.configuration.items import Item
 from portal.configuration.sections import Section, register_section
 from portal.traffic import protobuf_configuration
-from portal.traffic.models import LOCAL_BUS, Bus
+from portal.traffic.models import DEFAULT_METRICS_DEPTH, LOCAL_BUS, Bus
 
 
 def _read_bus(item: Item) -> Bus:
@@ -19,6 +19,7 @@ def _read_bus(item: Item) -> Bus:
     bus.description = item.text("description", "")
     bus.writable = item.flag("writable", name == LOCAL_BUS)
     bus.enabled = item.flag("enabled", True)
+    bus.metrics_depth = item.number("metrics_depth", DEFAULT_METRICS_DEPTH)
     given = {
         option.name: item.document(option.name) if option.document else item.joined(option.name)
         for option in kind.options
@@ -42,6 +43,7 @@ def _export_buses() -> Iterator[dict[str, Any]]:
             **bus.shown_options(),
             "subjects": bus.subjects,
             **{key: value for key, value in optional.items() if value},
+            **({"metrics_depth": bus.metrics_depth} if bus.metrics_depth != DEFAULT_METRICS_DEPTH else {}),
             "writable": bus.writable,
             "enabled": bus.enabled,
         }

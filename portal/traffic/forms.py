@@ -72,7 +72,16 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
 
     class Meta:
         model = Bus
-        fields = ["name", "kind", "description", "subjects", "exclude", "writable", "enabled"]
+        fields = [
+            "name",
+            "kind",
+            "description",
+            "subjects",
+            "exclude",
+            "metrics_depth",
+            "writable",
+            "enabled",
+        ]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

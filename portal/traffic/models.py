@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from bus.codecs import CodecError, Schema
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from bus.codecs.protobuf import DescriptorSet
 
 LOCAL_BUS = "local"
+DEFAULT_METRICS_DEPTH = 2
 # In Base64 it still fits in a configuration file.
 MAX_DESCRIPTOR_SET_BYTES = 2 * MIB
 
@@ -34,6 +36,11 @@ class Bus(models.Model):
         default=False, help_text="Operators may publish to it. Off, Busboard only listens."
     )
     enabled = models.BooleanField(default=True)
+    metrics_depth = models.PositiveSmallIntegerField(
+        default=DEFAULT_METRICS_DEPTH,
+        validators=[MinValueValidator(1), MaxValueValidator(16)],
+        help_text="The Metrics page counts this bus's traffic by so many elements of the subject.",
+    )
     options = models.JSONField(default=dict, blank=True)
     encrypted_options = models.TextField(blank=True)
 

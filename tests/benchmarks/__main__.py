@@ -8,6 +8,7 @@ from tests.benchmarks import (
     bridge,
     engine,
     fields,
+    metrics,
     page,
     pipeline,
     recovery,
@@ -28,6 +29,9 @@ BENCHMARKS = {
     "page": page.busy_page,
     "recovery": recovery.recovery,
     "windows": windows.windows,
+    "rollup": metrics.beside_bytewax,
+    "cube": metrics.live_cube,
+    "history": metrics.long_history,
 }
 
 

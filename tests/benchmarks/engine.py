@@ -92,7 +92,7 @@ def bytewax_minutes(batches):
     return {(service, minute * MINUTE_US): tuple(totals) for service, (minute, totals) in closed}
 
 
-def _timed(compute, batches):
+def timed(compute, batches):
     began = time.perf_counter()
     minutes = compute(batches)
     return MESSAGES / (time.perf_counter() - began), minutes
@@ -110,8 +110,8 @@ def beside_bytewax(bench):
     rounds = []
     for _ in range(ROUNDS):
         (ours, minutes), (theirs, expected) = (
-            _timed(busboard_minutes, batches),
-            _timed(bytewax_minutes, dated),
+            timed(busboard_minutes, batches),
+            timed(bytewax_minutes, dated),
         )
         assert minutes == expected
         assert sum(count for count, _, _ in minutes.values()) == MESSAGES

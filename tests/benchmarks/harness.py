@@ -1,6 +1,7 @@
 import multiprocessing
+import sqlite3
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
 
 import psutil
@@ -56,6 +57,14 @@ class Bench(ExitStack):
 
     def logged(self, log):
         return int(self.redis.hget(f"busboard:log:{log}:0:meta", "head") or 0)
+
+    def sql(self, query, *arguments):
+        with closing(sqlite3.connect(self.installation.home / "busboard.sqlite3")) as database:
+            return database.execute(query, arguments).fetchall()
+
+    def cube_facts(self, schema):
+        query = "SELECT checkpoint ->> 'facts' FROM metrics_cubestate JOIN metrics_schema ON id = schema WHERE name = ?"
+        return self.sql(query, schema)[0][0]
 
     def show(self, label, value, unit=""):
         print(f"  {label:<66}{_number(value):>12} {unit}", flush=True)

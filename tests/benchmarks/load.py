@@ -7,9 +7,10 @@ PAYLOAD_BYTES = 200
 CYCLE = 50_000
 
 
-def payload(number):
+def payload(number, services=100):
     text = (
-        f'{{"id":{number},"service":"service-{number % 100}","price":{100 + number % 997 / 100},"qty":{number % 500},'
+        f'{{"id":{number},"service":"service-{number % services}",'
+        f'"price":{100 + number % 997 / 100},"qty":{number % 500},'
         '"ok":true,"timestamp":"2026-03-08T15:04:05.123456Z","note":"'
     )
     return f'{text:x<{PAYLOAD_BYTES - 2}}"}}'.encode()
@@ -20,9 +21,9 @@ def subject(number, subjects):
     return f"bench.g{number % 100}.s{number}"
 
 
-def nats_frames(subjects):
+def nats_frames(subjects, services=100):
     return [
-        b"PUB %s %d\r\n%s\r\n" % (subject(n, subjects).encode(), PAYLOAD_BYTES, payload(n))
+        b"PUB %s %d\r\n%s\r\n" % (subject(n, subjects).encode(), PAYLOAD_BYTES, payload(n, services))
         for n in range(CYCLE)
     ]
 

@@ -92,19 +92,19 @@ class Installation:
     def api(self):
         return self.client()
 
-    def get(self, path, **params):
+    def get(self, path, /, **params):
         response = self.api.get(path, params=params)
         assert response.status_code == 200, response.text
         return response.json()
 
-    def poll(self, path, **params):
+    def poll(self, path, /, **params):
         """Like `get`, but {} while the answer is not to be had."""
         with suppress(httpx.TransportError):
             response = self.api.get(path, params=params)
             return response.json() if response.status_code == 200 else {}
         return {}
 
-    def get_all(self, path, **params):
+    def get_all(self, path, /, **params):
         items, cursor = [], params.pop("cursor", "")
         while cursor is not None:
             page = self.get(path, **{"limit": 1000} | params, cursor=cursor)

@@ -4,10 +4,16 @@ import getpass
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
+import psycopg
 import redis
 
 from tests.support.waiting import wait_for
@@ -34,6 +40,7 @@ def program(*names):
 
 class Server:
     scheme = ""
+    user = None
 
     def __init__(self, folder):
         self.folder = folder
@@ -51,7 +58,9 @@ class Server:
 
     def start(self):
         with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, cwd=self.folder)
+            self.process = subprocess.Popen(
+                self.command(), stdout=log, stderr=log, cwd=self.folder, user=self.user
+            )
         wait_for(lambda: self.process.poll() is not None or self.is_ready())
         assert self.process.poll() is None, self.log_file.read_text()
         return self
@@ -104,6 +113,55 @@ class RedisServer(Server):
             return True
         except redis.RedisError:
             return False
+
+
+class PostgresServer(Server):
+    """It refuses to run as root, so its folder is one that another user can reach."""
+
+    scheme = "postgres"
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.url = f"postgres://busboard@127.0.0.1:{self.port}/postgres"
+        found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        self._programs = Path(found).resolve().parent
+        self._scratch = tempfile.TemporaryDirectory(prefix="busboard-postgres-")
+        self.folder = Path(self._scratch.name)
+        if os.geteuid() == 0:
+            self.user = "nobody"
+            shutil.chown(self.folder, self.user)
+        initdb = [self._programs / "initdb", "--no-sync", "-E", "UTF8", "--locale=C", "-A", "trust"]
+        subprocess.run(
+            [*initdb, "-U", "busboard", "data"],
+            cwd=self.folder,
+            user=self.user,
+            check=True,
+            capture_output=True,
+        )
+
+    def command(self):
+        settings = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "max_connections=300"]
+        return [self._programs / "postgres", "-D", "data", *settings]
+
+    def is_ready(self):
+        try:
+            psycopg.connect(self.url).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def kill(self):
+        """Its children too, or they would keep the next start out of their shared memory."""
+        processes = [psutil.Process(self.process.pid)]
+        for process in [*processes, *processes[0].children()]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
+    def __exit__(self, *exception):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+        self._scratch.cleanup()
 
 
 class NatsServer(Server):

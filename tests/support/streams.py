@@ -3,6 +3,7 @@
 import json
 
 from bus.message import Message
+from cep.metrics.elements import parse_elements
 from tests.support.waiting import wait_for
 
 
@@ -18,6 +19,14 @@ def start(installation, **sections):
             wait_for_state(
                 installation, kind, item["name"], "running" if item.get("enabled", True) else "disabled"
             )
+
+
+def start_cube(installation, xml, **settings):
+    """Applies a metric schema, waits until its cube runs, and returns its name."""
+    name = parse_elements(xml).text("name")
+    installation.apply(metrics=[{"schema": xml} | settings])
+    wait_for_state(installation, "cube", name, "running")
+    return name
 
 
 def wait_for_state(installation, kind, name, state):

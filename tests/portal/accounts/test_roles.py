@@ -18,7 +18,7 @@ def routes(installation):
 
 
 def needed_role(method, path):
-    if (method, path) in [("POST", "/streams"), ("POST", "/queries")]:
+    if (method, path) in [("POST", "/streams"), ("POST", "/queries"), ("POST", "/metrics/schemas")]:
         return "admin"
     if path == "/query/check":  # it changes nothing
         return "viewer"
@@ -57,6 +57,7 @@ def test_pages_need_a_login_and_the_admin_its_role(installation):
         "/",
         "/traffic",
         "/streams",
+        "/metrics",
         "/admin/traffic/bus/",
         "/admin/accounts/token/add/",
         "/account/password/",

@@ -1,0 +1,56 @@
+"""Expressions over a node: its dimensions and measurements, by name."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from cep.ccl.errors import unknown
+from cep.expressions.compiler import compile_tree
+from cep.expressions.evaluators import Evaluator
+from cep.expressions.parser import parse
+from cep.expressions.paths import follow
+from cep.expressions.tree import Node, Operation, Path, Variable
+
+Values = Mapping[str, Any]
+_NOUN = "dimension or measurement"
+
+
+class Compiled(NamedTuple):
+    tree: Node
+    evaluate: Callable[[Values], Any]
+    names: frozenset[str]
+
+    def holds(self, values: Values) -> bool:
+        return self.evaluate(values) is True
+
+    def conjuncts_over(self, names: Collection[str]) -> list["Compiled"]:
+        """The parts joined by AND that read only these names. What fails one fails the whole."""
+        return [_compile(part, names, _NOUN) for part in _conjuncts(self.tree) if _names(part) <= set(names)]
+
+
+def compile_over_names(text: str, known: Collection[str], noun: str = _NOUN) -> Compiled:
+    """Raises ExpressionError for a name that is not known."""
+    return _compile(parse(text), known, noun)
+
+
+def _compile(tree: Node, known: Collection[str], noun: str) -> Compiled:
+    def reader(node: Path | Variable) -> Evaluator:
+        name = node.name if isinstance(node, Variable) else str(node.parts[0])
+        if name not in known:
+            raise node.error(unknown(noun, name, known, "name it there first"))
+        rest = node.parts[1:]
+        return (lambda values: follow(values[name], rest)) if rest else itemgetter(name)
+
+    return Compiled(tree, compile_tree(tree, reader), _names(tree))
+
+
+def _names(tree: Node) -> frozenset[str]:
+    return frozenset(str(node.parts[0]) for node in tree.walk() if isinstance(node, Path))
+
+
+def _conjuncts(tree: Node) -> Iterator[Node]:
+    if isinstance(tree, Operation) and tree.operator == "AND":
+        for operand in tree.operands:
+            yield from _conjuncts(operand)
+    else:
+        yield tree

@@ -1,0 +1,108 @@
+"""A fact is a row of its schema's attributes. This says when one happened, and whether it can count."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from bus.times import SECOND_US, from_datetime, to_datetime
+from cep.columns import Row
+from cep.json_rows import quoted
+from cep.metrics.schema import Datatype, MetricSchema
+from cep.metrics.slots import EARLIEST_US, LATEST_US
+from cep.timing import MAX_FUTURE_US
+
+MAX_KEY_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class FactTime:
+    """Times are compared as the attribute holds them, so that only a slot's ends are ever converted."""
+
+    name: str
+    pick: Callable[[Row], Any]
+    to_microseconds: Callable[[Any], int]
+    from_microseconds: Callable[[int], Any]
+
+    @classmethod
+    def of(cls, schema: MetricSchema, name: str | None) -> "FactTime | None":
+        if name is None:
+            return None
+        pick = itemgetter(list(schema.attributes).index(name))
+        if schema.attributes[name].datatype is Datatype.TIMESTAMP:
+            return cls(name, pick, from_datetime, to_datetime)
+        return cls(name, pick, lambda milliseconds: milliseconds * 1000, lambda time_us: time_us // 1000)
+
+    def microseconds(self, row: Row) -> int:
+        return self.to_microseconds(self.pick(row))
+
+
+class Checked(NamedTuple):
+    facts: list[Row]
+    set_aside: list[tuple[Row, str]]
+
+
+class FactCheck:
+    def __init__(self, schema: MetricSchema) -> None:
+        names = list(schema.attributes)
+        used = {level.dimension for _, each in schema.hierarchies() if each.enabled for level in each.levels}
+        dimensions = [schema.dimensions[name] for name in sorted(used)]
+        timed = {each.attribute for each in dimensions if each.slots} | {schema.time_attribute}
+        self._times = [time for name in names if name in timed and (time := FactTime.of(schema, name))]
+        self._own_time = schema.time_attribute
+        types = {name: attribute.datatype for name, attribute in schema.attributes.items()}
+        keyed = {each.attribute for each in dimensions}
+        self._floats = [
+            (name, itemgetter(at)) for at, name in enumerate(names) if types[name] is Datatype.DOUBLE
+        ]
+        self._texts = [
+            (name, itemgetter(at))
+            for at, name in enumerate(names)
+            if types[name] is Datatype.STRING and name in keyed
+        ]
+
+    def __call__(self, rows: list[Row], now_us: int | None = None) -> Checked:
+        """With `now_us`, a fact from the future is set aside too."""
+        if not rows or self._are_all_sound(rows, now_us):
+            return Checked(rows, [])
+        checked = Checked([], [])
+        for row in rows:
+            if reason := next(self._problems(row, now_us), None):
+                checked.set_aside.append((row, reason))
+            else:
+                checked.facts.append(row)
+        return checked
+
+    def _latest_us(self, time: FactTime, now_us: int | None) -> int:
+        return now_us + MAX_FUTURE_US if now_us and time.name == self._own_time else LATEST_US
+
+    def _are_all_sound(self, rows: list[Row], now_us: int | None) -> bool:
+        for time in self._times:
+            times = list(map(time.pick, rows))
+            try:
+                first_us, last_us = time.to_microseconds(min(times)), time.to_microseconds(max(times))
+            except TypeError:
+                return False
+            if first_us < EARLIEST_US or last_us > self._latest_us(time, now_us):
+                return False
+        return all(math.isfinite(sum(filter(None, map(pick, rows)))) for _, pick in self._floats) and all(
+            max(map(len, filter(None, map(pick, rows))), default=0) <= MAX_KEY_CHARACTERS
+            for _, pick in self._texts
+        )
+
+    def _problems(self, row: Row, now_us: int | None) -> Iterator[str]:
+        for time in self._times:
+            if (value := time.pick(row)) is None:
+                yield f"{time.name} is NULL, so the fact has no slot; give it a time"
+            hint = "; a LONG time counts milliseconds" if type(value) is int else ""
+            if not EARLIEST_US <= time.microseconds(row) <= LATEST_US:
+                yield f"{time.name} is {quoted(value)}, outside the years 1900 to 2999{hint}"
+            if time.microseconds(row) > self._latest_us(time, now_us):
+                yield f"{time.name} is {quoted(value)}, more than {MAX_FUTURE_US // SECOND_US} s in the future{hint}"
+        for name, pick in self._floats:
+            if not math.isfinite(pick(row) or 0):
+                yield f"{name} is {quoted(pick(row))}; send a finite number, or NULL"
+        for name, pick in self._texts:
+            if len(pick(row) or "") > MAX_KEY_CHARACTERS:
+                yield f"{name} is {quoted(pick(row))}; keep a dimension to {MAX_KEY_CHARACTERS:,} characters"

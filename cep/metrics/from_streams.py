@@ -1,0 +1,84 @@
+"""Turning a stream's rows into facts. An attribute takes the column of its name."""
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+from bus.times import MICROSECOND, from_datetime, to_datetime
+from cep.ccl.errors import unknown
+from cep.columns import ColumnType, Row, Rows, Schema
+from cep.metrics.schema import Datatype, MetricSchema, SchemaError
+
+_Convert = Callable[[Any], Any] | None
+
+# None where the value stays as it is.
+_CONVERSIONS: dict[Datatype, dict[ColumnType, _Convert]] = {
+    Datatype.STRING: {ColumnType.STRING: None, ColumnType.XML: None},
+    Datatype.BOOLEAN: {ColumnType.BOOLEAN: None},
+    Datatype.INTEGER: {ColumnType.INTEGER: None, ColumnType.LONG: None, ColumnType.BOOLEAN: int},
+    Datatype.LONG: {
+        ColumnType.LONG: None,
+        ColumnType.INTEGER: None,
+        ColumnType.BOOLEAN: int,
+        ColumnType.INTERVAL: lambda interval: interval // MICROSECOND,
+        ColumnType.TIMESTAMP: lambda moment: from_datetime(moment) // 1000,
+    },
+    Datatype.DOUBLE: {ColumnType.FLOAT: None, ColumnType.LONG: float, ColumnType.INTEGER: float},
+    Datatype.TIMESTAMP: {ColumnType.TIMESTAMP: None},
+}
+
+
+def datatype_for(column_type: ColumnType) -> Datatype | None:
+    exact = (datatype for datatype in Datatype if datatype.column_type is column_type)
+    return next(exact, None) or next(
+        (each for each, takes in _CONVERSIONS.items() if column_type in takes), None
+    )
+
+
+class FactMapping:
+    """Where the stream has no column for the facts' time, they take the row's own."""
+
+    def __init__(self, schema: MetricSchema, columns: Schema, stream_name: str) -> None:
+        names = [column.name for column in columns]
+        self._readers: list[Callable[[Rows], Any]] = []
+        self.takes_row_time = False
+        unconverted = []
+        for name, attribute in schema.attributes.items():
+            alike = [at for at, each in enumerate(names) if each.casefold() == name.casefold()]
+            index = names.index(name) if name in names else alike[0] if len(alike) == 1 else None
+            if index is not None:
+                column_type, takes = columns[index].type, _CONVERSIONS[attribute.datatype]
+                if column_type not in takes:
+                    fitting = datatype_for(column_type)
+                    raise SchemaError(
+                        f"attribute {name} is a {attribute.datatype}, and in stream {stream_name} it is a "
+                        f"{column_type}; {f'make the attribute a {fitting}' if fitting else 'remove the attribute'}"
+                    )
+                self._readers.append(_column_reader(index, takes[column_type]))
+                unconverted += [index] if takes[column_type] is None else []
+            elif name == schema.time_attribute:
+                self.takes_row_time = True
+                convert = (
+                    to_datetime
+                    if attribute.datatype is Datatype.TIMESTAMP
+                    else lambda time_us: time_us // 1000
+                )
+                self._readers.append(lambda rows, convert=convert: map(convert, rows.times))  # type: ignore[misc]
+            elif name in schema.used_attributes:
+                raise SchemaError(
+                    f"attribute {name}: in stream {stream_name} {unknown('column', name, names)}"
+                )
+            else:
+                self._readers.append(lambda rows: [None] * len(rows.times))
+        self._pick = itemgetter(*unconverted) if len(unconverted) == len(self._readers) > 1 else None
+
+    def facts(self, rows: Rows) -> list[Row]:
+        if self._pick:
+            return list(map(self._pick, rows.rows))
+        return list(zip(*(read(rows) for read in self._readers), strict=True))
+
+
+def _column_reader(index: int, convert: _Convert) -> Callable[[Rows], Any]:
+    if convert is None:
+        return lambda rows: map(itemgetter(index), rows.rows)
+    return lambda rows: [None if row[index] is None else convert(row[index]) for row in rows.rows]

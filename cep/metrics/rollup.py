@@ -1,0 +1,135 @@
+"""From a batch of facts to what it adds to each node.
+
+Facts are grouped once, by the deepest level, and each group is summarised by calls that loop in C. The
+levels above merge those summaries, so the work for each fact does not grow with the hierarchy's depth.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from bus.limits import read_limit
+from cep.columns import Row
+from cep.metrics.assets import AssetRule, erasures
+from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
+from cep.metrics.states import States
+from cep.metrics.summaries import Facts, State
+
+MAX_KEYS = read_limit("BUSBOARD_MAX_METRIC_KEYS", 100_000)
+
+NodeId = tuple[Key, int]
+# For each node, the states of each group of its new facts.
+Additions = dict[NodeId, list[list[State]]]
+Deleted = Mapping[AssetRule, Mapping[Key, int]]
+
+
+class Rolled(NamedTuple):
+    additions: dict[LevelPlan, Additions]
+    set_aside: list[tuple[Row, str]]
+
+
+class _NullsIn(dict[int, bool]):
+    def __init__(self, facts: list[Row]) -> None:
+        self._facts = facts
+
+    def __missing__(self, index: int) -> bool:
+        self[index] = None in map(itemgetter(index), self._facts)
+        return self[index]
+
+
+class Rollup:
+    def __init__(self, hierarchy: HierarchyPlan, numbers: Mapping[LevelPlan, Mapping[str, int]]) -> None:
+        """`numbers` names the levels to compute, and for each the summaries, with their numbers in a node."""
+        self.hierarchy = hierarchy
+        # The deepest level's. Whoever stores the nodes fills it at the start, and prunes it.
+        self.keys: set[Key] = set()
+        summaries = {
+            signature: level.summaries[signature] for level in numbers for signature in numbers[level]
+        }
+        self._summaries = list(summaries.values())
+        self._steps = {
+            level: [(list(summaries).index(name), number, summaries[name]) for name, number in own.items()]
+            for level, own in numbers.items()
+        }
+        self._deepest = hierarchy.levels[-1]
+        self._pickers = list(hierarchy.key_pickers(self._deepest.key_dimensions))
+
+    def roll(self, facts: list[Row], first_number: int = 0, deleted: Deleted | None = None) -> Rolled:
+        """`facts` have been checked. What `deleted` undoes is left out."""
+        rolled = Rolled({}, [])
+        leaves = self._leaves(facts, rolled.set_aside)
+        for level in self._steps:
+            own = leaves
+            if undoing := erasures(level, deleted or {}):
+                numbered = enumerate(facts, first_number)
+                kept = [
+                    fact
+                    for number, fact in numbered
+                    if not any(each.undoes(fact, number) for each in undoing)
+                ]
+                own = self._leaves(kept, [])
+            additions = rolled.additions.setdefault(level, defaultdict(list))
+            width, grid = len(level.key_dimensions), level.grid
+            for time_us, groups in own:
+                slot_us = grid.start(time_us) if grid else 0
+                for key, states in groups:
+                    additions[key[:width], slot_us].append(states)
+        return rolled
+
+    def absorb(
+        self, level: LevelPlan, node: States, added: list[list[State]], *, older: bool = False
+    ) -> None:
+        """`older` is for facts that arrived before those that the node has."""
+        for at, number, summary in self._steps[level]:
+            state = None if older else node.get(number)
+            for states in added:
+                if (more := states[at]) is not None:
+                    state = summary.copy(more) if state is None else summary.merge(state, more)
+            if state is not None:
+                node[number] = summary.merge(state, node[number]) if older and number in node else state
+
+    def _leaves(
+        self, facts: list[Row], set_aside: list[tuple[Row, str]]
+    ) -> list[tuple[int, list[tuple[Key, list[State]]]]]:
+        leaves, has_nulls, summaries, keys = [], _NullsIn(facts), self._summaries, self.keys
+        for time_us, rows in self._by_slot(self.hierarchy.admitted(facts)):
+            groups = []
+            for key, own in self._by_key(rows):
+                if key not in keys and len(keys) >= MAX_KEYS:
+                    reason = (
+                        f"left out of {self.hierarchy.path}, which has {MAX_KEYS:,} keys (BUSBOARD_MAX_METRIC_KEYS); "
+                        "give it a retention, or dimensions with fewer values"
+                    )
+                    set_aside += [(row, reason) for row in own]
+                    continue
+                keys.add(key)
+                group = Facts(own, has_nulls)
+                groups.append((key, [summary.of(group) for summary in summaries]))
+            leaves.append((time_us, groups))
+        return leaves
+
+    def _by_slot(self, facts: list[Row]) -> Iterator[tuple[int, list[Row]]]:
+        time, grid = self.hierarchy.time, self._deepest.grid
+        if time is None or grid is None:
+            yield 0, facts
+            return
+        ordered, start = sorted(facts, key=time.pick), 0
+        while start < len(ordered):
+            time_us = time.microseconds(ordered[start])
+            end = bisect_left(ordered, time.from_microseconds(grid.end(time_us)), start, key=time.pick)
+            yield time_us, ordered[start:end]
+            start = end
+
+    def _by_key(self, rows: list[Row]) -> Iterator[tuple[Key, list[Row]]]:
+        pickers = self._pickers
+        if not (pickers and rows):
+            return iter([((), rows)] if rows else [])
+        columns: Sequence[Any] = [
+            map(itemgetter(each) if isinstance(each, int) else each, rows) for each in pickers
+        ]
+        groups: defaultdict[Any, list[Row]] = defaultdict(list)
+        keys = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+        deque(map(list.append, map(groups.__getitem__, keys), rows), maxlen=0)
+        return zip(zip(groups) if len(columns) == 1 else groups, groups.values(), strict=True)

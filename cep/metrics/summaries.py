@@ -1,0 +1,192 @@
+"""What a node keeps of its facts. Summaries of two sets of facts merge into that of both, in any order.
+
+A state is plain data that MessagePack can hold. None stands for no facts, and is never passed in.
+"""
+
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import repeat
+from operator import add, itemgetter, mul, sub
+from typing import Any, ClassVar
+
+from cep.columns import Row
+
+State = Any
+
+
+class Facts:
+    """The facts of one node, from which each attribute's values are picked once."""
+
+    __slots__ = ("_has_nulls", "_values", "rows")
+
+    def __init__(self, rows: list[Row], has_nulls: Mapping[int, bool]) -> None:
+        self.rows = rows
+        self._has_nulls = has_nulls
+        self._values: dict[int, list[Any]] = {}
+
+    def values(self, index: int) -> list[Any]:
+        """Without the NULLs."""
+        values = self._values.get(index)
+        if values is None:
+            values = list(map(itemgetter(index), self.rows))
+            if self._has_nulls[index]:
+                values = [value for value in values if value is not None]
+            self._values[index] = values
+        return values
+
+
+@dataclass(frozen=True)
+class Summary:
+    # Measurements with equal signatures share a state, and it outlives a change of the schema.
+    signature: str
+    index: int = 0
+
+    def of(self, facts: Facts) -> State:
+        values = facts.values(self.index)
+        return self.of_values(values) if values else None
+
+    def of_values(self, values: list[Any]) -> State:
+        raise NotImplementedError
+
+    def merge(self, state: State, later: State) -> State:
+        """May change `state`, but neither changes nor shares any part of `later`."""
+        raise NotImplementedError
+
+    def copy(self, state: State) -> State:
+        return state
+
+
+class RowCount(Summary):
+    merge = staticmethod(add)  # type: ignore[assignment]
+
+    def of(self, facts: Facts) -> int:
+        return len(facts.rows)
+
+
+class Count(Summary):
+    merge = staticmethod(add)  # type: ignore[assignment]
+
+    def of(self, facts: Facts) -> int:
+        return len(facts.values(self.index))
+
+
+class Least(Summary):
+    merge = of_values = staticmethod(min)  # type: ignore[assignment]
+
+
+class Greatest(Summary):
+    merge = of_values = staticmethod(max)  # type: ignore[assignment]
+
+
+class Total(Summary):
+    """The count and the sum."""
+
+    def of_values(self, values: list[Any]) -> State:
+        return len(values), sum(values)
+
+    def merge(self, state: State, later: State) -> State:
+        return state[0] + later[0], state[1] + later[1]
+
+
+class Spread(Summary):
+    """The count, the mean, and the sum of squared distances from it, which stays exact for large values."""
+
+    def of_values(self, values: list[Any]) -> State:
+        mean = sum(values) / len(values)
+        distances = list(map(sub, values, repeat(mean)))
+        return len(values), mean, sum(map(mul, distances, distances))
+
+    def merge(self, state: State, later: State) -> State:
+        count, shift = state[0] + later[0], later[1] - state[1]
+        squares = state[2] + later[2] + shift * shift * state[0] * later[0] / count
+        return count, state[1] + shift * later[0] / count, squares
+
+
+@dataclass(frozen=True)
+class Latest(Summary):
+    """The time and value of the latest fact that has one. Among equal times, the last to arrive."""
+
+    time_of: Callable[[Row], Any] | None = None
+    to_microseconds: Callable[[Any], int] = int
+
+    def of(self, facts: Facts) -> State:
+        rows = [row for row in reversed(facts.rows) if row[self.index] is not None]
+        if not rows or self.time_of is None:
+            return (0, rows[0][self.index]) if rows else None
+        row = max(rows, key=self.time_of)
+        return self.to_microseconds(self.time_of(row)), row[self.index]
+
+    def merge(self, state: State, later: State) -> State:
+        return later if later[0] >= state[0] else state
+
+
+@dataclass(frozen=True)
+class Buckets(Summary):
+    """How many values lie up to each bound, and how many above the last."""
+
+    bounds: tuple[float, ...] = ()
+
+    def of_values(self, values: list[Any]) -> State:
+        ordered = sorted(values)
+        ends = [0, *(bisect_right(ordered, bound) for bound in self.bounds), len(ordered)]
+        return tuple(map(sub, ends[1:], ends))
+
+    def merge(self, state: State, later: State) -> State:
+        return tuple(map(add, state, later))
+
+
+class Sketch(Summary):
+    """The least and greatest value, and counts in buckets that widen by a fixed ratio (as in DDSketch).
+
+    Buckets are numbered in the order of their values, with 0 for zero and negative numbers below it.
+    """
+
+    # A bucket's middle is then within 0.87% of every value in it.
+    _BUCKETS_PER_DOUBLING: ClassVar = 40
+    _BUCKET_OF_ONE: ClassVar = 1100 * _BUCKETS_PER_DOUBLING
+
+    def of_values(self, values: list[Any]) -> State:
+        least = min(values)
+        if least > 0:
+            return [least, max(values), self._count(values, 1)]
+        buckets = self._count([value for value in values if value > 0], 1)
+        buckets.update(self._count([-value for value in values if value < 0], -1))
+        if zeros := values.count(0):
+            buckets[0] = zeros
+        return [least, max(values), buckets]
+
+    def _count(self, magnitudes: list[Any], sign: int) -> dict[int, int]:
+        numbers = map(
+            math.ceil, map(mul, map(math.log2, magnitudes), repeat(float(self._BUCKETS_PER_DOUBLING)))
+        )
+        return {sign * (number + self._BUCKET_OF_ONE): count for number, count in Counter(numbers).items()}
+
+    def merge(self, state: State, later: State) -> State:
+        buckets = state[2]
+        known = buckets.get
+        for number, count in later[2].items():
+            buckets[number] = known(number, 0) + count
+        return [min(state[0], later[0]), max(state[1], later[1]), buckets]
+
+    def copy(self, state: State) -> State:
+        return [state[0], state[1], dict(state[2])]
+
+    @classmethod
+    def percentile(cls, state: State, percent: float) -> float:
+        """By nearest rank: the least value that this share of all values does not exceed."""
+        least, greatest, buckets = state
+        total = sum(buckets.values())
+        rank = math.ceil(round(percent * total / 100, 9))
+        if rank <= 1 or rank >= total:
+            return float(least if rank <= 1 else greatest)
+        above = total - rank
+        for number in sorted(buckets, reverse=True):
+            above -= buckets[number]
+            if above < 0:
+                break
+        exponent = (abs(number) - cls._BUCKET_OF_ONE - 0.5) / cls._BUCKETS_PER_DOUBLING
+        middle = math.copysign(2.0**exponent, number) if number else 0.0
+        return float(min(max(middle, least), greatest))

@@ -1,0 +1,94 @@
+"""The commands that compute metrics over files."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bus.errors import BusboardError
+from portal.cli.row_options import (
+    DateOrderOption,
+    DecimalMarkOption,
+    TimeUnitOption,
+    TimeZoneOption,
+    conventions_of,
+    remark,
+)
+from portal.cli.traffic import rereadable
+
+if TYPE_CHECKING:
+    from cep.metrics.fact_files import FactFile
+    from cep.metrics.schema import MetricSchema
+    from cep.row_files import Conventions
+
+commands = typer.Typer()
+
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="ATTRIBUTE=COLUMN", help="Where the file has another name for it."),
+]
+
+
+@commands.command()
+def rollup(
+    schema_file: Annotated[Path, typer.Argument(metavar="SCHEMA.xml", show_default=False)],
+    facts: Annotated[
+        Path, typer.Argument(metavar="FACTS", help="A .jsonl or .csv file; - is standard input.")
+    ],
+    columns: ColumnOption = None,
+    time_unit: TimeUnitOption = None,
+    time_zone: TimeZoneOption = None,
+    date_order: DateOrderOption = None,
+    decimal_mark: DecimalMarkOption = None,
+) -> None:
+    """Roll a file of facts up through a metric schema, and print a JSON object for each node."""
+    from cep.metrics.memory import MemoryCube
+
+    schema = schema_of(schema_file)
+    cube = MemoryCube(schema)
+    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark)
+    with open_facts(facts, schema, columns, conventions) as file:
+        for batch in file.batches():
+            file.set_aside(cube.add(batch))
+    print_lines(cube.results())
+
+
+def schema_of(path: Path) -> "MetricSchema":
+    from cep.metrics.elements import MAX_SCHEMA_BYTES, xml_text
+    from cep.metrics.schema import SchemaError
+    from cep.metrics.xml_reading import read_schema
+
+    try:
+        with path.open("rb") as file:
+            return read_schema(xml_text(file.read(MAX_SCHEMA_BYTES + 1)), path.stem)
+    except SchemaError as error:
+        raise BusboardError(f"{path}{',' if error.line else ':'} {error}") from None
+
+
+@contextmanager
+def open_facts(
+    path: Path, schema: "MetricSchema", columns: list[str] | None, conventions: "Conventions"
+) -> Iterator["FactFile"]:
+    from cep.metrics.fact_files import FactFile
+
+    renamed = {}
+    for argument in columns or ():
+        attribute, _, column = argument.partition("=")
+        if not (attribute and column):
+            raise BusboardError(f"--column is {argument!r}; write ATTRIBUTE=COLUMN, such as timestamp=ts_us")
+        renamed[attribute] = column
+    with rereadable(path) as copy, copy.open("rb") as opened:
+        file = FactFile(opened, str(path), schema, renamed, conventions, remark)
+        yield file
+        file.finish()
+
+
+def print_lines(objects: Iterable[Any]) -> None:
+    import msgspec
+
+    encode = msgspec.json.Encoder().encode
+    sys.stdout.buffer.writelines(encode(each) + b"\n" for each in objects)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,42 @@
+"""Options of the commands that read files of rows."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from cep.row_files import Conventions
+
+_UNSAID = "Where a file does not say"
+
+TimeUnitOption = Annotated[
+    Literal["s", "ms", "us", "ns"] | None,
+    typer.Option(rich_help_panel=_UNSAID, help="Of numbers in the time column, unless its name ends in one."),
+]
+TimeZoneOption = Annotated[
+    str | None, typer.Option(metavar="ZONE", rich_help_panel=_UNSAID, help="Such as UTC or Europe/Zurich.")
+]
+DateOrderOption = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(rich_help_panel=_UNSAID, help="Settles 01/02/2026.")
+]
+DecimalMarkOption = Annotated[
+    Literal["point", "comma"] | None, typer.Option(rich_help_panel=_UNSAID, help="Settles 1,234.")
+]
+
+
+def conventions_of(
+    time_unit: str | None, time_zone: str | None, date_order: str | None, decimal_mark: str | None
+) -> "Conventions":
+    from cep.row_files import Conventions, DateOrder, DecimalMark, TimeUnit
+    from cep.row_files.dates import zone_named
+
+    return Conventions(
+        zone_named(time_zone) if time_zone else None,
+        DecimalMark(decimal_mark) if decimal_mark else None,
+        DateOrder(date_order) if date_order else None,
+        TimeUnit(time_unit) if time_unit else None,
+    )
+
+
+def remark(text: str) -> None:
+    typer.echo(f"busboard: note: {text}", err=True)

@@ -1,0 +1,31 @@
+import os
+from typing import Any
+
+from portal.client.http import Api, ClientError
+from portal.client.metrics import Schema
+
+
+class Client:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    def schema(self, name: str) -> Schema:
+        return Schema(self.api, name)
+
+    def schemas(self) -> list[str]:
+        return [each["name"] for each in self.api.items("/metrics/schemas")]
+
+    def functions(self) -> list[dict[str, Any]]:
+        return list(self.api.get("/metrics/functions")["items"])
+
+
+def connect(url: str = "", token: str = "", *, patience_seconds: float = 30) -> Client:
+    """By default from BUSBOARD_URL and BUSBOARD_TOKEN. A request is tried again for `patience_seconds`."""
+    url = url or os.environ.get("BUSBOARD_URL", "http://127.0.0.1:8000")
+    token = token or os.environ.get("BUSBOARD_TOKEN", "")
+    if not token:
+        raise ClientError(
+            "there is no token; pass one, or set BUSBOARD_TOKEN. `busboard token create` makes one"
+        )
+    Api(url, token, 0).get("/me")
+    return Client(Api(url, token, patience_seconds))

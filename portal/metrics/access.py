@@ -1,0 +1,90 @@
+"""The one way to metrics, so that access is decided in one place. It blocks on SQL."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from bus.errors import BusboardError
+from bus.times import parse_time
+from cep.json_rows import value_from_json
+from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
+from cep.metrics.schema import Datatype
+from cep.metrics.slots import EARLIEST_US, LATEST_US
+from portal.accounts.roles import Principal, Role
+from portal.errors import ParameterError
+from portal.metrics.levels import stored_levels
+from portal.metrics.models import Schema, StoredLevel
+from portal.streams.access import pick
+
+
+def open_schemas(principal: Principal) -> dict[str, Schema]:
+    principal.require(Role.VIEWER)
+    return {row.name: row for row in Schema.objects.select_related("stream")}
+
+
+def open_schema(principal: Principal, name: str) -> Schema:
+    return pick("metric schema", name, open_schemas(principal))
+
+
+@dataclass
+class OpenHierarchy:
+    row: Schema
+    plan: HierarchyPlan
+    stored: dict[LevelPlan, StoredLevel]
+
+    def level(self, name: str) -> LevelPlan:
+        """The deepest, if `name` is empty."""
+        levels = {level.name: level for level in self.plan.levels}
+        if not levels:
+            raise ParameterError(
+                "level", f'{self.plan.path} has no nodes, as its deepest level has compute="false"'
+            )
+        if name and name not in levels:
+            is_dimension = any(each.name == name for each in self.plan.dimensions)
+            problem = f"level {name} has no nodes" if is_dimension else f"there is no level {name[:80]!r}"
+            raise ParameterError("level", f"{problem}; use one of {', '.join(levels)}")
+        return levels[name] if name else self.plan.levels[-1]
+
+    def key(self, path: list[str]) -> Key:
+        """The beginning of a key."""
+        dimensions, values = self.level("").key_dimensions, []
+        if len(path) > len(dimensions):
+            raise ParameterError("path", f"path has {len(path)} values; give at most {len(dimensions)}")
+        for dimension, text in zip(dimensions, path, strict=False):
+            datatype = (
+                Datatype.TIMESTAMP
+                if dimension.slots
+                else self.plan.schema.attributes[dimension.attribute].datatype
+            )
+            try:
+                value: Any = json.loads(text)
+                values.append(value_from_json(value, datatype.column_type))
+            except (ValueError, RecursionError, BusboardError):
+                fix = f"write a {datatype} as JSON, with text in double quotes"
+                raise ParameterError(
+                    "path", f"{text[:80]!r} is no value of {dimension.name}; {fix}"
+                ) from None
+        return tuple(values)
+
+
+def find_hierarchy(schemas: dict[str, Schema], path: str) -> tuple[Schema, HierarchyPlan]:
+    name, _, rest = path.partition("/")
+    row = pick("metric schema", name, schemas)
+    return row, pick(
+        "hierarchy",
+        f"{name}/{rest}",
+        {f"{name}/{key}": each for key, each in row.planned.hierarchies.items()},
+    )
+
+
+def open_hierarchy(principal: Principal, path: str) -> OpenHierarchy:
+    row, plan = find_hierarchy(open_schemas(principal), path)
+    stored = stored_levels(row, row.planned)
+    return OpenHierarchy(row, plan, {level: stored[level] for level in plan.levels if level in stored})
+
+
+def time_parameter(name: str, text: str, default_us: int) -> int:
+    try:
+        return min(max(parse_time(text), EARLIEST_US), LATEST_US) if text else default_us
+    except BusboardError as error:
+        raise ParameterError(name, f"{name}: {error}") from None

@@ -1,0 +1,126 @@
+from django.http import HttpResponse, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from ninja import Header, Query, Router
+
+from cep.metrics.xml_writing import write_schema
+from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.cursors import page_of
+from portal.metrics import listings, making, overview, schemas
+from portal.metrics.access import open_schema, open_schemas
+from portal.metrics.export import nodes_csv
+from portal.metrics.models import Watch
+from portal.metrics.nodes import find_nodes
+from portal.metrics.posting import post_facts
+from portal.metrics.view import read_view
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.streams.api import ROWS_BODY
+
+router = Router(tags=["Metrics"])
+
+
+@router.get("/metrics/schemas", response=schemas.SchemaList, summary="All metric schemas")
+async def list_schemas(request: ApiRequest, params: Query[PageParams]) -> schemas.SchemaList:
+    rows = await in_thread(open_schemas, request.auth)
+    names, next_cursor = page_of(sorted(rows), params)
+    return schemas.SchemaList(
+        items=await overview.schema_infos([rows[name] for name in names]), next=next_cursor
+    )
+
+
+@router.post(
+    "/metrics/schemas", response=schemas.SchemaInfo, auth=ADMIN, summary="Make metrics from a stream"
+)
+async def make_metrics(request: ApiRequest, body: schemas.MakeMetrics) -> schemas.SchemaInfo:
+    await in_thread(making.make_metrics, request.auth, body)
+    return await get_schema(request, body.name)
+
+
+@router.get("/metrics/schemas/{name}", response=schemas.SchemaInfo, summary="A schema, and its cube's state")
+async def get_schema(request: ApiRequest, name: str) -> schemas.SchemaInfo:
+    return (await overview.schema_infos([await in_thread(open_schema, request.auth, name)]))[0]
+
+
+@router.get("/metrics/schemas/{name}/xml", summary="A schema as XML")
+async def schema_xml(request: ApiRequest, name: str) -> HttpResponse:
+    text = await in_thread(lambda: write_schema(open_schema(request.auth, name).planned.schema))
+    disposition = content_disposition_header(True, f"{name}.xml")
+    return HttpResponse(text, "application/xml; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+@router.post(
+    "/metrics/schemas/{name}/facts",
+    response=schemas.Posted,
+    auth=OPERATOR,
+    summary="Publish a JSON array of facts; one that does not fit is set aside",
+    openapi_extra={"requestBody": ROWS_BODY},
+)
+async def publish_facts(
+    request: ApiRequest,
+    name: str,
+    key: str = Header("", alias="Idempotency-Key", description="A repeat within 24 hours counts once"),  # type: ignore[type-arg]
+) -> schemas.Posted:
+    return await post_facts(request.auth, await in_thread(open_schema, request.auth, name), request.body, key)
+
+
+@router.get(
+    "/metrics/schemas/{name}/set-aside",
+    response=schemas.SetAsideList,
+    summary="The latest facts that were set aside",
+)
+async def list_set_aside(request: ApiRequest, name: str, params: Query[PageParams]) -> schemas.SetAsideList:
+    return await in_thread(listings.list_set_aside, request.auth, name, params)
+
+
+@router.get("/metrics/nodes", response=schemas.NodeList, summary="A level's nodes, or those that changed")
+async def list_nodes(request: ApiRequest, params: Query[schemas.NodeParams]) -> schemas.NodeList:
+    return await find_nodes(request.auth, params)
+
+
+@router.get("/metrics/nodes.csv", summary="A level's nodes as CSV")
+async def download_nodes(request: ApiRequest, params: Query[schemas.NodeScope]) -> StreamingHttpResponse:
+    return await nodes_csv(request.auth, params)
+
+
+@router.get("/metrics/view", response=schemas.View, summary="A table and a chart over a time range")
+async def get_view(request: ApiRequest, params: Query[schemas.ViewParams]) -> schemas.View:
+    return await in_thread(read_view, request.auth, params)
+
+
+@router.get("/metrics/facts", response=schemas.FactList, summary="The retained facts of a key and time range")
+async def list_facts(request: ApiRequest, params: Query[schemas.FactParams]) -> schemas.FactList:
+    return await in_thread(listings.list_facts, request.auth, params)
+
+
+@router.get("/metrics/assets", response=schemas.AssetList, summary="The assets that a hierarchy tracks")
+async def list_assets(request: ApiRequest, params: Query[schemas.AssetParams]) -> schemas.AssetList:
+    return await in_thread(listings.list_assets, request.auth, params)
+
+
+@router.get("/metrics/functions", response=schemas.FunctionList, summary="The catalogue of metric functions")
+async def list_functions(request: ApiRequest) -> schemas.FunctionList:
+    return await in_thread(overview.function_list)
+
+
+@router.get(
+    "/metrics/watches", response=schemas.WatchList, summary="The subjects that are measured by themselves"
+)
+async def list_watches(request: ApiRequest) -> schemas.WatchList:
+    pairs = await in_thread(lambda: list(Watch.objects.values_list("bus__name", "subject")))
+    return schemas.WatchList(
+        items=[schemas.WatchInfo(bus=bus, subject=subject) for bus, subject in pairs], next=None
+    )
+
+
+@router.post(
+    "/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Watch a subject or pattern"
+)
+async def add_watch(request: ApiRequest, body: schemas.WatchInfo) -> schemas.WatchList:
+    await in_thread(making.add_watch, request.auth, body)
+    return await list_watches(request)
+
+
+@router.delete("/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Stop watching it")
+async def remove_watch(request: ApiRequest, params: Query[schemas.WatchInfo]) -> schemas.WatchList:
+    await in_thread(making.remove_watch, request.auth, params)
+    return await list_watches(request)

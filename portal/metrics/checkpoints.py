@@ -1,0 +1,38 @@
+"""How far a cube has got. It is stored in the same transaction as the nodes that it covers."""
+
+from typing import Any
+
+import msgspec
+
+from bus.errors import BusboardError
+from bus.log import Position
+from cep.metrics.progress import CubeTime
+
+VERSION = 1
+
+
+class Fill(msgspec.Struct):
+    """Summaries that were added later, and still lack the retained facts numbered below `before`."""
+
+    before: int
+    # By stored level.
+    signatures: dict[int, list[str]]
+
+
+class CubeCheckpoint(msgspec.Struct):
+    version: int = VERSION
+    # By the name of the log.
+    positions: dict[str, Position] = {}
+    facts: int = 0
+    set_aside: int = 0
+    time: CubeTime = CubeTime()
+    fills: list[Fill] = []
+
+    def to_json(self) -> Any:
+        return msgspec.to_builtins(self, str_keys=True)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "CubeCheckpoint":
+        if stored.get("version", VERSION) > VERSION:
+            raise BusboardError("its checkpoint is from a later Busboard; upgrade this process")
+        return msgspec.convert(stored, cls, str_keys=True)

@@ -1,0 +1,33 @@
+"""What streams must know of the schemas that read them."""
+
+from collections.abc import Iterator
+
+from cep.metrics.from_streams import FactMapping
+from cep.metrics.schema import STORAGE_SCHEMA, SchemaError
+from portal.metrics.models import Schema
+from portal.streams.dataflow import Problem
+
+
+def stream_readers() -> list[tuple[int | None, str]]:
+    return [(row.stream_id, row.holder_name) for row in Schema.objects.filter(enabled=True).defer("xml")]
+
+
+def schema_problems() -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for row in Schema.objects.select_related("stream").order_by("pk"):
+        try:
+            schema = row.planned.schema
+        except SchemaError:
+            continue  # its function is gone; its cube says so, and it must not block other changes
+        try:
+            if row.stream:
+                FactMapping(schema, row.stream.schema, row.stream.name)
+        except SchemaError as error:
+            yield Problem(f"metric schema {row}", "from", str(error))
+        for _, hierarchy in schema.hierarchies():
+            table = hierarchy.properties.get(STORAGE_SCHEMA, "")
+            if table and owners.setdefault(table.lower(), row.name) != row.name:
+                text = (
+                    f"{STORAGE_SCHEMA} {table!r} is used in {owners[table.lower()]} and in {row}; rename one"
+                )
+                yield Problem(f"metric schema {row}", "schema", text)

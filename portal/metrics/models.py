@@ -1,0 +1,198 @@
+"""Metric schemas, and what their cubes store.
+
+The large tables refer to their owners by bare numbers, so that deleting a schema is quick; `purging` follows.
+"""
+
+from functools import lru_cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from django.db import models
+from django.utils import timezone
+
+from cep.metrics.plan import HierarchyPlan, plan_hierarchies
+from cep.metrics.schema import MetricSchema
+from cep.metrics.xml_reading import read_schema
+from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream, revision_of
+from portal.traffic.models import Bus
+
+
+class Planned(NamedTuple):
+    schema: MetricSchema
+    hierarchies: dict[str, HierarchyPlan]
+
+
+@lru_cache(maxsize=128)
+def _planned(xml: str, name: str) -> Planned:
+    schema = read_schema(xml, name)
+    return Planned(schema, plan_hierarchies(schema))
+
+
+@lru_cache
+def _packaged(path: str) -> str:
+    package, _, name = path.partition("/")
+    return files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+class Schema(Runnable):
+    STARTS_AFRESH = ("stream_id",)
+    stream_id: int | None
+
+    xml = models.TextField("XML", blank=True)
+    stream = models.ForeignKey(
+        Stream,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name="facts from",
+        help_text="Each row of this stream becomes a fact. Facts can also be posted.",
+    )
+    lateness_ms = models.PositiveIntegerField(
+        "allowed lateness (ms)",
+        default=DEFAULT_LATENESS_MS,
+        help_text="A slot closes this long after its end. A later fact still counts in it.",
+    )
+    # For one of Busboard's own: "package/file" of its XML.
+    built_in = models.CharField(max_length=100, blank=True, editable=False)
+
+    class Meta(Runnable.Meta):
+        verbose_name = "metric schema"
+
+    @property
+    def holder_name(self) -> str:
+        return f"cube:{self.pk}"
+
+    @property
+    def text(self) -> str:
+        return _packaged(self.built_in) if self.built_in else self.xml
+
+    @property
+    def planned(self) -> Planned:
+        """Raises SchemaError if a function that it uses is no longer installed."""
+        return _planned(self.text, self.name)
+
+    @property
+    def revision(self) -> str:
+        stream = self.stream.revision if self.stream else None
+        return revision_of(self.pk, self.text, stream, self.started, self.restarts, self.lateness_ms)
+
+
+class Watch(models.Model):
+    """A subject or pattern that the built-in schema measures by itself."""
+
+    bus = models.ForeignKey(Bus, models.CASCADE, related_name="+")
+    bus_id: int
+    subject = models.CharField(max_length=1000, help_text="A subject or a pattern, in the bus's own syntax.")
+
+    class Meta:
+        ordering = ["bus__name", "subject"]
+        verbose_name = "watched subject"
+        constraints = [models.UniqueConstraint(fields=["bus", "subject"], name="one_watch_per_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.bus} {self.subject}"
+
+
+class CubeState(models.Model):
+    """Every transaction of a schema's cube begins by updating this row, if it is still that cube's."""
+
+    schema = models.BigIntegerField(primary_key=True)
+    epoch = models.BigIntegerField(default=0)
+    # Counts the transactions. A node has the version in which it last changed.
+    version = models.BigIntegerField(default=0)
+    checkpoint = models.JSONField(default=dict)
+    # Counts the purges of nodes, after which the cube forgets what it remembers.
+    purges = models.BigIntegerField(default=0)
+
+
+class StoredLevel(models.Model):
+    # None once no schema has this level any more.
+    schema = models.BigIntegerField(null=True, db_index=True)
+    signature = models.TextField()
+    # Each summary's number in the nodes. A number is never used for another.
+    numbers = models.JSONField(default=dict)
+    next_number = models.IntegerField(default=0)
+
+
+class Series(models.Model):
+    """A key of a level. Its id is a hash of the two, so that a writer need not look it up."""
+
+    id = models.BigIntegerField(primary_key=True)
+    level = models.BigIntegerField(db_index=True)
+    key = models.TextField()  # a JSON array
+
+
+class Slot(models.Model):
+    level = models.BigIntegerField()
+    start_us = models.BigIntegerField()
+    version = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["level", "start_us"], name="one_slot_per_start")]
+        indexes = [models.Index(fields=["level", "version"], name="slots_by_version")]
+
+
+class Node(models.Model):
+    series = models.BigIntegerField()
+    slot_us = models.BigIntegerField()
+    level = models.BigIntegerField()
+    version = models.BigIntegerField()
+    states = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["series", "slot_us"], name="one_node_per_slot")]
+        indexes = [models.Index(fields=["level", "slot_us", "series"], name="nodes_by_slot")]
+
+
+class FactBatch(models.Model):
+    """Retained facts, numbered from `first`, with the range of their times."""
+
+    schema = models.BigIntegerField()
+    first = models.BigIntegerField()
+    earliest_us = models.BigIntegerField()
+    latest_us = models.BigIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["schema", "first"], name="facts_by_number"),
+            models.Index(fields=["schema", "latest_us"], name="facts_by_time"),
+        ]
+
+
+class SetAsideFact(models.Model):
+    schema = models.BigIntegerField(db_index=True)
+    time = models.DateTimeField(default=timezone.now)
+    reason = models.TextField()
+    fact = models.TextField()  # JSON, cut if it is long
+
+
+class Asset(models.Model):
+    """Its id is a hash of its schema, hierarchy and key."""
+
+    id = models.BigIntegerField(primary_key=True)
+    schema = models.BigIntegerField(db_index=True)
+    # The hierarchy, and the attributes that name its assets.
+    kind = models.TextField()
+    key = models.TextField()
+    status = models.TextField(null=True)  # JSON
+    first_seen = models.DateTimeField(default=timezone.now)
+    last_seen = models.DateTimeField(default=timezone.now)
+    # The number of the last fact that deleted it.
+    deleted_at = models.BigIntegerField(null=True)
+
+
+class PurgeRun(models.Model):
+    """One retention policy's timer."""
+
+    schema = models.ForeignKey(Schema, models.CASCADE, related_name="+")
+    target = models.CharField(max_length=400)
+    # Its schedule, so that a changed one starts the timer again.
+    schedule = models.CharField(max_length=100)
+    applied_us = models.BigIntegerField()
+    last_us = models.BigIntegerField(default=0)
+    claimed_until_us = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["schema", "target"], name="one_timer_per_policy")]

@@ -1,0 +1,111 @@
+"""Schemas and functions, described for pages and programs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.urls import reverse
+
+from cep.metrics.catalogue import catalogue, function_named
+from cep.metrics.plan import HierarchyPlan
+from cep.metrics.schema import ASSET_NAME, NUMBERS, Datatype, Measurement, MetricSchema, Named, SchemaError
+from cep.metrics.xml_writing import zone_name
+from portal.metrics import schemas
+from portal.metrics.checkpoints import CubeCheckpoint
+from portal.metrics.components import cube_of
+from portal.metrics.models import CubeState, Planned, Schema
+from portal.runtime.connections import in_thread
+from portal.runtime.schemas import ComponentStatus
+from portal.runtime.status import status_of
+
+
+def _naming(item: Named) -> dict[str, Any]:
+    return {"name": item.name, "label": item.label, "description": item.description}
+
+
+def _measurement_info(measurement: Measurement, schema: MetricSchema) -> schemas.MeasurementInfo:
+    function = function_named(measurement.function)
+    datatype = (
+        measurement.datatype
+        or function.datatype
+        or schema.attributes[measurement.attributes["PARAM1"]].datatype
+    )
+    return schemas.MeasurementInfo(
+        **_naming(measurement),
+        function=function.name,
+        unit=measurement.unit,
+        multivalued=function.multivalued,
+        numeric=datatype in (*NUMBERS, Datatype.BOOLEAN),
+    )
+
+
+def _hierarchy_info(row: Schema, plan: HierarchyPlan) -> schemas.HierarchyInfo:
+    computed, definition = {level.name: level for level in plan.levels}, plan.definition
+    levels = [
+        schemas.LevelInfo(
+            **_naming(each),
+            slot=str(each.slots) if plan.makes_slot(each) else None,
+            computed=each.name in computed,
+            measurements=computed[each.name].measurements if each.name in computed else [],
+        )
+        for each in plan.dimensions
+    ]
+    return schemas.HierarchyInfo(
+        **_naming(definition),
+        path=f"{row}/{plan.path}",
+        cube=plan.cube.name,
+        enabled=definition.enabled,
+        levels=levels,
+        measurements=list(definition.measurements),
+        asset_name=definition.properties[ASSET_NAME] if definition.tracks_assets else None,
+    )
+
+
+def _schema_info(row: Schema, status: ComponentStatus) -> schemas.SchemaInfo:
+    try:
+        (schema, hierarchies), problem = row.planned, None
+    except SchemaError as error:
+        empty = MetricSchema(name=row.name, attributes={}, dimensions={}, measurements={}, cubes=())
+        (schema, hierarchies), problem = Planned(empty, {}), str(error)
+    stored = CubeState.objects.filter(schema=row.pk).values_list("checkpoint", flat=True).first()
+    checkpoint = CubeCheckpoint.from_json(stored or {})
+    return schemas.SchemaInfo(
+        **_naming(schema) | {"name": row.name},
+        built_in=bool(row.built_in),
+        stream=row.stream.name if row.stream else None,
+        time_zone=zone_name(schema),
+        attributes=[
+            schemas.AttributeInfo(**_naming(each), datatype=each.datatype)
+            for each in schema.attributes.values()
+        ],
+        measurements=[_measurement_info(each, schema) for each in schema.measurements.values()],
+        hierarchies=[_hierarchy_info(row, each) for each in hierarchies.values()],
+        retains_facts=schema.retains_facts,
+        facts=checkpoint.facts,
+        set_aside=checkpoint.set_aside,
+        filling=bool(checkpoint.fills),
+        problem=problem,
+        status=status,
+        admin_url=reverse("admin:metrics_schema_change", args=[row.pk]),
+    )
+
+
+async def schema_infos(rows: Sequence[Schema]) -> list[schemas.SchemaInfo]:
+    status = await status_of(await in_thread(lambda: list(map(cube_of, rows))))
+    return await in_thread(lambda: list(map(_schema_info, rows, status.components)))
+
+
+def function_list() -> schemas.FunctionList:
+    functions, broken = catalogue()
+    items = [
+        schemas.FunctionInfo(
+            name=each.name,
+            description=each.description,
+            category=each.category,
+            datatype=each.datatype,
+            multivalued=each.multivalued,
+            parameters=[schemas.ParameterInfo(**parameter._asdict()) for parameter in each.parameters],
+            context=list(each.context),
+        )
+        for each in functions.values()
+    ]
+    return schemas.FunctionList(items=items, next=None, broken=broken)

@@ -1,0 +1,9 @@
+from bus.times import now_us
+from portal.celery import app
+from portal.metrics.purging import purge_due, purge_obsolete
+
+
+@app.task
+def purge_metrics() -> None:
+    purge_due(now_us())
+    purge_obsolete()

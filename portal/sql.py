@@ -1,0 +1,40 @@
+"""Bulk writes for SQLite and PostgreSQL alike, without the cost of a model instance for each row."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+from django.db import connection
+from django.db.models import Model
+
+T = TypeVar("T")
+
+# Not executemany: SQLite lets go of the GIL for each statement, and a busy event loop is slow to give it back.
+_ROWS_PER_STATEMENT = 500
+
+
+def chunks(items: Sequence[T], size: int = _ROWS_PER_STATEMENT) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def upsert(
+    model: type[Model],
+    rows: Sequence[Sequence[Any]],
+    *,
+    unique: Sequence[str],
+    kept: Sequence[str] = (),
+    updated: Sequence[str] = (),
+) -> None:
+    """A row has the `unique` columns, those that a row already there keeps, and those that it takes."""
+    quote = connection.ops.quote_name
+    columns = [*unique, *kept, *updated]
+    changes = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in updated)
+    row = f"({', '.join(['%s'] * len(columns))})"
+    with connection.cursor() as cursor:
+        for some in chunks(rows):
+            cursor.execute(
+                f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))}) "
+                f"VALUES {', '.join([row] * len(some))} ON CONFLICT ({', '.join(map(quote, unique))}) "
+                f"DO {f'UPDATE SET {changes}' if updated else 'NOTHING'}",
+                list(chain.from_iterable(some)),
+            )
