@@ -82,7 +82,8 @@ class InputMapping:
             return []
         if self._flat_json:
             columns, doubtful = self._flat_json.columns([message.payload for message in messages])
-            doubtful.update(compress(range(len(messages)), map(self._decoder.schema_of, messages)))
+            if self._decoder.has_bindings:
+                doubtful.update(compress(range(len(messages)), map(self._decoder.schema_of, messages)))
         else:
             columns, doubtful = [[None] * len(messages) for _ in self._picks], set(range(len(messages)))
         for index in doubtful:

@@ -79,15 +79,15 @@ class FactCheck:
 
     def _are_all_sound(self, rows: list[Row], now_us: int | None) -> bool:
         for time in self._times:
-            times = list(map(time.pick, rows))
             try:
-                first_us, last_us = time.to_microseconds(min(times)), time.to_microseconds(max(times))
+                times = sorted(map(time.pick, rows))  # nearly in order already, so quicker than min and max
+                first_us, last_us = time.to_microseconds(times[0]), time.to_microseconds(times[-1])
             except TypeError:
                 return False
             if first_us < EARLIEST_US or last_us > self._latest_us(time, now_us):
                 return False
         return all(math.isfinite(sum(filter(None, map(pick, rows)))) for _, pick in self._floats) and all(
-            max(map(len, filter(None, map(pick, rows))), default=0) <= MAX_KEY_CHARACTERS
+            max(map(len, filter(None, set(map(pick, rows)))), default=0) <= MAX_KEY_CHARACTERS
             for _, pick in self._texts
         )
 

@@ -1,10 +1,11 @@
 """Turning a stream's rows into facts. An attribute takes the column of its name."""
 
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from operator import add, itemgetter
 from typing import Any
 
-from bus.times import MICROSECOND, from_datetime, to_datetime
+from bus.times import EPOCH, MICROSECOND, from_datetime
 from cep.ccl.errors import unknown
 from cep.columns import ColumnType, Row, Rows, Schema
 from cep.metrics.schema import Datatype, MetricSchema, SchemaError
@@ -41,7 +42,7 @@ class FactMapping:
     def __init__(self, schema: MetricSchema, columns: Schema, stream_name: str) -> None:
         names = [column.name for column in columns]
         self._readers: list[Callable[[Rows], Any]] = []
-        self.takes_row_time = False
+        self._width = len(columns)
         unconverted = []
         for name, attribute in schema.attributes.items():
             alike = [at for at, each in enumerate(names) if each.casefold() == name.casefold()]
@@ -57,13 +58,7 @@ class FactMapping:
                 self._readers.append(_column_reader(index, takes[column_type]))
                 unconverted += [index] if takes[column_type] is None else []
             elif name == schema.time_attribute:
-                self.takes_row_time = True
-                convert = (
-                    to_datetime
-                    if attribute.datatype is Datatype.TIMESTAMP
-                    else lambda time_us: time_us // 1000
-                )
-                self._readers.append(lambda rows, convert=convert: map(convert, rows.times))  # type: ignore[misc]
+                self._readers.append(_moments if attribute.datatype is Datatype.TIMESTAMP else _milliseconds)
             elif name in schema.used_attributes:
                 raise SchemaError(
                     f"attribute {name}: in stream {stream_name} {unknown('column', name, names)}"
@@ -71,11 +66,27 @@ class FactMapping:
             else:
                 self._readers.append(lambda rows: [None] * len(rows.times))
         self._pick = itemgetter(*unconverted) if len(unconverted) == len(self._readers) > 1 else None
+        self._has_whole_rows = unconverted == list(range(len(columns)))
 
     def facts(self, rows: Rows) -> list[Row]:
+        readers = self._readers
         if self._pick:
-            return list(map(self._pick, rows.rows))
-        return list(zip(*(read(rows) for read in self._readers), strict=True))
+            return rows.rows if self._has_whole_rows else list(map(self._pick, rows.rows))
+        if (
+            self._has_whole_rows
+            and readers[0] in (_moments, _milliseconds)
+            and len(readers) == self._width + 1
+        ):
+            return list(map(add, zip(readers[0](rows)), rows.rows))
+        return list(zip(*(read(rows) for read in readers), strict=True))
+
+
+def _milliseconds(rows: Rows) -> list[int]:
+    return [time_us // 1000 for time_us in rows.times]
+
+
+def _moments(rows: Rows) -> Iterator[datetime]:
+    return map(EPOCH.__add__, map(MICROSECOND.__mul__, rows.times))
 
 
 def _column_reader(index: int, convert: _Convert) -> Callable[[Rows], Any]:

@@ -30,15 +30,6 @@ class Rolled(NamedTuple):
     set_aside: list[tuple[Row, str]]
 
 
-class _NullsIn(dict[int, bool]):
-    def __init__(self, facts: list[Row]) -> None:
-        self._facts = facts
-
-    def __missing__(self, index: int) -> bool:
-        self[index] = None in map(itemgetter(index), self._facts)
-        return self[index]
-
-
 class Rollup:
     def __init__(self, hierarchy: HierarchyPlan, numbers: Mapping[LevelPlan, Mapping[str, int]]) -> None:
         """`numbers` names the levels to compute, and for each the summaries, with their numbers in a node."""
@@ -93,7 +84,7 @@ class Rollup:
     def _leaves(
         self, facts: list[Row], set_aside: list[tuple[Row, str]]
     ) -> list[tuple[int, list[tuple[Key, list[State]]]]]:
-        leaves, has_nulls, summaries, keys = [], _NullsIn(facts), self._summaries, self.keys
+        leaves, summaries, keys = [], self._summaries, self.keys
         for time_us, rows in self._by_slot(self.hierarchy.admitted(facts)):
             groups = []
             for key, own in self._by_key(rows):
@@ -105,7 +96,7 @@ class Rollup:
                     set_aside += [(row, reason) for row in own]
                     continue
                 keys.add(key)
-                group = Facts(own, has_nulls)
+                group = Facts(own)
                 groups.append((key, [summary.of(group) for summary in summaries]))
             leaves.append((time_us, groups))
         return leaves

@@ -4,12 +4,12 @@ A state is plain data that MessagePack can hold. None stands for no facts, and i
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
-from operator import add, itemgetter, mul, sub
+from operator import add, mul, sub
 from typing import Any, ClassVar
 
 from cep.columns import Row
@@ -20,21 +20,20 @@ State = Any
 class Facts:
     """The facts of one node, from which each attribute's values are picked once."""
 
-    __slots__ = ("_has_nulls", "_values", "rows")
+    __slots__ = ("_values", "rows")
 
-    def __init__(self, rows: list[Row], has_nulls: Mapping[int, bool]) -> None:
+    def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
-        self._has_nulls = has_nulls
         self._values: dict[int, list[Any]] = {}
 
     def values(self, index: int) -> list[Any]:
-        """Without the NULLs."""
         values = self._values.get(index)
         if values is None:
-            values = list(map(itemgetter(index), self.rows))
-            if self._has_nulls[index]:
-                values = [value for value in values if value is not None]
-            self._values[index] = values
+            values = self._values[index] = [row[index] for row in self.rows]
+        return values
+
+    def without_nulls(self, index: int) -> list[Any]:
+        values = self._values[index] = [value for value in self.values(index) if value is not None]
         return values
 
 
@@ -46,7 +45,11 @@ class Summary:
 
     def of(self, facts: Facts) -> State:
         values = facts.values(self.index)
-        return self.of_values(values) if values else None
+        try:
+            return self.of_values(values) if values else None
+        except TypeError:  # looking for NULLs beforehand would cost as much as the summary
+            values = facts.without_nulls(self.index)
+            return self.of_values(values) if values else None
 
     def of_values(self, values: list[Any]) -> State:
         raise NotImplementedError
@@ -70,7 +73,7 @@ class Count(Summary):
     merge = staticmethod(add)  # type: ignore[assignment]
 
     def of(self, facts: Facts) -> int:
-        return len(facts.values(self.index))
+        return len(facts.without_nulls(self.index))
 
 
 class Least(Summary):
@@ -149,20 +152,35 @@ class Sketch(Summary):
     _BUCKET_OF_ONE: ClassVar = 1100 * _BUCKETS_PER_DOUBLING
 
     def of_values(self, values: list[Any]) -> State:
-        least = min(values)
-        if least > 0:
-            return [least, max(values), self._count(values, 1)]
-        buckets = self._count([value for value in values if value > 0], 1)
-        buckets.update(self._count([-value for value in values if value < 0], -1))
-        if zeros := values.count(0):
-            buckets[0] = zeros
-        return [least, max(values), buckets]
+        values = sorted(values)
+        if values[0] > 0:
+            return [values[0], values[-1], self._count(values, 1)]
+        zero_from, zero_until = bisect_left(values, 0), bisect_right(values, 0)
+        buckets = self._count(values[zero_until:], 1)
+        buckets.update(self._count([-value for value in reversed(values[:zero_from])], -1))
+        if zero_until > zero_from:
+            buckets[0] = zero_until - zero_from
+        return [values[0], values[-1], buckets]
 
     def _count(self, magnitudes: list[Any], sign: int) -> dict[int, int]:
+        """They are in rising order. Where many share a bucket, it is quicker to look for its end."""
+        if not magnitudes:
+            return {}
+        first, last = self._number(magnitudes[0]), self._number(magnitudes[-1])
+        if len(magnitudes) > 4 * (last - first):
+            buckets, start = {}, 0
+            for number in range(first, last + 1):
+                bound = 2.0 ** (number / self._BUCKETS_PER_DOUBLING) if number < last else math.inf
+                if (end := bisect_right(magnitudes, bound, start)) > start:
+                    buckets[sign * (number + self._BUCKET_OF_ONE)], start = end - start, end
+            return buckets
         numbers = map(
             math.ceil, map(mul, map(math.log2, magnitudes), repeat(float(self._BUCKETS_PER_DOUBLING)))
         )
         return {sign * (number + self._BUCKET_OF_ONE): count for number, count in Counter(numbers).items()}
+
+    def _number(self, magnitude: float) -> int:
+        return math.ceil(math.log2(magnitude) * self._BUCKETS_PER_DOUBLING)
 
     def merge(self, state: State, later: State) -> State:
         buckets = state[2]
