@@ -55,6 +55,10 @@ export async function postJson<T>(path: string, body: object, signal?: AbortSign
   return (await request(path, {}, { method: "POST", headers, body: JSON.stringify(body), signal })).json();
 }
 
+export function remove(path: string, params: Params = {}): Promise<Response> {
+  return request(path, params, { method: "DELETE", headers: { "X-CSRFToken": csrfToken() } });
+}
+
 export function post(path: string, params: Params = {}): Promise<Response> {
   return request(path, params, { method: "POST", headers: { "X-CSRFToken": csrfToken() } });
 }

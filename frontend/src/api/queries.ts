@@ -28,3 +28,8 @@ export function apiQuery<T>(path: string, params: Params = {}) {
 export function useMe(): Me | undefined {
   return useQuery({ ...apiQuery<Me>("/me"), staleTime: 60_000 }).data;
 }
+
+export function useMayOperate(): boolean {
+  const role = useMe()?.role;
+  return role === "operator" || role === "admin";
+}

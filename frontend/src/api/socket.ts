@@ -1,3 +1,4 @@
+import { parseExactly } from "../lib/json";
 import { Store } from "../lib/store";
 import type { Problem, Topics } from "./types";
 
@@ -17,6 +18,8 @@ export interface Connection {
 
 export interface Subscription<T extends keyof Topics> {
   topic: T;
+  /** Integers that a number cannot hold arrive as bigints. */
+  exact?: boolean;
   /** Asked again on every reconnect, so that a feed can resume from its position. */
   params(): Topics[T]["params"];
   onFrame(frame: Topics[T]["frame"]): void;
@@ -50,7 +53,7 @@ export class Socket {
       this.update({ state: "open" });
       for (const id of this.subscriptions.keys()) this.request(id);
     };
-    wire.onmessage = (event) => this.receive(JSON.parse(event.data));
+    wire.onmessage = (event) => this.receive(event.data);
     wire.onclose = (event) => (event.code === LOGGED_OUT ? this.onLoggedOut() : this.reconnect());
     this.expectTraffic();
   }
@@ -71,11 +74,13 @@ export class Socket {
       this.send({ type: "subscribe", id, topic: subscription.topic, params: subscription.params() });
   }
 
-  private receive(frame: Incoming): void {
+  private receive(text: string): void {
+    const frame: Incoming = JSON.parse(text);
     this.expectTraffic();
     if (this.connection.get().failures) this.update({ failures: 0 });
     try {
-      if (frame.type !== "ping") this.deliver(frame);
+      if (frame.type !== "ping")
+        this.deliver(this.subscriptions.get(frame.id)?.exact ? parseExactly(text) : frame);
     } finally {
       this.send({ type: "ack", seq: frame.seq });
     }

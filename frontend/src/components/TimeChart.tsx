@@ -16,11 +16,15 @@ export const MAX_LINES = 8;
 function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
   const { date, clock, fraction } = wallClock(Math.round(seconds * 1000), zone);
   if (stepSeconds >= DAY_SECONDS) return date;
-  if (stepSeconds >= 60) return clock.slice(0, 5);
+  if (stepSeconds >= 60) return clock === "00:00:00" ? date : clock.slice(0, 5);
   return stepSeconds < 1 ? `${clock}.${fraction}` : clock;
 }
 
-function options(host: HTMLElement, lines: string[], zone: Zone): Omit<uPlot.Options, "width" | "height"> {
+export function chartOptions(
+  host: HTMLElement,
+  lines: string[],
+  zone: Zone,
+): Omit<uPlot.Options, "width" | "height"> {
   const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
   const line = { stroke: colour("--line"), width: 1 };
   const axis = { stroke: colour("--dim"), font: AXIS_FONT, grid: line, ticks: line };
@@ -83,7 +87,7 @@ export function TimeChart({ label, lines = [label], points, height }: Props) {
   useEffect(() => {
     if (!host.current) return;
     const made = new uPlot(
-      { ...options(host.current, JSON.parse(encodedLines), zone), width: 0, height: 0 },
+      { ...chartOptions(host.current, JSON.parse(encodedLines), zone), width: 0, height: 0 },
       undefined,
       host.current,
     );

@@ -1,5 +1,7 @@
-import { IconArrowsExchange, IconLayoutDashboard, IconRipple } from "../components/icons";
+import { IconArrowsExchange, IconChartLine, IconLayoutDashboard, IconRipple } from "../components/icons";
 import type { Page } from "../shell/page";
+import { MetricsPage } from "./metrics/MetricsPage";
+import { METRICS_SHORTCUTS } from "./metrics/shortcuts";
 import { OverviewPage } from "./overview/OverviewPage";
 import { StreamsPage } from "./streams/StreamsPage";
 import { STREAMS_SHORTCUTS } from "./streams/shortcuts";
@@ -17,4 +19,5 @@ export const pages: Page[] = [
     shortcuts: TRAFFIC_SHORTCUTS,
   },
   { path: "streams", title: "Streams", icon: IconRipple, view: StreamsPage, shortcuts: STREAMS_SHORTCUTS },
+  { path: "metrics", title: "Metrics", icon: IconChartLine, view: MetricsPage, shortcuts: METRICS_SHORTCUTS },
 ];

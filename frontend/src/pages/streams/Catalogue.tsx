@@ -11,7 +11,7 @@ const SECTIONS = [
 export function Catalogue({ flow, view }: { flow: Flow; view: StreamsView }) {
   const found = named(flow.nodes, view.find);
   return (
-    <nav className="streams-sections" aria-label="Streams, queries and adapters">
+    <nav className="sections" aria-label="Streams, queries and adapters">
       {SECTIONS.map(([kind, title]) => {
         const nodes = found.filter((node) => node.kind === kind);
         return (

@@ -3,13 +3,13 @@ import { useDisclosure } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { busPath, postJson } from "../../api/http";
+import { mistakes } from "../../api/mistakes";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
 import { IconPlus, IconRipple } from "../../components/icons";
 import { navigate } from "../../lib/address";
 import { counted } from "../../lib/format";
 import { written } from "./ccl";
-import { mistakes } from "./form";
 import { viewUrl } from "./view";
 import "./MakeStream.css";
 

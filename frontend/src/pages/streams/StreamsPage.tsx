@@ -54,7 +54,7 @@ function Bar({ view, diagram }: { view: StreamsView; diagram: boolean }) {
   const me = useMe();
   useStreamsKeys(editor);
   return (
-    <header className="streams-bar">
+    <header className="page-bar">
       <h1>Streams</h1>
       <Link href={viewUrl()} aria-current={diagram ? "page" : undefined}>
         Diagram
@@ -103,7 +103,7 @@ export function StreamsPage() {
       <Bar view={view} diagram={diagram} />
       {diagram && (flow.nodes.length ? <Diagram flow={flow} find={view.find} /> : <NoStreams />)}
       {!diagram && (
-        <div className="streams-panes">
+        <div className="panes">
           <SidePane label="Catalogue" side="left" initialWidth={230}>
             <Catalogue flow={flow} view={view} />
           </SidePane>

@@ -13,6 +13,7 @@ import { useZone } from "../../lib/zone";
 import { FeedStatus } from "../../messages/FeedStatus";
 import type { MessageFeed } from "../../messages/feed";
 import { MessageList } from "../../messages/MessageList";
+import { ChartSubject } from "../metrics/ChartSubject";
 import { MakeStream } from "../streams/MakeStream";
 import { AddColumn } from "./AddColumn";
 import { ExportButton } from "./ExportButton";
@@ -139,6 +140,7 @@ export function ListPane({ bus, view, feed }: ListProps) {
         )}
         {view.subject && <SubjectFacts {...view} />}
         <Group gap={4} ml="auto">
+          {view.subject && <ChartSubject bus={bus.name} subject={view.subject} />}
           {view.subject && <MakeStream bus={bus.name} subject={view.subject} />}
           <AddColumn view={view} />
           <ExportButton view={view} />

@@ -28,9 +28,9 @@ export function AdapterDetails({ adapter }: { adapter: AdapterInfo }) {
   );
   const inStream = <Link href={viewUrl({ stream })}>the stream {stream}</Link>;
   return (
-    <div className="pane streams-main">
+    <div className="pane main-pane">
       <Heading kind="adapter" name={name} tag={`${adapter.direction} adapter`} adminUrl={adapter.admin_url} />
-      <div className="streams-sections">
+      <div className="sections">
         <dl className="facts">
           <Fact title="From">{input ? onBus : inStream}</Fact>
           <Fact title="To">{input ? inStream : onBus}</Fact>

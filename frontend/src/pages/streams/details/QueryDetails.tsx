@@ -12,14 +12,14 @@ export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) 
   const ccl = query.ccl.replaceAll("\r\n", "\n").trimEnd();
   const id = nodeId("query", name);
   return (
-    <div className="pane streams-main">
+    <div className="pane main-pane">
       <Heading kind="query" name={name} tag="query" adminUrl={query.admin_url}>
         <Button component={Link} href={viewUrl({ editor: true, query: name, ccl, run: true })}>
           Open in the editor
         </Button>
       </Heading>
       <CclEditor value={ccl} />
-      <div className="streams-sections query-sections">
+      <div className="sections query-sections">
         <dl className="facts">
           <StatusFacts {...query.status} />
         </dl>

@@ -1,11 +1,13 @@
 import { Button, Switch } from "@mantine/core";
-import { useMe } from "../../../api/queries";
+import { useMayOperate } from "../../../api/queries";
 import type { StreamInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { SidePane } from "../../../components/SidePane";
 import { Time } from "../../../components/Time";
 import { formatCount, formatLag, formatRate } from "../../../lib/format";
+import { MakeMetrics } from "../../metrics/make/MakeMetrics";
+import { StreamMetrics } from "../../metrics/StreamMetrics";
 import { backticked } from "../ccl";
 import { everyRow } from "../editor/starters";
 import { type Flow, neighbours, nodeId } from "../graph";
@@ -26,7 +28,7 @@ function timeRule({ time, time_column }: StreamInfo): string {
 function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
   const id = nodeId("stream", stream.name);
   return (
-    <div className="streams-sections">
+    <div className="sections">
       {stream.description && <span>{stream.description}</span>}
       <dl className="facts">
         <Fact title="Rate">{formatRate(stream.rate)} a second</Fact>
@@ -50,6 +52,7 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
         none="Only rows that are typed or posted"
       />
       <Related title="Read by" nodes={neighbours(flow, id, "after")} none="No query or adapter" />
+      <StreamMetrics stream={stream.name} />
       <section aria-label="Columns">
         <h3>Columns</h3>
         {stream.columns.map(({ name, type }) => (
@@ -72,8 +75,7 @@ interface Props {
 }
 
 export function StreamDetails({ stream, flow, view }: Props) {
-  const role = useMe()?.role;
-  const mayType = role === "operator" || role === "admin";
+  const mayType = useMayOperate();
   const live = useLiveQuery(
     { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside, history: HISTORY_ROWS },
     stream.columns,
@@ -86,7 +88,7 @@ export function StreamDetails({ stream, flow, view }: Props) {
     <Empty title="No rows yet">They appear here as they arrive.{mayType && " You can also type one."}</Empty>
   );
   return (
-    <div className="pane streams-main">
+    <div className="pane main-pane">
       <Heading
         kind="stream"
         name={stream.name}
@@ -96,6 +98,7 @@ export function StreamDetails({ stream, flow, view }: Props) {
         <Button component={Link} href={viewUrl({ editor: true, ccl: everyRow(stream), run: true })}>
           Query this
         </Button>
+        <MakeMetrics stream={stream.name} />
         {mayType && (
           <Button
             variant={view.typing ? "light" : "default"}
@@ -106,8 +109,8 @@ export function StreamDetails({ stream, flow, view }: Props) {
           </Button>
         )}
       </Heading>
-      <div className="streams-panes">
-        <div className="pane streams-main">
+      <div className="panes">
+        <div className="pane main-pane">
           {mayType && view.typing && <TypeRow stream={stream} />}
           <Results live={live} empty={empty}>
             {(stream.set_aside > 0 || view.aside) && (

@@ -2,10 +2,10 @@ import { Button, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { postJson } from "../../../api/http";
+import { mistakes } from "../../../api/mistakes";
 import type { Appended, ColumnInfo, StreamInfo } from "../../../api/types";
 import { parseTime, TimeInputError, type Zone, zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/zone";
-import { mistakes } from "../form";
 
 /** A time is meant in the zone that the page shows. What cannot be read here is the server's to judge. */
 function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {

@@ -53,7 +53,7 @@ export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing
   }
 
   return (
-    <div className="pane streams-main">
+    <div className="pane main-pane">
       <CclEditor
         value={ccl}
         problem={problem}

@@ -2,10 +2,10 @@ import { Button, Group, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { postJson } from "../../../api/http";
+import { mistakes } from "../../../api/mistakes";
 import type { QueryInfo } from "../../../api/types";
 import { navigate } from "../../../lib/address";
 import { announce } from "../../../lib/notices";
-import { mistakes } from "../form";
 import { viewUrl } from "../view";
 
 interface Props {

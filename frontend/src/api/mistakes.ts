@@ -1,4 +1,4 @@
-import { ApiError } from "../../api/http";
+import { ApiError } from "./http";
 
 /** Sorts a refusal: to the box that its `part` names, or else under "" for the form as a whole. */
 export function mistakes(error: Error | null, boxes: readonly string[]): Map<string, string> {

@@ -1,0 +1,115 @@
+import { useComputedColorScheme } from "@mantine/core";
+import { useElementSize } from "@mantine/hooks";
+import { useEffect, useRef, useState } from "react";
+import uPlot from "uplot";
+import type { Chart } from "../api/types";
+import { formatShortTime } from "../lib/time";
+import { useZone } from "../lib/zone";
+import { type Colours, colourProperty, useLineColours } from "./colours";
+import { plotOptions, pointsOf, type Scene, type Span, type Threshold } from "./plot";
+import { between, type TimeRange } from "./range";
+import { formatMeasure } from "./units";
+import "./MetricChart.css";
+
+interface Props {
+  label: string;
+  chart: Chart;
+  unit?: string;
+  /** Horizontal lines. The axis reaches them all. */
+  thresholds?: readonly Threshold[];
+  /** Shaded stretches of time. */
+  spans?: readonly Span[];
+  /** For a caller that shows the lines' colours too. */
+  colours?: Colours;
+  /** Lets the user drag across a range. */
+  onZoom?(range: TimeRange): void;
+}
+
+function Swatch({ place }: { place: number }) {
+  return <i className="swatch" style={{ background: `var(${colourProperty(place)})` }} />;
+}
+
+/** A measurement over time. It fills its parent, which must have a height. */
+export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZoom, ...props }: Props) {
+  const { ref: host, width, height } = useElementSize<HTMLDivElement>();
+  const [slot, setSlot] = useState<number | null>(null);
+  const zone = useZone();
+  const scheme = useComputedColorScheme();
+  const ownColours = useLineColours(props.chart.lines);
+  const placeOf = (line: { label: string }) => (props.colours ?? ownColours).get(line.label) ?? 0;
+  const chart = { ...props.chart, lines: props.chart.lines.toSorted((a, b) => placeOf(a) - placeOf(b)) };
+  const iso = (ms: number) => new Date(ms).toISOString().replace(".000", "");
+
+  const now: Scene = {
+    chart,
+    unit,
+    thresholds,
+    spans,
+    onPoint: setSlot,
+    onZoom: onZoom && ((sinceMs, untilMs) => onZoom(between(iso(sinceMs), iso(untilMs)))),
+  };
+  const scene = useRef(now);
+  useEffect(() => {
+    scene.current = now;
+  });
+
+  const plot = useRef<uPlot>(null);
+  const places = JSON.stringify(chart.lines.map(placeOf));
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a canvas must be drawn again in the new theme's colours
+  useEffect(() => {
+    if (!host.current) return;
+    const options = plotOptions(host.current, JSON.parse(places), zone, () => scene.current);
+    const made = new uPlot(options, pointsOf(scene.current.chart), host.current);
+    plot.current = made;
+    return () => made.destroy();
+  }, [host, places, zone, scheme]);
+
+  const marks = JSON.stringify([unit, thresholds, spans]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: all that is drawn, but not the pointer's slot
+  useEffect(() => {
+    plot.current?.setSize({ width, height });
+    plot.current?.setData(pointsOf(scene.current.chart));
+  }, [props.chart, marks, width, height, places, zone, scheme]);
+
+  const pointedMs = slot === null ? undefined : chart.times_ms[slot];
+  return (
+    <figure className="metric-chart">
+      <div className="metric-chart-plot" data-zooms={Boolean(onZoom)}>
+        <div ref={host} role="img" aria-label={`Chart of ${label}`} />
+        {slot !== null && pointedMs !== undefined && (
+          <div
+            className="metric-chart-values"
+            role="tooltip"
+            data-side={slot < chart.times_ms.length / 2 ? "right" : "left"}
+          >
+            <b>
+              {formatShortTime(iso(pointedMs), zone)}
+              {chart.is_open && slot === chart.times_ms.length - 1 && ", unfinished"}
+            </b>
+            {chart.lines.map((line) => {
+              const value = line.values[slot];
+              return (
+                <div key={line.label}>
+                  <Swatch place={placeOf(line)} />
+                  <span className="clip">{line.label}</span>
+                  <span className="push number">{value == null ? "–" : formatMeasure(value, unit)}</span>
+                </div>
+              );
+            })}
+          </div>
+        )}
+      </div>
+      <figcaption>
+        {chart.lines.map((line) => (
+          <span key={line.label} className="clip" title={line.label}>
+            <Swatch place={placeOf(line)} /> {line.label}
+          </span>
+        ))}
+        <span className="push">
+          Slots of {chart.slot}
+          {chart.is_open && "; the last is unfinished"}
+        </span>
+      </figcaption>
+    </figure>
+  );
+}

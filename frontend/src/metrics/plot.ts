@@ -1,0 +1,200 @@
+/** How uPlot draws a metric chart. It asks for the scene at each drawing, so one plot serves every frame. */
+
+import type uPlot from "uplot";
+import type { Chart } from "../api/types";
+import { chartOptions, MAX_LINES } from "../components/TimeChart";
+import type { Zone } from "../lib/time";
+import { colourProperty } from "./colours";
+import { formatTicks, tickStep } from "./units";
+
+export type Tone = "good" | "warn" | "bad" | "accent";
+
+export interface Threshold {
+  value: number;
+  label: string;
+  tone?: Tone;
+}
+
+export interface Span {
+  sinceMs: number;
+  /** Null while it goes on. */
+  untilMs: number | null;
+  tone?: Tone;
+}
+
+export interface Scene {
+  chart: Chart;
+  unit: string;
+  thresholds: readonly Threshold[];
+  spans: readonly Span[];
+  onPoint(slot: number | null): void;
+  onZoom?(sinceMs: number, untilMs: number): void;
+}
+
+const TICK_PIXELS = 44;
+const LEAST_DRAG_PIXELS = 6;
+
+/** The open slot is left out of the lines, and drawn by itself. */
+export function pointsOf({ times_ms, lines, is_open }: Chart): uPlot.AlignedData {
+  return [
+    times_ms.map((ms) => ms / 1000),
+    ...lines.map(({ values }) => (is_open ? values.with(-1, null) : values)),
+  ];
+}
+
+function timeExtent({ times_ms }: Chart): [number, number] {
+  const [first, last] = [(times_ms[0] ?? 0) / 1000, (times_ms.at(-1) ?? 0) / 1000];
+  const margin = times_ms.length > 1 ? (last - first) / (times_ms.length - 1) / 2 : 30;
+  return [first - margin, last + margin];
+}
+
+function valueExtent({ chart, thresholds }: Scene): [number, number] {
+  let [low, high] = [0, 0];
+  for (const value of [
+    ...chart.lines.flatMap(({ values }) => values),
+    ...thresholds.map((each) => each.value),
+  ]) {
+    [low, high] = [Math.min(low, value ?? 0), Math.max(high, value ?? 0)];
+  }
+  return low === high ? [0, 1] : [low * 1.08, high * 1.08];
+}
+
+function valueTicks(plot: uPlot, low: number, high: number, { chart, unit }: Scene): number[] {
+  const count = Math.max(2, plot.bbox.height / devicePixelRatio / TICK_PIXELS);
+  const counts =
+    !unit && chart.lines.every(({ values }) => values.every((each) => Number.isInteger(each ?? 0)));
+  const step = Math.max(tickStep(low, high, count, unit), counts ? 1 : 0);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
+/** A value between two gaps has no line to show it. */
+function lonePoints(plot: uPlot, series: number, showsAll: boolean): number[] | null {
+  const values = Array.from<number | null | undefined>(plot.data[series] ?? []);
+  if (showsAll) return null;
+  return values.flatMap((value, at) =>
+    value != null && values[at - 1] == null && values[at + 1] == null ? at : [],
+  );
+}
+
+function dashed({ ctx }: uPlot, from: [number, number], to: [number, number]): void {
+  ctx.setLineDash([4 * devicePixelRatio, 3 * devicePixelRatio]);
+  ctx.beginPath();
+  ctx.moveTo(...from);
+  ctx.lineTo(...to);
+  ctx.stroke();
+  ctx.setLineDash([]);
+}
+
+export function plotOptions(
+  host: HTMLElement,
+  places: number[],
+  zone: Zone,
+  scene: () => Scene,
+): uPlot.Options {
+  const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
+  const strokes = places.map((place) => colour(colourProperty(place)));
+  const base = chartOptions(host, [], zone);
+  const x = (plot: uPlot, ms: number) => plot.valToPos(ms / 1000, "x", true);
+  const y = (plot: uPlot, value: number) => plot.valToPos(value, "y", true);
+
+  function shade(plot: uPlot, from: number, to: number, tone: string): void {
+    const { left, top, width, height } = plot.bbox;
+    const [start, end] = [Math.max(left, from), Math.min(left + width, to)];
+    if (end < start) return;
+    plot.ctx.globalAlpha = 0.13;
+    plot.ctx.fillStyle = colour(`--${tone}`);
+    plot.ctx.fillRect(start, top, Math.max(end - start, 2), height);
+  }
+
+  function drawSpans(plot: uPlot): void {
+    const { chart, spans } = scene();
+    for (const { sinceMs, untilMs, tone = "bad" } of spans) {
+      shade(plot, x(plot, sinceMs), untilMs === null ? Infinity : x(plot, untilMs), tone);
+    }
+    const [open = 0, before = 0] = [chart.times_ms.at(-1), chart.times_ms.at(-2)];
+    if (chart.is_open) shade(plot, x(plot, (open + before) / 2), Infinity, "faint");
+  }
+
+  function drawOpenSlot(plot: uPlot): void {
+    const { times_ms, lines, is_open } = scene().chart;
+    const { ctx } = plot;
+    const last = times_ms.length - 1;
+    for (const [index, { values }] of is_open ? lines.entries() : []) {
+      const place = (at: number): [number, number] => [x(plot, times_ms[at] ?? 0), y(plot, values[at] ?? 0)];
+      if (values[last] == null) continue;
+      ctx.strokeStyle = strokes[index] ?? "";
+      ctx.fillStyle = colour("--surface");
+      if (values[last - 1] != null) dashed(plot, place(last - 1), place(last));
+      ctx.beginPath();
+      ctx.arc(...place(last), 3 * devicePixelRatio, 0, 2 * Math.PI);
+      ctx.fill();
+      ctx.stroke();
+    }
+  }
+
+  function drawThresholds(plot: uPlot): void {
+    const { ctx, bbox } = plot;
+    ctx.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
+    ctx.textAlign = "left";
+    ctx.textBaseline = "bottom";
+    for (const { value, label, tone = "bad" } of scene().thresholds) {
+      const level = y(plot, value);
+      ctx.strokeStyle = ctx.fillStyle = colour(`--${tone}`);
+      dashed(plot, [bbox.left, level], [bbox.left + bbox.width, level]);
+      ctx.fillText(label, bbox.left + 6 * devicePixelRatio, level - 2 * devicePixelRatio);
+    }
+  }
+
+  // uPlot remembers the canvas's styles, so they are put back.
+  const apart = (draw: (plot: uPlot) => void) => (plot: uPlot) => {
+    plot.ctx.save();
+    plot.ctx.lineWidth = 1.5 * devicePixelRatio;
+    draw(plot);
+    plot.ctx.restore();
+  };
+
+  function zoom(plot: uPlot): void {
+    const { left, width } = plot.select;
+    if (width < LEAST_DRAG_PIXELS) return;
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    scene().onZoom?.(
+      Math.floor(plot.posToVal(left, "x")) * 1000,
+      Math.ceil(plot.posToVal(left + width, "x")) * 1000,
+    );
+  }
+
+  return {
+    ...base,
+    width: 0,
+    height: 0,
+    legend: { show: false },
+    cursor: { y: false, drag: { x: Boolean(scene().onZoom), setScale: false, dist: LEAST_DRAG_PIXELS } },
+    scales: { x: { range: () => timeExtent(scene().chart) }, y: { range: () => valueExtent(scene()) } },
+    axes: [
+      base.axes?.[0] ?? {},
+      {
+        ...base.axes?.[1],
+        splits: (plot, _axis, low, high) => valueTicks(plot, low, high, scene()),
+        values: (_plot, ticks) => formatTicks(ticks, scene().unit),
+      },
+    ],
+    series: [
+      {},
+      ...places.map(
+        (place, index): uPlot.Series => ({
+          stroke: strokes[index],
+          dash: place < MAX_LINES ? undefined : [2, 3],
+          width: 1.5,
+          points: { size: 5, space: 16, fill: strokes[index], filter: lonePoints },
+        }),
+      ),
+    ],
+    hooks: {
+      drawClear: [apart(drawSpans)],
+      draw: [apart(drawOpenSlot), apart(drawThresholds)],
+      setCursor: [(plot) => scene().onPoint(plot.cursor.idx ?? null)],
+      setSelect: [zoom],
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { useMutation } from "@tanstack/react-query";
+import { useMayOperate } from "../../api/queries";
+import type { WatchInfo } from "../../api/types";
+import { IconButton } from "../../components/IconButton";
+import { IconChartLine } from "../../components/icons";
+import { navigate } from "../../lib/address";
+import { announceFailure } from "../../lib/notices";
+import { addWatch, watchUrl } from "./watches";
+
+/** Traffic's way to a chart: it watches the subject from now on. */
+export function ChartSubject({ bus, subject }: WatchInfo) {
+  const watch = useMutation({
+    mutationFn: () => addWatch({ bus, subject }),
+    onSuccess: ({ items }) => {
+      // Whether spaces around a subject count depends on the kind of bus.
+      const kept = items.some((each) => each.bus === bus && each.subject === subject);
+      navigate(watchUrl({ bus, subject: kept ? subject : subject.trim() }));
+    },
+    onError: (error) => announceFailure("The subject cannot be charted", error),
+  });
+  if (!useMayOperate()) return null;
+  return (
+    <IconButton
+      icon={IconChartLine}
+      label="Chart this subject"
+      loading={watch.isPending}
+      onClick={() => watch.mutate()}
+    />
+  );
+}

@@ -1,0 +1,138 @@
+import { Button } from "@mantine/core";
+import type { ComponentType } from "react";
+import { apiUrl } from "../../api/http";
+import { useMe } from "../../api/queries";
+import type { HierarchyInfo, SchemaInfo } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { Link } from "../../components/Link";
+import { StateLabel, TONES } from "../../components/StateLabel";
+import { counted, formatCount, formatLag } from "../../lib/format";
+import { viewUrl as streamsUrl } from "../streams/view";
+import { Explorer } from "./explore/Explorer";
+import { Assets } from "./lists/Assets";
+import { Facts } from "./lists/Facts";
+import { Nodes } from "./lists/Nodes";
+import { SetAside } from "./lists/SetAside";
+import { Watches } from "./lists/Watches";
+import { type MetricsView, rangeOf, type Scope, viewUrl } from "./view";
+import { TRAFFIC_SCHEMA } from "./watches";
+
+interface Tab {
+  name: string;
+  title: string;
+  content: ComponentType<Scope>;
+  fits?(scope: Scope): boolean;
+}
+
+const CHART: Tab = { name: "", title: "Chart", content: Explorer };
+const TABS: Tab[] = [
+  CHART,
+  { name: "nodes", title: "Nodes", content: Nodes },
+  { name: "facts", title: "Facts", content: Facts, fits: ({ schema }) => schema.retains_facts },
+  {
+    name: "assets",
+    title: "Assets",
+    content: Assets,
+    fits: ({ hierarchy }) => hierarchy.asset_name !== null,
+  },
+  {
+    name: "watches",
+    title: "Watches",
+    content: Watches,
+    fits: ({ schema }) => schema.name === TRAFFIC_SCHEMA,
+  },
+  {
+    name: "aside",
+    title: "Set aside",
+    content: SetAside,
+    fits: ({ schema }) => !schema.built_in || schema.set_aside > 0,
+  },
+];
+
+function Trouble({ problem, status, filling }: SchemaInfo) {
+  const tone = TONES[status.state];
+  const banner = (shade: string, text: string) => (
+    <div className="banner" data-tone={shade} role="status">
+      {text}
+    </div>
+  );
+  if (problem) return banner("bad", `This schema cannot be used: ${problem}`);
+  if (status.state === "disabled")
+    return banner("warn", "This schema is disabled, so it counts nothing new.");
+  if (tone !== "good" && status.last_error) return banner(tone, `${status.state}: ${status.last_error}`);
+  return filling && banner("warn", "Retained facts are still being counted, so figures may be too low.");
+}
+
+function Foot({ schema, view }: Pick<Scope, "schema" | "view">) {
+  const { status, stream, facts, set_aside, name } = schema;
+  return (
+    <footer className="pane-foot">
+      <StateLabel state={status.state} />
+      <span>{counted(facts, "fact")}</span>
+      {set_aside > 0 && (
+        <Link className="warn" href={viewUrl({ ...view, tab: "aside" })}>
+          {formatCount(set_aside)} set aside
+        </Link>
+      )}
+      {status.dropped > 0 && <span className="warn">{formatCount(status.dropped)} dropped</span>}
+      <span>{formatLag(status.lag_ms)} behind</span>
+      {stream && (
+        <span>
+          From the stream <Link href={streamsUrl({ stream })}>{stream}</Link>
+        </span>
+      )}
+      <span className="push">Slots follow {schema.time_zone}</span>
+      {!schema.problem && (
+        <a href={apiUrl(`/metrics/schemas/${encodeURIComponent(name)}/xml`)} download>
+          Download the XML
+        </a>
+      )}
+    </footer>
+  );
+}
+
+interface Props {
+  schema: SchemaInfo;
+  hierarchy: HierarchyInfo | undefined;
+  view: MetricsView;
+}
+
+export function SchemaPane({ schema, hierarchy, view }: Props) {
+  const admin = useMe()?.role === "admin";
+  const scope = hierarchy && { schema, hierarchy, view, range: rangeOf(view, hierarchy) };
+  const tabs = scope ? TABS.filter(({ fits }) => fits?.(scope) ?? true) : [];
+  const tab = tabs.find(({ name }) => name === view.tab) ?? CHART;
+  return (
+    <div className="pane main-pane">
+      <header className="page-bar details-head">
+        <h2 className="clip" title={hierarchy?.description}>
+          {hierarchy ? `${schema.label}: ${hierarchy.label}` : schema.label}
+        </h2>
+        <span className="push" />
+        {tabs.map(({ name, title }) => (
+          <Link
+            key={name}
+            href={viewUrl({ ...view, tab: name })}
+            aria-current={name === tab.name ? "page" : undefined}
+          >
+            {title}
+          </Link>
+        ))}
+        {admin && (
+          <span>
+            <Button component="a" href={schema.admin_url} variant="default">
+              Manage in the admin
+            </Button>
+          </span>
+        )}
+      </header>
+      <Trouble {...schema} />
+      {scope ? (
+        <tab.content {...scope} />
+      ) : (
+        <Empty title="There is nothing to chart">An admin can change the schema's XML in the admin.</Empty>
+      )}
+      <Foot schema={schema} view={view} />
+    </div>
+  );
+}

@@ -1,0 +1,40 @@
+import { Empty } from "../../../components/Empty";
+import { formatTime } from "../../../lib/time";
+import { useZone } from "../../../lib/zone";
+import { Plain } from "../../../metrics/Measure";
+import { ScopeBar, scopeParams } from "../ScopeBar";
+import type { Scope } from "../view";
+import { Listing, useListing } from "./listing";
+
+type Fact = Record<string, unknown>;
+
+export function Facts(scope: Scope) {
+  const { schema, hierarchy, view, range } = scope;
+  const zone = useZone();
+  const listing = useListing<Fact>("/metrics/facts", scopeParams(scope), [hierarchy.path, view.path, range]);
+  const columns = schema.attributes.map(({ name, label, datatype }) => ({
+    title: label,
+    numeric: ["INTEGER", "LONG", "DOUBLE"].includes(datatype),
+    cell: ({ [name]: value }: Fact) =>
+      datatype === "TIMESTAMP" && typeof value === "string" ? (
+        formatTime(value, zone)
+      ) : (
+        <Plain value={value} />
+      ),
+  }));
+  return (
+    <>
+      <ScopeBar scope={scope} />
+      <Listing
+        label="Facts"
+        listing={listing}
+        columns={columns}
+        empty={
+          <Empty title="No retained facts">
+            There are none for this key and time range, or they have been purged.
+          </Empty>
+        }
+      />
+    </>
+  );
+}

@@ -1,0 +1,55 @@
+import { Loader } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { apiQuery } from "../../../api/queries";
+import type { FunctionInfo, FunctionList } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import type { Column } from "../../../components/StatusTable";
+import { Table } from "./listing";
+
+const COLUMNS: Column<FunctionInfo>[] = [
+  { title: "Function", width: 220, cell: ({ name }) => <span className="mono">{name}</span> },
+  { title: "Category", width: 120, cell: ({ category }) => category },
+  { title: "Gives", cell: ({ description }) => description },
+  {
+    title: "Type",
+    width: 150,
+    cell: ({ datatype, multivalued }) => (multivalued ? "Several values" : (datatype ?? "The attribute's")),
+  },
+  {
+    title: "Parameters",
+    cell: ({ parameters }) =>
+      parameters.map(({ name, description, required, datatypes }) => (
+        <div key={name} title={datatypes.join(", ")}>
+          <span className="mono">{name}</span> <span className="dim">{description}</span>{" "}
+          {!required && <span className="tag">optional</span>}
+        </div>
+      )),
+  },
+  {
+    title: "A node stores",
+    width: 180,
+    cell: ({ context }) => <span className="dim">{context.join(", ")}</span>,
+  },
+];
+
+export function Functions() {
+  const { data, error } = useQuery(apiQuery<FunctionList>("/metrics/functions"));
+  if (error) return <Empty title="The functions cannot be listed">{error.message}</Empty>;
+  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  return (
+    <>
+      {data.broken.map((problem) => (
+        <div key={problem} className="banner" data-tone="bad">
+          {problem}
+        </div>
+      ))}
+      <div className="metrics-scroll">
+        <Table label="Functions" wraps columns={COLUMNS} rows={data.items} />
+      </div>
+      <p className="metrics-note">
+        Any other percentile works too, such as System.TP75. Installed packages add functions through the
+        entry point busboard.metric_functions.
+      </p>
+    </>
+  );
+}

@@ -1,0 +1,32 @@
+import type { SetAsideInfo } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import type { Column } from "../../../components/StatusTable";
+import { Time } from "../../../components/Time";
+import type { Scope } from "../view";
+import { Listing, useListing } from "./listing";
+
+const COLUMNS: Column<SetAsideInfo>[] = [
+  { title: "Set aside at", width: 160, cell: ({ time }) => <Time iso={time} /> },
+  { title: "Reason", cell: ({ reason }) => reason },
+  { title: "Fact", cell: ({ fact }) => <span className="mono">{fact}</span> },
+];
+
+export function SetAside({ schema }: Scope) {
+  const listing = useListing<SetAsideInfo>(
+    `/metrics/schemas/${encodeURIComponent(schema.name)}/set-aside`,
+    {},
+  );
+  return (
+    <Listing
+      label="Facts set aside"
+      wraps
+      listing={listing}
+      columns={COLUMNS}
+      empty={
+        <Empty title="No fact has been set aside">
+          One is when it does not fit the schema, as with a wrong type or no time.
+        </Empty>
+      }
+    />
+  );
+}

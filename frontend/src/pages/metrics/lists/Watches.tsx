@@ -1,0 +1,103 @@
+import { Button, Loader, NativeSelect, TextInput } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { type FormEvent, useState } from "react";
+import { remove } from "../../../api/http";
+import { useTopic } from "../../../api/live";
+import { apiQuery, useMayOperate } from "../../../api/queries";
+import type { WatchInfo, WatchList } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { IconButton } from "../../../components/IconButton";
+import { IconX } from "../../../components/icons";
+import { Link } from "../../../components/Link";
+import type { Column } from "../../../components/StatusTable";
+import { announceFailure } from "../../../lib/notices";
+import { addWatch, WATCHES_PATH, watchUrl } from "../watches";
+import { Table } from "./listing";
+
+function AddWatch({ onAdded }: { onAdded(): void }) {
+  const buses = useTopic("buses", {}).frame?.items.map(({ name }) => name) ?? [];
+  const [chosen, setChosen] = useState("");
+  const [subject, setSubject] = useState("");
+  const bus = chosen || (buses[0] ?? "");
+  const add = useMutation({
+    mutationFn: () => addWatch({ bus, subject }),
+    onSuccess: () => {
+      setSubject("");
+      onAdded();
+    },
+  });
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    add.mutate();
+  }
+
+  return (
+    <form className="metrics-tools watch-form" onSubmit={submit} onChange={() => add.reset()}>
+      <NativeSelect
+        size="xs"
+        aria-label="Bus"
+        data={buses}
+        value={bus}
+        onChange={(event) => setChosen(event.currentTarget.value)}
+      />
+      <TextInput
+        required
+        size="xs"
+        w={360}
+        aria-label="Subject or pattern"
+        placeholder="Subject or pattern"
+        value={subject}
+        error={add.error?.message}
+        onChange={(event) => setSubject(event.currentTarget.value)}
+      />
+      <Button type="submit" loading={add.isPending}>
+        Watch
+      </Button>
+    </form>
+  );
+}
+
+export function Watches() {
+  const mayChange = useMayOperate();
+  const { data, error, refetch } = useQuery({ ...apiQuery<WatchList>(WATCHES_PATH), gcTime: 0 });
+  const stop = useMutation({
+    mutationFn: (watch: WatchInfo) => remove(WATCHES_PATH, watch),
+    onSuccess: () => refetch(),
+    onError: (failure) => announceFailure("The subject is still watched", failure),
+  });
+  if (error) return <Empty title="The watches cannot be listed">{error.message}</Empty>;
+  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  const columns: Column<WatchInfo>[] = [
+    { title: "Bus", width: 200, cell: ({ bus }) => bus },
+    { title: "Subject or pattern", cell: (watch) => <Link href={watchUrl(watch)}>{watch.subject}</Link> },
+    {
+      title: "",
+      numeric: true,
+      cell: (watch) =>
+        mayChange && (
+          <IconButton
+            icon={IconX}
+            size={20}
+            label={`Stop watching ${watch.subject}`}
+            onClick={() => stop.mutate(watch)}
+          />
+        ),
+    },
+  ];
+  return (
+    <>
+      {mayChange && <AddWatch onAdded={() => refetch()} />}
+      {data.items.length ? (
+        <div className="metrics-scroll">
+          <Table label="Watches" columns={columns} rows={data.items} />
+        </div>
+      ) : (
+        <Empty title="No subject is watched">
+          A watched subject or pattern gets a chart of its own.{" "}
+          {mayChange ? "Add one above." : "An operator can add one."}
+        </Empty>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,70 @@
+import { Button, Loader, Modal, NativeSelect } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { useTopic } from "../../../api/live";
+import { apiQuery, useMe } from "../../../api/queries";
+import type { FunctionList } from "../../../api/types";
+import { IconChartLine } from "../../../components/icons";
+import { NoStreams } from "../../streams/NoStreams";
+import { MetricsForm } from "./MetricsForm";
+
+// It reads other measurements, which only the XML can declare.
+const NEEDS_XML = "System.EXPRESSION";
+
+function Choice({ fixed, onClose }: { fixed: string | undefined; onClose(): void }) {
+  const dataflow = useTopic("dataflow", {});
+  const schemas = useTopic("metric_schemas", {});
+  const functions = useQuery(apiQuery<FunctionList>("/metrics/functions"));
+  const [chosen, setChosen] = useState(fixed);
+  const problem = dataflow.problem?.detail ?? schemas.problem?.detail ?? functions.error?.message;
+  if (problem) return <p className="bad">{problem}</p>;
+  if (!dataflow.frame || !schemas.frame || !functions.data)
+    return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  const { streams } = dataflow.frame;
+  const stream = streams.find(({ name }) => name === chosen) ?? streams[0];
+  if (!stream) return <NoStreams />;
+  return (
+    <>
+      {!fixed && (
+        <NativeSelect
+          size="xs"
+          mb="sm"
+          label="From the stream"
+          data={streams.map(({ name }) => name)}
+          value={stream.name}
+          onChange={(event) => setChosen(event.currentTarget.value)}
+        />
+      )}
+      <MetricsForm
+        key={stream.name}
+        stream={stream}
+        functions={functions.data.items.filter(({ name }) => name !== NEEDS_XML)}
+        taken={schemas.frame.items.map(({ name }) => name)}
+        onClose={onClose}
+      />
+    </>
+  );
+}
+
+/** Without a stream, the form asks for one. */
+export function MakeMetrics({ stream }: { stream?: string }) {
+  const [opened, { open, close }] = useDisclosure();
+  if (useMe()?.role !== "admin") return null;
+  return (
+    <>
+      <Button variant="default" leftSection={<IconChartLine size={14} />} onClick={open}>
+        Make metrics
+      </Button>
+      <Modal
+        opened={opened}
+        onClose={close}
+        title={stream ? `Make metrics from ${stream}` : "Make metrics"}
+        size={780}
+        closeOnClickOutside={false}
+      >
+        <Choice fixed={stream} onClose={close} />
+      </Modal>
+    </>
+  );
+}

@@ -1,0 +1,182 @@
+import {
+  Autocomplete,
+  Button,
+  Checkbox,
+  Group,
+  MultiSelect,
+  NativeSelect,
+  NumberInput,
+  Stack,
+  TextInput,
+} from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { type FormEvent, useState } from "react";
+import { postJson } from "../../../api/http";
+import { mistakes } from "../../../api/mistakes";
+import type { FunctionInfo, MakeMetrics, SchemaInfo, StreamInfo } from "../../../api/types";
+import { IconPlus } from "../../../components/icons";
+import { navigate } from "../../../lib/address";
+import { viewUrl } from "../view";
+import { MeasurementLine } from "./MeasurementLine";
+import { canGroupBy, measure, propose } from "./proposal";
+import "./MetricsForm.css";
+
+type Unit = MakeMetrics["time_units"][number];
+
+const UNITS: Unit[] = ["SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MONTH", "QUARTER", "YEAR"];
+const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
+const MOST_DAYS = 36_500;
+
+interface Props {
+  stream: StreamInfo;
+  functions: readonly FunctionInfo[];
+  /** The names of the schemas that exist. */
+  taken: readonly string[];
+  onClose(): void;
+}
+
+export function MetricsForm({ stream, functions, taken, onClose }: Props) {
+  const [draft, setDraft] = useState(() => propose(stream, taken));
+  const make = useMutation({
+    mutationFn: () => postJson<SchemaInfo>("/metrics/schemas", { ...draft, name: draft.name.trim() }),
+    onSuccess: ({ name, hierarchies }) => {
+      onClose();
+      navigate(viewUrl({ hierarchy: hierarchies[0]?.path ?? name }));
+    },
+  });
+  const wrong = mistakes(make.error, ["name", "dimensions", "time_column", "time_zone", "measurements"]);
+  const { measurements } = draft;
+  const times = stream.columns.filter(({ type }) => type === "timestamp" || type === "long");
+
+  function change(changes: Partial<MakeMetrics>): void {
+    make.reset();
+    setDraft({ ...draft, ...changes });
+  }
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    make.mutate();
+  }
+
+  const days = (key: "keep_days" | "keep_facts_days", label: string, placeholder: string) => (
+    <NumberInput
+      size="xs"
+      label={label}
+      placeholder={placeholder}
+      max={MOST_DAYS}
+      clampBehavior="strict"
+      allowDecimal={false}
+      allowNegative={false}
+      hideControls
+      value={draft[key] || ""}
+      onChange={(value) => change({ [key]: Number(value) })}
+    />
+  );
+  const alert = (part: string) =>
+    wrong.has(part) && (
+      <span className="bad" role="alert">
+        {wrong.get(part)}
+      </span>
+    );
+
+  return (
+    <form onSubmit={submit}>
+      <Stack gap="sm">
+        <Group grow align="start" gap="xs">
+          <TextInput
+            required
+            size="xs"
+            label="Name of the schema"
+            value={draft.name}
+            error={wrong.get("name")}
+            onChange={(event) => change({ name: event.currentTarget.value })}
+          />
+          <MultiSelect
+            size="xs"
+            label="Group by, from the top down"
+            placeholder={draft.dimensions.length ? undefined : "Only by time"}
+            hidePickedOptions
+            data={stream.columns.filter(canGroupBy).map(({ name }) => name)}
+            value={draft.dimensions}
+            error={wrong.get("dimensions")}
+            onChange={(dimensions) => change({ dimensions })}
+          />
+        </Group>
+        <div className="draft-measurements">
+          {["Measure", "Of", "Name", "Unit", ""].map((title) => (
+            <small key={title}>{title}</small>
+          ))}
+          {[...measurements.entries()].map(([place, each]) => (
+            <MeasurementLine
+              key={place}
+              number={place + 1}
+              draft={each}
+              columns={stream.columns}
+              functions={functions}
+              onChange={(changed) => change({ measurements: measurements.with(place, changed) })}
+              onRemove={() => change({ measurements: measurements.toSpliced(place, 1) })}
+            />
+          ))}
+        </div>
+        {alert("measurements")}
+        <Button
+          size="compact-xs"
+          variant="subtle"
+          mr="auto"
+          leftSection={<IconPlus size={14} />}
+          onClick={() => change({ measurements: [...measurements, measure("System.COUNT")] })}
+        >
+          Add a measurement
+        </Button>
+        <Checkbox.Group
+          size="xs"
+          label="Slots of time"
+          value={draft.time_units}
+          onChange={(units) => change({ time_units: units as Unit[] })}
+        >
+          <Group gap="md" mt={4}>
+            {UNITS.map((unit) => (
+              <Checkbox key={unit} size="xs" value={unit} label={`${unit.toLowerCase()}s`} />
+            ))}
+          </Group>
+        </Checkbox.Group>
+        <Group grow align="start" gap="xs">
+          <NativeSelect
+            size="xs"
+            label="A fact's time"
+            data={[
+              { value: "", label: "That of its row" },
+              ...times.map(({ name, type }) => ({
+                value: name,
+                label: type === "long" ? `${name}, as ms since 1970` : `The column ${name}`,
+              })),
+            ]}
+            value={draft.time_column}
+            error={wrong.get("time_column")}
+            onChange={(event) => change({ time_column: event.currentTarget.value })}
+          />
+          <Autocomplete
+            size="xs"
+            label="Time zone of the slots"
+            data={ZONES}
+            limit={8}
+            value={draft.time_zone}
+            error={wrong.get("time_zone")}
+            onChange={(time_zone) => change({ time_zone })}
+          />
+          {days("keep_days", "Days to keep the slots", "For ever")}
+          {days("keep_facts_days", "Days to keep the facts", "Keep none")}
+        </Group>
+        {alert("")}
+        <Group gap="xs" justify="end">
+          <Button variant="default" onClick={onClose}>
+            Cancel
+          </Button>
+          <Button type="submit" loading={make.isPending}>
+            Create the metrics
+          </Button>
+        </Group>
+      </Stack>
+    </form>
+  );
+}

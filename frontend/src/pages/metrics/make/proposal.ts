@@ -1,0 +1,101 @@
+/** What a stream's columns suggest measuring. */
+
+import type { ColumnInfo, DraftMeasurement, FunctionInfo, MakeMetrics, StreamInfo } from "../../../api/types";
+
+type Parameter = FunctionInfo["parameters"][number];
+
+const DATATYPES: Partial<Record<ColumnInfo["type"], Parameter["datatypes"][number]>> = {
+  string: "STRING",
+  xml: "STRING",
+  boolean: "BOOLEAN",
+  integer: "INTEGER",
+  long: "LONG",
+  interval: "LONG",
+  float: "DOUBLE",
+  timestamp: "TIMESTAMP",
+};
+const UNIT_SUFFIXES = new Map(
+  Object.entries({ ns: "ns", us: "µs", micros: "µs", ms: "ms", millis: "ms", seconds: "s", bytes: "B" }),
+);
+const MEASURED_COLUMNS = 2;
+
+function words(name: string): string[] {
+  return (
+    name
+      .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? []
+  );
+}
+
+function capitalised(parts: readonly string[]): string {
+  return parts.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join("");
+}
+
+/** Grouping by such a column would make a key for each row, and its mean says nothing. */
+function isIdentifier({ name }: ColumnInfo): boolean {
+  return words(name).some((word) => ["id", "uuid", "seq", "sequence", "ts", "timestamp"].includes(word));
+}
+
+export function columnsFor({ datatypes }: Parameter, columns: readonly ColumnInfo[]): ColumnInfo[] {
+  return columns.filter(({ type }) => datatypes.some((each) => each === DATATYPES[type]));
+}
+
+export function canGroupBy({ type }: ColumnInfo): boolean {
+  return type in DATATYPES && type !== "timestamp";
+}
+
+function unitOf({ name, type }: ColumnInfo): string {
+  return type === "interval" ? "µs" : (UNIT_SUFFIXES.get(words(name).at(-1) ?? "") ?? "");
+}
+
+/** Such as AvgDuration, in µs, for System.AVG of duration_us. */
+export function nameAndUnit(fn: string, column?: ColumnInfo): { name: string; unit: string } {
+  const verb = fn.split(".").at(-1) ?? "";
+  const noun = words(column?.name ?? "").filter((word, index) => index === 0 || !UNIT_SUFFIXES.has(word));
+  const keepsUnit = column && fn.startsWith("System.") && !["COUNT", "HISTOGRAM"].includes(verb);
+  return {
+    name: (/^TP\d/.test(verb) ? verb : capitalised(words(verb))) + capitalised(noun),
+    unit: keepsUnit ? unitOf(column) : "",
+  };
+}
+
+export function measure(fn: string, column?: ColumnInfo): DraftMeasurement {
+  return { ...nameAndUnit(fn, column), function: fn, parameters: column ? { PARAM1: column.name } : {} };
+}
+
+export function propose(
+  { name, columns, time_column }: StreamInfo,
+  taken: readonly string[],
+): Required<MakeMetrics> {
+  const telling = columns.filter((column) => !isIdentifier(column) && column.name !== time_column);
+  const numbers = telling
+    .filter(({ type }) => ["integer", "long", "float", "interval"].includes(type))
+    .toSorted((a, b) => Number(!unitOf(a)) - Number(!unitOf(b)));
+  const measurements = [
+    measure("System.COUNT"),
+    ...numbers
+      .slice(0, MEASURED_COLUMNS)
+      .flatMap((column) =>
+        ["AVG", unitOf(column) ? "TP95" : "MAX"].map((verb) => measure(`System.${verb}`, column)),
+      ),
+  ];
+  let free = `${name}Metrics`;
+  for (let count = 2; taken.includes(free); count++) free = `${name}Metrics${count}`;
+  return {
+    name: free,
+    stream: name,
+    dimensions: telling
+      .filter(({ type }) => type === "string")
+      .slice(0, 1)
+      .map((column) => column.name),
+    time_column: "",
+    time_units: ["DAY", "HOUR", "MINUTE"],
+    time_zone: "UTC",
+    measurements: measurements.filter(
+      (each, index) => measurements.findIndex((other) => other.name === each.name) === index,
+    ),
+    keep_days: 0,
+    keep_facts_days: 1,
+  };
+}
