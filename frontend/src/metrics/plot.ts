@@ -31,7 +31,7 @@ export interface Scene {
   onZoom?(sinceMs: number, untilMs: number): void;
 }
 
-const TICK_PIXELS = 44;
+const TICK_PIXELS = 36;
 const LEAST_DRAG_PIXELS = 6;
 
 /** The open slot is left out of the lines, and drawn by itself. */
@@ -168,6 +168,7 @@ export function plotOptions(
     ...base,
     width: 0,
     height: 0,
+    padding: [12, 28, 0, 8],
     legend: { show: false },
     cursor: { y: false, drag: { x: Boolean(scene().onZoom), setScale: false, dist: LEAST_DRAG_PIXELS } },
     scales: { x: { range: () => timeExtent(scene().chart) }, y: { range: () => valueExtent(scene()) } },

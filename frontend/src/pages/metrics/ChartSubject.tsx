@@ -1,7 +1,7 @@
+import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useMayOperate } from "../../api/queries";
 import type { WatchInfo } from "../../api/types";
-import { IconButton } from "../../components/IconButton";
 import { IconChartLine } from "../../components/icons";
 import { navigate } from "../../lib/address";
 import { announceFailure } from "../../lib/notices";
@@ -20,11 +20,17 @@ export function ChartSubject({ bus, subject }: WatchInfo) {
   });
   if (!useMayOperate()) return null;
   return (
-    <IconButton
-      icon={IconChartLine}
-      label="Chart this subject"
+    <Button
+      size="compact-xs"
+      variant="subtle"
+      color="gray"
+      leftSection={<IconChartLine size={15} stroke={1.7} />}
+      aria-label="Chart this subject"
+      title="Chart this subject, counting from now on"
       loading={watch.isPending}
       onClick={() => watch.mutate()}
-    />
+    >
+      Chart
+    </Button>
   );
 }

@@ -1,7 +1,8 @@
 import { Button, Checkbox } from "@mantine/core";
 import type { KeyboardEvent, MouseEvent } from "react";
 import type { View, ViewRow } from "../../../api/types";
-import { IconArrowDown, IconArrowUp } from "../../../components/icons";
+import { IconButton } from "../../../components/IconButton";
+import { IconArrowDown, IconArrowUp, IconRefresh } from "../../../components/icons";
 import { Link } from "../../../components/Link";
 import { MAX_LINES } from "../../../components/TimeChart";
 import { navigate } from "../../../lib/address";
@@ -129,7 +130,18 @@ export function Rows({ scope, shown, colours, stale }: Props) {
       <table className="metrics-table" aria-label="Measurements">
         <thead>
           <tr>
-            {picks && <td className="metrics-pick" />}
+            {picks && (
+              <td className="metrics-pick">
+                {view.lines.length > 0 && (
+                  <IconButton
+                    icon={IconRefresh}
+                    size={16}
+                    label="Chart the first rows again"
+                    onClick={() => changeView({ lines: [] })}
+                  />
+                )}
+              </td>
+            )}
             {heading(shown.dimension, dimension?.label ?? shown.dimension, dimension?.description)}
             {measurements.map(({ name, label, description }) => heading(name, label, description))}
           </tr>

@@ -9,7 +9,14 @@ import { Table } from "./listing";
 const COLUMNS: Column<FunctionInfo>[] = [
   { title: "Function", width: 220, cell: ({ name }) => <span className="mono">{name}</span> },
   { title: "Category", width: 120, cell: ({ category }) => category },
-  { title: "Gives", cell: ({ description }) => description },
+  {
+    title: "Gives",
+    cell: ({ description, context }) => (
+      <>
+        {description} {context.length > 0 && <span className="dim">A node stores {context.join(", ")}.</span>}
+      </>
+    ),
+  },
   {
     title: "Type",
     width: 150,
@@ -24,11 +31,6 @@ const COLUMNS: Column<FunctionInfo>[] = [
           {!required && <span className="tag">optional</span>}
         </div>
       )),
-  },
-  {
-    title: "A node stores",
-    width: 180,
-    cell: ({ context }) => <span className="dim">{context.join(", ")}</span>,
   },
 ];
 
