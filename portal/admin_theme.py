@@ -37,6 +37,8 @@ UNFOLD = {
                     _page("Traffic", "swap_horiz", "traffic"),
                     _page("Streams", "account_tree", "streams"),
                     _page("Metrics", "monitoring", "metrics"),
+                    _page("Alerts", "notifications", "alerts"),
+                    _page("Dashboards", "grid_view", "dashboards"),
                 ]
             },
             {
@@ -50,6 +52,17 @@ UNFOLD = {
                     _link("Queries", "functions", "admin:streams_query_changelist"),
                     _link("Metric schemas", "schema", "admin:metrics_schema_changelist"),
                     _link("Watched subjects", "visibility", "admin:metrics_watch_changelist"),
+                ],
+            },
+            {
+                "title": "Alerts",
+                "separator": True,
+                "items": [
+                    _link("Rules", "rule", "admin:alerts_rule_changelist"),
+                    _link("Destinations", "send", "admin:alerts_destination_changelist"),
+                    _link("Schedules", "schedule", "admin:alerts_schedule_changelist"),
+                    _link("Mail server", "mail", "admin:alerts_mailserver_changelist"),
+                    _link("Dashboards", "grid_view", "admin:dashboards_dashboard_changelist"),
                 ],
             },
             {

@@ -10,7 +10,9 @@ from pydantic.json_schema import models_json_schema
 
 from portal.accounts.api import router as accounts_router
 from portal.accounts.authentication import VIEWER, docs_login_required
+from portal.alerts.api import router as alerts_router
 from portal.configuration.api import router as configuration_router
+from portal.dashboards.api import router as dashboards_router
 from portal.errors import ANSWERABLE, describe
 from portal.metrics.api import router as metrics_router
 from portal.runtime.api import router as runtime_router
@@ -33,6 +35,8 @@ for router in (
     traffic_router,
     streams_router,
     metrics_router,
+    alerts_router,
+    dashboards_router,
 ):
     api.add_router("", router)
 

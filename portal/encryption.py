@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
@@ -43,6 +44,24 @@ def decrypt(stored: str) -> dict[str, str]:
             "its secrets were stored under another secret key; restore secret.key or BUSBOARD_SECRET_KEY, "
             "or enter them again"
         ) from None
+
+
+def shown(stored: str) -> dict[str, str]:
+    """Each secret as it may be shown. None are, under a wrong key, so that they can be entered again."""
+    with suppress(SecretError):
+        return {name: value if variable_of(value) else STORED for name, value in decrypt(stored).items()}
+    return {}
+
+
+def updated(stored: str, given: Mapping[str, str]) -> str:
+    """STORED keeps a secret, and an empty one is removed. The same secrets give the same text."""
+    before = decrypt(stored) if shown(stored) else {}
+    for name in (name for name, value in given.items() if value == STORED and name not in before):
+        raise SecretError(f"this installation has no {name} stored; give it, or env:VARIABLE")
+    secrets = {name: before[name] if value == STORED else value for name, value in given.items() if value}
+    for value in secrets.values():
+        variable_of(value)
+    return stored if secrets and secrets == before else encrypt(secrets)
 
 
 def variable_of(value: str) -> str | None:

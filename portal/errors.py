@@ -20,6 +20,10 @@ class UnavailableError(BusboardError):
     """The same request may work a moment later."""
 
 
+class ConflictError(BusboardError):
+    """Somebody else has changed it since it was read."""
+
+
 class ParameterError(BusboardError):
     def __init__(self, part: str, detail: str, start: int | None = None, end: int | None = None) -> None:
         super().__init__(detail)
@@ -40,6 +44,7 @@ def describe(error: Exception) -> tuple[int, Problem]:
         NotFoundError: 404,
         NoStreamError: 404,
         ForbiddenError: 403,
+        ConflictError: 409,
         TransportError: 502,
         UnavailableError: 503,
     }

@@ -43,6 +43,9 @@ INSTALLED_APPS = [
     "portal.traffic",
     "portal.streams",
     "portal.metrics",
+    "portal.recordings",
+    "portal.alerts",
+    "portal.dashboards",
     "portal.demo",
 ]
 
@@ -102,7 +105,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "overview"
+LOGIN_REDIRECT_URL = "home"
 # Browsers share cookies between ports, so two installations on one host need different names.
 _cookie_suffix = hashlib.sha256(f"cookies:{SECRET_KEY}".encode()).hexdigest()[:6]
 SESSION_COOKIE_NAME = f"busboard_session_{_cookie_suffix}"
@@ -113,6 +116,9 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 SECURE_CROSS_ORIGIN_OPENER_POLICY = "same-origin" if SESSION_COOKIE_SECURE else None
 # Room for the largest message in base64.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * MAX_MESSAGE_BYTES
+
+# Recordings and uploads. Every process must see the same folder.
+MEDIA_ROOT = os.environ.get("BUSBOARD_FILES") or installation.home() / "files"
 
 STATIC_URL = f"{ROOT_PATH}static/"
 STATICFILES_DIRS = [PACKAGE_FOLDER / "static"]

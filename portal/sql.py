@@ -1,11 +1,11 @@
 """Bulk writes for SQLite and PostgreSQL alike, without the cost of a model instance for each row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 T = TypeVar("T")
 
@@ -38,3 +38,11 @@ def upsert(
                 f"DO {f'UPDATE SET {changes}' if updated else 'NOTHING'}",
                 list(chain.from_iterable(some)),
             )
+
+
+def delete_gradually(rows: QuerySet[Any], after_each: Callable[[], object] = lambda: None) -> int:
+    total = 0
+    while some := list(rows.values_list("pk", flat=True)[:_ROWS_PER_STATEMENT]):
+        total += rows.model.objects.filter(pk__in=some).delete()[0]
+        after_each()
+    return total

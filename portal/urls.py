@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 from portal import pages
 from portal.accounts import views as accounts
 from portal.api import api
+from portal.dashboards.views import home
 from portal.runtime.health import healthz
 
 urlpatterns = [
@@ -12,6 +13,9 @@ urlpatterns = [
     path("traffic", pages.application, name="traffic"),
     path("streams", pages.application, name="streams"),
     path("metrics", pages.application, name="metrics"),
+    path("alerts", pages.application, name="alerts"),
+    path("dashboards", pages.application, name="dashboards"),
+    path("home", home, name="home"),
     path("healthz", healthz),
     path("api/v1/", api.urls),
     path("", include("portal.accounts.urls")),

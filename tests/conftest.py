@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -20,7 +21,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def example_package(tmp_path_factory):
-    return install_example_package(tmp_path_factory.mktemp("packages"))
+    """A PYTHONPATH on which it is installed."""
+    folder = install_example_package(tmp_path_factory.mktemp("packages"))
+    return os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,8 @@ class MemoryCube:
         self.nodes: dict[LevelPlan, dict[NodeId, States]] = {
             level: {} for rollup in self._rollups for level in rollup.hierarchy.levels
         }
+        # By the latest batch.
+        self.changed: dict[LevelPlan, dict[NodeId, States]] = {}
 
     def add(self, rows: list[Row]) -> list[tuple[Row, str]]:
         """Returns the facts that were set aside, with the reasons. Large batches are the quickest."""
@@ -40,6 +42,7 @@ class MemoryCube:
                         del nodes[node_id]
                 for node_id, added in additions.items():
                     rollup.absorb(level, nodes.setdefault(node_id, {}), added)
+                self.changed[level] = {node_id: nodes[node_id] for node_id in additions}
         return set_aside
 
     def results(self) -> Iterator[dict[str, Any]]:

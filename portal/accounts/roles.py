@@ -23,6 +23,11 @@ class Principal:
     name: str
     role: Role
 
+    @property
+    def view(self) -> object:
+        """Equal for all who may read the same, so that they can share what is read."""
+        return self.role
+
     def require(self, role: Role) -> None:
         ranks = list(Role)
         if ranks.index(self.role) < ranks.index(role):

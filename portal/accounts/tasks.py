@@ -3,10 +3,10 @@ from django.utils import timezone
 
 from portal.accounts import throttle
 from portal.accounts.models import LoginAttempt, LoginLink
-from portal.celery import app
+from portal.celery import housekeeping
 
 
-@app.task
+@housekeeping
 def forget_expired_logins() -> None:
     SessionStore.clear_expired()
     LoginLink.objects.filter(expires__lt=timezone.now()).delete()

@@ -64,7 +64,7 @@ def login_by_link(request: HttpRequest, secret: str) -> HttpResponse:
         audit(user.principal, "login", f"user {user}", "with a link")
     elif not request.user.is_authenticated:
         return render(request, "accounts/spent_link.html", status=403)
-    return redirect("overview")
+    return redirect("home")
 
 
 def admin_login(request: HttpRequest) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""The commands that compute metrics over files."""
+"""The commands that compute metrics and judge rules over files."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -54,6 +54,27 @@ def rollup(
         for batch in file.batches():
             file.set_aside(cube.add(batch))
     print_lines(cube.results())
+
+
+@commands.command()
+def backtest(
+    rules: Annotated[Path, typer.Argument(metavar="RULES.yaml", show_default=False)],
+    schema_file: Annotated[Path, typer.Option("--schema", metavar="SCHEMA.xml")],
+    facts: Annotated[Path, typer.Option(metavar="FACTS", help="A .jsonl or .csv file; - is standard input.")],
+    columns: ColumnOption = None,
+    time_unit: TimeUnitOption = None,
+    time_zone: TimeZoneOption = None,
+    date_order: DateOrderOption = None,
+    decimal_mark: DecimalMarkOption = None,
+) -> None:
+    """Judge rules over a file of facts, and print a JSON object for each set and clear. It sends nothing."""
+    from portal.alerts.backtesting import Backtest
+
+    schema = schema_of(schema_file)
+    test = Backtest(rules, schema, remark)
+    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark)
+    with open_facts(facts, schema, columns, conventions) as file:
+        print_lines(test.transitions(fact for batch in file.batches() for fact in batch))
 
 
 def schema_of(path: Path) -> "MetricSchema":

@@ -1,6 +1,9 @@
 import os
+from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote
 
+from portal.client.alerts import receive
 from portal.client.http import Api, ClientError
 from portal.client.metrics import Schema
 
@@ -17,6 +20,22 @@ class Client:
 
     def functions(self) -> list[dict[str, Any]]:
         return list(self.api.get("/metrics/functions")["items"])
+
+    def actions(self) -> list[dict[str, Any]]:
+        return list(self.api.get("/actions")["items"])
+
+    def create_rule(self, name: str, **settings: Any) -> dict[str, Any]:
+        """The settings are those of the YAML. It replaces a rule of this name."""
+        return dict(self.api.request("PUT", f"/rules/{quote(name, safe='')}", body={"name": name} | settings))
+
+    def delete_rule(self, name: str) -> None:
+        self.api.request("DELETE", f"/rules/{quote(name, safe='')}")
+
+    def alerts(self, **filters: Any) -> Iterator[dict[str, Any]]:
+        return self.api.items("/alerts", **filters)
+
+    def notices(self, connection: str) -> Iterator[dict[str, Any]]:
+        return receive(self.api, connection)
 
 
 def connect(url: str = "", token: str = "", *, patience_seconds: float = 30) -> Client:

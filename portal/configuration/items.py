@@ -4,6 +4,7 @@ Values are taken as they were typed, so that a password of 0123 or a bus named `
 """
 
 import codecs
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -11,13 +12,16 @@ from pathlib import Path
 from typing import TypeVar
 
 import yaml
-from django.core.exceptions import ValidationError
 
+from bus.durations import read_seconds
 from bus.errors import BusboardError
 from bus.limits import MIB, size_text
-from portal.names import validate_name
 
 MAX_FILE_BYTES = 4 * MIB
+
+# Names become parts of routes and of Redis keys.
+NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
+NAME_PROBLEM = "%(value)r is not a valid name; use up to 64 letters, digits, dots, hyphens and underscores"
 
 Named = TypeVar("Named")
 
@@ -55,6 +59,17 @@ class Source:
     folder: Path | None = None
 
     def documents(self) -> list["Item"]:
+        return [Item(self, node, "") for node in self._nodes()]
+
+    def listed(self, label: str) -> list["Item"]:
+        """For a text that is one list."""
+        return [
+            Item(self, each, label)
+            for node in self._nodes()
+            for each in (node.value if isinstance(node, yaml.SequenceNode) else [node])
+        ]
+
+    def _nodes(self) -> list[yaml.Node]:
         try:
             nodes = list(yaml.compose_all(self.text, yaml.SafeLoader))
         except yaml.MarkedYAMLError as error:
@@ -65,7 +80,7 @@ class Source:
             ) from None
         except (yaml.YAMLError, RecursionError):
             raise ConfigurationError(f"{self.name} is not YAML text, or is nested too deeply") from None
-        return [Item(self, node, "") for node in nodes if not _is_null(node)]
+        return [node for node in nodes if not _is_null(node)]
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -132,10 +147,8 @@ class Item:
     def name(self) -> str:
         """Later errors name the item by it."""
         name = self.text("name")
-        try:
-            validate_name(name)
-        except ValidationError as error:
-            raise self.error("name", error.messages[0]) from None
+        if not re.match(NAME_PATTERN, name):
+            raise self.error("name", NAME_PROBLEM % {"value": name})
         self.label += f" {name!r}"
         return name
 
@@ -158,6 +171,15 @@ class Item:
                 key, f"{text!r} is not a whole number of up to nine digits; write one, such as {default}"
             )
         return int(text)
+
+    def seconds(self, key: str, default: float = 0) -> float:
+        try:
+            return read_seconds(self.optional_text(key) or default)
+        except BusboardError as error:
+            raise self.error(key, str(error)) from None
+
+    def has(self, key: str) -> bool:
+        return self._value(key) is not None
 
     def texts(self, key: str) -> list[str] | None:
         """One value counts as a list of one."""
@@ -212,6 +234,13 @@ class Item:
         node = self._value(key)
         nodes = [] if node is None else node.value if isinstance(node, yaml.SequenceNode) else [node]
         return [Item(self.source, each, label) for each in nodes if not _is_null(each)]
+
+    def item(self, key: str) -> "Item | None":
+        node = self._value(key)
+        return None if node is None else Item(self.source, node, f"{self.label}: {key}")
+
+    def given_keys(self) -> list[str]:
+        return list(self._entries)
 
     def refuse_unknown_keys(self) -> None:
         for key in self._entries:

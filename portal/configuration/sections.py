@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple, Protocol
 
 import yaml
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model
@@ -61,7 +62,8 @@ def register_section(section: Section) -> None:
 def _all_sections() -> list[Section]:
     """In the order of INSTALLED_APPS, so that a section can refer to those before it."""
     autodiscover_modules("configuration")
-    return _sections
+    apps = list(settings.INSTALLED_APPS)
+    return sorted(_sections, key=lambda section: apps.index(section.read.__module__.rpartition(".")[0]))
 
 
 def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:

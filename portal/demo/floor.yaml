@@ -45,3 +45,34 @@ queries:
 
 metrics:
   - {schema: services.xml, from: DemoCalls}
+
+rules:
+  - name: demo-slow-service
+    description: "Simulated: a service answers slowly"
+    hierarchy: DemoServices/Calls/ByService
+    level: seconds
+    set: AvgDuration > 250000
+    clear: AvgDuration < 150000
+    severity: critical
+    actions:
+      - {action: client, params: {connection: demo}}
+  - name: demo-quotes-quiet
+    description: "Simulated: no quotes for half a minute"
+    hierarchy: BusTraffic/Messages/BySubject
+    set: bus = 'local' AND prefix = 'demo.quotes.>'
+    no_data: alert
+    hold: 30s
+
+dashboards:
+  - name: demo
+    title: Simulated trading floor
+    range: 5m
+    home: true
+    panels:
+      - {kind: number, title: Calls, hierarchy: DemoServices/Calls/ByService, measurement: Hits, x: 0, y: 0, width: 2, height: 2}
+      - {kind: number, title: Faults, hierarchy: DemoServices/Calls/ByService, measurement: Faults, x: 2, y: 0, width: 2, height: 2}
+      - {kind: number, title: Risk now, hierarchy: DemoServices/Calls/ByService, path: '"risk"', measurement: AvgDuration, latest: true, x: 4, y: 0, width: 2, height: 2}
+      - {kind: alerts, title: Alerts, x: 6, y: 0, width: 6, height: 2}
+      - {kind: chart, title: Response time, hierarchy: DemoServices/Calls/ByService, measurement: AvgDuration, rule: demo-slow-service, x: 0, y: 2, width: 8, height: 4}
+      - {kind: top, title: Busiest subjects, hierarchy: BusTraffic/Messages/BySubject, path: '"local"', measurement: Messages, x: 8, y: 2, width: 4, height: 4}
+      - {kind: feed, title: Orders, bus: local, subject: demo.orders.*, x: 0, y: 6, width: 12, height: 4}

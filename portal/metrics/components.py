@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from portal.metrics.cube import Cube
 from portal.metrics.feeds import feeds_of
 from portal.metrics.models import Schema
-from portal.metrics.store import CubeStore
+from portal.metrics.store import OBSERVER_KINDS, CubeStore
 from portal.metrics.traffic import TRAFFIC_XML, traffic_revision
 from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
 from portal.runtime.connections import in_thread
@@ -12,7 +12,8 @@ from portal.streams.models import revision_of
 
 def cube_of(row: Schema) -> Wanted:
     measured = traffic_revision() if row.built_in == TRAFFIC_XML else None
-    return Wanted("cube", row.name, revision_of(row.revision, measured), row.enabled)
+    observed = [kind.revision(row) for kind in OBSERVER_KINDS]
+    return Wanted("cube", row.name, revision_of(row.revision, measured, observed), row.enabled)
 
 
 def _wanted() -> Iterator[Wanted]:

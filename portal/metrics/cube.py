@@ -42,7 +42,8 @@ class Cube:
             began = time.monotonic()
             intake, is_caught_up = await self._gather()
             has_news = intake.positions != store.checkpoint.positions
-            if has_news or (began > idle_until and store.checkpoint.time.watermark_us):
+            has_time = bool(store.observers) if self._row.built_in else store.checkpoint.time.watermark_us
+            if has_news or (began > idle_until and has_time):
                 await self._commit(intake)
                 idle_until = began + _IDLE_SECONDS
             if store.checkpoint.fills:

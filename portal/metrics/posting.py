@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 import msgspec
+from redis.asyncio import Redis
 
 from bus.errors import BusboardError
 from bus.log import Batch, Entry, FullError, Log
@@ -35,8 +36,8 @@ def posted_log_name(schema_id: int) -> str:
     return f"facts:{schema_id}"
 
 
-def posted_log(row: Schema) -> Log:
-    return Log(shared_redis(), posted_log_name(row.pk))
+def posted_log(row: Schema, redis: Redis | None = None) -> Log:
+    return Log(redis or shared_redis(), posted_log_name(row.pk))
 
 
 def refusals_of(entry: Entry) -> list[tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
@@ -23,18 +22,9 @@ from portal.metrics.models import (
     Slot,
     StoredLevel,
 )
-from portal.sql import chunks
+from portal.sql import chunks, delete_gradually
 
-_ROWS_AT_ONCE = 500
 _CLAIM_US = 60 * SECOND_US
-
-
-def _delete_gradually(rows: QuerySet[Any], after_each: Callable[[], object] = lambda: None) -> int:
-    total = 0
-    while some := list(rows.values_list("pk", flat=True)[:_ROWS_AT_ONCE]):
-        total += rows.model.objects.filter(pk__in=some).delete()[0]
-        after_each()
-    return total
 
 
 def purge_due(present_us: int) -> None:
@@ -66,7 +56,7 @@ def _run(row: Schema, policy: Retention, timer: QuerySet[PurgeRun], present_us: 
 
     planned, kept_us = row.planned, keep_from_us(policy, present_us)
     if policy.target == FACT_RETENTION:
-        _delete_gradually(FactBatch.objects.filter(schema=row.pk, latest_us__lt=kept_us), keep_claim)
+        delete_gradually(FactBatch.objects.filter(schema=row.pk, latest_us__lt=kept_us), keep_claim)
     for level, stored in stored_levels(row, planned).items():
         if level.grid and planned.schema.retention_of(level.hierarchy.path, level.name) == policy:
             _purge_level(row, stored, level.grid.start(kept_us), keep_claim)
@@ -77,7 +67,7 @@ def _purge_level(row: Schema, level: StoredLevel, kept_us: int, keep_claim: Call
     old_slots = Slot.objects.filter(level=level.pk, start_us__lt=kept_us)
     if not old_slots.exists():
         return
-    _delete_gradually(Node.objects.filter(level=level.pk, slot_us__lt=kept_us), keep_claim)
+    delete_gradually(Node.objects.filter(level=level.pk, slot_us__lt=kept_us), keep_claim)
     for leftovers in (
         Series.objects.filter(~Exists(Node.objects.filter(series=OuterRef("id"))), level=level.pk),
         old_slots.filter(~Exists(Node.objects.filter(level=level.pk, slot_us=OuterRef("start_us")))),
@@ -95,13 +85,13 @@ def purge_obsolete() -> None:
         CubeState.objects.filter(schema=state.schema).update(epoch=2**62)  # its cube may still be running
         StoredLevel.objects.filter(schema=state.schema).update(schema=None)
         for model in (FactBatch, SetAsideFact, Asset):
-            _delete_gradually(model.objects.filter(schema=state.schema))
+            delete_gradually(model.objects.filter(schema=state.schema))
         state.delete()
     for level in StoredLevel.objects.filter(schema=None):
         for table in (Node, Series, Slot):
-            _delete_gradually(table.objects.filter(level=level.pk))
+            delete_gradually(table.objects.filter(level=level.pk))
         level.delete()
     for row in Schema.objects.all():
         with suppress(SchemaError):
             if not row.planned.schema.retains_facts:
-                _delete_gradually(FactBatch.objects.filter(schema=row.pk))
+                delete_gradually(FactBatch.objects.filter(schema=row.pk))

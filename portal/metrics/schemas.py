@@ -152,6 +152,7 @@ class View(BaseModel):
     chart: Chart | None
     earliest: str | None = Field(description="The hierarchy's first slot, whatever the range")
     latest: str | None = Field(description="The end of its last")
+    last_data: str | None = Field(description="The end of the last slot that has facts of `path`")
 
 
 class FactParams(Scope, PageParams):

@@ -1,8 +1,9 @@
 """A cube's SQL side. It blocks, and after any error it must be opened anew."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import msgspec
 from django.db import transaction
@@ -14,7 +15,8 @@ from cep.json_rows import row_to_json
 from cep.metrics.assets import asset_rules, deletions, erasures
 from cep.metrics.facts import FactCheck, FactTime
 from cep.metrics.plan import LevelPlan
-from cep.metrics.rollup import Deleted, Rollup
+from cep.metrics.rollup import Deleted, NodeId, Rollup
+from cep.metrics.states import States
 from portal.metrics.asset_store import store_sightings, stored_deletions
 from portal.metrics.checkpoints import CubeCheckpoint, Fill
 from portal.metrics.levels import reconcile, stored_levels
@@ -38,6 +40,31 @@ class Intake:
     positions: dict[str, Position] = field(default_factory=dict)
     # None where a log is not read to its end, and may still hold earlier facts than another gave.
     source_us: int | None = None
+
+
+class Step(NamedTuple):
+    """What one transaction of a cube has done."""
+
+    nodes: Mapping[LevelPlan, Mapping[NodeId, States]]
+    watermark_before_us: int
+    watermark_us: int
+    latest_fact_us: int | None
+
+
+class Observer(Protocol):
+    """It acts inside the cube's transactions, once their nodes are written."""
+
+    def __call__(self, step: Step) -> None: ...
+
+
+class ObserverKind(NamedTuple):
+    # A change restarts the cube.
+    revision: Callable[[Schema], object]
+    open: Callable[["CubeStore"], Observer | None]
+
+
+# Other apps add to this.
+OBSERVER_KINDS: list[ObserverKind] = []
 
 
 def shown_fact(fact: object) -> str:
@@ -72,6 +99,7 @@ class CubeStore:
         self._rollups = _rollups({level: each.numbers for level, each in self.levels.items()})
         self._lateness_us = max(row.lateness_ms * 1000, row.stream.timing.lateness_us if row.stream else 0)
         self._count_keys()
+        self.observers = [observer for kind in OBSERVER_KINDS if (observer := kind.open(self))]
 
     def _count_keys(self) -> None:
         for rollup in self._rollups:
@@ -102,17 +130,21 @@ class CubeStore:
         checkpoint.positions = intake.positions
         checkpoint.facts += len(facts)
         checkpoint.set_aside += len(set_aside) + len(intake.refused)
+        time, latest_us, before_us = self._time, present_us if facts else None, checkpoint.time.watermark_us
+        latest_us = time.to_microseconds(max(map(time.pick, facts))) if time and facts else latest_us
         if intake.source_us is not None:
-            time, latest_us = self._time, present_us if facts else None
-            latest_us = time.to_microseconds(max(map(time.pick, facts))) if time and facts else latest_us
+            # Busboard's own facts are always of the present, so their time passes without any.
+            reached_us = present_us if self.row.built_in else latest_us
             checkpoint.time = checkpoint.time.after(
-                latest_us, intake.source_us, self._lateness_us, present_us
+                reached_us, intake.source_us, self._lateness_us, present_us
             )
         with self._transaction(changes):
             FactBatch.objects.bulk_create(retained)
             for rule, seen in sightings.items():
                 store_sightings(self.row.pk, rule, seen)
             self._store_set_aside(shown)
+            for observer in self.observers:
+                observer(Step(changes.nodes, before_us, checkpoint.time.watermark_us, latest_us))
         return shown[-1][1] if shown else None
 
     def fill(self) -> None:

@@ -1,9 +1,9 @@
 from bus.times import now_us
-from portal.celery import app
+from portal.celery import housekeeping
 from portal.metrics.purging import purge_due, purge_obsolete
 
 
-@app.task
+@housekeeping
 def purge_metrics() -> None:
     purge_due(now_us())
     purge_obsolete()

@@ -2,11 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from datetime import datetime
 from operator import attrgetter
 
 from bus.log import Entry
 from bus.log.messages import mark_of, messages_of
 from bus.times import to_datetime
+from cep.columns import Row
 from cep.metrics.facts import MAX_KEY_CHARACTERS
 from portal.metrics.keys import read_key
 from portal.metrics.levels import stored_levels
@@ -49,8 +51,12 @@ class TrafficMeter(dict[str, _Labels]):
         )
         return labels
 
-    def take(self, entry: Entry, intake: Intake) -> None:
+    def facts(self, labels: _Labels, time: datetime, count: int, size_bytes: int) -> list[Row]:
         """In the order of the attributes in traffic.xml."""
+        keys = [(labels[0], None), *((None, pattern) for pattern in labels[1])]
+        return [(time, self.bus.name, *key, count, size_bytes, 0) for key in keys]
+
+    def take(self, entry: Entry, intake: Intake) -> None:
         name, facts = self.bus.name, intake.facts
         if (mark := mark_of(entry)) and mark.count:
             facts.append((to_datetime(mark.time_us), name, UNKNOWN, None, 0, 0, mark.count))
@@ -63,10 +69,8 @@ class TrafficMeter(dict[str, _Labels]):
             maxlen=0,
         )
         time = to_datetime(messages[-1].time_us)
-        for (prefix, patterns), own in sizes.items():
-            facts.append((time, name, prefix, None, len(own), sum(own), 0))
-            for pattern in patterns:
-                facts.append((time, name, None, pattern, len(own), sum(own), 0))
+        for own_labels, own in sizes.items():
+            facts += self.facts(own_labels, time, len(own), sum(own))
 
 
 def traffic_meters(row: Schema) -> list[TrafficMeter]:

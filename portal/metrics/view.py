@@ -150,7 +150,16 @@ class _Viewer:
             else None,
             earliest=earliest,
             latest=latest,
+            last_data=self._last_data(),
         )
+
+    def _last_data(self) -> str | None:
+        for level in self._levels:
+            selection = self._select(level, self._path)
+            slots = selection.nodes().order_by("-slot_us").values_list("slot_us", flat=True)
+            if level.grid and (slot_us := slots.first()) is not None:
+                return format_time(level.grid.end(slot_us))
+        return None
 
     def _ordered(self, groups: dict[Any, dict[str, Any]]) -> list[tuple[Any, dict[str, Any]]]:
         """NULL comes last either way."""

@@ -81,6 +81,19 @@ async def read_cluster(client: Redis, component_ids: Iterable[str]) -> Cluster:
     )
 
 
+def running_among(client: redis.Redis, component_ids: Sequence[str]) -> set[str]:
+    with client.pipeline() as pipeline:
+        pipeline.time()
+        for component_id in component_ids:
+            pipeline.hmget(lease_key(component_id), ["expires", "report"])
+        time, *stored = pipeline.execute()
+    return {
+        component_id
+        for component_id, (expires, report) in zip(component_ids, stored, strict=True)
+        if int(expires or 0) > _milliseconds(time) and _report(report).state in ("running", "degraded")
+    }
+
+
 async def claim(client: Redis, component_id: str, worker: str) -> Claim | None:
     key = lease_key(component_id)
     taken = await client.register_script(_CLAIM)([key], [worker, LEASE_MS])

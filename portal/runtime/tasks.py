@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from portal.celery import app
+from portal.celery import housekeeping
 from portal.runtime.connections import blocking_redis
 from portal.runtime.models import Purge
 
@@ -10,7 +10,7 @@ from portal.runtime.models import Purge
 GRACE = timedelta(seconds=10)
 
 
-@app.task
+@housekeeping
 def purge_deleted() -> None:
     """A row goes only after its keys, so a purge that a crash cuts short is simply done again."""
     client = blocking_redis()

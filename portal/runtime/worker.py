@@ -12,7 +12,7 @@ from celery import bootsteps
 from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging
 
-from portal.celery import COMPONENT_QUEUE, TASK_QUEUE, app
+from portal.celery import ACTION_QUEUE, COMPONENT_QUEUE, TASK_QUEUE, app
 from portal.runtime.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
@@ -49,12 +49,12 @@ class ComponentLoop(bootsteps.StartStopStep):
     terminate = stop
 
 
-def _run_worker(name: str, queue: str, threads: int, **step_options: Any) -> None:
+def _run_worker(name: str, queues: list[str], threads: int, **step_options: Any) -> None:
     # Celery would warn root, in five lines for each worker, of an option that `busboard` does not have.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     app.Worker(
         hostname=f"busboard@{name}",
-        queues=[queue],
+        queues=queues,
         pool="threads",
         concurrency=threads,
         quiet=True,
@@ -70,11 +70,12 @@ def run_component_worker(seat: str, expected_workers: int) -> None:
     sys.setswitchinterval(0.001)
     app.steps["worker"].add(ComponentLoop)
     supervisor = Supervisor(seat, expected_workers)
-    _run_worker(supervisor.name, COMPONENT_QUEUE, 1, supervisor=supervisor)
+    _run_worker(supervisor.name, [COMPONENT_QUEUE], 1, supervisor=supervisor)
 
 
 def run_task_worker(name: str) -> None:
-    _run_worker(name, TASK_QUEUE, 4)
+    # A slow receiver holds one thread, and so does each kind of housekeeping.
+    _run_worker(name, [ACTION_QUEUE, TASK_QUEUE], 64)
 
 
 def run_scheduler() -> None:

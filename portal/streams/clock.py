@@ -11,7 +11,7 @@ from portal.runtime.component import Context
 from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, stored_checkpoint, writer_name
 from portal.streams.logs import set_aside_log, stream_log
 from portal.streams.models import Adapter, Stream
-from portal.streams.plumbing import Plumbing, other_readers
+from portal.streams.plumbing import Plumbing
 from portal.traffic.logs import bus_log
 
 _TICK_SECONDS = 0.2
@@ -36,7 +36,7 @@ class Clock:
             for name, select in plumbing.statements(query).items()
         }
         self._readers = {name for name, select in running.items() if stream.name in select.sources}
-        self._readers |= {name for stream_id, name in other_readers() if stream_id == stream.pk}
+        self._readers |= {name for stream_id, name in plumbing.other_readers if stream_id == stream.pk}
         self._statements = [name for name, select in running.items() if select.target == stream.name]
         # A query's results carry its inputs' time, which may be any year's, and it passes that on itself.
         self._ticks = (

@@ -1,5 +1,7 @@
 """Where streams and queries keep their data in Redis. Keys hold the row's id, so a reused name starts clean."""
 
+from redis.asyncio import Redis
+
 from bus.limits import MIB
 from bus.log import Log
 from bus.log.store import LOG_BYTES, LOG_PREFIX
@@ -12,8 +14,8 @@ REASON = Column("_reason", ColumnType.STRING)
 _SET_ASIDE_BYTES = min(16 * MIB, LOG_BYTES)
 
 
-def stream_log(stream: Stream) -> Log:
-    return Log(shared_redis(), f"stream:{stream.pk}")
+def stream_log(stream: Stream, redis: Redis | None = None) -> Log:
+    return Log(redis or shared_redis(), f"stream:{stream.pk}")
 
 
 def set_aside_log(stream: Stream) -> Log:

@@ -10,10 +10,6 @@ from portal.streams.models import Adapter, Query, Stream, revision_of
 OTHER_READERS: list[Callable[[], Iterable[tuple[int | None, str]]]] = []
 
 
-def other_readers() -> list[tuple[int | None, str]]:
-    return [reader for source in OTHER_READERS for reader in source()]
-
-
 class Plumbing:
     """All streams, adapters and queries, read at one moment."""
 
@@ -21,6 +17,7 @@ class Plumbing:
         self.streams = {stream.name: stream for stream in Stream.objects.all()}
         self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
         self.queries = {query.name: query for query in Query.objects.all()}
+        self.other_readers = [reader for source in OTHER_READERS for reader in source()]
 
     def feeding(self, stream: Stream) -> list[Adapter]:
         inputs = (each for each in self.adapters.values() if each.enabled and each.direction == Adapter.INPUT)
@@ -40,9 +37,8 @@ class Plumbing:
         return named
 
     def wanted_streams(self) -> Iterator[Wanted]:
-        readers = other_readers()
         for stream in self.streams.values():
-            others = [name for stream_id, name in readers if stream_id == stream.pk]
+            others = [name for stream_id, name in self.other_readers if stream_id == stream.pk]
             adapters = [(adapter.pk, adapter.started) for adapter in self.feeding(stream)]
             queries = [(query.pk, query.enabled, query.ccl) for query in self.touching(stream)]
             yield Wanted("stream", stream.name, revision_of(stream.revision, adapters, queries, others))

@@ -11,11 +11,14 @@ from bus.transports.nats.stream_history import StreamHistory
 from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
+from portal.recordings.access import find_recording
+from portal.recordings.history import StoredHistory
 from portal.runtime.connections import in_thread
 from portal.traffic.decoders import BusDecoder, decoder_of
 from portal.traffic.jetstream import jetstream_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
+from portal.traffic.schemas import Source
 from portal.traffic.subject_index import SubjectIndex
 
 _INDEX_IDLE_SECONDS = 60
@@ -38,10 +41,11 @@ class BusReader:
     bus: Bus
     log: Log
     stream: StreamHistory | None = None
+    recording: History | None = None
 
     @property
     def history(self) -> History:
-        return self.stream or self.log
+        return self.stream or self.recording or self.log
 
     def browsed_subjects(self) -> Matcher:
         """The bridge keeps other subjects out of the log, but a stream may hold them."""
@@ -81,11 +85,13 @@ def _find_for_reading(name: str) -> Bus:
     return bus
 
 
-async def open_bus(principal: Principal, name: str, jetstream: str = "") -> BusReader:
-    """With `jetstream`, the bus's history is that stream instead of its log."""
+async def open_bus(principal: Principal, name: str, source: Source | None = None) -> BusReader:
     principal.require(Role.VIEWER)
     bus = await in_thread(_find_for_reading, name)
-    stream = StreamHistory(jetstream_of(bus), jetstream) if jetstream else None
+    if source and source.recording:
+        recording = await in_thread(find_recording, principal, source.recording)
+        return BusReader(bus, bus_log(name), recording=StoredHistory(recording.pk))
+    stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
     return BusReader(bus, bus_log(name), stream=stream)
 
 

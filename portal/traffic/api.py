@@ -90,9 +90,9 @@ async def list_jetstream(request: ApiRequest, bus: str, params: Query[PageParams
 
 @router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
 async def completions(
-    request: ApiRequest, bus: str, subject: str = "", jetstream: str = ""
+    request: ApiRequest, bus: str, source: Query[schemas.Source], subject: str = ""
 ) -> schemas.CompletionList:
-    reader = await open_bus(request.auth, bus, jetstream)
+    reader = await open_bus(request.auth, bus, source)
     select = (await reader.filter(FilterSpec(subject=subject))).select
     samples = await search.range_search(reader, schemas.RangeParams(), select, _SAMPLED_MESSAGES)
     await samples.run(0.2)
@@ -104,7 +104,7 @@ async def completions(
 async def list_messages(
     request: ApiRequest, bus: str, params: Query[schemas.SearchParams]
 ) -> schemas.MessageList:
-    return await search.list_messages(await open_bus(request.auth, bus, params.jetstream), params)
+    return await search.list_messages(await open_bus(request.auth, bus, params), params)
 
 
 @router.post(
@@ -123,7 +123,7 @@ async def publish(request: ApiRequest, bus: str) -> schemas.Sent:
 
 @router.get("/buses/{bus}/export", summary="Matching messages as message lines, oldest first")
 async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParams]) -> HttpResponse:
-    reader = await open_bus(request.auth, bus, params.jetstream)
+    reader = await open_bus(request.auth, bus, params)
     select = (await reader.filter(filter_spec(params))).select
     matches = await search.range_search(reader, params, select, MAX_EXPORTED_MESSAGES + 1)
     await matches.run(math.inf)
@@ -139,29 +139,31 @@ async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParam
 
 @router.get(_MESSAGE, response=schemas.MessageDetail, summary="A message with its fields")
 async def get_message(
-    request: ApiRequest, bus: str, id: str, format: str = "", jetstream: str = ""
+    request: ApiRequest, bus: str, id: str, source: Query[schemas.Source], format: str = ""
 ) -> schemas.MessageDetail:
-    reader = await open_bus(request.auth, bus, jetstream)
+    reader = await open_bus(request.auth, bus, source)
     logged, _ = await find_message(reader, id)
     detail = await in_thread(
         details.message_detail, id, logged.message, details.chosen_format(format), reader.decoder
     )
-    detail.sequence = logged.position.sequence if jetstream else None
+    detail.sequence = logged.position.sequence if source.jetstream else None
     return detail
 
 
 @router.get(f"{_MESSAGE}/raw", summary="The payload's bytes")
 async def raw(
-    request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange], jetstream: str = ""
+    request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange], source: Query[schemas.Source]
 ) -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
+    logged, _ = await find_message(await open_bus(request.auth, bus, source), id)
     content = logged.message.payload[params.offset :][: params.length]
     return _download(content, "application/octet-stream", f"{logged.position.token()}.bin")
 
 
 @router.get(f"{_MESSAGE}/text", summary="The payload as readable text")
-async def text(request: ApiRequest, bus: str, id: str, format: str = "", jetstream: str = "") -> HttpResponse:
-    reader = await open_bus(request.auth, bus, jetstream)
+async def text(
+    request: ApiRequest, bus: str, id: str, source: Query[schemas.Source], format: str = ""
+) -> HttpResponse:
+    reader = await open_bus(request.auth, bus, source)
     logged, _ = await find_message(reader, id)
     content = await in_thread(
         details.message_text, logged.message, details.chosen_format(format), reader.decoder
@@ -172,8 +174,8 @@ async def text(request: ApiRequest, bus: str, id: str, format: str = "", jetstre
 
 
 @router.get(f"{_MESSAGE}/line", summary="The message as a message line")
-async def line(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> HttpResponse:
-    reader = await open_bus(request.auth, bus, jetstream)
+async def line(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> HttpResponse:
+    reader = await open_bus(request.auth, bus, source)
     logged, _ = await find_message(reader, id)
     return _download(
         await in_thread(write_line, logged.message, reader.decoder) + b"\n",
@@ -185,15 +187,19 @@ async def line(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> H
 @router.get(
     f"{_MESSAGE}/difference", response=schemas.Comparison, summary="Changes since the subject's last message"
 )
-async def difference(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> schemas.Comparison:
-    reader = await open_bus(request.auth, bus, jetstream)
+async def difference(
+    request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]
+) -> schemas.Comparison:
+    reader = await open_bus(request.auth, bus, source)
     logged, extent = await find_message(reader, id)
     return await neighbours.compare_with_previous(reader, extent, logged)
 
 
 @router.get(f"{_MESSAGE}/counterpart", response=schemas.Counterpart, summary="Its reply, or its request")
-async def counterpart(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> schemas.Counterpart:
-    reader = await open_bus(request.auth, bus, jetstream)
+async def counterpart(
+    request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]
+) -> schemas.Counterpart:
+    reader = await open_bus(request.auth, bus, source)
     logged, extent = await find_message(reader, id)
     return await neighbours.find_counterpart(reader, extent, logged)
 
@@ -201,6 +207,6 @@ async def counterpart(request: ApiRequest, bus: str, id: str, jetstream: str = "
 @router.post(
     f"{_MESSAGE}/resend", response=schemas.Sent, auth=OPERATOR, summary="Publish it again, byte for byte"
 )
-async def resend(request: ApiRequest, bus: str, id: str, jetstream: str = "") -> schemas.Sent:
-    logged, _ = await find_message(await open_bus(request.auth, bus, jetstream), id)
+async def resend(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> schemas.Sent:
+    logged, _ = await find_message(await open_bus(request.auth, bus, source), id)
     return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: [logged.message]))

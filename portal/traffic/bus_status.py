@@ -7,7 +7,7 @@ from portal.traffic.access import BusReader
 from portal.traffic.components import bridge_of
 from portal.traffic.schemas import BusState, BusStatus, LogExtent
 
-_STATES: dict[ComponentState, BusState] = {
+BUS_STATES: dict[ComponentState, BusState] = {
     "disabled": "disabled",
     "waiting": "connecting",
     "starting": "connecting",
@@ -30,7 +30,7 @@ async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
         name=bus.name,
         kind=bus.kind,
         description=bus.description,
-        state=_STATES[bridge.state],
+        state=BUS_STATES[bridge.state],
         writable=bus.writable,
         subjects=bus.subjects,
         everything=bus.syntax.everything,

@@ -64,7 +64,7 @@ def network_key(bus_name: str) -> str:
     return f"{KEY_PREFIX}daemons:{bus_name}"
 
 
-async def _load(redis: Redis, bus_name: str) -> Network:
+async def load_network(redis: Redis, bus_name: str) -> Network:
     stored: Any = await redis.get(network_key(bus_name))
     return msgspec.msgpack.decode(stored, type=Network) if stored else Network()
 
@@ -79,7 +79,7 @@ class DaemonsWriter:
         self._changed = asyncio.Event()
 
     async def __aenter__(self) -> None:
-        self._network = await _load(self._redis, self._bus_name)
+        self._network = await load_network(self._redis, self._bus_name)
         self._storing = asyncio.create_task(self._keep_storing())
 
     async def __aexit__(self, *exception: object) -> None:
@@ -111,7 +111,7 @@ def _host_of(session: str) -> str:
 async def read_daemons(redis: Redis, bus: Bus, search: str) -> Daemons:
     if bus.kind != "rendezvous":
         raise NotFoundError(f"bus {bus.name!r} is a {bus.kind} bus, and only Rendezvous has daemons")
-    network, wanted = await _load(redis, bus.name), search.strip().casefold()
+    network, wanted = await load_network(redis, bus.name), search.strip().casefold()
     listens = sorted(
         (pattern, session, client.user, host)
         for session, client in network.clients.items()

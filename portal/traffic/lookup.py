@@ -13,7 +13,7 @@ from portal.traffic.statistics import load_last_message
 async def _read(reader: BusReader, position: Position, name: str) -> Logged | None:
     if entry := await reader.history.entry_at(position.sequence):
         return Logged(position, messages_of(entry)[position.sequence - entry.first])
-    if reader.stream or not name:
+    if reader.stream or reader.recording or not name:
         return None
     kept = await load_last_message(reader.log.redis, reader.bus.name, name)
     return Logged(position, kept[1]) if kept and kept[0] == position.sequence else None
@@ -32,6 +32,8 @@ async def find_message(reader: BusReader, message_id: str) -> tuple[Logged, Exte
     logged = await _read(reader, position, name) if position == extent.position(position.sequence) else None
     if reader.stream and not (logged and reader.browsed_subjects()(logged.message.subject)):
         raise NotFoundError("this message has left the stream, or is on a subject that the bus leaves out")
+    if logged is None and reader.recording:
+        raise NotFoundError("the recording has no such message")
     if logged is None:
         raise NotFoundError(
             "this message has left the log; only each subject's last message is kept for longer"

@@ -43,7 +43,7 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
         reader, extent, logged, lambda other: other.subject == subject, _SEARCH_SECONDS
     )
     if not search.found:
-        whole = "The stream holds" if reader.stream else "The log holds"
+        whole = f"The {'stream' if reader.stream else 'recording' if reader.recording else 'log'} holds"
         where = whole if search.is_finished else f"The {search.scanned:,} messages before this one hold"
         reason = f"{where} no earlier message on this subject."
         return Comparison(previous=None, reason=reason, changes=[], changes_omitted=0)
@@ -95,7 +95,7 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
         ):
             searched_us = entry.batch.watermark_us
             break
-    reason = _why_unseen(reader, reply_subject)
+    reason = "The recording holds no reply." if reader.recording else _why_unseen(reader, reply_subject)
     if reason is None and sequence < extent.first:
         reason = "The log has moved on, and no longer holds the time after this request."
     reason = (

@@ -102,10 +102,16 @@ class FilterParams(BaseModel):
     invert: bool = False
 
 
-class RangeParams(FilterParams):
+class Source(BaseModel):
+    """Where messages are read from, if not from the bus's log."""
+
+    jetstream: str = Field("", description="A JetStream stream")
+    recording: int = Field(0, ge=0, lt=2**63, description="A recording's id")
+
+
+class RangeParams(FilterParams, Source):
     since: str = Field("", description="ISO 8601 with an offset, inclusive")
     until: str = Field("", description="ISO 8601 with an offset, inclusive")
-    jetstream: str = Field("", description="Read this JetStream stream instead of the log")
     sequence: int = Field(0, ge=0, description="The lowest sequence number of the JetStream stream to read")
 
 

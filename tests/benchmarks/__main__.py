@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import (
+    alerts,
     bridge,
     engine,
     fields,
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "rollup": metrics.beside_bytewax,
     "cube": metrics.live_cube,
     "history": metrics.long_history,
+    "alerts": alerts.message_to_alert,
 }
 
 

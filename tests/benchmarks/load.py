@@ -52,9 +52,9 @@ def flood(port, frames, count):
     return began
 
 
-def paced(pipe, port, subjects, rate, seconds):
+def paced(pipe, port, subjects, rate, seconds, services=100):
     """Message n is due at began + n / rate. Sends `began` through the pipe, and then None when done."""
-    frames, client = nats_frames(subjects), nats_socket(port)
+    frames, client = nats_frames(subjects, services), nats_socket(port)
     began, sent = time.time(), 0
     pipe.send(began)
     while sent < rate * seconds:

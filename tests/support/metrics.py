@@ -149,7 +149,6 @@ def wait_for_facts(installation, schema, count):
 
 
 def install_example_package(folder):
-    """Returns what to put on PYTHONPATH."""
     package = Path(__file__).with_name("example_package")
     options = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--target", folder]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, package], check=True)

@@ -20,7 +20,7 @@ def routes(installation):
 def needed_role(method, path):
     if (method, path) in [("POST", "/streams"), ("POST", "/queries"), ("POST", "/metrics/schemas")]:
         return "admin"
-    if path == "/query/check":  # it changes nothing
+    if path in ("/query/check", "/rule-preview"):  # it changes nothing
         return "viewer"
     return "admin" if path in ("/configuration", "/audit") else "viewer" if method == "GET" else "operator"
 
@@ -58,6 +58,9 @@ def test_pages_need_a_login_and_the_admin_its_role(installation):
         "/traffic",
         "/streams",
         "/metrics",
+        "/alerts",
+        "/dashboards",
+        "/home",
         "/admin/traffic/bus/",
         "/admin/accounts/token/add/",
         "/account/password/",

@@ -1,0 +1,163 @@
+"""What an action is given, and what it must provide. docs/actions.md has an example."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from bus.errors import BusboardError
+from cep.ccl.errors import unknown
+
+Params = Mapping[str, str]
+
+TOKENS = (
+    "rule",
+    "severity",
+    "state",
+    "key",
+    "values",
+    "time",
+    "link",
+    "owner",
+    "description",
+    "count",
+    "text",
+)
+_TOKEN = re.compile(r"\$\$(?=\{)|\$\{([^{}]*)\}")
+_LISTED_ALERTS = 50
+
+
+class ActionError(BusboardError):
+    """`retry` says whether the same notice may go through later."""
+
+    def __init__(self, reason: str, *, retry: bool = True) -> None:
+        super().__init__(reason)
+        self.retry = retry
+
+
+class ActionParameter(NamedTuple):
+    name: str
+    label: str = ""
+    description: str = ""
+    required: bool = False
+    default: str = ""
+    secret: bool = False
+    multiline: bool = False
+    # Whether it takes ${tokens}. The action fills them in, with Notice.render.
+    tokens: bool = False
+    choices: tuple[str, ...] = ()
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}".rstrip("0").rstrip(".") if 1 <= abs(value) < 1e15 else f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={_shown(value)}" for name, value in values.items())
+
+
+@dataclass(frozen=True)
+class Alert:
+    incident: int
+    rule: str
+    severity: str
+    state: str  # set or clear
+    key: dict[str, Any]
+    values: dict[str, Any]
+    time: str
+    link: str
+    no_data: bool = False
+    # 0 for the first notice.
+    repeat: int = 0
+    owner: str = ""
+    description: str = ""
+
+    @property
+    def line(self) -> str:
+        what = "cleared" if self.state == "clear" else "is still firing" if self.repeat else "is firing"
+        reading = "no data" if self.no_data else _pairs(self.values)
+        return f"{self.rule} {what}{f' for {_pairs(self.key)}' if self.key else ''}{f': {reading}' if reading else ''}"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One alert, or in a storm, many. `id` is the same in every attempt."""
+
+    id: str
+    alerts: Sequence[Alert]
+
+    @property
+    def text(self) -> str:
+        lines = [f"{alert.line}\n{alert.link}" for alert in self.alerts[:_LISTED_ALERTS]]
+        rest = len(self.alerts) - len(lines)
+        return "\n".join([*lines, f"… and {rest:,} more"] if rest else lines)
+
+    def render(self, template: str, escape: Callable[[str], str] = str) -> str:
+        """With the values of the first alert. `$${` gives `${`."""
+        first = self.alerts[0]
+        known = asdict(first) | {"key": _pairs(first.key), "values": _pairs(first.values)}
+        known |= {"count": len(self.alerts), "text": self.text}
+
+        def fill(token: re.Match[str]) -> str:
+            if token[1] is None:
+                return "$"
+            name = token[1].strip()
+            own = name.removeprefix("key.").removeprefix("values.")
+            return escape(_shown(known[name] if name in TOKENS else (first.values | first.key).get(own, "")))
+
+        return _TOKEN.sub(fill, template)
+
+    def title(self, template: str) -> str:
+        """One line, which says so if there are more alerts."""
+        more = f" (and {len(self.alerts) - 1:,} more)" if len(self.alerts) > 1 else ""
+        return " ".join(self.render(template).split()) + more
+
+    def body(self, template: str) -> str:
+        """A group always lists its alerts."""
+        is_listed = len(self.alerts) == 1 or "${text}" in template
+        return self.render(template) + ("" if is_listed else f"\n\n{self.text}")
+
+    def to_json(self) -> dict[str, Any]:
+        alerts = list(map(asdict, self.alerts))
+        return {"id": self.id, **alerts[0], "text": self.text, "count": len(alerts), "alerts": alerts}
+
+
+def check_tokens(template: str, names: Collection[str] | None) -> None:
+    """`names` are the rule's own, or None where any rule may use the template."""
+    for name in (found[1].strip() for found in _TOKEN.finditer(template) if found[1] is not None):
+        own = name.removeprefix("key.").removeprefix("values.")
+        if name not in TOKENS and (own == name if names is None else own not in names):
+            raise BusboardError(unknown("token", name, [*TOKENS, *(names or ("key.NAME", "values.NAME"))]))
+
+
+class Action:
+    """One instance serves a whole process, and `perform` may run in several threads at once."""
+
+    name: ClassVar[str]
+    label: ClassVar[str] = ""
+    description: ClassVar[str] = ""
+    parameters: ClassVar[Sequence[ActionParameter]] = ()
+
+    def start(self) -> None:
+        """Before the first notice."""
+
+    def stop(self) -> None:
+        """When the process ends."""
+
+    def check(self, params: Params) -> None:
+        """Raises ValueError or BusboardError to refuse a destination when it is saved."""
+
+    def perform(self, notice: Notice, params: Params) -> None:
+        """Any exception is tried again later, except an ActionError with `retry=False`."""
+        raise NotImplementedError
+
+    def text(self, notice: Notice, params: Params) -> str:
+        """What the incident's page shows as sent."""
+        return notice.text
+
+    def details(self, notice: Notice, params: Params) -> str:
+        """Beside it, such as to whom. Viewers see it, so it must hold no secret."""
+        return ""

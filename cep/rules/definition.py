@@ -1,0 +1,143 @@
+"""What a rule says, checked against what it watches."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from bus.errors import BusboardError
+from cep.expressions import ExpressionError, tree
+from cep.json_rows import value_to_json
+from cep.metrics.conditions import Compiled, compile_over_names
+from cep.metrics.plan import LevelPlan
+from cep.metrics.slots import Grid
+from cep.rules.schedule import Schedule
+
+# Its values are those of JSON.
+Key = tuple[Any, ...]
+Values = Mapping[str, Any]
+NoData = Literal["keep", "alert", "clear"]
+
+# Their values in an open slot are still on their way to the slot's own.
+_ACCUMULATING = {f"System.{name}" for name in ("COUNT", "SUM", "MIN", "MAX", "HISTOGRAM")}
+_COMPARISONS = ("<", "<=", ">", ">=")
+
+
+class RuleError(BusboardError):
+    """`part` is the setting at fault; `start` and `end` are a place in its text."""
+
+    def __init__(self, part: str, detail: str, start: int | None = None, end: int | None = None) -> None:
+        super().__init__(detail)
+        self.part, self.start, self.end = part, start, end
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    set: str
+    clear: str = ""
+    is_live: bool = False
+    hold_us: int = 0
+    no_data: NoData = "keep"
+    no_data_after_us: int = 0
+    schedule: Schedule | None = None
+    # Whether an action wants to hear of every match.
+    reports_every_match: bool = False
+
+
+class Watched(NamedTuple):
+    """The names that conditions can use."""
+
+    key_names: Sequence[str]
+    names: Collection[str]
+    noun: str
+    grid: Grid | None = None
+    accumulating: Collection[str] = ()
+
+    @classmethod
+    def of_level(cls, level: LevelPlan) -> "Watched":
+        plan = level.hierarchy
+        return cls(
+            [each.name for each in level.key_dimensions],
+            [*(each.name for each in level.dimensions), *level.measurements],
+            "dimension or measurement",
+            level.grid,
+            {
+                name
+                for name in level.measurements
+                if any(
+                    plan.schema.measurements[each].function in _ACCUMULATING for each in plan.in_order([name])
+                )
+            },
+        )
+
+    def key_of(self, values: Values) -> Key:
+        return tuple([value_to_json(values[name]) for name in self.key_names])
+
+
+class Threshold(NamedTuple):
+    condition: Literal["set", "clear"]
+    name: str
+    value: float
+
+
+class CompiledRule:
+    def __init__(self, definition: Definition, watched: Watched) -> None:
+        self.definition, self.watched = definition, watched
+        self.set = self._compile("set", definition.set)
+        self.clear = self._compile("clear", definition.clear) if definition.clear.strip() else None
+        self.names = self.set.names | (self.clear.names if self.clear else set())
+        self.scope = self.set.conjuncts_over(watched.key_names) if self.set.names else []
+        # A condition on the key alone only chooses whose silence to watch.
+        self.only_watches_silence = definition.no_data == "alert" and self.set.names <= set(watched.key_names)
+        if self.only_watches_silence and self.clear:
+            raise RuleError(
+                "clear", "this rule watches only for missing data, and clears when data comes; remove this"
+            )
+        self.clears_on_open_slot = self.names.isdisjoint(watched.accumulating)
+
+    def _compile(self, part: str, text: str) -> Compiled:
+        try:
+            compiled = compile_over_names(
+                text if text.strip() else "TRUE", self.watched.names, self.watched.noun
+            )
+        except ExpressionError as error:
+            raise RuleError(part, str(error), error.start, error.end) from None
+        if isinstance(compiled.tree, tree.Chain) or (
+            isinstance(compiled.tree, tree.Literal) and compiled.tree.kind is not bool
+        ):
+            raise RuleError(part, "this is neither true nor false; compare it with something", 0, len(text))
+        return compiled
+
+    def concerns(self, values: Values) -> bool:
+        """Whether the key could ever set the rule."""
+        return all(each.holds(values) for each in self.scope)
+
+    def pinned_key(self) -> Key | None:
+        """The one key that the condition names outright, which can be missed before it was ever seen."""
+        pinned = {}
+        for each in self.scope:
+            if (found := _comparison(each.tree)) and found[1] == "=":
+                pinned[found[0]] = found[2]
+        names = self.watched.key_names
+        return self.watched.key_of(pinned) if pinned.keys() == set(names) and self.concerns(pinned) else None
+
+    def thresholds(self) -> list[Threshold]:
+        conditions: list[tuple[Literal["set", "clear"], Compiled | None]] = [
+            ("set", self.set),
+            ("clear", self.clear),
+        ]
+        return [
+            Threshold(part, found[0], found[2])
+            for part, condition in conditions
+            for node in (condition.tree.walk() if condition else ())
+            if (found := _comparison(node)) and found[1] in _COMPARISONS and type(found[2]) in (int, float)
+        ]
+
+
+def _comparison(node: tree.Node) -> tuple[str, str, Any] | None:
+    """A name, an operator and a constant, in whichever order they were written."""
+    if isinstance(node, tree.Operation) and len(node.operands) == 2:
+        for name, constant in (node.operands, node.operands[::-1]):
+            if isinstance(name, tree.Path) and len(name.parts) == 1 and isinstance(constant, tree.Literal):
+                return str(name.parts[0]), node.operator, constant.value
+    return None

@@ -1,0 +1,57 @@
+"""Feeding the judges of one level with its nodes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from cep.json_rows import value_to_json
+from cep.metrics.plan import Key as NodeKey
+from cep.metrics.plan import LevelPlan
+from cep.metrics.rollup import NodeId
+from cep.metrics.states import States
+from cep.rules.definition import Key, Values
+from cep.rules.judge import Judge, Moment
+
+# A slot's start, and its nodes.
+SlotNodes = tuple[int, Iterable[tuple[NodeKey, States]]]
+
+
+class LevelWatch:
+    def __init__(self, level: LevelPlan, numbers: Mapping[str, int], judges: Sequence[Judge]) -> None:
+        self.level, self.judges = level, judges
+        self._live = [judge for judge in judges if judge.rule.definition.is_live or not level.grid]
+        self._read = level.reader(numbers)
+        self._key_names = [each.name for each in level.key_dimensions]
+
+    def _readings(self, slot: SlotNodes) -> dict[Key, Values]:
+        (slot_us, nodes), names, read = slot, self._key_names, self._read
+        times = self.level.dimension_values((None,) * len(names), slot_us)
+        return {
+            tuple(map(value_to_json, key)): {**times, **dict(zip(names, key, strict=True)), **read(states)}
+            for key, states in nodes
+        }
+
+    def judge_closed(self, slots: Iterable[SlotNodes]) -> None:
+        """Each slot once, in order."""
+        assert self.level.grid
+        for slot in slots:
+            readings, span = self._readings(slot), (slot[0], self.level.grid.end(slot[0]))
+            for judge in self.judges:
+                judge.advance(span[0])
+                judge.observe(Moment(*span, span), readings)
+
+    def judge_changed(self, nodes: Mapping[NodeId, States], watermark_us: int, time_us: int) -> None:
+        """`time_us` is that of the latest fact. Nodes of closed slots are not judged again."""
+        grid, by_slot = self.level.grid, defaultdict(list)
+        for (key, slot_us), states in nodes.items() if self._live else ():
+            by_slot[slot_us].append((key, states))
+        for slot in sorted(by_slot.items()):
+            span = (slot[0], grid.end(slot[0])) if grid else None
+            if span is None or span[1] > watermark_us:
+                readings = self._readings(slot)
+                at_us = min(max(time_us, span[0]), span[1] - 1) if span else time_us
+                for judge in self._live:
+                    judge.observe(Moment(at_us, at_us, span, is_final=span is None), readings)
+
+    def advance(self, watermark_us: int) -> None:
+        for judge in self.judges:
+            judge.advance(watermark_us)

@@ -1,0 +1,136 @@
+import asyncio
+import time
+
+import msgspec
+from ninja import Path, Query, Router
+
+from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.alerts import handling, listings, overview, saving, schemas
+from portal.alerts.drafts import RuleDraft
+from portal.alerts.models import Letter
+from portal.alerts.preview import preview_rule
+from portal.cursors import page_of
+from portal.errors import ParameterError
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.streams.access import pick
+
+_POLL_SECONDS = 0.2
+
+router = Router(tags=["Alerts"])
+
+
+@router.get("/alerts", response=schemas.AlertList, summary="Incidents, open and cleared")
+async def list_alerts(request: ApiRequest, params: Query[schemas.AlertParams]) -> schemas.AlertList:
+    return await in_thread(listings.list_alerts, request.auth, params)
+
+
+@router.get(
+    "/alerts/{id}", response=schemas.AlertDetail, summary="An incident, its timeline and its deliveries"
+)
+async def get_alert(request: ApiRequest, alert: Path[schemas.AlertParam]) -> schemas.AlertDetail:
+    return await in_thread(listings.alert_detail, request.auth, alert.id)
+
+
+@router.post(
+    "/alerts/{id}/acknowledge", response=schemas.AlertDetail, auth=OPERATOR, summary="Stop its repeats"
+)
+async def acknowledge(
+    request: ApiRequest, alert: Path[schemas.AlertParam], body: schemas.Note
+) -> schemas.AlertDetail:
+    await in_thread(handling.acknowledge, request.auth, alert.id, body.note)
+    return await get_alert(request, alert)
+
+
+@router.post("/alerts/{id}/close", response=schemas.AlertDetail, auth=OPERATOR, summary="End it by hand")
+async def close(
+    request: ApiRequest, alert: Path[schemas.AlertParam], body: schemas.Note
+) -> schemas.AlertDetail:
+    await in_thread(handling.close, request.auth, alert.id, body.note)
+    return await get_alert(request, alert)
+
+
+@router.get("/silences", response=schemas.SilenceList, summary="The silences in force")
+async def list_silences(request: ApiRequest) -> schemas.SilenceList:
+    return await in_thread(handling.list_silences, request.auth)
+
+
+@router.post("/silences", response=schemas.SilenceList, auth=OPERATOR, summary="Silence a rule or a key")
+async def add_silence(request: ApiRequest, body: schemas.SilenceDraft) -> schemas.SilenceList:
+    await in_thread(handling.add_silence, request.auth, body)
+    return await list_silences(request)
+
+
+@router.delete("/silences/{id}", response=schemas.SilenceList, auth=OPERATOR, summary="End a silence")
+async def end_silence(request: ApiRequest, silence: Path[schemas.AlertParam]) -> schemas.SilenceList:
+    await in_thread(handling.end_silence, request.auth, silence.id)
+    return await list_silences(request)
+
+
+@router.get("/rules", response=schemas.RuleList, summary="All rules")
+async def list_rules(request: ApiRequest, params: Query[PageParams]) -> schemas.RuleList:
+    infos = await overview.rule_infos(request.auth)
+    names, next_cursor = page_of(sorted(infos), params)
+    return schemas.RuleList(items=[infos[name] for name in names], next=next_cursor)
+
+
+@router.post("/rules", response=schemas.RuleInfo, auth=OPERATOR, summary="Add a rule")
+async def add_rule(request: ApiRequest, body: RuleDraft) -> schemas.RuleInfo:
+    await in_thread(saving.save_rule, request.auth, body, may_replace=False)
+    return await get_rule(request, body.name)
+
+
+@router.get("/rules/{name}", response=schemas.RuleInfo, summary="A rule")
+async def get_rule(request: ApiRequest, name: str) -> schemas.RuleInfo:
+    return pick("rule", name, await overview.rule_infos(request.auth))
+
+
+@router.put("/rules/{name}", response=schemas.RuleInfo, auth=OPERATOR, summary="Add or change a rule")
+async def put_rule(request: ApiRequest, name: str, body: RuleDraft) -> schemas.RuleInfo:
+    if body.name != name:
+        raise ParameterError("name", f"a rule keeps its name; write {name[:80]!r}, or add another rule")
+    await in_thread(saving.save_rule, request.auth, body, may_replace=True)
+    return await get_rule(request, name)
+
+
+@router.delete(
+    "/rules/{name}", response={204: None}, auth=OPERATOR, summary="Delete a rule; its history stays"
+)
+async def delete_rule(request: ApiRequest, name: str) -> None:
+    await in_thread(saving.delete_rule, request.auth, name)
+
+
+@router.post("/rule-preview", response=schemas.RulePreview, summary="When a draft would have fired")
+async def preview(request: ApiRequest, body: schemas.PreviewRequest) -> schemas.RulePreview:
+    return await preview_rule(request.auth, body)
+
+
+@router.get("/rule-choices", response=schemas.RuleChoices, summary="Monitors, destinations and schedules")
+async def rule_choices(request: ApiRequest) -> schemas.RuleChoices:
+    return await in_thread(overview.rule_choices)
+
+
+@router.get("/actions", response=schemas.ActionList, summary="The catalogue of actions")
+async def list_actions(request: ApiRequest) -> schemas.ActionList:
+    return await in_thread(overview.action_list)
+
+
+@router.post("/actions/test", response=schemas.TestResult, auth=OPERATOR, summary="Send a test notice")
+async def send_test(request: ApiRequest, body: schemas.TestRequest) -> schemas.TestResult:
+    return await in_thread(overview.try_action, request.auth, body)
+
+
+@router.post(
+    "/connections/{name}/receive",
+    response=schemas.Letters,
+    auth=OPERATOR,
+    summary="The notices that wait for a client connection",
+)
+async def receive(request: ApiRequest, name: str, body: schemas.Receiving) -> schemas.Letters:
+    letters, deadline = Letter.objects.filter(connection=name.replace("\0", "")), time.monotonic() + body.wait
+    await in_thread(letters.filter(key__in=[each for each in body.done if each.isalnum()]).delete)
+    while True:
+        bodies = await in_thread(list, letters.order_by("pk").values_list("body", flat=True)[: body.limit])
+        if bodies or time.monotonic() >= deadline:
+            return schemas.Letters(items=list(map(msgspec.json.decode, bodies)), next=None)
+        await asyncio.sleep(_POLL_SECONDS)

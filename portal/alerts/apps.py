@@ -1,0 +1,59 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db.models.signals import post_delete, post_migrate, post_save, pre_delete
+
+from portal.runtime.notices import announce_configuration_change
+
+
+def _on_change(**signal: Any) -> None:
+    announce_configuration_change()
+
+
+def _on_rule_saved(instance: Any, **signal: Any) -> None:
+    from portal.alerts.incidents import close
+    from portal.alerts.models import Incident
+
+    if instance.enabled:
+        close(
+            instance,
+            Incident.objects.exclude(source=instance.source),
+            "",
+            "The rule now watches something else.",
+        )
+    else:
+        close(instance, Incident.objects.all(), "", "The rule was disabled.")
+
+
+def _on_rule_deleted(instance: Any, **signal: Any) -> None:
+    from portal.alerts.incidents import close
+    from portal.alerts.models import Incident
+
+    instance.settings = instance.settings | {
+        "actions": [each for each in instance.settings.get("actions", ()) if "#" not in each["destination"]]
+    }
+    vars(instance).pop("draft", None)
+    close(instance, Incident.objects.all(), "", "The rule was deleted.")
+
+
+class AlertsConfig(AppConfig):
+    name = "portal.alerts"
+    verbose_name = "Alerts"
+
+    def ready(self) -> None:
+        from portal.alerts.built_in import add_built_ins
+        from portal.alerts.cube_rules import CUBE_RULES
+        from portal.alerts.sources import rule_problems, stream_readers
+        from portal.metrics.store import OBSERVER_KINDS
+        from portal.streams.dataflow import OTHER_CHECKS
+        from portal.streams.plumbing import OTHER_READERS
+
+        OTHER_CHECKS.append(rule_problems)
+        OTHER_READERS.append(stream_readers)
+        OBSERVER_KINDS.append(CUBE_RULES)
+        for model in map(self.get_model, ("Rule", "Schedule")):
+            post_save.connect(_on_change, model)
+            post_delete.connect(_on_change, model)
+        post_save.connect(_on_rule_saved, self.get_model("Rule"))
+        pre_delete.connect(_on_rule_deleted, self.get_model("Rule"))
+        post_migrate.connect(add_built_ins, self)

@@ -1,0 +1,94 @@
+"""What operators do about incidents."""
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from bus.errors import BusboardError
+from bus.times import SECOND_US, now_us, to_datetime
+from portal.accounts.audit import audit
+from portal.accounts.roles import Principal, Role
+from portal.alerts import incidents, schemas
+from portal.alerts.changes import announce
+from portal.alerts.listings import clock_time, find_incident
+from portal.alerts.models import Event, Incident, Rule, Silence
+from portal.errors import NotFoundError, ParameterError
+from portal.metrics.access import time_parameter
+from portal.streams.access import pick
+
+_MOST_SILENCES = 1000
+
+
+def _open_incident(principal: Principal, incident_id: int) -> Incident:
+    principal.require(Role.OPERATOR)
+    incident = find_incident(principal, incident_id)
+    if incident.ended:
+        raise BusboardError(f"incident {incident_id} has cleared already")
+    return incident
+
+
+@transaction.atomic
+def acknowledge(principal: Principal, incident_id: int, note: str) -> None:
+    incident = _open_incident(principal, incident_id)
+    Incident.objects.filter(pk=incident.pk).update(
+        acknowledged=timezone.now(), acknowledged_by=principal.name, note=note
+    )
+    Event.objects.create(
+        incident=incident, kind="acknowledged", time_us=now_us(), actor=principal.name, note=note
+    )
+    audit(principal, "acknowledge", f"rule {incident.rule_name}", f"incident {incident.pk}: {note}")
+    announce()
+
+
+@transaction.atomic
+def close(principal: Principal, incident_id: int, note: str) -> None:
+    incident = _open_incident(principal, incident_id)
+    if incident.rule:
+        incidents.close(
+            incident.rule, Incident.objects.filter(pk=incident.pk), principal.name, note or "Closed by hand."
+        )
+    audit(principal, "close", f"rule {incident.rule_name}", f"incident {incident.pk}: {note}")
+
+
+def list_silences(principal: Principal) -> schemas.SilenceList:
+    principal.require(Role.VIEWER)
+    items = [
+        schemas.SilenceInfo(
+            id=each.pk,
+            rule=each.rule.name if each.rule else "",
+            key=msgspec.json.decode(each.key),
+            until=clock_time(each.until) or "",
+            created_by=each.created_by,
+            note=each.note,
+        )
+        for each in Silence.objects.filter(until__gt=timezone.now()).select_related("rule").order_by("until")
+    ]
+    return schemas.SilenceList(items=items, next=None)
+
+
+@transaction.atomic
+def add_silence(principal: Principal, draft: schemas.SilenceDraft) -> None:
+    principal.require(Role.OPERATOR)
+    rule = pick("rule", draft.rule, {each.name: each for each in Rule.objects.all()}) if draft.rule else None
+    if not (rule or draft.key):
+        raise ParameterError("rule", "this would silence everything; name a rule, a key or both")
+    until_us = time_parameter("until", draft.until, now_us() + round(draft.duration * SECOND_US))
+    if until_us <= now_us():
+        raise ParameterError("until", "a silence ends in the future; give a later `until`, or a `duration`")
+    if Silence.objects.filter(until__gt=timezone.now()).count() >= _MOST_SILENCES:
+        raise BusboardError(f"there are {_MOST_SILENCES:,} silences; end some, or silence a whole rule")
+    key, until = incidents.json_text(draft.key), to_datetime(until_us)
+    Silence.objects.create(rule=rule, key=key, until=until, created_by=principal.name, note=draft.note)
+    audit(principal, "silence", f"rule {rule or '(any)'}", f"{key} until {clock_time(until)}: {draft.note}")
+    announce()
+
+
+@transaction.atomic
+def end_silence(principal: Principal, silence_id: int) -> None:
+    principal.require(Role.OPERATOR)
+    silence = Silence.objects.filter(pk=silence_id).first()
+    if silence is None:
+        raise NotFoundError(f"there is no silence {silence_id}; it may have ended")
+    audit(principal, "end silence", f"rule {silence.rule or '(any)'}", silence.key)
+    silence.delete()
+    announce()

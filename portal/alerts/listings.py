@@ -1,0 +1,211 @@
+"""Incidents, described for pages and programs. Everything here blocks on SQL."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+from django.db.models import Case, Q, QuerySet, When
+
+from bus.times import SECOND_US, format_time, from_datetime, now_us
+from cep.rules.definition import CompiledRule, RuleError
+from portal.accounts.roles import Principal, Role
+from portal.alerts import schemas
+from portal.alerts.drafts import Severity
+from portal.alerts.models import Attempt, Delivery, Dispatch, Event, Incident
+from portal.alerts.silences import Silences
+from portal.alerts.sources import Source, compile_rule, source_of
+from portal.cursors import decode_numbers, encode_numbers
+from portal.errors import NotFoundError
+
+_SLOTS_AROUND = 30
+_MOST_SLOTS = 2000
+_RANK = Case(*(When(severity=name, then=rank) for rank, name in enumerate(get_args(Severity))))
+
+
+def open_incidents(principal: Principal) -> QuerySet[Incident]:
+    """The one way to incidents, so that access is decided in one place."""
+    principal.require(Role.VIEWER)
+    return Incident.objects.all()
+
+
+def find_incident(principal: Principal, incident_id: int) -> Incident:
+    if (
+        incident := open_incidents(principal)
+        .select_related("rule", "evidence__bus")
+        .filter(pk=incident_id)
+        .first()
+    ):
+        return incident
+    raise NotFoundError(f"there is no incident {incident_id}; it may be older than the history that is kept")
+
+
+def clock_time(moment: datetime | None) -> str | None:
+    return format_time(from_datetime(moment)) if moment else None
+
+
+def _info(incident: Incident, silences: Silences) -> dict[str, Any]:
+    silence = None if incident.ended else silences.covering(incident)
+    return {
+        "id": incident.pk,
+        "rule": incident.rule_name,
+        "key": msgspec.json.decode(incident.key),
+        "state": "clear" if incident.ended else "set",
+        "severity": incident.severity,
+        "no_data": incident.no_data,
+        "values": msgspec.json.decode(incident.values),
+        "since": format_time(incident.since_us),
+        "until": format_time(incident.matched_us),
+        "set": format_time(incident.set_us),
+        "cleared": None if incident.cleared_us is None else format_time(incident.cleared_us),
+        "raised": clock_time(incident.raised),
+        "acknowledged": clock_time(incident.acknowledged),
+        "acknowledged_by": incident.acknowledged_by,
+        "note": incident.note,
+        "silenced_until": silence and clock_time(silence.until),
+    }
+
+
+def list_alerts(principal: Principal, params: schemas.AlertParams) -> schemas.AlertList:
+    rank: Any = _RANK if params.order == "severity" else Case(default=0)
+    incidents = open_incidents(principal).annotate(rank=rank)
+    if params.state:
+        incidents = incidents.filter(ended__isnull=params.state == "set")
+    if params.rule:
+        incidents = incidents.filter(rule_name=params.rule.replace("\0", ""))
+    if params.severity:
+        incidents = incidents.filter(severity__in=params.severity)
+    if search := params.search.replace("\0", "").strip():
+        incidents = incidents.filter(Q(rule_name__icontains=search) | Q(key__icontains=search))
+    if params.cursor:
+        last_rank, last_id = decode_numbers(params.cursor, 2)
+        incidents = incidents.filter(Q(rank__lt=last_rank) | Q(rank=last_rank, pk__lt=last_id))
+    order = ["-rank", "-pk"] if params.order == "severity" else ["-pk"]
+    found, silences = list(incidents.order_by(*order)[: params.limit + 1]), Silences()
+    return schemas.AlertList(
+        items=[schemas.AlertInfo(**_info(each, silences)) for each in found[: params.limit]],
+        next=encode_numbers(vars(found[-2])["rank"], found[-2].pk) if len(found) > params.limit else None,
+    )
+
+
+def count_alerts(principal: Principal) -> schemas.AlertCounts:
+    counts, silences = defaultdict[str, int](int), Silences()
+    for incident in (
+        open_incidents(principal).filter(ended=None).only("severity", "acknowledged", "rule", "key")
+    ):
+        counts[incident.severity] += 1
+        counts["unattended"] += not (incident.acknowledged or silences.covering(incident))
+    return schemas.AlertCounts(**counts)
+
+
+def thresholds_of(rule: CompiledRule) -> list[schemas.ThresholdInfo]:
+    return [
+        schemas.ThresholdInfo(condition=each.condition, measurement=each.name, value=each.value)
+        for each in rule.thresholds()
+    ]
+
+
+def charted_measurement(rule: CompiledRule, source: Source) -> str | None:
+    measured = source.level.measurements if source.level else []
+    named = [each.name for each in rule.thresholds()] + [name for name in measured if name in rule.names]
+    return next((name for name in [*named, *measured] if name in measured), None)
+
+
+def key_path(key: dict[str, Any]) -> list[str]:
+    return [msgspec.json.encode(value).decode() for value in key.values()]
+
+
+def _chart(incident: Incident) -> schemas.AlertChart | None:
+    rule = incident.rule
+    if not (rule and rule.draft.hierarchy and rule.source == incident.source):
+        return None
+    source = source_of(rule.draft)
+    compiled, grid = compile_rule(rule, source), source.watched.grid
+    length_us = grid.finest.length_us if grid else 120 * SECOND_US
+    since_us = incident.since_us - _SLOTS_AROUND * length_us
+    until_us = min(incident.cleared_us or incident.matched_us, now_us()) + _SLOTS_AROUND * length_us
+    is_current = until_us > now_us() or not (
+        incident.ended or incident.set_us < now_us() - _MOST_SLOTS * length_us
+    )
+    slots = ((now_us() if is_current else until_us) - since_us) / length_us
+    return schemas.AlertChart(
+        hierarchy=rule.draft.hierarchy,
+        path=key_path(msgspec.json.decode(incident.key)),
+        level=rule.draft.level if grid and slots < _MOST_SLOTS else "",
+        measurement=charted_measurement(compiled, source) or "",
+        since=format_time(since_us),
+        until="" if is_current else format_time(until_us),
+        thresholds=thresholds_of(compiled),
+    )
+
+
+def _deliveries(incident: Incident) -> Iterator[schemas.DeliveryInfo]:
+    latest = (
+        Dispatch.objects.filter(incident=incident).select_related("delivery", "destination").order_by("-pk")
+    )
+    dispatches, attempts = list(latest[:200])[::-1], defaultdict(list)
+    for attempt in Attempt.objects.filter(
+        delivery__in={each.delivery_id for each in dispatches} - {None}
+    ).order_by("pk"):
+        attempts[attempt.delivery_id].append(
+            schemas.AttemptInfo(
+                time=format_time(attempt.time_us), duration_ms=attempt.duration_ms, error=attempt.error
+            )
+        )
+    for dispatch in dispatches:
+        destination = dispatch.destination
+        delivery = dispatch.delivery or Delivery(
+            destination_name=destination.name if destination else "(deleted)",
+            action=destination.action if destination else "",
+            state="silenced" if dispatch.is_silenced else "waiting",
+            size=1,
+        )
+        is_lost = destination is None and delivery.state in ("waiting", Delivery.PENDING)
+        yield schemas.DeliveryInfo.model_validate(
+            {
+                "destination": delivery.destination_name,
+                "action": delivery.action,
+                "of": dispatch.state,
+                "repeat": dispatch.repeat,
+                "state": Delivery.FAILED if is_lost else delivery.state,
+                "grouped": delivery.size,
+                "text": delivery.text,
+                "details": "Its destination was deleted" if is_lost else delivery.details,
+                "next_attempt": format_time(delivery.due_us)
+                if delivery.state == Delivery.PENDING and destination
+                else None,
+                "attempts": attempts[delivery.pk][-50:],
+            }
+        )
+
+
+def alert_detail(principal: Principal, incident_id: int) -> schemas.AlertDetail:
+    incident, chart = find_incident(principal, incident_id), None
+    with suppress(RuleError):  # a disabled rule may no longer fit its schema
+        chart = _chart(incident)
+    events = Event.objects.filter(incident=incident).order_by("-pk")[:500]
+    recording = incident.evidence
+    return schemas.AlertDetail(
+        **_info(incident, Silences()),
+        draft=incident.rule and incident.rule.draft,
+        chart=chart,
+        timeline=[
+            schemas.EventInfo(
+                kind=each.kind,
+                time=format_time(each.time_us),
+                values=msgspec.json.decode(each.values),
+                actor=each.actor,
+                note=each.note,
+            )
+            for each in list(events)[::-1]
+        ],
+        deliveries=list(_deliveries(incident)),
+        evidence=schemas.Evidence(
+            is_pending=incident.wants_evidence,
+            note=incident.evidence_note,
+            bus=recording and recording.bus_name,
+            recording=recording and recording.pk,
+        ),
+    )

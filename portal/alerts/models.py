@@ -1,0 +1,281 @@
+"""Rules, their incidents, and what is sent about those.
+
+Keys and values are JSON text: PostgreSQL's own JSON would reorder them, and refuses a NUL.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from cep.rules.schedule import Schedule as Hours
+from portal import encryption
+from portal.alerts.drafts import RuleDraft
+from portal.alerts.rule_yaml import ScheduleTexts
+from portal.metrics.models import Schema
+from portal.names import validate_name
+from portal.recordings.models import Recording
+from portal.streams.models import Runnable, Stream, revision_of
+
+
+class Schedule(models.Model):
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    days = models.CharField(max_length=100, blank=True, help_text="Such as Mon-Fri. Empty is every day.")
+    hours = models.CharField(
+        max_length=300, blank=True, help_text="Such as 08:00-12:00, 13:00-17:30. Empty is all day."
+    )
+    time_zone = models.CharField(max_length=64, default="UTC", help_text="Such as Europe/Zurich.")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def texts(self) -> ScheduleTexts:
+        return ScheduleTexts(self.days, self.hours, self.time_zone)
+
+
+class MailServer(models.Model):
+    """There is at most one."""
+
+    SECURITIES = [("starttls", "STARTTLS"), ("tls", "TLS from the start"), ("none", "None")]
+
+    host = models.CharField(max_length=255)
+    port = models.PositiveIntegerField(default=587)
+    security = models.CharField(max_length=16, choices=SECURITIES, default="starttls")
+    sender = models.CharField("from", max_length=300, help_text="Such as Busboard <busboard@example.com>.")
+    user = models.CharField(max_length=255, blank=True)
+    encrypted_password = models.TextField(blank=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.host
+
+    @property
+    def password(self) -> str:
+        return encryption.decrypt(self.encrypted_password).get("password", "")
+
+    @property
+    def shown_password(self) -> str:
+        return encryption.shown(self.encrypted_password).get("password", "")
+
+    def set_password(self, given: str | None) -> None:
+        given = encryption.STORED if given is None and self.encrypted_password else given or ""
+        self.encrypted_password = encryption.updated(self.encrypted_password, {"password": given})
+
+
+class Destination(models.Model):
+    """An action with its parameters. One that a rule gives in place is named `rule#number`, and goes with it."""
+
+    name = models.CharField(max_length=80, unique=True)
+    action = models.CharField(max_length=64)
+    plain_params = models.JSONField(default=dict, blank=True)
+    encrypted_params = models.TextField(blank=True)
+    rule = models.ForeignKey("Rule", models.CASCADE, null=True, blank=True, related_name="+", editable=False)
+    rule_id: int | None
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def shown_params(self) -> dict[str, str]:
+        return dict(self.plain_params) | encryption.shown(self.encrypted_params)
+
+    def params(self) -> dict[str, str]:
+        """With the secrets in the clear."""
+        secrets = encryption.decrypt(self.encrypted_params)
+        return dict(self.plain_params) | {name: encryption.resolve(value) for name, value in secrets.items()}
+
+
+class Rule(Runnable):
+    STARTS_AFRESH = ("enabled", "source")
+
+    # A RuleDraft. Its actions name their destinations, and the fields below follow from it.
+    settings = models.JSONField(default=dict)
+    # Incidents last only while this stays the same: what is watched, and what makes a key.
+    source = models.CharField(max_length=32, editable=False)
+    schema = models.ForeignKey(Schema, models.PROTECT, null=True, blank=True, related_name="+")
+    stream = models.ForeignKey(Stream, models.PROTECT, null=True, blank=True, related_name="+")
+    schedule = models.ForeignKey(Schedule, models.PROTECT, null=True, blank=True, related_name="+")
+    built_in = models.BooleanField(default=False, editable=False)
+    # Changes with the destinations that the rule gives in place.
+    destinations_digest = models.CharField(max_length=32, blank=True, editable=False)
+    stream_id: int | None
+
+    # Those destinations, between `saving.fill` and saving.
+    own_destinations: Sequence[Destination] | None = None
+
+    def save(self, **options: Any) -> None:
+        super().save(**options)
+        if self.own_destinations is not None:
+            for destination in self.own_destinations:
+                destination.rule = self
+                destination.save()
+            Destination.objects.filter(rule=self).exclude(
+                name__in=list(map(str, self.own_destinations))
+            ).delete()
+
+    @cached_property
+    def draft(self) -> RuleDraft:
+        return RuleDraft.model_validate({**self.settings, "name": self.name, "enabled": self.enabled})
+
+    @property
+    def hours(self) -> Hours | None:
+        return self.schedule.texts.read() if self.schedule else None
+
+    @property
+    def holder_name(self) -> str:
+        return f"rule:{self.pk}"
+
+    @property
+    def revision(self) -> str:
+        uses = self.schedule and self.schedule.texts, self.stream and self.stream.revision
+        return revision_of(self.pk, self.settings, self.started, self.restarts, uses)
+
+
+class RuleState(models.Model):
+    """What a rule's judge remembers. It changes in the same transaction as the incidents."""
+
+    rule = models.OneToOneField(Rule, models.CASCADE, primary_key=True, related_name="+")
+    started = models.DateTimeField()
+    epoch = models.BigIntegerField(default=0)
+    keys = models.BinaryField(default=b"")
+    # In its stream.
+    position = models.CharField(max_length=64, blank=True)
+    rule_id: int
+
+
+class Incident(models.Model):
+    """Times in microseconds are those of the data, which may be of any year."""
+
+    rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="+")
+    rule_name = models.CharField(max_length=64, db_index=True)
+    source = models.CharField(max_length=32)
+    severity = models.CharField(max_length=16)
+    key = models.TextField()
+    key_id = models.BigIntegerField()
+    values = models.TextField()
+    no_data = models.BooleanField(default=False)
+    since_us = models.BigIntegerField()
+    set_us = models.BigIntegerField()
+    matched_us = models.BigIntegerField()
+    cleared_us = models.BigIntegerField(null=True)
+    raised = models.DateTimeField(default=timezone.now)
+    ended = models.DateTimeField(null=True, db_index=True)
+    acknowledged = models.DateTimeField(null=True)
+    acknowledged_by = models.CharField(max_length=200, blank=True)
+    note = models.TextField(blank=True)
+    wants_evidence = models.BooleanField(default=False, db_index=True)
+    evidence = models.OneToOneField(Recording, models.SET_NULL, null=True, related_name="+")
+    evidence_note = models.TextField(blank=True)
+    rule_id: int | None
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["rule", "key_id"], condition=models.Q(ended=None), name="one_open_incident"
+            )
+        ]
+
+
+class Event(models.Model):
+    """A line of an incident's timeline."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16)
+    time_us = models.BigIntegerField()
+    recorded = models.DateTimeField(default=timezone.now)
+    values = models.TextField(default="{}")
+    actor = models.CharField(max_length=200, blank=True)
+    note = models.TextField(blank=True)
+    # The batch in which the built-in schema was given it; 0 while it waits for one.
+    batch = models.BigIntegerField(null=True, db_index=True)
+
+
+class Silence(models.Model):
+    rule = models.ForeignKey(Rule, models.CASCADE, null=True, related_name="+")
+    # It covers the keys that have these values.
+    key = models.TextField(default="{}")
+    until = models.DateTimeField(db_index=True)
+    created_by = models.CharField(max_length=200)
+    note = models.TextField(blank=True)
+    rule_id: int | None
+
+
+class Reminder(models.Model):
+    """How often an action has repeated for an open incident, and when it next does."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
+    destination = models.ForeignKey(Destination, models.CASCADE, related_name="+")
+    repeats = models.IntegerField(default=0)
+    due_us = models.BigIntegerField(null=True, db_index=True)
+    incident_id: int
+    destination_id: int
+
+
+class Outbox(models.Model):
+    """One task at a time sends to a destination, so that a slow one holds up only itself."""
+
+    destination = models.OneToOneField(Destination, models.CASCADE, primary_key=True, related_name="+")
+    claim = models.CharField(max_length=32, blank=True)
+    claimed_until_us = models.BigIntegerField(default=0)
+
+
+class Delivery(models.Model):
+    """What goes out as one notice."""
+
+    PENDING, SENT, FAILED = "pending", "sent", "failed"
+
+    destination = models.ForeignKey(Destination, models.SET_NULL, null=True, related_name="+")
+    destination_name = models.CharField(max_length=80)
+    action = models.CharField(max_length=64)
+    key = models.CharField(max_length=32)
+    size = models.IntegerField()
+    state = models.CharField(max_length=8, default=PENDING, db_index=True)
+    created_us = models.BigIntegerField()
+    due_us = models.BigIntegerField()
+    text = models.TextField(blank=True)
+    details = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["destination", "created_us"], name="deliveries_by_time")]
+
+
+class Attempt(models.Model):
+    delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="+")
+    time_us = models.BigIntegerField()
+    duration_ms = models.IntegerField()
+    error = models.TextField(blank=True)
+    delivery_id: int
+
+
+class Dispatch(models.Model):
+    """An action that is due for an incident. It is stored together with the transition."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
+    destination = models.ForeignKey(Destination, models.SET_NULL, null=True, related_name="+")
+    state = models.CharField(max_length=8)
+    repeat = models.IntegerField(default=0)
+    time_us = models.BigIntegerField()
+    values = models.TextField()
+    no_data = models.BooleanField(default=False)
+    is_silenced = models.BooleanField(default=False)
+    delivery = models.ForeignKey(Delivery, models.CASCADE, null=True, related_name="+")
+    incident_id: int
+    destination_id: int | None
+    delivery_id: int | None
+
+
+class Letter(models.Model):
+    """A notice that waits for a named client connection."""
+
+    connection = models.CharField(max_length=64, db_index=True)
+    key = models.CharField(max_length=32, unique=True)
+    body = models.TextField()
+    created = models.DateTimeField(default=timezone.now)

@@ -1,0 +1,56 @@
+"""The component that judges Busboard itself, and once a second does what time has made due."""
+
+import asyncio
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from bus.times import now_us
+from cep.rules.judge import Moment
+from portal.alerts.counting import count_events
+from portal.alerts.gauges import GAUGES, Readings
+from portal.alerts.judges import StoredJudge
+from portal.alerts.models import Rule
+from portal.alerts.sources import source_of
+from portal.alerts.sweeping import sweep
+from portal.runtime.component import Context, wanted_components
+from portal.runtime.connections import in_thread
+from portal.runtime.notices import CONFIGURATION_KEY
+from portal.runtime.status import status_of
+
+_TICK_SECONDS = 1
+
+
+def monitor_rules() -> list[Rule]:
+    return list(Rule.objects.filter(enabled=True, schema=None, stream=None).select_related("schedule"))
+
+
+async def run_monitor(context: Context) -> None:
+    judges = await in_thread(
+        lambda: [StoredJudge(rule, source_of(rule.draft), context.fence.epoch) for rule in monitor_rules()]
+    )
+    context.progress.set_state("running")
+    version: object = ()
+    while True:
+        if (latest := await context.redis.get(CONFIGURATION_KEY)) != version:
+            version, wanted = latest, await in_thread(wanted_components)
+        status = await status_of(wanted)
+        readings = {
+            name: await GAUGES[name].read(status) for name in {each.row.draft.monitor for each in judges}
+        }
+        if await in_thread(_tick, judges, readings):
+            await count_events(context.fence)
+        await asyncio.sleep(_TICK_SECONDS)
+
+
+def _tick(judges: list[StoredJudge], readings: Mapping[str, Readings]) -> bool:
+    present_us = now_us()
+    for judge in judges:
+        own = {judge.rule.watched.key_of(values): values for values in readings[judge.row.draft.monitor]}
+        # Observed first: a key that is here has not been silent, however long this tick was in coming.
+        judge.observe(Moment(present_us, present_us), own)
+        judge.advance(present_us)
+        if judge.has_news:
+            with transaction.atomic():
+                judge.store()
+    return sweep(present_us)

@@ -1,0 +1,102 @@
+"""Rules, and what they can name, described for pages and programs."""
+
+from collections import Counter
+
+from cep.rules.actions import TOKENS
+from portal.accounts.audit import audit
+from portal.accounts.roles import Principal, Role
+from portal.alerts import schemas
+from portal.alerts.actions import catalogue
+from portal.alerts.components import monitor_component, rule_component
+from portal.alerts.destinations import configure, send_test
+from portal.alerts.gauges import GAUGES
+from portal.alerts.models import Destination, Incident, Rule, Schedule
+from portal.alerts.saving import may_change, shown_draft
+from portal.metrics.components import cube_of
+from portal.runtime.component import Wanted
+from portal.runtime.connections import in_thread
+from portal.runtime.status import status_of
+from portal.streams.access import pick
+
+
+def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, Wanted]]:
+    principal.require(Role.VIEWER)
+    rules = list(Rule.objects.select_related("schema__stream", "stream", "schedule"))
+    cubes = {schema: cube_of(schema) for schema in {rule.schema for rule in rules} if schema}
+    monitor, destinations = monitor_component(), {each.name: each for each in Destination.objects.all()}
+    counts = Counter(Incident.objects.filter(ended=None).values_list("rule", flat=True))
+    return [
+        (
+            schemas.RuleInfo(
+                name=rule.name,
+                draft=shown_draft(rule, destinations, with_params=principal.role is Role.ADMIN),
+                built_in=rule.built_in,
+                may_change=may_change(principal, rule),
+                open_incidents=counts[rule.pk],
+                state="disabled",
+                last_error=None,
+            ),
+            cubes[rule.schema] if rule.schema else rule_component(rule) if rule.stream else monitor,
+        )
+        for rule in rules
+    ]
+
+
+async def rule_infos(principal: Principal) -> dict[str, schemas.RuleInfo]:
+    described = await in_thread(_described, principal)
+    status = await status_of([wanted for _, wanted in described])
+    for (info, _), component in zip(described, status.components, strict=True):
+        if info.draft.enabled:
+            info.state = component.state
+            info.last_error = None if component.state == "running" else component.last_error
+    return {info.name: info for info, _ in described}
+
+
+def rule_choices() -> schemas.RuleChoices:
+    return schemas.RuleChoices(
+        monitors=[
+            schemas.MonitorInfo(
+                name=name, description=each.description, key=list(each.key), values=list(each.values)
+            )
+            for name, each in GAUGES.items()
+        ],
+        destinations=[
+            schemas.DestinationInfo(name=each.name, action=each.action)
+            for each in Destination.objects.filter(rule=None)
+        ],
+        schedules=[
+            schemas.ScheduleInfo(name=each.name, **each.texts._asdict()) for each in Schedule.objects.all()
+        ],
+    )
+
+
+def action_list() -> schemas.ActionList:
+    actions, broken = catalogue()
+    items = [
+        schemas.ActionInfo(
+            name=name,
+            label=kind.label or name,
+            description=kind.description,
+            parameters=[
+                schemas.ActionParameterInfo(**each._asdict() | {"label": each.label or each.name})
+                for each in kind.parameters
+            ],
+        )
+        for name, kind in actions.items()
+    ]
+    return schemas.ActionList(items=items, next=None, broken=broken, tokens=list(TOKENS))
+
+
+def try_action(principal: Principal, request: schemas.TestRequest) -> schemas.TestResult:
+    action, known = request.action, {each.name: each for each in Destination.objects.all()}
+    principal.require(Role.OPERATOR if action.destination and action.params is None else Role.ADMIN)
+    destination = (
+        pick("destination", action.destination, known)
+        if action.destination
+        else Destination(name="(unsaved)")
+    )
+    if action.params is not None or not action.destination:
+        configure(destination, action.action, action.params or {}, None, checks_tokens=False)
+    audit(principal, "send", f"destination {destination}", "a test")
+    outcome = send_test(destination, request.rule)
+    return schemas.TestResult(error=outcome.error, text=outcome.text, details=outcome.details)

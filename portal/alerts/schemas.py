@@ -1,0 +1,265 @@
+"""What the routes and socket topics of alerts take and give."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from portal.alerts.drafts import ActionDraft, RuleDraft, Seconds, Severity
+from portal.runtime.schemas import ComponentState
+from portal.schemas import PageParams
+
+AlertState = Literal["set", "clear"]
+
+
+class AlertInfo(BaseModel):
+    """An incident. Its times are those of the data, which may be of any year; `raised` is the clock's."""
+
+    id: int
+    rule: str
+    key: dict[str, Any]
+    state: AlertState
+    severity: Severity
+    no_data: bool
+    values: dict[str, Any] = Field(description="With which it last matched")
+    since: str = Field(description="When its condition began to hold")
+    until: str = Field(description="Up to when it is known to have held")
+    set: str
+    cleared: str | None
+    raised: str
+    acknowledged: str | None
+    acknowledged_by: str
+    note: str
+    silenced_until: str | None
+
+
+class AlertParams(PageParams):
+    """Also the parameters of the socket's `alerts` topic."""
+
+    state: AlertState | None = None
+    rule: str = ""
+    severity: list[Severity] = []
+    search: str = Field("", max_length=200, description="Text in the rule's name or the key")
+    order: Literal["newest", "severity"] = "newest"
+
+
+class AlertList(BaseModel):
+    items: list[AlertInfo]
+    next: str | None
+
+
+class AlertCounts(BaseModel):
+    """Of open incidents. The frame of the socket's `alert_counts` topic."""
+
+    critical: int = 0
+    warning: int = 0
+    info: int = 0
+    unattended: int = Field(0, description="Neither acknowledged nor silenced")
+
+
+class ThresholdInfo(BaseModel):
+    condition: AlertState
+    measurement: str
+    value: float
+
+
+class AlertChart(BaseModel):
+    """Parameters for /metrics/view."""
+
+    hierarchy: str
+    path: list[str]
+    level: str
+    measurement: str
+    since: str
+    until: str = Field(description="Empty while the incident is open, and of the present")
+    thresholds: list[ThresholdInfo]
+
+
+class EventInfo(BaseModel):
+    kind: Literal["set", "clear", "no_data", "data", "acknowledged"]
+    time: str
+    values: dict[str, Any]
+    actor: str
+    note: str
+
+
+class AttemptInfo(BaseModel):
+    time: str
+    duration_ms: int
+    error: str
+
+
+class DeliveryInfo(BaseModel):
+    destination: str
+    action: str
+    of: AlertState
+    repeat: int
+    state: Literal["silenced", "waiting", "pending", "sent", "failed"]
+    grouped: int = Field(description="How many alerts the notice holds")
+    text: str
+    details: str
+    next_attempt: str | None
+    attempts: list[AttemptInfo] = Field(description="The latest 50")
+
+
+class Evidence(BaseModel):
+    is_pending: bool
+    note: str
+    bus: str | None = Field(description="With `recording`, for /buses/{bus}/messages")
+    recording: int | None
+
+
+class AlertParam(BaseModel):
+    id: int = Field(ge=0, lt=2**63)
+
+
+class AlertDetail(AlertInfo):
+    """Also the frame of the socket's `alert` topic."""
+
+    draft: RuleDraft | None = Field(description="Its rule as it is now; null if that is gone")
+    chart: AlertChart | None
+    timeline: list[EventInfo]
+    deliveries: list[DeliveryInfo] = Field(description="The latest 200")
+    evidence: Evidence
+
+
+class Note(BaseModel):
+    note: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
+
+
+class SilenceDraft(Note):
+    rule: str = Field("", description="Empty for all rules")
+    key: dict[str, Any] = Field({}, description="It covers the keys that have these values")
+    until: str = Field("", description="ISO 8601")
+    duration: Seconds = 0
+
+
+class SilenceInfo(BaseModel):
+    id: int
+    rule: str
+    key: dict[str, Any]
+    until: str
+    created_by: str
+    note: str
+
+
+class SilenceList(BaseModel):
+    items: list[SilenceInfo]
+    next: str | None
+
+
+class RuleInfo(BaseModel):
+    name: str
+    draft: RuleDraft
+    built_in: bool
+    may_change: bool
+    open_incidents: int
+    state: ComponentState = Field(description="Of the component that judges it")
+    last_error: str | None
+
+
+class RuleList(BaseModel):
+    """Also the frame of the socket's `rules` topic."""
+
+    items: list[RuleInfo]
+    next: str | None
+
+
+class PreviewRequest(BaseModel):
+    rule: RuleDraft
+    since: str = Field("", description="By default, the latest 1,500 slots")
+    until: str = ""
+
+
+class PreviewedIncident(BaseModel):
+    key: dict[str, Any]
+    path: list[str] = Field(description="The key, for /metrics/view")
+    since: str
+    set: str
+    cleared: str | None
+    no_data: bool
+    values: dict[str, Any]
+
+
+class RulePreview(BaseModel):
+    incidents: list[PreviewedIncident] = Field(description="The latest 500, oldest first")
+    count: int
+    since: str | None
+    until: str | None
+    measurement: str | None = Field(description="The one to chart")
+    thresholds: list[ThresholdInfo]
+    note: str = Field(description="What was judged, and where that differs from a live run")
+
+
+class MonitorInfo(BaseModel):
+    name: str
+    description: str
+    key: list[str]
+    values: list[str]
+
+
+class ActionParameterInfo(BaseModel):
+    name: str
+    label: str
+    description: str
+    required: bool
+    default: str
+    secret: bool
+    multiline: bool
+    tokens: bool
+    choices: list[str]
+
+
+class ActionInfo(BaseModel):
+    name: str
+    label: str
+    description: str
+    parameters: list[ActionParameterInfo]
+
+
+class ActionList(BaseModel):
+    items: list[ActionInfo]
+    next: str | None
+    broken: list[str] = Field(description="Installed actions that could not be loaded, and why")
+    tokens: list[str]
+
+
+class DestinationInfo(BaseModel):
+    name: str
+    action: str
+
+
+class ScheduleInfo(BaseModel):
+    name: str
+    days: str
+    hours: str
+    time_zone: str
+
+
+class RuleChoices(BaseModel):
+    """What a rule can name."""
+
+    monitors: list[MonitorInfo]
+    destinations: list[DestinationInfo]
+    schedules: list[ScheduleInfo]
+
+
+class TestRequest(BaseModel):
+    action: ActionDraft
+    rule: str = ""
+
+
+class TestResult(BaseModel):
+    error: str = Field(description="Empty if it was sent")
+    text: str
+    details: str
+
+
+class Receiving(BaseModel):
+    done: list[str] = Field([], max_length=1000, description="The ids of notices that need not come again")
+    wait: float = Field(0, ge=0, le=30, description="Seconds to wait for one")
+    limit: int = Field(1, ge=1, le=100)
+
+
+class Letters(BaseModel):
+    items: list[dict[str, Any]]
+    next: str | None

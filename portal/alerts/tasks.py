@@ -1,0 +1,54 @@
+from datetime import timedelta
+from typing import Any
+
+from celery.signals import worker_shutdown
+from django.db import close_old_connections
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from bus.limits import read_limit
+from bus.times import from_datetime
+from portal.alerts import evidence
+from portal.alerts.actions import stop_actions
+from portal.alerts.changes import DELIVER_TASK, EVIDENCE_TASK, queued_key
+from portal.alerts.models import Delivery, Dispatch, Incident, Letter, Silence
+from portal.alerts.outbox import send_due
+from portal.celery import app, housekeeping
+from portal.recordings.models import Recording
+from portal.runtime.connections import blocking_redis
+from portal.sql import delete_gradually
+
+HISTORY = timedelta(days=read_limit("BUSBOARD_ALERT_HISTORY_DAYS", 90))
+_LETTER_LIFE = timedelta(days=7)
+
+
+@app.task
+def deliver(destination_id: int) -> None:
+    blocking_redis().delete(queued_key(DELIVER_TASK, destination_id))
+    try:
+        send_due(destination_id)
+    finally:
+        close_old_connections()
+
+
+@housekeeping
+def save_evidence() -> None:
+    evidence.save_evidence()
+    blocking_redis().delete(queued_key(EVIDENCE_TASK))
+
+
+@housekeeping
+def purge_history() -> None:
+    now = timezone.now()
+    delete_gradually(Incident.objects.filter(ended__lt=now - HISTORY))
+    old = Delivery.objects.filter(created_us__lt=from_datetime(now - HISTORY))
+    delete_gradually(old.filter(~Exists(Dispatch.objects.filter(delivery=OuterRef("pk")))))
+    settled = Recording.objects.filter(purpose=Recording.EVIDENCE, created__lt=now - timedelta(hours=1))
+    delete_gradually(settled.filter(~Exists(Incident.objects.filter(evidence=OuterRef("pk")))))
+    delete_gradually(Letter.objects.filter(created__lt=now - _LETTER_LIFE))
+    Silence.objects.filter(until__lt=now).delete()
+
+
+@worker_shutdown.connect
+def _stop_actions(**signal: Any) -> None:
+    stop_actions()

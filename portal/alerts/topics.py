@@ -1,0 +1,34 @@
+from collections.abc import AsyncGenerator
+
+from portal.accounts.roles import Principal
+from portal.alerts import listings, overview, schemas
+from portal.alerts.changes import VERSION_KEY
+from portal.sockets.topics import NoParams, on_change, topic
+from portal.sockets.versions import on_version
+
+# A frame must stay under daphne's limit.
+_FRAME_ALERTS = 300
+
+
+@topic("alerts", schemas.AlertParams, schemas.AlertList)
+def alerts(principal: Principal, params: schemas.AlertParams) -> AsyncGenerator[schemas.AlertList]:
+    params = params.model_copy(update={"limit": min(params.limit, _FRAME_ALERTS)})
+    return on_version(VERSION_KEY, listings.list_alerts, principal, params)
+
+
+@topic("alert_counts", NoParams, schemas.AlertCounts)
+def alert_counts(principal: Principal, params: NoParams) -> AsyncGenerator[schemas.AlertCounts]:
+    return on_version(VERSION_KEY, listings.count_alerts, principal)
+
+
+@topic("alert", schemas.AlertParam, schemas.AlertDetail)
+def alert(principal: Principal, params: schemas.AlertParam) -> AsyncGenerator[schemas.AlertDetail]:
+    return on_version(VERSION_KEY, listings.alert_detail, principal, params.id)
+
+
+@topic("rules", NoParams, schemas.RuleList)
+def rules(principal: Principal, params: NoParams) -> AsyncGenerator[schemas.RuleList]:
+    async def read() -> schemas.RuleList:
+        return schemas.RuleList(items=list((await overview.rule_infos(principal)).values()), next=None)
+
+    return on_change(read)

@@ -1,0 +1,86 @@
+"""Reading and saving dashboards on a user's behalf."""
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.urls import reverse
+from django.utils.http import urlencode
+
+from portal.accounts.audit import audit
+from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.dashboards.models import Dashboard
+from portal.dashboards.panels import stored_panels
+from portal.dashboards.schemas import DashboardInfo, DashboardSave
+from portal.errors import ConflictError, ParameterError
+from portal.names import validate_name
+from portal.streams.access import pick
+
+
+def _may_change(principal: Principal, board: Dashboard) -> bool:
+    return principal.role is Role.ADMIN or (principal.role is Role.OPERATOR and board.owner == principal.name)
+
+
+def _require_owner(principal: Principal, board: Dashboard) -> None:
+    if not _may_change(principal, board):
+        raise ForbiddenError(
+            f"dashboard {board} belongs to {board.owner or 'the admins'}; save it under another name"
+        )
+
+
+def dashboard_infos(principal: Principal) -> dict[str, DashboardInfo]:
+    principal.require(Role.VIEWER)
+    return {
+        each.name: DashboardInfo(
+            name=each.name,
+            title=each.title,
+            range=each.range_seconds,
+            home=each.home,
+            panels=each.panels,
+            owner=each.owner,
+            version=each.version,
+            may_change=_may_change(principal, each),
+        )
+        for each in Dashboard.objects.all()
+    }
+
+
+def dashboard_info(principal: Principal, name: str) -> DashboardInfo:
+    return pick("dashboard", name, dashboard_infos(principal))
+
+
+@transaction.atomic
+def save_dashboard(principal: Principal, name: str, draft: DashboardSave) -> None:
+    principal.require(Role.OPERATOR)
+    try:
+        validate_name(name)
+    except ValidationError as error:
+        raise ParameterError("name", error.messages[0]) from None
+    board = Dashboard.objects.select_for_update().filter(name=name).first() or Dashboard(
+        name=name, owner=principal.name
+    )
+    if draft.version != board.version:
+        what = (
+            "was deleted"
+            if not board.pk
+            else "has been saved by someone else"
+            if draft.version
+            else "exists already"
+        )
+        raise ConflictError(f"dashboard {name} {what}; open it again, or save yours under another name")
+    _require_owner(principal, board)
+    board.panels = stored_panels(principal, draft.panels, board.panels)
+    board.title, board.range_seconds = draft.title, round(draft.range)
+    board.home = draft.home if principal.role is Role.ADMIN else board.home
+    audit(principal, "change" if board.pk else "create", f"dashboard {board}")
+    board.save()
+
+
+@transaction.atomic
+def delete_dashboard(principal: Principal, name: str) -> None:
+    board = pick("dashboard", name, {each.name: each for each in Dashboard.objects.all()})
+    _require_owner(principal, board)
+    audit(principal, "delete", f"dashboard {board}")
+    board.delete()
+
+
+def address_of(board: Dashboard) -> str:
+    return f"{reverse('dashboards')}?{urlencode({'name': board.name})}"

@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.db import models
+
+from portal.names import validate_name
+
+
+class Dashboard(models.Model):
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    title = models.CharField(max_length=100, blank=True)
+    owner = models.CharField(max_length=200, blank=True, help_text="An operator of this name may change it.")
+    range_seconds = models.PositiveIntegerField("time range (s)", default=3600)
+    home = models.BooleanField(default=False, help_text="Logins open on it, rather than on the Overview.")
+    # As schemas.Panel describes them.
+    panels = models.JSONField(default=list, blank=True)
+    version = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, **options: Any) -> None:
+        self.version += 1
+        super().save(**options)
+        if self.home:
+            Dashboard.objects.exclude(pk=self.pk).update(home=False)

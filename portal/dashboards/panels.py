@@ -1,0 +1,54 @@
+"""Checking that a panel shows something that exists."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from bus.errors import BusboardError
+from cep.ccl.errors import unknown
+from cep.filters import FilterSpec, MessageFilter
+from portal.accounts.roles import Principal
+from portal.dashboards.schemas import COLUMNS, Panel, PanelKind
+from portal.errors import ParameterError
+from portal.metrics.access import open_hierarchy
+from portal.traffic.access import find_bus
+from portal.traffic.decoders import decoder_of
+
+
+def _check_metric(principal: Principal, panel: Panel) -> None:
+    hierarchy = open_hierarchy(principal, panel.hierarchy)
+    hierarchy.key(panel.path)
+    hierarchy.level(panel.level)
+    if panel.measurement and panel.measurement not in (names := hierarchy.plan.definition.measurements):
+        raise BusboardError(unknown("measurement", panel.measurement, names))
+
+
+def _check_feed(principal: Principal, panel: Panel) -> None:
+    bus = find_bus(panel.bus)
+    MessageFilter(FilterSpec(subject=panel.subject, where=panel.where), bus.syntax, decoder_of(bus))
+
+
+_CHECKS: dict[PanelKind, Callable[[Principal, Panel], None]] = {
+    "chart": _check_metric,
+    "number": _check_metric,
+    "top": _check_metric,
+    "feed": _check_feed,
+}
+
+
+def stored_panels(
+    principal: Principal, panels: Sequence[Panel], before: Sequence[Any] = ()
+) -> list[dict[str, Any]]:
+    """A panel that was there `before` may stay, even if what it shows is gone."""
+    place = {"x", "y", "width", "height"}
+    known = [Panel.model_validate(each).model_dump(exclude=place) for each in before]
+    for number, panel in enumerate(panels, 1):
+        try:
+            if panel.x + panel.width > COLUMNS:
+                raise BusboardError(f"it reaches past the {COLUMNS} columns; lower x or width")
+            if "\\u0000" in panel.model_dump_json():
+                raise BusboardError("it holds a character that cannot be stored; remove it")
+            if panel.kind in _CHECKS and panel.model_dump(exclude=place) not in known:
+                _CHECKS[panel.kind](principal, panel)
+        except BusboardError as error:
+            raise ParameterError("panels", f"panel {number}: {error}") from None
+    return [each.model_dump(exclude_defaults=True) for each in panels]

@@ -1,0 +1,12 @@
+from collections.abc import AsyncGenerator
+
+from portal.accounts.roles import Principal
+from portal.dashboards.boards import dashboard_info
+from portal.dashboards.schemas import DashboardInfo, DashboardParam
+from portal.runtime.connections import in_thread
+from portal.sockets.topics import on_change, topic
+
+
+@topic("dashboard", DashboardParam, DashboardInfo)
+def dashboard(principal: Principal, params: DashboardParam) -> AsyncGenerator[DashboardInfo]:
+    return on_change(lambda: in_thread(dashboard_info, principal, params.name), pause_seconds=3)

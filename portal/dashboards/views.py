@@ -1,0 +1,13 @@
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from portal.dashboards.boards import address_of
+from portal.dashboards.models import Dashboard
+
+
+@login_required
+def home(request: HttpRequest) -> HttpResponse:
+    """Where a login leads."""
+    board = Dashboard.objects.filter(home=True).first()
+    return redirect(address_of(board) if board else "overview")

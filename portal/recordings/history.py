@@ -1,0 +1,55 @@
+"""A recording, read the way a log is."""
+
+from collections.abc import AsyncIterator
+
+from django.db.models import QuerySet
+
+from bus.log import Entry, Extent
+from portal.recordings.models import Segment
+from portal.recordings.segments import read_segment
+from portal.runtime.connections import in_thread
+
+_SEGMENTS_AT_ONCE = 50
+
+
+class StoredHistory:
+    def __init__(self, recording_id: int) -> None:
+        self._segments = Segment.objects.filter(recording=recording_id).order_by("end", "pk")
+
+    async def extent(self) -> Extent:
+        oldest, newest = await in_thread(lambda: (self._segments.first(), self._segments.last()))
+        if not (oldest and newest):
+            return Extent(0, 1, 1, 1, 1, 0, 0)
+        return Extent(0, 1, 1, oldest.first, newest.end, 0, oldest.earliest_us, newest.latest_us)
+
+    async def entry_at(self, sequence: int) -> Entry | None:
+        segment = await in_thread(self._segments.filter(end__gt=sequence).first)
+        entries = await in_thread(read_segment, segment) if segment else []
+        return next((entry for entry in entries if entry.first <= sequence < entry.end), None)
+
+    async def start_of_time(self, time_us: int) -> int:
+        segment = await in_thread(
+            self._segments.filter(latest_us__gte=time_us).order_by("latest_us", "pk").first
+        )
+        if segment is None:
+            return (await self.extent()).end
+        entries = await in_thread(read_segment, segment)
+        return next((entry.first for entry in entries if entry.batch.watermark_us >= time_us), segment.end)
+
+    def forward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        return self._entries(start, end, backward=False)
+
+    def backward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        return self._entries(start, end, backward=True)
+
+    async def _entries(self, start: int, end: int, *, backward: bool) -> AsyncIterator[Entry]:
+        within = self._segments.filter(end__gte=start, first__lte=end).order_by("-pk" if backward else "pk")
+        rest: QuerySet[Segment] = within
+        while segments := await in_thread(list, rest[:_SEGMENTS_AT_ONCE]):
+            for segment in segments:
+                entries = await in_thread(read_segment, segment)
+                for entry in reversed(entries) if backward else entries:
+                    is_mark = entry.batch.size == 0
+                    if entry.end + is_mark > start and entry.first < end + is_mark:
+                        yield entry
+            rest = within.filter(pk__lt=segment.pk) if backward else within.filter(pk__gt=segment.pk)

@@ -1,0 +1,80 @@
+"""A segment's file: a version, then MessagePack of each entry's first sequence number and its batch."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+import msgspec
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from bus.errors import BusboardError
+from bus.limits import MIB
+from bus.log import Batch, Entry
+from portal.recordings.models import Recording, Segment
+
+SEGMENT_BYTES = 4 * MIB
+
+_VERSION = b"\x01"
+_decode = msgspec.msgpack.Decoder(list[tuple[int, Batch]]).decode
+
+
+def folder_of(recording_id: int) -> str:
+    return f"recordings/{recording_id}"
+
+
+def write_segment(recording: Recording, entries: Sequence[tuple[int, Batch]]) -> Segment:
+    """Writes the file. The caller saves the row, which makes it part of the recording."""
+    data = _VERSION + msgspec.msgpack.encode(entries)
+    (first, oldest), (last, newest) = entries[0], entries[-1]
+    try:
+        name = default_storage.save(
+            f"{folder_of(recording.pk)}/{first}-{secrets.token_hex(3)}", ContentFile(data)
+        )
+        with suppress(NotImplementedError), open(default_storage.path(name), "rb") as file:  # noqa: PTH123
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise BusboardError(
+            f"the recording cannot be written: {error.strerror}; make room, or mend BUSBOARD_FILES"
+        ) from None
+    return Segment(
+        recording=recording,
+        first=first,
+        end=last + newest.size,
+        earliest_us=oldest.watermark_us,
+        latest_us=newest.watermark_us,
+        size_bytes=len(data),
+        file=name,
+    )
+
+
+def segments_of(recording: Recording, batches: Iterable[Batch], first: int = 1) -> Iterator[Segment]:
+    """Numbers the batches from `first`, and writes them as they come."""
+    entries: list[tuple[int, Batch]] = []
+    size_bytes = 0
+    for batch in batches:
+        entries.append((first, batch))
+        first, size_bytes = first + batch.size, size_bytes + len(batch.data)
+        if size_bytes >= SEGMENT_BYTES:
+            yield write_segment(recording, entries)
+            entries, size_bytes = [], 0
+    if entries:
+        yield write_segment(recording, entries)
+
+
+def read_segment(segment: Segment) -> list[Entry]:
+    try:
+        with default_storage.open(segment.file) as file:
+            data = file.read()
+        if not data.startswith(_VERSION):
+            raise BusboardError(f"{segment.file} is damaged, or from a later Busboard")
+        return [Entry(b"%d" % first, first, batch) for first, batch in _decode(memoryview(data)[1:])]
+    except FileNotFoundError:
+        if not Segment.objects.filter(pk=segment.pk, recording__isnull=False).exists():
+            return []  # it was purged meanwhile
+        raise BusboardError(
+            f"{segment.file} is missing; give every process the same BUSBOARD_FILES"
+        ) from None
+    except (OSError, msgspec.DecodeError) as error:
+        raise BusboardError(f"{segment.file} cannot be read ({error}); restore it from a backup") from None
