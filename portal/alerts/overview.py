@@ -3,6 +3,7 @@
 from collections import Counter
 
 from cep.rules.actions import TOKENS
+from cep.rules.definition import RuleError
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.alerts import schemas
@@ -10,13 +11,22 @@ from portal.alerts.actions import catalogue
 from portal.alerts.components import monitor_component, rule_component
 from portal.alerts.destinations import configure, send_test
 from portal.alerts.gauges import GAUGES
+from portal.alerts.listings import thresholds_of
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.saving import may_change, shown_draft
+from portal.alerts.sources import compile_rule, source_of
 from portal.metrics.components import cube_of
 from portal.runtime.component import Wanted
 from portal.runtime.connections import in_thread
 from portal.runtime.status import status_of
 from portal.streams.access import pick
+
+
+def _thresholds(rule: Rule) -> list[schemas.ThresholdInfo]:
+    try:
+        return thresholds_of(compile_rule(rule, source_of(rule.draft, rule.schema))) if rule.schema else []
+    except RuleError:  # a disabled rule may no longer fit its schema
+        return []
 
 
 def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, Wanted]]:
@@ -33,6 +43,7 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, Wanted]]:
                 built_in=rule.built_in,
                 may_change=may_change(principal, rule),
                 open_incidents=counts[rule.pk],
+                thresholds=_thresholds(rule),
                 state="disabled",
                 last_error=None,
             ),

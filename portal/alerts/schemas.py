@@ -153,6 +153,7 @@ class RuleInfo(BaseModel):
     built_in: bool
     may_change: bool
     open_incidents: int
+    thresholds: list[ThresholdInfo] = Field(description="Of a rule on a hierarchy")
     state: ComponentState = Field(description="Of the component that judges it")
     last_error: str | None
 
