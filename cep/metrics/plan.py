@@ -216,6 +216,16 @@ class HierarchyPlan:
     def is_multivalued(self, measurement: str) -> bool:
         return function_named(self.schema.measurements[measurement].function).multivalued
 
+    def is_number(self, measurement: str) -> bool:
+        own = self.schema.measurements[measurement]
+        function = function_named(own.function)
+        is_unforeseeable = function.category != "System" or "EXPRESSION" in own.values
+        if function.multivalued or (is_unforeseeable and not own.datatype):
+            return False
+        return (
+            own.datatype or function.datatype or self.schema.attributes[own.attributes["PARAM1"]].datatype
+        ) in NUMBERS
+
     def makes_slot(self, dimension: Dimension) -> bool:
         return dimension.slots is not None and self.time is not None and dimension.attribute == self.time.name
 

@@ -52,6 +52,8 @@ class Watched(NamedTuple):
     noun: str
     grid: Grid | None = None
     accumulating: Collection[str] = ()
+    # Those that are always a number, or NULL.
+    numbers: Collection[str] = ()
 
     @classmethod
     def of_level(cls, level: LevelPlan) -> "Watched":
@@ -68,6 +70,7 @@ class Watched(NamedTuple):
                     plan.schema.measurements[each].function in _ACCUMULATING for each in plan.in_order([name])
                 )
             },
+            [name for name in level.measurements if plan.is_number(name)],
         )
 
     def key_of(self, values: Values) -> Key:
@@ -80,6 +83,12 @@ class Threshold(NamedTuple):
     value: float
 
 
+class Bound(NamedTuple):
+    name: str
+    value: float
+    is_lower: bool
+
+
 class CompiledRule:
     def __init__(self, definition: Definition, watched: Watched) -> None:
         self.definition, self.watched = definition, watched
@@ -87,6 +96,10 @@ class CompiledRule:
         self.clear = self._compile("clear", definition.clear) if definition.clear.strip() else None
         self.names = self.set.names | (self.clear.names if self.clear else set())
         self.scope = self.set.conjuncts_over(watched.key_names) if self.set.names else []
+        # A number that the set condition cannot hold without.
+        self.bound = next(
+            filter(None, (_bound(each.tree) for each in self.set.conjuncts_over(watched.numbers))), None
+        )
         # A condition on the key alone only chooses whose silence to watch.
         self.only_watches_silence = definition.no_data == "alert" and self.set.names <= set(watched.key_names)
         if self.only_watches_silence and self.clear:
@@ -132,6 +145,18 @@ class CompiledRule:
             for node in (condition.tree.walk() if condition else ())
             if (found := _comparison(node)) and found[1] in _COMPARISONS and type(found[2]) in (int, float)
         ]
+
+
+def _bound(node: tree.Node) -> Bound | None:
+    found = _comparison(node)
+    if not (
+        found
+        and isinstance(node, tree.Operation)
+        and found[1] in _COMPARISONS
+        and type(found[2]) in (int, float)
+    ):
+        return None
+    return Bound(found[0], found[2], found[1].startswith(">") == isinstance(node.operands[0], tree.Path))
 
 
 def _comparison(node: tree.Node) -> tuple[str, str, Any] | None:

@@ -17,6 +17,7 @@ from bus.times import SECOND_US
 from cep.metrics.plan import json_values
 from cep.metrics.rollup import MAX_KEYS
 from cep.rules.definition import CompiledRule, Key, Values
+from cep.rules.readings import Readings
 
 _USUAL_PATIENCE_US = 60 * SECOND_US
 # A firing key's latest values are reported this often, unless an action wants every match.
@@ -90,6 +91,13 @@ class Judge:
         rule, states = self.rule, self.states
         if self._definition.no_data == "alert":
             keys = [key for key, values in readings.items() if key in states or rule.concerns(values)]
+        elif rule.bound and isinstance(readings, Readings):
+            keys = [
+                key
+                for key in readings.within(rule.bound)
+                if key not in states and rule.set.holds(readings[key])
+            ]
+            keys += [key for key in states if key in readings]
         else:
             sets = rule.set.evaluate
             keys = [key for key, values in readings.items() if sets(values) is True or key in states]

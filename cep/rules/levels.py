@@ -8,8 +8,8 @@ from cep.metrics.plan import Key as NodeKey
 from cep.metrics.plan import LevelPlan
 from cep.metrics.rollup import NodeId
 from cep.metrics.states import States
-from cep.rules.definition import Key, Values
 from cep.rules.judge import Judge, Moment
+from cep.rules.readings import Readings
 
 # A slot's start, and its nodes.
 SlotNodes = tuple[int, Iterable[tuple[NodeKey, States]]]
@@ -22,13 +22,13 @@ class LevelWatch:
         self._read = level.reader(numbers)
         self._key_names = [each.name for each in level.key_dimensions]
 
-    def _readings(self, slot: SlotNodes) -> dict[Key, Values]:
+    def _readings(self, slot: SlotNodes) -> Readings:
         (slot_us, nodes), names, read = slot, self._key_names, self._read
         times = self.level.dimension_values((None,) * len(names), slot_us)
-        return {
-            tuple(map(value_to_json, key)): {**times, **dict(zip(names, key, strict=True)), **read(states)}
+        return Readings(
+            (tuple(map(value_to_json, key)), {**times, **dict(zip(names, key, strict=True)), **read(states)})
             for key, states in nodes
-        }
+        )
 
     def judge_closed(self, slots: Iterable[SlotNodes]) -> None:
         """Each slot once, in order."""

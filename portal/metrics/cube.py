@@ -54,8 +54,10 @@ class Cube:
             )
             if is_caught_up and not store.checkpoint.fills:
                 # Larger batches cost less for each fact, and the worker has other components.
+                # But an alert must not wait.
+                pause_seconds = _BUILT_IN_PAUSE_SECONDS if self._row.built_in else _PAUSE_SECONDS
                 await asyncio.sleep(
-                    max(_BUILT_IN_PAUSE_SECONDS if self._row.built_in else _PAUSE_SECONDS, spent / 2)
+                    pause_seconds - spent if store.observers else max(pause_seconds, spent / 2)
                 )
 
     async def _open_logs(self) -> None:

@@ -109,6 +109,16 @@ def test_down_for_5_minutes(unit, is_live):
     ]
 
 
+@pytest.mark.parametrize(
+    "condition", ["value > 5", "5 >= value", "value < 5 AND key != 'k1'", "3 < value AND value <= 7"]
+)
+def test_looking_only_past_a_bound_finds_the_same_keys(condition):
+    facts = [(0, f"k{n}", n) for n in (*range(10), None)]
+    assert sorted(backtested(facts, "MINUTE", set=condition)) == sorted(
+        backtested(facts, "MINUTE", set=f"({condition}) OR FALSE")
+    )
+
+
 def test_recurring_alert_count():
     case, cadence = CASES["recurring-alert-count"], Cadence(True, True, "recurring", 10 * SECOND_US, 3)
     facts = [(each["t_ms"], "a", each["value"]) for each in case["events"]]
