@@ -65,7 +65,31 @@ async function followStatus(cells) {
   setTimeout(followStatus, 1000, cells);
 }
 
+const ALERTS_POLL_MS = 5000;
+const MOST_COUNTED_ALERTS = 99;
+
+async function followAlerts(link, badge) {
+  const query = `state=set&order=severity&limit=${MOST_COUNTED_ALERTS}`;
+  const { items, next } = await fetch(new URL(`api/v1/alerts?${query}`, link.href))
+    .then((response) => response.json())
+    .catch(() => ({}));
+  if (items) {
+    badge.textContent = items.length ? `${items.length}${next ? "+" : ""}` : "";
+    badge.dataset.severity = items[0]?.severity ?? "";
+  }
+  setTimeout(followAlerts, ALERTS_POLL_MS, link, badge);
+}
+
+function showAlertBadge() {
+  const link = document.querySelector('#nav-sidebar a[href$="/alerts"]');
+  if (!link) return;
+  const badge = Object.assign(document.createElement("span"), { className: "bb-badge", title: "Open incidents" });
+  link.append(badge);
+  followAlerts(link, badge);
+}
+
 document.addEventListener("DOMContentLoaded", () => {
+  showAlertBadge();
   showWhatApplies();
   document.addEventListener("change", showWhatApplies);
   offerFilePickers();

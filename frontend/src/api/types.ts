@@ -2,7 +2,16 @@ import type { components, paths } from "./schema";
 
 type Schemas = components["schemas"];
 
+export type ActionDraft = Schemas["ActionDraft"];
+export type ActionInfo = Schemas["ActionInfo"];
+export type ActionList = Schemas["ActionList"];
+export type ActionParameterInfo = Schemas["ActionParameterInfo"];
 export type AdapterInfo = Schemas["AdapterInfo"];
+export type AlertCounts = Schemas["AlertCounts"];
+export type AlertDetail = Schemas["AlertDetail"];
+export type AlertInfo = Schemas["AlertInfo"];
+export type AlertList = Schemas["AlertList"];
+export type AlertParams = Schemas["AlertParams"];
 export type Appended = Schemas["Appended"];
 export type AssetInfo = Schemas["AssetInfo"];
 export type BusList = Schemas["BusList"];
@@ -19,6 +28,7 @@ export type DaemonHost = Schemas["DaemonHost"];
 export type Daemons = Schemas["Daemons"];
 export type DataLoss = Schemas["DataLoss"];
 export type Dataflow = Schemas["Dataflow"];
+export type DeliveryInfo = Schemas["DeliveryInfo"];
 export type DraftMeasurement = Schemas["DraftMeasurement"];
 export type FeedFrame = Schemas["FeedFrame"];
 export type FeedParams = Schemas["FeedParams"];
@@ -28,6 +38,7 @@ export type FunctionList = Schemas["FunctionList"];
 export type HierarchyInfo = Schemas["HierarchyInfo"];
 export type JetStreamList = Schemas["JetStreamList"];
 export type JetStreamStream = Schemas["JetStreamStream"];
+export type LevelInfo = Schemas["LevelInfo"];
 export type Listener = Schemas["Listener"];
 export type LiveFrame = Schemas["LiveFrame"];
 export type LiveParams = Schemas["LiveParams"];
@@ -40,17 +51,27 @@ export type MessageDetail = Schemas["MessageDetail"];
 export type MessageList = Schemas["MessageList"];
 export type MessageRow = Schemas["MessageRow"];
 export type NodeInfo = Schemas["NodeInfo"];
+export type PreviewedIncident = Schemas["PreviewedIncident"];
 export type Problem = Schemas["Problem"];
 export type Proposal = Schemas["Proposal"];
 export type ProposedColumn = Schemas["ProposedColumn"];
 export type QueryCheck = Schemas["QueryCheck"];
 export type QueryInfo = Schemas["QueryInfo"];
+export type RuleChoices = Schemas["RuleChoices"];
+export type RuleDraft = Schemas["RuleDraft"];
+export type RuleInfo = Schemas["RuleInfo"];
+export type RuleList = Schemas["RuleList"];
+export type RulePreview = Schemas["RulePreview"];
 export type SchemaInfo = Schemas["SchemaInfo"];
 export type SchemaList = Schemas["SchemaList"];
 export type SetAsideInfo = Schemas["SetAsideInfo"];
+export type SilenceInfo = Schemas["SilenceInfo"];
+export type SilenceList = Schemas["SilenceList"];
 export type Status = Schemas["Status"];
 export type StreamInfo = Schemas["StreamInfo"];
 export type SubjectSummary = Schemas["SubjectSummary"];
+export type TestResult = Schemas["TestResult"];
+export type ThresholdInfo = Schemas["ThresholdInfo"];
 export type TreeFrame = Schemas["TreeFrame"];
 export type TreeMore = Schemas["TreeMore"];
 export type TreeParams = Schemas["TreeParams"];
@@ -60,6 +81,10 @@ export type ViewRow = Schemas["ViewRow"];
 export type WatchInfo = Schemas["WatchInfo"];
 export type WatchList = Schemas["WatchList"];
 export type WorkerStatus = Schemas["WorkerStatus"];
+
+// The server sends every setting, also those left at their defaults.
+export type Panel = Required<Schemas["Panel"]>;
+export type Dashboard = Required<Omit<Schemas["DashboardInfo"], "panels">> & { panels: Panel[] };
 
 export type ViewParams = paths["/api/v1/metrics/view"]["get"]["parameters"]["query"];
 
@@ -71,6 +96,11 @@ export interface Topics {
   messages: { params: FeedParams; frame: FeedFrame };
   dataflow: { params: Record<string, never>; frame: Dataflow };
   query: { params: LiveParams; frame: LiveFrame };
+  alert: { params: { id: number }; frame: AlertDetail };
+  alert_counts: { params: Record<string, never>; frame: AlertCounts };
+  rules: { params: Record<string, never>; frame: RuleList };
   metric_schemas: { params: Record<string, never>; frame: SchemaList };
   metrics: { params: ViewParams; frame: View };
+  dashboard: { params: { name: string }; frame: Dashboard };
+  alerts: { params: Schemas["AlertParams"]; frame: AlertList };
 }

@@ -15,8 +15,8 @@ export const SEARCH_BUDGET_MS = 300;
 export interface FeedQuery extends Omit<FeedParams, "resume"> {
   since: string;
   until: string;
-  /** Reads a JetStream stream instead of the log. */
-  stream?: { jetstream: string; sequence: string; order: "newest" | "oldest" };
+  /** Reads a JetStream stream or a recording instead of the log. */
+  stored?: { jetstream?: string; recording?: string; sequence?: string; order?: "newest" | "oldest" };
 }
 
 export interface FeedServer {
@@ -58,9 +58,9 @@ export class MessageFeed {
     private readonly query: FeedQuery,
     private readonly server: FeedServer,
   ) {
-    this.numbered = query.stream !== undefined;
-    this.oldestFirst = query.stream?.order === "oldest";
-    this.live = !query.stream && !query.until && !(Date.parse(query.since) > Date.now());
+    this.numbered = Boolean(query.stored?.jetstream);
+    this.oldestFirst = query.stored?.order === "oldest";
+    this.live = !query.stored && !query.until && !(Date.parse(query.since) > Date.now());
     if (!this.live) this.timeline = new Timeline("", "");
   }
 
@@ -107,10 +107,10 @@ export class MessageFeed {
     const loading = new AbortController();
     this.loading = loading;
     if (this.search.unfinished) this.drawSoon(REDRAW_MS);
-    const { bus, stream, ...filter } = this.query;
+    const { bus, stored, ...filter } = this.query;
     const params = {
       ...filter,
-      ...stream,
+      ...stored,
       cursor: gap.cursor,
       stop: gap.stop,
       limit: PAGE_ROWS,

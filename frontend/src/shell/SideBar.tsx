@@ -102,6 +102,7 @@ export function SideBar({ pages, current, onHelp }: Props) {
         >
           <page.icon {...ICON} />
           {page.title}
+          {page.badge && <page.badge />}
         </Link>
       ))}
       {me?.role === "admin" && (

@@ -7,5 +7,7 @@ export interface Page {
   title: string;
   icon: Icon;
   view: ComponentType;
+  /** Shown on the page's icon in the side bar. */
+  badge?: ComponentType;
   shortcuts: readonly Shortcut[];
 }

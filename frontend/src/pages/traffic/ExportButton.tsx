@@ -28,7 +28,10 @@ export function ExportButton({ view }: { view: TrafficView }) {
           signal: controller.signal,
         },
       );
-      save(`${view.jetstream || view.bus}.jsonl`, await response.blob());
+      save(
+        `${view.recording ? `recording-${view.recording}` : view.jetstream || view.bus}.jsonl`,
+        await response.blob(),
+      );
     } catch (error) {
       if (!controller.signal.aborted) announceFailure("Nothing was exported", error as Error);
     }

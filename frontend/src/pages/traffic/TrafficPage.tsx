@@ -13,6 +13,7 @@ import { DetailPane } from "./detail/DetailPane";
 import { FilterBar } from "./FilterBar";
 import { JetStreamView } from "./jetstream/JetStreamView";
 import { ListPane } from "./ListPane";
+import { RecordingView } from "./recording/RecordingView";
 import { SubjectTree } from "./SubjectTree";
 import { useTrafficKeys } from "./shortcuts";
 import { changeView, filterOf, type TrafficView, useView } from "./view";
@@ -45,6 +46,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
 function BusView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   if (view.view === "daemons") return <DaemonsView bus={bus.name} find={view.find} />;
   if (view.view === "jetstream") return <JetStreamView bus={bus} view={view} />;
+  if (view.view === "recording") return <RecordingView bus={bus} view={view} />;
   return <Panes bus={bus} view={view} />;
 }
 

@@ -3,7 +3,12 @@ import { apiQuery, queryClient } from "../../api/queries";
 import type { Completion, CompletionList } from "../../api/types";
 import type { TrafficView } from "./view";
 
-export async function loadCompletions({ bus, subject, jetstream }: TrafficView): Promise<Completion[]> {
-  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), { subject, jetstream });
+export async function loadCompletions({
+  bus,
+  subject,
+  jetstream,
+  recording,
+}: TrafficView): Promise<Completion[]> {
+  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), { subject, jetstream, recording });
   return (await queryClient.fetchQuery({ ...query, staleTime: 5000, retry: false })).items;
 }

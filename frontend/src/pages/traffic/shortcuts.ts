@@ -1,6 +1,6 @@
 import { useHotkeys } from "@mantine/hooks";
 import type { Shortcut } from "../../components/Shortcuts";
-import { changeView, selectMessage, type TrafficView } from "./view";
+import { changeView, isStored, selectMessage, type TrafficView } from "./view";
 
 /** The ids of the elements that keys lead to. */
 export const TARGETS = {
@@ -25,7 +25,7 @@ export function focusOn(target: keyof typeof TARGETS): void {
   document.getElementById(TARGETS[target])?.focus();
 }
 
-export function useTrafficKeys({ paused, jetstream }: TrafficView): void {
+export function useTrafficKeys(view: TrafficView): void {
   const closeMessage = ({ target }: KeyboardEvent) =>
     (target as Element).closest("[role=dialog], [role=menu]") || selectMessage("");
   useHotkeys([
@@ -33,7 +33,7 @@ export function useTrafficKeys({ paused, jetstream }: TrafficView): void {
     ["w", () => focusOn("where")],
     ["s", () => focusOn("tree")],
     ["m", () => focusOn("list")],
-    ["p", () => jetstream || changeView({ paused: !paused })],
+    ["p", () => isStored(view) || changeView({ paused: !view.paused })],
     ["Escape", closeMessage, { preventDefault: false }],
   ]);
 }

@@ -8,9 +8,12 @@ function readView(query: URLSearchParams) {
   return {
     bus: text("bus"),
     /** Empty for the live messages. */
-    view: text("jetstream") ? "jetstream" : text("view"),
+    view: text("jetstream") ? "jetstream" : text("recording") ? "recording" : text("view"),
     jetstream: text("jetstream"),
     sequence: text("sequence"),
+    recording: text("recording"),
+    /** The incident whose evidence the recording is, to lead back to. */
+    incident: text("incident"),
     subject: text("subject"),
     text: text("text"),
     regex: text("regex"),
@@ -61,9 +64,20 @@ export function filterOf({ subject, text, regex, where, invert, since, until }: 
   return { subject, text, regex, where, invert, since, until };
 }
 
-/** What a request needs to read the JetStream stream in view; nothing, if it is the log. */
-export function streamOf({ jetstream, sequence }: TrafficView) {
-  return { jetstream, sequence: jetstream && sequence };
+/** What a request needs to read the JetStream stream or the recording in view; nothing, if it is the log. */
+export function sourceOf({ jetstream, recording }: TrafficView) {
+  return { jetstream, recording };
+}
+
+export type Source = ReturnType<typeof sourceOf>;
+
+export function isStored({ jetstream, recording }: Source): boolean {
+  return Boolean(jetstream || recording);
+}
+
+/** The source, and where in it a list begins. */
+export function streamOf(view: TrafficView) {
+  return { ...sourceOf(view), sequence: view.jetstream && view.sequence };
 }
 
 export const NO_FILTER = filterOf(readView(new URLSearchParams()));

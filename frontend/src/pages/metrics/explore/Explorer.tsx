@@ -6,6 +6,8 @@ import { useLineColours } from "../../../metrics/colours";
 import { useMetricView } from "../../../metrics/live";
 import { MetricChart } from "../../../metrics/MetricChart";
 import { viewRange } from "../../../metrics/range";
+import { AlertOnThis } from "../../alerts/AlertOnThis";
+import { ALERTS_SCHEMA } from "../../alerts/hierarchies";
 import { CsvButton, ScopeBar } from "../ScopeBar";
 import { changeView, measurementsOf, type Scope, timeLevels, viewUrl, zoomedInto } from "../view";
 import { NoData } from "./NoData";
@@ -113,6 +115,16 @@ export function Explorer(scope: Scope) {
           />
         )}
         <LevelChoice scope={scope} shown={shown} />
+        {shown && schema.name !== ALERTS_SCHEMA && (
+          <AlertOnThis
+            start={{
+              hierarchy: hierarchy.path,
+              level: shown.chart?.level ?? rowLevel?.name,
+              measurement: measurement?.name,
+              path: view.path,
+            }}
+          />
+        )}
         {shown && <CsvButton scope={scope} level={shown.chart?.level ?? rowLevel?.name ?? ""} />}
       </ScopeBar>
       <div className="pane main-pane metrics-content" aria-busy={stale}>

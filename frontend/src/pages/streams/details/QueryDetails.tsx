@@ -1,6 +1,7 @@
 import { Button } from "@mantine/core";
 import type { QueryInfo } from "../../../api/types";
 import { Link } from "../../../components/Link";
+import { AlertOnThis } from "../../alerts/AlertOnThis";
 import { CclEditor } from "../editor/CclEditor";
 import { type Flow, neighbours, nodeId } from "../graph";
 import { viewUrl } from "../view";
@@ -17,6 +18,7 @@ export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) 
         <Button component={Link} href={viewUrl({ editor: true, query: name, ccl, run: true })}>
           Open in the editor
         </Button>
+        {query.writes.length > 0 && <AlertOnThis start={{ stream: query.writes.at(-1) }} />}
       </Heading>
       <CclEditor value={ccl} />
       <div className="sections query-sections">

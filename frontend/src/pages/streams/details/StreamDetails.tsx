@@ -112,7 +112,7 @@ export function StreamDetails({ stream, flow, view }: Props) {
       <div className="panes">
         <div className="pane main-pane">
           {mayType && view.typing && <TypeRow stream={stream} />}
-          <Results live={live} empty={empty}>
+          <Results live={live} empty={empty} stream={stream.name}>
             {(stream.set_aside > 0 || view.aside) && (
               <Switch
                 className="push"

@@ -91,6 +91,7 @@ export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing
         running.ccl && (
           <Results
             live={live}
+            stream={dataflow.streams.find(({ name }) => name === check?.target)?.name}
             empty={<Empty title="No results yet">They appear here as the query gives them.</Empty>}
           />
         )

@@ -6,6 +6,7 @@ import { Empty } from "../../../components/Empty";
 import { PauseButton } from "../../../components/PauseButton";
 import { counted, formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
+import { AlertOnThis } from "../../alerts/AlertOnThis";
 import { isNumeric } from "../ccl";
 import { changeView, useDisplay } from "../view";
 import { Chart } from "./Chart";
@@ -76,6 +77,11 @@ function Choosers({ frame }: { frame: LiveFrame }) {
   );
 }
 
+function AlertOnResults({ frame, stream }: { frame: LiveFrame; stream: string }) {
+  const { show, keys, plot } = useChoices(frame);
+  return <AlertOnThis start={{ stream, key: keys, measurement: show === "chart" ? plot : "" }} />;
+}
+
 function Shown({ frame, rows }: { frame: LiveFrame; rows: ResultRows }) {
   const { show, keys, plot } = useChoices(frame);
   const keyIndexes = indexesOf(frame, keys);
@@ -111,12 +117,14 @@ interface Props {
   live: LiveQuery;
   /** Shown until there is a row. */
   empty: ReactNode;
+  /** The stream that holds these rows, if one does. A rule can watch only that. */
+  stream?: string;
   /** Further controls. */
   children?: ReactNode;
 }
 
 /** A live query's results, as a grid or a chart. */
-export function Results({ live, empty, children }: Props) {
+export function Results({ live, empty, stream, children }: Props) {
   const { rows, frame, problem } = useStore(live.state);
   const { paused } = useDisplay();
   // A view that is opened paused has nothing to hold until its first rows have come.
@@ -132,6 +140,7 @@ export function Results({ live, empty, children }: Props) {
       <div className="pane-head">
         <PauseButton paused={paused} onClick={toggle} />
         <Choosers frame={frame} />
+        {stream && <AlertOnResults frame={frame} stream={stream} />}
         {children}
       </div>
       {problem && (

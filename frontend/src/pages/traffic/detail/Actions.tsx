@@ -8,11 +8,12 @@ import { IconCopy, IconDownload, IconSend } from "../../../components/icons";
 import { copy } from "../../../lib/clipboard";
 import { counted } from "../../../lib/format";
 import { announce, announceFailure } from "../../../lib/notices";
+import { sourceOf } from "../view";
 import type { DetailProps } from "./props";
 
 function CopyMenu({ view, message }: DetailProps) {
   const fetched = (rest: string, params = {}) =>
-    getText(messagePath(view.bus, message.id, rest), { ...params, jetstream: view.jetstream });
+    getText(messagePath(view.bus, message.id, rest), { ...params, ...sourceOf(view) });
   return (
     <Menu position="bottom-end">
       <Menu.Target>
@@ -35,7 +36,7 @@ function CopyMenu({ view, message }: DetailProps) {
 function Resend({ view, message }: DetailProps) {
   const [asking, question] = useDisclosure();
   const resend = useMutation({
-    mutationFn: () => post(messagePath(view.bus, message.id, "/resend"), { jetstream: view.jetstream }),
+    mutationFn: () => post(messagePath(view.bus, message.id, "/resend"), sourceOf(view)),
     onSuccess: () => announce(`Sent to ${message.subject}`),
     onError: (error) => announceFailure("The message was not sent", error),
     onSettled: question.close,
@@ -69,7 +70,7 @@ export function Actions({ view, message, writable }: DetailProps & { writable: b
       <Tooltip label="Download the payload">
         <ActionIcon
           component="a"
-          href={apiUrl(messagePath(view.bus, message.id, "/raw"), { jetstream: view.jetstream })}
+          href={apiUrl(messagePath(view.bus, message.id, "/raw"), sourceOf(view))}
           download
           variant="subtle"
           color="gray"

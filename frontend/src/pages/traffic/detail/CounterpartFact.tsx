@@ -4,7 +4,7 @@ import { messagePath } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
 import type { Counterpart } from "../../../api/types";
 import { formatElapsed } from "../../../lib/format";
-import { selectMessage } from "../view";
+import { isStored, selectMessage, sourceOf } from "../view";
 import type { DetailProps } from "./props";
 
 // A reply may still be on its way when its request is opened.
@@ -13,9 +13,11 @@ const LOOKS = 15;
 
 export function CounterpartFact({ view, message }: DetailProps) {
   const { data } = useQuery({
-    ...apiQuery<Counterpart>(messagePath(view.bus, message.id, "/counterpart")),
+    ...apiQuery<Counterpart>(messagePath(view.bus, message.id, "/counterpart"), sourceOf(view)),
     refetchInterval: ({ state }) =>
-      message.reply && state.data?.message === null && state.dataUpdateCount < LOOKS ? LOOK_AGAIN_MS : false,
+      message.reply && !isStored(view) && state.data?.message === null && state.dataUpdateCount < LOOKS
+        ? LOOK_AGAIN_MS
+        : false,
   });
   if (!data?.role) return null;
   const { role, message: other, elapsed_us, reason } = data;

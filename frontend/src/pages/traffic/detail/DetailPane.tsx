@@ -12,7 +12,7 @@ import { counted } from "../../../lib/format";
 import { formatTime, zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/zone";
 import { TRAFFIC_SHORTCUTS } from "../shortcuts";
-import { changeView, selectMessage, type TrafficView, useSelection } from "../view";
+import { changeView, isStored, selectMessage, sourceOf, type TrafficView, useSelection } from "../view";
 import { Actions } from "./Actions";
 import { CounterpartFact } from "./CounterpartFact";
 import { DifferenceTab } from "./DifferenceTab";
@@ -139,7 +139,7 @@ function Selected({ view, writable }: { view: DetailProps["view"]; writable: boo
   const { data, error } = useQuery({
     ...apiQuery<MessageDetail>(messagePath(view.bus, view.message), {
       format: view.format,
-      jetstream: view.jetstream,
+      ...sourceOf(view),
     }),
     placeholderData: keepPreviousData,
     staleTime: Number.POSITIVE_INFINITY,
@@ -168,7 +168,7 @@ export function DetailPane({ view, writable }: { view: TrafficView; writable: bo
   return (
     <Empty title="Select a message">
       <span style={{ marginBottom: 12 }}>Its fields, text and bytes are shown here.</span>
-      {!view.jetstream && <Shortcuts shortcuts={TRAFFIC_SHORTCUTS} />}
+      {!isStored(view) && <Shortcuts shortcuts={TRAFFIC_SHORTCUTS} />}
     </Empty>
   );
 }

@@ -6,12 +6,12 @@ import type { Comparison } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { counted, formatElapsed } from "../../../lib/format";
 import { epochSeconds } from "../../../lib/time";
-import { selectMessage } from "../view";
+import { selectMessage, sourceOf } from "../view";
 import type { DetailProps } from "./props";
 
 export function DifferenceTab({ view, message }: DetailProps) {
   const { data, error } = useQuery(
-    apiQuery<Comparison>(messagePath(view.bus, message.id, "/difference"), { jetstream: view.jetstream }),
+    apiQuery<Comparison>(messagePath(view.bus, message.id, "/difference"), sourceOf(view)),
   );
   if (!data && !error) return <Loader size="sm" m="auto" />;
   if (!data?.previous) return <Empty title="Nothing to compare with">{error?.message ?? data?.reason}</Empty>;

@@ -5,20 +5,21 @@ import { useState } from "react";
 import { messagePath, request } from "../../../api/http";
 import { Empty } from "../../../components/Empty";
 import { formatCount } from "../../../lib/format";
+import { type Source, sourceOf } from "../view";
 import { hexLines } from "./hex";
 import type { DetailProps } from "./props";
 
 const PAGE_BYTES = 4096;
 const WIDTH_FOR_SIXTEEN = 560;
 
-function Pages({ path, jetstream, size }: { path: string; jetstream: string; size: number }) {
+function Pages({ path, source, size }: { path: string; source: Source; size: number }) {
   const { ref, width } = useElementSize();
   const [page, setPage] = useState(1);
   const range = { offset: (page - 1) * PAGE_BYTES, length: PAGE_BYTES };
   const { data, error } = useQuery({
-    queryKey: [path, jetstream, range],
+    queryKey: [path, source, range],
     queryFn: async ({ signal }) =>
-      new Uint8Array(await (await request(path, { ...range, jetstream }, { signal })).arrayBuffer()),
+      new Uint8Array(await (await request(path, { ...range, ...source }, { signal })).arrayBuffer()),
   });
   if (error) return <Empty title="The bytes cannot be shown">{error.message}</Empty>;
   const lines = data ? hexLines(data, range.offset, width >= WIDTH_FOR_SIXTEEN ? 16 : 8) : [];
@@ -55,7 +56,7 @@ export function HexTab({ view, message }: DetailProps) {
     <Pages
       key={message.id}
       path={messagePath(view.bus, message.id, "/raw")}
-      jetstream={view.jetstream}
+      source={sourceOf(view)}
       size={message.size}
     />
   );

@@ -5,25 +5,28 @@ import { TimeChart } from "../../../components/TimeChart";
 import { counted, formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
 import { feedServer } from "../../../messages/useFeed";
-import { changeView } from "../view";
+import { changeView, isStored, type Source, sourceOf } from "../view";
 import type { DetailProps } from "./props";
 import { Series } from "./series";
 
-interface PlotProps {
+interface PlotProps extends Source {
   bus: string;
   subject: string;
-  jetstream: string;
-  /** Where a JetStream stream's values end. */
+  /** Where stored values end. Empty for the log, which is followed. */
   until: string;
   path: string;
   paths: string[];
 }
 
-function Plot({ bus, subject, jetstream, until, path, paths }: PlotProps) {
+function Plot({ bus, subject, jetstream, recording, until, path, paths }: PlotProps) {
   const series = useMemo(
     () =>
-      new Series({ bus, subject, columns: [path] }, feedServer, jetstream ? { jetstream, until } : undefined),
-    [bus, subject, jetstream, until, path],
+      new Series(
+        { bus, subject, columns: [path] },
+        feedServer,
+        until ? { jetstream, recording, until } : undefined,
+      ),
+    [bus, subject, jetstream, recording, until, path],
   );
   useEffect(() => series.start(), [series]);
   const { points, latest, skipped, loading, problem } = useStore(series.state);
@@ -48,7 +51,7 @@ function Plot({ bus, subject, jetstream, until, path, paths }: PlotProps) {
       <footer className="pane-foot">
         {loading && <Loader size={11} />}
         <span className="clip" data-testid="plot-count">
-          {counted(points[0].length, "value")} on this subject, {jetstream ? "up to this message" : "live"}
+          {counted(points[0].length, "value")} on this subject, {until ? "up to this message" : "live"}
         </span>
         {skipped > 0 && <span className="warn">{formatCount(skipped)} skipped at this rate</span>}
       </footer>
@@ -64,8 +67,8 @@ export function PlotTab({ view, message }: DetailProps) {
     <Plot
       bus={view.bus}
       subject={message.subject}
-      jetstream={view.jetstream}
-      until={view.jetstream && message.time}
+      {...sourceOf(view)}
+      until={isStored(view) ? message.time : ""}
       path={path}
       paths={paths}
     />

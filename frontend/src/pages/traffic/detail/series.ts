@@ -32,15 +32,15 @@ export class Series {
   constructor(
     private readonly source: { bus: string; subject: string; columns: [string] },
     private readonly server: FeedServer,
-    /** Takes the values from a JetStream stream instead, up to a time. */
-    private readonly stream?: { jetstream: string; until: string },
+    /** Takes the values from a JetStream stream or a recording instead, up to a time. */
+    private readonly stored?: { jetstream: string; recording: string; until: string },
   ) {}
 
   /** Gives the function that stops it. */
   start(): () => void {
     const stopped = new AbortController();
-    if (this.stream) this.loadHistory("", stopped.signal);
-    const unsubscribe = this.stream ? undefined : this.follow(stopped.signal);
+    if (this.stored) this.loadHistory("", stopped.signal);
+    const unsubscribe = this.stored ? undefined : this.follow(stopped.signal);
     return () => {
       unsubscribe?.();
       stopped.abort();
@@ -70,7 +70,7 @@ export class Series {
       for (let limit = HISTORY_POINTS; cursor !== null && limit > 0; ) {
         const page = await this.server.list(
           bus,
-          { ...filter, ...this.stream, cursor, limit, budget_ms: SEARCH_BUDGET_MS },
+          { ...filter, ...this.stored, cursor, limit, budget_ms: SEARCH_BUDGET_MS },
           signal,
         );
         this.add(page.items);

@@ -40,7 +40,7 @@ function Panes({ bus, view, streams, onReload }: Props & { streams: JetStreamStr
     bus: bus.name,
     columns: view.column,
     ...filterOf(view),
-    stream: { ...streamOf(view), order },
+    stored: { ...streamOf(view), order },
   });
   useTrafficKeys(view);
   const stream = streams.find(({ name }) => name === view.jetstream);

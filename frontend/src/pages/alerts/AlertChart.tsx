@@ -1,0 +1,55 @@
+import { Loader } from "@mantine/core";
+import { useEffect, useState } from "react";
+import type { MeasurementInfo, ThresholdInfo } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { useMetricView } from "../../metrics/live";
+import { MetricChart } from "../../metrics/MetricChart";
+import type { Span } from "../../metrics/plot";
+import type { TimeRange } from "../../metrics/range";
+
+interface Props {
+  scope: { hierarchy: string; path: string[]; level: string; since: string; until: string };
+  measurement: MeasurementInfo;
+  thresholds: readonly ThresholdInfo[];
+  spans: readonly Span[];
+  onZoom?(range: TimeRange): void;
+}
+
+/** The measurement that a rule judges, with its thresholds, and the times that it held. */
+export function AlertChart({ scope, measurement, thresholds, spans, onZoom }: Props) {
+  // A range with too many of the rule's own slots is charted by coarser ones.
+  const [tooFine, setTooFine] = useState("");
+  const encoded = JSON.stringify(scope);
+  const level = tooFine === encoded ? "" : scope.level;
+  const { view, problem, stale } = useMetricView({ ...scope, level, measurement: measurement.name });
+  const refusesLevel = !stale && level !== "" && problem?.part === "level";
+  useEffect(() => {
+    if (refusesLevel) setTooFine(encoded);
+  }, [refusesLevel, encoded]);
+
+  if (view && !view.chart) return null;
+  return (
+    <div className="alert-chart" aria-busy={stale}>
+      {view?.chart ? (
+        <MetricChart
+          label={measurement.label}
+          chart={view.chart}
+          unit={measurement.multivalued ? "" : measurement.unit}
+          thresholds={thresholds
+            .filter((each) => each.measurement === measurement.name)
+            .map(({ value, condition }) => ({
+              value,
+              label: condition,
+              tone: condition === "set" ? "bad" : "good",
+            }))}
+          spans={spans}
+          onZoom={onZoom}
+        />
+      ) : problem && !stale && !refusesLevel ? (
+        <Empty title="There is no chart">{problem.detail}</Empty>
+      ) : (
+        <Loader size="sm" m="auto" aria-label="Loading" />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,49 @@
+import { Button } from "@mantine/core";
+import { useMayOperate } from "../../api/queries";
+import { IconPlus } from "../../components/icons";
+import { Link } from "../../components/Link";
+import { Incidents } from "./incidents/Incidents";
+import { RuleOpener } from "./rules/RuleOpener";
+import { Rules } from "./rules/Rules";
+import { Silences } from "./Silences";
+import { type AlertsView, useView, viewUrl } from "./view";
+import "./alerts.css";
+
+const TABS = { "": "Open", history: "History", silences: "Silences", rules: "Rules" };
+
+function Content({ view }: { view: AlertsView }) {
+  if (view.rule || view.new) return <RuleOpener key={viewUrl(view)} view={view} />;
+  if (view.tab === "rules") return <Rules />;
+  if (view.tab === "silences") return <Silences />;
+  return <Incidents view={view} />;
+}
+
+export function AlertsPage() {
+  const view = useView();
+  const mayOperate = useMayOperate();
+  return (
+    <>
+      <header className="page-bar">
+        <h1>Alerts</h1>
+        {Object.entries(TABS).map(([tab, title]) => (
+          <Link key={tab} href={viewUrl({ tab })} aria-current={tab === view.tab ? "page" : undefined}>
+            {title}
+          </Link>
+        ))}
+        {mayOperate && !view.new && (
+          <div className="push">
+            <Button
+              component={Link}
+              href={viewUrl({ new: "1" })}
+              variant="default"
+              leftSection={<IconPlus size={14} />}
+            >
+              New rule
+            </Button>
+          </div>
+        )}
+      </header>
+      <Content view={view} />
+    </>
+  );
+}

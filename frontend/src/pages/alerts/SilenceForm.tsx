@@ -1,0 +1,99 @@
+import { Button, Group, NativeSelect, Radio, Stack, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { type FormEvent, useState } from "react";
+import { announce } from "../../lib/notices";
+import { parseTime, zoneLabel } from "../../lib/time";
+import { useZone } from "../../lib/zone";
+import { Pairs, Refusal } from "./parts";
+import { call } from "./requests";
+
+const LENGTHS = [
+  { value: "15m", label: "For 15 minutes" },
+  { value: "1h", label: "For an hour" },
+  { value: "4h", label: "For 4 hours" },
+  { value: "24h", label: "For a day" },
+  { value: "168h", label: "For a week" },
+  { value: "", label: "Until a time" },
+];
+
+interface Props {
+  rule: string;
+  /** An incident's key, to offer beside the whole rule. */
+  of?: Record<string, unknown>;
+  onDone(): void;
+}
+
+export function SilenceForm({ rule, of = {}, onDone }: Props) {
+  const zone = useZone();
+  const [scope, setScope] = useState("key");
+  const [duration, setDuration] = useState("1h");
+  const [until, setUntil] = useState("");
+  const [note, setNote] = useState("");
+  const silence = useMutation({
+    mutationFn: async () => {
+      const end = duration ? { duration } : { until: parseTime(until, zone, "start") };
+      await call("POST", "/silences", { rule, key: scope === "key" ? of : {}, note, ...end });
+    },
+    onSuccess: () => {
+      announce("Silenced");
+      onDone();
+    },
+  });
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    silence.mutate();
+  }
+
+  return (
+    <Stack component="form" gap="sm" onSubmit={submit}>
+      <span className="dim">Notices are held back. Incidents are still recorded.</span>
+      {Object.keys(of).length > 0 && (
+        <Radio.Group size="xs" label="What to silence" value={scope} onChange={setScope}>
+          <Radio
+            size="xs"
+            my={6}
+            value="key"
+            label={
+              <>
+                Only <Pairs of={of} />
+              </>
+            }
+          />
+          <Radio size="xs" value="rule" label="The whole rule" />
+        </Radio.Group>
+      )}
+      <Group grow align="start">
+        <NativeSelect
+          size="xs"
+          label="How long"
+          data={LENGTHS}
+          value={duration}
+          onChange={(event) => setDuration(event.currentTarget.value)}
+        />
+        {!duration && (
+          <TextInput
+            size="xs"
+            required
+            label={`Until (${zoneLabel(zone)})`}
+            placeholder="17:30, or 2026-03-08 17:30"
+            value={until}
+            onChange={(event) => setUntil(event.currentTarget.value)}
+          />
+        )}
+      </Group>
+      <TextInput
+        size="xs"
+        label="Note"
+        data-autofocus
+        maxLength={2000}
+        value={note}
+        onChange={(event) => setNote(event.currentTarget.value)}
+      />
+      <Refusal error={silence.error} />
+      <Button type="submit" ml="auto" loading={silence.isPending}>
+        Silence
+      </Button>
+    </Stack>
+  );
+}

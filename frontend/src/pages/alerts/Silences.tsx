@@ -1,0 +1,63 @@
+import { Button, Loader } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useMayOperate } from "../../api/queries";
+import type { SilenceInfo, SilenceList } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { Link } from "../../components/Link";
+import { type Column, StatusTable } from "../../components/StatusTable";
+import { Time } from "../../components/Time";
+import { announceFailure } from "../../lib/notices";
+import { Pairs } from "./parts";
+import { call } from "./requests";
+import { viewUrl } from "./view";
+
+const REFRESH_MS = 5000;
+
+const COLUMNS: Column<SilenceInfo>[] = [
+  { title: "Rule", cell: ({ rule }) => (rule ? <Link href={viewUrl({ rule })}>{rule}</Link> : "Every rule") },
+  { title: "Key", cell: ({ key }) => (Object.keys(key).length ? <Pairs of={key} /> : "Every key") },
+  { title: "Until", width: 170, cell: ({ until }) => <Time iso={until} /> },
+  { title: "By", width: 160, cell: ({ created_by }) => created_by },
+  { title: "Note", cell: ({ note }) => note },
+];
+
+export function Silences() {
+  const mayOperate = useMayOperate();
+  const { data, error, refetch } = useQuery({
+    queryKey: ["/silences"],
+    queryFn: ({ signal }) => call<SilenceList>("GET", "/silences", undefined, signal),
+    refetchInterval: REFRESH_MS,
+  });
+  const end = useMutation({
+    mutationFn: (id: number) => call("DELETE", `/silences/${id}`),
+    onError: (failure) => announceFailure("The silence was not ended", failure),
+    onSettled: () => refetch(),
+  });
+  const ending: Column<SilenceInfo> = {
+    title: "",
+    width: 110,
+    numeric: true,
+    cell: ({ id }) => (
+      <Button size="compact-xs" variant="default" disabled={end.isPending} onClick={() => end.mutate(id)}>
+        End now
+      </Button>
+    ),
+  };
+  if (error) return <Empty title="The silences cannot be listed">{error.message}</Empty>;
+  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  return (
+    <div className="sections alert-tables">
+      <StatusTable
+        title="Silences in force"
+        columns={mayOperate ? [...COLUMNS, ending] : COLUMNS}
+        rows={data.items}
+        keyOf={({ id }) => String(id)}
+        empty={
+          <Empty title="Nothing is silenced">
+            An operator can hold back the notices of a key or a rule with Silence, on an incident or a rule.
+          </Empty>
+        }
+      />
+    </div>
+  );
+}

@@ -1,0 +1,190 @@
+import { Loader } from "@mantine/core";
+import { useTopic } from "../../../api/live";
+import { useMayOperate } from "../../../api/queries";
+import type { AlertDetail, MeasurementInfo } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { IconButton } from "../../../components/IconButton";
+import { IconX } from "../../../components/icons";
+import { Link } from "../../../components/Link";
+import { Time } from "../../../components/Time";
+import { siteUrl } from "../../../lib/site";
+import { AlertChart } from "../AlertChart";
+import { measurementsIn } from "../hierarchies";
+import { Marks, Pairs, SEVERITY_TONES, SeverityLabel } from "../parts";
+import { useExactTopic } from "../requests";
+import { changeView, viewUrl } from "../view";
+import { Deliveries } from "./Deliveries";
+import { Handling } from "./Handling";
+
+const EVENTS = {
+  set: "Fired",
+  clear: "Cleared",
+  no_data: "No data",
+  data: "Data came again",
+  acknowledged: "Acknowledged",
+};
+
+interface Props {
+  alert: AlertDetail;
+  measurements: readonly MeasurementInfo[];
+}
+
+/** Without the key and the slot's times, which are shown elsewhere. */
+function valuesOf(values: Record<string, unknown>, { alert, measurements }: Props) {
+  const isShown = (name: string) =>
+    measurements.length ? measurements.some((each) => each.name === name) : !Object.hasOwn(alert.key, name);
+  return Object.fromEntries(Object.entries(values).filter(([name]) => isShown(name)));
+}
+
+function Evidence({ alert: { id, evidence } }: { alert: AlertDetail }) {
+  if (evidence.is_pending) return "Being collected…";
+  if (!evidence.bus || !evidence.recording) return evidence.note || "None was saved";
+  return (
+    <>
+      {evidence.note} ·{" "}
+      <Link href={siteUrl("traffic", { bus: evidence.bus, recording: evidence.recording, incident: id })}>
+        Open in Traffic
+      </Link>
+    </>
+  );
+}
+
+function Facts({ alert, measurements }: Props) {
+  const { draft, chart } = alert;
+  const values = valuesOf(alert.values, { alert, measurements });
+  return (
+    <dl className="facts">
+      {Object.keys(alert.key).length > 0 && (
+        <>
+          <dt>Key</dt>
+          <dd>
+            <Pairs of={alert.key} />
+          </dd>
+        </>
+      )}
+      <dt>Held</dt>
+      <dd data-testid="incident-span">
+        <Time iso={alert.since} /> to <Time iso={alert.until} />
+        {alert.state === "set" && ", and is still open"}
+      </dd>
+      {Object.keys(values).length > 0 && (
+        <>
+          <dt>Last match</dt>
+          <dd>
+            <Pairs of={values} measurements={measurements} />
+          </dd>
+        </>
+      )}
+      <dt>Rule</dt>
+      <dd>
+        {draft ? <Link href={viewUrl({ rule: draft.name })}>{draft.name}</Link> : "It has been deleted"}{" "}
+        <code className="mono">{draft?.set}</code>
+        {draft?.owner && <span className="dim"> · owned by {draft.owner}</span>}
+        {draft?.description && <div className="dim">{draft.description}</div>}
+      </dd>
+      {(chart || draft?.stream) && (
+        <>
+          <dt>Watches</dt>
+          <dd>
+            {chart ? (
+              <Link href={siteUrl("metrics", { ...chart, thresholds: undefined })}>
+                {chart.hierarchy} in Metrics
+              </Link>
+            ) : (
+              <Link href={siteUrl("streams", { stream: draft?.stream })}>{draft?.stream} in Streams</Link>
+            )}
+          </dd>
+        </>
+      )}
+      <dt>Evidence</dt>
+      <dd>
+        <Evidence alert={alert} />
+      </dd>
+    </dl>
+  );
+}
+
+function Timeline({ alert, measurements }: Props) {
+  return (
+    <section aria-label="Timeline">
+      <h3>Timeline</h3>
+      <ol className="alert-lines">
+        {alert.timeline.map(({ kind, time, actor, note, values }, index) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: events have no id, and hold no state
+          <li key={index}>
+            <Time iso={time} />
+            <span>
+              <b>{EVENTS[kind]}</b>
+              {actor && ` by ${actor}`}
+              {note && `: ${note}`}{" "}
+              {kind !== "no_data" && (
+                <Pairs of={valuesOf(values, { alert, measurements })} measurements={measurements} />
+              )}
+            </span>
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
+
+function Details({ alert }: { alert: AlertDetail }) {
+  const { frame: schemas } = useTopic("metric_schemas", {});
+  const { chart } = alert;
+  const measurements = measurementsIn(schemas?.items, alert.draft?.hierarchy);
+  const measurement = measurements.find(({ name }) => name === chart?.measurement);
+  const span = {
+    sinceMs: Date.parse(alert.since),
+    untilMs: alert.cleared ? Date.parse(alert.until) : null,
+    tone: SEVERITY_TONES[alert.severity],
+  };
+  return (
+    <div className="sections">
+      <Facts alert={alert} measurements={measurements} />
+      {chart && measurement && (
+        <AlertChart
+          scope={{
+            hierarchy: chart.hierarchy,
+            path: chart.path,
+            level: chart.level,
+            since: chart.since,
+            until: chart.until,
+          }}
+          measurement={measurement}
+          thresholds={chart.thresholds}
+          spans={[span]}
+        />
+      )}
+      <Timeline alert={alert} measurements={measurements} />
+      <Deliveries alert={alert} />
+    </div>
+  );
+}
+
+export function Incident({ id }: { id: string }) {
+  const { frame: alert, problem } = useExactTopic("alert", { id: Number(id) });
+  const mayOperate = useMayOperate();
+  return (
+    <>
+      <div className="pane-head details-head incident-head">
+        <h2 className="clip">{alert?.rule ?? `Incident ${id}`}</h2>
+        {alert && <SeverityLabel severity={alert.severity} />}
+        {alert && <Marks alert={alert} />}
+        <span className="push" />
+        {alert && mayOperate && <Handling alert={alert} />}
+        <IconButton
+          icon={IconX}
+          label="Back to the list"
+          onClick={() => changeView({ incident: "" }, "push")}
+        />
+      </div>
+      {alert ? (
+        <Details alert={alert} />
+      ) : problem ? (
+        <Empty title="This incident cannot be shown">{problem.detail}</Empty>
+      ) : (
+        <Loader size="sm" m="auto" aria-label="Loading" />
+      )}
+    </>
+  );
+}

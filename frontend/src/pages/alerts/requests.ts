@@ -1,0 +1,45 @@
+/** A key may hold 64-bit numbers, and a silence must name it with every digit. */
+
+import { useEffect, useState } from "react";
+import { request } from "../../api/http";
+import { socket } from "../../api/live";
+import type { Problem, Topics } from "../../api/types";
+import { parseExactly } from "../../lib/json";
+import { csrfToken } from "../../lib/site";
+
+function keepDigits(_key: string, value: unknown): unknown {
+  // A browser that gives parseExactly its bigints has rawJSON too.
+  const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
+  return typeof value === "bigint" ? rawJSON(String(value)) : value;
+}
+
+export async function call<T>(method: string, path: string, body?: object, signal?: AbortSignal): Promise<T> {
+  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
+  const response = await request(
+    path,
+    {},
+    { method, headers, signal, body: JSON.stringify(body, keepDigits) },
+  );
+  return parseExactly(await response.text());
+}
+
+export function rulePath(name: string): string {
+  return `/rules/${encodeURIComponent(name)}`;
+}
+
+export function useExactTopic<T extends "alerts" | "alert">(topic: T, params: Topics[T]["params"]) {
+  const [latest, setLatest] = useState<{ frame?: Topics[T]["frame"]; problem?: Problem }>({});
+  const encoded = JSON.stringify(params);
+  useEffect(
+    () =>
+      socket.subscribe({
+        topic,
+        exact: true,
+        params: () => JSON.parse(encoded),
+        onFrame: (frame) => setLatest({ frame }),
+        onRefusal: (problem) => setLatest({ problem }),
+      }),
+    [topic, encoded],
+  );
+  return latest;
+}

@@ -1,0 +1,149 @@
+import { Button, Loader } from "@mantine/core";
+import { useState } from "react";
+import type { PreviewedIncident, SchemaInfo } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { type Column, StatusTable } from "../../../components/StatusTable";
+import { Time } from "../../../components/Time";
+import { counted, formatCount } from "../../../lib/format";
+import { RangePicker } from "../../../metrics/RangePicker";
+import { between } from "../../../metrics/range";
+import { AlertChart } from "../AlertChart";
+import { findLevel } from "../hierarchies";
+import { Pairs } from "../parts";
+import type { PreviewState } from "./usePreview";
+
+interface Props {
+  preview: PreviewState;
+  schemas: readonly SchemaInfo[];
+}
+
+function Result({ preview: { result, setRange, isBusy }, schemas }: Props) {
+  const [chosen, choose] = useState("");
+  if (!result) return null;
+  const { rule, incidents, since, until } = result;
+  const { level, measurements } = findLevel(schemas, rule.hierarchy, rule.level);
+  const measurement = measurements.find(({ name }) => name === result.measurement);
+  const keyOf = ({ path }: PreviewedIncident) => path.join();
+  const charted = incidents.find((each) => keyOf(each) === chosen) ?? incidents.at(-1);
+  const isCharted = (each: PreviewedIncident) => charted !== undefined && keyOf(each) === keyOf(charted);
+  const hasChart = measurement && level && since && until;
+  const columns: Column<PreviewedIncident>[] = [
+    {
+      title: "Key",
+      cell: (each) =>
+        hasChart && each.path.length > 0 ? (
+          <button
+            type="button"
+            className="preview-key"
+            title="Chart this key"
+            aria-pressed={isCharted(each)}
+            onClick={() => choose(keyOf(each))}
+          >
+            <Pairs of={each.key} />
+          </button>
+        ) : (
+          <Pairs of={each.key} />
+        ),
+    },
+    { title: "Fired", width: 160, cell: ({ set }) => <Time iso={set} /> },
+    {
+      title: "Cleared",
+      width: 160,
+      cell: ({ cleared }) => (cleared ? <Time iso={cleared} /> : "Still open"),
+    },
+    {
+      title: "With",
+      cell: ({ no_data, values }) => {
+        const named = Object.entries(values).filter(([name]) => !rule.set || rule.set.includes(name));
+        return no_data ? "No data" : <Pairs of={Object.fromEntries(named)} measurements={measurements} />;
+      },
+    },
+  ];
+  return (
+    <div className="sections alert-tables preview" aria-busy={isBusy}>
+      {result.note && <span className="dim">{result.note}</span>}
+      {hasChart && (
+        <AlertChart
+          scope={{
+            hierarchy: rule.hierarchy,
+            level: level.name,
+            path: charted?.path ?? pinnedPath(rule, schemas),
+            since,
+            until,
+          }}
+          measurement={measurement}
+          thresholds={result.thresholds}
+          spans={incidents.filter(isCharted).map((each) => ({
+            sinceMs: Date.parse(each.since),
+            untilMs: each.cleared ? Date.parse(each.cleared) : null,
+            tone: "bad",
+          }))}
+          onZoom={setRange}
+        />
+      )}
+      <StatusTable
+        title={
+          result.count ? `It would have fired ${counted(result.count, "time")}` : "It would not have fired"
+        }
+        action={
+          result.count > incidents.length && (
+            <span className="aside">The latest {formatCount(incidents.length)}</span>
+          )
+        }
+        columns={columns}
+        rows={incidents.toReversed()}
+        keyOf={(each) => `${keyOf(each)} ${each.set}`}
+        empty={<Empty title="No incidents">{since && "Try another threshold, or another range."}</Empty>}
+      />
+    </div>
+  );
+}
+
+/** The key that a condition begins by naming, as "Alert on this" writes it. */
+function pinnedPath(
+  rule: { hierarchy: string; level: string; set: string },
+  schemas: readonly SchemaInfo[],
+): string[] {
+  const tests = rule.set
+    .split(/\s+AND\s+/i)
+    .map((test) => /^\s*`?(.+?)`?\s*=\s*'((?:[^']|'')*)'\s*$/.exec(test));
+  const path: string[] = [];
+  for (const { name } of findLevel(schemas, rule.hierarchy, rule.level).dimensions.filter(
+    ({ slot }) => !slot,
+  )) {
+    const value = tests.find((test) => test?.[1] === name)?.[2];
+    if (value === undefined) break;
+    path.push(JSON.stringify(value.replaceAll("''", "'")));
+  }
+  return path;
+}
+
+export function Preview({ preview, schemas }: Props) {
+  const { result, range, error, setRange } = preview;
+  const shown = range ?? (result?.since ? between(result.since, result.until ?? "") : null);
+  return (
+    <section className="pane main-pane" aria-label="Preview">
+      <div className="pane-head details-head">
+        <h2>Preview</h2>
+        <span className="dim clip">Nothing is saved or sent</span>
+        {preview.isBusy && <Loader size={13} aria-label="Judging" />}
+        <span className="push" />
+        {range && (
+          <Button variant="subtle" onClick={() => setRange(null)}>
+            Latest history
+          </Button>
+        )}
+        {shown && <RangePicker value={shown} onChange={setRange} />}
+      </div>
+      {!preview.isComplete ? (
+        <Empty title="Choose what to watch, and write a condition">
+          As you type, this shows when the rule would have fired on stored history.
+        </Empty>
+      ) : error ? (
+        <Empty title="This rule cannot be judged yet">{error.message}</Empty>
+      ) : (
+        <Result preview={preview} schemas={schemas} />
+      )}
+    </section>
+  );
+}

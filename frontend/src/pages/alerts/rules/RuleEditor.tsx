@@ -1,0 +1,139 @@
+import { Button, NativeSelect, Switch, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { ApiError } from "../../../api/http";
+import { useMayOperate, useMe } from "../../../api/queries";
+import type { RuleDraft, RuleInfo } from "../../../api/types";
+import { Link } from "../../../components/Link";
+import { SidePane } from "../../../components/SidePane";
+import { navigate } from "../../../lib/address";
+import { announce } from "../../../lib/notices";
+import { call, rulePath } from "../requests";
+import { SEVERITIES, type Severity, viewUrl } from "../view";
+import { ActionFields } from "./ActionFields";
+import { ConditionFields } from "./ConditionFields";
+import { type Catalogue, type FieldsProps, type RuleForm, ruleBody, ruleForm } from "./form";
+import { Preview } from "./Preview";
+import { SourceFields } from "./SourceFields";
+import { usePreview } from "./usePreview";
+
+function AboutFields({ form, onChange, problemOf, isNew }: FieldsProps & { isNew: boolean }) {
+  const me = useMe();
+  const text = (part: "name" | "owner" | "description") => ({
+    size: "xs",
+    value: form[part],
+    error: problemOf(part)?.detail,
+    onChange: (event: { currentTarget: HTMLInputElement }) => onChange({ [part]: event.currentTarget.value }),
+  });
+  return (
+    <section className="rule-fields">
+      <div className="rule-row">
+        <TextInput
+          label="Name"
+          placeholder="slow-service"
+          maxLength={64}
+          disabled={!isNew}
+          {...text("name")}
+        />
+        <NativeSelect
+          size="xs"
+          label="Severity"
+          data={SEVERITIES}
+          value={form.severity}
+          onChange={(event) => onChange({ severity: event.currentTarget.value as Severity })}
+        />
+        <TextInput
+          label="Owner"
+          placeholder={isNew ? me?.name : "The admins"}
+          maxLength={200}
+          disabled={me?.role !== "admin"}
+          {...text("owner")}
+        />
+      </div>
+      <TextInput
+        label="Description"
+        placeholder="What it means, and what to do about it"
+        maxLength={300}
+        {...text("description")}
+      />
+    </section>
+  );
+}
+
+interface Props {
+  draft: RuleDraft;
+  stored: RuleInfo | undefined;
+  catalogue: Catalogue;
+}
+
+export function RuleEditor({ draft, stored, catalogue }: Props) {
+  const [form, setForm] = useState(() => ruleForm(draft));
+  const mayOperate = useMayOperate();
+  const maySave = stored ? stored.may_change : mayOperate;
+  const preview = usePreview(form);
+  const save = useMutation({
+    mutationFn: () =>
+      call<RuleInfo>(stored ? "PUT" : "POST", stored ? rulePath(stored.name) : "/rules", ruleBody(form)),
+    onSuccess: ({ name }) => {
+      announce(`Saved ${name}`);
+      navigate(viewUrl({ tab: "rules" }));
+    },
+  });
+
+  function onChange(changes: Partial<RuleForm>): void {
+    setForm((before) => ({ ...before, ...changes }));
+    if (save.error) save.reset();
+  }
+
+  function problemOf(part: keyof RuleForm) {
+    const refusals = [save.error, preview.error].filter((each) => each instanceof ApiError);
+    return refusals.find(({ problem }) => problem.part === part)?.problem ?? null;
+  }
+
+  const fields = { form, catalogue, onChange, problemOf };
+  return (
+    <div className="panes">
+      <SidePane label="Rule" side="left" initialWidth={560}>
+        <div className="pane-head details-head">
+          <h2 className="clip">{stored?.name ?? "New rule"}</h2>
+          {stored?.built_in && <span className="tag">built in</span>}
+          <Switch
+            size="xs"
+            className="push"
+            mr={8}
+            label="Enabled"
+            checked={form.enabled}
+            disabled={!maySave}
+            onChange={(event) => onChange({ enabled: event.currentTarget.checked })}
+          />
+          <Button component={Link} variant="default" href={viewUrl({ tab: "rules" })}>
+            {maySave ? "Cancel" : "Back"}
+          </Button>
+          {maySave && (
+            <Button loading={save.isPending} onClick={() => save.mutate()}>
+              Save
+            </Button>
+          )}
+        </div>
+        {!maySave && (
+          <div className="banner" data-tone="warn">
+            You can try changes in the preview, but only {stored ? "its owner" : "an operator"} or an admin
+            can save this rule.
+          </div>
+        )}
+        {save.error && (
+          <div className="banner" role="alert" data-tone="bad">
+            Not saved: {save.error.message}
+          </div>
+        )}
+        <div className="sections">
+          <AboutFields {...fields} isNew={!stored} />
+          <SourceFields {...fields} isFixed={stored?.built_in ?? false} />
+          <ConditionFields {...fields} />
+          <ActionFields {...fields} />
+        </div>
+      </SidePane>
+      <Preview preview={preview} schemas={catalogue.schemas} />
+    </div>
+  );
+}

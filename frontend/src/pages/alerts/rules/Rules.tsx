@@ -1,0 +1,142 @@
+import { Button, Group, Loader, Stack, Switch } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { remove } from "../../../api/http";
+import { useTopic } from "../../../api/live";
+import { useMayOperate } from "../../../api/queries";
+import type { RuleDraft, RuleInfo } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { Link } from "../../../components/Link";
+import { StateLabel } from "../../../components/StateLabel";
+import { type Column, NOTHING, StatusTable } from "../../../components/StatusTable";
+import { counted, formatCount } from "../../../lib/format";
+import { announceFailure } from "../../../lib/notices";
+import { DialogButton } from "../DialogButton";
+import { Refusal, SeverityLabel } from "../parts";
+import { call, rulePath } from "../requests";
+import { SilenceForm } from "../SilenceForm";
+import { viewUrl } from "../view";
+
+const ROW_BUTTON = { size: "compact-xs", variant: "subtle", color: "gray" };
+
+function EnabledSwitch({ rule: { name, draft, may_change } }: { rule: RuleInfo }) {
+  const change = useMutation({
+    mutationFn: (enabled: boolean) => call("PUT", rulePath(name), { ...draft, enabled }),
+    onError: (error) => announceFailure(`${name} was not changed`, error),
+  });
+  return (
+    <Switch
+      size="xs"
+      aria-label={`Enable ${name}`}
+      checked={draft.enabled}
+      disabled={!may_change}
+      onChange={(event) => change.mutate(event.currentTarget.checked)}
+    />
+  );
+}
+
+function Deletion({ rule, onDone }: { rule: RuleInfo; onDone(): void }) {
+  const deletion = useMutation({ mutationFn: () => remove(rulePath(rule.name)), onSuccess: onDone });
+  return (
+    <Stack gap="sm">
+      <span>
+        {rule.open_incidents > 0 && `This closes ${counted(rule.open_incidents, "open incident")}. `}
+        Its history stays.
+      </span>
+      <Refusal error={deletion.error} />
+      <Button color="red" ml="auto" loading={deletion.isPending} onClick={() => deletion.mutate()}>
+        Delete the rule
+      </Button>
+    </Stack>
+  );
+}
+
+function RuleButtons({ rule }: { rule: RuleInfo }) {
+  return (
+    <Group gap={2} wrap="nowrap">
+      {useMayOperate() && (
+        <DialogButton label="Silence" title={`Silence ${rule.name}`} {...ROW_BUTTON}>
+          {(close) => <SilenceForm rule={rule.name} onDone={close} />}
+        </DialogButton>
+      )}
+      {rule.may_change && !rule.built_in && (
+        <DialogButton label="Delete" title={`Delete ${rule.name}?`} {...ROW_BUTTON}>
+          {(close) => <Deletion rule={rule} onDone={close} />}
+        </DialogButton>
+      )}
+    </Group>
+  );
+}
+
+function watched({ hierarchy, level, stream, monitor }: RuleDraft): string {
+  return hierarchy ? `${hierarchy}, by ${level}` : stream ? `Stream ${stream}` : `Busboard's ${monitor}`;
+}
+
+const COLUMNS: Column<RuleInfo>[] = [
+  { title: "On", width: 60, cell: (rule) => <EnabledSwitch rule={rule} /> },
+  {
+    title: "Rule",
+    cell: ({ name, built_in, draft }) => (
+      <>
+        <Link href={viewUrl({ rule: name })}>{name}</Link> {built_in && <span className="tag">built in</span>}
+        <div className="aside">{draft.description}</div>
+      </>
+    ),
+  },
+  {
+    title: "Watches",
+    cell: ({ draft }) => (
+      <>
+        {watched(draft)}
+        <div className="mono dim">{draft.set || (draft.no_data === "alert" ? "no data" : "every row")}</div>
+      </>
+    ),
+  },
+  {
+    title: "Severity",
+    width: 100,
+    cell: ({ draft }) => <SeverityLabel severity={draft.severity ?? "warning"} />,
+  },
+  {
+    title: "State",
+    width: 130,
+    cell: ({ state, last_error }) => (
+      <>
+        <StateLabel state={state} />
+        <div className="aside">{last_error}</div>
+      </>
+    ),
+  },
+  { title: "Owner", width: 110, cell: ({ draft }) => draft.owner || NOTHING },
+  { title: "Actions", width: 74, numeric: true, cell: ({ draft }) => draft.actions?.length || NOTHING },
+  {
+    title: "Incidents",
+    width: 100,
+    numeric: true,
+    cell: ({ name, open_incidents }) =>
+      open_incidents ? (
+        <Link href={viewUrl({ of: name })}>{formatCount(open_incidents)} open</Link>
+      ) : (
+        <Link className="dim" href={viewUrl({ tab: "history", of: name })}>
+          history
+        </Link>
+      ),
+  },
+  { title: "", width: 146, cell: (rule) => <RuleButtons rule={rule} /> },
+];
+
+export function Rules() {
+  const { frame, problem } = useTopic("rules", {});
+  if (problem) return <Empty title="The rules cannot be listed">{problem.detail}</Empty>;
+  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  return (
+    <div className="sections alert-tables">
+      <StatusTable
+        title="Rules"
+        columns={COLUMNS}
+        rows={frame.items.toSorted((a, b) => +a.built_in - +b.built_in || a.name.localeCompare(b.name))}
+        keyOf={({ name }) => name}
+        empty={<Empty title="There are no rules">An operator can add one with New rule.</Empty>}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,67 @@
+import { Button, Group } from "@mantine/core";
+import { memo, useSyncExternalStore } from "react";
+import type { BusStatus } from "../../../api/types";
+import { Empty } from "../../../components/Empty";
+import { Link } from "../../../components/Link";
+import { SidePane } from "../../../components/SidePane";
+import { siteUrl } from "../../../lib/site";
+import { FeedStatus } from "../../../messages/FeedStatus";
+import { useFeed } from "../../../messages/useFeed";
+import { AddColumn } from "../AddColumn";
+import { DetailPane } from "../detail/DetailPane";
+import { ExportButton } from "../ExportButton";
+import { FilterBar } from "../FilterBar";
+import { type ListProps, Messages } from "../ListPane";
+import { useTrafficKeys } from "../shortcuts";
+import { changeFilter, filterOf, NO_FILTER, type TrafficView } from "../view";
+
+// The bus's figures change every second, and these do not show them.
+const StillFilterBar = memo(FilterBar);
+const StillDetailPane = memo(DetailPane);
+
+function NoMessages({ view, feed }: Omit<ListProps, "bus">) {
+  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  if (problem) return <Empty title="Nothing is listed, for the reason above" />;
+  if (!Object.values(filterOf(view)).some(Boolean)) return <Empty title="This recording is empty" />;
+  return (
+    <Empty title="No message in the recording matches">
+      <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
+        Clear the filter
+      </Button>
+    </Empty>
+  );
+}
+
+/** Saved messages, read with the bus's own subject syntax and decoders. */
+export function RecordingView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
+  const { recording, incident } = view;
+  const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view), stored: { recording } });
+  useTrafficKeys(view);
+  return (
+    <>
+      <StillFilterBar view={view} feed={feed} />
+      <div className="traffic-panes">
+        <section className="pane list-pane" aria-label="Message list">
+          <div className="pane-head">
+            <b>{incident ? `Evidence of incident ${incident}` : `Recording ${recording}`}</b>
+            <Group gap="md" ml="sm">
+              {incident && <Link href={siteUrl("alerts", { incident })}>Back to the incident</Link>}
+              <Link href={siteUrl("traffic", { bus: bus.name })}>Live messages</Link>
+            </Group>
+            <Group gap={4} ml="auto">
+              <AddColumn view={view} />
+              <ExportButton view={view} />
+            </Group>
+          </div>
+          <Messages view={view} feed={feed} empty={<NoMessages view={view} feed={feed} />} />
+          <FeedStatus feed={feed}>
+            <span className="push">Saved messages, not live</span>
+          </FeedStatus>
+        </section>
+        <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
+          <StillDetailPane view={view} writable={bus.writable} />
+        </SidePane>
+      </div>
+    </>
+  );
+}
