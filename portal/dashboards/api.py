@@ -1,9 +1,10 @@
+from django.contrib.auth import SESSION_KEY
 from ninja import Query, Router
 
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.cursors import page_of
 from portal.dashboards import boards
-from portal.dashboards.schemas import DashboardInfo, DashboardList, DashboardSave
+from portal.dashboards.schemas import DashboardInfo, DashboardList, DashboardSave, WallParam
 from portal.runtime.connections import in_thread
 from portal.schemas import PageParams
 
@@ -18,14 +19,16 @@ async def list_dashboards(request: ApiRequest, params: Query[PageParams]) -> Das
 
 
 @router.get("/dashboards/{name}", response=DashboardInfo, summary="A dashboard")
-async def get_dashboard(request: ApiRequest, name: str) -> DashboardInfo:
+async def get_dashboard(request: ApiRequest, name: str, params: Query[WallParam]) -> DashboardInfo:
+    if params.wall and await in_thread(request.session.get, SESSION_KEY):
+        request.session.modified = True  # saving a session starts its lifetime again
     return await in_thread(boards.dashboard_info, request.auth, name)
 
 
 @router.put("/dashboards/{name}", response=DashboardInfo, auth=OPERATOR, summary="Save it; 409 on a conflict")
 async def save_dashboard(request: ApiRequest, name: str, body: DashboardSave) -> DashboardInfo:
     await in_thread(boards.save_dashboard, request.auth, name, body)
-    return await get_dashboard(request, name)
+    return await in_thread(boards.dashboard_info, request.auth, name)
 
 
 @router.delete("/dashboards/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")

@@ -65,6 +65,10 @@ class DashboardParam(BaseModel):
     name: str
 
 
+class WallParam(BaseModel):
+    wall: bool = Field(False, description="Also renews the login of the browser that asks")
+
+
 class DashboardList(BaseModel):
     items: list[DashboardInfo]
     next: str | None

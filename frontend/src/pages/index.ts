@@ -1,5 +1,16 @@
-import { IconArrowsExchange, IconChartLine, IconLayoutDashboard, IconRipple } from "../components/icons";
+import {
+  IconArrowsExchange,
+  IconBell,
+  IconChartLine,
+  IconGauge,
+  IconLayoutDashboard,
+  IconRipple,
+} from "../components/icons";
 import type { Page } from "../shell/page";
+import { AlertBadge } from "./alerts/AlertBadge";
+import { AlertsPage } from "./alerts/AlertsPage";
+import { ALERTS_SHORTCUTS } from "./alerts/shortcuts";
+import { DASHBOARDS_SHORTCUTS, DashboardsPage } from "./dashboards/DashboardsPage";
 import { MetricsPage } from "./metrics/MetricsPage";
 import { METRICS_SHORTCUTS } from "./metrics/shortcuts";
 import { OverviewPage } from "./overview/OverviewPage";
@@ -20,4 +31,19 @@ export const pages: Page[] = [
   },
   { path: "streams", title: "Streams", icon: IconRipple, view: StreamsPage, shortcuts: STREAMS_SHORTCUTS },
   { path: "metrics", title: "Metrics", icon: IconChartLine, view: MetricsPage, shortcuts: METRICS_SHORTCUTS },
+  {
+    path: "alerts",
+    title: "Alerts",
+    icon: IconBell,
+    view: AlertsPage,
+    badge: AlertBadge,
+    shortcuts: ALERTS_SHORTCUTS,
+  },
+  {
+    path: "dashboards",
+    title: "Dashboards",
+    icon: IconGauge,
+    view: DashboardsPage,
+    shortcuts: DASHBOARDS_SHORTCUTS,
+  },
 ];

@@ -1,0 +1,80 @@
+import { Button, Loader } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { useQuery } from "@tanstack/react-query";
+import { useMayOperate } from "../../api/queries";
+import type { Dashboard } from "../../api/types";
+import { Empty } from "../../components/Empty";
+import { IconPlus } from "../../components/icons";
+import { Link } from "../../components/Link";
+import { counted } from "../../lib/format";
+import { ASK_AGAIN_MS, listQuery } from "./boards";
+import { NameDialog } from "./dialogs";
+import { COLUMNS, rowCount } from "./grid/layout";
+import { boardUrl } from "./view";
+
+function Card({ board: { name, title, owner, home, panels } }: { board: Dashboard }) {
+  return (
+    <Link className="board-card" href={boardUrl(name)}>
+      <svg
+        viewBox={`0 0 ${COLUMNS} ${Math.max(rowCount(panels), 8)}`}
+        preserveAspectRatio="none"
+        aria-hidden="true"
+      >
+        {panels.map(({ x, y, width, height }) => (
+          <rect key={`${x} ${y}`} x={x + 0.1} y={y + 0.15} width={width - 0.2} height={height - 0.3} />
+        ))}
+      </svg>
+      <b className="clip">{title || name}</b>
+      <span className="clip dim">
+        {[title && name, counted(panels.length, "panel"), owner, home && "opens at login"]
+          .filter(Boolean)
+          .join(" · ")}
+      </span>
+    </Link>
+  );
+}
+
+export function BoardList() {
+  const { data, error } = useQuery({
+    ...listQuery<Dashboard>("/dashboards"),
+    gcTime: 0,
+    refetchInterval: ASK_AGAIN_MS,
+  });
+  const mayOperate = useMayOperate();
+  const [naming, dialog] = useDisclosure();
+
+  function content() {
+    if (error) return <Empty title="The dashboards cannot be listed">{error.message}</Empty>;
+    if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+    if (data.length === 0) {
+      return (
+        <Empty title="There are no dashboards yet">
+          A dashboard puts charts, numbers, alerts and live messages on one screen.{" "}
+          {mayOperate ? "Start with New dashboard, above." : "An operator or an admin can make one."}
+        </Empty>
+      );
+    }
+    return (
+      <div className="board-cards">
+        {data.map((board) => (
+          <Card key={board.name} board={board} />
+        ))}
+      </div>
+    );
+  }
+
+  return (
+    <>
+      <header className="page-bar">
+        <h1>Dashboards</h1>
+        {mayOperate && (
+          <Button ml="auto" leftSection={<IconPlus size={14} />} onClick={dialog.open}>
+            New dashboard
+          </Button>
+        )}
+      </header>
+      {content()}
+      {naming && <NameDialog onClose={dialog.close} />}
+    </>
+  );
+}

@@ -1,0 +1,107 @@
+import { Button, Checkbox, Group, Modal, Stack, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import type { Dashboard } from "../../api/types";
+import { navigate } from "../../lib/address";
+import { announce, announceFailure } from "../../lib/notices";
+import { HOUR } from "../../metrics/range";
+import { deleteBoard, saveBoard } from "./boards";
+import { boardUrl } from "./view";
+
+interface NameProps {
+  /** What to save under the name; by default an empty dashboard. */
+  original?: Dashboard;
+  mayRename?: boolean;
+  onSaved?(): void;
+  onClose(): void;
+}
+
+export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps) {
+  const [name, setName] = useState("");
+  const [title, setTitle] = useState(original?.title ?? "");
+  const [renames, setRenames] = useState(false);
+  const save = useMutation({
+    async mutationFn() {
+      const home = renames && Boolean(original?.home);
+      await saveBoard({ range: HOUR, panels: [], ...original, name, title, home, version: 0 });
+      if (original && renames) {
+        await deleteBoard(original.name).catch((error) =>
+          announceFailure(`Could not delete ${original.name}`, error),
+        );
+      }
+    },
+    onSuccess() {
+      onSaved?.();
+      onClose();
+      navigate(boardUrl(name));
+    },
+  });
+  return (
+    <Modal opened onClose={onClose} title={original ? "Save as" : "New dashboard"}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          save.mutate();
+        }}
+      >
+        <Stack gap="sm">
+          <TextInput
+            label="Name"
+            description="Its address holds this name"
+            required
+            withAsterisk={false}
+            pattern="[^\/.][^\/]*"
+            title="A name has no slash, and does not begin with a dot"
+            data-autofocus
+            maxLength={64}
+            value={name}
+            error={save.error?.message}
+            onChange={(event) => setName(event.currentTarget.value)}
+          />
+          <TextInput
+            label="Title"
+            maxLength={100}
+            value={title}
+            onChange={(event) => setTitle(event.currentTarget.value)}
+          />
+          {mayRename && (
+            <Checkbox
+              label={`Rename: delete ${original?.name} afterwards`}
+              checked={renames}
+              onChange={(event) => setRenames(event.currentTarget.checked)}
+            />
+          )}
+          <Group justify="end">
+            <Button type="submit" loading={save.isPending}>
+              {original ? "Save" : "Create"}
+            </Button>
+          </Group>
+        </Stack>
+      </form>
+    </Modal>
+  );
+}
+
+export function DeleteDialog({ name, onClose }: { name: string; onClose(): void }) {
+  const deleting = useMutation({
+    mutationFn: () => deleteBoard(name),
+    onSuccess() {
+      announce(`Deleted ${name}`);
+      navigate(boardUrl());
+    },
+    onError: (error) => announceFailure(`Could not delete ${name}`, error),
+  });
+  return (
+    <Modal opened onClose={onClose} title={`Delete ${name}?`}>
+      It disappears for everybody, also from walls. The data that it shows stays.
+      <Group justify="end" gap="xs" mt="md">
+        <Button variant="default" data-autofocus onClick={onClose}>
+          Cancel
+        </Button>
+        <Button color="red" loading={deleting.isPending} onClick={() => deleting.mutate()}>
+          Delete
+        </Button>
+      </Group>
+    </Modal>
+  );
+}

@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import { firstFreePlace, placed, shifted } from "./layout";
+
+const box = (x: number, y: number, width = 6, height = 2) => ({ x, y, width, height });
+
+test.each([
+  ["pushes a stack down", 1, [1, 3, 5]],
+  ["changes places with one that it has passed", 2, [2, 0, 4]],
+  ["leaves the others alone in free space", 6, [6, 2, 4]],
+])("a panel that moves down %s", (_name, y, expected) => {
+  expect(placed([box(0, 0), box(0, 2), box(0, 4)], 0, box(0, y)).map((each) => each.y)).toEqual(expected);
+});
+
+test("a panel stays inside the grid, and keeps one cell", () => {
+  expect(shifted(box(2, 1), "move", 20, -5)).toEqual(box(6, 0));
+  expect(shifted(box(2, 1), "resize", 20, -5)).toEqual(box(2, 1, 10, 1));
+});
+
+test("a new panel takes the first hole that it fits", () => {
+  expect(firstFreePlace([box(0, 0)], box(0, 0))).toEqual(box(6, 0));
+  expect(firstFreePlace([box(1, 0)], box(0, 0))).toEqual(box(0, 2));
+});
