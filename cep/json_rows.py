@@ -4,8 +4,11 @@ import base64
 import math
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from functools import lru_cache
+from typing import Annotated, Any
 
 import msgspec
 
@@ -14,7 +17,7 @@ from bus.times import MICROSECOND, format_time, from_datetime
 from cep.columns import ColumnType, Row, Schema
 from cep.expressions.errors import closest, shortened
 from cep.expressions.values import value_text
-from cep.fitting import FITTERS, NON_FINITE, WANTED, UnfitError
+from cep.fitting import FITTERS, INTEGER_RANGE, LONG_RANGE, NON_FINITE, WANTED, UnfitError
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,400}")
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -31,8 +34,32 @@ class RowError(BusboardError):
     pass
 
 
+_PLAIN_TYPES: dict[ColumnType, Any] = {
+    ColumnType.BOOLEAN: bool,
+    ColumnType.INTEGER: Annotated[int, msgspec.Meta(ge=INTEGER_RANGE[0], le=INTEGER_RANGE[-1])],
+    ColumnType.LONG: Annotated[int, msgspec.Meta(ge=LONG_RANGE[0], le=LONG_RANGE[-1])],
+    ColumnType.FLOAT: float,
+    ColumnType.STRING: str,
+    ColumnType.XML: str,
+}
+
+
+@lru_cache(maxsize=256)
+def _plain_decoder(schema: Schema) -> Callable[[bytes], list[Any]] | None:
+    """For the usual rows, whose values JSON has types for. What it refuses gets a closer look."""
+    if any(kind not in _PLAIN_TYPES or not re.fullmatch(r"[\w .-]+", name) for name, kind in schema):
+        return None
+    fields = [(f"column{at}", _PLAIN_TYPES[kind] | None, None) for at, (_, kind) in enumerate(schema)]
+    rename = {f"column{at}": name for at, (name, _) in enumerate(schema)}
+    row: Any = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(list[row]).decode
+
+
 def rows_from_json(body: bytes, schema: Schema) -> list[Row]:
     """Reads an array of objects, or one object. A missing column is NULL."""
+    if decode := _plain_decoder(schema):
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            return list(map(msgspec.structs.astuple, decode(body)))
     try:
         document = msgspec.json.decode(body.removeprefix(BOM_UTF8))
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

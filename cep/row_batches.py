@@ -36,6 +36,10 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[tuple[Column, ...], list[int], msgspec.Raw]).decode
 
 
+def keeps_values(old: ColumnType, new: ColumnType) -> bool:
+    return old is new or (old, new) in _WIDENINGS
+
+
 def row_batches(schema: Schema, rows: Rows, watermark_us: int) -> Iterator[Batch]:
     """Only the last carries the watermark, since it promises nothing about the rows before it."""
     data, count = encode_rows(schema, rows), len(rows.times)
@@ -49,7 +53,7 @@ def row_batches(schema: Schema, rows: Rows, watermark_us: int) -> Iterator[Batch
 
 
 @lru_cache(maxsize=512)
-def _row_decoder(schema: Schema) -> Callable[[msgspec.Raw], list[Row]]:
+def row_decoder(schema: Schema) -> Callable[[bytes | msgspec.Raw], list[Row]]:
     row_type: Any = tuple.__class_getitem__(tuple(_PYTHON_TYPES[column.type] | None for column in schema))
     return msgspec.msgpack.Decoder(list[row_type]).decode
 
@@ -67,7 +71,7 @@ def encode_rows(schema: Schema, rows: Rows) -> bytes:
 
 def decode_rows(encoded: bytes, schema: Schema) -> Rows:
     stored, times, data = _decode(encoded)
-    rows = _row_decoder(stored)(data)
+    rows = row_decoder(stored)(data)
     if stored == schema:
         return Rows(times, rows)
     return Rows(times, list(zip(*(_column_values(column, stored, rows) for column in schema), strict=True)))

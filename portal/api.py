@@ -19,6 +19,7 @@ from portal.runtime.api import router as runtime_router
 from portal.schemas import Problem
 from portal.sockets.topics import all_topics
 from portal.streams.api import router as streams_router
+from portal.tables.api import router as tables_router
 from portal.traffic.api import router as traffic_router
 
 api = NinjaAPI(
@@ -34,6 +35,7 @@ for router in (
     configuration_router,
     traffic_router,
     streams_router,
+    tables_router,
     metrics_router,
     alerts_router,
     dashboards_router,

@@ -3,6 +3,7 @@
 import gc
 import os
 import secrets
+import socket
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,11 @@ from bus.errors import BusboardError
 
 def home() -> Path:
     return Path(os.environ.get("BUSBOARD_HOME") or user_data_path("busboard")).expanduser().absolute()
+
+
+def host_name() -> str:
+    """Workers with the same one see the same local files."""
+    return os.environ.get("BUSBOARD_HOST") or socket.gethostname()
 
 
 def database_file() -> Path:

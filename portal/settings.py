@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "portal.runtime",
     "portal.traffic",
     "portal.streams",
+    "portal.tables",
     "portal.metrics",
     "portal.recordings",
     "portal.alerts",

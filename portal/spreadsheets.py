@@ -19,6 +19,11 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
 
+def as_written(value: Any) -> Any:
+    """Undoes the guard that `csv_lines` puts before text that looks like a formula."""
+    return value[1:] if type(value) is str and value[:1] == "'" and _cell(value[1:]) == value else value
+
+
 def csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell, row) for row in rows)

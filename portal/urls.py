@@ -12,6 +12,7 @@ urlpatterns = [
     path("", pages.application, name="overview"),
     path("traffic", pages.application, name="traffic"),
     path("streams", pages.application, name="streams"),
+    path("tables", pages.application, name="tables"),
     path("metrics", pages.application, name="metrics"),
     path("alerts", pages.application, name="alerts"),
     path("dashboards", pages.application, name="dashboards"),

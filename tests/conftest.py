@@ -8,6 +8,8 @@ from tests.support.installation import Installation
 from tests.support.metrics import install_example_package
 from tests.support.servers import NatsServer, RedisServer
 
+_shared = []
+
 
 def pytest_make_parametrize_id(val, argname):
     """Encoded bytes can differ between processes, and those that share the tests must agree on their names."""
@@ -30,8 +32,18 @@ def example_package(tmp_path_factory):
 def installation(tmp_path_factory, example_package):
     """Shared by all tests that leave its processes alone. Each test adds buses of its own."""
     with Installation(tmp_path_factory.mktemp("installation"), PYTHONPATH=example_package) as running:
+        _shared.append(running)
         yield running
+        _shared.clear()
     assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _retire_what_the_module_added():
+    """Or each file's buses and streams would go on ticking through all the files after it."""
+    yield
+    for running in _shared:
+        running.retire_configuration()
 
 
 @pytest.fixture

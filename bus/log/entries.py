@@ -95,6 +95,7 @@ class Entry(NamedTuple):
     id: bytes
     first: int
     batch: Batch
+    writer: str = ""
 
     @property
     def end(self) -> int:
@@ -109,7 +110,7 @@ class Entry(NamedTuple):
         batch = Batch(
             fields[b"f"].decode(), int(fields[b"s"]), int(fields[b"n"]), int(fields[b"m"]), fields[b"d"]
         )
-        return cls(entry_id, last_sequence(entry_id) - batch.size + 1, batch)
+        return cls(entry_id, last_sequence(entry_id) - batch.size + 1, batch, fields[b"w"].decode())
 
 
 class Extent(NamedTuple):

@@ -16,12 +16,13 @@ from cep.ccl.matching import Search
 from cep.ccl.output import FirstWithin, Output, Periodic
 from cep.ccl.pattern_plan import PatternPlan
 from cep.ccl.results import Aggregation, Projection, Recipe, Results
-from cep.ccl.scope import Scope
+from cep.ccl.scope import Bound, Scope
 from cep.ccl.selection import Selection
 from cep.ccl.snapshots import VERSION, read_snapshot
 from cep.ccl.syntax import Keep, OutputEvery, Select, StreamShape
 from cep.ccl.windows import WindowPlan
 from cep.columns import Schema
+from cep.expressions.evaluators import Evaluator
 from cep.expressions.tree import Node
 
 _FeedMaker = Callable[[Results, int], Feed]
@@ -48,6 +49,7 @@ class Plan:
         self.columns: Schema = selection.columns
         self.key_columns: tuple[str, ...] = selection.key_columns
         self._output_clause = select.output
+        self._reads_table = any(source.is_table for source in scope.sources)
         self._is_aggregated = selection.is_aggregated
 
         streams = [self.inputs.index(source.stream.text) for source in select.reads]
@@ -71,12 +73,14 @@ class Plan:
         elif len(streams) > 1:
             _check_join_windows(scope)
             join = JoinPlan(streams, windows, where, offsets)
+            join.filters = list(map(_without_deletions, scope.sources, join.filters))
             self._make_feed = lambda results, limit: Join(join, results, limit)
             leaving = Leaving.ANY_ORDER if all(windows) else Leaving.NEVER
         else:
+            test = _without_deletions(scope.sources[0], condition(conjuncts(where)))
             window = windows[0] if selection.is_aggregated else None
             leaving = _leaving(window.keep, partitions[0], selection.keys) if window else Leaving.NEVER
-            self._make_feed = _single_feed(where, window, leaving, selection.keys)
+            self._make_feed = _single_feed(test, window, leaving, selection.keys)
 
         self._counts_values = leaving is Leaving.NEVER or len(streams) > 1
         self._aggregates = [compile_aggregate(call, offsets, leaving) for call in selection.aggregates]
@@ -108,6 +112,7 @@ class Plan:
         results: Results = Projection(self._recipe, output)
         if self._is_aggregated:
             results = Aggregation(self._recipe, self._aggregates, self._counts_values, output)
+            results.reports_pushed_out |= self._reads_table
         return Engine(self.inputs, self._make_feed(results, limit), results, output, self.fingerprint, limit)
 
     def restore(self, chunks: Iterable[bytes], max_held: int | None = None) -> Engine:
@@ -126,6 +131,13 @@ def _where(select: Select, scope: Scope) -> Node | None:
     for part in [where, *conjuncts(where)]:
         check_condition(part, "WHERE")
     return where
+
+
+def _without_deletions(source: Bound, test: Evaluator | None) -> Evaluator | None:
+    width = len(source.columns)
+    if not source.is_table:
+        return test
+    return (lambda row: len(row) == width and test(row)) if test else lambda row: len(row) == width
 
 
 def _partition(scope: Scope, number: int, keys: list[Node]) -> list[Node]:
@@ -151,9 +163,9 @@ def _leaving(keep: Keep, partition: list[Node], keys: list[Node]) -> Leaving:
 
 
 def _single_feed(
-    where: Node | None, window: WindowPlan | None, leaving: Leaving, keys: list[Node]
+    test: Evaluator | None, window: WindowPlan | None, leaving: Leaving, keys: list[Node]
 ) -> _FeedMaker:
-    test, key_of = condition(conjuncts(where)), key_maker(keys)
+    key_of = key_maker(keys)
 
     def make(results: Results, limit: int) -> Feed:
         if not (window and isinstance(results, Aggregation)):

@@ -98,6 +98,8 @@ class Aggregation(Results):
         self._key_of, self._having, self._project, self._sole_key = recipe
         self._aggregates = aggregates
         self._output = output
+        # A row that was pushed out gives no result of its own, but a tick must not show a stale group.
+        self.reports_pushed_out = isinstance(output, Periodic)
         self._groups: dict[Key, _Group] = {}
         self._empty = _Group(aggregates)
         self._counts_values = counts_values and any(each.holds_values for _, each in self._empty.parts)
@@ -193,8 +195,7 @@ class Aggregation(Results):
     def settle(self, time: int) -> None:
         changed = self._entered
         if self._left:
-            # A row that was pushed out gives no result of its own, but a tick must not show a stale group.
-            if isinstance(self._output, Periodic):
+            if self.reports_pushed_out:
                 changed |= self._left
             self._left.clear()
         self._report(time, in_order(changed) if len(changed) > 1 else changed)

@@ -23,6 +23,7 @@ class Bound(NamedTuple):
     indexes: dict[str, int]
     keep: Keep | None
     is_named_window: bool
+    is_table: bool = False
 
     @property
     def alias(self) -> str:
@@ -34,7 +35,13 @@ def _bind(source: Source, catalogue: Mapping[str, StreamShape]) -> Bound:
     if name.text not in catalogue:
         raise name.error(unknown("stream", name.text, catalogue, "create it first, with CREATE STREAM"))
     shape, keep = catalogue[name.text], source.keep
-    if shape.keep:
+    if shape.key:
+        if keep:
+            raise name.error(f"{name.text} is a table, which keeps each key's row; leave out KEEP here")
+        keep = Keep(
+            1, True, False, tuple(Path((each,), start=name.start, end=name.end) for each in shape.key)
+        )
+    elif shape.keep:
         if keep:
             raise name.error(f"{name.text} is a window already, with {shape.keep}; leave out KEEP here")
         try:
@@ -42,7 +49,7 @@ def _bind(source: Source, catalogue: Mapping[str, StreamShape]) -> Bound:
         except ExpressionError as error:
             raise name.error(f"the KEEP clause of the window {name.text} is wrong: {error}") from None
     indexes = {column.name: index for index, column in enumerate(shape.columns)}
-    return Bound(source, shape.columns, indexes, keep, bool(shape.keep))
+    return Bound(source, shape.columns, indexes, keep, bool(shape.keep or shape.key), bool(shape.key))
 
 
 class Scope:
@@ -53,6 +60,11 @@ class Scope:
             if self._numbers.setdefault(source.alias, number) != number:
                 raise source.written.alias.error(
                     f"two sources are named {source.alias}; give each its own name with AS"
+                )
+        for source in self.sources if select.matching else ():
+            if source.is_table:
+                raise source.written.stream.error(
+                    "a pattern needs streams; read this table's delta stream instead"
                 )
         steps = select.matching.steps if select.matching else ()
         self._absent = {self.number(step.source) for step in steps if step.is_absent}

@@ -21,6 +21,8 @@ class Name(NamedTuple):
 class StreamShape:
     columns: Schema
     keep: str = ""  # the KEEP clause of a named window
+    # Of a table. A row that has one value too many deletes its key.
+    key: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

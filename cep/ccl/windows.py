@@ -82,6 +82,10 @@ class _CountWindow(Window):
         return self._append(self._partition_of(row), entry)
 
     def _append(self, key: Key, entry: Entry | None) -> Sequence[Entry]:
+        if entry is None and self._size == 1:  # an empty place would only take room
+            pushed_out = [each for each in self._partitions.pop(key, ()) if each]
+            self._held -= len(pushed_out)
+            return pushed_out
         places = self._partitions.get(key)
         if places is None:
             places = self._partitions[key] = []

@@ -54,6 +54,8 @@ class Watched(NamedTuple):
     accumulating: Collection[str] = ()
     # Those that are always a number, or NULL.
     numbers: Collection[str] = ()
+    # The time dimensions, which an incident's times say better.
+    times: Collection[str] = ()
 
     @classmethod
     def of_level(cls, level: LevelPlan) -> "Watched":
@@ -71,6 +73,7 @@ class Watched(NamedTuple):
                 )
             },
             [name for name in level.measurements if plan.is_number(name)],
+            [each.name for each in level.dimensions if plan.makes_slot(each)],
         )
 
     def key_of(self, values: Values) -> Key:

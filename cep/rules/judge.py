@@ -82,6 +82,7 @@ class Judge:
         self.left_out = 0
         self._definition = definition = rule.definition
         self._grid = rule.watched.grid
+        self._unreported = {*rule.watched.key_names, *rule.watched.times}
         self._patience_us = definition.no_data_after_us or (1 if self._grid else _USUAL_PATIENCE_US)
         self._due_us: float = -math.inf
         self._unseen = rule.pinned_key() if definition.no_data == "alert" else None
@@ -219,9 +220,7 @@ class Judge:
     def _report(self, change: Change, key: Key, state: KeyState, time_us: int) -> None:
         state.reported_us = time_us
         self.is_dirty |= change is not Change.MATCH
-        values = {
-            name: value for name, value in state.values.items() if name not in self.rule.watched.key_names
-        }
+        values = {name: value for name, value in state.values.items() if name not in self._unreported}
         self.transitions.append(
             Transition(
                 change, key, time_us, state.since_us, state.matched_us, state.is_silent, json_values(values)

@@ -64,13 +64,18 @@ def _recent_drops(key: tuple[str, str], total: int) -> int:
 
 
 async def _components(status: Status) -> Readings:
-    for gone in _drops.keys() - {(each.kind, each.name) for each in status.components}:
+    """Of several parts under one name, the worst."""
+    named = defaultdict(list)
+    for each in status.components:
+        if each.state != "disabled":
+            named[each.kind, each.name].append(each)
+    for gone in _drops.keys() - named.keys():
         del _drops[gone]
     return [
-        each.model_dump(include={"kind", "name", "state", "rate", "lag_ms"})
-        | {"dropped": _recent_drops((each.kind, each.name), each.dropped), "error": each.last_error}
-        for each in status.components
-        if each.state != "disabled"
+        worst.model_dump(include={"kind", "name", "state", "rate", "lag_ms"})
+        | {"dropped": _recent_drops(key, sum(each.dropped for each in parts)), "error": worst.last_error}
+        for key, parts in named.items()
+        for worst in [max(parts, key=lambda each: (each.state != "running", each.lag_ms))]
     ]
 
 

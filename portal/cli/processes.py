@@ -71,6 +71,12 @@ def worker(
     peers: Annotated[
         int, typer.Option(min=1, help="How many workers start together, and wait for each other.")
     ] = 1,
+    zone: Annotated[
+        str,
+        typer.Option(
+            envvar="BUSBOARD_ZONE", help="Its availability zone. A table's replicas spread over zones."
+        ),
+    ] = "",
 ) -> None:
     """Run components, such as bridges."""
     open_installation(running=True)
@@ -79,7 +85,7 @@ def worker(
     if tasks:
         run_task_worker(name or socket.gethostname())
     else:
-        run_component_worker(name or socket.gethostname(), peers)
+        run_component_worker(name or socket.gethostname(), peers, zone)
 
 
 @commands.command(rich_help_panel=_SEPARATELY)

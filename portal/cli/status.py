@@ -22,15 +22,23 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for
     from rich.console import Console
     from rich.table import Table
 
-    workers = Table("Worker", "Host", "Process", "Components", "CPU", box=None)
+    workers = Table("Worker", "Host", "Zone", "Process", "Components", "CPU", box=None)
     for worker in current.workers:
         workers.add_row(
-            worker.name, worker.host, str(worker.pid), str(worker.components), f"{worker.cpu_percent}%"
+            worker.name,
+            worker.host,
+            worker.zone,
+            str(worker.pid),
+            str(worker.components),
+            f"{worker.cpu_percent}%",
         )
     components = Table(
         "Component", "Kind", "State", "Worker", "Per second", "Dropped", "Last error", box=None
     )
     for each in current.components:
         numbers = (f"{each.rate:,.0f}", f"{each.dropped:,}")
-        components.add_row(each.name, each.kind, each.state, each.worker, *numbers, each.last_error)
+        kind = (
+            f"{each.kind} {each.role} of partition {each.part.partition('/')[0]}" if each.role else each.kind
+        )
+        components.add_row(each.name, kind, each.state, each.worker, *numbers, each.last_error)
     Console(markup=False, emoji=False).print(workers, "", components)

@@ -3,5 +3,17 @@
 from portal.client.client import Client, connect
 from portal.client.http import ClientError, UnreachableError
 from portal.client.metrics import Node, Published, Schema
+from portal.client.tables import Change, Table, TableFollower
 
-__all__ = ["Client", "ClientError", "Node", "Published", "Schema", "UnreachableError", "connect"]
+__all__ = [
+    "Change",
+    "Client",
+    "ClientError",
+    "Node",
+    "Published",
+    "Schema",
+    "Table",
+    "TableFollower",
+    "UnreachableError",
+    "connect",
+]

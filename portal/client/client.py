@@ -6,6 +6,7 @@ from urllib.parse import quote
 from portal.client.alerts import receive
 from portal.client.http import Api, ClientError
 from portal.client.metrics import Schema
+from portal.client.tables import Table
 
 
 class Client:
@@ -20,6 +21,9 @@ class Client:
 
     def functions(self) -> list[dict[str, Any]]:
         return list(self.api.get("/metrics/functions")["items"])
+
+    def table(self, name: str) -> Table:
+        return Table(self.api, name)
 
     def actions(self) -> list[dict[str, Any]]:
         return list(self.api.get("/actions")["items"])

@@ -42,6 +42,8 @@ class Section:
     # For a section that also comes in files of its own: their suffix, and their rows.
     suffix: str = ""
     read_file: Callable[[Source], Iterable[tuple[Origin, Model]]] | None = None
+    # The key of a section that must follow it, although its app comes earlier.
+    before: str = ""
 
 
 class Outcome(NamedTuple):
@@ -63,7 +65,9 @@ def _all_sections() -> list[Section]:
     """In the order of INSTALLED_APPS, so that a section can refer to those before it."""
     autodiscover_modules("configuration")
     apps = list(settings.INSTALLED_APPS)
-    return sorted(_sections, key=lambda section: apps.index(section.read.__module__.rpartition(".")[0]))
+    ordered = sorted(_sections, key=lambda section: apps.index(section.read.__module__.rpartition(".")[0]))
+    places = {section.key: place for place, section in enumerate(ordered)}
+    return sorted(ordered, key=lambda each: places[each.before] - 0.5 if each.before else places[each.key])
 
 
 def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:

@@ -20,7 +20,7 @@ async def list_dashboards(request: ApiRequest, params: Query[PageParams]) -> Das
 
 @router.get("/dashboards/{name}", response=DashboardInfo, summary="A dashboard")
 async def get_dashboard(request: ApiRequest, name: str, params: Query[WallParam]) -> DashboardInfo:
-    if params.wall and await in_thread(request.session.has_key, SESSION_KEY):
+    if params.wall and await in_thread(lambda: SESSION_KEY in request.session):
         request.session.modified = True  # saving a session starts its lifetime again
     return await in_thread(boards.dashboard_info, request.auth, name)
 

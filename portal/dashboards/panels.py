@@ -6,10 +6,13 @@ from typing import Any
 from bus.errors import BusboardError
 from cep.ccl.errors import unknown
 from cep.filters import FilterSpec, MessageFilter
+from cep.tables.view import TableView
 from portal.accounts.roles import Principal
 from portal.dashboards.schemas import COLUMNS, Panel, PanelKind
 from portal.errors import ParameterError
 from portal.metrics.access import open_hierarchy
+from portal.streams.access import pick
+from portal.tables.models import Table
 from portal.traffic.access import find_bus
 from portal.traffic.decoders import decoder_of
 
@@ -27,11 +30,19 @@ def _check_feed(principal: Principal, panel: Panel) -> None:
     MessageFilter(FilterSpec(subject=panel.subject, where=panel.where), bus.syntax, decoder_of(bus))
 
 
+def _check_table(principal: Principal, panel: Panel) -> None:
+    layout = pick("table", panel.table, {each.name: each for each in Table.objects.all()}).layout
+    if panel.sort and panel.sort not in (names := dict(layout.columns)):
+        raise BusboardError(unknown("column", panel.sort, names))
+    TableView(layout, panel.sort, panel.where)
+
+
 _CHECKS: dict[PanelKind, Callable[[Principal, Panel], None]] = {
     "chart": _check_metric,
     "number": _check_metric,
     "top": _check_metric,
     "feed": _check_feed,
+    "table": _check_table,
 }
 
 

@@ -9,7 +9,7 @@ from portal.alerts.drafts import Seconds, Severity
 COLUMNS = 12
 MAX_PANELS = 60
 
-PanelKind = Literal["chart", "number", "top", "alerts", "feed"]
+PanelKind = Literal["chart", "number", "top", "alerts", "feed", "table"]
 
 
 class Panel(BaseModel):
@@ -36,7 +36,10 @@ class Panel(BaseModel):
     rule: str = Field("", max_length=64, description="alerts; chart: the rule whose thresholds it shows")
     bus: str = Field("", description="feed")
     subject: str = Field("", max_length=1000, description="feed")
-    where: str = Field("", max_length=10_000, description="feed")
+    where: str = Field("", max_length=10_000, description="feed, table")
+    table: str = Field("", description="table")
+    sort: str = Field("", description="table: a column; by default the key")
+    descending: bool = Field(False, description="table")
 
 
 class DashboardDraft(BaseModel):

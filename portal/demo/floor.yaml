@@ -43,6 +43,19 @@ queries:
       SELECT p.id, p.symbol, p.qty FROM DemoPlaced AS p, DemoEnded AS e
       MATCHING [7 SECONDS: p, !e] ON p.id = e.id;
 
+tables:
+  - name: DemoOpenOrders
+    description: "Simulated: the orders that are open"
+    columns: {id: long, symbol: string, side: string, qty: integer, price: float, book: string}
+    key: [id]
+    from: DemoOrders
+    delete_when: status != 'new'
+  - name: DemoPrices
+    description: "Simulated: each symbol's latest quote"
+    columns: {symbol: string, desk: string, bid: float, ask: float, size: integer}
+    key: [symbol]
+    from: DemoQuotes
+
 metrics:
   - {schema: services.xml, from: DemoCalls}
 

@@ -16,7 +16,7 @@ from bus.limits import KIB, MIB, size_text
 from portal.schemas import Problem
 
 # These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
-_BULK_PATHS = ("api/v1/buses/", "api/v1/streams/", "api/v1/metrics/schemas/")
+_BULK_PATHS = ("api/v1/buses/", "api/v1/streams/", "api/v1/tables/", "api/v1/metrics/schemas/")
 _FORM_BYTES = 8 * MIB
 _CHUNK_BYTES = 256 * KIB
 # A client that is still sending would miss the answer if the connection were closed at once.

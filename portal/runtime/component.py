@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from django.utils.module_loading import autodiscover_modules
@@ -26,10 +27,17 @@ class Wanted(NamedTuple):
     enabled: bool = True
     # What it follows without a restart, such as the subjects that adapters want of a bridge.
     requests: tuple[str, ...] = ()
+    # Tells apart components of one name, such as a table's replicas.
+    part: str = ""
+    # Those of one group run on different workers, and as far as possible in different zones.
+    group: str = ""
+    # The name of a worker that it would rather run on, and of the only machine that it can.
+    prefers: str = ""
+    host: str = ""
 
     @property
     def id(self) -> str:
-        return f"{self.kind}:{self.name}"
+        return f"{self.kind}:{self.name}{'/' * bool(self.part)}{self.part}"
 
 
 class Report(msgspec.Struct):
@@ -45,6 +53,9 @@ class Report(msgspec.Struct):
     last_error_us: int = 0
     # For a bridge: the requested patterns that it delivers now.
     granted: tuple[str, ...] = ()
+    role: str = ""
+    # What else its kind shows.
+    details: dict[str, Any] = {}
 
 
 @dataclass
@@ -111,6 +122,10 @@ class Context:
     last_ran_us: int
     requests: tuple[str, ...] = ()
     requests_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    part: str = ""
+    worker: str = ""
+    # Keeps renewing a further lease that the component has claimed, and then releases it.
+    holding: Callable[[Fence], AbstractContextManager[object]] = nullcontext
 
 
 @dataclass(frozen=True)

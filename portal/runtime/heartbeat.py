@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from bus.log import Fence
 from bus.redis_client import REDIS_FAILURES
 from portal.runtime import leases
-from portal.runtime.component import Progress
+from portal.runtime.component import Progress, Report
 from portal.runtime.connections import blocking_redis
 
 # An event loop that has been stuck this long should let other workers have its components.
@@ -47,6 +47,14 @@ class Heartbeat:
     def hold(self, fence: Fence, progress: Progress) -> None:
         self._held[fence] = progress
         self.beat_now()
+
+    @contextmanager
+    def holding(self, fence: Fence) -> Iterator[None]:
+        self.hold(fence, Progress(Report(state="running"), self.beat_now))
+        try:
+            yield
+        finally:
+            self.release(fence)
 
     def release(self, fence: Fence) -> None:
         """Blocks on Redis. If Redis is away, the lease simply runs out."""

@@ -29,6 +29,7 @@ class WorkerRecord(msgspec.Struct):
     cpu_percent: float = 0.0
     expires_ms: int = 0
     version: int = 1
+    zone: str = ""
 
 
 class Lease(NamedTuple):

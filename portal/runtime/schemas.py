@@ -1,6 +1,6 @@
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 # waiting: no worker holds it. retrying: it failed, or lost its connection, and is backing off.
 # degraded: it runs, but not in full, as when one subscription is denied.
@@ -12,6 +12,7 @@ class WorkerStatus(BaseModel):
     name: str
     pid: int
     host: str
+    zone: str
     started: str
     components: int
     cpu_percent: float
@@ -23,6 +24,7 @@ class ComponentStatus(BaseModel):
     state: ComponentState
     worker: str | None
     role: str | None
+    part: str = Field(description="For a table's replica: its partition, a slash, and its number")
     rate: float
     lag_ms: float
     dropped: int

@@ -6,6 +6,7 @@ from bus.times import format_time
 from portal.runtime import leases
 from portal.runtime.component import Wanted, wanted_components
 from portal.runtime.connections import in_thread, shared_redis
+from portal.runtime.placement import Placement
 from portal.runtime.schemas import ComponentState, ComponentStatus, Status, WorkerStatus
 
 
@@ -18,7 +19,7 @@ def _state(wanted: Wanted, lease: leases.Lease) -> ComponentState:
     return lease.report.state if lease.report.revision == wanted.revision else "starting"
 
 
-def _component(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
+def component_status(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
     report, state = lease.report, _state(wanted, lease)
     active = state in ("running", "degraded")
     return ComponentStatus(
@@ -26,7 +27,8 @@ def _component(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
         kind=wanted.kind,
         state=state,
         worker=lease.holder,
-        role=None,
+        role=report.role or None if lease.holder and wanted.enabled else None,
+        part=wanted.part,
         rate=report.rate if active else 0,
         lag_ms=report.lag_ms if active else 0,
         dropped=report.dropped,
@@ -43,15 +45,36 @@ async def status_of(components: list[Wanted]) -> Status:
             name=name,
             pid=record.pid,
             host=record.host,
+            zone=record.zone,
             started=format_time(record.started_us),
             components=held[name],
             cpu_percent=record.cpu_percent,
         )
         for name, record in sorted(cluster.workers.items())
     ]
-    return Status(
-        workers=workers, components=[_component(each, cluster.leases[each.id]) for each in components]
-    )
+    return Status(workers=workers, components=_statuses(components, cluster))
+
+
+def _statuses(components: list[Wanted], cluster: leases.Cluster) -> list[ComponentStatus]:
+    """A replica for which there is no worker is left out, and the others of its group say so."""
+    holders = {key: lease.holder for key, lease in cluster.leases.items()}
+    placement = Placement({each.id: each for each in components}, holders, cluster.workers)
+    homeless = {
+        each.id
+        for each in components
+        if each.enabled and not (holders[each.id] or placement.has_room_for(each.id))
+    }
+    short = {each.group for each in components if each.id in homeless and cluster.workers} - {""}
+    statuses = []
+    for wanted in components:
+        status = component_status(wanted, cluster.leases[wanted.id])
+        if wanted.group in short:
+            status.last_error = status.last_error or "short of replicas: each needs a worker of its own"
+        elif wanted.id in homeless and wanted.host:
+            status.last_error = f"its ledger is on {wanted.host}, where no worker runs"
+        if not (wanted.group in short and wanted.id in homeless):
+            statuses.append(status)
+    return statuses
 
 
 async def read_status() -> Status:

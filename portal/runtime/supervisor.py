@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import secrets
-import socket
 import time
 from contextlib import suppress
 
@@ -13,11 +12,13 @@ from django.db import DatabaseError
 from bus.log import Fence
 from bus.redis_client import REDIS_FAILURES
 from bus.times import now_us
-from portal.runtime import leases, placement
+from portal.installation import host_name
+from portal.runtime import leases
 from portal.runtime.component import Context, Progress, Wanted, component_kinds, wanted_components
 from portal.runtime.connections import in_thread, shared_redis
 from portal.runtime.heartbeat import Heartbeat
 from portal.runtime.notices import CONFIGURATION_KEY
+from portal.runtime.placement import Holders, Placement
 from portal.runtime.running import RunningComponent
 
 logger = logging.getLogger(__name__)
@@ -31,13 +32,25 @@ _WAIT_FOR_PEERS_SECONDS = 15
 _REBALANCE_SECONDS = 30
 
 
+_DEAR = 2
+
+
+def _cost_of_moving(component: RunningComponent) -> int:
+    wanted, is_leader = component.wanted, component.context.progress.report.role == "leader"
+    if (is_leader and not wanted.prefers) or not component_kinds()[wanted.kind].moves_freely:
+        return _DEAR
+    return int(bool(wanted.group))
+
+
 class Supervisor:
-    def __init__(self, seat: str, expected_workers: int = 1) -> None:
+    def __init__(self, seat: str, expected_workers: int = 1, zone: str = "") -> None:
         self.name = f"{seat}-{secrets.token_hex(2)}"
         self._expected_workers = expected_workers
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
-        record = leases.WorkerRecord(self.name, seat, os.getpid(), socket.gethostname(), now_us())
+        self._record = record = leases.WorkerRecord(
+            self.name, seat, os.getpid(), host_name(), now_us(), zone=zone
+        )
         self._heartbeat = Heartbeat(record, self._on_lease_lost)
         self._running: dict[str, RunningComponent] = {}
         self._wanted: dict[str, Wanted] = {}
@@ -89,8 +102,9 @@ class Supervisor:
         if cluster.departed:
             await shared_redis().hdel(leases.WORKERS_KEY, *cluster.departed)
         holders = {component_id: lease.holder for component_id, lease in cluster.leases.items()}
-        await self._claim_share(holders, cluster)
-        await self._rebalance(holders, cluster)
+        placement = Placement(self._wanted, holders, cluster.workers | {self.name: self._record})
+        await self._claim_share(holders, placement, cluster)
+        await self._rebalance(placement, cluster)
 
     async def _load_wanted(self) -> None:
         version = await shared_redis().get(CONFIGURATION_KEY)
@@ -105,7 +119,7 @@ class Supervisor:
         except DatabaseError as error:
             logger.warning("%s keeps its last configuration, as the database failed: %s", self.name, error)
 
-    async def _claim_share(self, holders: placement.Holders, cluster: leases.Cluster) -> None:
+    async def _claim_share(self, holders: Holders, placement: Placement, cluster: leases.Cluster) -> None:
         now = time.monotonic()
         # Workers that start together wait for each other, so that nothing has to move afterwards.
         if len(cluster.workers) >= self._expected_workers or now > self._started + _WAIT_FOR_PEERS_SECONDS:
@@ -115,31 +129,46 @@ class Supervisor:
         self._free_since = {
             key: self._free_since.get(key, now) for key, holder in holders.items() if not holder
         }
-        share = placement.share_of_free(self.name, holders, cluster.workers)
+        share = placement.share_of_free(self.name) if self._free_since else []
         for component_id, since in self._free_since.items():
-            if component_id not in self._running and (
-                component_id in share or now - since > _UNCLAIMED_SECONDS
+            wanted = self._wanted[component_id]
+            is_left = now - since > _UNCLAIMED_SECONDS and placement.may_run(self.name, component_id)
+            groups = {each.wanted.group for each in self._running.values()} - {""}
+            if (
+                (component_id in share or is_left)
+                and component_id not in self._running
+                and wanted.group not in groups
             ):
-                await self._claim(self._wanted[component_id])
+                await self._claim(wanted)
 
     async def _claim(self, wanted: Wanted) -> None:
         if claim := await leases.claim(shared_redis(), wanted.id, self.name):
             progress = Progress(claim.report, self._heartbeat.beat_now)
             context = Context(wanted.name, shared_redis(), claim.fence, progress, claim.last_ran_us)
+            context.part, context.worker, context.holding = wanted.part, self.name, self._heartbeat.holding
             self._running[wanted.id] = RunningComponent(wanted, context)
             self._heartbeat.hold(claim.fence, progress)
 
-    async def _rebalance(self, holders: placement.Holders, cluster: leases.Cluster) -> None:
+    async def _rebalance(self, placement: Placement, cluster: leases.Cluster) -> None:
         """Moving a bridge costs a short outage: it is worth it for an added worker, not for a restarted one."""
         seats = {record.seat for record in cluster.workers.values()}
         if self._running and not seats <= self._known_seats:
             self._rebalance_until = time.monotonic() + _REBALANCE_SECONDS
         self._known_seats |= seats
-        kinds = component_kinds()
-        movable = [key for key, running in self._running.items() if kinds[running.wanted.kind].moves_freely]
-        if time.monotonic() < self._rebalance_until:
-            movable += self._running
-        if component_id := placement.one_to_give_up(self.name, holders, cluster.workers, movable):
+        # A replica has to load its copy again, so it moves only while the others of its group have theirs.
+        busy_groups = {
+            self._wanted[key].group
+            for key, lease in cluster.leases.items()
+            if lease.holder and lease.report.state != "running"
+        } - {""}
+        costs = {
+            key: _cost_of_moving(each)
+            for key, each in self._running.items()
+            if each.wanted.group not in busy_groups
+        }
+        most = _DEAR if time.monotonic() < self._rebalance_until else _DEAR - 1
+        movable = sorted((key for key in costs if costs[key] <= most), key=costs.__getitem__)
+        if component_id := placement.one_to_give_up(self.name, movable):
             await self._give_up(component_id)
 
     async def _give_up(self, component_id: str) -> None:

@@ -65,11 +65,11 @@ def _run_worker(name: str, queues: list[str], threads: int, **step_options: Any)
     ).start()
 
 
-def run_component_worker(seat: str, expected_workers: int) -> None:
+def run_component_worker(seat: str, expected_workers: int, zone: str = "") -> None:
     # A cube computes in a thread, and a bridge's loop waits this long for the GIL after every read.
     sys.setswitchinterval(0.001)
     app.steps["worker"].add(ComponentLoop)
-    supervisor = Supervisor(seat, expected_workers)
+    supervisor = Supervisor(seat, expected_workers, zone)
     _run_worker(supervisor.name, [COMPONENT_QUEUE], 1, supervisor=supervisor)
 
 

@@ -25,7 +25,7 @@ from portal.sockets.window import Window
 logger = logging.getLogger(__name__)
 
 BAD_REQUEST, LOGGED_OUT, ROLE_CHANGED = 4400, 4401, 4409
-MAX_SUBSCRIPTIONS = 64
+MAX_SUBSCRIPTIONS = 160
 # daphne closes a socket on which anything over 1 MiB is sent.
 MAX_FRAME_BYTES = 1000 * 1000
 _PING_SECONDS = 5

@@ -93,6 +93,9 @@ class StreamAdmin(SettlingAdmin):
     ]
     list_display = ["name", "column_names", "time_rule", "description", "page"]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Stream]:
+        return Stream.objects.filter(table_name="")
+
     @admin.display(description="Columns")
     def column_names(self, stream: Stream) -> str:
         names = [name for name, _ in stream.columns]

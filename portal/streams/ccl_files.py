@@ -44,6 +44,8 @@ def streams(source: Source) -> Iterator[tuple[CclOrigin, Stream]]:
         )
     for create in creates:
         stream = Stream.objects.filter(name=create.name).first() or Stream(name=create.name)
+        if refusal := stream.refusal_to_change():
+            raise CclOrigin(source, create.start).error(None, refusal)
         stream.schema, stream.keep, stream.derived = create.shape.columns, create.shape.keep, False
         yield CclOrigin(source, create.start), stream
 

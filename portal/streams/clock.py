@@ -35,7 +35,9 @@ class Clock:
             if query.enabled
             for name, select in plumbing.statements(query).items()
         }
-        self._readers = {name for name, select in running.items() if stream.name in select.sources}
+        self._readers = {
+            name for name, select in running.items() if plumbing.is_among(stream, select.sources)
+        }
         self._readers |= {name for stream_id, name in plumbing.other_readers if stream_id == stream.pk}
         self._statements = [name for name, select in running.items() if select.target == stream.name]
         # A query's results carry its inputs' time, which may be any year's, and it passes that on itself.

@@ -4,26 +4,21 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from bus.errors import BusboardError
 from portal.configuration.items import ConfigurationError, Item
 from portal.configuration.sections import FINAL_CHECKS, Origin, Section, register_section
 from portal.streams import ccl_files
 from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import DEFAULT_LATENESS_MS, Adapter, Query, Stream
-from portal.streams.typed_columns import read_column
+from portal.streams.typed_columns import read_columns
 from portal.traffic.models import Bus
 
 
 def _read_stream(item: Item) -> Stream:
     name = item.name()
     stream = Stream.objects.filter(name=name).first() or Stream(name=name)
-    pairs = item.pairs("columns")
-    if not pairs:
-        raise item.error("columns", "there are none; write them like {id: long, service: string}")
-    try:
-        stream.schema = [read_column(*pair) for pair in pairs]
-    except BusboardError as error:
-        raise item.error("columns", str(error)) from None
+    if refusal := stream.refusal_to_change():
+        raise item.error("name", refusal)
+    stream.schema = read_columns(item)
     stream.description, stream.keep, stream.derived = (
         item.text("description", ""),
         item.text("keep", ""),
@@ -48,7 +43,7 @@ def _read_stream(item: Item) -> Stream:
 def _export_streams() -> Iterator[dict[str, Any]]:
     written = {name for query in Query.objects.all() for name in query.writes}
     # A query brings back the streams that it writes, but nothing brings back one whose query is gone.
-    for stream in Stream.objects.exclude(derived=True, name__in=written):
+    for stream in Stream.objects.filter(table_name="").exclude(derived=True, name__in=written):
         timing: dict[str, Any] = {"time": "server"} if stream.time == "server" else {}
         if stream.time == "column":
             timing = {"time_column": stream.time_column, "lateness_ms": stream.lateness_ms}

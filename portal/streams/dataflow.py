@@ -38,6 +38,8 @@ class DataflowError(BusboardError):
 
 # Other apps add to this: each checks what of theirs depends on streams.
 OTHER_CHECKS: list[Callable[[], Iterable[Problem]]] = []
+# And each of these gives the pairs of streams between which its rows flow.
+OTHER_FLOWS: list[Callable[[], Iterable[tuple[str, str]]]] = []
 
 
 def settle(*, with_readers: bool = True) -> None:
@@ -199,6 +201,8 @@ def _loops(queries: Sequence[Query], adapters: Sequence[Adapter]) -> Iterator[Pr
                 sources.setdefault(f"stream {select.target}", set()).update(
                     f"stream {name}" for name in select.sources
                 )
+    for source, target in (flow for flows in OTHER_FLOWS for flow in flows()):
+        sources.setdefault(f"stream {target}", set()).add(f"stream {source}")
     enabled = [adapter for adapter in adapters if adapter.enabled]
     outputs = [adapter for adapter in enabled if adapter.direction == Adapter.OUTPUT and adapter.subject]
     for adapter in outputs:
@@ -224,7 +228,9 @@ def _cycle_problems(sources: Mapping[str, set[str]]) -> Iterator[Problem]:
     try:
         TopologicalSorter(sources).prepare()
     except CycleError as error:
-        text = f"messages would go round for ever: {' → '.join(error.args[1])}; use another subject"
-        yield from (
-            Problem(name, "subject", text) for name in error.args[1][1:] if name.startswith("adapter ")
-        )
+        cycle = error.args[1]
+        text = f"messages would go round for ever: {' → '.join(cycle)}"
+        adapters = [name for name in cycle[1:] if name.startswith("adapter ")]
+        yield from (Problem(name, "subject", f"{text}; use another subject") for name in adapters)
+        if not adapters:
+            yield Problem(cycle[0], "name", f"{text}; insert into another stream or table")

@@ -26,8 +26,13 @@ class SettlingForm(forms.ModelForm[Any]):
     # The form's field for a setting that has another name there.
     field_of: dict[str, str] = {}
 
+    def check(self) -> None:
+        """Adds the errors that the instance has by itself."""
+
     def _post_clean(self) -> None:
         super()._post_clean()  # type: ignore[misc]
+        if not self.errors:
+            self.check()
         if self.errors:
             return
         with transaction.atomic():

@@ -6,14 +6,36 @@ from typing import NamedTuple, Self
 
 from bus.log import Entry, Gap, Log, Position, Tail
 from cep.ccl import Engine
-from cep.columns import Schema
+from cep.columns import Rows, Schema
 from cep.row_batches import rows_of
+from cep.tables.layout import DELETE, DELTA_HEAD
+from portal.streams.logs import stream_log
+from portal.streams.models import Stream
+from portal.tables.loading import load_table_of
 
 
 class Source(NamedTuple):
     log: Log
     schema: Schema
     position: Position
+    is_table: bool = False
+
+    def rows(self, entry: Entry) -> Rows:
+        if not self.is_table:
+            return rows_of(entry, self.schema)
+        times, rows = rows_of(entry, (*self.schema, DELTA_HEAD[0]))
+        return Rows(times, [row if row[-1] == DELETE else row[:-1] for row in rows])
+
+
+async def push_table(engine: Engine, stream: Stream, *, beside_streams: bool) -> Position:
+    """Gives the engine a table's rows, and returns where its changes go on. A stream's row of any time meets them."""
+    loaded = await load_table_of(stream)
+    last = await stream_log(stream.read_by_queries).entry_at(loaded.position.sequence - 1)
+    time_us = last.batch.watermark_us if last and not beside_streams else 0
+    for rows in loaded.batches():
+        engine.push(stream.name, Rows([time_us] * len(rows), rows), time_us)
+        await asyncio.sleep(0)
+    return loaded.position
 
 
 class Fed(NamedTuple):
@@ -58,7 +80,7 @@ class Inputs:
                 if isinstance(item, Gap):
                     gaps.append((name, item))
                 else:
-                    engine.push(name, rows_of(item, self._sources[name].schema), item.batch.watermark_us)
+                    engine.push(name, self._sources[name].rows(item), item.batch.watermark_us)
                     count, size_bytes = count + item.batch.size, size_bytes + len(item.batch.data)
             self.positions[name] = self._tails[name].position
         return Fed(count, size_bytes, gaps)

@@ -11,6 +11,7 @@ from bus.times import format_time
 from cep.ccl import (
     CclError,
     CreateStream,
+    Engine,
     Plan,
     Select,
     StateLimitError,
@@ -21,7 +22,7 @@ from cep.ccl import (
 from cep.columns import Row, Rows
 from cep.expressions import value_text
 from portal.errors import ParameterError
-from portal.streams.inputs import Inputs, Source
+from portal.streams.inputs import Inputs, Source, push_table
 from portal.streams.logs import set_aside_log, set_aside_schema, stream_log
 from portal.streams.models import Stream
 from portal.streams.overview import column_infos
@@ -116,9 +117,10 @@ class LiveQuery:
         self._news = asyncio.Event()
 
     async def frames(self) -> AsyncGenerator[LiveFrame]:
-        sources = {name: await self._source(name) for name in self._plan.inputs}
+        engine = self._plan.start(MAX_LIVE_HELD)
+        sources = {name: await self._source(name, engine) for name in self._plan.inputs}
         with Inputs(sources) as inputs:
-            computing = asyncio.create_task(self._compute(inputs))
+            computing = asyncio.create_task(self._compute(inputs, engine))
             computing.add_done_callback(lambda _: self._news.set())
             try:
                 while not computing.done():
@@ -133,7 +135,14 @@ class LiveQuery:
             finally:
                 computing.cancel()
 
-    async def _source(self, name: str) -> Source:
+    async def _source(self, name: str, engine: Engine) -> Source:
+        if self._shapes[name].key:
+            stream, beside_streams = (
+                self._streams[name],
+                not all(self._shapes[each].key for each in self._plan.inputs),
+            )
+            position = await push_table(engine, stream, beside_streams=beside_streams)
+            return Source(stream_log(stream.read_by_queries), stream.schema, position, is_table=True)
         log = (set_aside_log if self._params.set_aside else stream_log)(self._streams[name])
         extent = await log.extent()
         if not extent.watermark_us and len(self._plan.inputs) > 1:
@@ -141,8 +150,7 @@ class LiveQuery:
         entry = await log.entry_at(max(extent.end - self._params.history, extent.first))
         return Source(log, self._shapes[name].columns, extent.position(entry.first if entry else extent.end))
 
-    async def _compute(self, inputs: Inputs) -> None:
-        engine = self._plan.start(MAX_LIVE_HELD)
+    async def _compute(self, inputs: Inputs, engine: Engine) -> None:
         while True:
             before = dict(inputs.positions)
             fed = await inputs.feed(engine)

@@ -48,6 +48,12 @@ class Stream(models.Model):
     )
     # A query created it, and its columns follow that query until someone sets them.
     derived = models.BooleanField(default=False, editable=False)
+    # The table that keeps this stream. For the one that is written to: the table's key, and its delta stream.
+    table_name = models.CharField(max_length=64, blank=True, editable=False)
+    table_key = models.JSONField(default=list, blank=True, editable=False)
+    deltas = models.OneToOneField(
+        "self", models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
+    )
 
     class Meta:
         ordering = ["name"]
@@ -67,7 +73,19 @@ class Stream(models.Model):
     def shape(self) -> "StreamShape":
         from cep.ccl import StreamShape
 
-        return StreamShape(self.schema, self.keep)
+        return StreamShape(self.schema, self.keep, tuple(self.table_key))
+
+    @property
+    def read_by_queries(self) -> "Stream":
+        """A query that names a table follows its changes."""
+        return self.deltas or self
+
+    def refusal_to_change(self) -> str | None:
+        return (
+            f"{self} belongs to table {self.table_name}; change that, or use another name"
+            if self.table_name
+            else None
+        )
 
     @property
     def timing(self) -> Timing:

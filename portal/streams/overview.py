@@ -37,6 +37,7 @@ async def _stream_info(stream: Stream, status: ComponentStatus) -> schemas.Strea
         description=stream.description,
         columns=column_infos(stream.schema),
         keep=stream.keep,
+        table=stream.table_name,
         time=stream.timing.source,
         time_column=stream.time_column,
         lateness_ms=stream.timing.lateness_us // 1000,
@@ -45,7 +46,7 @@ async def _stream_info(stream: Stream, status: ComponentStatus) -> schemas.Strea
         set_aside=status.dropped,
         watermark=format_time(extent.watermark_us) if extent.watermark_us else None,
         rate=status.rate,
-        admin_url=_admin_url(stream),
+        admin_url=reverse("admin:tables_table_changelist") if stream.table_name else _admin_url(stream),
     )
 
 

@@ -14,7 +14,7 @@ class Plumbing:
     """All streams, adapters and queries, read at one moment."""
 
     def __init__(self) -> None:
-        self.streams = {stream.name: stream for stream in Stream.objects.all()}
+        self.streams = {stream.name: stream for stream in Stream.objects.select_related("deltas")}
         self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
         self.queries = {query.name: query for query in Query.objects.all()}
         self.other_readers = [reader for source in OTHER_READERS for reader in source()]
@@ -24,7 +24,14 @@ class Plumbing:
         return [adapter for adapter in inputs if adapter.stream == stream]
 
     def touching(self, stream: Stream) -> list[Query]:
-        return [query for query in self.queries.values() if stream.name in (*query.reads, *query.writes)]
+        return [
+            each
+            for each in self.queries.values()
+            if stream.name in each.writes or self.is_among(stream, each.reads)
+        ]
+
+    def is_among(self, stream: Stream, sources: Iterable[str]) -> bool:
+        return any(self.streams[name].read_by_queries == stream for name in sources if name in self.streams)
 
     def statements(self, query: Query) -> dict[str, Select]:
         """By the name under which each writes, holds its inputs and keeps its snapshot."""

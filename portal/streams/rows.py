@@ -67,6 +67,10 @@ def typed_row(stream: Stream, cells: dict[str, str | None]) -> Row:
 
 async def append_rows(principal: Principal, stream: Stream, rows: list[Row]) -> Appended:
     principal.require(Role.OPERATOR)
+    if stream.table_name:
+        raise BusboardError(
+            f"{stream} belongs to a table; PUT rows to /tables/{stream.table_name}/rows instead"
+        )
     if len(rows) > MAX_POSTED_ROWS:
         raise BusboardError(
             f"{len(rows):,} rows are too many for one request; send up to {MAX_POSTED_ROWS:,} at a time"

@@ -10,14 +10,16 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
+from bus.errors import BusboardError
 from bus.times import SECOND_US
 from cep.ccl import Engine, Plan, StateLimitError, plan_select
 from cep.columns import Rows
 from cep.row_batches import rows_of
 from portal.runtime.component import Context
+from portal.runtime.together import together
 from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, position_at
 from portal.streams.gaps import report_gap
-from portal.streams.inputs import Inputs, Source
+from portal.streams.inputs import Inputs, Source, push_table
 from portal.streams.logs import statement_prefix, stream_log
 from portal.streams.models import Query, Stream, revision_of
 from portal.streams.plumbing import Plumbing
@@ -40,7 +42,12 @@ class Statement:
     ) -> None:
         self._plan = plan
         self._progress = context.progress
-        self._streams = {input_name: streams[input_name] for input_name in plan.inputs}
+        self._named = {input_name: streams[input_name] for input_name in plan.inputs}
+        self._streams = {input_name: stream.read_by_queries for input_name, stream in self._named.items()}
+        if len(set(self._streams.values())) < len(self._streams):
+            raise BusboardError(
+                "a statement cannot read both a table and its delta stream; use two statements"
+            )
         self._logs = {stream.pk: stream_log(stream) for stream in self._streams.values()}
         self._fingerprint = revision_of(plan.fingerprint, list(self._logs))
         self._writer = ComponentWriter(target, name, context)
@@ -69,6 +76,11 @@ class Statement:
                 log, 2**62 if appended and appended.failure else started_us
             )
         self._engine = self._plan.start()
+        beside_streams = not all(each.table_key for each in self._named.values())
+        for name, stream in self._named.items():
+            if stream.table_key:
+                position = await push_table(self._engine, stream, beside_streams=beside_streams)
+                head.positions[self._streams[name].pk] = position
         if appended:
             await self._take_over_waiting_rows(appended)
         self._open_inputs(head)
@@ -79,7 +91,7 @@ class Statement:
     async def _take_over_waiting_rows(self, old: QueryCheckpoint) -> None:
         """The old statement had read them, but their turn had not come."""
         for name, stream in self._streams.items():
-            if stream.pk not in old.positions:
+            if stream.pk not in old.positions or self._named[name].table_key:
                 continue
             batches = []
             async for entry in self._logs[stream.pk].backward(1, old.positions[stream.pk].sequence):
@@ -93,8 +105,10 @@ class Statement:
     def _open_inputs(self, head: QueryCheckpoint) -> None:
         self._inputs = Inputs(
             {
-                name: Source(self._logs[stream.pk], stream.schema, head.positions[stream.pk])
-                for name, stream in self._streams.items()
+                name: Source(
+                    self._logs[stream.pk], named.schema, head.positions[stream.pk], bool(named.table_key)
+                )
+                for (name, stream), named in zip(self._streams.items(), self._named.values(), strict=True)
             }
         )
 
@@ -186,13 +200,7 @@ async def _run_until_failure(query: Query, statements: Sequence[Statement], cont
         if failure := await statement.recover(query.started_us):
             return failure
     context.progress.set_state("running")
-    tasks = [asyncio.create_task(statement.run()) for statement in statements]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    await together(*(statement.run() for statement in statements))
     return ""
 
 

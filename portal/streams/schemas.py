@@ -19,6 +19,9 @@ class StreamInfo(BaseModel):
     description: str
     columns: list[ColumnInfo]
     keep: str = Field(description="A named window's KEEP clause; empty for a plain stream")
+    table: str = Field(
+        description="The table that keeps it: under the table's name its writes, and else its changes"
+    )
     time: Literal["adapter", "server", "column"]
     time_column: str
     lateness_ms: int

@@ -2,7 +2,7 @@
 
 from bus.errors import BusboardError
 from cep.columns import Column, ColumnType
-from portal.configuration.items import suggestion
+from portal.configuration.items import Item, suggestion
 
 _ALIASES = {"int": "integer", "bigint": "long", "double": "float", "bool": "boolean", "text": "string"}
 
@@ -13,3 +13,13 @@ def read_column(name: str, type_name: str) -> Column:
     if lowered not in known:
         raise BusboardError(f"column {name!r}: {type_name!r} is not a type; {suggestion(lowered, known)}")
     return Column(name, ColumnType(lowered))
+
+
+def read_columns(item: Item) -> list[Column]:
+    pairs = item.pairs("columns")
+    if not pairs:
+        raise item.error("columns", "there are none; write them like {id: long, service: string}")
+    try:
+        return [read_column(*pair) for pair in pairs]
+    except BusboardError as error:
+        raise item.error("columns", str(error)) from None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from bus.log import Batch, FullError, LateError, LogWriter, tick
+from bus.log import Batch, FullError, LateError, LogWriter, Position, tick
 from bus.times import now_us
 from cep.columns import Rows
 from cep.row_batches import row_batches
@@ -61,6 +61,8 @@ class ComponentWriter(StreamWriter):
         self._name = name
         self._writer = LogWriter(self.log, name, context.fence, holds_time=stream.time != "server")
         self._progress = context.progress
+        # After its last write.
+        self.end = Position(0, 0, 1)
 
     async def checkpoint(self) -> bytes | None:
         return await self.log.checkpoint(self._name)
@@ -69,7 +71,7 @@ class ComponentWriter(StreamWriter):
         try:
             while True:
                 try:
-                    await self._writer.append(batches, checkpoint, earliest_us)
+                    self.end = await self._writer.append(batches, checkpoint, earliest_us)
                 except FullError:
                     reason = f"stream {self._stream} is full, and waits for a query that reads it"
                     self._progress.set_hindrance(self, reason)

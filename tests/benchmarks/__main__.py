@@ -15,6 +15,7 @@ from tests.benchmarks import (
     recovery,
     rendezvous,
     socket_delay,
+    tables,
     windows,
 )
 from tests.benchmarks.harness import Bench
@@ -34,6 +35,8 @@ BENCHMARKS = {
     "cube": metrics.live_cube,
     "history": metrics.long_history,
     "alerts": alerts.message_to_alert,
+    "upserts": tables.upserts,
+    "replicas": tables.catch_up_and_fail_over,
 }
 
 

@@ -2,13 +2,15 @@
 
 import os
 import secrets
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache, cached_property
 
 import httpx
 import psutil
+import redis
 import yaml
 
 from bus.files.lines import write_line
@@ -16,6 +18,12 @@ from tests.support.servers import free_port
 from tests.support.waiting import wait_for
 
 BUSBOARD = [sys.executable, "-m", "portal"]
+_ADDED = {
+    **dict.fromkeys(("alerts_rule", "metrics_schema"), "built_in IN (0, '')"),
+    **dict.fromkeys(("tables_table", "metrics_watch", "traffic_protobufschema"), "1"),
+    **dict.fromkeys(("streams_adapter", "streams_query", "streams_stream"), "1"),
+    "traffic_bus": "name != 'local'",
+}
 
 
 def unique(prefix):
@@ -33,6 +41,7 @@ class Installation:
         self.arguments = arguments
         self.environment = os.environ | {"BUSBOARD_HOME": str(self.home)} | environment
         self.process = None
+        self._retired = {}
         self.token = cache(self._create_token)
 
     def start(self):
@@ -153,7 +162,9 @@ class Installation:
         return next((each for each in components if (each["kind"], each["name"]) == (kind, name)), {})
 
     def worker_holding(self, kind, name):
-        worker = self.component(kind, name)["worker"]
+        return self.worker(self.component(kind, name)["worker"])
+
+    def worker(self, worker):
         return psutil.Process(
             next(each["pid"] for each in self.get("/status")["workers"] if each["name"] == worker)
         )
@@ -169,6 +180,24 @@ class Installation:
             return None
 
         return wait_for(find)
+
+    def retire_configuration(self):
+        """Stops all that was added, and deletes what the last call stopped, which no worker uses any more."""
+        with closing(sqlite3.connect(self.home / "busboard.sqlite3", timeout=30)) as database, database:
+            for table, added in _ADDED.items():
+                database.execute(
+                    f"DELETE FROM {table} WHERE {added} AND id <= ?", [self._retired.get(table, 0)]
+                )
+                (self._retired[table],) = database.execute(
+                    f"SELECT COALESCE(MAX(id), 0) FROM {table}"
+                ).fetchone()
+                with suppress(sqlite3.OperationalError):  # it has no switch
+                    database.execute(f"UPDATE {table} SET enabled = 0 WHERE {added}")
+            database.execute(
+                "DELETE FROM alerts_destination WHERE rule_id NOT IN (SELECT id FROM alerts_rule)"
+            )
+        with redis.Redis.from_url(self.redis_url) as client:
+            client.incr("busboard:configuration-version")
 
     @property
     def redis_url(self):

@@ -18,9 +18,15 @@ def routes(installation):
 
 
 def needed_role(method, path):
-    if (method, path) in [("POST", "/streams"), ("POST", "/queries"), ("POST", "/metrics/schemas")]:
+    if (method, path) in [
+        ("POST", "/streams"),
+        ("POST", "/queries"),
+        ("POST", "/metrics/schemas"),
+        ("POST", "/tables"),
+        ("POST", "/tables/local/handover"),
+    ]:
         return "admin"
-    if path in ("/query/check", "/rule-preview"):  # it changes nothing
+    if path in ("/query/check", "/rule-preview", "/tables/local/replication"):  # it changes nothing
         return "viewer"
     return "admin" if path in ("/configuration", "/audit") else "viewer" if method == "GET" else "operator"
 
@@ -58,6 +64,7 @@ def test_pages_need_a_login_and_the_admin_its_role(installation):
         "/traffic",
         "/streams",
         "/metrics",
+        "/tables",
         "/alerts",
         "/dashboards",
         "/home",

@@ -1,14 +1,19 @@
 import pytest
 
-from portal.runtime.placement import one_to_give_up, share_of_free
+from portal.runtime.component import Wanted
+from portal.runtime.leases import WorkerRecord
+from portal.runtime.placement import Placement
+
+
+def placement(holders, workers="w1 w2", **settings):
+    """A worker's zone and host are the first letter of its name."""
+    records = {name: WorkerRecord(name, name, 0, name[0], 0, zone=name[0]) for name in workers.split()}
+    return Placement({key: Wanted("kind", key, "", **settings) for key in holders}, holders, records)
 
 
 def test_free_components_go_to_the_least_loaded():
-    holders = {"a": "w1", "b": "w1", "c": None, "d": None, "e": None, "f": None}
-    assert [share_of_free(worker, holders, ["w1", "w2"]) for worker in ("w1", "w2")] == [
-        ["e"],
-        ["c", "d", "f"],
-    ]
+    found = placement({"a": "w1", "b": "w1", "c": None, "d": None, "e": None, "f": None})
+    assert [found.share_of_free(worker) for worker in ("w1", "w2")] == [["e"], ["c", "d", "f"]]
 
 
 @pytest.mark.parametrize(
@@ -21,4 +26,17 @@ def test_free_components_go_to_the_least_loaded():
     ],
 )
 def test_worker_gives_one_up_only_to_even_the_loads(holders, movable, expected):
-    assert one_to_give_up("w1", holders, ["w1", "w2"], movable) == expected
+    assert placement(holders).one_to_give_up("w1", movable) == expected
+
+
+def test_replicas_spread_over_zones_and_never_share_a_worker():
+    found = placement(dict.fromkeys("abcd"), "e1 e2 w1", group="g")
+    assert [found.share_of_free(worker) for worker in ("e1", "w1", "e2")] == [["a"], ["b"], ["c"]]
+    assert placement({"a": "e1", "b": "e2"}, "e1 e2 w1", group="g").one_to_give_up("e2", "b") == "b"
+    assert placement({"a": "e1", "b": "w1"}, "e1 e2 w1", group="g").one_to_give_up("w1", "b") is None
+
+
+def test_preferred_worker_gets_it_and_a_pinned_one_stays_on_its_host():
+    assert placement({"a": "w1"}, prefers="w2").one_to_give_up("w1", "a") == "a"
+    pinned = placement({"a": None}, "e1 w1", host="w")
+    assert (pinned.share_of_free("w1"), pinned.may_run("e1", "a")) == (["a"], False)

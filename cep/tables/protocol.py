@@ -1,0 +1,62 @@
+"""What followers and leaders say to each other, as MessagePack. Any of it may be lost, late or repeated."""
+
+import msgspec
+
+from bus.errors import BusboardError
+from cep.tables.layout import Layout
+
+VERSION = 1
+
+
+class Said(msgspec.Struct, kw_only=True, tag=True):
+    version: int = VERSION
+    # A reply has its request's.
+    id: str = ""
+    partition: int = 0
+
+
+class Check(Said):
+    """Answered once the leader has applied every write that was acknowledged before."""
+
+
+class Bulk(Said):
+    # Empty for the first batch.
+    image: str = ""
+    offset: int = 0
+    limit: int = 1000
+
+
+class Checked(Said, kw_only=True):
+    number: int
+    checksum: int
+    layout: Layout
+    # In the delta stream: nothing before it has a higher number.
+    position: str = ""
+
+
+class Batch(Checked, kw_only=True):
+    """Part of an image: the rows as they were at one number."""
+
+    image: str
+    offset: int
+    total: int
+    rows: bytes
+
+
+class Changes(Said, kw_only=True):
+    """Delta rows with their columns, as cep.row_batches encodes them."""
+
+    rows: bytes
+
+
+_decode = msgspec.msgpack.Decoder(Check | Bulk | Checked | Batch | Changes).decode
+
+
+def read_said(data: bytes) -> Said:
+    try:
+        said: Said = _decode(data)
+    except msgspec.DecodeError as error:
+        raise BusboardError(f"this is no message of a table's replication: {error}") from None
+    if said.version > VERSION:
+        raise BusboardError("the table's other side is a later Busboard; upgrade this one")
+    return said

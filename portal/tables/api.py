@@ -1,0 +1,189 @@
+import asyncio
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse, StreamingHttpResponse
+from ninja import Query, Router
+
+from bus.errors import BusboardError
+from bus.log import Gap, Position, Tail
+from cep.json_rows import rows_from_json
+from cep.tables.protocol import Bulk, Changes, Check, read_said
+from portal.accounts.audit import audit
+from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.cursors import page_of
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.streams.api import ROWS_BODY
+from portal.streams.logs import stream_log
+from portal.streams.rows import MAX_POSTED_ROWS, typed_row
+from portal.streams.schemas import TypedRow
+from portal.tables import overview, reading, schemas
+from portal.tables.access import open_table, open_tables
+from portal.tables.calls import line_to
+from portal.tables.deltas import partition_of
+from portal.tables.importing import import_rows
+from portal.tables.making import make_table
+from portal.tables.models import Table
+from portal.tables.writing import check_writable, write_rows
+
+_MSGPACK = "application/vnd.msgpack"
+# A smaller body is read in less time than a thread takes to hand it back.
+_THREAD_BYTES = 500_000
+
+router = Router(tags=["Tables"])
+
+
+def _body(content_type: str) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {content_type: {"schema": {"type": "string"}}}}}
+
+
+@router.get("/tables", response=schemas.TableList, summary="All tables")
+async def list_tables(request: ApiRequest, params: Query[PageParams]) -> schemas.TableList:
+    tables = await open_tables(request.auth)
+    names, next_cursor = page_of(sorted(tables), params)
+    return schemas.TableList(
+        items=[await overview.table_info(tables[name]) for name in names], next=next_cursor
+    )
+
+
+@router.post("/tables", response=schemas.TableInfo, auth=ADMIN, summary="Make a table from a stream")
+async def add_table(request: ApiRequest, body: schemas.MakeTable) -> schemas.TableInfo:
+    await in_thread(make_table, request.auth, body)
+    return await get_table(request, body.name)
+
+
+@router.get("/tables/{table}", response=schemas.TableInfo, summary="A table and its replicas")
+async def get_table(request: ApiRequest, table: str) -> schemas.TableInfo:
+    return await overview.table_info(await open_table(request.auth, table))
+
+
+@router.get("/tables/{table}/rows", summary="Rows in the order of their keys, with every acknowledged write")
+async def list_table_rows(
+    request: ApiRequest, table: str, params: Query[schemas.TableRowParams]
+) -> HttpResponse:
+    page = await reading.list_rows(await open_table(request.auth, table), params)
+    return HttpResponse(msgspec.json.encode(page), "application/json")
+
+
+@router.get("/tables/{table}/rows.csv", summary="The rows as CSV")
+async def download_rows(
+    request: ApiRequest, table: str, order: Query[schemas.Order]
+) -> StreamingHttpResponse:
+    return await reading.rows_csv(await open_table(request.auth, table), order)
+
+
+async def _write(
+    request: ApiRequest, table: Table, rows: list[Any], *, deletes: bool = False
+) -> schemas.Written:
+    if len(rows) > MAX_POSTED_ROWS:
+        raise BusboardError(
+            f"{len(rows):,} rows are too many for one request; send up to {MAX_POSTED_ROWS:,}"
+        )
+    check_writable(table)
+    table.layout.check_keys(rows)
+    detail = f"{len(rows):,} {'deleted' if deletes else 'written'}"
+    await asyncio.gather(
+        write_rows(table, rows, deletes=deletes),
+        in_thread(audit, request.auth, "send", f"table {table}", detail),
+    )
+    return schemas.Written(rows=len(rows))
+
+
+async def _rows_of(request: ApiRequest, table: Table) -> list[Any]:
+    body, columns = request.body, table.layout.columns
+    return (
+        await asyncio.to_thread(rows_from_json, body, columns)
+        if len(body) > _THREAD_BYTES
+        else rows_from_json(body, columns)
+    )
+
+
+@router.put(
+    "/tables/{table}/rows",
+    response=schemas.Written,
+    auth=OPERATOR,
+    summary="Upsert a JSON array of whole rows; a mistake in any writes none",
+    openapi_extra={"requestBody": ROWS_BODY},
+)
+async def put_rows(request: ApiRequest, table: str) -> schemas.Written:
+    target = await open_table(request.auth, table)
+    return await _write(request, target, await _rows_of(request, target))
+
+
+@router.delete(
+    "/tables/{table}/rows",
+    response=schemas.Written,
+    auth=OPERATOR,
+    summary="Delete a JSON array of keys",
+    openapi_extra={"requestBody": ROWS_BODY},
+)
+async def delete_rows(request: ApiRequest, table: str) -> schemas.Written:
+    target = await open_table(request.auth, table)
+    return await _write(request, target, await _rows_of(request, target), deletes=True)
+
+
+@router.post(
+    "/tables/{table}/typed", response=schemas.Written, auth=OPERATOR, summary="Upsert a row given as text"
+)
+async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> schemas.Written:
+    target = await open_table(request.auth, table)
+    return await _write(request, target, [typed_row(target.writes, body.cells)])
+
+
+@router.post(
+    "/tables/{table}/import",
+    response=schemas.Written,
+    auth=OPERATOR,
+    summary="Upsert the rows of a .csv or .jsonl file",
+    openapi_extra=_body("text/csv"),
+)
+async def import_file(
+    request: ApiRequest, table: str, params: Query[schemas.ImportParams]
+) -> schemas.Written:
+    target = await open_table(request.auth, table)
+    written = await import_rows(target, request.body, params)
+    await in_thread(audit, request.auth, "send", f"table {target}", f"{written.rows:,} imported")
+    return written
+
+
+@router.get(
+    "/tables/{table}/leaders", response=schemas.TermList, summary="The history of leadership, newest first"
+)
+async def list_leaders(request: ApiRequest, table: str) -> schemas.TermList:
+    return await overview.leadership(await open_table(request.auth, table))
+
+
+@router.post(
+    "/tables/{table}/handover", response=schemas.TableInfo, auth=ADMIN, summary="Hand leadership over"
+)
+async def hand_over(request: ApiRequest, table: str, body: schemas.Handover) -> schemas.TableInfo:
+    await overview.hand_over(request.auth, await open_table(request.auth, table), body)
+    return await get_table(request, table)
+
+
+@router.post(
+    "/tables/{table}/replication", summary="A follower's request to a leader", openapi_extra=_body(_MSGPACK)
+)
+async def ask_leader(request: ApiRequest, table: str) -> HttpResponse:
+    target, said = await open_table(request.auth, table), read_said(request.body)
+    if not (isinstance(said, Check | Bulk) and 0 <= said.partition < target.partitions):
+        raise BusboardError(f"send a Check or a Bulk, for a partition below {target.partitions}")
+    async with line_to(target) as line:
+        return HttpResponse(msgspec.msgpack.encode(await line.insist(said, 5)), _MSGPACK)
+
+
+@router.get(
+    "/tables/{table}/replication", summary="For a follower: the next position, and the changes up to it"
+)
+async def read_changes(request: ApiRequest, table: str, params: Query[schemas.ChangeParams]) -> HttpResponse:
+    tail = Tail(stream_log((await open_table(request.auth, table)).deltas), Position.parse(params.position))
+    deadline = asyncio.get_running_loop().time() + params.wait
+    while True:
+        changes = [
+            Changes(partition=partition, rows=item.batch.data)
+            for item in await tail.read(wait_ms=100 if params.wait else None)
+            if not isinstance(item, Gap) and (partition := partition_of(item)) is not None
+        ]
+        if changes or asyncio.get_running_loop().time() >= deadline:
+            return HttpResponse(msgspec.msgpack.encode((tail.position.token(), changes)), _MSGPACK)

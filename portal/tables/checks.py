@@ -1,0 +1,141 @@
+"""What a table must be, by itself and beside the streams that it uses."""
+
+from collections.abc import Iterator
+
+from bus.errors import BusboardError
+from cep.ccl.errors import unknown
+from cep.columns import ColumnType
+from cep.metrics.conditions import compile_over_names
+from cep.row_batches import keeps_values
+from portal.errors import ParameterError
+from portal.streams.dataflow import MAX_COLUMNS, Problem
+from portal.streams.models import Adapter, Query, Stream
+from portal.tables.models import DELTA_SUFFIX, Table, all_tables
+
+_MOST_COLUMNS = (MAX_COLUMNS - 3) // 2
+
+
+def check_table(table: Table) -> None:
+    """Before it is saved."""
+    stored = Table.objects.filter(pk=table.pk).first()
+    if len(table.name + DELTA_SUFFIX) > 64:
+        raise ParameterError("name", f"this is too long; use up to {64 - len(DELTA_SUFFIX)} characters")
+    if not stored and (
+        taken := Stream.objects.filter(name__in=[table.name, table.name + DELTA_SUFFIX]).first()
+    ):
+        raise ParameterError(
+            "name", f"the table needs the name {taken} for a stream, and that exists; choose another"
+        )
+    _check_columns(table)
+    if stored:
+        _check_change(stored, table)
+    if table.delete_when.strip() and not table.source_name:
+        raise ParameterError(
+            "delete_when", "this tests the rows of a stream; name one to feed from, or remove it"
+        )
+    if table.follow_bus and table.source_name:
+        raise ParameterError("from", "a table that follows another takes no other rows; remove this")
+    for part, bus, subject in (
+        ("share", table.share_bus, table.share_subject),
+        ("follow", table.follow_bus, table.follow_subject),
+    ):
+        try:
+            if bus or subject:
+                if not (bus and bus.writable):
+                    raise BusboardError("this needs a writable bus, since both sides send")
+                bus.syntax.check_subject(subject)
+        except BusboardError as error:
+            raise ParameterError(part, str(error)) from None
+    if table.follow_bus and (table.follow_bus, table.follow_subject) == (
+        table.share_bus,
+        table.share_subject,
+    ):
+        raise ParameterError("follow", "the table would follow itself; share it on another subject")
+
+
+def _check_columns(table: Table) -> None:
+    types = dict(table.layout.columns)
+    if not 0 < len(table.columns) <= _MOST_COLUMNS:
+        raise ParameterError("columns", f"it has {len(table.columns)}; give it from 1 to {_MOST_COLUMNS}")
+    names = [column.name for column in table.layout.delta_columns]
+    for name in (name for name in names if names.count(name) > 1):
+        raise ParameterError("columns", f"{name!r} would be in its delta stream twice; rename a column")
+    for name in (name for name in types if not (name.strip() and name.isprintable()) or len(name) > 120):
+        raise ParameterError("columns", f"{name[:60]!r} cannot be a column's name; choose another")
+    if not table.key or len(set(table.key)) < len(table.key):
+        raise ParameterError("key", "name the columns that identify a row, each once")
+    for name in table.key:
+        if name not in types:
+            raise ParameterError("key", unknown("column", name, types))
+        if types[name] is ColumnType.FLOAT:
+            raise ParameterError(
+                "key", f"{name} is a float, whose equality cannot be relied on; use a long or a string"
+            )
+
+
+def _check_change(stored: Table, table: Table) -> None:
+    fix = "make a new table, and fill it from this one"
+    old, new = dict(stored.layout.columns), dict(table.layout.columns)
+    if stored.key != table.key or any(old[name] != new[name] for name in table.key):
+        raise ParameterError("key", f"a table keeps its key, {', '.join(stored.key)}, and its types; {fix}")
+    if stored.partitions != table.partitions:
+        raise ParameterError("partitions", f"a table keeps its {stored.partitions} partitions; {fix}")
+    for name in (name for name in old.keys() & new.keys() if not keeps_values(old[name], new[name])):
+        raise ParameterError(
+            "columns", f"{name} would lose its {old[name]} values as a {new[name]}; add a new column"
+        )
+
+
+def _feed_problems(table: Table, streams: dict[str, Stream]) -> Iterator[tuple[str, str]]:
+    source = streams.get(table.source_name)
+    if source is None:
+        yield "from", unknown("stream", table.source_name, streams, "add it first")
+        return
+    types = dict(source.schema)
+    for name, kind in table.layout.columns:
+        if name in table.key and name not in types:
+            yield "from", f"the key is {name}, and in stream {source} {unknown('column', name, types)}"
+        elif name in types and not keeps_values(types[name], kind):
+            yield (
+                "from",
+                f"{name} is a {types[name]} in stream {source}, and a {kind} here; make them the same",
+            )
+    try:
+        if table.delete_when.strip():
+            compile_over_names(table.delete_when, types, "column")
+    except BusboardError as error:
+        yield "delete_when", str(error)
+
+
+def table_problems() -> Iterator[Problem]:
+    tables = list(all_tables())
+    streams = {stream.name: stream for stream in Stream.objects.all()} if tables else {}
+    for table in tables:
+        if table.source != (source := streams.get(table.source_name)):
+            Table.objects.filter(pk=table.pk).update(source=source)
+        for setting, text in _feed_problems(table, streams) if table.source_name else ():
+            yield Problem(f"table {table}", setting, text)
+        closed = [table.deltas, *([table.writes] if table.follow_bus else [])]
+        for stream in closed:
+            text = f"only table {table} itself fills {stream}; use another stream"
+            yield from (
+                Problem(f"query {each}", "ccl", text)
+                for each in Query.objects.all()
+                if stream.name in each.writes
+            )
+            inputs = Adapter.objects.filter(stream=stream, direction=Adapter.INPUT)
+            yield from (Problem(f"adapter {each}", "stream", text) for each in inputs)
+
+
+def table_flows() -> Iterator[tuple[str, str]]:
+    for table in all_tables():
+        yield table.name, table.deltas.name
+        if table.source_name:
+            yield table.source_name, table.name
+
+
+def stream_readers() -> Iterator[tuple[int | None, str]]:
+    """A stopped table still needs what its snapshots lack, and what was written to it."""
+    for table in all_tables():
+        for stream in filter(None, (table.writes, table.deltas, table.source if table.enabled else None)):
+            yield from ((stream.pk, table.partition_name(each)) for each in range(table.partitions))

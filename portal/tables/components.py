@@ -1,0 +1,61 @@
+from collections.abc import Iterator
+
+from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
+from portal.runtime.connections import in_thread
+from portal.streams.models import revision_of
+from portal.tables.models import Table, all_tables
+from portal.tables.replica import Replica, replica_components
+from portal.tables.sharing import Following, run_share
+
+
+def link_components(table: Table) -> list[Wanted]:
+    return [
+        Wanted(
+            kind,
+            table.name,
+            revision_of(table.revision, subject, bus.revision, bus.writable, bus.enabled),
+            table.enabled,
+        )
+        for kind, bus, subject in (
+            ("share", table.share_bus, table.share_subject),
+            ("follow", table.follow_bus, table.follow_subject),
+        )
+        if bus
+    ]
+
+
+def _replicas() -> Iterator[Wanted]:
+    return (
+        each
+        for table in all_tables()
+        for n in range(table.partitions)
+        for each in replica_components(table, n)
+    )
+
+
+def _links(kind: str) -> Iterator[Wanted]:
+    return (each for table in all_tables() for each in link_components(table) if each.kind == kind)
+
+
+async def _table_of(context: Context) -> Table | None:
+    return await in_thread(all_tables().filter(name=context.name).first)
+
+
+async def _run_replica(context: Context) -> None:
+    if table := await _table_of(context):
+        await Replica(table, context).run()
+
+
+async def _run_share(context: Context) -> None:
+    if (table := await _table_of(context)) and table.share_bus:
+        await run_share(table, table.share_bus, context)
+
+
+async def _run_follow(context: Context) -> None:
+    if (table := await _table_of(context)) and table.follow_bus:
+        await Following(table, context).run(table.follow_bus)
+
+
+register_kind(ComponentKind("table", _replicas, _run_replica))
+register_kind(ComponentKind("share", lambda: _links("share"), _run_share))
+register_kind(ComponentKind("follow", lambda: _links("follow"), _run_follow))

@@ -1,0 +1,100 @@
+from typing import Any
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from cep.columns import Column, ColumnType
+from cep.tables.follower import Pace
+from cep.tables.layout import Layout
+from portal.streams.models import Runnable, Stream, revision_of
+from portal.traffic.models import Bus
+
+DELTA_SUFFIX = "Delta"
+
+
+def _between(least: int, most: int) -> list[Any]:
+    return [MinValueValidator(least), MaxValueValidator(most)]
+
+
+class Table(Runnable):
+    """It keeps two streams: one of its own name for what is written to it, and one of its changes."""
+
+    STARTS_AFRESH = ("source_name",)
+
+    description = models.CharField(max_length=300, blank=True)
+    columns = models.JSONField(default=list)  # [name, type] pairs
+    key = models.JSONField(default=list)
+    replicas = models.PositiveSmallIntegerField(
+        default=2, validators=_between(1, 9), help_text="With the leader."
+    )
+    partitions = models.PositiveSmallIntegerField(default=1, validators=_between(1, 32))
+    preferred_leader = models.CharField(
+        max_length=200, blank=True, help_text="A worker's name, such as worker1. It leads whenever it can."
+    )
+    batch_size = models.PositiveIntegerField(
+        default=5000, validators=_between(1, 100_000), help_text="Rows in each bulk request of a follower."
+    )
+    check_interval_ms = models.PositiveIntegerField(
+        "check interval (ms)", default=1000, validators=_between(50, 3_600_000)
+    )
+    reconnect_interval_ms = models.PositiveIntegerField(
+        "reconnect interval (ms)", default=250, validators=_between(10, 60_000)
+    )
+    source_name = models.CharField(
+        "fed from", max_length=64, blank=True, help_text="A stream. Each row is an upsert."
+    )
+    delete_when = models.TextField(
+        blank=True, help_text="A row of that stream for which this holds deletes its key."
+    )
+    share_bus = models.ForeignKey(Bus, models.PROTECT, null=True, blank=True, related_name="+")
+    share_subject = models.CharField(
+        max_length=500, blank=True, help_text="Other installations can follow it there."
+    )
+    follow_bus = models.ForeignKey(Bus, models.PROTECT, null=True, blank=True, related_name="+")
+    follow_subject = models.CharField(
+        max_length=500, blank=True, help_text="Where another installation shares it."
+    )
+    # `checks` sets it from `source_name`, since a query in the same change may create the stream.
+    source = models.ForeignKey(
+        Stream, models.PROTECT, null=True, blank=True, related_name="+", editable=False
+    )
+    writes = models.OneToOneField(Stream, models.PROTECT, related_name="table", blank=True, editable=False)
+    writes_id: int | None
+
+    def save(self, **options: Any) -> None:
+        writes = self.writes if self.writes_id else Stream(name=self.name)
+        deltas = writes.deltas or Stream(name=self.name + DELTA_SUFFIX)
+        deltas.description, deltas.schema = f"The changes of table {self}", self.layout.delta_columns
+        writes.description, writes.schema = f"What is written to table {self}", self.layout.columns
+        writes.table_key, writes.deltas = self.key, deltas
+        for stream in (deltas, writes):
+            stream.time, stream.table_name = "server", self.name
+            stream.save()
+        self.writes = writes
+        super().save(**options)
+
+    @property
+    def layout(self) -> Layout:
+        columns = tuple(Column(name, ColumnType(type_name)) for name, type_name in self.columns)
+        return Layout(columns, tuple(self.key), self.partitions)
+
+    @property
+    def deltas(self) -> Stream:
+        return self.writes.read_by_queries
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.batch_size, self.check_interval_ms / 1000, self.reconnect_interval_ms / 1000)
+
+    def partition_name(self, partition: int) -> str:
+        """Under it the partition's leader writes, holds logs and keeps its snapshot."""
+        return f"table:{self.pk}:{partition}"
+
+    @property
+    def revision(self) -> str:
+        fed = (self.source and self.source.revision, self.delete_when, self.started)
+        return revision_of(self.pk, self.columns, self.restarts, self.pace, fed)
+
+
+def all_tables() -> "models.QuerySet[Table]":
+    return Table.objects.select_related("writes__deltas", "source", "share_bus", "follow_bus")

@@ -1,0 +1,117 @@
+"""A table's rows as pages, as CSV, and as a live window."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from bus.errors import BusboardError
+from bus.redis_client import REDIS_FAILURES
+from cep.columns import Row
+from cep.expressions import value_text
+from cep.json_rows import row_to_json, rows_from_json, value_to_json
+from cep.tables.layout import Layout
+from portal.accounts.roles import Principal
+from portal.cursors import decode_cursor, encode_cursor
+from portal.errors import ParameterError, UnavailableError
+from portal.spreadsheets import BYTE_ORDER_MARK, csv_lines
+from portal.sql import chunks
+from portal.streams.overview import column_infos
+from portal.tables.access import open_table
+from portal.tables.loading import ROWS_AT_ONCE
+from portal.tables.mirror import Mirror, mirror_of
+from portal.tables.models import Table
+from portal.tables.schemas import GridFrame, GridParams, GridRow, Order, TableRowParams
+from portal.traffic.rows import shorten
+
+_FRAME_SECONDS = 0.1
+_SETTINGS_SECONDS = 2
+_CELL_CHARACTERS = 200
+# Within daphne's limit for a frame.
+_FRAME_CHARACTERS = 200_000
+
+
+def _key_json(layout: Layout, row: Row) -> str:
+    key = {name: value_to_json(row[at]) for name, at in zip(layout.key, layout.key_indexes, strict=True)}
+    return msgspec.json.encode(key).decode()
+
+
+async def _current(table: Table) -> Mirror:
+    mirror = await mirror_of(table)
+    await mirror.catch_up()
+    return mirror
+
+
+async def list_rows(table: Table, params: TableRowParams) -> dict[str, Any]:
+    layout, after = table.layout, None
+    try:
+        if params.cursor:
+            (last,) = rows_from_json(decode_cursor(params.cursor).encode(), layout.columns)
+            layout.check_keys([last])
+            after = layout.key_of(last)
+    except (BusboardError, ValueError):
+        raise ParameterError("cursor", "this cursor is not valid; pass a page's `next`") from None
+    mirror = await _current(table)
+    view = await mirror.view("", params.where)
+    rows = mirror.rows(list(islice(view.entries.irange(after, inclusive=(False, True)), params.limit + 1)))
+    return {
+        "items": [row_to_json(row, layout.columns) for row in rows[: params.limit]],
+        "next": encode_cursor(_key_json(layout, rows[-2])) if len(rows) > params.limit else None,
+    }
+
+
+async def rows_csv(table: Table, order: Order) -> StreamingHttpResponse:
+    """As they are at this moment."""
+    mirror = await _current(table)
+    view = await mirror.view(order.sort, order.where)
+    stored = mirror.stored(view.window(0, len(view.entries), descending=order.descending))
+
+    async def lines() -> AsyncIterator[bytes]:
+        yield BYTE_ORDER_MARK + csv_lines([[column.name for column in table.layout.columns]])
+        for some in chunks(stored, ROWS_AT_ONCE):
+            yield csv_lines([list(map(value_to_json, row)) for row in mirror.copies[0].decoded(some)])
+            await asyncio.sleep(0)
+
+    headers = {"Content-Disposition": content_disposition_header(True, f"{table}.csv")}
+    return StreamingHttpResponse(lines(), content_type="text/csv; charset=utf-8", headers=headers)
+
+
+async def _fill(frame: GridFrame, mirror: Mirror, params: GridParams) -> None:
+    view, characters = await mirror.view(params.sort, params.where), 0
+    frame.matched, frame.total = len(view.entries), sum(len(copy.rows) for copy in mirror.copies)
+    for row in mirror.rows(view.window(params.offset, params.count, descending=params.descending)):
+        cells = [None if value is None else shorten(value_text(value), _CELL_CHARACTERS) for value in row]
+        frame.rows.append(GridRow(id=_key_json(mirror.layout, row), cells=cells))
+        characters += len(frame.rows[-1].id) + sum(len(cell or "") + 4 for cell in cells)
+        if characters > _FRAME_CHARACTERS:
+            return
+
+
+async def grid_frames(principal: Principal, params: GridParams) -> AsyncGenerator[GridFrame]:
+    sent, seen, settings_at = None, None, 0.0
+    while True:
+        if time.monotonic() > settings_at:
+            table, settings_at = (
+                await open_table(principal, params.table),
+                time.monotonic() + _SETTINGS_SECONDS,
+            )
+            seen = None
+        columns = column_infos(table.layout.columns)
+        frame = GridFrame(
+            columns=columns, key=table.key, offset=params.offset, rows=[], matched=0, total=0, problem=None
+        )
+        try:
+            mirror = await mirror_of(table)
+            is_stale, seen = seen != (id(mirror), mirror.version), (id(mirror), mirror.version)
+            if is_stale:
+                await _fill(frame, mirror, params)
+        except (UnavailableError, *REDIS_FAILURES) as error:
+            frame.problem, is_stale = str(error), True
+        if is_stale and frame != sent:
+            yield (sent := frame)
+        await asyncio.sleep(_FRAME_SECONDS * (5 if frame.problem else 1))

@@ -1,0 +1,121 @@
+"""A table's upserts beside plain Redis, its catching up, its memory and its failover."""
+
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import median
+
+from tests.benchmarks.harness import megabytes
+from tests.support.tables import ORDERS, start_table, whole
+from tests.support.waiting import wait_for
+
+BATCH, ROWS, KEYS, ROUNDS = 1000, 200_000, 100_000, 3
+# Requests under way at once, for both sides.
+SENDERS = 3
+
+
+def batch_of(first, price=1.0, size=BATCH, keys=10**9):
+    return [{"id": n % keys, "price": price + n, "status": "open"} for n in range(first, first + size)]
+
+
+def upserts(bench):
+    installation, name = bench.installation, start_table(bench.installation)
+
+    def to_redis(rows):
+        with bench.redis.pipeline(transaction=False) as pipeline:
+            for key, text in rows:
+                pipeline.hset("plain:rows", key, text)
+                pipeline.xadd("plain:changes", {"row": text})
+            pipeline.execute()
+
+    def to_table(body):
+        assert installation.api.put(f"/tables/{name}/rows", content=body).is_success
+
+    def rate(send, batches, until=lambda: True):
+        began = time.perf_counter()
+        with ThreadPoolExecutor(SENDERS) as senders:
+            list(senders.map(send, batches))
+        wait_for(until)
+        return ROWS / (time.perf_counter() - began)
+
+    def is_applied(number):
+        keys = [f"busboard:lease:table:{name}/0/{each}" for each in range(2)]
+        return all(json.loads(bench.redis.hget(key, "report"))["details"]["number"] == number for key in keys)
+
+    rounds = []
+    for turn in range(1, ROUNDS + 1):
+        batches = [batch_of(first, turn / 10, keys=KEYS) for first in range(0, ROWS, BATCH)]
+        plain = rate(to_redis, [[(row["id"], json.dumps(row)) for row in rows] for rows in batches])
+        rounds.append(
+            (plain, rate(to_table, list(map(json.dumps, batches)), partial(is_applied, turn * ROWS)))
+        )
+    plain, ours = map(median, zip(*rounds, strict=True))
+    bench.show("Pipelining an HSET and an XADD for each row", plain, "rows/s")
+    bench.show("PUT, until the leader and a follower have applied them", ours, "rows/s")
+    bench.check("  ratio", ours / plain, at_least=3)
+
+
+def catch_up_and_fail_over(bench):
+    installation = bench.installation
+    name = start_table(installation, replicas=1)
+
+    def put(rows):
+        assert installation.api.put(f"/tables/{name}/rows", json=rows).is_success
+
+    def set_replicas(count):
+        installation.apply(tables=[ORDERS | {"name": name, "replicas": count}])
+
+    set_replicas(2)
+    follower = installation.worker(whole(installation, name)[1]["worker"])
+    empty = megabytes(follower)
+    for first in range(0, 1_000_000, 5000):
+        put(batch_of(first, size=5000))
+        if (count := first + 5000) in (100_000, 1_000_000):
+            whole(installation, name, until=lambda replicas: replicas[1]["rows"] == count)
+            bench.show(
+                f"A follower's memory at {count:,} rows of three columns",
+                (megabytes(follower) - empty) * 1e6 / count,
+                "bytes a row",
+            )
+    set_replicas(1)
+    whole(installation, name, 1, lambda replicas: replicas[0]["rows"] == 1_000_000)
+
+    stopping = threading.Event()
+
+    def write():
+        while not stopping.wait(0.1):
+            put(batch_of(0, time.time()))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        began = time.perf_counter()
+        set_replicas(2)
+        wait_for(
+            lambda: (
+                [each["state"] for each in installation.get(f"/tables/{name}")["replicas"]] == ["running"] * 2
+            ),
+            120,
+        )
+        bench.check(
+            "A follower catches up a million rows, while writes go on",
+            time.perf_counter() - began,
+            "s",
+            at_most=10,
+        )
+    finally:
+        stopping.set()
+        writer.join()
+    process = installation.worker(whole(installation, name)[0]["worker"])
+    ((stream_id,),) = bench.sql("SELECT id FROM streams_stream WHERE name = ?", f"{name}Delta")
+    logged, began = bench.logged(log := f"stream:{stream_id}"), time.time()
+    process.kill()
+    put(batch_of(0, -1.0, 1))
+    bench.check(
+        "From a killed leader to the next applied write",
+        bench.wait_until_logged(log, logged + 1) - began,
+        "s",
+        at_most=5,
+    )
