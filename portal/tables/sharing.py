@@ -198,10 +198,8 @@ class Following:
             )
             self._written[said.partition] = copy
         if (changed := follower.catch_up()) and (copy := follower.copy):
-            keys = {
-                copy.layout.key_of(row)
-                for row in copy.decoded([row for old, new in changed if (row := new or old)])
-            }
+            touched = copy.decoded(list(filter(None, (new or old for old, new in changed))))
+            keys = set(map(copy.layout.key_of, touched))
             gone = [copy.layout.row_of_key(key) for key in keys if key not in copy.rows]
             await self._write(copy, [copy.rows[key] for key in keys if key in copy.rows], gone)
 
