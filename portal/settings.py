@@ -44,6 +44,7 @@ INSTALLED_APPS = [
     "portal.streams",
     "portal.tables",
     "portal.metrics",
+    "portal.workbench",
     "portal.recordings",
     "portal.alerts",
     "portal.dashboards",
