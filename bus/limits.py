@@ -13,16 +13,23 @@ _UNITS = {"": 1, "b": 1, "k": KIB, "m": MIB, "g": GIB}
 _AMOUNT = re.compile(r"(\d+)\s*(b?|[kmg](?:i?b)?)")
 
 
+def read_size(text: str) -> int:
+    match = _AMOUNT.fullmatch(text.strip().lower().replace("_", ""))
+    if match is None or not 0 < int(match[1][:20]) * _UNITS[match[2][:1]] < 2**62:
+        raise BusboardError(f"{text!r} is no size; use a positive whole number with a unit, such as 64MiB")
+    return int(match[1]) * _UNITS[match[2][:1]]
+
+
 def read_limit(variable: str, default: int) -> int:
     text = os.environ.get(variable, "").strip()
     if not text:
         return default
-    match = _AMOUNT.fullmatch(text.lower().replace("_", ""))
-    if match is None or int(match[1]) == 0:
+    try:
+        return read_size(text)
+    except BusboardError:
         raise BusboardError(
             f"{variable} is {text!r}; set it to a positive whole number, such as 5000 or 64MiB"
-        )
-    return int(match[1]) * _UNITS[match[2][:1]]
+        ) from None
 
 
 def size_text(size: int) -> str:
@@ -35,3 +42,5 @@ def size_text(size: int) -> str:
 MAX_MESSAGE_BYTES = read_limit("BUSBOARD_MAX_MESSAGE_BYTES", 64 * MIB)
 MAX_DECODED_BYTES = read_limit("BUSBOARD_MAX_DECODED_BYTES", 8 * MIB)
 MAX_NESTING = read_limit("BUSBOARD_MAX_NESTING", 64)
+MAX_FILE_BYTES = read_limit("BUSBOARD_MAX_FILE_BYTES", 512 * MIB)
+MAX_INFLATED_BYTES = read_limit("BUSBOARD_MAX_INFLATED_BYTES", 2 * GIB)

@@ -1,22 +1,28 @@
 """Message lines: one JSON object for each message."""
 
-import base64
 import codecs
 import io
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from difflib import get_close_matches
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
 
 import msgspec
 
 from bus.codecs import UNBOUND, CodecError, Decoder, detect, gzip, json
 from bus.errors import BusboardError
-from bus.files.base import MessageFileError
-from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
+from bus.files.base import (
+    Losses,
+    MessageFileError,
+    instead_of,
+    read_payload,
+    read_time,
+    too_large,
+    within_limit,
+)
+from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import Headers, Message
-from bus.times import format_time, parse_time, to_datetime
+from bus.times import format_time
 
 KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields")
 EXAMPLE = '{"subject": "orders.new", "text": "hello"}'
@@ -26,7 +32,6 @@ MAX_LINE_CHARACTERS = 8 * MAX_MESSAGE_BYTES
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _WITHOUT_FIELDS = ("text", "bytes", "empty", gzip.NAME)
-_FROM_URL_ALPHABET = str.maketrans("-_", "+/", " \t\r\n=")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -61,12 +66,15 @@ def _fields(message: Message, format: str, decoder: Decoder) -> bytes:
     return json.write(decoder.decode(message, format).fields, repeats_as_lists=True)
 
 
-def read_lines(file: io.BufferedReader, name: str) -> Iterator[Message]:
-    encoding = text_encoding(file.peek(4))
-    # Bytes that are not UTF-8 are let through here, so that the error can name their line.
-    errors = "surrogateescape" if encoding == "utf-8" else "strict"
+def write_lines(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]:
+    return (write_line(message) + b"\n" for message in messages)
+
+
+def read_lines(file: BinaryIO, name: str) -> Iterator[Message]:
+    file.seek(0)
+    encoding = text_encoding(file.read(4))
     number = 0
-    with io.TextIOWrapper(file, encoding, errors) as text:
+    with as_text(file, encoding) as text:
         try:
             while line := text.readline(MAX_LINE_CHARACTERS + 1):
                 number += 1
@@ -78,6 +86,20 @@ def read_lines(file: io.BufferedReader, name: str) -> Iterator[Message]:
             ) from None
         except BusboardError as error:
             raise MessageFileError(f"{name}, line {number}: {error}") from None
+
+
+@contextmanager
+def as_text(file: BinaryIO, encoding: str, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+    """The file's text from its start. The file stays open."""
+    file.seek(0)
+    # Bytes that do not decode are let through here, so that the error can name their line.
+    errors = "surrogateescape" if encoding in ("utf-8", "cp1252") else "strict"
+    text = io.TextIOWrapper(file, encoding, errors, newline)
+    try:
+        yield text
+    finally:
+        if not file.closed:
+            text.detach()
 
 
 def text_encoding(start: bytes) -> str:
@@ -93,7 +115,7 @@ def text_encoding(start: bytes) -> str:
 
 def _read_line(line: str) -> Message | None:
     if len(line) > MAX_LINE_CHARACTERS:
-        raise _too_large("the line is too long for a message within")
+        raise too_large("the line is too long for a message within")
     # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
     line = line.strip().strip("\ufeff\x1a")
     if not line:
@@ -102,17 +124,8 @@ def _read_line(line: str) -> Message | None:
     subject = _text(entries, "subject")
     if subject is None:
         raise MessageFileError(f'"subject" is missing; write each line like {EXAMPLE}')
-    payload = _payload(entries)
-    if len(payload) > MAX_MESSAGE_BYTES:
-        raise _too_large(f"the payload has {len(payload):,} bytes, past")
-    reply = _text(entries, "reply") or None
-    return Message(subject, payload, _time(entries), reply, _headers(entries))
-
-
-def _too_large(what: str) -> MessageFileError:
-    return MessageFileError(
-        f"{what} the limit of {size_text(MAX_MESSAGE_BYTES)}; shorten it or raise BUSBOARD_MAX_MESSAGE_BYTES"
-    )
+    payload, reply = _payload(entries), _text(entries, "reply") or None
+    return Message(subject, payload, read_time(_text(entries, "time")), reply, _headers(entries))
 
 
 def _entries(line: str) -> dict[str, msgspec.Raw]:
@@ -134,9 +147,7 @@ def _entries(line: str) -> dict[str, msgspec.Raw]:
     for key in entries:
         # Skipping a misspelt key would send a message other than the one that was meant.
         if key not in KEYS:
-            likely = get_close_matches(key[:60], KEYS, n=1)
-            fix = f'did you mean "{likely[0]}"?' if likely else f"use only {', '.join(KEYS)}"
-            raise MessageFileError(f"the key {key[:60]!r} is not known; {fix}")
+            raise MessageFileError(f"the key {key[:60]!r} is not known; {instead_of(key, KEYS)}")
     return entries
 
 
@@ -164,18 +175,6 @@ def _text(entries: dict[str, msgspec.Raw], key: str) -> str | None:
     return text
 
 
-def _time(entries: dict[str, msgspec.Raw]) -> int:
-    text = _text(entries, "time")
-    time_us = parse_time(text) if text else 0
-    try:
-        to_datetime(time_us)
-    except OverflowError:
-        raise MessageFileError(
-            f"the time {text!r} is outside the years 1 to 9999 in UTC; correct it"
-        ) from None
-    return time_us
-
-
 def _headers(entries: dict[str, msgspec.Raw]) -> Headers:
     fix = 'write pairs of strings, like [["hop", "a"], ["hop", "b"]]'
     headers = _typed(entries, "headers", Headers | dict[str, str] | None, fix)
@@ -184,23 +183,6 @@ def _headers(entries: dict[str, msgspec.Raw]) -> Headers:
 
 def _payload(entries: dict[str, msgspec.Raw]) -> bytes:
     text, encoded = _text(entries, "text"), _text(entries, "base64")
-    if encoded is not None:
-        payload = _from_base64(encoded)
-        if text is not None and text.encode() != payload:
-            raise MessageFileError('"text" and "base64" give different payloads; remove one of them')
-        return payload
-    if text is not None:
-        return text.encode()
-    return bytes(entries["fields"]) if "fields" in entries else b""
-
-
-def _from_base64(encoded: str) -> bytes:
-    digits = encoded.translate(_FROM_URL_ALPHABET)
-    try:
-        if "=" in encoded.rstrip("= \t\r\n"):
-            raise ValueError("padding in the middle")
-        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
-    except ValueError:
-        raise MessageFileError(
-            f'"base64" is {encoded[:60]!r}, which is not Base64; correct it, or put plain text under "text"'
-        ) from None
+    if text is None and encoded is None and "fields" in entries:
+        return within_limit(bytes(entries["fields"]))
+    return read_payload(text, encoded)

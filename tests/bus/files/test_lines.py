@@ -113,7 +113,7 @@ def test_mistake_names_file_line_and_fix(line, reason, read):
 
 
 def test_limits(read, monkeypatch):
-    monkeypatch.setattr("bus.files.lines.MAX_MESSAGE_BYTES", 4)
+    monkeypatch.setattr("bus.files.base.MAX_MESSAGE_BYTES", 4)
     monkeypatch.setattr("bus.files.lines.MAX_LINE_CHARACTERS", 32)
     assert read('{"subject":"a","text":"four"}') == [Message("a", b"four")]
     for text in ("five!", "x" * 100):
