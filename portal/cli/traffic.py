@@ -53,7 +53,7 @@ def rereadable(path: Path) -> Iterator[Path]:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "input.jsonl")
+        copy = Path(folder, "input")
         with sys.stdin.buffer if is_standard_input else path.open("rb") as source, copy.open("wb") as target:
             shutil.copyfileobj(source, target)
         yield copy
@@ -64,7 +64,7 @@ def send(
     subject: Annotated[str | None, typer.Argument(metavar="SUBJECT", show_default=False)] = None,
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT...", help="One message each.")] = None,
     bus: BusOption = None,
-    file: Annotated[Path | None, typer.Option(help="Message lines; - is standard input.")] = None,
+    file: Annotated[Path | None, typer.Option(help="A file of messages; - is standard input.")] = None,
     service: Service = None,
     network: Network = None,
     daemon: Daemon = None,
