@@ -88,4 +88,5 @@ dashboards:
       - {kind: alerts, title: Alerts, x: 6, y: 0, width: 6, height: 2}
       - {kind: chart, title: Response time, hierarchy: DemoServices/Calls/ByService, measurement: AvgDuration, rule: demo-slow-service, x: 0, y: 2, width: 8, height: 4}
       - {kind: top, title: Busiest subjects, hierarchy: BusTraffic/Messages/BySubject, path: '"local"', measurement: Messages, x: 8, y: 2, width: 4, height: 4}
-      - {kind: feed, title: Orders, bus: local, subject: demo.orders.*, x: 0, y: 6, width: 12, height: 4}
+      - {kind: feed, title: Orders, bus: local, subject: demo.orders.*, x: 0, y: 6, width: 7, height: 4}
+      - {kind: table, title: Prices, table: DemoPrices, x: 7, y: 6, width: 5, height: 4}

@@ -47,18 +47,31 @@ async def _current(table: Table) -> Mirror:
     return mirror
 
 
+def _read_key(layout: Layout, text: str) -> Any:
+    (row,) = rows_from_json(text.encode(), layout.columns)
+    layout.check_keys([row])
+    return layout.key_of(row)
+
+
 async def list_rows(table: Table, params: TableRowParams) -> dict[str, Any]:
-    layout, after = table.layout, None
+    layout = table.layout
     try:
-        if params.cursor:
-            (last,) = rows_from_json(decode_cursor(params.cursor).encode(), layout.columns)
-            layout.check_keys([last])
-            after = layout.key_of(last)
+        only = _read_key(layout, params.key) if params.key else None
+    except (BusboardError, ValueError):
+        problem = (
+            f"{shorten(params.key, 80)!r} is not a key; give one JSON object with {', '.join(layout.key)}"
+        )
+        raise ParameterError("key", problem) from None
+    try:
+        after = _read_key(layout, decode_cursor(params.cursor)) if params.cursor else None
     except (BusboardError, ValueError):
         raise ParameterError("cursor", "this cursor is not valid; pass a page's `next`") from None
     mirror = await _current(table)
     view = await mirror.view("", params.where)
-    rows = mirror.rows(list(islice(view.entries.irange(after, inclusive=(False, True)), params.limit + 1)))
+    keys = (
+        view.entries.irange(only, only) if params.key else view.entries.irange(after, inclusive=(False, True))
+    )
+    rows = mirror.rows(list(islice(keys, params.limit + 1)))
     return {
         "items": [row_to_json(row, layout.columns) for row in rows[: params.limit]],
         "next": encode_cursor(_key_json(layout, rows[-2])) if len(rows) > params.limit else None,

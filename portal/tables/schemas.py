@@ -79,6 +79,7 @@ class TableRowParams(PageParams):
     """Rows come in the order of their keys."""
 
     where: str = ""
+    key: str = Field("", description="Only the row with this key, a JSON object")
 
 
 class GridParams(Order):

@@ -9,6 +9,7 @@ from tests.support.alerts import incidents, start_rules
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml, wait_for_facts
 from tests.support.streams import json_message, start, start_cube
+from tests.support.tables import put, start_table
 from tests.support.waiting import wait_for
 
 
@@ -26,7 +27,7 @@ def add_panel(page, kind, title, **choices):
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("Title").fill(title)
     for label, value in choices.items():
-        dialog.get_by_label(label, exact=True).select_option(value)
+        dialog.get_by_role("combobox", name=label, exact=True).select_option(value)
     button(dialog, "Add").click()
 
 
@@ -60,6 +61,8 @@ def start_calls(installation, nats_server):
 
 def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installation, nats_server):
     name = start_calls(installation, nats_server)
+    table = start_table(installation, replicas=1)
+    put(installation, table, [{"id": 1, "price": 9.5}, {"id": 2, "price": 2.5}])
     path, metric = f"/dashboards/{name}", {"Hierarchy": f"{name}/C/All", "Measurement": "Hits"}
     page = open_page(installation)
     page.goto("/dashboards")
@@ -72,6 +75,7 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
     add_panel(page, "Top list", "Busiest", **metric)
     add_panel(page, "Alert list", "Open", Rule=name)
     add_panel(page, "Live feed", "Latest", Bus=name)
+    add_panel(page, "Table", "Orders", **{"Table": table, "Sort by": "price"})
 
     drag(page, "Resize Calls", -220, 0)
     drag(page, "Move Total", -220, 0)
@@ -94,6 +98,7 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
         [8, 0, 4, 4],
         [0, 5, 6, 2],
         [6, 4, 6, 4],
+        [0, 7, 6, 4],
     ]
     assert installation.get(f"/rules/{name}")["thresholds"][0]["value"] == 1
     expect(panel(page, "Calls").get_by_role("link", name="Alert on this")).to_have_attribute(
@@ -106,6 +111,9 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
     expect(viewer.get_by_test_id("panel-number")).to_have_text("3")
     expect(panel(viewer, "Busiest").get_by_role("listitem")).to_have_text(["risk2", "<b>auth</b>1"])
     expect(panel(viewer, "Latest").get_by_test_id("message-row")).to_have_count(3)
+    expect(panel(viewer, "Orders").get_by_role("gridcell")).to_have_text(
+        ["2", "2.5", "NULL", "1", "9.5", "NULL"]
+    )
     expect(panel(viewer, "Open").get_by_role("link", name="risk")).to_have_attribute(
         "href", f"/alerts?incident={incidents(installation, name, 1)[0]['id']}"
     )

@@ -35,6 +35,7 @@ export type FeedParams = Schemas["FeedParams"];
 export type FieldNode = Schemas["FieldNode"];
 export type FunctionInfo = Schemas["FunctionInfo"];
 export type FunctionList = Schemas["FunctionList"];
+export type GridFrame = Schemas["GridFrame"];
 export type HierarchyInfo = Schemas["HierarchyInfo"];
 export type JetStreamList = Schemas["JetStreamList"];
 export type JetStreamStream = Schemas["JetStreamStream"];
@@ -57,6 +58,7 @@ export type Proposal = Schemas["Proposal"];
 export type ProposedColumn = Schemas["ProposedColumn"];
 export type QueryCheck = Schemas["QueryCheck"];
 export type QueryInfo = Schemas["QueryInfo"];
+export type ReplicaInfo = Schemas["ReplicaInfo"];
 export type RuleChoices = Schemas["RuleChoices"];
 export type RuleDraft = Schemas["RuleDraft"];
 export type RuleInfo = Schemas["RuleInfo"];
@@ -70,6 +72,9 @@ export type SilenceList = Schemas["SilenceList"];
 export type Status = Schemas["Status"];
 export type StreamInfo = Schemas["StreamInfo"];
 export type SubjectSummary = Schemas["SubjectSummary"];
+export type TableInfo = Schemas["TableInfo"];
+export type TermInfo = Schemas["TermInfo"];
+export type TermList = Schemas["TermList"];
 export type TestResult = Schemas["TestResult"];
 export type ThresholdInfo = Schemas["ThresholdInfo"];
 export type TreeFrame = Schemas["TreeFrame"];
@@ -81,6 +86,7 @@ export type ViewRow = Schemas["ViewRow"];
 export type WatchInfo = Schemas["WatchInfo"];
 export type WatchList = Schemas["WatchList"];
 export type WorkerStatus = Schemas["WorkerStatus"];
+export type Written = Schemas["Written"];
 
 // The server sends every setting, also those left at their defaults.
 export type Panel = Required<Schemas["Panel"]>;
@@ -101,6 +107,8 @@ export interface Topics {
   rules: { params: Record<string, never>; frame: RuleList };
   metric_schemas: { params: Record<string, never>; frame: SchemaList };
   metrics: { params: ViewParams; frame: View };
+  tables: { params: Record<string, never>; frame: Schemas["TableList"] };
+  grid: { params: Schemas["GridParams"]; frame: GridFrame };
   dashboard: { params: { name: string }; frame: Dashboard };
   alerts: { params: Schemas["AlertParams"]; frame: AlertList };
 }

@@ -5,6 +5,7 @@ import {
   IconGauge,
   IconLayoutDashboard,
   IconRipple,
+  IconTable,
 } from "../components/icons";
 import type { Page } from "../shell/page";
 import { AlertBadge } from "./alerts/AlertBadge";
@@ -16,6 +17,8 @@ import { METRICS_SHORTCUTS } from "./metrics/shortcuts";
 import { OverviewPage } from "./overview/OverviewPage";
 import { StreamsPage } from "./streams/StreamsPage";
 import { STREAMS_SHORTCUTS } from "./streams/shortcuts";
+import { TABLES_SHORTCUTS } from "./tables/shortcuts";
+import { TablesPage } from "./tables/TablesPage";
 import { TRAFFIC_SHORTCUTS } from "./traffic/shortcuts";
 import { TrafficPage } from "./traffic/TrafficPage";
 
@@ -30,6 +33,7 @@ export const pages: Page[] = [
     shortcuts: TRAFFIC_SHORTCUTS,
   },
   { path: "streams", title: "Streams", icon: IconRipple, view: StreamsPage, shortcuts: STREAMS_SHORTCUTS },
+  { path: "tables", title: "Tables", icon: IconTable, view: TablesPage, shortcuts: TABLES_SHORTCUTS },
   { path: "metrics", title: "Metrics", icon: IconChartLine, view: MetricsPage, shortcuts: METRICS_SHORTCUTS },
   {
     path: "alerts",

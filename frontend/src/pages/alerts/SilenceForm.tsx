@@ -1,11 +1,11 @@
 import { Button, Group, NativeSelect, Radio, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { call } from "../../api/exact";
 import { announce } from "../../lib/notices";
 import { parseTime, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
 import { Pairs, Refusal } from "./parts";
-import { call } from "./requests";
 
 const LENGTHS = [
   { value: "15m", label: "For 15 minutes" },

@@ -1,5 +1,6 @@
 import { Button, Loader } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
+import { call } from "../../api/exact";
 import { useMayOperate } from "../../api/queries";
 import type { SilenceInfo, SilenceList } from "../../api/types";
 import { Empty } from "../../components/Empty";
@@ -8,7 +9,6 @@ import { type Column, StatusTable } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
 import { announceFailure } from "../../lib/notices";
 import { Pairs } from "./parts";
-import { call } from "./requests";
 import { viewUrl } from "./view";
 
 const REFRESH_MS = 5000;

@@ -2,14 +2,19 @@
 
 import { createContext, type ReactNode, useContext } from "react";
 import { useTopic } from "../../api/live";
-import type { BusStatus, SchemaInfo } from "../../api/types";
+import type { BusStatus, SchemaInfo, TableInfo } from "../../api/types";
 
-const Sources = createContext<{ buses: BusStatus[]; schemas: SchemaInfo[] }>({ buses: [], schemas: [] });
+const Sources = createContext<{ buses: BusStatus[]; schemas: SchemaInfo[]; tables: TableInfo[] }>({
+  buses: [],
+  schemas: [],
+  tables: [],
+});
 
 export function SourcesProvider({ children }: { children: ReactNode }) {
   const buses = useTopic("buses", {}).frame?.items ?? [];
   const schemas = useTopic("metric_schemas", {}).frame?.items ?? [];
-  return <Sources value={{ buses, schemas }}>{children}</Sources>;
+  const tables = useTopic("tables", {}).frame?.items ?? [];
+  return <Sources value={{ buses, schemas, tables }}>{children}</Sources>;
 }
 
 export function useSources() {

@@ -4,6 +4,7 @@ import type { StreamsView } from "./view";
 
 const SECTIONS = [
   ["stream", "Streams"],
+  ["table", "Tables"],
   ["query", "Queries"],
   ["adapter", "Adapters"],
 ] as const;
@@ -18,7 +19,11 @@ export function Catalogue({ flow, view }: { flow: Flow; view: StreamsView }) {
           <section key={kind}>
             <h3>{title}</h3>
             {nodes.map((node) => (
-              <NodeLink key={node.id} node={node} current={view[kind] === node.name} />
+              <NodeLink
+                key={node.id}
+                node={node}
+                current={view[kind === "table" ? "stream" : kind] === node.name}
+              />
             ))}
             {nodes.length === 0 && <span className="faint">{view.find ? "None found" : "None yet"}</span>}
           </section>

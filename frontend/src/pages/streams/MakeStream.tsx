@@ -6,9 +6,10 @@ import { busPath, postJson } from "../../api/http";
 import { mistakes } from "../../api/mistakes";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
-import { IconPlus, IconRipple } from "../../components/icons";
+import { IconPlus, IconRipple, IconTable } from "../../components/icons";
 import { navigate } from "../../lib/address";
 import { counted } from "../../lib/format";
+import { tablesUrl } from "../tables/view";
 import { written } from "./ccl";
 import { viewUrl } from "./view";
 import "./MakeStream.css";
@@ -28,6 +29,8 @@ const TYPES: ProposedColumn["type"][] = [
 interface Source {
   bus: string;
   subject: string;
+  /** Whether the stream is the first step to a table. */
+  forTable?: boolean;
 }
 
 interface Draft extends Required<ProposedColumn> {
@@ -85,7 +88,13 @@ function ColumnLine({ draft, onChange }: { draft: Draft; onChange(change: Partia
   );
 }
 
-function Form({ bus, proposal, onCancel, ...props }: Source & { proposal: Proposal; onCancel(): void }) {
+function Form({
+  bus,
+  forTable,
+  proposal,
+  onCancel,
+  ...props
+}: Source & { proposal: Proposal; onCancel(): void }) {
   const [stream, setStream] = useState(proposal.stream);
   const [subject, setSubject] = useState(props.subject);
   const [drafts, setDrafts] = useState(() => proposal.columns.map(draftOf));
@@ -102,7 +111,7 @@ function Form({ bus, proposal, onCancel, ...props }: Source & { proposal: Propos
         columns: included.map(columnOf),
         time_column: time?.name.trim() ?? "",
       }),
-    onSuccess: ({ name }) => navigate(viewUrl({ stream: name })),
+    onSuccess: ({ name }) => navigate(forTable ? tablesUrl({ from: name }) : viewUrl({ stream: name })),
   });
   const wrong = mistakes(make.error, ["stream", "subject", "time_column"]);
 
@@ -187,7 +196,7 @@ function Form({ bus, proposal, onCancel, ...props }: Source & { proposal: Propos
   );
 }
 
-function Proposed({ bus, subject, onCancel }: Source & { onCancel(): void }) {
+function Proposed({ bus, subject, ...props }: Source & { onCancel(): void }) {
   const { data, error } = useQuery({
     ...apiQuery<Proposal>(busPath(bus, "/proposal"), { subject }),
     gcTime: 0,
@@ -195,24 +204,21 @@ function Proposed({ bus, subject, onCancel }: Source & { onCancel(): void }) {
   });
   if (error) return <p className="bad">{error.message}</p>;
   if (!data) return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
-  return <Form bus={bus} subject={subject} proposal={data} onCancel={onCancel} />;
+  return <Form bus={bus} subject={subject} proposal={data} {...props} />;
 }
 
 /** Traffic's way to a stream: it proposes the columns, and creates the stream and its input adapter together. */
 export function MakeStream(source: Source) {
   const [opened, { open, close }] = useDisclosure();
   if (useMe()?.role !== "admin") return null;
+  const [Glyph, label] = source.forTable ? [IconTable, "Make a table"] : [IconRipple, "Make a stream"];
+  const title = source.forTable ? "Make a table: first its stream" : label;
   return (
     <>
-      <Button
-        size="compact-xs"
-        variant="light"
-        leftSection={<IconRipple size={15} stroke={1.7} />}
-        onClick={open}
-      >
-        Make a stream
+      <Button size="compact-xs" variant="light" leftSection={<Glyph size={15} stroke={1.7} />} onClick={open}>
+        {label}
       </Button>
-      <Modal opened={opened} onClose={close} title="Make a stream" size={860} closeOnClickOutside={false}>
+      <Modal opened={opened} onClose={close} title={title} size={860} closeOnClickOutside={false}>
         <Proposed {...source} onCancel={close} />
       </Modal>
     </>

@@ -94,9 +94,10 @@ export function StreamsPage() {
   const view = useView();
   const { frame: dataflow, problem } = useTopic("dataflow", {});
   const { frame: buses } = useTopic("buses", {});
+  const { frame: tables } = useTopic("tables", {});
   if (problem) return <Empty title="The streams cannot be listed">{problem.detail}</Empty>;
   if (!dataflow) return <Loader size="sm" m="auto" aria-label="Loading" />;
-  const flow = flowOf(dataflow, buses?.items ?? []);
+  const flow = flowOf(dataflow, buses?.items ?? [], tables?.items);
   const diagram = !(view.editor || view.stream || view.adapter || view.query);
   return (
     <>

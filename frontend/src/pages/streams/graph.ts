@@ -1,19 +1,27 @@
 /** What feeds what. */
 
 import type { Icon } from "@tabler/icons-react";
-import type { BusStatus, ComponentStatus, Dataflow } from "../../api/types";
-import { IconArrowsExchange, IconCode, IconPlugConnected, IconRipple } from "../../components/icons";
+import type { BusStatus, ComponentStatus, Dataflow, TableInfo } from "../../api/types";
+import {
+  IconArrowsExchange,
+  IconCode,
+  IconPlugConnected,
+  IconRipple,
+  IconTable,
+} from "../../components/icons";
 import type { State } from "../../components/StateLabel";
 import { siteUrl } from "../../lib/site";
+import { tablesUrl } from "../tables/view";
 import { viewUrl } from "./view";
 
-export type Kind = "bus" | "adapter" | "stream" | "query";
+export type Kind = "bus" | "adapter" | "stream" | "query" | "table";
 
 export const ICONS: Record<Kind, Icon> = {
   bus: IconArrowsExchange,
   adapter: IconPlugConnected,
   stream: IconRipple,
   query: IconCode,
+  table: IconTable,
 };
 
 export interface FlowNode {
@@ -22,7 +30,7 @@ export interface FlowNode {
   name: string;
   href: string;
   rate: number;
-  /** A stream has none. */
+  /** A stream or a table has none. */
   state?: State;
   error?: string | null;
 }
@@ -44,12 +52,26 @@ function component(kind: "adapter" | "query", name: string, status: ComponentSta
 }
 
 /** A bus that is both read and written is two nodes, one at each end, so that everything flows one way. */
-export function flowOf({ streams, adapters, queries }: Dataflow, buses: readonly BusStatus[]): Flow {
+export function flowOf(
+  { streams, adapters, queries }: Dataflow,
+  buses: readonly BusStatus[],
+  tables: readonly TableInfo[] = [],
+): Flow {
   const nodes = new Map<string, FlowNode>();
   const edges: Edge[] = [];
   const add = (node: FlowNode) => nodes.set(node.id, node);
-  for (const { name, rate } of streams) {
-    add({ id: nodeId("stream", name), kind: "stream", name, href: viewUrl({ stream: name }), rate });
+  for (const { name, rate, table } of streams) {
+    // Queries and adapters name a table as they name a stream, so its id is a stream's.
+    const id = nodeId("stream", name);
+    if (name === table) add({ id, kind: "table", name, href: tablesUrl({ table }), rate });
+    else add({ id, kind: "stream", name, href: viewUrl({ stream: name }), rate });
+  }
+  for (const { name, source, delta_stream, rate } of tables) {
+    const node = nodes.get(nodeId("stream", name));
+    if (!node) continue;
+    node.rate = rate;
+    if (source) edges.push([nodeId("stream", source), node.id]);
+    edges.push([node.id, nodeId("stream", delta_stream)]);
   }
   for (const { name, direction, bus, stream, status } of adapters) {
     const id = nodeId("adapter", name);

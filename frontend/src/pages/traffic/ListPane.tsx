@@ -142,6 +142,7 @@ export function ListPane({ bus, view, feed }: ListProps) {
         <Group gap={4} ml="auto">
           {view.subject && <ChartSubject bus={bus.name} subject={view.subject} />}
           {view.subject && <MakeStream bus={bus.name} subject={view.subject} />}
+          {view.subject && <MakeStream bus={bus.name} subject={view.subject} forTable />}
           <AddColumn view={view} />
           <ExportButton view={view} />
         </Group>

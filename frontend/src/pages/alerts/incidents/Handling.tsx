@@ -1,10 +1,10 @@
 import { Button, Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { call } from "../../../api/exact";
 import type { AlertDetail } from "../../../api/types";
 import { DialogButton } from "../DialogButton";
 import { Refusal } from "../parts";
-import { call } from "../requests";
 import { SilenceForm } from "../SilenceForm";
 
 interface NoteProps {

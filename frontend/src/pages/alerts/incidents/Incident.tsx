@@ -1,4 +1,5 @@
 import { Loader } from "@mantine/core";
+import { useExactTopic } from "../../../api/exact";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
 import type { AlertDetail, MeasurementInfo } from "../../../api/types";
@@ -11,7 +12,6 @@ import { siteUrl } from "../../../lib/site";
 import { AlertChart } from "../AlertChart";
 import { measurementsIn } from "../hierarchies";
 import { Marks, Pairs, SEVERITY_TONES, SeverityLabel } from "../parts";
-import { useExactTopic } from "../requests";
 import { changeView, viewUrl } from "../view";
 import { Deliveries } from "./Deliveries";
 import { Handling } from "./Handling";

@@ -1,6 +1,7 @@
 import { Button, Loader, Pill, TextInput } from "@mantine/core";
 import { useDebouncedValue, useHotkeys } from "@mantine/hooks";
 import { useRef } from "react";
+import { useExactTopic } from "../../../api/exact";
 import { useTopic } from "../../../api/live";
 import type { AlertInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
@@ -10,7 +11,6 @@ import { SidePane } from "../../../components/SidePane";
 import { Time } from "../../../components/Time";
 import { counted, formatAge, formatCount } from "../../../lib/format";
 import { Marks, Pairs, SeverityLabel } from "../parts";
-import { useExactTopic } from "../requests";
 import { type AlertsView, changeView, SEVERITIES, viewUrl } from "../view";
 import { Incident } from "./Incident";
 

@@ -1,10 +1,10 @@
 import { Button, Group, NativeSelect, NumberInput, PasswordInput, Textarea, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
+import { call } from "../../../api/exact";
 import { apiQuery, useMayOperate, useMe } from "../../../api/queries";
 import type { ActionInfo, ActionList, ActionParameterInfo, TestResult } from "../../../api/types";
 import { IconButton } from "../../../components/IconButton";
 import { IconPlus, IconSend, IconX } from "../../../components/icons";
-import { call } from "../requests";
 import { type ActionForm, actionBody, actionForm, type FieldsProps } from "./form";
 
 const MOST_ACTIONS = 20;

@@ -6,8 +6,8 @@ import { apiQuery } from "../../../api/queries";
 import type { RuleChoices, RuleInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
-import { rulePath } from "../requests";
 import { type AlertsView, viewUrl } from "../view";
+import { rulePath } from "./form";
 import { RuleEditor } from "./RuleEditor";
 import { startingDraft } from "./start";
 

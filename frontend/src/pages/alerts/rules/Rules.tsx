@@ -1,5 +1,6 @@
 import { Button, Group, Loader, Stack, Switch } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
+import { call } from "../../../api/exact";
 import { remove } from "../../../api/http";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
@@ -12,9 +13,9 @@ import { counted, formatCount } from "../../../lib/format";
 import { announceFailure } from "../../../lib/notices";
 import { DialogButton } from "../DialogButton";
 import { Refusal, SeverityLabel } from "../parts";
-import { call, rulePath } from "../requests";
 import { SilenceForm } from "../SilenceForm";
 import { viewUrl } from "../view";
+import { rulePath } from "./form";
 
 const ROW_BUTTON = { size: "compact-xs", variant: "subtle", color: "gray" };
 

@@ -100,3 +100,7 @@ export function ruleBody(form: RuleForm) {
 export function previewBody(form: RuleForm) {
   return ruleBody({ ...form, name: "draft", description: "", owner: "", severity: "warning", actions: [] });
 }
+
+export function rulePath(name: string): string {
+  return `/rules/${encodeURIComponent(name)}`;
+}

@@ -1,9 +1,9 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { call } from "../../../api/exact";
 import type { RulePreview } from "../../../api/types";
 import { fixedRange, type TimeRange } from "../../../metrics/range";
-import { call } from "../requests";
 import { previewBody, type RuleForm } from "./form";
 
 const TYPING_MS = 400;

@@ -4,10 +4,11 @@ import { chart } from "./chart";
 import { feed } from "./feed";
 import type { PanelKind } from "./kind";
 import { number } from "./number";
+import { table } from "./table";
 import { top } from "./top";
 
 /** In the menu's order. */
-export const KINDS: Record<Panel["kind"], PanelKind> = { chart, number, top, alerts, feed };
+export const KINDS: Record<Panel["kind"], PanelKind> = { chart, number, top, alerts, feed, table };
 
 export function titleOf(panel: Panel): string {
   return panel.title || KINDS[panel.kind].describe(panel);
@@ -32,5 +33,8 @@ export function newPanel(kind: Panel["kind"]): Panel {
     bus: "",
     subject: "",
     where: "",
+    table: "",
+    sort: "",
+    descending: false,
   };
 }

@@ -8,6 +8,8 @@ import { Time } from "../../../components/Time";
 import { formatCount, formatLag, formatRate } from "../../../lib/format";
 import { MakeMetrics } from "../../metrics/make/MakeMetrics";
 import { StreamMetrics } from "../../metrics/StreamMetrics";
+import { MakeTable } from "../../tables/MakeTable";
+import { tablesUrl } from "../../tables/view";
 import { backticked } from "../ccl";
 import { everyRow } from "../editor/starters";
 import { type Flow, neighbours, nodeId } from "../graph";
@@ -23,6 +25,11 @@ const HISTORY_ROWS = 300;
 function timeRule({ time, time_column }: StreamInfo): string {
   if (time === "column") return `The column ${time_column}`;
   return time === "server" ? "When the server takes it in" : "Given by what feeds it";
+}
+
+function tagOf({ name, table, keep }: StreamInfo): string {
+  if (table) return name === table ? "table" : "delta stream";
+  return keep ? "window" : "stream";
 }
 
 function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
@@ -51,7 +58,7 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
         nodes={neighbours(flow, id, "before")}
         none="Only rows that are typed or posted"
       />
-      <Related title="Read by" nodes={neighbours(flow, id, "after")} none="No query or adapter" />
+      <Related title="Read by" nodes={neighbours(flow, id, "after")} none="No query, adapter or table" />
       <StreamMetrics stream={stream.name} />
       <section aria-label="Columns">
         <h3>Columns</h3>
@@ -75,7 +82,7 @@ interface Props {
 }
 
 export function StreamDetails({ stream, flow, view }: Props) {
-  const mayType = useMayOperate();
+  const mayType = useMayOperate() && !stream.table;
   const live = useLiveQuery(
     { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside, history: HISTORY_ROWS },
     stream.columns,
@@ -89,16 +96,18 @@ export function StreamDetails({ stream, flow, view }: Props) {
   );
   return (
     <div className="pane main-pane">
-      <Heading
-        kind="stream"
-        name={stream.name}
-        tag={stream.keep ? "window" : "stream"}
-        adminUrl={stream.admin_url}
-      >
+      <Heading kind="stream" name={stream.name} tag={tagOf(stream)} adminUrl={stream.admin_url}>
         <Button component={Link} href={viewUrl({ editor: true, ccl: everyRow(stream), run: true })}>
           Query this
         </Button>
         <MakeMetrics stream={stream.name} />
+        {stream.table ? (
+          <Button component={Link} variant="default" href={tablesUrl({ table: stream.table })}>
+            Open the table
+          </Button>
+        ) : (
+          <MakeTable stream={stream.name} />
+        )}
         {mayType && (
           <Button
             variant={view.typing ? "light" : "default"}

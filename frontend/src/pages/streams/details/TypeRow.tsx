@@ -8,7 +8,7 @@ import { parseTime, TimeInputError, type Zone, zoneLabel } from "../../../lib/ti
 import { useZone } from "../../../lib/zone";
 
 /** A time is meant in the zone that the page shows. What cannot be read here is the server's to judge. */
-function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {
+export function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {
   if (text === "") return null;
   try {
     return type === "timestamp" ? parseTime(text, zone, "start") : text;

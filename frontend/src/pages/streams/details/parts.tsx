@@ -15,7 +15,7 @@ import { KindIcon, NodeLink } from "../NodeLink";
 import { viewUrl } from "../view";
 
 // What has just been created is listed only with the next frame.
-const LISTED_WITHIN_MS = 2500;
+export const LISTED_WITHIN_MS = 2500;
 
 interface HeadingProps {
   kind: Kind;

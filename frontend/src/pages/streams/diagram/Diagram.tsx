@@ -13,6 +13,7 @@ const LEGEND = [
   ["adapter", "adapter", "adapters"],
   ["stream", "stream", "streams"],
   ["query", "query", "queries"],
+  ["table", "table", "tables"],
 ] as const;
 
 function elementId(id: string): string {

@@ -1,11 +1,11 @@
-/** A key may hold 64-bit numbers, and a silence must name it with every digit. */
+/** Requests and topics that keep every digit of 64-bit numbers, as keys need. */
 
 import { useEffect, useState } from "react";
-import { request } from "../../api/http";
-import { socket } from "../../api/live";
-import type { Problem, Topics } from "../../api/types";
-import { parseExactly } from "../../lib/json";
-import { csrfToken } from "../../lib/site";
+import { parseExactly } from "../lib/json";
+import { csrfToken } from "../lib/site";
+import { request } from "./http";
+import { socket } from "./live";
+import type { Problem, Topics } from "./types";
 
 function keepDigits(_key: string, value: unknown): unknown {
   // A browser that gives parseExactly its bigints has rawJSON too.
@@ -23,11 +23,7 @@ export async function call<T>(method: string, path: string, body?: object, signa
   return parseExactly(await response.text());
 }
 
-export function rulePath(name: string): string {
-  return `/rules/${encodeURIComponent(name)}`;
-}
-
-export function useExactTopic<T extends "alerts" | "alert">(topic: T, params: Topics[T]["params"]) {
+export function useExactTopic<T extends keyof Topics>(topic: T, params: Topics[T]["params"]) {
   const [latest, setLatest] = useState<{ frame?: Topics[T]["frame"]; problem?: Problem }>({});
   const encoded = JSON.stringify(params);
   useEffect(

@@ -1,0 +1,102 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { getJson } from "../../api/http";
+import type { TableInfo, TermInfo, TermList } from "../../api/types";
+import { Link } from "../../components/Link";
+import { StateLabel, TONES } from "../../components/StateLabel";
+import { Time } from "../../components/Time";
+import { formatCount, formatRate } from "../../lib/format";
+import { Count, Fact } from "../streams/details/parts";
+import { viewUrl } from "../streams/view";
+import { Replicas } from "./Replicas";
+import { tablePath } from "./view";
+
+const BEGINNINGS: Record<TermInfo["began"], string> = {
+  "took over": "took over",
+  loaded: "loaded the snapshot",
+  started: "started",
+};
+// A leader may be reported a moment before its term is recorded.
+const REFRESH_MS = 5000;
+
+function Leadership({ table }: { table: TableInfo }) {
+  const path = tablePath(table.name, "/leaders");
+  const leaders = table.replicas.filter(({ role }) => role === "leader").map(({ worker }) => worker);
+  const { data, error } = useQuery({
+    queryKey: [path, leaders],
+    queryFn: ({ signal }) => getJson<TermList>(path, {}, signal),
+    placeholderData: keepPreviousData,
+    refetchInterval: REFRESH_MS,
+  });
+  return (
+    <section aria-label="History of leadership">
+      <h3>History of leadership</h3>
+      {error && <span className="bad">{error.message}</span>}
+      <ol className="table-list">
+        {data?.items.map(({ partition, epoch, time, worker, began, position }) => (
+          <li key={`${partition} ${epoch} ${time}`} className="table-term">
+            <Time iso={time} />
+            <span>
+              {worker}
+              <small className="dim">
+                {table.partitions > 1 && `Partition ${partition}: `}
+                {BEGINNINGS[began]} at position {formatCount(position)}, epoch {epoch}
+              </small>
+            </span>
+          </li>
+        ))}
+      </ol>
+      {data?.items.length === 0 && <span className="faint">No leader yet</span>}
+    </section>
+  );
+}
+
+function BusLinks({ links }: Pick<TableInfo, "links">) {
+  return (
+    <section aria-label="Over a bus">
+      <h3>Over a bus</h3>
+      <dl className="facts">
+        {links.map(({ kind, name, state, worker, last_error }) => (
+          <Fact key={`${kind} ${name}`} title={kind}>
+            <StateLabel state={state} /> {worker && <span className="dim">on {worker}</span>}
+            {last_error && <div className={TONES[state] === "good" ? "dim" : "bad"}>{last_error}</div>}
+          </Fact>
+        ))}
+      </dl>
+    </section>
+  );
+}
+
+export function About({ table }: { table: TableInfo }) {
+  const { description, source, delete_when, delta_stream, preferred_leader } = table;
+  return (
+    <div className="sections">
+      {description && <span>{description}</span>}
+      <dl className="facts">
+        <Fact title="Key">
+          <span className="mono">{table.key.join(", ")}</span>
+        </Fact>
+        {source && (
+          <Fact title="Fed by">
+            <Link href={viewUrl({ stream: source })}>{source}</Link>
+          </Fact>
+        )}
+        {delete_when && (
+          <Fact title="Deletes when">
+            <span className="mono">{delete_when}</span>
+          </Fact>
+        )}
+        <Fact title="Delta stream">
+          <Link href={viewUrl({ stream: delta_stream })}>{delta_stream}</Link>
+        </Fact>
+        <Fact title="Rate">{formatRate(table.rate)} a second</Fact>
+        <Fact title="Dropped">
+          <Count of={table.dropped} />
+        </Fact>
+        {preferred_leader && <Fact title="Preferred leader">{preferred_leader}</Fact>}
+      </dl>
+      <Replicas table={table} />
+      {table.links.length > 0 && <BusLinks links={table.links} />}
+      <Leadership table={table} />
+    </div>
+  );
+}

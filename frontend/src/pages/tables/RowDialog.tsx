@@ -1,0 +1,131 @@
+import { Loader, Modal, Stack, Textarea, TextInput } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { type FormEvent, useState } from "react";
+import { postJson, request } from "../../api/http";
+import { mistakes } from "../../api/mistakes";
+import type { ColumnInfo, TableInfo } from "../../api/types";
+import { parseExactly } from "../../lib/json";
+import { announce } from "../../lib/notices";
+import { formatTime, type Zone, zoneLabel } from "../../lib/time";
+import { useZone } from "../../lib/zone";
+import { cellOf } from "../streams/details/TypeRow";
+import { FormEnd } from "./FormEnd";
+import { tablePath } from "./view";
+
+type Texts = Map<string, string>;
+
+interface Props {
+  table: TableInfo;
+  onClose(): void;
+}
+
+function hint({ type }: ColumnInfo, zone: Zone): string {
+  const forms: Record<string, string> = { timestamp: zoneLabel(zone), interval: "µs", blob: "base64" };
+  return forms[type] ? `${type}, ${forms[type]}` : type;
+}
+
+/** The grid's cells may be cut, so the row is read whole. */
+async function readRow(table: string, key: string): Promise<Texts> {
+  const response = await request(tablePath(table, "/rows"), { key });
+  const [row] = parseExactly<{ items: object[] }>(await response.text()).items;
+  if (!row) throw new Error("This row has been deleted.");
+  return new Map(Object.entries(row).map(([name, value]) => [name, String(value ?? "")]));
+}
+
+function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
+  const zone = useZone();
+  const [typed, setTyped] = useState<Texts>(new Map());
+  const isFixed = ({ name }: ColumnInfo) => stored !== undefined && table.key.includes(name);
+  const first = table.columns.find((each) => !isFixed(each));
+  const write = useMutation({
+    mutationFn() {
+      const cells = table.columns.map((column) => {
+        const text = typed.get(column.name);
+        return [
+          column.name,
+          text === undefined ? stored?.get(column.name) || null : cellOf(column, text, zone),
+        ];
+      });
+      return postJson(tablePath(table.name, "/typed"), { cells: Object.fromEntries(cells) });
+    },
+    onSuccess() {
+      announce("The row was written");
+      onClose();
+    },
+  });
+  const wrong = mistakes(
+    write.error,
+    table.columns.map(({ name }) => name),
+  );
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    write.mutate();
+  }
+
+  return (
+    <form onSubmit={submit} onChange={() => write.reset()}>
+      <Stack gap="xs">
+        {table.columns.map((column) => {
+          const { name, type } = column;
+          const before = stored?.get(name) ?? "";
+          const Box = before.includes("\n") ? Textarea : TextInput;
+          return (
+            <Box
+              key={name}
+              size="xs"
+              autoFocus={column === first}
+              data-autofocus={column === first || undefined}
+              label={
+                <>
+                  {name} <span className="faint">{hint(column, zone)}</span>
+                </>
+              }
+              classNames={{ input: "mono" }}
+              required={table.key.includes(name)}
+              disabled={isFixed(column)}
+              value={typed.get(name) ?? (before && type === "timestamp" ? formatTime(before, zone) : before)}
+              error={wrong.get(name)}
+              onChange={({ currentTarget }) => setTyped(new Map(typed).set(name, currentTarget.value))}
+            />
+          );
+        })}
+        <span className="dim">
+          An empty box is NULL.{" "}
+          {stored
+            ? "The whole row is written, over any change since."
+            : "It replaces a row with the same key."}
+        </span>
+        <FormEnd mistake={wrong.get("")} loading={write.isPending} onClose={onClose}>
+          Write the row
+        </FormEnd>
+      </Stack>
+    </form>
+  );
+}
+
+function Stored({ id, ...props }: Props & { id: string }) {
+  const { data, error } = useQuery({
+    queryKey: ["table row", props.table.name, id],
+    queryFn: () => readRow(props.table.name, id),
+    gcTime: 0,
+    refetchOnReconnect: false,
+  });
+  if (error) return <p className="bad">{error.message}</p>;
+  if (!data) return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  return <Form {...props} stored={data} />;
+}
+
+/** Edits the row whose key is `id`, or else adds one. */
+export function RowDialog({ id, ...props }: Props & { id?: string }) {
+  return (
+    <Modal
+      opened
+      onClose={props.onClose}
+      title={id ? "Edit the row" : "Add a row"}
+      closeOnClickOutside={false}
+    >
+      {id ? <Stored {...props} id={id} /> : <Form {...props} />}
+    </Modal>
+  );
+}
