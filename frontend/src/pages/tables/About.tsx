@@ -33,13 +33,13 @@ function Leadership({ table }: { table: TableInfo }) {
       {error && <span className="bad">{error.message}</span>}
       <ol className="table-list">
         {data?.items.map(({ partition, epoch, time, worker, began, position }) => (
-          <li key={`${partition} ${epoch} ${time}`} className="table-term">
+          <li key={`${partition} ${epoch} ${time}`} className="table-term" title={`Epoch ${epoch}`}>
             <Time iso={time} />
             <span>
               {worker}
               <small className="dim">
                 {table.partitions > 1 && `Partition ${partition}: `}
-                {BEGINNINGS[began]} at position {formatCount(position)}, epoch {epoch}
+                {BEGINNINGS[began]} at position {formatCount(position)}
               </small>
             </span>
           </li>

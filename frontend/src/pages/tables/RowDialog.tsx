@@ -83,7 +83,8 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
               }
               classNames={{ input: "mono" }}
               required={table.key.includes(name)}
-              disabled={isFixed(column)}
+              readOnly={isFixed(column)}
+              variant={isFixed(column) ? "filled" : "default"}
               value={typed.get(name) ?? (before && type === "timestamp" ? formatTime(before, zone) : before)}
               error={wrong.get(name)}
               onChange={({ currentTarget }) => setTyped(new Map(typed).set(name, currentTarget.value))}
