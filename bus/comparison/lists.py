@@ -47,7 +47,8 @@ def _pair(a: Compared | None, b: Compared | None) -> Pair:
     if a and b:
         return Pair(a.index, b.index, a.differences(b))
     texts = [
-        side and f"{side.message.subject} {preview(side.message.payload).text}".rstrip() for side in (a, b)
+        f"{side.message.subject} {preview(side.message.payload).text}".rstrip() if side else None
+        for side in (a, b)
     ]
     alone = Difference("", Kind.REMOVED if a else Kind.ADDED, texts[0], texts[1])
     return Pair(a.index if a else None, b.index if b else None, [alone])

@@ -195,5 +195,7 @@ def _listed(names: list[str]) -> str:
 
 def _difference(path: FieldPath, kind: Kind, a: Field | None, b: Field | None) -> Difference:
     texts = [None if field is None else field_text(field) for field in (a, b)]
-    types = [field and field.type.value + (f", id {field.id}" if field.id else "") for field in (a, b)]
+    types = [
+        field.type.value + (f", id {field.id}" if field.id else "") if field else None for field in (a, b)
+    ]
     return Difference(path_text(path), kind, texts[0], texts[1], types[0], types[1])

@@ -54,7 +54,7 @@ class PathPattern:
             reached = {place + 1 for place in places if place < len(path) and _fits(kind, text, path[place])}
             if kind == "index" and text in ("*", "0"):
                 # A name that occurs once has no index.
-                reached |= {place for place in places if place == len(path) or isinstance(path[place], str)}
+                reached |= {place for place in places if place < len(path) and isinstance(path[place], str)}
             if not (places := reached):
                 return False
         return True

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -177,7 +178,7 @@ def _report(pair: "Pair") -> str:
 def _line(difference: "Difference") -> str:
     a, b = difference.a, difference.b
     # Long values are shown from just before the place where they part.
-    shared = len(os.path.commonprefix([a or "", b or ""]))
+    shared = sum(1 for _ in takewhile(bool, map(str.__eq__, a or "", b or "")))
     start = shared - 20 if shared > _SHOWN_CHARACTERS - 20 else 0
     sides = []
     for text, kind in ((a, difference.a_type), (b, difference.b_type)):
