@@ -133,13 +133,15 @@ def _encoding(file: BinaryIO) -> str:
 
 
 def _lines(text: TextIO) -> Iterator[str]:
+    quotes = 0
     while line := text.readline(MAX_LINE_CHARACTERS + 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise too_large("the line is too long for a message within")
         if not line.isascii():
             line.encode()
         # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
-        yield line.strip("\ufeff\x1a")
+        yield line if quotes % 2 else line.lstrip("\ufeff\x1a")
+        quotes += line.count('"')
 
 
 def _columns(header: Header) -> dict[str, int]:

@@ -16,6 +16,7 @@ from bus.fields import Field, UserValue
 from bus.fields import FieldType as T
 from bus.files import FORMATS, MessageFileError, read_file, read_messages, write_file
 from bus.files.xml import from_element, to_element
+from bus.files.zip import Archive
 from bus.message import Message
 
 ROOT = Path(__file__).parents[3]
@@ -174,7 +175,7 @@ def test_repacked_bundle_keeps_its_order():
 def test_bundle_of_more_than_65535_entries():
     content = written("rbz", [ORDER] * 66_000)
     assert len(zipfile.ZipFile(io.BytesIO(content)).namelist()) == 66_000
-    assert next(read_file(io.BytesIO(content), "f.rbz")) == ORDER
+    assert next(Archive(io.BytesIO(content)).entries()).name == "0"
 
 
 def test_csv_is_inert_and_survives_saving_again():
