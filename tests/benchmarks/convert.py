@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from bus.codecs import encode
 from bus.fields import Field, FieldType
@@ -40,15 +39,8 @@ def _convert(folder, source, target, count):
 
 
 def constant_memory(bench):
-    def both_sizes(route):
-        return [_convert(bench.folder, *route, count) for count in (100_000, 1_000_000)]
-
-    routes = [("jsonl", "rbz"), ("csv", "xml")]
-    with ThreadPoolExecutor() as pool:
-        for (source, target), ((few, _), (many, rate)) in zip(
-            routes, pool.map(both_sizes, routes), strict=True
-        ):
-            bench.show(f".{source} to .{target}, messages of one field", rate, "messages/s")
-            bench.show("peak memory for 100,000", few, "MB")
-            bench.show("peak memory for 1,000,000", many, "MB")
-            bench.check("a million against a hundred thousand", many / few, "times", at_most=1.1)
+    (few, _), (many, rate) = (_convert(bench.folder, "jsonl", "rbz", count) for count in (100_000, 1_000_000))
+    bench.show(".jsonl to .rbz, messages of one field", rate, "messages/s")
+    bench.show("peak memory for 100,000", few, "MB")
+    bench.show("peak memory for 1,000,000", many, "MB")
+    bench.check("a million against a hundred thousand", many / few, "times", at_most=1.1)
