@@ -3,6 +3,7 @@ import { flowOf } from "../graph";
 import { layOut, NODE } from "./layout";
 
 vi.mock("../view", () => ({ viewUrl: () => "" }));
+vi.mock("../../tables/view", () => ({ tablesUrl: () => "" }));
 vi.mock("../../../lib/site", () => ({ siteUrl: () => "" }));
 
 test("sixty nodes on a bus that is both read and written flow rightwards and do not overlap", () => {
