@@ -57,7 +57,8 @@ async def import_rows(table: Table, body: bytes, params: ImportParams) -> Writte
         file, written = await asyncio.to_thread(_checked, table, body, params)
     except BusboardError as error:
         # The reader names the command line's options.
-        raise BusboardError(re.sub(r"--(\w+)-(\w+) ", r"\1_\2=", f"{error}. Nothing was written.")) from None
+        text = str(error).replace("name its unit with --time-unit", "write it as a date and time")
+        raise BusboardError(re.sub(r"--(\w+)-(\w+) ", r"\1_\2=", f"{text}. Nothing was written.")) from None
     rows, done = _rows(file, table), 0
     while some := await asyncio.to_thread(list, islice(rows, ROWS_AT_ONCE)):
         try:
