@@ -35,6 +35,7 @@ UNFOLD = {
                 "items": [
                     _page("Overview", "dashboard", "overview"),
                     _page("Traffic", "swap_horiz", "traffic"),
+                    _page("Workbench", "handyman", "workbench"),
                     _page("Streams", "account_tree", "streams"),
                     _page("Tables", "table", "tables"),
                     _page("Metrics", "monitoring", "metrics"),
@@ -54,6 +55,8 @@ UNFOLD = {
                     _link("Tables", "table", "admin:tables_table_changelist"),
                     _link("Metric schemas", "schema", "admin:metrics_schema_changelist"),
                     _link("Watched subjects", "visibility", "admin:metrics_watch_changelist"),
+                    _link("Message lists", "list", "admin:workbench_messagelist_changelist"),
+                    _link("Comparisons", "difference", "admin:workbench_comparisonrules_changelist"),
                 ],
             },
             {

@@ -21,6 +21,7 @@ from portal.sockets.topics import all_topics
 from portal.streams.api import router as streams_router
 from portal.tables.api import router as tables_router
 from portal.traffic.api import router as traffic_router
+from portal.workbench.api import router as workbench_router
 
 api = NinjaAPI(
     title="Busboard API",
@@ -34,6 +35,7 @@ for router in (
     runtime_router,
     configuration_router,
     traffic_router,
+    workbench_router,
     streams_router,
     tables_router,
     metrics_router,

@@ -11,6 +11,7 @@ from portal.runtime.health import healthz
 urlpatterns = [
     path("", pages.application, name="overview"),
     path("traffic", pages.application, name="traffic"),
+    path("workbench", pages.application, name="workbench"),
     path("streams", pages.application, name="streams"),
     path("tables", pages.application, name="tables"),
     path("metrics", pages.application, name="metrics"),

@@ -76,6 +76,16 @@ rules:
     no_data: alert
     hold: 30s
 
+lists:
+  - name: demo-orders
+    messages: |
+      {"subject": "demo.orders.new", "fields": {"id": 900001, "symbol": "ACME", "side": "buy", "qty": 500, "price": 101.25, "status": "new", "account": {"book": "EQ-1"}}}
+      {"subject": "demo.orders.filled", "fields": {"id": 900001, "symbol": "ACME", "side": "buy", "qty": 500, "price": 101.20, "status": "filled", "account": {"book": "EQ-1"}}}
+      {"subject": "demo.calls.pricing", "fields": {"id": 900002, "service": "pricing", "duration_us": 900000, "ok": false}}
+
+comparisons:
+  - {name: demo-same-order, ignore: [status], tolerances: [{path: price, absolute: 0.1}], compare_subjects: false}
+
 dashboards:
   - name: demo
     title: Simulated trading floor

@@ -12,11 +12,13 @@ from daphne import http_protocol
 from daphne.server import Server
 from django.conf import settings
 
-from bus.limits import KIB, MIB, size_text
+from bus.limits import KIB, MAX_FILE_BYTES, MIB, size_text
 from portal.schemas import Problem
 
 # These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
 _BULK_PATHS = ("api/v1/buses/", "api/v1/streams/", "api/v1/tables/", "api/v1/metrics/schemas/")
+# A whole list as Base64, or a file of messages.
+_LIST_PATHS = ("api/v1/lists/", "api/v1/editor/")
 _FORM_BYTES = 8 * MIB
 _CHUNK_BYTES = 256 * KIB
 # A client that is still sending would miss the answer if the connection were closed at once.
@@ -33,6 +35,7 @@ class _LimitedRequest(http_protocol.WebRequest):
         self._parsePOSTFormSubmission = False
         path = unquote(self.channel._path).removeprefix(settings.ROOT_PATH).removeprefix("/")
         self._limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if path.startswith(_BULK_PATHS) else _FORM_BYTES
+        self._limit = MAX_FILE_BYTES if path.startswith(_LIST_PATHS) else self._limit
         self._room = self._limit
         super().gotLength(length)
         if length and length > self._limit:

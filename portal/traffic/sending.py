@@ -10,10 +10,10 @@ from portal.accounts.audit import audit
 from portal.accounts.roles import ForbiddenError, Principal, Role
 from portal.runtime.connections import in_thread
 from portal.traffic.access import find_bus
+from portal.traffic.models import Bus
 
 
-async def send(principal: Principal, bus_name: str, messages: Callable[[], Iterable[Message]]) -> int:
-    """`messages` is called twice, so that a mistake anywhere stops the first message too."""
+async def writable_bus(principal: Principal, bus_name: str) -> Bus:
     principal.require(Role.OPERATOR)
     bus = await in_thread(find_bus, bus_name)
     if not (bus.writable and bus.enabled):
@@ -21,6 +21,12 @@ async def send(principal: Principal, bus_name: str, messages: Callable[[], Itera
         raise ForbiddenError(
             f"bus {bus.name!r} is {state}; an admin can change that, in YAML with `{fix}: true`"
         )
+    return bus
+
+
+async def send(principal: Principal, bus_name: str, messages: Callable[[], Iterable[Message]]) -> int:
+    """`messages` is called twice, so that a mistake anywhere stops the first message too."""
+    bus = await writable_bus(principal, bus_name)
 
     async def record(action: str, detail: str) -> None:
         await in_thread(audit, principal, action, f"bus {bus.name}", detail)

@@ -12,7 +12,7 @@ import {
 } from "react";
 import "./RowList.css";
 
-const ROW_HEIGHT = 24;
+export const ROW_HEIGHT = 24;
 
 /** To be spread on each row's element. */
 export interface RowSlot {

@@ -6,6 +6,7 @@ import {
   IconLayoutDashboard,
   IconRipple,
   IconTable,
+  IconTool,
 } from "../components/icons";
 import type { Page } from "../shell/page";
 import { AlertBadge } from "./alerts/AlertBadge";
@@ -21,6 +22,7 @@ import { TABLES_SHORTCUTS } from "./tables/shortcuts";
 import { TablesPage } from "./tables/TablesPage";
 import { TRAFFIC_SHORTCUTS } from "./traffic/shortcuts";
 import { TrafficPage } from "./traffic/TrafficPage";
+import { WORKBENCH_SHORTCUTS, WorkbenchPage } from "./workbench/WorkbenchPage";
 
 /** In the side bar's order. The server must serve the application at each path. */
 export const pages: Page[] = [
@@ -31,6 +33,13 @@ export const pages: Page[] = [
     icon: IconArrowsExchange,
     view: TrafficPage,
     shortcuts: TRAFFIC_SHORTCUTS,
+  },
+  {
+    path: "workbench",
+    title: "Workbench",
+    icon: IconTool,
+    view: WorkbenchPage,
+    shortcuts: WORKBENCH_SHORTCUTS,
   },
   { path: "streams", title: "Streams", icon: IconRipple, view: StreamsPage, shortcuts: STREAMS_SHORTCUTS },
   { path: "tables", title: "Tables", icon: IconTable, view: TablesPage, shortcuts: TABLES_SHORTCUTS },

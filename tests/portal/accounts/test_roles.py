@@ -28,6 +28,8 @@ def needed_role(method, path):
         return "admin"
     if path in ("/query/check", "/rule-preview", "/tables/local/replication"):  # it changes nothing
         return "viewer"
+    if path in ("/editor/view", "/editor/find", "/editor/compare", "/editor/export"):
+        return "viewer"
     return "admin" if path in ("/configuration", "/audit") else "viewer" if method == "GET" else "operator"
 
 
@@ -62,6 +64,7 @@ def test_pages_need_a_login_and_the_admin_its_role(installation):
     pages = [
         "/",
         "/traffic",
+        "/workbench",
         "/streams",
         "/metrics",
         "/tables",

@@ -4,10 +4,12 @@ import { useMutation } from "@tanstack/react-query";
 import { apiUrl, getText, messagePath, post } from "../../../api/http";
 import { useMe } from "../../../api/queries";
 import { IconButton } from "../../../components/IconButton";
-import { IconCopy, IconDownload, IconSend } from "../../../components/icons";
+import { IconCopy, IconDownload, IconPencil, IconSend } from "../../../components/icons";
+import { navigate } from "../../../lib/address";
 import { copy } from "../../../lib/clipboard";
 import { counted } from "../../../lib/format";
 import { announce, announceFailure } from "../../../lib/notices";
+import { listUrl } from "../../workbench/lists/lists";
 import { sourceOf } from "../view";
 import type { DetailProps } from "./props";
 
@@ -80,6 +82,13 @@ export function Actions({ view, message, writable }: DetailProps & { writable: b
           <IconDownload size={16} stroke={1.7} />
         </ActionIcon>
       </Tooltip>
+      {(role === "operator" || role === "admin") && (
+        <IconButton
+          icon={IconPencil}
+          label="Edit and resend"
+          onClick={() => navigate(listUrl({ bus: view.bus, message: message.id, ...sourceOf(view) }))}
+        />
+      )}
       {writable && (role === "operator" || role === "admin") && <Resend view={view} message={message} />}
     </>
   );

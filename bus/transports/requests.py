@@ -1,0 +1,79 @@
+"""Requests and their replies, on any kind of bus."""
+
+import asyncio
+import itertools
+import secrets
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bus.message import Message
+from bus.subjects import Syntax
+from bus.times import now_us
+from bus.transports.base import RefusedError, Transport
+from bus.transports.redis.transport import RedisTransport
+from bus.transports.rendezvous.transport import RendezvousTransport
+
+
+class Answer(NamedTuple):
+    reply: Message
+    elapsed_us: int
+
+
+class Requester:
+    """Asks one request at a time, on a connected transport whose subscriptions it takes over."""
+
+    def __init__(self, transport: Transport, syntax: Syntax) -> None:
+        self._transport = transport
+        self._syntax = syntax
+        root = syntax.inbox_prefix or f"busboard-inbox{syntax.separator}"
+        self._inboxes = f"{root}{secrets.token_hex(8)}{syntax.separator}"
+        self._numbers = itertools.count(1)
+        self._pattern = ""
+
+    async def ask(self, message: Message, seconds: float) -> Answer | None:
+        """Waits on the message's reply subject, or on a new inbox if it has none. None if no reply comes."""
+        transport, subject = self._transport, message.reply
+        if subject is None and isinstance(transport, RendezvousTransport):
+            sent_us = now_us()
+            return _answer(await transport.request(message, seconds), sent_us)
+        if subject == message.subject:
+            raise RefusedError(f"a request on {subject!r} would be its own reply; change its reply subject")
+        if isinstance(transport, RedisTransport):
+            if subject is None:
+                raise RefusedError(
+                    "Redis cannot carry an inbox; give the channel of the reply as the reply subject"
+                )
+            message = replace(message, reply=None)
+        if subject is None:
+            # An inbox for each request, so that a late reply is not taken for the next one's.
+            subject = f"{self._inboxes}{next(self._numbers)}"
+            message, pattern = replace(message, reply=subject), self._inboxes + self._syntax.one
+        else:
+            pattern = self._syntax.exactly(subject)
+        transport.check(message)
+        await self._listen(pattern)
+        sent_us = now_us()
+        await transport.publish([message])
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return _answer(await self._next_on(subject), sent_us)
+        return None
+
+    async def _listen(self, pattern: str) -> None:
+        if pattern != self._pattern:
+            await self._transport.subscribe([pattern])
+            self._pattern = pattern
+        if reason := self._transport.denied.get(pattern):
+            raise RefusedError(f"the reply could not be heard: {reason}")
+
+    async def _next_on(self, subject: str) -> Message:
+        while True:
+            for message in (await self._transport.receive()).messages:
+                if message.subject == subject:
+                    return message
+
+
+def _answer(reply: Message | None, sent_us: int) -> Answer | None:
+    return None if reply is None else Answer(reply, max(0, reply.time_us - sent_us))

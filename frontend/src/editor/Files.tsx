@@ -1,0 +1,99 @@
+import { Button, FileButton, Menu, Modal, Stack } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useRef } from "react";
+import { IconButton } from "../components/IconButton";
+import { IconDownload, IconFolderOpen } from "../components/icons";
+import { counted } from "../lib/format";
+import { announceFailure } from "../lib/notices";
+import { exportFile, importFile } from "./drafts";
+import type { EditorModel } from "./model";
+
+const FORMATS = { jsonl: "Message lines", xml: "XML with typed fields", rbz: "rvsnoop", csv: "CSV" };
+
+export function OpenFile({ model }: { model: EditorModel }) {
+  const forgetFile = useRef<() => void>(null);
+  const opening = useMutation({
+    mutationFn: importFile,
+    onSuccess: () => forgetFile.current?.(),
+    onError(error, file) {
+      forgetFile.current?.();
+      announceFailure(`${file.name} was not opened`, error);
+    },
+  });
+  const { messages, index } = model.get();
+  function put(at: number, removed: number, added = opening.data ?? []): void {
+    model.splice(at, removed, added);
+    opening.reset();
+  }
+  const places: [string, number, number][] = [
+    ["Replace the list's messages", 0, messages.length],
+    ["Append", messages.length, 0],
+    ["Insert at the start", 0, 0],
+    ["Insert before the selection", index, 0],
+    ["Insert after the selection", index + 1, 0],
+  ];
+  return (
+    <>
+      <FileButton
+        resetRef={forgetFile}
+        inputProps={{ "aria-label": "Message file" }}
+        onChange={(file) =>
+          file &&
+          opening.mutate(file, { onSuccess: (added) => model.get().messages.length || put(0, 0, added) })
+        }
+      >
+        {(button) => (
+          <IconButton icon={IconFolderOpen} label="Open a file" loading={opening.isPending} {...button} />
+        )}
+      </FileButton>
+      {opening.data && messages.length > 0 && (
+        <Modal
+          opened
+          size="sm"
+          onClose={opening.reset}
+          title={`${opening.variables.name} has ${counted(opening.data.length, "message")}`}
+        >
+          <Stack gap={6}>
+            {places.map(([label, at, removed]) => (
+              <Button key={label} variant="default" onClick={() => put(at, removed)}>
+                {label}
+              </Button>
+            ))}
+          </Stack>
+        </Modal>
+      )}
+    </>
+  );
+}
+
+export function ExportMenu({ model, name }: { model: EditorModel; name: string }) {
+  const exporting = useMutation({
+    mutationFn: async (suffix: string) => exportFile(`${name}.${suffix}`, await model.settled()),
+    onError: (error) => announceFailure("The list was not exported", error),
+  });
+  return (
+    <>
+      <Menu position="bottom-end">
+        <Menu.Target>
+          <IconButton icon={IconDownload} label="Export" loading={exporting.isPending} />
+        </Menu.Target>
+        <Menu.Dropdown>
+          {Object.entries(FORMATS).map(([suffix, label]) => (
+            <Menu.Item key={suffix} onClick={() => exporting.mutate(suffix)}>
+              {label} (.{suffix})
+            </Menu.Item>
+          ))}
+        </Menu.Dropdown>
+      </Menu>
+      {Boolean(exporting.data?.length) && (
+        <Modal opened onClose={exporting.reset} title="The file does not hold everything">
+          <ul>
+            {exporting.data?.map((loss) => (
+              <li key={loss}>{loss}</li>
+            ))}
+          </ul>
+        </Modal>
+      )}
+    </>
+  );
+}

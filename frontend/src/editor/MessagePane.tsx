@@ -1,0 +1,116 @@
+import { Button, Group, NativeSelect, Tabs, Textarea } from "@mantine/core";
+import { useState } from "react";
+import { useStore } from "../lib/store";
+import { ChildTable } from "./ChildTable";
+import { childrenOf, type Draft, isBranch, type PayloadView } from "./drafts";
+import { FieldForm } from "./FieldForm";
+import { FieldTree } from "./FieldTree";
+import { Headers } from "./Headers";
+import { type EditorModel, samePayload } from "./model";
+import { useTyped } from "./parts";
+
+const CONVERSIONS = ["json", "rendezvous", "msgpack", "text", "bytes"];
+
+interface Props {
+  model: EditorModel;
+  readOnly: boolean;
+}
+
+function Source({ model, view, readOnly }: Props & { view: PayloadView }) {
+  const [typed, setTyped] = useTyped(view.text);
+  const commit = () => typed !== view.text && model.edit({ action: "source", text: typed }, []);
+  const editable = view.source && !readOnly;
+  return (
+    <>
+      <Textarea
+        aria-label={view.source ? "Source" : "The message as text"}
+        className="editor-source"
+        classNames={{ input: "mono" }}
+        spellCheck={false}
+        readOnly={!editable}
+        value={typed}
+        // A text box gives every line break as LF.
+        onChange={({ currentTarget: { value } }) =>
+          setTyped(view.text.includes("\r\n") ? value.replaceAll("\n", "\r\n") : value)
+        }
+        onBlur={commit}
+      />
+      {editable && (
+        <Group gap="xs" px={12} pb={8}>
+          <Button
+            variant="default"
+            disabled={typed === view.text}
+            onMouseDown={(event) => event.preventDefault()}
+            onClick={commit}
+          >
+            Apply
+          </Button>
+        </Group>
+      )}
+    </>
+  );
+}
+
+export function MessagePane({ model, message, readOnly }: Props & { message: Draft }) {
+  const { shown, path, index, problem } = useStore(model);
+  const [tab, setTab] = useState<string | null>("fields");
+  const view = shown?.view;
+  const field = view?.fields.find((each) => String(each.path) === String(path));
+  return (
+    <>
+      {problem && (
+        <div className="banner" data-tone="bad" role="alert">
+          {problem}
+        </div>
+      )}
+      {view?.notes.map((note) => (
+        <div key={note} className="banner" data-tone="warn">
+          {note}
+        </div>
+      ))}
+      <div className="editor-message-pane" inert={!samePayload(shown?.of, message)}>
+        {view && (
+          <>
+            <FieldTree model={model} view={view} field={field} readOnly={readOnly} />
+            <div className="pane">
+              <div className="pane-head">
+                <Tabs value={tab} onChange={setTab} variant="pills" color="gray">
+                  <Tabs.List>
+                    <Tabs.Tab value="fields">Fields</Tabs.Tab>
+                    <Tabs.Tab value="text">{view.source ? "Source" : "Text"}</Tabs.Tab>
+                    <Tabs.Tab value="headers">Headers ({message.headers?.length ?? 0})</Tabs.Tab>
+                  </Tabs.List>
+                </Tabs>
+                <NativeSelect
+                  className="push"
+                  size="xs"
+                  aria-label="Format"
+                  title="Choosing another format converts the message"
+                  disabled={readOnly}
+                  data={[...new Set([view.format, ...CONVERSIONS])].sort()}
+                  value={view.format}
+                  onChange={(event) => model.edit({ action: "convert", text: event.currentTarget.value }, [])}
+                />
+              </div>
+              {tab === "text" && <Source key={index} model={model} view={view} readOnly={readOnly} />}
+              {tab === "headers" && (
+                <Headers model={model} index={index} headers={message.headers ?? []} readOnly={readOnly} />
+              )}
+              {tab === "fields" && field && (
+                <FieldForm model={model} view={view} field={field} readOnly={readOnly} />
+              )}
+              {tab === "fields" && (!field || isBranch(field)) && (
+                <ChildTable
+                  key={`${index} ${path}`}
+                  model={model}
+                  rows={childrenOf(view.fields, field?.path ?? [])}
+                  readOnly={readOnly}
+                />
+              )}
+            </div>
+          </>
+        )}
+      </div>
+    </>
+  );
+}

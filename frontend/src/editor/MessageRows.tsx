@@ -1,0 +1,84 @@
+import { RowList } from "../components/RowList";
+import { Time } from "../components/Time";
+import { formatBytes, formatCount } from "../lib/format";
+import { useStore } from "../lib/store";
+import type { EditorModel } from "./model";
+import { Cell, useRevealed } from "./parts";
+
+function sizeOf(base64: string): number {
+  return (base64.length * 3) / 4 - (base64.endsWith("==") ? 2 : base64.endsWith("=") ? 1 : 0);
+}
+
+export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly: boolean }) {
+  const { messages, index: selected } = useStore(model);
+  return (
+    <div className="pane editor-messages">
+      <div className="row-list-head editor-message">
+        <span className="number">#</span>
+        <span>Subject</span>
+        <span>Reply subject</span>
+        <span>Time</span>
+        <span>Format</span>
+        <span className="number">Size</span>
+        <span>Payload</span>
+      </div>
+      <RowList
+        id={useRevealed(selected)}
+        label="Messages"
+        role="listbox"
+        count={messages.length}
+        keyAt={String}
+        activeKey={String(selected)}
+        steady={false}
+        onMove={(index) => model.select(index)}
+        onKey={(key) => {
+          if (key !== "Delete" || readOnly) return false;
+          model.splice(selected, 1, []);
+          return true;
+        }}
+        renderRow={(index, slot) => {
+          const message = messages[index];
+          if (!message) return null;
+          const { subject, reply = "" } = message;
+          return (
+            // biome-ignore lint/a11y: the list has the role and the keys
+            <div
+              key={index}
+              {...slot}
+              className="editor-message mono"
+              onClick={() => index !== selected && model.select(index)}
+            >
+              <span className="number faint">{formatCount(index + 1)}</span>
+              {index === selected && !readOnly ? (
+                <>
+                  <Cell
+                    label="Subject"
+                    value={subject}
+                    readOnly={false}
+                    onCommit={(subject) => model.amend(index, { subject })}
+                  />
+                  <Cell
+                    label="Reply subject"
+                    placeholder="none"
+                    value={reply}
+                    readOnly={false}
+                    onCommit={(reply) => model.amend(index, { reply })}
+                  />
+                </>
+              ) : (
+                <>
+                  <span className="clip editor-subject">{subject}</span>
+                  <span className="clip editor-subject">{reply}</span>
+                </>
+              )}
+              <span className="clip dim">{message.time && <Time iso={message.time} />}</span>
+              <span className="clip dim">{message.format}</span>
+              <span className="number dim">{formatBytes(sizeOf(message.payload))}</span>
+              <span className="clip">{message.preview}</span>
+            </div>
+          );
+        }}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,108 @@
+import { Button, Modal, NativeSelect, NumberInput } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { postJson } from "../api/http";
+import { apiQuery } from "../api/queries";
+import type { BusList } from "../api/types";
+import { formatElapsed } from "../lib/format";
+import { type Draft, viewPayload } from "./drafts";
+import type { EditorModel } from "./model";
+
+interface Outcome {
+  reply: Draft | null;
+  elapsed_us: number | null;
+}
+
+export function SendBar({ model, preferredBus }: { model: EditorModel; preferredBus?: string }) {
+  const buses = useQuery(apiQuery<BusList>("/buses", { limit: 1000 })).data?.items;
+  const writable = buses?.filter((each) => each.writable).map(({ name }) => name) ?? [];
+  const [chosen, setChosen] = useState(preferredBus ?? "local");
+  // No other bus stands in for the one that was meant.
+  const bus = writable.includes(chosen) ? chosen : "";
+  const [seconds, setSeconds] = useState<string | number>(5);
+  const [showsReply, replyDialog] = useDisclosure();
+  const send = useMutation({
+    async mutationFn(wait_seconds: number | null) {
+      const message = (await model.settled())[model.get().index];
+      const { reply, elapsed_us } = await postJson<Outcome>("/editor/send", { bus, message, wait_seconds });
+      if (reply) {
+        const { text } = await viewPayload(reply);
+        return { reply, text, said: `Reply in ${formatElapsed(elapsed_us ?? 0)}` };
+      }
+      return {
+        said: wait_seconds ? `No reply within ${wait_seconds} s` : `Sent to ${message?.subject} on ${bus}`,
+      };
+    },
+  });
+  const reply = send.data?.reply;
+  const isRequest = Boolean(send.variables);
+  if (buses && !writable.length) {
+    return <div className="editor-send dim">No bus is writable. An admin can make one so.</div>;
+  }
+  return (
+    <div className="editor-send">
+      <NativeSelect
+        size="xs"
+        aria-label="Bus"
+        data={[{ value: "", label: "Choose a bus", disabled: true }, ...writable]}
+        value={bus}
+        onChange={(event) => setChosen(event.currentTarget.value)}
+      />
+      <Button disabled={!bus} loading={send.isPending && !isRequest} onClick={() => send.mutate(null)}>
+        Send
+      </Button>
+      <Button
+        variant="default"
+        disabled={!bus}
+        loading={send.isPending && isRequest}
+        onClick={() => send.mutate(Number(seconds) || 5)}
+      >
+        Send as a request
+      </Button>
+      <NumberInput
+        size="xs"
+        w={84}
+        aria-label="Seconds to wait for the reply"
+        prefix="wait "
+        suffix=" s"
+        hideControls
+        min={0.1}
+        max={60}
+        value={seconds}
+        onChange={setSeconds}
+      />
+      <output aria-label="Outcome" className={send.error ? "bad" : isRequest && !reply ? "warn" : "dim"}>
+        {send.error?.message ?? send.data?.said}
+      </output>
+      {reply && (
+        <>
+          <span className="clip mono">{reply.preview}</span>
+          <Button variant="subtle" onClick={replyDialog.open}>
+            Show the reply
+          </Button>
+          <Modal
+            opened={showsReply}
+            onClose={replyDialog.close}
+            size="lg"
+            title={`${send.data?.said}, on ${reply.subject}`}
+          >
+            <pre className="mono editor-reply">
+              {reply.headers?.map(([name, value]) => `${name}: ${value}\n`)}
+              {send.data?.text}
+            </pre>
+            <Button
+              variant="default"
+              onClick={() => {
+                model.splice(model.get().index + 1, 0, [reply]);
+                replyDialog.close();
+              }}
+            >
+              Add it to the list
+            </Button>
+          </Modal>
+        </>
+      )}
+    </div>
+  );
+}

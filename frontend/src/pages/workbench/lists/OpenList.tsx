@@ -1,0 +1,211 @@
+import { Button, Group, Modal, TextInput } from "@mantine/core";
+import { useHotkeys } from "@mantine/hooks";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { type ReactNode, useRef, useState } from "react";
+import { remove } from "../../../api/http";
+import { queryClient, useMayOperate } from "../../../api/queries";
+import { Empty } from "../../../components/Empty";
+import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
+import { changeAddress, navigate, useAddress } from "../../../lib/address";
+import { announce, announceFailure } from "../../../lib/notices";
+import { useStore } from "../../../lib/store";
+import {
+  keepUnsaved,
+  listPath,
+  listsQuery,
+  listUrl,
+  type Opened,
+  type Origin,
+  openList,
+  saveList,
+  unsaved,
+} from "./lists";
+
+function keepIndex(index: number): void {
+  changeAddress({ at: index ? index + 1 : undefined }, "replace");
+}
+
+interface QuestionProps {
+  title: string;
+  action: string;
+  busy?: boolean;
+  children: ReactNode;
+  onConfirm(): void;
+  onClose(): void;
+}
+
+function Question({ title, action, busy, children, onConfirm, onClose }: QuestionProps) {
+  return (
+    <Modal opened onClose={onClose} title={title}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          onConfirm();
+        }}
+      >
+        {children}
+        <Group justify="end" gap="xs" mt="md">
+          <Button variant="default" onClick={onClose}>
+            Cancel
+          </Button>
+          <Button type="submit" color={action === "Save" ? undefined : "red"} loading={busy}>
+            {action}
+          </Button>
+        </Group>
+      </form>
+    </Modal>
+  );
+}
+
+export function OpenList({ origin }: { origin: Origin }) {
+  const { name } = origin;
+  const mayOperate = useMayOperate();
+  const editor = useRef<ListEditorHandle>(null);
+  const at = useAddress(({ searchParams }) => Number.parseInt(searchParams.get("at") ?? "", 10) || 1);
+  const [asking, setAsking] = useState<"name" | "discard" | "delete">();
+  const [newName, setNewName] = useState("");
+  const queryKey = ["list", origin];
+  const stored = useQuery({
+    queryKey,
+    queryFn: () => openList(origin),
+    gcTime: 0,
+    structuralSharing: false,
+    refetchOnReconnect: false,
+  });
+  const edited = useStore(unsaved).get(listUrl(origin));
+  const list = edited ?? stored.data;
+
+  const save = useMutation({
+    async mutationFn(copyName?: string) {
+      const messages = (await editor.current?.settled()) ?? [];
+      const { version } = await saveList(copyName ?? name, {
+        messages,
+        version: copyName ? 0 : (list?.version ?? 0),
+      });
+      announce(`Saved ${copyName ?? name}`);
+      if (copyName) {
+        keepUnsaved(origin, undefined);
+        return navigate(listUrl({ name: copyName }));
+      }
+      // Editing may have gone on while the list was on its way.
+      const latest = unsaved.get().get(listUrl(origin))?.messages ?? messages;
+      queryClient.setQueryData<Opened>(queryKey, { messages, version });
+      keepUnsaved(origin, latest === messages ? undefined : { messages: latest, version });
+    },
+  });
+  const deleting = useMutation({
+    mutationFn: () => remove(listPath(name)),
+    onSuccess() {
+      keepUnsaved(origin, undefined);
+      void queryClient.invalidateQueries(listsQuery);
+      navigate(listUrl());
+    },
+    onError: (error) => announceFailure(`Could not delete ${name}`, error),
+  });
+  function ask(question?: typeof asking): void {
+    save.reset();
+    setAsking(question);
+  }
+  const saveHere = () => (name ? save.isPending || save.mutate(undefined) : ask("name"));
+  useHotkeys(mayOperate ? [["mod+S", saveHere]] : [], []);
+
+  if (!list)
+    return <Empty title={stored.error ? "This cannot be opened" : "Opening…"}>{stored.error?.message}</Empty>;
+  return (
+    <>
+      <div className="pane-head details-head">
+        <h2 className="clip">{name || (origin.message ? `A message from ${origin.bus}` : "Untitled")}</h2>
+        {edited && <span className="warn">Unsaved changes</span>}
+        {mayOperate && (
+          <Group gap={6} className="push" wrap="nowrap">
+            {edited && (
+              <Button variant="subtle" color="gray" onClick={() => ask("discard")}>
+                Discard changes
+              </Button>
+            )}
+            {name && (
+              <>
+                <Button variant="default" onClick={() => ask("delete")}>
+                  Delete
+                </Button>
+                <Button variant="default" onClick={() => ask("name")}>
+                  Save as
+                </Button>
+              </>
+            )}
+            <Button variant={edited ? "filled" : "default"} loading={save.isPending} onClick={saveHere}>
+              Save
+            </Button>
+          </Group>
+        )}
+      </div>
+      {save.error && !asking && (
+        <div className="banner" data-tone="bad" role="alert">
+          Not saved: {save.error.message}
+        </div>
+      )}
+      <ListEditor
+        ref={editor}
+        name={name || "messages"}
+        value={list.messages}
+        onChange={(messages) =>
+          keepUnsaved(
+            origin,
+            messages === stored.data?.messages ? undefined : { messages, version: list.version },
+          )
+        }
+        readOnly={!mayOperate}
+        bus={origin.bus || undefined}
+        initialIndex={at - 1}
+        onSelect={keepIndex}
+      />
+      {asking === "name" && (
+        <Question
+          title="Save as"
+          action="Save"
+          busy={save.isPending}
+          onConfirm={() => save.mutate(newName.trim())}
+          onClose={() => ask()}
+        >
+          <TextInput
+            label="Name"
+            required
+            withAsterisk={false}
+            pattern="[A-Za-z0-9][A-Za-z0-9_.\-]*"
+            title="Letters, digits, dots, hyphens and underscores"
+            maxLength={64}
+            data-autofocus
+            value={newName}
+            error={save.error?.message}
+            onChange={(event) => setNewName(event.currentTarget.value)}
+          />
+        </Question>
+      )}
+      {asking === "discard" && (
+        <Question
+          title="Discard your changes?"
+          action="Discard"
+          onConfirm={() => {
+            keepUnsaved(origin, undefined);
+            void stored.refetch();
+            ask();
+          }}
+          onClose={() => ask()}
+        >
+          They are not saved, and cannot be brought back.
+        </Question>
+      )}
+      {asking === "delete" && (
+        <Question
+          title={`Delete ${name}?`}
+          action="Delete"
+          busy={deleting.isPending}
+          onConfirm={deleting.mutate}
+          onClose={() => ask()}
+        >
+          The list and its messages disappear for everybody.
+        </Question>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,72 @@
+/** Which list the address names, and the edits that are not saved yet. */
+
+import { getJson, messagePath, request } from "../../../api/http";
+import { apiQuery, queryClient } from "../../../api/queries";
+import type { components } from "../../../api/schema";
+import type { Draft } from "../../../editor/drafts";
+import { useAddress } from "../../../lib/address";
+import { csrfToken } from "../../../lib/site";
+import { Store } from "../../../lib/store";
+import { workbenchUrl } from "../address";
+
+type Schemas = components["schemas"];
+
+export interface Opened {
+  messages: readonly Draft[];
+  /** 0 for a list that was never saved. */
+  version: number;
+}
+
+/** A saved list by its name, a new one, or one that starts from a message in Traffic. */
+export function useOrigin() {
+  return useAddress(({ searchParams }) => {
+    const text = (name: string) => searchParams.get(name) ?? "";
+    return {
+      name: text("name"),
+      new: text("new"),
+      bus: text("bus"),
+      message: text("message"),
+      recording: text("recording"),
+      jetstream: text("jetstream"),
+    };
+  });
+}
+
+export type Origin = ReturnType<typeof useOrigin>;
+
+export function listUrl(origin: Partial<Origin> = {}): string {
+  return workbenchUrl("lists", origin);
+}
+
+export function listPath(name: string): string {
+  return `/lists/${encodeURIComponent(name)}`;
+}
+
+export async function openList({ name, bus, message, recording, jetstream }: Origin): Promise<Opened> {
+  if (name) return getJson(listPath(name));
+  if (message) return getJson(messagePath(bus, message, "/draft"), { recording, jetstream });
+  return { messages: [], version: 0 };
+}
+
+export const listsQuery = apiQuery<Schemas["MessageListInfos"]>("/lists", { limit: 1000 });
+
+export async function saveList(name: string, list: Opened): Promise<Schemas["MessageListInfo"]> {
+  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
+  const response = await request(listPath(name), {}, { method: "PUT", headers, body: JSON.stringify(list) });
+  void queryClient.invalidateQueries(listsQuery);
+  return response.json();
+}
+
+/** By the list's address. They outlive a visit to another page, and closing the tab asks first. */
+export const unsaved = new Store<ReadonlyMap<string, Opened & { origin: Origin }>>(new Map());
+
+export function keepUnsaved(origin: Origin, list: Opened | undefined): void {
+  const kept = new Map(unsaved.get());
+  if (list) kept.set(listUrl(origin), { ...list, origin });
+  else kept.delete(listUrl(origin));
+  unsaved.set(kept);
+}
+
+addEventListener("beforeunload", (event) => {
+  if (unsaved.get().size) event.preventDefault();
+});

@@ -1,0 +1,15 @@
+import type { ComponentType } from "react";
+import type { Shortcut } from "../../components/Shortcuts";
+import { LISTS_SHORTCUTS, Lists } from "./lists/Lists";
+
+interface Section {
+  /** The `view` in the address. */
+  key: string;
+  title: string;
+  view: ComponentType;
+  shortcuts: readonly Shortcut[];
+}
+
+export const sections: Section[] = [
+  { key: "lists", title: "Lists", view: Lists, shortcuts: LISTS_SHORTCUTS },
+];

@@ -1,0 +1,220 @@
+"""Bodies that hold messages are read and written by msgspec in a thread, since a list can be large."""
+
+import io
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import msgspec
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from ninja import Query, Router
+
+from bus.errors import BusboardError
+from bus.files import format_to_write, read_file, write_file
+from bus.message import Message
+from bus.times import format_time, from_datetime
+from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.cursors import page_of
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.traffic.access import open_bus
+from portal.traffic.lookup import find_message
+from portal.traffic.schemas import Source
+from portal.workbench import comparisons, drafts, editing, lists, payloads, schemas, sending
+from portal.workbench.models import MessageList
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+router = Router(tags=["Workbench"])
+
+
+def _takes(description: str, content_type: str = "application/json") -> dict[str, Any]:
+    return {"requestBody": {"required": True, "description": description, "content": {content_type: {}}}}
+
+
+_DRAFT = "A draft is {subject, payload (Base64), reply?, time?, headers?}."
+
+
+def _body(request: ApiRequest, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(request.read(), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BusboardError(f"the request's body does not fit: {error}; see /api/v1/docs") from None
+
+
+async def _with_body(request: ApiRequest, shape: type[T], work: Callable[[T], R]) -> R:
+    return await in_thread(lambda: work(_body(request, shape)))
+
+
+def _json(value: msgspec.Struct) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(value), content_type="application/json")
+
+
+def _drafts(messages: Iterable[Message], version: int = 0) -> HttpResponse:
+    return _json(drafts.VersionedDrafts(list(map(drafts.draft_of, messages)), version))
+
+
+def _info(row: MessageList) -> schemas.MessageListInfo:
+    changed = format_time(from_datetime(row.changed))
+    return schemas.MessageListInfo(
+        name=row.name, owner=row.owner, version=row.version, count=row.count, changed=changed
+    )
+
+
+@router.get("/lists", response=schemas.MessageListInfos, summary="All message lists")
+async def list_lists(request: ApiRequest, params: Query[PageParams]) -> schemas.MessageListInfos:
+    infos = await in_thread(lambda: {row.name: _info(row) for row in lists.all_lists()})
+    names, next_cursor = page_of(sorted(infos), params)
+    return schemas.MessageListInfos(items=[infos[name] for name in names], next=next_cursor)
+
+
+@router.get("/lists/{name}", summary="A list's messages and version")
+async def open_list(request: ApiRequest, name: str) -> HttpResponse:
+    row = await in_thread(lists.find_list, name)
+    return await in_thread(lambda: _drafts(row.messages(), row.version))
+
+
+@router.put(
+    "/lists/{name}",
+    response=schemas.MessageListInfo,
+    auth=OPERATOR,
+    summary="Save it; 409 on a conflict",
+    openapi_extra=_takes(
+        f"{{messages: drafts, version: the one that was read, or 0 for a new list}}. {_DRAFT}"
+    ),
+)
+async def save_list(request: ApiRequest, name: str) -> schemas.MessageListInfo:
+    def save(body: drafts.VersionedDrafts) -> schemas.MessageListInfo:
+        return _info(lists.store_list(request.auth, name, drafts.messages_of(body.messages), body.version))
+
+    return await _with_body(request, drafts.VersionedDrafts, save)
+
+
+@router.delete("/lists/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
+async def delete_list(request: ApiRequest, name: str) -> None:
+    await in_thread(lists.delete_list, request.auth, name)
+
+
+@router.get("/buses/{bus}/messages/{id}/draft", summary="The message as a list for the editor")
+async def draft(request: ApiRequest, bus: str, id: str, source: Query[Source]) -> HttpResponse:
+    logged, _ = await find_message(await open_bus(request.auth, bus, source), id)
+    return await in_thread(_drafts, [logged.message])
+
+
+@router.post(
+    "/editor/import",
+    auth=OPERATOR,
+    summary="A file's messages as drafts; nothing is stored",
+    openapi_extra=_takes("The file", "application/octet-stream"),
+)
+async def import_file(request: ApiRequest, name: str) -> HttpResponse:
+    def read() -> HttpResponse:
+        with tempfile.TemporaryFile() as file:
+            shutil.copyfileobj(request, file)
+            file.seek(0)
+            return _drafts(lists.within_limits(read_file(file, name)))
+
+    return await in_thread(read)
+
+
+@router.post(
+    "/editor/export",
+    summary="Drafts as a file; the header Busboard-Lost lists what its format loses",
+    openapi_extra=_takes("{messages: drafts}"),
+)
+async def export_file(request: ApiRequest, name: str) -> HttpResponse:
+    content_type = format_to_write(name).content_type
+
+    def write(body: drafts.Drafts) -> HttpResponse:
+        file, lost = io.BytesIO(), list[str]()
+        write_file(file, name, lists.within_limits(drafts.messages_of(body.messages)), lost.append)
+        headers = {
+            "Content-Disposition": content_disposition_header(True, name),
+            "Busboard-Lost": json.dumps(lost),
+        }
+        return HttpResponse(file.getvalue(), content_type, headers=headers)
+
+    return await _with_body(request, drafts.Drafts, write)
+
+
+@router.post(
+    "/editor/view",
+    response=schemas.EditorView,
+    summary="A payload as typed fields",
+    openapi_extra=_takes("{payload, format?}"),
+)
+async def view_payload(request: ApiRequest) -> schemas.EditorView:
+    return await _with_body(request, drafts.Payload, payloads.view_of)
+
+
+@router.post(
+    "/editor/edit",
+    response=schemas.EditorResult,
+    auth=OPERATOR,
+    summary="A payload after one edit",
+    openapi_extra=_takes(
+        "{payload, format?, action}. duplicate, remove, up and down take a path; set and insert also a "
+        "field: {name, id, type, value}. source takes the new text, and convert a format, as `text`."
+    ),
+)
+async def edit_payload(request: ApiRequest) -> schemas.EditorResult:
+    return await _with_body(request, drafts.Edit, editing.apply_edit)
+
+
+@router.post(
+    "/editor/find",
+    response=schemas.EditorMatch,
+    summary="The first name or value that holds a text",
+    openapi_extra=_takes("{messages: drafts, text, match_case?, after?: a path in the first message}"),
+)
+async def find_text(request: ApiRequest) -> schemas.EditorMatch:
+    return await _with_body(request, drafts.Search, payloads.find)
+
+
+@router.post(
+    "/editor/send",
+    auth=OPERATOR,
+    summary="Send a draft; as a request, answers its `reply` and `elapsed_us`",
+    openapi_extra=_takes("{bus, message: a draft, wait_seconds?: makes it a request}"),
+)
+async def send_draft(request: ApiRequest) -> HttpResponse:
+    return _json(await sending.send_draft(request.auth, await in_thread(_body, request, drafts.Sending)))
+
+
+@router.post(
+    "/editor/compare",
+    response=schemas.EditorComparison,
+    summary="Differences, field by field",
+    openapi_extra=_takes("{left: drafts, right: drafts or a list's name, rules?: a comparison's name}"),
+)
+async def compare_drafts(request: ApiRequest) -> schemas.EditorComparison:
+    return await _with_body(request, drafts.Comparing, comparisons.compare)
+
+
+@router.get("/comparisons", response=schemas.SavedRulesList, summary="All saved comparison rules")
+async def list_comparisons(request: ApiRequest, params: Query[PageParams]) -> schemas.SavedRulesList:
+    rows = await in_thread(comparisons.all_rules)
+    names, next_cursor = page_of(sorted(rows), params)
+    items = [schemas.SavedRules(name=name, settings=rows[name].settings) for name in names]
+    return schemas.SavedRulesList(items=items, next=next_cursor)
+
+
+@router.put(
+    "/comparisons/{name}",
+    response=schemas.SavedRules,
+    auth=OPERATOR,
+    summary="Save them",
+    openapi_extra=_takes("The rules, with the keys of the YAML"),
+)
+async def save_comparison(request: ApiRequest, name: str) -> schemas.SavedRules:
+    row = await _with_body(request, dict, lambda given: comparisons.store_rules(request.auth, name, given))
+    return schemas.SavedRules(name=name, settings=row.settings)
+
+
+@router.delete("/comparisons/{name}", response={204: None}, auth=OPERATOR, summary="Delete them")
+async def delete_comparison(request: ApiRequest, name: str) -> None:
+    await in_thread(comparisons.delete_rules, request.auth, name)

@@ -1,0 +1,106 @@
+"""Messages as they travel between the editor and the server. The payload is always its bytes."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import msgspec
+
+from bus.codecs import preview
+from bus.errors import BusboardError
+from bus.fields import FieldType
+from bus.message import Headers, Message
+from bus.times import format_time, parse_time
+from bus.transports.base import check_size
+
+PREVIEW_CHARACTERS = 160
+
+# The index of a field among its siblings, at each level.
+Path = tuple[Annotated[int, msgspec.Meta(ge=0)], ...]
+
+
+class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    subject: str
+    payload: bytes
+    reply: str | None = None
+    time: str | None = None
+    headers: Headers = ()
+    # How the editor reads and shows the payload. Neither is stored or sent.
+    format: str | None = None
+    preview: str = ""
+
+    def message(self) -> Message:
+        time_us = parse_time(self.time) if self.time else 0
+        try:
+            format_time(time_us)
+        except OverflowError:
+            raise BusboardError(
+                f"the time {self.time!r} is outside the years 1 to 9999; correct it"
+            ) from None
+        message = Message(self.subject, self.payload, time_us, self.reply or None, self.headers)
+        check_size(message)
+        return message
+
+
+def draft_of(message: Message) -> Draft:
+    format, text, _ = preview(message.payload, PREVIEW_CHARACTERS)
+    time = format_time(message.time_us) if message.time_us else None
+    return Draft(message.subject, message.payload, message.reply, time, message.headers, format, text)
+
+
+def messages_of(drafts: Iterable[Draft]) -> list[Message]:
+    messages = []
+    for number, draft in enumerate(drafts, 1):
+        try:
+            messages.append(draft.message())
+        except BusboardError as error:
+            raise BusboardError(f"message {number}: {error}") from None
+    return messages
+
+
+class Drafts(msgspec.Struct):
+    messages: list[Draft]
+
+
+class VersionedDrafts(Drafts):
+    version: int
+
+
+class Payload(msgspec.Struct):
+    payload: bytes
+    format: str | None = None
+
+
+class FieldDraft(msgspec.Struct):
+    type: FieldType
+    name: str | None = None
+    id: int = 0
+    value: str = ""
+
+
+class Edit(Payload, kw_only=True):
+    action: Literal["set", "insert", "duplicate", "remove", "up", "down", "source", "convert"]
+    path: Path = ()
+    field: FieldDraft | None = None
+    # The new source, or the format to convert to.
+    text: str = ""
+
+
+class Search(Drafts):
+    text: Annotated[str, msgspec.Meta(min_length=1)]
+    match_case: bool = False
+    # In the first message, only what follows this field is searched.
+    after: Path | None = None
+
+
+class Sending(msgspec.Struct):
+    bus: str
+    message: Draft
+    # Makes it a request.
+    wait_seconds: Annotated[float, msgspec.Meta(gt=0, le=60)] | None = None
+
+
+class Comparing(msgspec.Struct):
+    left: list[Draft]
+    # Messages, or the name of a saved list.
+    right: list[Draft] | str
+    rules: str = ""

@@ -1,0 +1,120 @@
+"""A payload as a tree of typed fields, for reading and searching."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode, gzip, to_text
+from bus.codecs.rendezvous.scalars import CODES
+from bus.fields import Field, FieldType, children
+from bus.limits import MAX_DECODED_BYTES, size_text
+from portal.workbench.drafts import Path, Payload, Search
+from portal.workbench.schemas import EditorField, EditorMatch, EditorType, EditorView
+from portal.workbench.values import BRANCH_TYPES, FORMS, value_text
+
+MAX_SHOWN_FIELDS = 50_000
+SOURCE_FORMATS = ("json", "xml", "text")
+
+TYPES = {
+    "rendezvous": [kind for kind in (*FORMS, FieldType.MSG, FieldType.MSGARRAY) if kind in CODES]
+    + [FieldType.USER],
+    **{
+        format: [FieldType(name) for name in names.split()]
+        for format, names in {
+            "json": "STRING I64 F64 BOOL NULL MSG LIST U64 BIGINT",
+            "msgpack": "STRING I64 F64 BOOL NULL MSG LIST U64 F32 OPAQUE DATETIME USER",
+            "xml": "STRING I64 F64 MSG",
+            "text": "STRING",
+            "bytes": "OPAQUE",
+        }.items()
+    },
+}
+
+
+def inner_format(format: str) -> str:
+    return format.removeprefix(gzip.PREFIX)
+
+
+def content_of(payload: bytes, format: str) -> bytes:
+    return gzip.inflate(payload, MAX_DECODED_BYTES) if format.startswith(gzip.PREFIX) else payload
+
+
+def read_payload(given: Payload) -> Decoded:
+    """The given format is a wish: a list's row only guesses it."""
+    if len(given.payload) > MAX_DECODED_BYTES:
+        raise TooLargeError(f"it is larger than {size_text(MAX_DECODED_BYTES)}")
+    try:
+        decoded = decode(given.payload, given.format)
+    except CodecError:
+        decoded = decode(given.payload)
+    if inner_format(decoded.format) == EMPTY:
+        return decode(given.payload, decoded.format.replace(EMPTY, "text"))
+    return decoded
+
+
+def _tree(fields: Sequence[Field], parent: Path = ()) -> Iterator[tuple[Path, Field]]:
+    for index, field in enumerate(fields):
+        yield (path := (*parent, index)), field
+        if field.type in BRANCH_TYPES:
+            yield from _tree(children(field), path)
+
+
+def _is_rewritten(content: bytes, fields: list[Field], format: str) -> bool:
+    with suppress(CodecError):
+        return format in ("xml", "msgpack") and encode(fields, format) != content
+    return True
+
+
+def view_of(given: Payload) -> EditorView:
+    try:
+        format, fields = read_payload(given)
+    except TooLargeError as error:
+        note = f"This message can be sent and saved, but its fields are not shown: {error}."
+        return EditorView(
+            format=given.format or "bytes", fields=[], types=[], text="", source=False, notes=[note]
+        )
+    inner, content = inner_format(format), content_of(given.payload, format)
+    rows = [
+        EditorField(path=list(path), name=field.name, id=field.id, type=field.type, value=value_text(field))
+        for path, field in islice(_tree(fields), MAX_SHOWN_FIELDS + 1)
+    ]
+    notes = []
+    if len(rows) > MAX_SHOWN_FIELDS:
+        notes.append(f"Only the first {MAX_SHOWN_FIELDS:,} fields are shown. The others are kept.")
+    if _is_rewritten(content, fields, inner):
+        notes.append(f"Changing a field writes this {inner} anew: the values stay, but not their layout.")
+    source = None
+    with suppress(UnicodeDecodeError):
+        source = content.decode() if inner in SOURCE_FORMATS else None
+    return EditorView(
+        format=format,
+        fields=rows[:MAX_SHOWN_FIELDS],
+        types=[
+            EditorType(
+                name=kind, expected=form.expected if form else "", initial=form.initial if form else ""
+            )
+            for kind in TYPES[inner]
+            for form in [FORMS.get(kind)]
+        ],
+        text=to_text(given.payload, format) if source is None else source,
+        source=source is not None,
+        notes=notes,
+    )
+
+
+def find(search: Search) -> EditorMatch:
+    """The first match. An empty path stands for the subjects and headers."""
+    fold = str if search.match_case else str.casefold
+    wanted = fold(search.text)
+    for index, draft in enumerate(search.messages):
+        after = search.after if index == 0 else None
+        envelope = [draft.subject, draft.reply or "", *(text for pair in draft.headers for text in pair)]
+        if after is None and any(wanted in fold(text) for text in envelope):
+            return EditorMatch(index=index, path=[])
+        with suppress(TooLargeError):
+            fields = read_payload(Payload(draft.payload, draft.format)).fields
+            for path, field in islice(_tree(fields), MAX_SHOWN_FIELDS):
+                value = "" if field.type in BRANCH_TYPES else value_text(field)
+                if path > (after or ()) and (wanted in fold(field.name or "") or wanted in fold(value)):
+                    return EditorMatch(index=index, path=list(path))
+    return EditorMatch(index=None, path=[])
