@@ -40,8 +40,8 @@ def splice(
 ) -> str:
     """`path` leads to the container. Each new member comes with the index of the old one that it stems from."""
     opening = _next_token(text, 0)
-    for index in path:
-        opening = _members(text, opening)[index].value_start
+    for step in path:
+        opening = _members(text, opening)[step].value_start
     members, is_object = _members(text, opening), text[opening] == "{"
     start, end = (members[0].start, members[-1].end) if members else (opening + 1, opening + 1)
     commas = [text[one.end : other.start] for one, other in pairwise(members)]
