@@ -40,13 +40,13 @@ def test_one_nested_field_of_a_recording_is_edited_and_sent(page, installation):
     expect(page.get_by_label("Position")).to_have_text("3 of 5")
     press(page, "First message")
     press(page, "Find again")
-    expect(form.get_by_label("Value")).to_have_value("5404125")
+    expect(form.get_by_label("Value")).to_have_value("4504125")
 
     page.get_by_label("Bus", exact=True).select_option(bus)
     form.get_by_label("Value").fill("7777777")
     press(page, "Send")  # with no Apply before it
     sent = heard(installation, bus, 1)
-    assert sent == original.replace(b"5404125", b"7777777")
+    assert sent == original.replace(b"4504125", b"7777777")
     assert [node.depth for node in walk(decode(sent).fields) if node.field.value == "7777777"] == [2]
 
     press(page, "Duplicate the message")
