@@ -49,6 +49,7 @@ UNFOLD = {
                 "items": [
                     _link("Buses", "hub", "admin:traffic_bus_changelist"),
                     _link("Protobuf schemas", "data_object", "admin:traffic_protobufschema_changelist"),
+                    _link("Recordings", "videocam", "admin:recordings_recording_changelist"),
                     _link("Streams", "table_rows", "admin:streams_stream_changelist"),
                     _link("Adapters", "cable", "admin:streams_adapter_changelist"),
                     _link("Queries", "functions", "admin:streams_query_changelist"),

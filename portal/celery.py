@@ -27,7 +27,8 @@ app.conf.update(
         "forget expired logins": {"task": "portal.accounts.tasks.forget_expired_logins", "schedule": 3600},
         "purge what was deleted": {"task": "portal.runtime.tasks.purge_deleted", "schedule": 15},
         "purge metrics": {"task": "portal.metrics.tasks.purge_metrics", "schedule": 5},
-        "purge recordings": {"task": "portal.recordings.tasks.purge_segments", "schedule": 15},
+        "purge recordings": {"task": "portal.recordings.tasks.purge_segments", "schedule": 5},
+        "purge leftovers": {"task": "portal.recordings.tasks.purge_leftovers", "schedule": 600},
         "purge alerts": {"task": "portal.alerts.tasks.purge_history", "schedule": 600},
     },
 )

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 from django.conf import settings
-from django.db import transaction
 from django.db.models import QuerySet
 from redis.asyncio import Redis
 
 from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.log import Entry, Log
-from bus.log.messages import message_batches, message_size, messages_of
+from bus.log.messages import message_size, messages_of
 from bus.message import Message
 from bus.redis_client import open_redis
 from bus.times import SECOND_US, from_datetime, to_datetime
@@ -35,8 +34,8 @@ from portal.alerts.models import Incident
 from portal.alerts.sources import Source, source_of
 from portal.metrics.posting import posted_log
 from portal.metrics.traffic import TRAFFIC_XML, TrafficMeter, traffic_meters
-from portal.recordings.models import Recording, Segment
-from portal.recordings.segments import segments_of
+from portal.recordings.models import Recording
+from portal.recordings.segments import store_messages
 from portal.runtime.connections import in_thread
 from portal.streams.logs import stream_log
 from portal.streams.models import Adapter, Stream
@@ -216,18 +215,16 @@ async def _search(source: Source, cases: Sequence[Case]) -> bool:
 
 
 def _store(case: Case, is_whole: bool) -> None:
-    incident, count, recording, segments = case.incident, len(case.messages), None, []
+    incident, count, recording = case.incident, len(case.messages), None
     note = "Its source no longer held anything of this key." if is_whole else "The search ran out of time."
     if count:
         name = f"Evidence of {incident.rule_name}, incident {incident.pk}"
         recording = Recording.objects.create(name=name, purpose=Recording.EVIDENCE, bus=case.bus)
         ordered = sorted(case.messages, key=attrgetter("time_us"), reverse=True)[::-1]
-        segments = list(segments_of(recording, message_batches(ordered)))
+        store_messages(recording, ordered)
         noun = ("message" if case.bus else "row") + "s" * (count > 1)
         note = f"The latest {count:,} {noun}" if case.is_full or not is_whole else f"{count:,} {noun}"
-    with transaction.atomic():
-        Segment.objects.bulk_create(segments)
-        _settle(Incident.objects.filter(pk=incident.pk), note, recording)
+    _settle(Incident.objects.filter(pk=incident.pk), note, recording)
 
 
 def _settle(incidents: QuerySet[Incident], note: str, recording: Recording | None = None) -> None:

@@ -3,6 +3,7 @@
 On its own it takes a body of any size, and reads it all into memory before anybody is asked to log in.
 """
 
+import asyncio
 import io
 from collections.abc import Callable
 from typing import IO, Any
@@ -17,6 +18,8 @@ from portal.schemas import Problem
 
 # These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
 _BULK_PATHS = ("api/v1/buses/", "api/v1/streams/", "api/v1/tables/", "api/v1/metrics/schemas/")
+_FILE_PATH = "api/v1/recordings/file"
+_UNSENT_BYTES = 4 * MIB
 # A whole list as Base64, or a file of messages.
 _LIST_PATHS = ("api/v1/lists/", "api/v1/editor/")
 _FORM_BYTES = 8 * MIB
@@ -35,6 +38,7 @@ class _LimitedRequest(http_protocol.WebRequest):
         self._parsePOSTFormSubmission = False
         path = unquote(self.channel._path).removeprefix(settings.ROOT_PATH).removeprefix("/")
         self._limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if path.startswith(_BULK_PATHS) else _FORM_BYTES
+        self._limit = MAX_FILE_BYTES if path.startswith(_FILE_PATH) else self._limit
         self._limit = MAX_FILE_BYTES if path.startswith(_LIST_PATHS) else self._limit
         self._room = self._limit
         super().gotLength(length)
@@ -69,6 +73,11 @@ class _LimitedRequest(http_protocol.WebRequest):
         self.channel.callLater(_LINGER_SECONDS, self.loseConnection)
 
 
+def _unsent_bytes(request: Any) -> int:
+    socket = getattr(getattr(request, "channel", None), "transport", None)
+    return len(socket.dataBuffer) - socket.offset + socket._tempDataLen if socket and socket.connected else 0
+
+
 class LimitedServer(Server):
     def __init__(self, application: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         # daphne has no setting for its request class.
@@ -80,6 +89,12 @@ class LimitedServer(Server):
         return super().create_application(
             protocol, scope | {_BODY_FILE: getattr(protocol, "body_file", None)}
         )
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        """A download waits for its reader, where daphne would gather all of it in memory."""
+        await super().handle_reply(protocol, message)
+        while message.get("more_body") and _unsent_bytes(protocol) > _UNSENT_BYTES:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
 
     async def _with_body_file(
         self, scope: dict[str, Any], receive: Callable[..., Any], send: Callable[..., Any]

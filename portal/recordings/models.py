@@ -7,13 +7,39 @@ from portal.traffic.models import LOCAL_BUS, Bus
 class Recording(models.Model):
     """Messages on disk, in segments."""
 
-    EVIDENCE = "evidence"
+    # A user's; a bus's latest, under its log's own numbers; an incident's; and a list's, while it is replayed.
+    KEPT, ROLLING, EVIDENCE, REPLAYED = "kept", "rolling", "evidence", "replayed"
 
     name = models.CharField(max_length=200)
-    purpose = models.CharField(max_length=16)
+    purpose = models.CharField(max_length=16, default=KEPT, db_index=True)
     # Its syntax and its Protobuf schemas apply to the messages.
     bus = models.ForeignKey(Bus, models.SET_NULL, null=True, related_name="+")
+    owner = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(default=timezone.now)
+    # A FilterSpec.
+    filter = models.JSONField(default=dict, blank=True)
+    max_count = models.BigIntegerField(null=True, blank=True)
+    until_us = models.BigIntegerField(null=True, blank=True)
+    is_running = models.BooleanField(default=False)
+    # Why it ended, or how it came to be.
+    note = models.CharField(max_length=300, blank=True)
+    # In the bus's log. It moves in the transaction that adds a segment.
+    position = models.CharField(max_length=64, blank=True)
+    # The sequence numbers from `first` up to `end`.
+    first = models.BigIntegerField(default=1)
+    end = models.BigIntegerField(default=1)
+    size_bytes = models.BigIntegerField(default=0)
+    gaps = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["name"], condition=models.Q(purpose="kept"), name="one_recording_per_name"
+            ),
+            models.UniqueConstraint(
+                fields=["bus"], condition=models.Q(purpose="rolling"), name="one_rolling_per_bus"
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -39,3 +65,31 @@ class Segment(models.Model):
             models.Index(fields=["recording", "end"], name="segments_by_number"),
             models.Index(fields=["recording", "latest_us"], name="segments_by_time"),
         ]
+
+
+class Replay(models.Model):
+    RUNNING, PAUSED, STOPPED = "running", "paused", "stopped"
+
+    recording = models.ForeignKey(Recording, models.CASCADE, related_name="+")
+    source_name = models.CharField(max_length=200)
+    bus = models.ForeignKey(Bus, models.CASCADE, related_name="+")
+    # 0 is flat out.
+    speed = models.FloatField()
+    rewrites = models.JSONField(default=list)
+    keeps_replies = models.BooleanField(default=True)
+    owner = models.CharField(max_length=200)
+    created = models.DateTimeField(default=timezone.now)
+    # What its user has asked for.
+    wish = models.CharField(max_length=8, default=RUNNING)
+    # Sequence numbers in the recording.
+    first = models.BigIntegerField()
+    end = models.BigIntegerField()
+    reached = models.BigIntegerField()
+    skipped = models.BigIntegerField(default=0)
+    # The lease's, while a worker sends. One that finds another's here knows that it ended abruptly.
+    epoch = models.BigIntegerField(default=0)
+    note = models.TextField(blank=True)
+    ended = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.source_name} to {self.bus}"

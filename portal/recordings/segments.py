@@ -4,14 +4,18 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import msgspec
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.db import transaction
 
 from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.log import Batch, Entry
+from bus.log.messages import BATCH_BYTES, message_batches, message_size, messages_of
+from bus.message import Message
 from portal.recordings.models import Recording, Segment
 
 SEGMENT_BYTES = 4 * MIB
@@ -19,9 +23,11 @@ SEGMENT_BYTES = 4 * MIB
 _VERSION = b"\x01"
 _decode = msgspec.msgpack.Decoder(list[tuple[int, Batch]]).decode
 
+FOLDER = "recordings"
+
 
 def folder_of(recording_id: int) -> str:
-    return f"recordings/{recording_id}"
+    return f"{FOLDER}/{recording_id}"
 
 
 def write_segment(recording: Recording, entries: Sequence[tuple[int, Batch]]) -> Segment:
@@ -63,6 +69,28 @@ def segments_of(recording: Recording, batches: Iterable[Batch], first: int = 1) 
         yield write_segment(recording, entries)
 
 
+def store_messages(recording: Recording, messages: Iterable[Message]) -> None:
+    """Fills a new recording. Nothing of it is seen before all is written."""
+    segments = list(segments_of(recording, _in_order(messages)))
+    with transaction.atomic():
+        Segment.objects.bulk_create(segments)
+        recording.end = segments[-1].end if segments else 1
+        recording.size_bytes = sum(each.size_bytes for each in segments)
+        recording.save()
+
+
+def _in_order(messages: Iterable[Message]) -> Iterator[Batch]:
+    """A file's times may go back and forth, and a batch's watermark never does."""
+    latest_us, size_bytes, some = 0, 0, list[Message]()
+    for message in chain(messages, [None]):
+        if message is not None:
+            some.append(message)
+            latest_us, size_bytes = max(latest_us, message.time_us), size_bytes + message_size(message)
+        if message is None or size_bytes >= BATCH_BYTES:
+            yield from (batch._replace(watermark_us=latest_us) for batch in message_batches(some))
+            size_bytes, some = 0, []
+
+
 def read_segment(segment: Segment) -> list[Entry]:
     try:
         with default_storage.open(segment.file) as file:
@@ -78,3 +106,13 @@ def read_segment(segment: Segment) -> list[Entry]:
         ) from None
     except (OSError, msgspec.DecodeError) as error:
         raise BusboardError(f"{segment.file} cannot be read ({error}); restore it from a backup") from None
+
+
+def stored_messages(recording: Recording) -> Iterator[Message]:
+    """It blocks. What is added meanwhile is left out."""
+    rest = segments = Segment.objects.filter(recording=recording, end__lte=recording.end).order_by("pk")
+    while some := list(rest[:50]):
+        for segment in some:
+            for entry in read_segment(segment):
+                yield from messages_of(entry)
+        rest = segments.filter(pk__gt=some[-1].pk)

@@ -11,8 +11,8 @@ from bus.transports.nats.stream_history import StreamHistory
 from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
-from portal.recordings.access import find_recording
-from portal.recordings.history import StoredHistory
+from portal.recordings.access import find_recording, rolling_recording
+from portal.recordings.history import RollingHistory, StoredHistory
 from portal.runtime.connections import in_thread
 from portal.traffic.decoders import BusDecoder, decoder_of
 from portal.traffic.jetstream import jetstream_of
@@ -42,10 +42,12 @@ class BusReader:
     log: Log
     stream: StreamHistory | None = None
     recording: History | None = None
+    # The log, with the bus's rolling recording before it.
+    rolling: History | None = None
 
     @property
     def history(self) -> History:
-        return self.stream or self.recording or self.log
+        return self.stream or self.recording or self.rolling or self.log
 
     def browsed_subjects(self) -> Matcher:
         """The bridge keeps other subjects out of the log, but a stream may hold them."""
@@ -92,7 +94,8 @@ async def open_bus(principal: Principal, name: str, source: Source | None = None
         recording = await in_thread(find_recording, principal, source.recording)
         return BusReader(bus, bus_log(name), recording=StoredHistory(recording.pk))
     stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
-    return BusReader(bus, bus_log(name), stream=stream)
+    log, rolling = bus_log(name), await in_thread(rolling_recording, bus) if bus.is_rolling else None
+    return BusReader(bus, log, stream=stream, rolling=RollingHistory(log, rolling) if rolling else None)
 
 
 async def open_buses(principal: Principal) -> list[BusReader]:

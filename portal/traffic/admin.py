@@ -40,6 +40,7 @@ class BusAdmin(ComponentAdmin):
         (None, {"fields": [("name", "kind"), "description", ("enabled", "writable")]}),
         *_kind_fieldsets(),
         ("Subjects", {"fields": [("subjects", "exclude"), "metrics_depth"]}),
+        ("Rolling recording", {"fields": [("rolling_age", "rolling_size")]}),
     ]
     list_display = ["name", "kind", "address", *ComponentAdmin.live_columns, "writable", "browse"]
 

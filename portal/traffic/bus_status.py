@@ -1,10 +1,13 @@
 """A bus's settings, its bridge's state and its log's extent, in one record."""
 
 from bus.times import format_time
+from portal.recordings.models import Recording, Segment
+from portal.runtime.connections import in_thread
 from portal.runtime.schemas import ComponentState, ComponentStatus
 from portal.runtime.status import status_of
 from portal.traffic.access import BusReader
 from portal.traffic.components import bridge_of
+from portal.traffic.models import Bus
 from portal.traffic.schemas import BusState, BusStatus, LogExtent
 
 BUS_STATES: dict[ComponentState, BusState] = {
@@ -23,6 +26,14 @@ async def bus_statuses(readers: list[BusReader]) -> list[BusStatus]:
     return [await _status(reader, bridge) for reader, bridge in zip(readers, bridges, strict=True)]
 
 
+def _rolling_since(bus: Bus) -> str | None:
+    segments = Segment.objects.filter(
+        recording__purpose=Recording.ROLLING, recording__bus=bus, earliest_us__gt=0
+    )
+    oldest = segments.order_by("end").first()
+    return format_time(oldest.earliest_us) if oldest else None
+
+
 async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
     bus, extent = reader.bus, await reader.log.extent()
     return BusStatus(
@@ -34,6 +45,7 @@ async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
         writable=bus.writable,
         subjects=bus.subjects,
         everything=bus.syntax.everything,
+        rolling_since=await in_thread(_rolling_since, bus) if bus.is_rolling else None,
         received=extent.end - 1,
         log=LogExtent(
             messages=extent.end - extent.first,

@@ -25,8 +25,10 @@ def _read_bus(item: Item) -> Bus:
         for option in kind.options
     }
     subjects, exclude = item.texts("subjects"), item.texts("exclude") or []
+    rolling = item.text("rolling_age", ""), item.text("rolling_size", "")
     item.refuse_unknown_keys()
     try:
+        bus.set_rolling(*rolling)
         bus.set_options({name: value for name, value in given.items() if value is not None})
         bus.set_patterns(subjects, exclude)
     except OptionError as error:
@@ -44,6 +46,7 @@ def _export_buses() -> Iterator[dict[str, Any]]:
             "subjects": bus.subjects,
             **{key: value for key, value in optional.items() if value},
             **({"metrics_depth": bus.metrics_depth} if bus.metrics_depth != DEFAULT_METRICS_DEPTH else {}),
+            **bus.rolling_texts(),
             "writable": bus.writable,
             "enabled": bus.enabled,
         }

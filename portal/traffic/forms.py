@@ -69,6 +69,18 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
         "The patterns to browse, one a line, in the bus's own syntax. Leave it empty for all."
     )
     exclude = LinesField("Patterns to leave out, one a line, such as heartbeats.")
+    rolling_age = forms.CharField(
+        label="Keep for",
+        required=False,
+        widget=UnfoldAdminTextInputWidget,
+        help_text="Such as 24h. Traffic's time range and search then reach this far back, on disk.",
+    )
+    rolling_size = forms.CharField(
+        label="Keep up to",
+        required=False,
+        widget=UnfoldAdminTextInputWidget,
+        help_text="Such as 500MiB; 10GiB if only an age is given. With neither, nothing is kept.",
+    )
 
     class Meta:
         model = Bus
@@ -87,6 +99,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
         super().__init__(*args, **kwargs)
         self._browses_nothing = bool(self.instance.pk) and not self.instance.subjects
         if self.instance.pk:
+            self.initial |= self.instance.rolling_texts()
             for name, value in self.instance.shown_options().items():
                 self.initial[field_name(self.instance.bus_kind, name)] = value
             if self._browses_nothing:
@@ -115,6 +128,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
             try:
                 self.instance.set_patterns(subjects, data.get("exclude", []))
                 data["subjects"], data["exclude"] = self.instance.subjects, self.instance.exclude
+                self.instance.set_rolling(data.get("rolling_age", ""), data.get("rolling_size", ""))
             except OptionError as error:
                 self.add_error(error.option, error.problem)
         super().clean()

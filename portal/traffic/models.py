@@ -10,7 +10,9 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from bus.codecs import CodecError, Schema
-from bus.limits import MIB, size_text
+from bus.durations import duration_text, read_seconds
+from bus.errors import BusboardError
+from bus.limits import GIB, MIB, read_size, size_text
 from bus.subjects import SubjectError, Syntax
 from bus.transports import KINDS
 from bus.transports.base import BusKind, OptionError, Transport
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 LOCAL_BUS = "local"
 DEFAULT_METRICS_DEPTH = 2
+DEFAULT_ROLLING_BYTES = 10 * GIB
 # In Base64 it still fits in a configuration file.
 MAX_DESCRIPTOR_SET_BYTES = 2 * MIB
 
@@ -41,6 +44,9 @@ class Bus(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(16)],
         help_text="The Metrics page counts this bus's traffic by so many elements of the subject.",
     )
+    # Of its rolling recording. With no bytes it keeps none, and with no seconds only the size limits it.
+    rolling_bytes = models.BigIntegerField(default=0)
+    rolling_seconds = models.PositiveIntegerField(default=0)
     options = models.JSONField(default=dict, blank=True)
     encrypted_options = models.TextField(blank=True)
 
@@ -58,6 +64,28 @@ class Bus(models.Model):
     @property
     def syntax(self) -> Syntax:
         return self.bus_kind.syntax
+
+    @property
+    def is_rolling(self) -> bool:
+        return self.rolling_bytes > 0
+
+    def set_rolling(self, age: str, size: str) -> None:
+        """Both as people type them. With neither, there is no rolling recording."""
+        try:
+            self.rolling_seconds = round(read_seconds(age or 0))
+        except BusboardError as error:
+            raise OptionError("rolling_age", str(error)) from None
+        try:
+            self.rolling_bytes = read_size(size) if size else DEFAULT_ROLLING_BYTES * bool(age)
+        except BusboardError as error:
+            raise OptionError("rolling_size", str(error)) from None
+
+    def rolling_texts(self) -> dict[str, str]:
+        unit, name = next(
+            each for each in ((GIB, "GiB"), (MIB, "MiB"), (1, "")) if not self.rolling_bytes % each[0]
+        )
+        age = {"rolling_age": duration_text(self.rolling_seconds)} if self.rolling_seconds else {}
+        return age | {"rolling_size": f"{self.rolling_bytes // unit}{name}"} if self.is_rolling else {}
 
     @property
     def revision(self) -> str:

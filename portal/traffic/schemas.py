@@ -34,6 +34,7 @@ class BusStatus(BaseModel):
     last_error: str | None
     last_error_time: str | None
     log: LogExtent
+    rolling_since: str | None = Field(description="The oldest time in its rolling recording, if it keeps one")
 
 
 class BusList(BaseModel):

@@ -1,0 +1,151 @@
+import os
+from itertools import islice
+
+from django.http import StreamingHttpResponse
+from ninja import Path, Query, Router
+
+from bus.files import FORMATS, write_file
+from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.cursors import decode_numbers, encode_numbers
+from portal.downloads import written_download
+from portal.errors import ParameterError
+from portal.recordings import keeping, overview, replays, schemas
+from portal.recordings.access import find_recording, kept_recordings
+from portal.recordings.segments import stored_messages
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+
+_CHECKED_MESSAGES = 10_000
+_BYTES = {
+    "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}
+}
+
+router = Router(tags=["Recordings"])
+
+
+async def _info(request: ApiRequest, recording_id: int) -> schemas.RecordingInfo:
+    return (await overview.recording_infos([await in_thread(find_recording, request.auth, recording_id)]))[0]
+
+
+@router.get("/recordings", response=schemas.RecordingList, summary="Recordings, newest first")
+async def list_recordings(request: ApiRequest, params: Query[PageParams]) -> schemas.RecordingList:
+    recordings = kept_recordings(request.auth).order_by("-pk")
+    if params.cursor:
+        recordings = recordings.filter(pk__lte=decode_numbers(params.cursor, 1)[0])
+    found = await in_thread(list, recordings[: params.limit + 1])
+    return schemas.RecordingList(
+        items=await overview.recording_infos(found[: params.limit]),
+        next=encode_numbers(found[-1].pk) if len(found) > params.limit else None,
+    )
+
+
+@router.post("/recordings", response=schemas.RecordingInfo, auth=OPERATOR, summary="Record from now on")
+async def start_recording(request: ApiRequest, body: schemas.StartRecording) -> schemas.RecordingInfo:
+    return await _info(request, (await keeping.start_recording(request.auth, body)).pk)
+
+
+@router.post(
+    "/recordings/selection", response=schemas.RecordingInfo, auth=OPERATOR, summary="Keep a selection"
+)
+async def keep_selection(request: ApiRequest, body: schemas.KeepSelection) -> schemas.RecordingInfo:
+    return await _info(request, (await keeping.keep_selection(request.auth, body)).pk)
+
+
+@router.post(
+    "/recordings/file",
+    response=schemas.RecordingInfo,
+    auth=OPERATOR,
+    summary="Upload a message file",
+    openapi_extra=_BYTES,
+)
+async def upload_recording(request: ApiRequest, params: Query[schemas.UploadParams]) -> schemas.RecordingInfo:
+    return await _info(request, (await in_thread(keeping.upload, request.auth, params, request)).pk)
+
+
+@router.get("/recordings/{id}", response=schemas.RecordingInfo, summary="A recording")
+async def get_recording(request: ApiRequest, recording: Path[schemas.Id]) -> schemas.RecordingInfo:
+    return await _info(request, recording.id)
+
+
+@router.patch("/recordings/{id}", response=schemas.RecordingInfo, auth=OPERATOR, summary="Rename it")
+async def rename_recording(
+    request: ApiRequest, recording: Path[schemas.Id], body: schemas.Renaming
+) -> schemas.RecordingInfo:
+    await in_thread(keeping.rename_recording, request.auth, recording.id, body.name)
+    return await _info(request, recording.id)
+
+
+@router.delete("/recordings/{id}", response={204: None}, auth=OPERATOR, summary="Delete it")
+async def delete_recording(request: ApiRequest, recording: Path[schemas.Id]) -> None:
+    await in_thread(keeping.delete_recording, request.auth, recording.id)
+
+
+@router.post("/recordings/{id}/stop", response=schemas.RecordingInfo, auth=OPERATOR, summary="Stop it")
+async def stop_recording(request: ApiRequest, recording: Path[schemas.Id]) -> schemas.RecordingInfo:
+    await in_thread(keeping.stop_recording, request.auth, recording.id)
+    return await _info(request, recording.id)
+
+
+def _file_name(name: str, params: schemas.FileParams) -> str:
+    if params.format not in FORMATS:
+        raise ParameterError("format", f"format is {params.format[:20]!r}; use one of {', '.join(FORMATS)}")
+    return f"{name}.{params.format}"
+
+
+@router.get("/recordings/{id}/file", summary="Download it as a message file")
+async def download_recording(
+    request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
+) -> StreamingHttpResponse:
+    found = await in_thread(find_recording, request.auth, recording.id)
+    name = _file_name(found.name, params)
+    return await written_download(
+        name,
+        FORMATS[params.format].content_type,
+        lambda file: write_file(file, name, stored_messages(found), lambda loss: None),
+    )
+
+
+@router.get(
+    "/recordings/{id}/losses",
+    response=schemas.Losses,
+    summary="What a format would lose of its first messages",
+)
+async def list_losses(
+    request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
+) -> schemas.Losses:
+    found, losses = (
+        await in_thread(find_recording, request.auth, recording.id),
+        schemas.Losses(items=[], checked=0),
+    )
+
+    def write_nowhere() -> int:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            return write_file(
+                nowhere,
+                _file_name("recording", params),
+                islice(stored_messages(found), _CHECKED_MESSAGES),
+                losses.items.append,
+            )
+
+    losses.checked = await in_thread(write_nowhere)
+    return losses
+
+
+@router.get("/replays", response=schemas.ReplayList, summary="Replays, newest first")
+async def list_replays(request: ApiRequest) -> schemas.ReplayList:
+    return await overview.replay_list(request.auth)
+
+
+@router.post("/replays", response=schemas.ReplayInfo, auth=OPERATOR, summary="Replay a recording or a list")
+async def start_replay(request: ApiRequest, body: schemas.StartReplay) -> schemas.ReplayInfo:
+    return (
+        await overview.replay_list(request.auth, pk=(await replays.start_replay(request.auth, body)).pk)
+    ).items[0]
+
+
+@router.patch("/replays/{id}", response=schemas.ReplayInfo, auth=OPERATOR, summary="Pause, resume or stop it")
+async def steer_replay(
+    request: ApiRequest, replay: Path[schemas.Id], body: schemas.Wish
+) -> schemas.ReplayInfo:
+    await in_thread(replays.steer_replay, request.auth, replay.id, body.state)
+    return (await overview.replay_list(request.auth, pk=replay.id)).items[0]

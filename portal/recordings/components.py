@@ -1,0 +1,72 @@
+import asyncio
+from collections.abc import Iterator
+
+from portal.recordings.models import Recording, Replay
+from portal.recordings.recorder import Recorder
+from portal.recordings.replaying import Player
+from portal.recordings.rolling import open_rolling
+from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
+from portal.runtime.connections import in_thread
+from portal.traffic.components import SUBJECT_REQUESTS
+from portal.traffic.logs import bus_log
+from portal.traffic.models import Bus
+
+_RUNNING = Recording.objects.filter(
+    purpose=Recording.KEPT, is_running=True, bus__isnull=False
+).select_related("bus")
+_PLAYING = Replay.objects.filter(ended=None).select_related("bus", "recording__bus")
+
+
+def recording_component(recording: Recording) -> Wanted:
+    if recording.purpose == Recording.ROLLING:
+        return Wanted("rolling", recording.bus_name, "1")
+    return Wanted(
+        "recording",
+        recording.name,
+        str(recording.pk),
+        requests=tuple(map(str, filter(None, [recording.until_us]))),
+    )
+
+
+def replay_component(replay: Replay) -> Wanted:
+    return Wanted(
+        "replay", str(replay.pk), f"{replay.bus.revision} {replay.bus.writable}", requests=(replay.wish,)
+    )
+
+
+def _subjects() -> Iterator[tuple[str, str]]:
+    for recording in _RUNNING.all():
+        if (subject := recording.filter.get("subject")) and not recording.filter.get("invert"):
+            yield recording.bus_name, subject
+
+
+async def _run_recording(context: Context) -> None:
+    recording = await in_thread(_RUNNING.filter(name=context.name).first)
+    if recording and recording.bus:
+        await Recorder(recording, recording.bus, context).run()
+    await asyncio.Future()
+
+
+async def _run_rolling(context: Context) -> None:
+    while bus := await in_thread(Bus.objects.filter(name=context.name).first):
+        await Recorder(
+            await in_thread(open_rolling, bus, await bus_log(bus.name).extent()), bus, context
+        ).run()
+
+
+async def _run_replay(context: Context) -> None:
+    if replay := await in_thread(_PLAYING.filter(pk=context.name).first):
+        await Player(replay, context).run()
+    await asyncio.Future()
+
+
+def _rolling() -> Iterator[Wanted]:
+    return (Wanted("rolling", bus.name, "1") for bus in Bus.objects.all() if bus.is_rolling)
+
+
+register_kind(ComponentKind("recording", lambda: map(recording_component, _RUNNING.all()), _run_recording))
+register_kind(ComponentKind("rolling", _rolling, _run_rolling))
+register_kind(
+    ComponentKind("replay", lambda: map(replay_component, _PLAYING.all()), _run_replay, moves_freely=False)
+)
+SUBJECT_REQUESTS.append(_subjects)

@@ -1,0 +1,75 @@
+"""Recordings and replays with their live states."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bus.times import format_time, from_datetime
+from portal.accounts.roles import Principal, Role
+from portal.recordings import schemas
+from portal.recordings.components import recording_component, replay_component
+from portal.recordings.models import Recording, Replay, Segment
+from portal.runtime.connections import in_thread
+from portal.runtime.schemas import ComponentStatus
+from portal.runtime.status import status_of
+from portal.traffic.schemas import FilterParams
+
+
+def _live_state(status: ComponentStatus, running: str) -> Any:
+    return running if status.state == "running" else "failing" if status.state == "retrying" else "starting"
+
+
+def _recording_info(recording: Recording, status: ComponentStatus) -> schemas.RecordingInfo:
+    segments = Segment.objects.filter(recording=recording, latest_us__gt=0).order_by("latest_us")
+    oldest, newest, is_running = segments.first(), segments.last(), recording.is_running and recording.bus
+    return schemas.RecordingInfo(
+        id=recording.pk,
+        name=recording.name,
+        bus=recording.bus_name,
+        is_rolling=recording.purpose == Recording.ROLLING,
+        owner=recording.owner,
+        created=format_time(from_datetime(recording.created)),
+        filter=FilterParams(**recording.filter),
+        max_count=recording.max_count,
+        until=format_time(recording.until_us) if recording.until_us else None,
+        state=_live_state(status, "recording") if is_running else "ended",
+        note=(status.last_error or "") if is_running else recording.note,
+        messages=recording.end - recording.first,
+        bytes=recording.size_bytes,
+        gaps=recording.gaps,
+        earliest=format_time(oldest.earliest_us or oldest.latest_us) if oldest else None,
+        latest=format_time(newest.latest_us) if newest else None,
+    )
+
+
+async def recording_infos(recordings: Sequence[Recording]) -> list[schemas.RecordingInfo]:
+    status = await status_of(list(map(recording_component, recordings)))
+    return await in_thread(lambda: list(map(_recording_info, recordings, status.components)))
+
+
+def _replay_info(replay: Replay, status: ComponentStatus) -> schemas.ReplayInfo:
+    state = {Replay.PAUSED: "paused", Replay.STOPPED: "stopping"}.get(replay.wish) or _live_state(
+        status, "running"
+    )
+    return schemas.ReplayInfo(
+        id=replay.pk,
+        source=replay.source_name,
+        bus=replay.bus.name,
+        speed=replay.speed,
+        rewrites=[schemas.Rewrite(pattern=pattern, to=target) for pattern, target in replay.rewrites],
+        owner=replay.owner,
+        created=format_time(from_datetime(replay.created)),
+        state=("finished" if replay.reached == replay.end else "stopped") if replay.ended else state,
+        sent=replay.reached - replay.first - replay.skipped,
+        skipped=replay.skipped,
+        total=replay.end - replay.first,
+        note=(status.last_error or "") if state == "failing" and not replay.ended else replay.note,
+    )
+
+
+async def replay_list(principal: Principal, **wanted: int) -> schemas.ReplayList:
+    principal.require(Role.VIEWER)
+    replays = await in_thread(
+        list, Replay.objects.filter(**wanted).select_related("bus").order_by("-pk")[:100]
+    )
+    status = await status_of(list(map(replay_component, replays)))
+    return schemas.ReplayList(items=list(map(_replay_info, replays, status.components)), next=None)

@@ -1,0 +1,141 @@
+"""From a bus's log to a recording. A segment and the position after it are stored in one transaction."""
+
+import asyncio
+import time
+
+from django.db import transaction
+from django.db.models import F
+
+from bus.limits import GIB, read_limit, size_text
+from bus.log import Batch, Entry, FencedError, Gap, Position, Tail
+from bus.log.messages import Mark, mark_batch, mark_of, message_batches, messages_of
+from bus.times import SECOND_US, now_us
+from cep.filters import FilterSpec, MessageFilter
+from portal.recordings.models import Recording
+from portal.recordings.segments import SEGMENT_BYTES, write_segment
+from portal.runtime.component import Context
+from portal.runtime.connections import in_thread
+from portal.runtime.notices import announce_configuration_change
+from portal.traffic.decoders import decoder_of
+from portal.traffic.logs import bus_log
+from portal.traffic.models import Bus
+from portal.traffic.pacing import select_in_slices
+
+MAX_RECORDING_BYTES = read_limit("BUSBOARD_MAX_RECORDING_BYTES", 16 * GIB)
+_SEGMENT_SECONDS = 1
+# The log has the latest anyway, so a rolling recording can do with fewer files.
+_ROLLING_SEGMENT_SECONDS = 30
+# A message is stamped a moment before it reaches the log.
+_IN_FLIGHT_US = SECOND_US // 2
+
+
+class Recorder:
+    def __init__(self, recording: Recording, bus: Bus, context: Context) -> None:
+        self._recording, self._bus, self._context = recording, bus, context
+        self._is_rolling = recording.purpose == Recording.ROLLING
+        self._filter = MessageFilter(FilterSpec(**recording.filter), bus.syntax, decoder_of(bus))
+        self._tail = Tail(log := bus_log(bus.name), Position.parse(recording.position))
+        self._segment_bytes = min(SEGMENT_BYTES, log.budget_bytes // 8)
+        self._entries: list[tuple[int, Batch]] = []
+        self._end, self._size_bytes, self._gaps, self._latest_us = recording.end, 0, 0, 0
+
+    @property
+    def _until_us(self) -> int:
+        """A stop moves it, without a restart."""
+        return int(next(iter(self._context.requests), 2**62))
+
+    async def run(self) -> None:
+        """Returns when the recording has ended."""
+        progress, stored_at = self._context.progress, time.monotonic()
+        await in_thread(decoder_of(self._bus).refresh)
+        progress.set_state("running")
+        while True:
+            read_us, ending = now_us(), ""
+            items = await self._tail.read(wait_ms=200)
+            for item in items:
+                ending = ending or (self._note_gap(item) if isinstance(item, Gap) else await self._take(item))
+            if self._tail.is_caught_up and read_us > self._until_us + _IN_FLIGHT_US:
+                ending = ending or "It was stopped, or its time was up."
+            pause_seconds = _ROLLING_SEGMENT_SECONDS if self._is_rolling else _SEGMENT_SECONDS
+            if (
+                ending
+                or self._size_bytes >= self._segment_bytes
+                or time.monotonic() > stored_at + pause_seconds
+            ):
+                await in_thread(self._store, ending)
+                stored_at = time.monotonic()
+            if ending:
+                return
+
+    def _add(self, batch: Batch) -> None:
+        self._latest_us = max(self._latest_us, batch.watermark_us)
+        self._entries.append((self._end, batch._replace(watermark_us=self._latest_us)))
+        self._end, self._size_bytes = self._end + batch.size, self._size_bytes + len(batch.data)
+
+    def _note_gap(self, gap: Gap) -> str:
+        if gap.missed is None and self._is_rolling:
+            return "Redis lost the bus's log, so a new rolling recording began."
+        text = "Redis lost data here, so messages may be missing."
+        if gap.missed is not None:
+            text = f"Missed up to {gap.missed:,}: they left the bus's log before they were recorded."
+            self._context.progress.count_dropped(
+                gap.missed, "they left the bus's log before they were recorded"
+            )
+        self._add(mark_batch(Mark("dropped", text, now_us()))._replace(watermark_us=self._latest_us))
+        self._gaps, self._end = self._gaps + 1, self._end + (gap.missed or 0) * self._is_rolling
+        return ""
+
+    async def _take(self, entry: Entry) -> str:
+        """Returns why the recording ends here, if it does."""
+        recording, batch, until_us = self._recording, entry.batch, self._until_us
+        room = (recording.max_count or 2**62) - (self._end - recording.first)
+        if mark := mark_of(entry):
+            self._gaps += mark.kind != "notice"
+            self._add(batch)
+        elif (
+            isinstance(self._filter.select(()), range)
+            and batch.size <= room
+            and batch.watermark_us <= until_us
+        ):
+            self._add(batch)
+        else:
+            messages, not_decoded = messages_of(entry), self._filter.not_decoded
+            chosen = [messages[index] for index in await select_in_slices(self._filter.select, messages)]
+            for each in message_batches([each for each in chosen if each.time_us <= until_us][:room]):
+                self._add(each)
+            if skipped := self._filter.not_decoded - not_decoded:
+                self._context.progress.count_dropped(
+                    skipped, "they are too large for the filter to look into"
+                )
+        self._context.progress.count_processed(batch.size, lag_us=self._tail.lag_us)
+        await asyncio.sleep(0)
+        if self._end - recording.first == recording.max_count:
+            return "It reached its count."
+        if not self._is_rolling and recording.size_bytes + self._size_bytes > MAX_RECORDING_BYTES:
+            return f"It reached {size_text(MAX_RECORDING_BYTES)} (BUSBOARD_MAX_RECORDING_BYTES)."
+        return "It was stopped, or its time was up." if batch.watermark_us > until_us else ""
+
+    def _store(self, ending: str) -> None:
+        recording, position = self._recording, self._tail.position.token()
+        if not (ending or self._entries or position != recording.position):
+            return
+        segment = write_segment(recording, self._entries) if self._entries else None
+        size_bytes = segment.size_bytes if segment else 0
+        with transaction.atomic():
+            # Of two workers at the same position, only one moves it.
+            own = Recording.objects.filter(
+                pk=recording.pk, position=recording.position, end=recording.end, is_running=True
+            )
+            totals = {"size_bytes": F("size_bytes") + size_bytes, "gaps": F("gaps") + self._gaps}
+            if not own.update(position=position, end=self._end, is_running=not ending, note=ending, **totals):
+                raise FencedError("the recording has passed to another worker, or is gone")
+            if segment:
+                segment.save()
+            if ending:
+                announce_configuration_change()
+        recording.position, recording.end, recording.size_bytes = (
+            position,
+            self._end,
+            recording.size_bytes + size_bytes,
+        )
+        self._entries, self._size_bytes, self._gaps = [], 0, 0

@@ -1,0 +1,123 @@
+"""What the routes and socket topics of recordings and replays take and give."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from portal.alerts.drafts import Seconds
+from portal.traffic.schemas import FilterParams, RangeParams
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=120, pattern=r"^[^\x00-\x1f]+$")
+]
+
+
+class Id(BaseModel):
+    id: int = Field(ge=0, lt=2**63)
+
+
+class RecordingInfo(BaseModel):
+    """Browse it with /buses/{bus}/messages?recording={id}."""
+
+    id: int
+    name: str
+    bus: str
+    is_rolling: bool
+    owner: str
+    created: str
+    filter: FilterParams
+    max_count: int | None
+    until: str | None
+    state: Literal["starting", "recording", "failing", "ended"]
+    note: str = Field(description="Why it ended, or what is wrong")
+    messages: int
+    bytes: int
+    gaps: int = Field(description="Places where messages may be missing; each is marked among them")
+    earliest: str | None
+    latest: str | None
+
+
+class RecordingList(BaseModel):
+    """Also the frame of the socket's `recordings` topic."""
+
+    items: list[RecordingInfo]
+    next: str | None
+
+
+class StartRecording(FilterParams):
+    name: Name
+    bus: str
+    max_count: int | None = Field(None, ge=1, lt=2**62)
+    duration: Seconds = 0
+    until: str = Field("", description="ISO 8601")
+
+
+class KeepSelection(RangeParams):
+    """The messages with these `ids`, or without any, those that the filter and the range match."""
+
+    name: Name
+    bus: str
+    ids: list[str] = Field([], max_length=1000)
+
+
+class UploadParams(BaseModel):
+    name: Name
+    file_name: str = Field(max_length=300, description="Its extension gives the format")
+    bus: str = Field("", description="Whose subject syntax and Protobuf schemas apply; by default local's")
+
+
+class FileParams(BaseModel):
+    format: str = Field("jsonl", description="jsonl, xml, rbz or csv")
+
+
+class Renaming(BaseModel):
+    name: Name
+
+
+class Rewrite(BaseModel):
+    pattern: str
+    to: str = Field(description="Its wildcards take what the pattern's matched, in order")
+
+
+class StartReplay(BaseModel):
+    """Of either a `recording` or a saved `list`."""
+
+    recording: int = Field(0, ge=0, lt=2**63)
+    list_name: str = Field("", alias="list")
+    bus: str
+    speed: float = Field(1, ge=0, le=1e6, description="1 is the original timing, and 0 flat out")
+    rewrites: list[Rewrite] = Field([], max_length=100)
+    keep_replies: bool = Field(True, description="Whether messages keep their reply subjects")
+    since: str = Field("", description="ISO 8601: only from the batch that holds this time")
+    until: str = ""
+
+
+class ReplayInfo(BaseModel):
+    id: int
+    source: str
+    bus: str
+    speed: float
+    rewrites: list[Rewrite]
+    owner: str
+    created: str
+    state: Literal["starting", "running", "failing", "paused", "stopping", "stopped", "finished"]
+    sent: int
+    skipped: int
+    total: int
+    note: str
+
+
+class ReplayList(BaseModel):
+    """The latest 100. Also the frame of the socket's `replays` topic."""
+
+    items: list[ReplayInfo]
+    next: str | None
+
+
+class Wish(BaseModel):
+    state: Literal["running", "paused", "stopped"]
+
+
+class Losses(BaseModel):
+    items: list[str]
+    checked: int = Field(description="How many messages were tried")

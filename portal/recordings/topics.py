@@ -1,0 +1,24 @@
+from collections.abc import AsyncGenerator
+
+from portal.accounts.roles import Principal
+from portal.recordings.access import kept_recordings
+from portal.recordings.overview import recording_infos, replay_list
+from portal.recordings.schemas import RecordingList, ReplayList
+from portal.runtime.connections import in_thread
+from portal.sockets.topics import NoParams, on_change, topic
+
+_FRAME_RECORDINGS = 300
+
+
+@topic("recordings", NoParams, RecordingList)
+def recordings(principal: Principal, params: NoParams) -> AsyncGenerator[RecordingList]:
+    async def read() -> RecordingList:
+        latest = await in_thread(list, kept_recordings(principal).order_by("-pk")[:_FRAME_RECORDINGS])
+        return RecordingList(items=await recording_infos(latest), next=None)
+
+    return on_change(read, pause_seconds=0.5)
+
+
+@topic("replays", NoParams, ReplayList)
+def replays(principal: Principal, params: NoParams) -> AsyncGenerator[ReplayList]:
+    return on_change(lambda: replay_list(principal), pause_seconds=0.5)
