@@ -49,6 +49,7 @@ export type MarkRow = Schemas["MarkRow"];
 export type Me = Schemas["Me"];
 export type MeasurementInfo = Schemas["MeasurementInfo"];
 export type MessageDetail = Schemas["MessageDetail"];
+export type MessageFilter = Schemas["FilterParams"];
 export type MessageList = Schemas["MessageList"];
 export type MessageRow = Schemas["MessageRow"];
 export type NodeInfo = Schemas["NodeInfo"];
@@ -58,7 +59,11 @@ export type Proposal = Schemas["Proposal"];
 export type ProposedColumn = Schemas["ProposedColumn"];
 export type QueryCheck = Schemas["QueryCheck"];
 export type QueryInfo = Schemas["QueryInfo"];
+export type RecordingInfo = Schemas["RecordingInfo"];
+export type RecordingLosses = Schemas["Losses"];
+export type ReplayInfo = Schemas["ReplayInfo"];
 export type ReplicaInfo = Schemas["ReplicaInfo"];
+export type Rewrite = Schemas["Rewrite"];
 export type RuleChoices = Schemas["RuleChoices"];
 export type RuleDraft = Schemas["RuleDraft"];
 export type RuleInfo = Schemas["RuleInfo"];
@@ -109,6 +114,8 @@ export interface Topics {
   metrics: { params: ViewParams; frame: View };
   tables: { params: Record<string, never>; frame: Schemas["TableList"] };
   grid: { params: Schemas["GridParams"]; frame: GridFrame };
+  recordings: { params: Record<string, never>; frame: Schemas["RecordingList"] };
+  replays: { params: Record<string, never>; frame: Schemas["ReplayList"] };
   dashboard: { params: { name: string }; frame: Dashboard };
   alerts: { params: Schemas["AlertParams"]; frame: AlertList };
 }

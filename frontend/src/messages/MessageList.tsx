@@ -19,8 +19,11 @@ interface Props {
   feed: MessageFeed;
   columns: readonly string[];
   selected: string;
+  /** Ids of messages that were chosen with Ctrl or X, to act on together. */
+  marked?: readonly string[];
   paused: boolean;
   onSelect(id: string): void;
+  onMark?(id: string): void;
   onResume(): void;
   onRemoveColumn(column: string): void;
   /** Shown when the whole log has been searched and nothing matched. */
@@ -36,7 +39,7 @@ function widen(widths: readonly number[], titles: readonly string[], rows: reado
 }
 
 /** Follows a feed, newest first. It holds still while it is paused or scrolled, and after a row is picked. */
-export function MessageList({ id, feed, columns, selected, paused, empty, ...actions }: Props) {
+export function MessageList({ id, feed, columns, selected, marked, paused, empty, ...actions }: Props) {
   useStore(feed.version);
   const zone = useZone();
   const list = useRef<RowListHandle>(null);
@@ -69,8 +72,9 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
     feed.rewind();
   }, [feed, paused]);
 
-  function pick(messageId: string): void {
+  function pick(messageId: string, marks = false): void {
     setPicked(true);
+    if (marks) actions.onMark?.(messageId);
     actions.onSelect(messageId);
   }
 
@@ -96,6 +100,7 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
 
   function onKey(key: string): boolean {
     if (key === "Home") follow();
+    if (key.toLowerCase() === "x" && selected) actions.onMark?.(selected);
     return key === "Home";
   }
 
@@ -105,7 +110,17 @@ export function MessageList({ id, feed, columns, selected, paused, empty, ...act
     if (entry?.kind === "gap") return <GapLine key={index} slot={slot} gap={entry} feed={feed} zone={zone} />;
     if (entry?.kind === "mark") return <MarkLine key={index} slot={slot} mark={entry.mark} zone={zone} />;
     return (
-      entry && <MessageLine key={index} slot={slot} row={entry.row} zone={zone} dated={dated} onPick={pick} />
+      entry && (
+        <MessageLine
+          key={index}
+          slot={slot}
+          row={entry.row}
+          zone={zone}
+          dated={dated}
+          marked={marked?.includes(entry.row.id)}
+          onPick={pick}
+        />
+      )
     );
   }
 

@@ -13,10 +13,11 @@ interface LineProps {
 interface MessageProps extends LineProps {
   row: MessageRow;
   dated: boolean;
-  onPick(id: string): void;
+  marked?: boolean;
+  onPick(id: string, marks: boolean): void;
 }
 
-export function MessageLine({ slot, zone, row, dated, onPick }: MessageProps) {
+export function MessageLine({ slot, zone, row, dated, marked, onPick }: MessageProps) {
   const { date, clock, fraction } = timeParts(row.time, zone);
   return (
     <div
@@ -24,8 +25,9 @@ export function MessageLine({ slot, zone, row, dated, onPick }: MessageProps) {
       className="message-grid mono"
       data-testid="message-row"
       data-id={row.id}
+      data-marked={marked || undefined}
       // By the time the button is let go, a fast feed has put another message here.
-      onPointerDown={(event) => event.button === 0 && onPick(row.id)}
+      onPointerDown={(event) => event.button === 0 && onPick(row.id, event.ctrlKey || event.metaKey)}
     >
       {typeof row.sequence === "number" && <span className="number message-sequence">{row.sequence}</span>}
       <time className="dim" dateTime={row.time}>

@@ -5,7 +5,7 @@ import { ExpressionEditor } from "../../components/ExpressionEditor";
 import { IconButton } from "../../components/IconButton";
 import { IconRegex } from "../../components/icons";
 import { LineEditor } from "../../components/LineEditor";
-import { formatTime, parseTime, TimeInputError, zoneLabel } from "../../lib/time";
+import { formatShortTime, formatTime, parseTime, TimeInputError, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
 import type { MessageFeed } from "../../messages/feed";
 import { loadCompletions } from "./completions";
@@ -101,7 +101,15 @@ function TimeBox({ view, problem, part, onMistake }: TimeBoxProps) {
   );
 }
 
-export function FilterBar({ view, feed }: { view: TrafficView; feed: MessageFeed }) {
+interface Props {
+  view: TrafficView;
+  feed: MessageFeed;
+  /** The oldest time in the bus's rolling recording. */
+  rollingSince?: string | null;
+}
+
+export function FilterBar({ view, feed, rollingSince }: Props) {
+  const zone = useZone();
   const refusal = useSyncExternalStore(feed.version.watch, () => feed.problem);
   const [timeMistake, setTimeMistake] = useState<Problem | null>(null);
   const problem = timeMistake ?? refusal;
@@ -148,6 +156,14 @@ export function FilterBar({ view, feed }: { view: TrafficView; feed: MessageFeed
         <div className="filter-range">
           <TimeBox part="since" view={view} problem={problem} onMistake={setTimeMistake} />
           <TimeBox part="until" view={view} problem={problem} onMistake={setTimeMistake} />
+          {rollingSince && (
+            <span
+              className="filter-reach"
+              title="This bus keeps a rolling recording, which the time range and the search reach into"
+            >
+              History back to {formatShortTime(rollingSince, zone)}
+            </span>
+          )}
         </div>
       </search>
       {problem && (

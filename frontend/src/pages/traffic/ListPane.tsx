@@ -2,12 +2,13 @@ import { Button, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useSyncExternalStore } from "react";
 import { busPath } from "../../api/http";
-import { apiQuery } from "../../api/queries";
+import { apiQuery, useMayOperate } from "../../api/queries";
 import type { BusStatus, SubjectSummary } from "../../api/types";
 import { Command, Empty } from "../../components/Empty";
 import { PauseButton } from "../../components/PauseButton";
 import { listenCommand, sendCommand } from "../../lib/commands";
 import { counted, formatBytes, formatCount } from "../../lib/format";
+import { announceFailure } from "../../lib/notices";
 import { formatShortTime } from "../../lib/time";
 import { useZone } from "../../lib/zone";
 import { FeedStatus } from "../../messages/FeedStatus";
@@ -17,11 +18,13 @@ import { ChartSubject } from "../metrics/ChartSubject";
 import { MakeStream } from "../streams/MakeStream";
 import { AddColumn } from "./AddColumn";
 import { ExportButton } from "./ExportButton";
+import { KeepingButtons } from "./recording/KeepingButtons";
 import { TARGETS } from "./shortcuts";
 import {
   changeFilter,
   changeView,
   filterOf,
+  MAX_MARKED,
   NO_FILTER,
   selectMessage,
   type TrafficView,
@@ -110,8 +113,22 @@ function NoMessages({ bus, view, feed }: ListProps) {
   );
 }
 
-export function Messages({ view, feed, empty }: Omit<ListProps, "bus"> & { empty: ReactNode }) {
-  const { message } = useSelection();
+interface MessagesProps extends Omit<ListProps, "bus"> {
+  empty: ReactNode;
+  /** Whether several messages can be selected, to be kept. */
+  markable?: boolean;
+}
+
+export function Messages({ view, feed, empty, markable }: MessagesProps) {
+  const { message, marked } = useSelection();
+  const mayOperate = useMayOperate();
+
+  function mark(id: string): void {
+    if (marked.includes(id)) changeView({ marked: marked.filter((each) => each !== id) });
+    else if (marked.length < MAX_MARKED) changeView({ marked: [...marked, id] });
+    else announceFailure(`${MAX_MARKED} messages are selected`, new Error("To keep more, use a filter."));
+  }
+
   return (
     <MessageList
       id={TARGETS.list}
@@ -119,7 +136,9 @@ export function Messages({ view, feed, empty }: Omit<ListProps, "bus"> & { empty
       columns={view.column}
       selected={message}
       paused={view.paused}
+      marked={marked}
       onSelect={selectMessage}
+      onMark={markable && mayOperate ? mark : undefined}
       onResume={() => changeView({ paused: false })}
       onRemoveColumn={(column) => changeFilter({ column: view.column.filter((each) => each !== column) })}
       empty={empty}
@@ -138,6 +157,7 @@ export function ListPane({ bus, view, feed }: ListProps) {
             time range, not live
           </span>
         )}
+        <KeepingButtons view={view} />
         {view.subject && <SubjectFacts {...view} />}
         <Group gap={4} ml="auto">
           {view.subject && <ChartSubject bus={bus.name} subject={view.subject} />}
@@ -147,7 +167,7 @@ export function ListPane({ bus, view, feed }: ListProps) {
           <ExportButton view={view} />
         </Group>
       </div>
-      <Messages view={view} feed={feed} empty={<NoMessages bus={bus} view={view} feed={feed} />} />
+      <Messages view={view} feed={feed} markable empty={<NoMessages bus={bus} view={view} feed={feed} />} />
       <FeedStatus feed={feed}>
         <LogReach {...bus} />
       </FeedStatus>

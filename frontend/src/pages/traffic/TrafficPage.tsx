@@ -29,7 +29,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   useTrafficKeys(view);
   return (
     <>
-      <StillFilterBar view={view} feed={feed} />
+      <StillFilterBar view={view} feed={feed} rollingSince={bus.rolling_since} />
       <div className="traffic-panes">
         <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
           <StillSubjectTree view={view} everything={bus.everything} />

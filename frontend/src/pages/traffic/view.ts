@@ -32,7 +32,13 @@ function readView(query: URLSearchParams) {
 
 function readSelection(query: URLSearchParams) {
   const text = (name: string) => query.get(name) ?? "";
-  return { message: text("message"), format: text("format"), tab: text("tab"), plot: text("plot") };
+  return {
+    message: text("message"),
+    format: text("format"),
+    tab: text("tab"),
+    plot: text("plot"),
+    marked: query.getAll("marked"),
+  };
 }
 
 export type TrafficView = ReturnType<typeof readView>;
@@ -59,6 +65,9 @@ export function changeFilter(changes: Partial<TrafficView>): void {
 export function selectMessage(message: string): void {
   changeView({ message, format: "" });
 }
+
+/** The ids go into the address, which servers take only up to some length. */
+export const MAX_MARKED = 100;
 
 export function filterOf({ subject, text, regex, where, invert, since, until }: TrafficView) {
   return { subject, text, regex, where, invert, since, until };

@@ -1,5 +1,7 @@
 import type { ComponentType } from "react";
 import type { Shortcut } from "../../components/Shortcuts";
+import { Recordings } from "../recordings/Recordings";
+import { Replays } from "../recordings/Replays";
 import { LISTS_SHORTCUTS, Lists } from "./lists/Lists";
 
 interface Section {
@@ -12,4 +14,6 @@ interface Section {
 
 export const sections: Section[] = [
   { key: "lists", title: "Lists", view: Lists, shortcuts: LISTS_SHORTCUTS },
+  { key: "recordings", title: "Recordings", view: Recordings, shortcuts: [] },
+  { key: "replays", title: "Replays", view: Replays, shortcuts: [] },
 ];

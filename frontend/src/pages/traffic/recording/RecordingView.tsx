@@ -1,10 +1,8 @@
 import { Button, Group } from "@mantine/core";
-import { memo, useSyncExternalStore } from "react";
+import { memo, useState, useSyncExternalStore } from "react";
 import type { BusStatus } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { Link } from "../../../components/Link";
 import { SidePane } from "../../../components/SidePane";
-import { siteUrl } from "../../../lib/site";
 import { FeedStatus } from "../../../messages/FeedStatus";
 import { useFeed } from "../../../messages/useFeed";
 import { AddColumn } from "../AddColumn";
@@ -14,6 +12,8 @@ import { FilterBar } from "../FilterBar";
 import { type ListProps, Messages } from "../ListPane";
 import { useTrafficKeys } from "../shortcuts";
 import { changeFilter, filterOf, NO_FILTER, type TrafficView } from "../view";
+import { KeepingButtons } from "./KeepingButtons";
+import { RecordingBanner } from "./RecordingBanner";
 
 // The bus's figures change every second, and these do not show them.
 const StillFilterBar = memo(FilterBar);
@@ -32,9 +32,8 @@ function NoMessages({ view, feed }: Omit<ListProps, "bus">) {
   );
 }
 
-/** Saved messages, read with the bus's own subject syntax and decoders. */
-export function RecordingView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
-  const { recording, incident } = view;
+function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
+  const { recording } = view;
   const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view), stored: { recording } });
   useTrafficKeys(view);
   return (
@@ -43,17 +42,13 @@ export function RecordingView({ bus, view }: { bus: BusStatus; view: TrafficView
       <div className="traffic-panes">
         <section className="pane list-pane" aria-label="Message list">
           <div className="pane-head">
-            <b>{incident ? `Evidence of incident ${incident}` : `Recording ${recording}`}</b>
-            <Group gap="md" ml="sm">
-              {incident && <Link href={siteUrl("alerts", { incident })}>Back to the incident</Link>}
-              <Link href={siteUrl("traffic", { bus: bus.name })}>Live messages</Link>
-            </Group>
+            <KeepingButtons view={view} />
             <Group gap={4} ml="auto">
               <AddColumn view={view} />
               <ExportButton view={view} />
             </Group>
           </div>
-          <Messages view={view} feed={feed} empty={<NoMessages view={view} feed={feed} />} />
+          <Messages view={view} feed={feed} markable empty={<NoMessages view={view} feed={feed} />} />
           <FeedStatus feed={feed}>
             <span className="push">Saved messages, not live</span>
           </FeedStatus>
@@ -62,6 +57,17 @@ export function RecordingView({ bus, view }: { bus: BusStatus; view: TrafficView
           <StillDetailPane view={view} writable={bus.writable} />
         </SidePane>
       </div>
+    </>
+  );
+}
+
+/** Saved messages, read with the bus's own subject syntax and decoders. */
+export function RecordingView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
+  const [reloads, setReloads] = useState(0);
+  return (
+    <>
+      <RecordingBanner view={view} onReload={() => setReloads(reloads + 1)} />
+      <Panes key={`${view.recording} ${reloads}`} bus={bus} view={view} />
     </>
   );
 }

@@ -56,7 +56,7 @@ export function Lists() {
         ))}
       </nav>
       <div className="pane main-pane">
-        {origin.name || origin.new || origin.message ? (
+        {origin.name || origin.new || origin.message || origin.recording ? (
           <OpenList key={here} origin={origin} />
         ) : (
           <Empty title={saved.length ? "Choose a list" : "There are no lists yet"}>

@@ -9,6 +9,7 @@ import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../../lib/address";
 import { announce, announceFailure } from "../../../lib/notices";
 import { useStore } from "../../../lib/store";
+import { ReplayList } from "../../recordings/ReplayList";
 import {
   keepUnsaved,
   listPath,
@@ -125,6 +126,7 @@ export function OpenList({ origin }: { origin: Origin }) {
             )}
             {name && (
               <>
+                <ReplayList name={name} isEdited={Boolean(edited)} />
                 <Button variant="default" onClick={() => ask("delete")}>
                   Delete
                 </Button>

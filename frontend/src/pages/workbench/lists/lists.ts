@@ -3,10 +3,11 @@
 import { getJson, messagePath, request } from "../../../api/http";
 import { apiQuery, queryClient } from "../../../api/queries";
 import type { components } from "../../../api/schema";
-import type { Draft } from "../../../editor/drafts";
+import { type Draft, importFile } from "../../../editor/drafts";
 import { useAddress } from "../../../lib/address";
 import { csrfToken } from "../../../lib/site";
 import { Store } from "../../../lib/store";
+import { recordingPath } from "../../recordings/links";
 import { workbenchUrl } from "../address";
 
 type Schemas = components["schemas"];
@@ -17,7 +18,7 @@ export interface Opened {
   version: number;
 }
 
-/** A saved list by its name, a new one, or one that starts from a message in Traffic. */
+/** A saved list by its name, a new one, or one that starts from a message in Traffic or from a recording. */
 export function useOrigin() {
   return useAddress(({ searchParams }) => {
     const text = (name: string) => searchParams.get(name) ?? "";
@@ -45,6 +46,10 @@ export function listPath(name: string): string {
 export async function openList({ name, bus, message, recording, jetstream }: Origin): Promise<Opened> {
   if (name) return getJson(listPath(name));
   if (message) return getJson(messagePath(bus, message, "/draft"), { recording, jetstream });
+  if (recording) {
+    const lines = await (await request(recordingPath(recording, "/file"))).blob();
+    return { messages: await importFile(new File([lines], "recording.jsonl")), version: 0 };
+  }
   return { messages: [], version: 0 };
 }
 

@@ -1,0 +1,107 @@
+import { Checkbox, Group, NativeSelect } from "@mantine/core";
+import { useSetState } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { postJson } from "../../api/http";
+import { useTopic } from "../../api/live";
+import { mistakes } from "../../api/mistakes";
+import type { MessageFilter, RecordingInfo } from "../../api/types";
+import { announce } from "../../lib/notices";
+import { zoneLabel } from "../../lib/time";
+import { useZone } from "../../lib/zone";
+import { FormDialog } from "./FormDialog";
+import { BusField, NameField, TextField, typedTime } from "./fields";
+import { offeredName } from "./names";
+
+const ENDS = [
+  { value: "", label: "When it is stopped" },
+  { value: "max_count", label: "After a number of messages" },
+  { value: "duration", label: "After a duration" },
+  { value: "until", label: "At a time" },
+];
+const BOXES = ["name", "bus", "subject", "text", "regex", "where"];
+
+interface Props {
+  bus?: string;
+  filter?: MessageFilter;
+  onClose(): void;
+}
+
+export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose }: Props) {
+  const zone = useZone();
+  const buses = useTopic("buses", {}).frame?.items ?? [];
+  const [name, setName] = useState(offeredName(givenFilter?.subject || givenBus || "Recording", zone));
+  const [chosenBus, setBus] = useState(givenBus);
+  const [filter, changeFilter] = useSetState<MessageFilter>({ ...givenFilter });
+  const [end, setEnd] = useState("");
+  const [limit, setLimit] = useState("");
+  const bus = chosenBus || (buses[0]?.name ?? "");
+  const start = useMutation({
+    async mutationFn() {
+      const ending = end && { [end]: end === "until" ? typedTime(end, limit, zone, "start") : limit.trim() };
+      return postJson<RecordingInfo>("/recordings", { name, bus, ...filter, ...ending });
+    },
+    onSuccess(recording) {
+      announce(`Recording ${recording.name}`);
+      onClose();
+    },
+  });
+  const wrong = mistakes(start.error, [...BOXES, end]);
+  const limits: Record<string, object> = {
+    max_count: { label: "Messages", type: "number", min: 1, placeholder: "1000" },
+    duration: { label: "Duration", placeholder: "30s, 5m or 2h" },
+    until: { label: `Time (${zoneLabel(zone)})`, placeholder: "17:30, or 2026-03-08 17:30" },
+  };
+
+  function box(part: "subject" | "text" | "regex" | "where") {
+    const onChange = (text: string) => changeFilter({ [part]: text });
+    return { value: filter[part] ?? "", error: wrong.get(part), classNames: { input: "mono" }, onChange };
+  }
+
+  return (
+    <FormDialog
+      title="Record from now on"
+      action="Start recording"
+      mistake={wrong.get("")}
+      loading={start.isPending}
+      onSubmit={start.mutate}
+      onClose={onClose}
+    >
+      <NameField value={name} error={wrong.get("name")} onChange={setName} />
+      <Group grow gap="xs" align="start">
+        <BusField buses={buses} value={bus} error={wrong.get("bus")} onChange={setBus} />
+        <TextField label="Subject" placeholder="any pattern" {...box("subject")} />
+      </Group>
+      <Group grow gap="xs" align="start">
+        <TextField label="Text" placeholder="anywhere" {...box("text")} />
+        <TextField label="Regex" {...box("regex")} />
+      </Group>
+      <TextField label="Where" placeholder="qty > 100 AND side = 'BUY'" {...box("where")} />
+      <Checkbox
+        size="xs"
+        label="Invert: record what does not match"
+        checked={filter.invert ?? false}
+        onChange={(event) => changeFilter({ invert: event.currentTarget.checked })}
+      />
+      <Group grow gap="xs" align="start">
+        <NativeSelect
+          size="xs"
+          label="Ends"
+          data={ENDS}
+          value={end}
+          onChange={(event) => {
+            setEnd(event.currentTarget.value);
+            setLimit("");
+            start.reset();
+          }}
+        />
+        {end && (
+          <TextField required {...limits[end]} value={limit} error={wrong.get(end)} onChange={setLimit} />
+        )}
+      </Group>
+      <span className="dim">
+        It goes on when this page is closed. Find it in Workbench, under Recordings.
+      </span>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,140 @@
+import { Checkbox, Group, NativeSelect } from "@mantine/core";
+import { useSetState } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { postJson } from "../../api/http";
+import { useTopic } from "../../api/live";
+import { mistakes } from "../../api/mistakes";
+import type { Rewrite } from "../../api/types";
+import { navigate } from "../../lib/address";
+import { zoneLabel } from "../../lib/time";
+import { useZone } from "../../lib/zone";
+import { FormDialog } from "./FormDialog";
+import { BusField, TextField, typedTime } from "./fields";
+import { sectionUrl } from "./links";
+import { Rewrites } from "./Rewrites";
+
+const PACES = [
+  { value: "1", label: "Original timing" },
+  { value: "", label: "A multiple of it" },
+  { value: "0", label: "Flat out" },
+];
+
+interface Props {
+  name: string;
+  source: { recording: number } | { list: string };
+  /** Stands above the form. */
+  children?: ReactNode;
+  onClose(): void;
+}
+
+export function ReplayDialog({ name, source, children, onClose }: Props) {
+  const zone = useZone();
+  const writable = useTopic("buses", {}).frame?.items.filter(
+    (bus) => bus.writable && bus.state !== "disabled",
+  );
+  const [form, change] = useSetState({
+    // Never chosen for the user, since subscribers act on what is sent.
+    bus: "",
+    pace: "1",
+    multiple: "2",
+    rewrites: [] as Rewrite[],
+    keepReplies: true,
+    since: "",
+    until: "",
+  });
+  const start = useMutation({
+    mutationFn: async () =>
+      postJson("/replays", {
+        ...source,
+        bus: form.bus,
+        speed: Number(form.pace || form.multiple),
+        rewrites: form.rewrites,
+        keep_replies: form.keepReplies,
+        since: typedTime("since", form.since, zone, "start"),
+        until: typedTime("until", form.until, zone, "end"),
+      }),
+    onSuccess() {
+      onClose();
+      navigate(sectionUrl("replays"));
+    },
+  });
+  const wrong = mistakes(start.error, ["bus", "rewrites", "since", "until"]);
+  const noBus = writable?.length === 0 ? "No bus is writable; an admin can make one so" : undefined;
+
+  return (
+    <FormDialog
+      title={`Replay ${name}`}
+      action="Start the replay"
+      mistake={wrong.get("")}
+      disabled={!form.bus}
+      loading={start.isPending}
+      onSubmit={start.mutate}
+      onClose={onClose}
+    >
+      {children}
+      <Group grow gap="xs" align="start">
+        <BusField
+          label="Send to"
+          data-autofocus
+          buses={writable ?? []}
+          value={form.bus}
+          error={noBus ?? wrong.get("bus")}
+          onChange={(bus) => change({ bus })}
+        />
+        <NativeSelect
+          size="xs"
+          label="Speed"
+          data={PACES}
+          value={form.pace}
+          onChange={(event) => change({ pace: event.currentTarget.value })}
+        />
+        {!form.pace && (
+          <TextField
+            label="Times as fast"
+            required
+            type="number"
+            min={1e-6}
+            max={1e6}
+            step="any"
+            value={form.multiple}
+            onChange={(multiple) => change({ multiple })}
+          />
+        )}
+      </Group>
+      <Rewrites
+        rewrites={form.rewrites}
+        error={wrong.get("rewrites")}
+        onChange={(rewrites) => change({ rewrites })}
+      />
+      <Checkbox
+        size="xs"
+        label="Keep reply subjects"
+        checked={form.keepReplies}
+        onChange={(event) => change({ keepReplies: event.currentTarget.checked })}
+      />
+      <Group grow gap="xs" align="start">
+        <TextField
+          label={`From (${zoneLabel(zone)})`}
+          placeholder="the first message"
+          value={form.since}
+          error={wrong.get("since")}
+          onChange={(since) => change({ since })}
+        />
+        <TextField
+          label={`To (${zoneLabel(zone)})`}
+          placeholder="the last message"
+          value={form.until}
+          error={wrong.get("until")}
+          onChange={(until) => change({ until })}
+        />
+      </Group>
+      {(form.since || form.until) && (
+        <span className="dim">
+          Messages are stored in batches, and whole batches are sent, so some from outside this range may go
+          too.
+        </span>
+      )}
+    </FormDialog>
+  );
+}

@@ -1,0 +1,9 @@
+import { wallClock, type Zone } from "../../lib/time";
+
+export const MAX_NAME_LENGTH = 120;
+
+/** Names must differ, so the offered one ends in the present time. */
+export function offeredName(about: string, zone: Zone): string {
+  const { date, clock } = wallClock(Date.now(), zone);
+  return `${about.slice(0, 80)} ${date} ${clock.replaceAll(":", ".")}`;
+}

@@ -1,0 +1,90 @@
+import { Radio, Stack } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { postJson } from "../../../api/http";
+import { mistakes } from "../../../api/mistakes";
+import type { RecordingInfo } from "../../../api/types";
+import { Link } from "../../../components/Link";
+import { Time } from "../../../components/Time";
+import { counted } from "../../../lib/format";
+import { useZone } from "../../../lib/zone";
+import { DownloadDialog } from "../../recordings/DownloadDialog";
+import { FilterText } from "../../recordings/FilterText";
+import { FormDialog } from "../../recordings/FormDialog";
+import { NameField } from "../../recordings/fields";
+import { browseUrl, sectionUrl } from "../../recordings/links";
+import { offeredName } from "../../recordings/names";
+import { filterOf, type TrafficView, useSelection } from "../view";
+
+function Bound({ word, time }: { word: string; time: string }) {
+  if (Number.isNaN(Date.parse(time))) return null;
+  return (
+    <>
+      , {word} <Time iso={time} />
+    </>
+  );
+}
+
+export function KeepDialog({ view, onClose }: { view: TrafficView; onClose(): void }) {
+  const { message, marked } = useSelection();
+  const ids = marked.length > 0 || !message ? marked : [message];
+  const [name, setName] = useState(offeredName(view.subject || view.bus, useZone()));
+  const [scope, setScope] = useState(marked.length > 0 ? "selected" : "matching");
+  const keep = useMutation({
+    mutationFn: () =>
+      postJson<RecordingInfo>("/recordings/selection", {
+        name,
+        bus: view.bus,
+        recording: Number(view.recording),
+        ...(scope === "selected" ? { ids } : filterOf(view)),
+      }),
+  });
+  const wrong = mistakes(keep.error, ["name"]);
+
+  if (keep.data) {
+    return (
+      <DownloadDialog recording={keep.data} onClose={onClose}>
+        <span role="status">
+          <b>Kept {counted(keep.data.messages, "message")}</b> in{" "}
+          <Link href={sectionUrl("recordings")}>Recordings</Link>.{" "}
+          <Link href={browseUrl(keep.data)}>Browse the recording</Link>, or take it as a file too.
+        </span>
+      </DownloadDialog>
+    );
+  }
+  return (
+    <FormDialog
+      title="Keep messages as a recording"
+      action="Keep them"
+      mistake={wrong.get("")}
+      loading={keep.isPending}
+      onSubmit={keep.mutate}
+      onClose={onClose}
+    >
+      <NameField value={name} error={wrong.get("name")} onChange={setName} />
+      <Radio.Group size="xs" label="What to keep" value={scope} onChange={setScope}>
+        <Stack gap="xs" mt={6}>
+          <Radio
+            size="xs"
+            value="matching"
+            label="Everything that matches"
+            description={
+              <>
+                <FilterText filter={view} />
+                <Bound word="from" time={view.since} />
+                <Bound word="to" time={view.until} />
+              </>
+            }
+          />
+          <Radio
+            size="xs"
+            value="selected"
+            disabled={ids.length === 0}
+            label={ids.length > 1 ? `The ${ids.length} selected messages` : "The selected message"}
+            description="To select several, click them with Ctrl or ⌘ held, or press X on each."
+          />
+        </Stack>
+      </Radio.Group>
+    </FormDialog>
+  );
+}
