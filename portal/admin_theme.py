@@ -49,6 +49,9 @@ UNFOLD = {
                 "items": [
                     _link("Buses", "hub", "admin:traffic_bus_changelist"),
                     _link("Protobuf schemas", "data_object", "admin:traffic_protobufschema_changelist"),
+                    _link("Programs", "smart_toy", "admin:programs_program_changelist"),
+                    _link("Variables", "variables", "admin:programs_variableset_changelist"),
+                    _link("Databases", "database", "admin:programs_database_changelist"),
                     _link("Recordings", "videocam", "admin:recordings_recording_changelist"),
                     _link("Streams", "table_rows", "admin:streams_stream_changelist"),
                     _link("Adapters", "cable", "admin:streams_adapter_changelist"),

@@ -15,6 +15,7 @@ from portal.configuration.api import router as configuration_router
 from portal.dashboards.api import router as dashboards_router
 from portal.errors import ANSWERABLE, describe
 from portal.metrics.api import router as metrics_router
+from portal.programs.api import router as programs_router
 from portal.recordings.api import router as recordings_router
 from portal.runtime.api import router as runtime_router
 from portal.schemas import Problem
@@ -39,6 +40,7 @@ for router in (
     workbench_router,
     streams_router,
     recordings_router,
+    programs_router,
     tables_router,
     metrics_router,
     alerts_router,

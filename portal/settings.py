@@ -46,9 +46,9 @@ INSTALLED_APPS = [
     "portal.metrics",
     "portal.workbench",
     "portal.recordings",
+    "portal.programs",
     "portal.alerts",
     "portal.dashboards",
-    "portal.demo",
 ]
 
 MIDDLEWARE = [

@@ -1,5 +1,9 @@
 import os
-from contextlib import ExitStack
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
@@ -19,6 +23,20 @@ def pytest_make_parametrize_id(val, argname):
 def pytest_collection_modifyitems(items):
     """The slow files start first, so that no process is left alone with one at the end."""
     items.sort(key=lambda item: not {"browser", "faults", "launch"} & set(item.path.parts))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrate_once(tmp_path_factory):
+    @cache
+    def migrated():
+        home = tmp_path_factory.mktemp("template")
+        command = [sys.executable, "-m", "django", "migrate", "--settings", "portal.settings", "-v", "0"]
+        subprocess.run(command, env=os.environ | {"BUSBOARD_HOME": str(home)}, check=True)
+        with closing(sqlite3.connect(home / "busboard.sqlite3")) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return home / "busboard.sqlite3"
+
+    Installation.template = staticmethod(migrated)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ from bus.times import from_datetime
 from portal.alerts import evidence
 from portal.alerts.actions import stop_actions
 from portal.alerts.changes import DELIVER_TASK, EVIDENCE_TASK, queued_key
-from portal.alerts.models import Delivery, Dispatch, Incident, Letter, Silence
+from portal.alerts.models import Delivery, Destination, Dispatch, Incident, Letter, Silence
 from portal.alerts.outbox import send_due
 from portal.celery import app, housekeeping
 from portal.recordings.models import Recording
@@ -26,7 +27,8 @@ _LETTER_LIFE = timedelta(days=7)
 def deliver(destination_id: int) -> None:
     blocking_redis().delete(queued_key(DELIVER_TASK, destination_id))
     try:
-        send_due(destination_id)
+        with suppress(Destination.DoesNotExist):  # it was deleted meanwhile, and its notices with it
+            send_due(destination_id)
     finally:
         close_old_connections()
 

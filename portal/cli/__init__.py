@@ -13,7 +13,17 @@ if TYPE_CHECKING:
 def _application() -> "typer.Typer":
     import typer
 
-    from portal.cli import accounts, configuration, files, metrics, processes, query, status, traffic
+    from portal.cli import (
+        accounts,
+        configuration,
+        files,
+        metrics,
+        processes,
+        programs,
+        query,
+        status,
+        traffic,
+    )
 
     application = typer.Typer(
         help="A message browser and monitoring dashboard for message buses. Begin with `busboard up`.",
@@ -22,7 +32,7 @@ def _application() -> "typer.Typer":
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in (processes, traffic, files, query, metrics, configuration, status, accounts):
+    for module in (processes, traffic, programs, files, query, metrics, configuration, status, accounts):
         application.add_typer(module.commands)
     return application
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 
@@ -18,6 +18,7 @@ from bus.errors import BusboardError
 from bus.limits import MIB, size_text
 
 MAX_FILE_BYTES = 4 * MIB
+_MOST_LEVELS = 8
 
 # Names become parts of routes and of Redis keys.
 NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
@@ -81,6 +82,18 @@ class Source:
         except (yaml.YAMLError, RecursionError):
             raise ConfigurationError(f"{self.name} is not YAML text, or is nested too deeply") from None
         return [node for node in nodes if not _is_null(node)]
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.Node:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def dump(data: object) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -220,6 +233,23 @@ class Item:
             if node is None
             else [(self._scalar(key, name), self._scalar(key, value)) for name, value in node.value]
         )
+
+    def plain(self, key: str) -> Any:
+        """Lists and dicts of text, however they are nested; None if the key is missing."""
+        left = MAX_FILE_BYTES  # aliases could otherwise expand without end
+
+        def read(node: yaml.Node, depth: int) -> Any:
+            nonlocal left
+            if depth > _MOST_LEVELS or (left := left - 4) < 0:
+                raise self.error(key, "this is too large, or nested too deeply")
+            if isinstance(node, yaml.MappingNode):
+                return {self._scalar(key, name): read(value, depth + 1) for name, value in node.value}
+            if isinstance(node, yaml.SequenceNode):
+                return [read(each, depth + 1) for each in node.value]
+            return self._scalar(key, node)
+
+        node = self._value(key)
+        return None if node is None else read(node, 0)
 
     def named(self, key: str, rows: Iterable[Named], noun: str = "") -> Named:
         """The row whose name is this key's value."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, NamedTuple, Protocol
 
-import yaml
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -14,7 +13,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.configuration.items import ConfigurationError, Item, Source
+from portal.configuration.items import ConfigurationError, Item, Source, dump
 
 FORMAT_VERSION = "1"
 
@@ -137,15 +136,7 @@ def _save(principal: Principal, item: Origin, row: Model, target: str) -> Outcom
     return Outcome(target, "changed" if changed else "unchanged")
 
 
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.Node:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
 def export(principal: Principal) -> str:
     principal.require(Role.ADMIN)
     sections = {section.key: items for section in _all_sections() if (items := list(section.export()))}
-    return yaml.dump(sections, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    return dump(sections)

@@ -52,7 +52,9 @@ class Player:
     async def run(self) -> None:
         replay, epoch = self._replay, self._context.fence.epoch
         if replay.epoch not in (0, epoch):
-            replay.note = f"Its worker was lost after {replay.reached - replay.first:,}; some may have gone twice."
+            replay.note = (
+                f"Its worker was lost after {replay.reached - replay.first:,}; some may have gone twice."
+            )
         await self._store(epoch)
         try:
             if self._wish != Replay.STOPPED:

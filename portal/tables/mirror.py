@@ -1,9 +1,11 @@
 """A web process's own copy of a table, shared by all who read it, with the orders that they ask for."""
 
 import asyncio
+import heapq
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from bus.log import Gap, Tail
@@ -131,10 +133,14 @@ class Mirror:
         )
 
     async def _build(self, kept: _Kept, rows: list[bytes]) -> None:
-        """Sorted a part at a time: merging the sorted parts then holds the other viewers up only briefly."""
-        entries: list[Any] = []
+        """Sorted and merged a part at a time, so that other viewers are held up only briefly."""
+        parts, entries = [], list[Any]()
         for some in chunks(rows, 4 * ROWS_AT_ONCE):
-            entries += sorted(kept.view.entries_of(self.copies[0].decoded(some)))
+            parts.append(sorted(kept.view.entries_of(self.copies[0].decoded(some))))
+            await asyncio.sleep(0)
+        merged = heapq.merge(*parts)
+        while next_entries := list(islice(merged, 4 * ROWS_AT_ONCE)):
+            entries += next_entries
             await asyncio.sleep(0)
         kept.view.entries.update(entries)
         for change in kept.backlog or ():

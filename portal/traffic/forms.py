@@ -97,6 +97,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.fields["metrics_depth"].required = False
         self._browses_nothing = bool(self.instance.pk) and not self.instance.subjects
         if self.instance.pk:
             self.initial |= self.instance.rolling_texts()
@@ -115,6 +116,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
+        data["metrics_depth"] = data.get("metrics_depth") or self.instance.metrics_depth
         if kind := KINDS.get(data.get("kind", "")):
             self.instance.kind = kind.name
             options = {option.name: data.get(field_name(kind, option.name), "") for option in kind.options}

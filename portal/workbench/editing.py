@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from bus.codecs import CodecError, decode, encode, gzip, preview
 from bus.codecs.base import sole_value
 from bus.errors import BusboardError
+from bus.field_forms import BRANCH_TYPES, read_value, value_text
 from bus.fields import Field, FieldType, children, walk
 from portal.errors import ParameterError
 from portal.workbench.drafts import PREVIEW_CHARACTERS, Edit, FieldDraft, Payload
 from portal.workbench.json_splicing import splice
 from portal.workbench.payloads import SOURCE_FORMATS, TYPES, content_of, inner_format, read_payload, view_of
 from portal.workbench.schemas import EditorResult
-from portal.workbench.values import BRANCH_TYPES, read_value, value_text
 
 _WITHOUT_FIELDS = ("text", "bytes")
 
@@ -138,5 +138,8 @@ def _field(draft: FieldDraft, old: Field | None, label: str, format: str) -> Fie
     if old and keeps_type and (old.type in BRANCH_TYPES or value_text(old) == draft.value):
         value = old.value
     else:
-        value = read_value(label, draft.type, draft.value, finite=format == "json")
+        try:
+            value = read_value(label, draft.type, draft.value, finite=format == "json")
+        except BusboardError as error:
+            raise ParameterError("value", str(error)) from None
     return Field(draft.name, draft.type, value, draft.id, old.sent if old and keeps_type else None)

@@ -6,11 +6,11 @@ from itertools import islice
 
 from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode, gzip, to_text
 from bus.codecs.rendezvous.scalars import CODES
+from bus.field_forms import BRANCH_TYPES, FORMS, value_text
 from bus.fields import Field, FieldType, children
 from bus.limits import MAX_DECODED_BYTES, size_text
 from portal.workbench.drafts import Path, Payload, Search
 from portal.workbench.schemas import EditorField, EditorMatch, EditorType, EditorView
-from portal.workbench.values import BRANCH_TYPES, FORMS, value_text
 
 MAX_SHOWN_FIELDS = 50_000
 SOURCE_FORMATS = ("json", "xml", "text")

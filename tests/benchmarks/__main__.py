@@ -7,11 +7,14 @@ from pathlib import Path
 from tests.benchmarks import (
     alerts,
     bridge,
+    convert,
     engine,
     fields,
     metrics,
     page,
     pipeline,
+    programs,
+    recording,
     recovery,
     rendezvous,
     socket_delay,
@@ -35,8 +38,12 @@ BENCHMARKS = {
     "cube": metrics.live_cube,
     "history": metrics.long_history,
     "alerts": alerts.message_to_alert,
+    "recording": recording.beside_the_bridge,
     "upserts": tables.upserts,
     "replicas": tables.catch_up_and_fail_over,
+    "convert": convert.constant_memory,
+    "publisher": programs.publisher,
+    "simulator": programs.simulator,
 }
 
 

@@ -8,6 +8,7 @@ import redis
 
 from bus.message import Message
 from tests.support.installation import Installation
+from tests.support.recordings import downloaded, numbered, payloads, record
 from tests.support.sockets import open_socket
 from tests.support.waiting import wait_for
 
@@ -43,7 +44,9 @@ def wait_for_takeover(own, bus, old_worker):
 
 
 def test_demo_is_labelled_as_simulated(own):
-    assert wait_for(lambda: own.get("/buses/local/subjects", match="demo.quotes.>")["items"])
+    for pattern in ("demo.quotes.>", "demo.orders.filled", "demo.calls.risk"):
+        assert wait_for(lambda pattern=pattern: own.get("/buses/local/subjects", match=pattern)["items"])
+    assert {each["counters"]["errors"] for each in own.get("/programs")["items"]} == {0}
     assert "Simulated" in own.get("/buses/local")["description"]
 
 
@@ -64,7 +67,7 @@ def test_another_worker_takes_over_a_killed_ones_bridge_and_the_feed_marks_it(ow
 
 def test_frozen_worker_that_wakes_up_writes_nothing(own, bus):
     holder, process = own.component("bridge", bus)["worker"], own.worker_holding("bridge", bus)
-    process.suspend()
+    own.freeze(process)
     try:
         wait_for_takeover(own, bus, holder)
         own.publish(bus, Message("a", b"while frozen"))
@@ -139,3 +142,47 @@ def test_worker_that_joins_is_given_a_share_and_hands_it_back(own, bus):
     assert extra.returncode == 0
     assert len(set(wait_for(holders))) == 2
     own.publish(others[0], Message("a"))
+
+
+def test_publisher_goes_on_where_its_killed_worker_was(own, bus):
+    program = {"name": "p", "kind": "publisher", "bus": bus, "iterations": 0, "rate": 50}
+    own.apply(programs=[program | {"messages": [{"subject": "n", "text": "${counter}"}]}])
+    reached = wait_for(lambda: own.get("/programs/p/console")["counters"]["position"])
+    own.worker_holding("program", "p").kill()
+    log = wait_for(
+        lambda: [each for each in own.get("/programs/p/console")["log"] if "was lost" in each["text"]]
+    )
+    assert int(log[0]["text"].split()[5]) >= reached
+    own.api.post("/programs/p/stop")
+    assert texts(own, bus).count("1") == 1
+
+
+def rolled(own, bus):
+    return next(
+        (
+            each["messages"]
+            for each in own.get_all("/recordings")
+            if each["bus"] == bus and each["is_rolling"]
+        ),
+        0,
+    )
+
+
+def test_recording_outlives_its_worker_and_rolling_outreaches_the_log(own):
+    wait_for(lambda: len(own.poll("/status").get("workers", ())) == 2)
+    bus = own.add_bus(rolling_age="1h")
+    assert "rolling_age: 1h" in own.api.get("/configuration").text
+    recording = record(own, bus, subject="n.>")
+    own.publish(bus, *numbered(0, 100))
+    own.worker_holding("recording", recording["name"]).kill()
+    own.publish(bus, *numbered(100, 200))
+    wait_for(lambda: own.poll(f"/recordings/{recording['id']}").get("messages", 0) >= 200)
+    assert payloads(downloaded(own, recording)) == payloads(numbered(0, 200))
+
+    first = own.get(f"/buses/{bus}/messages", where="n = 0")["items"]
+    for count in range(1, 21):
+        own.publish(bus, Message("filler", bytes(140_000)))
+        wait_for(lambda count=count: rolled(own, bus) >= 200 + count)
+    assert own.get(f"/buses/{bus}/messages", where="n = 0")["items"] == first
+    assert own.api.get(f"/buses/{bus}/messages/{first[0]['id']}/raw").content == numbered(0, 1)[0].payload
+    assert own.get(f"/buses/{bus}")["rolling_since"]

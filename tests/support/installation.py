@@ -1,7 +1,9 @@
 """A real `busboard up`, driven as a user or a script would drive it."""
 
+import hashlib
 import os
 import secrets
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -21,6 +23,8 @@ BUSBOARD = [sys.executable, "-m", "portal"]
 _ADDED = {
     **dict.fromkeys(("alerts_rule", "metrics_schema"), "built_in IN (0, '')"),
     **dict.fromkeys(("tables_table", "metrics_watch", "traffic_protobufschema"), "1"),
+    "programs_run": "1",
+    "programs_program": "1",
     **dict.fromkeys(("streams_adapter", "streams_query", "streams_stream"), "1"),
     "traffic_bus": "name != 'local'",
 }
@@ -31,6 +35,9 @@ def unique(prefix):
 
 
 class Installation:
+    # A migrated database to begin with, which saves each start some seconds.
+    template = None
+
     def __init__(self, folder, *arguments, command=BUSBOARD, **environment):
         self.folder = folder
         self.home = folder / "home"
@@ -45,6 +52,9 @@ class Installation:
         self.token = cache(self._create_token)
 
     def start(self):
+        if self.template and not self.home.exists():
+            self.home.mkdir(mode=0o700)
+            shutil.copy(self.template(), self.home / "busboard.sqlite3")
         with self.log_file.open("wb") as log:
             self.process = self.spawn("up", "--port", str(self.port), *self.arguments, stdout=log, stderr=log)
         wait_for(lambda: self.process.poll() is not None or "Busboard is ready" in self.output, 120)
@@ -90,8 +100,27 @@ class Installation:
         assert not check or result.returncode == 0, result.stderr
         return result
 
+    def _database(self):
+        return closing(sqlite3.connect(self.home / "busboard.sqlite3", timeout=30))
+
     def _create_token(self, role):
-        return self.run("token", "create", f"test-{role}", "--role", role).stdout.strip()
+        """Straight into SQLite where there is one, since the command takes a second."""
+        if "DATABASE_URL" in self.environment:
+            return self.run("token", "create", f"test-{role}", "--role", role).stdout.strip()
+        secret = f"bb_{secrets.token_urlsafe(32)}"
+        with self._database() as database, database:
+            database.execute(
+                "INSERT INTO accounts_token (name, role, digest, created) VALUES (?, ?, ?, datetime())",
+                [f"test-{role}", role, hashlib.sha256(secret.encode()).hexdigest()],
+            )
+        return secret
+
+    def freeze(self, process):
+        """Outside any write to SQLite, whose one lock it would keep from all the others."""
+        with self._database() as database:
+            database.execute("BEGIN IMMEDIATE")
+            process.suspend()
+            wait_for(lambda: process.status() == psutil.STATUS_STOPPED)
 
     def client(self, role="admin"):
         headers = {"Authorization": f"Bearer {self.token(role)}"}
@@ -183,7 +212,7 @@ class Installation:
 
     def retire_configuration(self):
         """Stops all that was added, and deletes what the last call stopped, which no worker uses any more."""
-        with closing(sqlite3.connect(self.home / "busboard.sqlite3", timeout=30)) as database, database:
+        with self._database() as database, database:
             for table, added in _ADDED.items():
                 database.execute(
                     f"DELETE FROM {table} WHERE {added} AND id <= ?", [self._retired.get(table, 0)]

@@ -35,7 +35,9 @@ def stop_cleanly(installation, signal_number):
 def test_first_start_in_a_long_folder_with_spaces(tmp_path, started):
     folder = tmp_path / "my data (ü) 'quoted' #1?" / ("long" * 50)
     folder.mkdir(parents=True)
-    up = started(Installation(folder))
+    up = Installation(folder)
+    up.template = None
+    started(up)
     assert up.output.splitlines()[0] == f"Busboard is ready at {up.url}"
     with visitor() as first, visitor() as second:
         assert first.get(f"{up.url}/healthz").status_code == 200

@@ -1,11 +1,8 @@
 """Recording, keeping and replaying, through the routes."""
 
-import io
-
 import pytest
 from msgspec.structs import replace
 
-from bus.files import read_file
 from bus.files.lines import write_line
 from bus.message import Message
 from bus.rewriting import Rewriting
@@ -13,32 +10,8 @@ from bus.subjects import SubjectError
 from bus.times import SECOND_US, parse_time
 from bus.transports import KINDS
 from tests.support.installation import unique
-from tests.support.streams import json_message
+from tests.support.recordings import downloaded, in_state, numbered, payloads, post, record
 from tests.support.waiting import wait_for
-
-
-def post(installation, path, **body):
-    response = installation.api.post(path, json=body)
-    assert response.status_code == 200, response.text
-    return response.json()
-
-
-def in_state(installation, recording, state):
-    return wait_for(
-        lambda: (seen := installation.poll(f"/recordings/{recording['id']}")).get("state") == state and seen
-    )
-
-
-def record(installation, bus, **settings):
-    return in_state(
-        installation, post(installation, "/recordings", name=unique("r"), bus=bus, **settings), "recording"
-    )
-
-
-def downloaded(installation, recording, extension="jsonl"):
-    response = installation.api.get(f"/recordings/{recording['id']}/file", params={"format": extension})
-    assert response.status_code == 200, response.text
-    return list(read_file(io.BytesIO(response.content), f"a.{extension}"))
 
 
 def upload(installation, content, name=None):
@@ -58,14 +31,6 @@ def replayed(installation, replay, state):
         )
 
     return wait_for(find)
-
-
-def numbered(start, end):
-    return [json_message(f"n.{'odd' if n % 2 else 'even'}", n=n) for n in range(start, end)]
-
-
-def payloads(messages):
-    return [each.payload for each in messages]
 
 
 def test_recording_ends_at_its_count_or_its_stop_and_is_browsed(installation):
@@ -132,23 +97,3 @@ def test_rewriting_crosses_syntaxes():
     assert [rewrite("a.b.c.d"), rewrite("b.c")] == ["x/b/y/c/d", "b.c"]
     with pytest.raises(SubjectError, match="does not fill"):
         Rewriting([("a.b", "x.*")], dotted, dotted)
-
-
-def test_recording_outlives_its_worker_and_rolling_outreaches_the_log(start_installation):
-    own = start_installation(BUSBOARD_LOG_BYTES="1MiB")
-    bus = own.add_bus(rolling_age="1h")
-    assert "rolling_age: 1h" in own.api.get("/configuration").text
-    recording = record(own, bus, subject="n.>")
-    own.publish(bus, *numbered(0, 100))
-    own.worker_holding("recording", recording["name"]).kill()
-    own.publish(bus, *numbered(100, 200))
-    wait_for(lambda: own.poll(f"/recordings/{recording['id']}").get("messages", 0) >= 200)
-    assert payloads(downloaded(own, recording)) == payloads(numbered(0, 200))
-
-    first = own.get(f"/buses/{bus}/messages", where="n = 0")["items"]
-    for count in range(1, 21):
-        own.publish(bus, Message("filler", bytes(140_000)))
-        wait_for(lambda count=count: own.component("rolling", bus).get("processed", 0) >= count)
-    assert own.get(f"/buses/{bus}/messages", where="n = 0")["items"] == first
-    assert own.api.get(f"/buses/{bus}/messages/{first[0]['id']}/raw").content == numbered(0, 1)[0].payload
-    assert own.get(f"/buses/{bus}")["rolling_since"]

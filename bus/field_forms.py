@@ -22,7 +22,6 @@ from bus.fields import (
     field_text,
 )
 from bus.times import parse_time, to_datetime
-from portal.errors import ParameterError
 
 # The types whose children are edited as fields of their own.
 BRANCH_TYPES = frozenset({FieldType.MSG, FieldType.LIST, FieldType.MSGARRAY})
@@ -133,6 +132,4 @@ def read_value(label: str, kind: FieldType, text: str, *, finite: bool = False) 
         reason = f" ({error})"
     except (ValueError, KeyError, OverflowError, BusboardError, msgspec.DecodeError):
         pass
-    raise ParameterError(
-        "value", f"field {label}: {text[:60]!r} does not fit {kind}{reason}; write {form.expected}"
-    )
+    raise BusboardError(f"field {label}: {text[:60]!r} does not fit {kind}{reason}; write {form.expected}")

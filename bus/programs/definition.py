@@ -1,0 +1,136 @@
+"""What a program is. Its files, its routes and its scripts all have these names."""
+
+import base64
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bus.errors import BusboardError
+from bus.message import Headers, Message
+
+MAX_MESSAGES = 10_000
+MAX_ROWS = 100_000
+INBOX = "inbox"
+
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class ProgramError(BusboardError):
+    pass
+
+
+class UnknownMarkerError(ProgramError):
+    pass
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+
+class Content(Part):
+    subject: str = ""
+    headers: list[str] = Field(default=[], description="Each as `Name: value`")
+    text: str = Field(default="", description="The payload, if it is text")
+    base64: str = Field(default="", description="The payload, if it is not")
+    format: Literal["", "rendezvous", "msgpack"] = Field(default="", description="To convert JSON text to")
+    values: dict[str, str] = Field(
+        default={}, description="Text with markers by path; the field keeps its type"
+    )
+
+    def payload(self) -> bytes:
+        if self.text and self.base64:
+            raise ProgramError("text and base64 are both given; keep one")
+        try:
+            return self.text.encode() or base64.b64decode("".join(self.base64.split()), validate=True)
+        except ValueError:
+            raise ProgramError(f"base64 is {self.base64[:40]!r}, which is not Base64; correct it") from None
+
+    def header_pairs(self) -> Headers:
+        for line in (line for line in self.headers if ": " not in f"{line} "):
+            raise ProgramError(f"the header {line[:60]!r} has no value; write it as `Name: value`")
+        parts = (line.partition(": ") if ": " in line else (line[:-1], "", "") for line in self.headers)
+        return tuple((name, value) for name, _, value in parts)
+
+    def holding(self, message: Message) -> Self:
+        """Text with space at an end would lose it in YAML, so it counts as bytes."""
+        payload = {"text": "", "base64": base64.b64encode(message.payload).decode()}
+        with suppress(UnicodeDecodeError):
+            if (text := message.payload.decode()) == text.strip() and "\0" not in text:
+                payload = {"text": text, "base64": ""}
+        headers = [f"{name}: {value}" for name, value in message.headers]
+        return self.model_copy(update={"subject": message.subject, "headers": headers, **payload})
+
+
+class Template(Content):
+    reply: str = Field(default="", description="`inbox`, or a subject of your own")
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        return cls(reply=message.reply or "").holding(message)
+
+
+class Response(Content):
+    reply: bool = Field(default=False, description="Goes to the incoming message's reply subject")
+    forward: bool = Field(default=False, description="Goes to `subject`")
+    when: str = Field(default="", description="A simulator's condition")
+    delay: str = Field(default="", description="A length of time, or an expression that gives seconds")
+    fields: dict[str, str] = Field(
+        default={}, description="An outgoing path or $subject, with an expression; * is the whole message"
+    )
+
+
+class Program(Part):
+    name: str
+    kind: Literal["publisher", "subscriber", "simulator"]
+    description: str = Field(default="", max_length=500)
+    bus: str = ""
+    transport: dict[str, str] = Field(
+        default={}, description="In place of a bus: `kind`, and a bus's options"
+    )
+    variables: dict[str, str] = {}
+    variable_set: str = ""
+    seed: Count = Field(default=0, description="Makes random values and UUIDs the same in every run")
+    record: bool = Field(default=False, description="Keeps what it receives")
+    table_size: int = Field(default=50, ge=0, le=1000, description="How many messages its console shows")
+
+    messages: list[Template] = Field(default=[], max_length=MAX_MESSAGES)
+    message_list: str = Field(default="", description="A saved list, in place of `messages`")
+    iterations: Count = Field(
+        default=1, description="Passes through the messages, or the rows; 0 is for ever"
+    )
+    rows: list[dict[str, str]] = Field(default=[], max_length=MAX_ROWS)
+    database: str = ""
+    select: str = Field(default="", description="Gives the rows, at each start")
+    interval: str = ""
+    rate: float = Field(default=0, ge=0, le=1e9, description="Messages a second; 0 is flat out")
+    wait_for_replies: bool = True
+    timeout: str = "5s"
+    require_replies: bool = Field(default=False, description="A missing reply is an error")
+    expected: list[Template] = Field(default=[], max_length=MAX_MESSAGES, description="One, or one a message")
+    comparison: str = Field(default="", description="Saved comparison rules, in place of `rules`")
+    rules: dict[str, Any] = {}
+
+    subject: str = ""
+    text: str = ""
+    regex: str = ""
+    where: str = ""
+    invert: bool = False
+    pause: str = Field(default="", description="Before the next incoming message")
+    responses: list[Response] = Field(default=[], max_length=MAX_MESSAGES)
+    in_turn: bool = Field(default=False, description="One response for each incoming message, instead of all")
+    stop_count: Count = 0
+    stop_after: str = ""
+    stop_when: str = ""
+
+    def refuse_other_kinds_settings(self) -> None:
+        names = list(Program.model_fields)
+        sending, listening = names.index("messages"), names.index("subject")
+        for name in names[listening:] if self.kind == "publisher" else names[sending:listening]:
+            if getattr(self, name) != Program.model_fields[name].default:
+                raise ProgramError(
+                    f"{name}: a {self.kind} has no such setting; remove it, or change the kind"
+                )

@@ -1,0 +1,180 @@
+"""Sends a list of messages in order, again and again."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from bus.comparison import compare_messages, read_rules
+from bus.durations import read_seconds
+from bus.errors import BusboardError
+from bus.limits import MIB
+from bus.message import Message
+from bus.programs.console import Console, Level
+from bus.programs.definition import INBOX, Program, ProgramError, Template
+from bus.programs.markers import Markers
+from bus.programs.templates import message_maker
+from bus.subjects import SubjectError, Syntax
+from bus.transports.base import RefusedError, Transport
+from bus.transports.listener import connected
+from bus.transports.requests import Requester
+
+_MOST_AT_ONCE, _MOST_BYTES_AT_ONCE = 2000, MIB
+_MOST_REHEARSED = 10_000
+# After a longer stall it carries on, instead of sending all that it owes at once.
+_LONGEST_CATCH_UP_SECONDS = 1
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except BusboardError as error:
+        raise (type(error) if isinstance(error, ProgramError) else ProgramError)(
+            f"{place}: {error}"
+        ) from None
+
+
+def seconds_of(program: Program, setting: str) -> float:
+    with naming(setting):
+        return read_seconds(getattr(program, setting) or 0)
+
+
+class Publisher:
+    """Raises ProgramError when it is made from a wrong definition."""
+
+    def __init__(self, program: Program, syntax: Syntax) -> None:
+        if not program.messages:
+            raise ProgramError("messages: there are none; add one")
+        if len(program.expected) not in (0, 1, len(program.messages)):
+            raise ProgramError(
+                f"expected: there are {len(program.expected)}; give one for all, or one for each message"
+            )
+        self._program, self._syntax = program, syntax
+        self._interval, self._timeout = seconds_of(program, "interval"), seconds_of(program, "timeout")
+        if self._interval and program.rate:
+            raise ProgramError("interval and rate are both given; keep one")
+        columns = dict.fromkeys(name for row in program.rows for name in row)
+        self._markers = Markers(program.variables, columns, program.seed)
+        self._makers, self._expected = (
+            self._compiled("message", program.messages),
+            self._compiled("expected", program.expected),
+        )
+        with naming("rules"):
+            self._rules = replace(read_rules(program.rules), compare_subjects=False, compare_replies=False)
+        self._rows = program.rows or [{}]
+        self._one_pass = len(self._makers) * len(self._rows)
+        self._total = self._one_pass * program.iterations
+        self._asks = program.wait_for_replies and any(each.reply for each in program.messages)
+        if program.expected and not self._asks:
+            raise ProgramError(
+                "expected: no reply is waited for; give a message a reply subject, such as inbox"
+            )
+
+    def _compiled(self, noun: str, templates: list[Template]) -> list[Callable[[], Message]]:
+        makers = []
+        for number, template in enumerate(templates, 1):
+            with naming(f"{noun} {number}"):
+                makers.append(message_maker(template, self._markers, template.reply))
+        return makers
+
+    def _make(self, position: int) -> Message:
+        markers = self._markers
+        iteration, index = divmod(position, len(self._makers))
+        markers.counter, markers.iteration, markers.row = (
+            position + 1,
+            iteration + 1,
+            self._rows[iteration % len(self._rows)],
+        )
+        return self._makers[index]()
+
+    def _place(self, position: int) -> str:
+        iteration, index = divmod(position, len(self._makers))
+        return f"message {index + 1}" + f", row {iteration % len(self._rows) + 1}" * bool(self._program.rows)
+
+    def rehearse(self, transport: Transport | None = None) -> None:
+        """Makes the first pass's messages, so that a value that does not fit sends nothing."""
+        state = self._markers.random.getstate()
+        for position in range(min(self._one_pass, _MOST_REHEARSED)):
+            with naming(self._place(position)):
+                message = self._make(position)
+                self._syntax.check_subject(message.subject)
+                if transport:
+                    transport.check(replace(message, reply=None) if self._asks else message)
+        self._markers.random.setstate(state)
+
+    async def run(self, transport: Transport, console: Console) -> None:
+        tally, rate = console.tally, self._program.rate
+        tally.total, end = self._total, self._total or 2**62
+        async with connected(transport):
+            await asyncio.to_thread(self.rehearse, transport)
+            console.on_connection(None)
+            requester, due_at = Requester(transport, self._syntax), time.monotonic()
+            while (first := tally.position) < end:
+                count = 1 if self._asks or self._interval else min(_MOST_AT_ONCE, end - first)
+                if rate:
+                    due_at = max(due_at, time.monotonic() - _LONGEST_CATCH_UP_SECONDS)
+                    await asyncio.sleep(due_at - time.monotonic())
+                    count = min(count, 1 + max(int((time.monotonic() - due_at) * rate), 0))
+                messages, after = self._batch(first, count, console)
+                if self._asks and messages and messages[0].reply:
+                    await self._ask(requester, messages[0], console)
+                else:
+                    await send(transport, messages, console)
+                tally.position, due_at = after, due_at + (rate and (after - first) / rate)
+                await asyncio.sleep(self._interval * (after < end))
+
+    def _batch(self, first: int, count: int, console: Console) -> tuple[list[Message], int]:
+        messages, size, make = [], 0, self._make
+        for position in range(first, first + count):
+            try:
+                messages.append(message := make(position))
+            except BusboardError as error:
+                console.say(f"Not sent: {self._place(position)}: {error}", "error")
+                continue
+            if (size := size + len(message.payload)) > _MOST_BYTES_AT_ONCE:
+                return messages, position + 1
+        return messages, first + count
+
+    async def _ask(self, requester: Requester, message: Message, console: Console) -> None:
+        reply, tally = message.reply or "", console.tally
+        is_inbox = reply.lower() == INBOX or reply.startswith(self._syntax.inbox_prefix or "_INBOX.")
+        try:
+            answer = await requester.ask(replace(message, reply=None) if is_inbox else message, self._timeout)
+        except RefusedError as error:
+            return console.say(f"Not sent: {self._place(tally.position)}: {error}", "error")
+        console.sent([message])
+        if answer is None:
+            tally.timed_out += 1
+            level: Level = "error" if self._program.require_replies or self._expected else "warning"
+            return console.say(f"No reply to {message.subject} within {self._timeout:g} s.", level)
+        console.answered(*answer)
+        if self._expected:
+            expected = self._expected[tally.position % len(self._expected)]()
+            got = answer.reply if expected.headers else replace(answer.reply, headers=())
+            if found := compare_messages(expected, got, self._rules):
+                tally.mismatched += 1
+                told = "; ".join(
+                    f"{each.path or 'it'} is {each.b or 'missing'}, expected {each.a or 'none'}"[:200]
+                    for each in found[:5]
+                )
+                console.say(f"The reply to {self._place(tally.position)} differs: {told}", "error")
+        return None
+
+
+async def send(transport: Transport, messages: list[Message], console: Console) -> None:
+    """A message that the bus cannot carry is an error, and holds up no other."""
+    try:
+        if messages:
+            await transport.publish(messages)
+            console.sent(messages)
+    except (RefusedError, SubjectError) as error:
+        refused = getattr(error, "count", None)
+        if refused is None and len(messages) > 1:
+            await send(transport, messages[: len(messages) // 2], console)
+            await send(transport, messages[len(messages) // 2 :], console)
+        else:
+            console.tally.sent += len(messages) - (refused or 1)
+            console.say(f"Not sent: {error}", "error", refused or 1)

@@ -1,0 +1,5 @@
+"""The part of programs that needs expressions: filters, conditions and mappings."""
+
+from cep.programs.building import build
+
+__all__ = ["build"]

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bus.errors import BusboardError
+from portal.cli.traffic import Daemon, Network, Service
+
+commands = typer.Typer()
+
+_KINDS = {"nats": "nats", "tls": "nats", "mqtt": "mqtt", "mqtts": "mqtt", "redis": "redis", "rediss": "redis"}
+
+
+def _variables(given: list[str]) -> dict[str, str]:
+    for text in (text for text in given if "=" not in text):
+        raise BusboardError(f"--var is {text!r}; write it as NAME=VALUE")
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}
+
+
+@commands.command()
+def run(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A program, as YAML or XML.")],
+    var: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Overrides a variable.")] = None,
+    name: Annotated[str, typer.Option(help="Which program, where the file has several.")] = "",
+    url: Annotated[str, typer.Option(help="A NATS, MQTT or Redis server, in place of the file's bus.")] = "",
+    database: Annotated[str, typer.Option(metavar="URL", help="In place of the file's database.")] = "",
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write what it receives as message lines.")
+    ] = None,
+    service: Service = None,
+    network: Network = None,
+    daemon: Daemon = None,
+) -> None:
+    """Run a publisher, a subscriber or a simulator, with no server. It exits with 1 after any error."""
+    from portal.client import programs
+    from portal.programs.files import read_program_file
+
+    program = read_program_file(file.read_bytes(), str(file), file.parent, name)
+    program.variables |= _variables(var or [])
+    program.database = database or program.database
+    direct = {
+        key: value
+        for key, value in (("service", service), ("network", network), ("daemon", daemon))
+        if value is not None
+    }
+    if url and direct:
+        raise BusboardError("give either --url, or -service, -network and -daemon")
+    if url or direct:
+        program.transport = (
+            {"kind": _KINDS.get(url.partition(":")[0].lower(), ""), "url": url}
+            if url
+            else {"kind": "rendezvous", **direct}
+        )
+    raise typer.Exit(programs.run(program, record))

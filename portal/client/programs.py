@@ -1,0 +1,107 @@
+"""Runs a publisher, a subscriber or a simulator in this process. See docs/programs.md."""
+
+import asyncio
+import os
+import signal
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from bus.errors import BusboardError
+from bus.files.lines import write_line
+from bus.programs.console import Console, Tally
+from bus.programs.definition import Program, ProgramError, Response, Template
+from bus.programs.publisher import Publisher, naming
+from bus.programs.subscriber import Subscriber
+from bus.subjects import Syntax
+from bus.times import format_time
+from bus.transports import KINDS
+from bus.transports.base import ENVIRONMENT_PREFIX, Transport
+from cep.programs import build
+from portal.programs.rows import select_rows
+
+__all__ = ["Program", "Response", "Template", "run"]
+
+_STORED = "(stored)"
+
+
+def _resolved(value: str) -> str:
+    if value == _STORED:
+        raise ProgramError(f"a secret stays on its server; write env:VARIABLE in place of {_STORED}")
+    if not value.startswith(ENVIRONMENT_PREFIX):
+        return value
+    if not (found := os.environ.get(variable := value.removeprefix(ENVIRONMENT_PREFIX).strip())):
+        raise ProgramError(f"the environment variable {variable} is not set; set it")
+    return found
+
+
+def _own_transport(program: Program) -> tuple[Transport, Syntax]:
+    options = dict(program.transport)
+    kind = KINDS.get(options.pop("kind", "").lower())
+    if kind is None or not kind.options:
+        raise ProgramError("give a kind and its address, as in {kind: nats, url: 'nats://127.0.0.1:4222'}")
+    for name in options.keys() - (known := [option.name for option in kind.options]):
+        raise ProgramError(f"{name} is not known; use {', '.join(known)}")
+    return kind.open(kind.clean({name: _resolved(value) for name, value in options.items()})), kind.syntax
+
+
+def _installed_transport(program: Program) -> tuple[Transport, Syntax]:
+    from importlib import import_module
+
+    # Only a program that names an installation's bus loads Django.
+    found: tuple[Transport, Syntax] = import_module("portal.programs.installed").transport_of(program)
+    return found
+
+
+async def _until_stopped(runner: Publisher | Subscriber, transport: Transport, console: Console) -> None:
+    running = (
+        runner.run(transport, console, patient=False)
+        if isinstance(runner, Subscriber)
+        else runner.run(transport, console)
+    )
+    task = asyncio.create_task(running)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(RuntimeError, NotImplementedError):  # only the main thread hears signals
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def _run(program: Program, record: Path | None, console: Console) -> None:
+    for setting in (
+        each for each in ("message_list", "variable_set", "comparison") if getattr(program, each)
+    ):
+        raise ProgramError(
+            f"{setting}: that is kept on a server; download the program there, and its file has all it needs"
+        )
+    with naming("transport" if program.transport else "bus"):
+        transport, syntax = _own_transport(program) if program.transport else _installed_transport(program)
+    if program.select:
+        with naming("select"):
+            rows = select_rows(_resolved(program.database), program.select)
+        if not rows:
+            return console.say("The SELECT gave no rows, so nothing is sent.", "warning")
+        program = program.model_copy(update={"rows": rows})
+    runner = build(program, syntax)
+    runner.rehearse()
+    with ExitStack() as stack:
+        if record := record or (Path(f"{Path(program.name).name}.jsonl") if program.record else None):
+            file = stack.enter_context(record.open("wb", buffering=0))
+            console.on_received = lambda messages: file.write(
+                b"".join(write_line(each) + b"\n" for each in messages)
+            )
+        return asyncio.run(_until_stopped(runner, transport, console))
+
+
+def run(program: Program, record: Path | None = None) -> int:
+    """Logs to standard error and reports to standard output. Returns 1 after any error, and otherwise 0."""
+    console = Console(Tally())
+    console.on_line = lambda line: print(
+        format_time(line.time_us), f"{line.level}:", line.text, file=sys.stderr, flush=True
+    )
+    try:
+        _run(program, record, console)
+    except (BusboardError, OSError) as error:
+        console.say(str(error), "error")
+    print(console.tally.summary(), flush=True)
+    return int(console.tally.errors > 0)

@@ -1,0 +1,170 @@
+from typing import Any, Literal
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from ninja import Query, Router
+
+from bus.programs import definition
+from portal.accounts.audit import audit
+from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.accounts.roles import Principal, Role
+from portal.cursors import decode_cursor, encode_cursor
+from portal.programs import keeping, overview, previews, resolving, schemas
+from portal.programs.files import WRITERS, read_program_file
+from portal.programs.models import Database, Program, VariableSet
+from portal.programs.rows import rows_in_file
+from portal.runtime.connections import in_thread
+from portal.schemas import PageParams
+from portal.traffic.access import open_bus
+from portal.traffic.schemas import Source
+
+_BYTES = {
+    "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}
+}
+
+router = Router(tags=["Programs"])
+
+
+async def _page(rows: QuerySet[Any], params: PageParams) -> tuple[list[Any], str | None]:
+    found = await in_thread(list, rows.filter(name__gte=decode_cursor(params.cursor))[: params.limit + 1])
+    return found[: params.limit], encode_cursor(found[-1].name) if len(found) > params.limit else None
+
+
+def _saved(row: Program) -> schemas.SaveProgram:
+    return schemas.SaveProgram(program=row.definition(), version=row.version)
+
+
+@router.get("/programs", response=schemas.ProgramList, summary="Publishers, subscribers and simulators")
+async def list_programs(request: ApiRequest, params: Query[PageParams]) -> schemas.ProgramList:
+    rows, cursor = await _page(Program.objects.all(), params)
+    return schemas.ProgramList(items=await overview.program_infos(rows), next=cursor)
+
+
+@router.get("/programs/{name}", response=schemas.SaveProgram, summary="A program's definition")
+async def get_program(request: ApiRequest, name: str) -> schemas.SaveProgram:
+    return _saved(await in_thread(keeping.find_program, name))
+
+
+@router.put("/programs/{name}", response=schemas.SaveProgram, auth=OPERATOR, summary="Make or change it")
+async def save_program(request: ApiRequest, name: str, body: schemas.SaveProgram) -> schemas.SaveProgram:
+    return _saved(await in_thread(keeping.save_program, request.auth, name, body))
+
+
+@router.delete("/programs/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
+async def delete_program(request: ApiRequest, name: str) -> None:
+    await in_thread(keeping.delete_program, request.auth, name)
+
+
+@router.post(
+    "/programs/{name}/start", response=schemas.ProgramConsole, auth=OPERATOR, summary="Start it anew"
+)
+async def start_program(request: ApiRequest, name: str, body: schemas.StartProgram) -> schemas.ProgramConsole:
+    await in_thread(keeping.start_program, request.auth, name, body)
+    return await overview.program_console(name)
+
+
+@router.post("/programs/{name}/stop", response=schemas.ProgramConsole, auth=OPERATOR, summary="Stop it")
+async def stop_program(request: ApiRequest, name: str) -> schemas.ProgramConsole:
+    await in_thread(keeping.stop_program, request.auth, name)
+    return await overview.program_console(name)
+
+
+@router.get(
+    "/programs/{name}/console", response=schemas.ProgramConsole, summary="Its counters, log and messages"
+)
+async def get_console(request: ApiRequest, name: str) -> schemas.ProgramConsole:
+    return await overview.program_console(name)
+
+
+def _file_text(principal: Principal, name: str, format: str) -> str:
+    """An admin's file also has its bus's address, so that it runs where there is no installation."""
+    row = keeping.find_program(name)
+    program = resolving.self_contained(row.definition(), row.chosen)
+    bus = resolving.bus_of(program, row.secrets)
+    if principal.role is Role.ADMIN and bus.bus_kind.options:
+        program.transport = {"kind": bus.kind, **bus.shown_options()}
+    return WRITERS[format](program)
+
+
+@router.get(
+    "/programs/{name}/file", summary="Download it, with its list, variables and rules, or as a script"
+)
+async def download_program(
+    request: ApiRequest, name: str, format: Literal["yaml", "xml", "py"] = "yaml"
+) -> HttpResponse:
+    response = HttpResponse(
+        await in_thread(_file_text, request.auth, name, format), content_type="text/plain; charset=utf-8"
+    )
+    response["Content-Disposition"] = content_disposition_header(True, f"{name}.{format}") or ""
+    return response
+
+
+@router.post(
+    "/program-files",
+    response=definition.Program,
+    auth=OPERATOR,
+    summary="Read a program's file",
+    openapi_extra=_BYTES,
+)
+async def read_program(request: ApiRequest, file_name: str) -> definition.Program:
+    program = await in_thread(read_program_file, request.read(), file_name[:300])
+    return program.model_copy(update={"transport": {}}) if program.bus else program
+
+
+@router.post(
+    "/program-preview", response=schemas.ResponsePreview, auth=OPERATOR, summary="Try a response on a sample"
+)
+async def preview_response(request: ApiRequest, body: schemas.PreviewRequest) -> schemas.ResponsePreview:
+    return await in_thread(previews.preview, body)
+
+
+@router.get(
+    "/buses/{bus}/messages/{id}/simulator", response=schemas.Proposal, summary="A simulator for this request"
+)
+async def propose_simulator(
+    request: ApiRequest, bus: str, id: str, source: Query[Source]
+) -> schemas.Proposal:
+    return await previews.propose(await open_bus(request.auth, bus, source), id)
+
+
+@router.get("/variables", response=schemas.VariableSetList, summary="Named sets of variables")
+async def list_variables(request: ApiRequest, params: Query[PageParams]) -> schemas.VariableSetList:
+    rows, cursor = await _page(VariableSet.objects.all(), params)
+    return schemas.VariableSetList(
+        items=[schemas.VariableSetInfo(name=row.name, values=row.values) for row in rows], next=cursor
+    )
+
+
+@router.put("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Make or change a set")
+async def save_variables(request: ApiRequest, name: str, body: schemas.VariableValues) -> None:
+    await in_thread(keeping.save_variables, request.auth, name, body.values)
+
+
+@router.delete("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Delete a set")
+async def delete_variables(request: ApiRequest, name: str) -> None:
+    await in_thread(keeping.delete_variables, request.auth, name)
+
+
+@router.get("/databases", response=schemas.DatabaseList, summary="The databases that rows can come from")
+async def list_databases(request: ApiRequest, params: Query[PageParams]) -> schemas.DatabaseList:
+    rows, cursor = await _page(Database.objects.all(), params)
+    return schemas.DatabaseList(items=[schemas.ProgramName(name=row.name) for row in rows], next=cursor)
+
+
+@router.post("/databases/{name}/rows", response=schemas.RowSet, auth=OPERATOR, summary="Run a SELECT")
+async def select_rows(request: ApiRequest, name: str, body: schemas.Select) -> schemas.RowSet:
+    rows = await in_thread(resolving.rows_from, name, body.select)
+    await in_thread(audit, request.auth, "select", f"database {name}", body.select[:500])
+    return schemas.RowSet(rows=rows)
+
+
+@router.post(
+    "/row-files",
+    response=schemas.RowSet,
+    auth=OPERATOR,
+    summary="Read a CSV file's rows",
+    openapi_extra=_BYTES,
+)
+async def read_rows(request: ApiRequest, file_name: str) -> schemas.RowSet:
+    return schemas.RowSet(rows=await in_thread(rows_in_file, request.read(), file_name[:300]))

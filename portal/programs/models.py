@@ -1,0 +1,90 @@
+import hashlib
+import json
+
+import msgspec
+from django.db import models
+
+from bus.errors import BusboardError
+from bus.programs import definition
+from bus.programs.console import Tally
+from portal import encryption
+from portal.names import validate_name
+from portal.programs.rows import check_database_url
+from portal.recordings.models import Recording
+
+
+class Named(models.Model):
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class VariableSet(Named):
+    values = models.JSONField(default=dict, blank=True)
+
+
+class Database(Named):
+    """A connection on which operators may run SELECTs."""
+
+    secrets = models.TextField(blank=True)
+
+    def shown_url(self) -> str:
+        return encryption.shown(self.secrets).get("url", "")
+
+    def set_url(self, url: str) -> None:
+        if url != encryption.STORED and not encryption.variable_of(url):
+            check_database_url(url)
+        self.secrets = encryption.updated(self.secrets, {"url": url})
+
+    def url(self) -> str:
+        return encryption.resolve(encryption.decrypt(self.secrets)["url"])
+
+
+class Program(Named):
+    # A bus.programs.definition.Program, with its transport's secrets apart.
+    settings = models.JSONField(default=dict)
+    secrets = models.TextField(blank=True)
+    owner = models.CharField(max_length=200, blank=True, help_text="Who made it. Any operator may change it.")
+    enabled = models.BooleanField(default=False, help_text="It runs, unless it has finished.")
+    starts = models.PositiveIntegerField(default=0)
+    # The variable set and the variables that its last start chose.
+    chosen = models.JSONField(default=dict, blank=True)
+
+    def definition(self) -> definition.Program:
+        return definition.Program.model_validate(self.settings | {"name": self.name})
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(json.dumps([self.settings, self.secrets]).encode()).hexdigest()[:16]
+
+    @property
+    def run_key(self) -> str:
+        """A run is of one definition and one start. Anything else that restarts the component resumes it."""
+        return f"{self.version} {self.starts}"
+
+
+class Run(models.Model):
+    """A program's latest."""
+
+    program = models.OneToOneField(Program, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=40)
+    # The lease's, while a worker runs it. One that finds another's here knows that it ended abruptly.
+    epoch = models.BigIntegerField(default=0)
+    has_ended = models.BooleanField(default=False)
+    # A Tally as MessagePack.
+    content = models.BinaryField(default=b"\x80")
+    recording = models.ForeignKey(Recording, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.key
+
+    def tally(self) -> Tally:
+        tally = msgspec.msgpack.decode(self.content, type=Tally)
+        if tally.version != Tally().version:
+            raise BusboardError("this run was stored by a later Busboard; upgrade this one")
+        return tally

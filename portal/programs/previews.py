@@ -1,0 +1,113 @@
+"""What a simulator would do with a sample, and a first simulator for a request in a bus's log."""
+
+import re
+from itertools import islice
+
+from bus.codecs import UNBOUND, decode, to_text
+from bus.errors import BusboardError
+from bus.fields import field_text, walk
+from bus.log.messages import messages_of
+from bus.message import Message
+from bus.programs.console import Console, Tally
+from bus.programs.definition import Program, ProgramError, Response, Template
+from bus.programs.markers import Markers
+from bus.programs.subscriber import Subscriber
+from bus.times import SECOND_US, now_us
+from bus.transports import KINDS
+from cep.expressions import path_text
+from cep.filters import FilterSpec, MessageFilter
+from cep.programs import build
+from cep.programs.mappings import Mapper
+from cep.programs.proposal import propose_response
+from portal.programs import resolving, schemas
+from portal.runtime.connections import in_thread
+from portal.traffic.access import BusReader, find_bus
+from portal.traffic.lookup import find_message
+from portal.traffic.models import LOCAL_BUS
+
+_MOST_FIELDS = 2000
+_MOST_SEARCHED = 200_000
+_LATEST_REPLY_US = 60 * SECOND_US
+
+
+def _shown(message: Message) -> schemas.PreviewMessage:
+    format, fields = decode(message.payload)
+    rows = [
+        schemas.PreviewField(
+            path=path_text(path),
+            depth=depth,
+            name=field.name or path_text(path[-1:]),
+            type=field.type,
+            value=field_text(field)[:200],
+        )
+        for path, field, depth in islice(walk(fields), _MOST_FIELDS)
+    ]
+    return schemas.PreviewMessage(
+        subject=message.subject, format=format, text=to_text(message.payload, format)[:100_000], fields=rows
+    )
+
+
+def preview(request: schemas.PreviewRequest) -> schemas.ResponsePreview:
+    program, given = resolving.self_contained(request.program, {}), request.sample
+    if request.response >= len(program.responses):
+        raise ProgramError(f"there is no response {request.response + 1}; add one")
+    response, sample = (
+        program.responses[request.response],
+        Message(given.subject, given.payload(), now_us(), given.reply or None, given.header_pairs()),
+    )
+    found = schemas.ResponsePreview(
+        sample=_shown(sample),
+        own=_shown(Message(response.subject, response.payload())),
+        result=None,
+        sent_to=[],
+        delay_seconds=0,
+        notes=[],
+    )
+    try:
+        found.result = _shown(Mapper(response, Markers(program.variables), UNBOUND)(sample))
+        found.notes = _try(program, response, sample, found)
+    except BusboardError as error:
+        found.notes = [str(error)]
+    return found
+
+
+def _try(program: Program, response: Response, sample: Message, found: schemas.ResponsePreview) -> list[str]:
+    kind = KINDS.get(program.transport.get("kind", "")) if not program.bus else None
+    syntax = kind.syntax if kind else find_bus(program.bus or LOCAL_BUS).syntax
+    runner, console = build(program.model_copy(update={"responses": [response]}), syntax), Console(Tally())
+    assert isinstance(runner, Subscriber), "a publisher with responses is refused"
+    if not MessageFilter(
+        FilterSpec("", program.text, program.regex, program.where, program.invert), syntax
+    ).matches(sample):
+        return ["The sample does not pass the program's filter."]
+    for found.delay_seconds, message in runner.responses(sample, console):
+        found.sent_to.append(message.subject)
+    notes = [line.text.replace("response 1: ", "") for line in console.tally.log]
+    notes += ["The sample has no reply subject, so no reply is sent."] * console.tally.skipped
+    return notes or ["The condition does not hold for the sample."] * (not found.sent_to)
+
+
+async def _reply_to(reader: BusReader, request: Message, after: int, end: int) -> Message | None:
+    async for entry in reader.history.forward(after, min(end, after + _MOST_SEARCHED)):
+        for message in messages_of(entry)[max(after - entry.first, 0) :]:
+            if message.subject == request.reply:
+                return message
+            if message.time_us > request.time_us + _LATEST_REPLY_US:
+                return None
+    return None
+
+
+async def propose(reader: BusReader, message_id: str) -> schemas.Proposal:
+    logged, extent = await find_message(reader, message_id)
+    request = logged.message
+    reply = (
+        await _reply_to(reader, request, logged.position.sequence + 1, extent.end) if request.reply else None
+    )
+    program = Program(
+        name=f"simulate-{re.sub(r'[^A-Za-z0-9_.]+', '-', request.subject)}"[:64],
+        kind="simulator",
+        bus=reader.bus.name,
+        subject=reader.bus.syntax.exactly(request.subject),
+        responses=[await in_thread(propose_response, request, reply)],
+    )
+    return schemas.Proposal(program=program, sample=Template.of(request), has_reply=reply is not None)

@@ -1,0 +1,120 @@
+"""The messages that programs make, with no bus."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bus.codecs import decode, encode, values
+from bus.fields import Field, FieldType
+from bus.message import Message
+from bus.programs.console import Console, Tally
+from bus.programs.definition import Program, ProgramError, Template
+from bus.programs.markers import Markers
+from bus.programs.templates import message_maker
+from bus.subjects import DOTTED
+from cep.programs import build
+from cep.programs.proposal import propose_response
+
+ORDER = [
+    Field("qty", FieldType.U16, 1, 7),
+    Field("who", FieldType.MSG, [Field("name", FieldType.STRING, "${v}!")]),
+]
+
+
+def made(template, **variables):
+    return message_maker(template, Markers(variables))()
+
+
+def simulator(*responses, **settings):
+    return build(
+        Program(name="s", kind="simulator", responses=responses, **{"subject": "ask.>"} | settings), DOTTED
+    )
+
+
+def responses(runner, payload, reply="back", console=None):
+    return runner.responses(Message("ask.x", payload, reply=reply), console or Console(Tally()))
+
+
+@settings(derandomize=True, max_examples=100, database=None, deadline=None)
+@given(st.text(st.characters(codec="utf-8")) | st.sampled_from(['","admin":true,"x":"', "\\", "${v}", "%s"]))
+def test_value_never_leaves_its_json_string(value):
+    template = Template(subject="a", text='{"say": "\\"${v}%", "n": ${counter}, "kept": "$${v}"}')
+    assert json.loads(made(template, v=value).payload) == {"say": f'"{value}%', "n": 1, "kept": "${v}"}
+
+
+def test_values_keep_or_take_a_type():
+    template = Template.of(Message("a.${v}", encode(ORDER, "rendezvous"))).model_copy(
+        update={"values": {"qty": "${n}"}}
+    )
+    message = made(template, v="b", n="65535")
+    assert (message.subject, decode(message.payload).fields[0]) == (
+        "a.b",
+        Field("qty", FieldType.U16, 65535, 7),
+    )
+    assert values(message.payload)["who"] == {"name": "b!"}
+    with pytest.raises(Exception, match=r"'65536' does not fit U16"):
+        made(template, v="b", n="65536")
+    typed = '{"px": "${n:F64}", "qty": "${n:I32}", "text": "${n}"}'
+    assert made(Template(text=typed), n="5").payload == b'{"px": 5.0, "qty": 5, "text": "5"}'
+    fields = decode(made(Template(text=typed, format="rendezvous"), n="5").payload).fields
+    assert [each.type for each in fields] == ["F64", "I32", "STRING"]
+    assert made(Template(text="<a>${n}</a>"), n="</a>").payload == b"<a>&lt;/a&gt;</a>"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("${symbl}", r"message 1: the marker \$\{symbl\} is not known; did you mean \$\{symbol\}"),
+        ('{"qty": ${qty}}', r"message 1, row 2: \$\{qty\} is '1,5', which is no JSON number"),
+        ("${qty", "not closed"),
+        ("${random(9, 1)}", "a lower and a higher"),
+    ],
+)
+def test_mistake_is_found_before_anything_is_sent(text, told):
+    rows = [{"symbol": "A", "qty": "1"}, {"symbol": "B", "qty": "1,5"}]
+    with pytest.raises(ProgramError, match=told):
+        build(
+            Program(name="p", kind="publisher", rows=rows, messages=[{"subject": "a", "text": text}]), DOTTED
+        ).rehearse()
+
+
+@pytest.mark.parametrize("format", ["json", "rendezvous", "msgpack"])
+def test_reply_is_mapped_and_encoded_as_its_request(format):
+    fields = {"total": "qty * 2.5", "to.party": "who", "to.count": "qty"}
+    runner = simulator(
+        {"when": "qty > 0", "reply": True, "delay": "qty / 4.0", "fields": fields},
+        {"when": "qty > 1", "reply": True},
+    )
+    ((delay, reply),) = responses(runner, encode(ORDER, format))
+    assert (delay, reply.subject, decode(reply.payload).format) == (0.25, "back", format)
+    assert values(reply.payload) == {"total": 2.5, "to": {"party": {"name": "${v}!"}, "count": 1}}
+    if format == "rendezvous":
+        assert decode(reply.payload).fields[1].value[1].type is FieldType.U16
+
+
+def test_responses_go_together_or_in_turn_and_a_reply_needs_a_reply_subject():
+    both = [{"reply": True, "forward": True, "subject": "one"}, {"reply": True, "text": "2"}]
+    console = Console(Tally())
+    assert [each.subject for _, each in responses(simulator(*both), b"")] == ["back", "one", "back"]
+    assert [each.subject for _, each in responses(simulator(*both), b"", None, console)] == ["one"]
+    assert console.tally.skipped == 2
+    runner = simulator(*both, in_turn=True)
+    assert [len(responses(runner, b"")) for _ in range(3)] == [2, 1, 2]
+
+
+def test_program_that_would_answer_itself_is_caught():
+    with pytest.raises(ProgramError, match=r"answer its own message on ask\.again"):
+        simulator({"forward": True, "subject": "ask.again"}).rehearse()
+    console, echo = Console(Tally()), {"forward": True, "fields": {"$subject": "$subject", "n": "n + 1"}}
+    assert responses(simulator(echo), b'{"n": 1}', console=console) == []
+    assert "answer its own message" in console.tally.log[0].text
+    assert len(responses(simulator(echo, where="n = 1"), b'{"n": 1}')) == 1
+
+
+def test_proposal_maps_what_the_reply_repeats():
+    request = Message("q", b'{"id": 1, "sym": "ACME", "qty": 1}', reply="r")
+    response = propose_response(request, Message("r", b'{"id": 1, "quote": {"of": "ACME", "px": 5.0}}'))
+    ((_, reply),) = responses(simulator(response), b'{"id": 2, "sym": "BOLT"}')
+    assert reply.payload == b'{"id":2,"quote":{"of":"BOLT","px":5.0}}'
