@@ -115,16 +115,18 @@ async def read_program(request: ApiRequest, file_name: str) -> definition.Progra
 @router.post(
     "/program-preview", response=schemas.ResponsePreview, auth=OPERATOR, summary="Try a response on a sample"
 )
-async def preview_response(request: ApiRequest, body: schemas.PreviewRequest) -> schemas.ResponsePreview:
+async def preview_response(request: ApiRequest, body: schemas.ResponseTrial) -> schemas.ResponsePreview:
     return await in_thread(previews.preview, body)
 
 
 @router.get(
-    "/buses/{bus}/messages/{id}/simulator", response=schemas.Proposal, summary="A simulator for this request"
+    "/buses/{bus}/messages/{id}/simulator",
+    response=schemas.SimulatorProposal,
+    summary="A simulator for this request",
 )
 async def propose_simulator(
     request: ApiRequest, bus: str, id: str, source: Query[Source]
-) -> schemas.Proposal:
+) -> schemas.SimulatorProposal:
     return await previews.propose(await open_bus(request.auth, bus, source), id)
 
 

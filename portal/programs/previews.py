@@ -47,7 +47,7 @@ def _shown(message: Message) -> schemas.PreviewMessage:
     )
 
 
-def preview(request: schemas.PreviewRequest) -> schemas.ResponsePreview:
+def preview(request: schemas.ResponseTrial) -> schemas.ResponsePreview:
     program, given = resolving.self_contained(request.program, {}), request.sample
     if request.response >= len(program.responses):
         raise ProgramError(f"there is no response {request.response + 1}; add one")
@@ -97,7 +97,7 @@ async def _reply_to(reader: BusReader, request: Message, after: int, end: int) -
     return None
 
 
-async def propose(reader: BusReader, message_id: str) -> schemas.Proposal:
+async def propose(reader: BusReader, message_id: str) -> schemas.SimulatorProposal:
     logged, extent = await find_message(reader, message_id)
     request = logged.message
     reply = (
@@ -110,4 +110,6 @@ async def propose(reader: BusReader, message_id: str) -> schemas.Proposal:
         subject=reader.bus.syntax.exactly(request.subject),
         responses=[await in_thread(propose_response, request, reply)],
     )
-    return schemas.Proposal(program=program, sample=Template.of(request), has_reply=reply is not None)
+    return schemas.SimulatorProposal(
+        program=program, sample=Template.of(request), has_reply=reply is not None
+    )

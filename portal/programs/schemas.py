@@ -108,7 +108,7 @@ class RowSet(BaseModel):
     rows: list[dict[str, str]]
 
 
-class PreviewRequest(BaseModel):
+class ResponseTrial(BaseModel):
     program: Program
     sample: Template = Field(description="An incoming message")
     response: int = Field(0, ge=0, description="Which of the program's responses, from 0")
@@ -140,7 +140,7 @@ class ResponsePreview(BaseModel):
     notes: list[str] = Field(description="Mistakes, and why it would not be sent")
 
 
-class Proposal(BaseModel):
+class SimulatorProposal(BaseModel):
     program: Program
     sample: Template
     has_reply: bool = Field(description="Whether the bus's log holds a reply to it")
