@@ -116,6 +116,8 @@ export interface Topics {
   grid: { params: Schemas["GridParams"]; frame: GridFrame };
   recordings: { params: Record<string, never>; frame: Schemas["RecordingList"] };
   replays: { params: Record<string, never>; frame: Schemas["ReplayList"] };
+  programs: { params: Record<string, never>; frame: Schemas["ProgramList"] };
+  program: { params: { name: string }; frame: Schemas["ProgramConsole"] };
   dashboard: { params: { name: string }; frame: Dashboard };
   alerts: { params: Schemas["AlertParams"]; frame: AlertList };
 }

@@ -39,6 +39,8 @@ export const EDITOR_SHORTCUTS: Shortcut[] = [
 export interface ListEditorHandle {
   /** The list once what is being typed has gone in. Await it before saving; it fails if that is refused. */
   settled(): Promise<readonly Draft[]>;
+  /** Changes one message, as a step that can be undone. */
+  amend(at: number, changes: Partial<Draft>): void;
 }
 
 interface Props {

@@ -1,5 +1,7 @@
 import type { ComponentType } from "react";
 import type { Shortcut } from "../../components/Shortcuts";
+import { Programs } from "../programs/Programs";
+import { Variables } from "../programs/Variables";
 import { Recordings } from "../recordings/Recordings";
 import { Replays } from "../recordings/Replays";
 import { LISTS_SHORTCUTS, Lists } from "./lists/Lists";
@@ -16,4 +18,6 @@ export const sections: Section[] = [
   { key: "lists", title: "Lists", view: Lists, shortcuts: LISTS_SHORTCUTS },
   { key: "recordings", title: "Recordings", view: Recordings, shortcuts: [] },
   { key: "replays", title: "Replays", view: Replays, shortcuts: [] },
+  { key: "programs", title: "Programs", view: Programs, shortcuts: [] },
+  { key: "variables", title: "Variables", view: Variables, shortcuts: [] },
 ];

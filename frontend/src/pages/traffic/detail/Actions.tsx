@@ -4,11 +4,12 @@ import { useMutation } from "@tanstack/react-query";
 import { apiUrl, getText, messagePath, post } from "../../../api/http";
 import { useMe } from "../../../api/queries";
 import { IconButton } from "../../../components/IconButton";
-import { IconCopy, IconDownload, IconPencil, IconSend } from "../../../components/icons";
+import { IconCopy, IconDownload, IconPencil, IconPlugConnected, IconSend } from "../../../components/icons";
 import { navigate } from "../../../lib/address";
 import { copy } from "../../../lib/clipboard";
 import { counted } from "../../../lib/format";
 import { announce, announceFailure } from "../../../lib/notices";
+import { programUrl } from "../../programs/address";
 import { listUrl } from "../../workbench/lists/lists";
 import { sourceOf } from "../view";
 import type { DetailProps } from "./props";
@@ -87,6 +88,15 @@ export function Actions({ view, message, writable }: DetailProps & { writable: b
           icon={IconPencil}
           label="Edit and resend"
           onClick={() => navigate(listUrl({ bus: view.bus, message: message.id, ...sourceOf(view) }))}
+        />
+      )}
+      {(role === "operator" || role === "admin") && (
+        <IconButton
+          icon={IconPlugConnected}
+          label="Simulate this"
+          onClick={() =>
+            navigate(programUrl({ bus: view.bus, message: message.id, ...sourceOf(view) }, "mapping"))
+          }
         />
       )}
       {writable && (role === "operator" || role === "admin") && <Resend view={view} message={message} />}

@@ -1,0 +1,202 @@
+import { Button, Group, Tabs } from "@mantine/core";
+import { useHotkeys } from "@mantine/hooks";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { memo, useRef, useState } from "react";
+import { queryClient, useMayOperate } from "../../api/queries";
+import { Empty } from "../../components/Empty";
+import type { ListEditorHandle } from "../../editor/ListEditor";
+import { changeAddress, navigate, useAddress } from "../../lib/address";
+import { formatCount } from "../../lib/format";
+import { useStore } from "../../lib/store";
+import { FormDialog } from "../recordings/FormDialog";
+import { type Origin, programUrl } from "./address";
+import { programPath, put, type SavedProgram } from "./api";
+import { Console } from "./Console";
+import { type Form, keepSample, keepUnsaved, openProgram, programOf, samples, unsaved } from "./form";
+import { NameDialog } from "./NameDialog";
+import { ProgramMenu } from "./ProgramMenu";
+import { ProgramState, type State } from "./ProgramState";
+import { Mapping } from "./properties/Mapping";
+import { Expected, Messages, Responses } from "./properties/MessageTabs";
+import { Rows } from "./properties/Rows";
+import { Settings } from "./properties/Settings";
+import { RunControls } from "./RunControls";
+
+function tabsOf(form: Form): Record<string, string> {
+  const counting = (title: string, { length }: readonly unknown[]) =>
+    length ? `${title} (${formatCount(length)})` : title;
+  return {
+    ...(form.version && { console: "Console" }),
+    properties: "Properties",
+    ...(form.kind === "publisher"
+      ? {
+          messages: counting("Messages", form.message_list ? [] : form.messages),
+          rows: counting("Rows", form.rowSource === "table" ? form.rows : []),
+          expected: counting("Expected replies", form.expected),
+        }
+      : { responses: counting("Responses", form.responses) }),
+    ...(form.kind === "simulator" && { mapping: "Mapping" }),
+  };
+}
+
+interface Props {
+  origin: Origin;
+  state: State | undefined;
+}
+
+export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
+  const name = origin.program;
+  const url = programUrl(origin);
+  const readOnly = !useMayOperate();
+  const editor = useRef<ListEditorHandle>(null);
+  const wantedTab = useAddress(({ searchParams }) => searchParams.get("tab") ?? "");
+  const [asking, setAsking] = useState<"name" | "discard">();
+  const queryKey = ["program", url];
+  const stored = useQuery({
+    queryKey,
+    queryFn: () => openProgram(origin),
+    gcTime: 0,
+    structuralSharing: false,
+    refetchOnReconnect: false,
+  });
+  const edited = useStore(unsaved).get(url);
+  const form = edited ?? stored.data;
+  const latest = () => unsaved.get().get(url) ?? queryClient.getQueryData<Form>(queryKey) ?? form;
+
+  async function settle(): Promise<void> {
+    if (editor.current) await editor.current.settled();
+    else if (document.activeElement?.matches(".editor-cell")) (document.activeElement as HTMLElement).blur();
+  }
+  const save = useMutation({
+    async mutationFn(newName?: string) {
+      await settle();
+      const sent = latest();
+      if (!sent) return;
+      const body = { program: programOf(sent), version: newName ? "" : sent.version };
+      const saved: SavedProgram = await (await put(programPath(newName ?? name), body)).json();
+      if (newName) {
+        keepSample(programUrl({ program: newName }), samples.get().get(url));
+        keepUnsaved(url, undefined);
+        return navigate(programUrl({ program: newName }));
+      }
+      // Secrets come back hidden, and editing may have gone on meanwhile.
+      const answered = { version: saved.version ?? "", transport: saved.program.transport ?? {} };
+      const now = latest() ?? sent;
+      queryClient.setQueryData<Form>(queryKey, { ...sent, ...answered });
+      keepUnsaved(url, now === sent ? undefined : { ...now, version: answered.version });
+    },
+  });
+  function ask(question?: typeof asking): void {
+    save.reset();
+    setAsking(question);
+  }
+  const saveHere = () => (name ? save.isPending || save.mutate(undefined) : ask("name"));
+  useHotkeys(readOnly ? [] : [["mod+S", saveHere]], []);
+
+  if (!form)
+    return <Empty title={stored.error ? "This cannot be opened" : "Opening…"}>{stored.error?.message}</Empty>;
+  const tabs = tabsOf(form);
+  const tab = Object.hasOwn(tabs, wantedTab) ? wantedTab : form.version ? "console" : "properties";
+  const show = (next: string | null) => changeAddress({ tab: next ?? "", at: undefined }, "push");
+  const change = (changes: Partial<Form>) => keepUnsaved(url, { ...(latest() ?? form), ...changes });
+  const props = { form, readOnly, change };
+  const succeeds = (attempt: Promise<unknown>) =>
+    attempt.then(
+      () => true,
+      () => false,
+    );
+  return (
+    <>
+      <div className="pane-head details-head program-head">
+        <h2 className="clip">{form.name || "Untitled"}</h2>
+        <span className="tag">{form.kind}</span>
+        {state && <ProgramState state={state} />}
+        {(edited || !name) && <span className="warn">{name ? "Unsaved changes" : "Not saved yet"}</span>}
+        <Group gap={6} className="push" wrap="nowrap">
+          {!readOnly && edited && (
+            <Button variant="subtle" color="gray" onClick={() => ask("discard")}>
+              Discard changes
+            </Button>
+          )}
+          {!readOnly && (edited || !name) && (
+            <Button loading={save.isPending} onClick={saveHere}>
+              Save
+            </Button>
+          )}
+          {!readOnly && name && (
+            <RunControls
+              name={name}
+              state={state}
+              ownSet={form.variable_set}
+              isEdited={Boolean(edited)}
+              prepare={async () =>
+                (await succeeds(settle())) &&
+                (!unsaved.get().has(url) || succeeds(save.mutateAsync(undefined)))
+              }
+              onStarted={() => show("")}
+            />
+          )}
+          {name && (
+            <ProgramMenu
+              name={name}
+              isEdited={Boolean(edited)}
+              readOnly={readOnly}
+              onCopy={() => ask("name")}
+            />
+          )}
+        </Group>
+      </div>
+      <Tabs
+        className="program-tabs"
+        value={tab}
+        onChange={async (next) => (await succeeds(settle())) && show(next)}
+      >
+        <Tabs.List aria-label="Parts of the program">
+          {Object.entries(tabs).map(([key, title]) => (
+            <Tabs.Tab key={key} value={key}>
+              {title}
+            </Tabs.Tab>
+          ))}
+        </Tabs.List>
+      </Tabs>
+      {save.error && !asking && (
+        <div className="banner" data-tone="bad" role="alert">
+          Not saved: {save.error.message}
+        </div>
+      )}
+      {tab === "console" && <Console name={name} />}
+      {tab === "properties" && <Settings {...props} />}
+      {tab === "messages" && <Messages {...props} editor={editor} />}
+      {tab === "rows" && <Rows {...props} />}
+      {tab === "expected" && <Expected {...props} editor={editor} />}
+      {tab === "responses" && <Responses {...props} editor={editor} />}
+      {tab === "mapping" && <Mapping {...props} url={url} />}
+      {asking === "name" && (
+        <NameDialog
+          title={`Save the ${form.kind} as`}
+          offered={form.name}
+          mistake={save.error?.message}
+          loading={save.isPending}
+          onSave={save.mutate}
+          onClose={() => ask()}
+        />
+      )}
+      {asking === "discard" && (
+        <FormDialog
+          title="Discard your changes?"
+          action="Discard"
+          color="red"
+          mistake={undefined}
+          onSubmit={() => {
+            keepUnsaved(url, undefined);
+            void stored.refetch();
+            ask();
+          }}
+          onClose={() => ask()}
+        >
+          They are not saved, and cannot be brought back.
+        </FormDialog>
+      )}
+    </>
+  );
+});

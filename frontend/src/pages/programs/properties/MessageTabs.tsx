@@ -1,0 +1,159 @@
+/** A program's three lists of messages, each in the list editor. */
+
+import { useQuery } from "@tanstack/react-query";
+import { Fragment, type ReactNode, type RefObject } from "react";
+import { Empty } from "../../../components/Empty";
+import { Link } from "../../../components/Link";
+import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
+import { rulesQuery } from "../../../editor/RulesForm";
+import { listsQuery, listUrl } from "../../workbench/lists/lists";
+import { select, useSelected } from "../address";
+import { type Extras, extrasOf, withExtras } from "../entries";
+import type { FormProps, ListName } from "../form";
+import { Pairs } from "../Pairs";
+import { boxesOf, Choice, Part } from "./boxes";
+import { ConditionAndDelay, Destinations } from "./Routing";
+
+const MARKERS = {
+  name: "a variable, or a row's column",
+  counter: "the message's number",
+  iteration: "the pass's number",
+  uuid: "a new UUID",
+  now: "the time",
+  random: "from 0 to 1",
+  "random(1, 9.50)": "between the two",
+  "choice(a, b)": "one of them",
+  "name:I32": "a whole string field as another type",
+};
+const FORMATS = { "": "It is", rendezvous: "Rendezvous, from JSON", msgpack: "MessagePack, from JSON" };
+
+interface Props extends FormProps {
+  editor: RefObject<ListEditorHandle | null>;
+}
+
+function MarkersHelp() {
+  return (
+    <Part title="Markers, in subjects, headers and text">
+      <dl className="facts program-markers">
+        {Object.entries(MARKERS).map(([marker, meaning]) => (
+          <Fragment key={marker}>
+            <dt className="mono">{`\${${marker}}`}</dt>
+            <dd className="dim">{meaning}</dd>
+          </Fragment>
+        ))}
+      </dl>
+    </Part>
+  );
+}
+
+/** `children` are the settings of the list as a whole. */
+function ListTab({
+  list,
+  form,
+  readOnly,
+  change,
+  editor,
+  children,
+}: Props & { list: ListName; children: ReactNode }) {
+  const index = useSelected();
+  const savedList = list === "messages" && form.message_list;
+  const entry = savedList ? undefined : form[list][index];
+  const extras = entry && extrasOf(entry);
+  const amend = (changes: Partial<Extras>) =>
+    entry && editor.current?.amend(index, withExtras(entry, changes));
+  return (
+    <div className="panes program-list" data-list={list}>
+      {savedList ? (
+        <div className="pane main-pane">
+          <Empty title={`It sends the list ${savedList}`}>
+            <Link href={listUrl({ name: savedList })}>Open the list</Link>
+          </Empty>
+        </div>
+      ) : (
+        <ListEditor
+          ref={editor}
+          name={form.name || list}
+          value={form[list]}
+          onChange={(entries) => change({ [list]: entries })}
+          readOnly={readOnly}
+          bus={form.bus}
+          initialIndex={index}
+          onSelect={select}
+        />
+      )}
+      <aside className="program-aside">
+        <Part title="The list" readOnly={readOnly}>
+          {children}
+        </Part>
+        {extras && (
+          <Part
+            key={index}
+            title={`${list === "responses" ? "Response" : "Message"} ${index + 1}`}
+            readOnly={readOnly}
+          >
+            {list === "responses" && <Destinations extras={extras} amend={amend} />}
+            {form.kind === "simulator" && <ConditionAndDelay extras={extras} amend={amend} />}
+            <Choice label="Encode as" fixed={FORMATS} {...boxesOf(extras, amend).text("format")} />
+            <span className="aside">
+              A value sets a field by its path, with markers. The field keeps its type.
+            </span>
+            <Pairs
+              noun="value"
+              labels={["Path", "Text"]}
+              value={extras.values}
+              readOnly={readOnly}
+              onChange={(values) => amend({ values })}
+            />
+          </Part>
+        )}
+        <MarkersHelp />
+      </aside>
+    </div>
+  );
+}
+
+export function Messages(props: Props) {
+  const lists = useQuery(listsQuery).data?.items;
+  return (
+    <ListTab list="messages" {...props}>
+      <Choice
+        label="Messages to send"
+        description="The reply subject “inbox” makes one a request."
+        fixed={{ "": "Its own" }}
+        named={lists}
+        {...boxesOf(props.form, props.change).text("message_list")}
+      />
+    </ListTab>
+  );
+}
+
+export function Expected(props: Props) {
+  const rules = useQuery(rulesQuery).data?.items;
+  return (
+    <ListTab list="expected" {...props}>
+      <span className="aside">
+        Give one for all messages, or one for each. A reply that differs is an error.
+      </span>
+      <Choice
+        label="Comparison rules"
+        description="Make rules under Compare, above the list."
+        fixed={{ "": Object.keys(props.form.rules).length ? "Its own, from its file" : "None" }}
+        named={rules}
+        {...boxesOf(props.form, props.change).text("comparison")}
+      />
+    </ListTab>
+  );
+}
+
+export function Responses(props: Props) {
+  return (
+    <ListTab list="responses" {...props}>
+      <Choice
+        label="For each incoming message, send"
+        fixed={{ together: "All responses together", turn: "The next one in turn" }}
+        value={props.form.in_turn ? "turn" : "together"}
+        onChange={(chosen) => props.change({ in_turn: chosen === "turn" })}
+      />
+    </ListTab>
+  );
+}

@@ -1,0 +1,150 @@
+import { Button, FileButton, Group, Textarea } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useRef, useState } from "react";
+import { postJson } from "../../../api/http";
+import { apiQuery } from "../../../api/queries";
+import { announceFailure } from "../../../lib/notices";
+import { FormDialog } from "../../recordings/FormDialog";
+import { type DatabaseList, type RowSet, upload } from "../api";
+import type { Form, FormProps } from "../form";
+import { boxesOf, Choice, MONO } from "./boxes";
+import { RowTable } from "./RowTable";
+
+const SOURCES = {
+  none: "No rows",
+  table: "A table, typed in or imported",
+  select: "A SELECT, run at each start",
+};
+
+type Select = Pick<Form, "database" | "select">;
+
+async function runSelect({ database, select }: Select): Promise<RowSet> {
+  if (!database) throw new Error("Choose a database.");
+  return postJson(`/databases/${encodeURIComponent(database)}/rows`, { select });
+}
+
+interface SelectProps {
+  value: Select;
+  readOnly?: boolean;
+  onChange(changes: Partial<Select>): void;
+}
+
+function SelectFields({ value, readOnly, onChange }: SelectProps) {
+  const databases = useQuery(apiQuery<DatabaseList>("/databases", { limit: 1000 })).data?.items;
+  return (
+    <>
+      <Choice
+        label="Database"
+        description={databases?.length === 0 && "There are none yet. An admin defines them."}
+        disabled={readOnly}
+        fixed={{ "": "Choose a database" }}
+        named={databases}
+        {...boxesOf(value, onChange).text("database")}
+      />
+      <Textarea
+        size="xs"
+        label="SELECT"
+        placeholder="SELECT symbol, qty FROM orders"
+        rows={4}
+        spellCheck={false}
+        readOnly={readOnly}
+        {...MONO}
+        value={value.select}
+        onChange={(event) => onChange({ select: event.currentTarget.value })}
+      />
+    </>
+  );
+}
+
+function Imports({ change }: FormProps) {
+  const forgetFile = useRef<() => void>(null);
+  const [asking, setAsking] = useState(false);
+  const [select, setSelect] = useState<Select>({ database: "", select: "" });
+  const fromFile = useMutation({
+    mutationFn: (file: File) => upload<RowSet>("/row-files", file),
+    onSuccess: ({ rows }) => change({ rows }),
+    onError: (error, file) => announceFailure(`${file.name} was not imported`, error),
+    onSettled: () => forgetFile.current?.(),
+  });
+  const fromDatabase = useMutation({
+    mutationFn: runSelect,
+    onSuccess({ rows }) {
+      change({ rows });
+      setAsking(false);
+    },
+  });
+  return (
+    <>
+      <FileButton
+        resetRef={forgetFile}
+        inputProps={{ "aria-label": "CSV file" }}
+        onChange={(file) => file && fromFile.mutate(file)}
+      >
+        {(button) => (
+          <Button variant="default" loading={fromFile.isPending} {...button}>
+            Replace from CSV
+          </Button>
+        )}
+      </FileButton>
+      <Button variant="default" onClick={() => setAsking(true)}>
+        Replace from a database
+      </Button>
+      {asking && (
+        <FormDialog
+          title="Rows from a database"
+          action="Replace the rows"
+          mistake={fromDatabase.error?.message}
+          loading={fromDatabase.isPending}
+          onSubmit={() => fromDatabase.mutate(select)}
+          onClose={() => setAsking(false)}
+        >
+          <SelectFields value={select} onChange={(changes) => setSelect({ ...select, ...changes })} />
+        </FormDialog>
+      )}
+    </>
+  );
+}
+
+function SelectAtStart({ form, readOnly, change }: FormProps) {
+  const trial = useMutation({ mutationFn: runSelect });
+  return (
+    <>
+      <SelectFields value={form} readOnly={readOnly} onChange={change} />
+      {!readOnly && (
+        <Group gap="xs">
+          <Button variant="default" loading={trial.isPending} onClick={() => trial.mutate(form)}>
+            Try it
+          </Button>
+          {trial.error && (
+            <span className="bad" role="alert">
+              {trial.error.message}
+            </span>
+          )}
+        </Group>
+      )}
+      {trial.data && <RowTable rows={trial.data.rows} />}
+    </>
+  );
+}
+
+export function Rows(props: FormProps) {
+  const { form, readOnly, change } = props;
+  return (
+    <div className="sections program-row-set">
+      <Group gap="xs" align="end">
+        <Choice
+          label="Row set"
+          description="The messages are sent once for each row, and its columns are markers."
+          disabled={readOnly}
+          fixed={SOURCES}
+          {...boxesOf(form, change).text("rowSource")}
+        />
+        {form.rowSource === "table" && !readOnly && <Imports {...props} />}
+      </Group>
+      {form.rowSource === "table" && (
+        <RowTable rows={form.rows} onChange={readOnly ? undefined : (rows) => change({ rows })} />
+      )}
+      {form.rowSource === "select" && <SelectAtStart {...props} />}
+    </div>
+  );
+}

@@ -1,0 +1,85 @@
+import { Button, Group, Textarea } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { busPath, getJson, messagePath } from "../../../api/http";
+import type { MessageList } from "../../../api/types";
+import { announceFailure } from "../../../lib/notices";
+import { FormDialog } from "../../recordings/FormDialog";
+import { TextField } from "../../recordings/fields";
+import type { SimulatorProposal, Template } from "../api";
+import type { Form } from "../form";
+import { boxesOf, MONO } from "./boxes";
+
+interface Props {
+  form: Form;
+  sample: Template;
+  onChange(sample: Template): void;
+}
+
+async function latestOnBus({ bus, subject }: Form): Promise<Template> {
+  const [latest] = (await getJson<MessageList>(busPath(bus, "/messages"), { subject, limit: 1 })).items;
+  if (!latest)
+    throw new Error(`The bus ${bus} has none on ${subject || "any subject"}; send one, or type it.`);
+  return (await getJson<SimulatorProposal>(messagePath(bus, latest.id, "/simulator"))).sample;
+}
+
+function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onClose(): void }) {
+  const [typed, setTyped] = useState({ subject: "", reply: "", text: "", ...sample });
+  const { text } = boxesOf(typed, (changes) => setTyped({ ...typed, ...changes }));
+  return (
+    <FormDialog
+      title="The sample request"
+      action="Use it"
+      mistake={undefined}
+      onSubmit={() => {
+        onChange({ ...typed, base64: typed.text ? "" : typed.base64 });
+        onClose();
+      }}
+      onClose={onClose}
+    >
+      <Group grow gap="xs">
+        <TextField label="Subject" {...MONO} {...text("subject")} />
+        <TextField label="Reply subject" placeholder="none" {...MONO} {...text("reply")} />
+      </Group>
+      <Textarea
+        size="xs"
+        label="Payload"
+        placeholder={typed.base64 && "It is not text. What you type here replaces it."}
+        rows={10}
+        spellCheck={false}
+        data-autofocus
+        {...MONO}
+        value={typed.text}
+        onChange={(event) => setTyped({ ...typed, text: event.currentTarget.value })}
+      />
+    </FormDialog>
+  );
+}
+
+/** The ways to another sample request. */
+export function SampleButtons({ form, sample, onChange }: Props) {
+  const [typing, setTyping] = useState(false);
+  const taking = useMutation({
+    mutationFn: () => latestOnBus(form),
+    onSuccess: (latest) => onChange(latest),
+    onError: (error) => announceFailure("No message was taken", error),
+  });
+  return (
+    <Group gap={4} className="push" wrap="nowrap">
+      {form.bus && (
+        <Button
+          variant="default"
+          size="compact-xs"
+          loading={taking.isPending}
+          onClick={() => taking.mutate()}
+        >
+          Latest on the bus
+        </Button>
+      )}
+      <Button variant="default" size="compact-xs" onClick={() => setTyping(true)}>
+        Edit
+      </Button>
+      {typing && <SampleDialog sample={sample} onChange={onChange} onClose={() => setTyping(false)} />}
+    </Group>
+  );
+}

@@ -1,0 +1,132 @@
+import { Checkbox, Group } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { TextField } from "../../recordings/fields";
+import { variablesQuery } from "../api";
+import type { FormProps } from "../form";
+import { Pairs } from "../Pairs";
+import { boxesOf, Choice, MONO, NumberField, Part } from "./boxes";
+import { Connection } from "./Connection";
+
+function Sending({ form, readOnly, change }: FormProps) {
+  const { text, number, flag } = boxesOf(form, change);
+  return (
+    <>
+      <Part title="Sending" readOnly={readOnly}>
+        <NumberField
+          label="Iterations"
+          description={
+            form.rowSource === "none"
+              ? "Passes through the messages. Leave it empty to send for ever."
+              : "Passes through the rows, each of which sends the messages. Leave it empty to send for ever."
+          }
+          placeholder="for ever"
+          {...number("iterations")}
+        />
+        <Group grow gap="xs" align="start">
+          <Choice
+            label="Pace"
+            fixed={{ interval: "With an interval", rate: "At a target rate" }}
+            {...text("pace")}
+          />
+          {form.pace === "interval" ? (
+            <TextField label="Interval" placeholder="none, or such as 250ms" {...text("interval")} />
+          ) : (
+            <NumberField label="Messages a second" placeholder="flat out" allowDecimal {...number("rate")} />
+          )}
+        </Group>
+      </Part>
+      <Part title="Replies" readOnly={readOnly}>
+        <Checkbox
+          label="Wait for replies"
+          description="To messages that have a reply subject. The reply subject “inbox” means a fresh inbox."
+          {...flag("wait_for_replies")}
+        />
+        <TextField label="Time-out" placeholder="5s" disabled={!form.wait_for_replies} {...text("timeout")} />
+        <Checkbox
+          label="A missing reply is an error"
+          disabled={!form.wait_for_replies}
+          {...flag("require_replies")}
+        />
+      </Part>
+    </>
+  );
+}
+
+function Listening({ form, readOnly, change }: FormProps) {
+  const { text, number, flag } = boxesOf(form, change);
+  return (
+    <>
+      <Part title="Listening" readOnly={readOnly}>
+        <TextField label="Subject" placeholder="a subject or a wildcard" {...MONO} {...text("subject")} />
+        <Group grow gap="xs" align="start">
+          <TextField label="Text" placeholder="anywhere" {...MONO} {...text("text")} />
+          <TextField label="Regex" {...MONO} {...text("regex")} />
+        </Group>
+        <TextField label="Where" placeholder="qty > 100 AND side = 'BUY'" {...MONO} {...text("where")} />
+        <Checkbox label="Invert: take what does not match" {...flag("invert")} />
+        <TextField
+          label="Pause before the next message"
+          placeholder="none, or such as 250ms"
+          {...text("pause")}
+        />
+      </Part>
+      <Part title="Stopping" readOnly={readOnly}>
+        <Group grow gap="xs" align="start">
+          <NumberField label="After messages" placeholder="never" {...number("stop_count")} />
+          <TextField label="After a time" placeholder="never, or such as 5m" {...text("stop_after")} />
+        </Group>
+        <TextField
+          label="When a message has"
+          placeholder="status = 'DONE'"
+          {...MONO}
+          {...text("stop_when")}
+        />
+      </Part>
+    </>
+  );
+}
+
+export function Settings(props: FormProps) {
+  const { form, readOnly, change } = props;
+  const { text, number, flag } = boxesOf(form, change);
+  const sets = useQuery(variablesQuery).data?.items;
+  return (
+    <div className="program-settings">
+      <div>
+        <Part title="General" readOnly={readOnly}>
+          <TextField label="Description" maxLength={500} {...text("description")} />
+          <Connection {...props} />
+          <Checkbox
+            label={form.kind === "publisher" ? "Record the replies" : "Record what it receives"}
+            {...flag("record")}
+          />
+          <Group grow gap="xs" align="start">
+            <NumberField
+              label="Messages in the console"
+              placeholder="none"
+              max={1000}
+              {...number("table_size")}
+            />
+            <NumberField label="Seed of random values" placeholder="new in each run" {...number("seed")} />
+          </Group>
+        </Part>
+        <Part title="Variables" readOnly={readOnly}>
+          <Choice
+            label="Set of variables"
+            description="Its values replace those below. A start can choose another set."
+            fixed={{ "": "None" }}
+            named={sets}
+            {...text("variable_set")}
+          />
+          <Pairs
+            noun="variable"
+            value={form.variables}
+            readOnly={readOnly}
+            onChange={(variables) => change({ variables })}
+          />
+        </Part>
+      </div>
+      <div>{form.kind === "publisher" ? <Sending {...props} /> : <Listening {...props} />}</div>
+    </div>
+  );
+}
