@@ -55,6 +55,7 @@ UNFOLD = {
                     _link("Recordings", "videocam", "admin:recordings_recording_changelist"),
                     _link("Streams", "table_rows", "admin:streams_stream_changelist"),
                     _link("Adapters", "cable", "admin:streams_adapter_changelist"),
+                    _link("Correspondents", "verified", "admin:certified_correspondent_changelist"),
                     _link("Queries", "functions", "admin:streams_query_changelist"),
                     _link("Tables", "table", "admin:tables_table_changelist"),
                     _link("Metric schemas", "schema", "admin:metrics_schema_changelist"),

@@ -11,6 +11,7 @@ from pydantic.json_schema import models_json_schema
 from portal.accounts.api import router as accounts_router
 from portal.accounts.authentication import VIEWER, docs_login_required
 from portal.alerts.api import router as alerts_router
+from portal.certified.api import router as certified_router
 from portal.configuration.api import router as configuration_router
 from portal.dashboards.api import router as dashboards_router
 from portal.errors import ANSWERABLE, describe
@@ -41,6 +42,7 @@ for router in (
     streams_router,
     recordings_router,
     programs_router,
+    certified_router,
     tables_router,
     metrics_router,
     alerts_router,

@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "portal.workbench",
     "portal.recordings",
     "portal.programs",
+    "portal.certified",
     "portal.alerts",
     "portal.dashboards",
 ]

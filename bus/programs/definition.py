@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from bus.certified.settings import Certification
 from bus.errors import BusboardError
 from bus.message import Headers, Message
 
@@ -94,6 +95,7 @@ class Program(Part):
     variables: dict[str, str] = {}
     variable_set: str = ""
     seed: Count = Field(default=0, description="Makes random values and UUIDs the same in every run")
+    certified: Certification | None = None
     record: bool = Field(default=False, description="Keeps what it receives")
     table_size: int = Field(default=50, ge=0, le=1000, description="How many messages its console shows")
 

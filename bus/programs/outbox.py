@@ -17,7 +17,7 @@ _MOST_WAITING, _MOST_WAITING_BYTES = 200_000, 256 * MIB
 
 class Outbox:
     def __init__(self, transport: Transport, console: Console) -> None:
-        self._transport, self._console = transport, console
+        self.transport, self._console = transport, console
         self._waiting: list[tuple[float, int, Message]] = []
         self._bytes, self._order = 0, itertools.count()
         self._changed, self._sending = asyncio.Event(), asyncio.Lock()
@@ -29,7 +29,7 @@ class Outbox:
             async with self._sending:
                 if not self.is_connected:
                     raise TransportError("there is no connection")
-                await send(self._transport, messages, self._console)
+                await send(self.transport, messages, self._console)
         except TransportError as error:
             self._drop(len(messages), str(error))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from bus.certified.transport import CertifiedTransport
 from bus.comparison import compare_messages, read_rules
 from bus.durations import read_seconds
 from bus.errors import BusboardError
@@ -45,6 +46,8 @@ def seconds_of(program: Program, setting: str) -> float:
 class Publisher:
     """Raises ProgramError when it is made from a wrong definition."""
 
+    patterns: tuple[str, ...] = ()
+
     def __init__(self, program: Program, syntax: Syntax) -> None:
         if not program.messages:
             raise ProgramError("messages: there are none; add one")
@@ -68,6 +71,15 @@ class Publisher:
         self._one_pass = len(self._makers) * len(self._rows)
         self._total = self._one_pass * program.iterations
         self._asks = program.wait_for_replies and any(each.reply for each in program.messages)
+        if program.certified and self._asks and syntax.why_unseen("_INBOX.any"):
+            for _ in (
+                each
+                for each in program.messages
+                if each.reply.lower() == INBOX or each.reply.startswith("_INBOX.")
+            ):
+                raise ProgramError(
+                    "a certified request on Rendezvous cannot use an inbox; give it a reply subject of its own"
+                )
         if program.expected and not self._asks:
             raise ProgramError(
                 "expected: no reply is waited for; give a message a reply subject, such as inbox"
@@ -111,6 +123,12 @@ class Publisher:
         async with connected(transport):
             await asyncio.to_thread(self.rehearse, transport)
             console.on_connection(None)
+            certified = transport if isinstance(transport, CertifiedTransport) else None
+            # The ledger knows exactly how far this run got, and the tally only roughly.
+            run_id = b"%d " % tally.began_us
+            if certified and (mark := certified.ledger.state.mark).startswith(run_id):
+                stored = max(int(mark.removeprefix(run_id)), tally.position)
+                tally.sent, tally.position = tally.sent + stored - tally.position, stored
             requester, due_at = Requester(transport, self._syntax), time.monotonic()
             while (first := tally.position) < end:
                 count = 1 if self._asks or self._interval else min(_MOST_AT_ONCE, end - first)
@@ -119,12 +137,15 @@ class Publisher:
                     await asyncio.sleep(due_at - time.monotonic())
                     count = min(count, 1 + max(int((time.monotonic() - due_at) * rate), 0))
                 messages, after = self._batch(first, count, console)
+                if certified:
+                    certified.next_mark = run_id + b"%d" % after
                 if self._asks and messages and messages[0].reply:
                     await self._ask(requester, messages[0], console)
                 else:
                     await send(transport, messages, console)
                 tally.position, due_at = after, due_at + (rate and (after - first) / rate)
                 await asyncio.sleep(self._interval * (after < end))
+            await finish_certified(transport, console)
 
     def _batch(self, first: int, count: int, console: Console) -> tuple[list[Message], int]:
         messages, size, make = [], 0, self._make
@@ -162,6 +183,16 @@ class Publisher:
                 )
                 console.say(f"The reply to {self._place(tally.position)} differs: {told}", "error")
         return None
+
+
+async def finish_certified(transport: Transport, console: Console) -> None:
+    if isinstance(transport, CertifiedTransport):
+        if owed := [each.name for each in transport.listeners() if each.unconfirmed]:
+            console.say(f"Waiting for confirmations from {', '.join(owed)}.")
+        failed_before = sum(each.failed for each in transport.listeners())
+        await transport.drain()
+        if failed := sum(each.failed for each in transport.listeners()) - failed_before:
+            console.say("Deliveries were given up unconfirmed.", "error", failed)
 
 
 async def send(transport: Transport, messages: list[Message], console: Console) -> None:

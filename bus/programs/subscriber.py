@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
+from bus.certified.transport import confirm_first
 from bus.errors import BusboardError
 from bus.message import Message
 from bus.programs.console import Console
 from bus.programs.definition import Program, ProgramError
 from bus.programs.markers import Markers
 from bus.programs.outbox import Outbox
-from bus.programs.publisher import seconds_of
+from bus.programs.publisher import finish_certified, seconds_of
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery, Transport
 from bus.transports.listener import Disconnected, Subscribed, listen
@@ -43,7 +44,7 @@ class Subscriber:
         self._program, self._markers, self._reactions = program, markers, reactions
         self._hears, self._select, self._is_last = hears, select, is_last
         self._pause, self._stop_after = seconds_of(program, "pause"), seconds_of(program, "stop_after")
-        self._turn = 0
+        self._turn, self.patterns = 0, (program.subject,)
 
     def responses(self, incoming: Message, console: Console) -> list[tuple[float, Message]]:
         """Each with its delay."""
@@ -108,6 +109,7 @@ class Subscriber:
                                 event, patient = asyncio.ensure_future(anext(events)), True
                     outbox.close()
                     await sending
+                    await finish_certified(transport, console)
                 finally:
                     event.cancel()
                     await asyncio.wait([event])
@@ -135,7 +137,10 @@ class Subscriber:
             step = 1 if self._pause else _MOST_AT_ONCE
             for start in range(0, len(event.messages), step):
                 some = event.messages[start : start + step]
-                if not await self._take([some[index] for index in self._select(some)], outbox, console):
+                chosen, before = self._select(some), console.tally.received
+                if not await self._take([some[index] for index in chosen], outbox, console):
+                    taken = console.tally.received - before
+                    await confirm_first(outbox.transport, start + (chosen[taken - 1] + 1 if taken else 0))
                     return False
         return True
 

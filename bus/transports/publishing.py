@@ -21,12 +21,12 @@ async def publish_all(
 ) -> int:
     """`messages` is called twice: to check, and to send. In between, `on_checked` gets a summary."""
     async with connected(transport):
-        count, summary = await asyncio.to_thread(lambda: _check_all(transport, messages()))
+        count, summary = await asyncio.to_thread(lambda: check_all(transport, messages()))
         if count and on_checked:
             await on_checked(summary)
         sent = 0
         try:
-            for chunk in _chunks(messages()):
+            for chunk in chunks_of(messages()):
                 await transport.publish(chunk)
                 sent += len(chunk)
         except BusboardError as error:
@@ -36,7 +36,7 @@ async def publish_all(
     return sent
 
 
-def _check_all(transport: Transport, messages: Iterable[Message]) -> tuple[int, str]:
+def check_all(transport: Transport, messages: Iterable[Message]) -> tuple[int, str]:
     count = size = 0
     subjects: dict[str, None] = {}
     for count, message in enumerate(messages, 1):
@@ -51,7 +51,7 @@ def _check_all(transport: Transport, messages: Iterable[Message]) -> tuple[int, 
     return count, f"{count:,} {'message' if count == 1 else 'messages'}, {size:,} bytes, to {named}"
 
 
-def _chunks(messages: Iterable[Message]) -> Iterator[list[Message]]:
+def chunks_of(messages: Iterable[Message]) -> Iterator[list[Message]]:
     chunk: list[Message] = []
     size = 0
     for message in messages:

@@ -22,6 +22,9 @@ _LONGEST_DELAY_SECONDS = 86_400
 
 def build(program: Program, syntax: Syntax, decoder: Decoder = UNBOUND) -> Publisher | Subscriber:
     program.refuse_other_kinds_settings()
+    if program.certified:
+        with naming("certified"):
+            program.certified.check()
     if program.kind == "publisher":
         return Publisher(program, syntax)
     markers, reactions = Markers(program.variables, seed=program.seed), []

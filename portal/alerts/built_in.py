@@ -42,6 +42,12 @@ BUILT_IN_RULES = [
         set="dropped > 0",
     ),
     RuleDraft(
+        name="certified-backlog",
+        description="A certified listener has left a message unconfirmed for five minutes",
+        monitor="listeners",
+        set="oldest_age_seconds > 300",
+    ),
+    RuleDraft(
         name="rendezvous-data-loss",
         description="A Rendezvous daemon has reported data loss or a slow consumer in the last minute",
         monitor="buses",

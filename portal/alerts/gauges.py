@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bus.times import SECOND_US, now_us
 from cep.rules.definition import Watched
+from portal.certified.overview import backlogs
 from portal.runtime.connections import in_thread, shared_redis
 from portal.runtime.schemas import Status
 from portal.traffic.bus_status import BUS_STATES
@@ -92,5 +93,11 @@ GAUGES = {
         ["kind", "name"],
         ["state", "rate", "lag_ms", "dropped", "error"],
         _components,
+    ),
+    "listeners": Gauge(
+        "Each listener of a certified sender.",
+        ["correspondent", "listener"],
+        ["unconfirmed", "oldest_age_seconds", "failed"],
+        backlogs,
     ),
 }

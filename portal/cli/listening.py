@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 
+from bus.certified.transport import confirm_first
 from bus.codecs import Decoder, preview
 from bus.errors import BusboardError
 from bus.limits import MAX_DECODED_BYTES, size_text
@@ -86,7 +87,8 @@ async def print_messages(
                 last_reason = event.reason
             else:
                 not_decoded = message_filter.not_decoded
-                chosen = [event.messages[index] for index in message_filter.select(event.messages)][:count]
+                indexes = message_filter.select(event.messages)[:count]
+                chosen = [event.messages[index] for index in indexes]
                 # In a thread, so that a full pipe makes this drop and count instead of stalling the broker.
                 await asyncio.to_thread(_write, map(line_of, chosen))
                 skipped = {"too large for --where to decode": message_filter.not_decoded - not_decoded}
@@ -96,4 +98,5 @@ async def print_messages(
                 for notice in event.notices:
                     _tell(notice)
                 if count is not None and (count := count - len(chosen)) == 0:
+                    await confirm_first(transport, indexes[-1] + 1)
                     return

@@ -13,6 +13,7 @@ import typer
 
 from bus.errors import BusboardError
 from bus.message import Message
+from portal.cli import certification as cm
 from portal.installation import open_installation
 
 if TYPE_CHECKING:
@@ -68,9 +69,22 @@ def send(
     service: Service = None,
     network: Network = None,
     daemon: Daemon = None,
+    cm_name: cm.Name = "",
+    ledger: cm.LedgerFile = None,
+    listener: cm.Listeners = None,
+    time_limit: cm.TimeLimit = "",
+    sync: cm.Sync = True,
 ) -> None:
     """Publish texts on a subject, or the messages of a file."""
-    if (subject is not None) == (file is not None) or (subject is not None and not texts):
+    certified = cm.certification(cm_name, ledger, listeners=listener or [], time_limit=time_limit, sync=sync)
+    only_finishes = ledger is not None and subject is None and file is None
+    if only_finishes and ledger and not ledger.exists():
+        raise BusboardError(
+            f"there is no ledger {ledger} to finish; check the path, or give messages to send"
+        )
+    if not only_finishes and (
+        (subject is not None) == (file is not None) or (subject is not None and not texts)
+    ):
         raise BusboardError("give either SUBJECT and TEXT (use '' for an empty message), or --file FILE")
     from bus.files import read_messages
     from bus.transports.publishing import publish_all
@@ -85,14 +99,25 @@ def send(
                 else [Message(subject or "", os.fsencode(text)) for text in texts or ()]
             )
 
-        if direct:
+        tell = partial(typer.echo, err=True)
+        if direct and certified:
+            from bus.certified.jobs import send_all
+            from bus.certified.transport import CertifiedTransport
+            from bus.transports.rendezvous import RENDEZVOUS
+
+            sent = asyncio.run(
+                send_all(CertifiedTransport(direct, RENDEZVOUS.syntax, certified), messages, tell)
+            )
+        elif direct:
             sent = asyncio.run(publish_all(direct, messages))
         else:
             open_installation(running=True)
             from portal.accounts.audit import command_line_principal
             from portal.traffic import sending
 
-            sent = asyncio.run(sending.send(command_line_principal(), bus or "local", messages))
+            sent = asyncio.run(
+                sending.send(command_line_principal(), bus or "local", messages, certified, tell)
+            )
     if direct and texts:
         typer.echo("\n".join(f'Publishing: subject={subject} "{text}"' for text in texts))
     else:
@@ -111,8 +136,14 @@ def listen(
     service: Service = None,
     network: Network = None,
     daemon: Daemon = None,
+    cm_name: cm.Name = "",
+    ledger: cm.LedgerFile = None,
+    request_old: cm.RequestOld = True,
+    sync: cm.Sync = True,
 ) -> None:
     """Print messages as they arrive."""
+    certified = cm.certification(cm_name, ledger, request_old=request_old, sync=sync)
+    from bus.certified.transport import CertifiedTransport
     from bus.codecs import UNBOUND
     from bus.files.lines import write_line
     from bus.transports.rendezvous import RENDEZVOUS
@@ -126,6 +157,7 @@ def listen(
         greeting = [] if as_json else [f"tibrvlisten: Listening to subject {each}" for each in subjects]
     else:
         open_installation(running=True)
+        from portal.certified.holding import refusal_to_certify
         from portal.traffic.access import find_bus
         from portal.traffic.decoders import decoder_of
 
@@ -135,8 +167,12 @@ def listen(
         decoder = bus_decoder = decoder_of(chosen)
         bus_decoder.refresh()
         following, line_of = bus_decoder.kept_current(), partial(listening.readable_line, decoder=decoder)
+        if certified and (refusal := refusal_to_certify(chosen)):
+            raise BusboardError(refusal)
         transport, syntax, greeting = chosen.transport(), chosen.syntax, []
     message_filter = listening.checked_filter(subjects, where, syntax, decoder)
+    if certified:
+        transport = CertifiedTransport(transport, syntax, certified, subjects)
     line_of = partial(write_line, decoder=decoder) if as_json else line_of
 
     async def print_messages() -> None:

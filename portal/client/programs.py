@@ -1,12 +1,12 @@
 """Runs a publisher, a subscriber or a simulator in this process. See docs/programs.md."""
 
 import asyncio
-import os
 import signal
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from bus.certified.transport import CertifiedTransport
 from bus.errors import BusboardError
 from bus.files.lines import write_line
 from bus.programs.console import Console, Tally
@@ -15,34 +15,12 @@ from bus.programs.publisher import Publisher, naming
 from bus.programs.subscriber import Subscriber
 from bus.subjects import Syntax
 from bus.times import format_time
-from bus.transports import KINDS
-from bus.transports.base import ENVIRONMENT_PREFIX, Transport
+from bus.transports.base import Transport
 from cep.programs import build
+from portal.client.transports import open_transport, resolved
 from portal.programs.rows import select_rows
 
 __all__ = ["Program", "Response", "Template", "run"]
-
-_STORED = "(stored)"
-
-
-def _resolved(value: str) -> str:
-    if value == _STORED:
-        raise ProgramError(f"a secret stays on its server; write env:VARIABLE in place of {_STORED}")
-    if not value.startswith(ENVIRONMENT_PREFIX):
-        return value
-    if not (found := os.environ.get(variable := value.removeprefix(ENVIRONMENT_PREFIX).strip())):
-        raise ProgramError(f"the environment variable {variable} is not set; set it")
-    return found
-
-
-def _own_transport(program: Program) -> tuple[Transport, Syntax]:
-    options = dict(program.transport)
-    kind = KINDS.get(options.pop("kind", "").lower())
-    if kind is None or not kind.options:
-        raise ProgramError("give a kind and its address, as in {kind: nats, url: 'nats://127.0.0.1:4222'}")
-    for name in options.keys() - (known := [option.name for option in kind.options]):
-        raise ProgramError(f"{name} is not known; use {', '.join(known)}")
-    return kind.open(kind.clean({name: _resolved(value) for name, value in options.items()})), kind.syntax
 
 
 def _installed_transport(program: Program) -> tuple[Transport, Syntax]:
@@ -75,15 +53,19 @@ def _run(program: Program, record: Path | None, console: Console) -> None:
             f"{setting}: that is kept on a server; download the program there, and its file has all it needs"
         )
     with naming("transport" if program.transport else "bus"):
-        transport, syntax = _own_transport(program) if program.transport else _installed_transport(program)
+        transport, syntax = (
+            open_transport(program.transport) if program.transport else _installed_transport(program)
+        )
     if program.select:
         with naming("select"):
-            rows = select_rows(_resolved(program.database), program.select)
+            rows = select_rows(resolved(program.database), program.select)
         if not rows:
             return console.say("The SELECT gave no rows, so nothing is sent.", "warning")
         program = program.model_copy(update={"rows": rows})
     runner = build(program, syntax)
     runner.rehearse()
+    if program.certified:
+        transport = CertifiedTransport(transport, syntax, program.certified, runner.patterns)
     with ExitStack() as stack:
         if record := record or (Path(f"{Path(program.name).name}.jsonl") if program.record else None):
             file = stack.enter_context(record.open("wb", buffering=0))

@@ -1,5 +1,6 @@
 import asyncio
 
+from portal.certified.holding import pinned_host
 from portal.programs.models import Program, Run
 from portal.programs.running import Runner, claim_run
 from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
@@ -13,7 +14,13 @@ def program_component(row: Program) -> Wanted:
     ).first()
     of_the_bus = f"{bus.revision} {bus.writable} {bus.enabled}" if bus else ""
     runs = row.enabled and not Run.objects.filter(program=row, key=row.run_key, has_ended=True).exists()
-    return Wanted("program", row.name, f"{row.run_key} {of_the_bus}", runs)
+    return Wanted(
+        "program",
+        row.name,
+        f"{row.run_key} {of_the_bus}",
+        runs,
+        host=pinned_host(f"program:{row}", row.settings.get("certified")),
+    )
 
 
 async def _run(context: Context) -> None:

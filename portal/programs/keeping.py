@@ -1,15 +1,18 @@
 """Saving, starting, stopping and deleting programs and variables on a user's behalf."""
 
+import re
 from contextlib import suppress
 
 from django.db import transaction
 from django.db.models import F
 
 from bus.programs import definition
-from bus.programs.definition import UnknownMarkerError
+from bus.programs.definition import ProgramError, UnknownMarkerError
 from cep.programs import build
 from portal.accounts.audit import audit
 from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.certified.holding import refusal_to_certify
+from portal.configuration.items import NAME_PATTERN
 from portal.errors import ConflictError
 from portal.programs import resolving, schemas
 from portal.programs.models import Database, Program, VariableSet
@@ -27,6 +30,14 @@ def define(row: Program, program: definition.Program) -> None:
     """Checks all but its markers, as their variables and rows may come only with the start."""
     bus = resolving.bus_of(program, row.secrets)
     whole = resolving.self_contained(program, {})
+    if program.certified:
+        if refusal := refusal_to_certify(bus):
+            raise ProgramError(f"certified: {refusal}")
+        # An operator must not choose where on the server a file is made.
+        if program.certified.ledger and not re.fullmatch(NAME_PATTERN, program.certified.ledger):
+            raise ProgramError(
+                "certified: on a server a program's ledger is a plain file name, such as billing.ledger"
+            )
     if program.select or program.database:
         resolving.find("database", program.database, Database.objects.all())
     whole.refuse_other_kinds_settings()

@@ -11,8 +11,9 @@ from bus.errors import BusboardError
 from bus.log import FencedError
 from bus.log.messages import message_batches
 from bus.message import Message
-from bus.programs.console import Console
+from bus.programs.console import Console, Tally
 from bus.transports.base import TransportError
+from portal.certified.holding import holding
 from portal.programs import resolving
 from portal.programs.models import Program, Run
 from portal.recordings.models import Recording, Segment
@@ -32,7 +33,7 @@ def claim_run(row: Program, epoch: int) -> tuple[Run, bool]:
     """Also says whether the worker before was lost."""
     run = Run.objects.select_for_update().filter(program=row).first() or Run(program=row)
     if run.key != row.run_key:
-        run = Run(pk=run.pk, program=row, key=row.run_key)
+        run = Run(pk=run.pk, program=row, key=row.run_key, content=Console(Tally()).snapshot())
     was_lost, run.epoch = run.epoch not in (0, epoch), epoch
     run.save()
     return run, was_lost
@@ -54,7 +55,9 @@ class Runner:
 
     async def run(self, was_lost: bool) -> None:
         console, tally, has_ended = self._console, self._console.tally, False
-        if was_lost and self._program.kind == "publisher":
+        if was_lost and self._program.certified:
+            console.say("Its worker was lost. It goes on from its ledger.", "warning")
+        elif was_lost and self._program.kind == "publisher":
             console.say(
                 f"Its worker was lost after {tally.position:,} messages. It goes on from there, so some may go twice.",
                 "warning",
@@ -83,7 +86,13 @@ class Runner:
             if bus.pk:
                 await in_thread(decoder_of(bus).refresh)
             runner = await in_thread(resolving.prepare, self._program, bus, self._row.chosen)
-            await runner.run(bus.transport(), self._console)
+            if settings := self._program.certified:
+                async with holding(
+                    f"program:{self._row}", bus, settings, self._context, runner.patterns
+                ) as holder:
+                    await holder.while_reporting(runner.run(holder.transport, self._console))
+            else:
+                await runner.run(bus.transport(), self._console)
         except TransportError as error:
             self._console.say(f"Disconnected: {error}", "warning")
             raise

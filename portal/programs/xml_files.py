@@ -78,12 +78,12 @@ def _read(element: Element, model: type[Any]) -> Any:
             )
     try:
         part = model.model_validate(
-            given | ({"rules": json.loads(given["rules"])} if "rules" in given else {})
+            given | ({key: json.loads(given[key]) for key in ("rules", "certified") if key in given})
         )
     except ValidationError as error:
         raise ElementError(element, ": ".join(first_mistake(error))) from None
     except (ValueError, RecursionError):
-        raise ElementError(element, "rules: this is not JSON; correct it") from None
+        raise ElementError(element, "rules and certified are written as JSON; correct them") from None
     return part.holding(message) if message else part
 
 

@@ -140,6 +140,19 @@ class AdapterAdmin(RunnableAdmin):
         (None, {"fields": [("name", "enabled"), "direction", "bus", "stream", "subject"]}),
         (None, {"fields": ["sources"], "classes": ["bb-when-direction-input"]}),
         (None, {"fields": ["subject_column", "format"], "classes": ["bb-when-direction-output"]}),
+        (
+            "Certified delivery",
+            {
+                "description": "Between Busboard's own parts, or through JetStream. TIBCO's certified protocol is not "
+                "public: its certified senders are received as ordinary messages, "
+                "which the adapter counts and warns of.",
+                "fields": [
+                    ("cm_name", "cm_ledger"),
+                    ("cm_listeners", "cm_time_limit"),
+                    ("cm_sync", "cm_request_old"),
+                ],
+            },
+        ),
     ]
     list_display = ["name", "flow", *ComponentAdmin.live_columns, "page"]
     list_select_related = ["bus", "stream"]

@@ -32,6 +32,8 @@ class AdapterCheckpoint(Checkpoint):
     rows: int = 0
     misfits: dict[str, Misfit] = {}
     unreadable: int = 0
+    # A certified input's last number from each sender.
+    certified: dict[str, int] = {}
 
 
 class QueryCheckpoint(Checkpoint):

@@ -119,6 +119,8 @@ class Clock:
 
 async def _reached_us(adapter: Adapter, present_us: int) -> int:
     """An adapter that is down or behind holds the time back, or its rows would be late when it returns."""
+    if adapter.certified:  # it stamps its rows as it stores them
+        return present_us
     source = await bus_log(adapter.bus.name).extent()
     checkpoint = await stored_checkpoint(adapter)
     if checkpoint is None:

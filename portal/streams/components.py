@@ -1,3 +1,4 @@
+from portal.certified.adapters import CertifiedInput, CertifiedOutput
 from portal.runtime.component import ComponentKind, Context, register_kind
 from portal.runtime.connections import in_thread
 from portal.streams.clock import Clock
@@ -17,7 +18,10 @@ async def _run_stream(context: Context) -> None:
 
 async def _run_adapter(context: Context) -> None:
     adapter = await in_thread(Adapter.objects.select_related("bus", "stream").filter(name=context.name).first)
-    if adapter and adapter.direction == Adapter.INPUT:
+    if adapter and adapter.certified:
+        kind = CertifiedInput if adapter.direction == Adapter.INPUT else CertifiedOutput
+        await (await in_thread(kind, adapter, context)).run()
+    elif adapter and adapter.direction == Adapter.INPUT:
         await (await in_thread(InputAdapter, adapter, context)).run()
     elif adapter:
         await run_output_adapter(adapter, context)
@@ -33,5 +37,7 @@ register_kind(ComponentKind("stream", lambda: Plumbing().wanted_streams(), _run_
 register_kind(ComponentKind("adapter", lambda: Plumbing().wanted_adapters(), _run_adapter))
 register_kind(ComponentKind("query", lambda: Plumbing().wanted_queries(), _run_query))
 SUBJECT_REQUESTS.append(
-    lambda: Adapter.objects.filter(enabled=True, direction=Adapter.INPUT).values_list("bus__name", "subject")
+    lambda: Adapter.objects.filter(enabled=True, direction=Adapter.INPUT, certified={}).values_list(
+        "bus__name", "subject"
+    )
 )

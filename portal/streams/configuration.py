@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from bus.certified.settings import Certification
+from bus.errors import BusboardError
 from portal.configuration.items import ConfigurationError, Item
 from portal.configuration.sections import FINAL_CHECKS, Origin, Section, register_section
 from portal.streams import ccl_files
@@ -94,6 +96,13 @@ def _read_adapter(item: Item) -> Adapter:
         adapter.sources = {}
         if refusal := adapter.refusal_to_publish():
             raise item.error("bus", refusal)
+    adapter.certified = item.plain("certified") or {}
+    try:
+        adapter.certified = adapter.certified and Certification.read(adapter.certified).model_dump(
+            exclude_defaults=True
+        )
+    except BusboardError as error:
+        raise item.error("certified", str(error)) from None
     item.refuse_unknown_keys()
     return adapter
 
@@ -108,6 +117,7 @@ def _export_adapters() -> Iterator[dict[str, Any]]:
             **({"format": adapter.format} if adapter.format != "json" else {}),
             "stream": adapter.stream.name,
             **({"columns": adapter.sources} if adapter.sources else {}),
+            **_those_set(adapter, "certified"),
             "enabled": adapter.enabled,
         }
 

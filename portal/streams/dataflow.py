@@ -11,6 +11,7 @@ from bus.subjects import SubjectError
 from cep.adapters import InputMapping, MappingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
+from portal.certified.holding import refusal_to_certify
 from portal.names import validate_name
 from portal.streams.logs import REASON
 from portal.streams.models import Adapter, Query, Stream
@@ -80,8 +81,20 @@ def _stream_problems(stream: Stream) -> Iterator[Problem]:
         yield Problem(target, "keep", str(error))
 
 
+def _refusal_of_certified(adapter: Adapter) -> str | None:
+    if not (adapter.certified.get("name") and adapter.certified.get("ledger")):
+        return "a certified adapter needs a name and a ledger, as in {name: billing, ledger: billing.ledger}"
+    others = Adapter.objects.exclude(name=adapter.name)
+    for key, among in (("name", others.filter(bus=adapter.bus)), ("ledger", others)):
+        if other := next((each for each in among if each.certified.get(key) == adapter.certified[key]), None):
+            return f"adapter {other} has the {key} {adapter.certified[key]!r} too; give each its own"
+    return refusal_to_certify(adapter.bus) if adapter.enabled else None
+
+
 def adapter_problems(adapter: Adapter) -> Iterator[Problem]:
     target, syntax = f"adapter {adapter}", adapter.bus.syntax
+    if adapter.certified and (refusal := _refusal_of_certified(adapter)):
+        yield Problem(target, "certified", refusal)
     try:
         if adapter.direction == Adapter.INPUT:
             syntax.check_pattern(adapter.subject)

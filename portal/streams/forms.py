@@ -6,8 +6,9 @@ from typing import Any
 
 from django import forms
 from django.db import transaction
-from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
+from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget, UnfoldBooleanSwitchWidget
 
+from bus.certified.settings import Certification
 from bus.errors import BusboardError
 from cep.columns import ColumnType
 from portal.streams.dataflow import DataflowError, settle
@@ -107,8 +108,17 @@ class SourcesField(forms.CharField):
         return sources
 
 
+def _text_field(label: str, help_text: str) -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        required=False,
+        help_text=help_text,
+        widget=UnfoldAdminTextInputWidget({"autocomplete": "off"}),
+    )
+
+
 class AdapterForm(SettlingForm):
-    field_of = {"columns": "sources"}
+    field_of = {"columns": "sources", "certified": "cm_name"}
 
     subject = forms.CharField(
         required=False,
@@ -131,8 +141,45 @@ class AdapterForm(SettlingForm):
         help_text="Optional. A column takes the field of exactly its name, unless it has a path or an expression here.",
     )
 
+    cm_name = _text_field("Correspondent name", "With a name and a ledger, the adapter is certified.")
+    cm_ledger = _text_field(
+        "Ledger",
+        "A file, in the data folder's ledgers unless the path is absolute. The adapter then stays on its machine.",
+    )
+    cm_listeners = _text_field("Listeners", "For an output: names to register beforehand, between commas.")
+    cm_time_limit = _text_field(
+        "Time limit", "For an output: such as 1h. Without one, a message waits until it is confirmed."
+    )
+    cm_sync = forms.BooleanField(
+        label="Synchronise the ledger", required=False, widget=UnfoldBooleanSwitchWidget
+    )
+    cm_request_old = forms.BooleanField(
+        label="Request old messages", required=False, widget=UnfoldBooleanSwitchWidget
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        settings = Certification(**self.instance.certified)
+        self.initial |= {f"cm_{key}": value for key, value in settings} | {
+            "cm_listeners": ", ".join(settings.listeners)
+        }
+
+    def _clean_certified(self) -> None:
+        given = {key: self.cleaned_data.get(f"cm_{key}") or "" for key in Certification.model_fields}
+        given |= {"listeners": given["listeners"].replace(",", " ").split()} | {
+            key: bool(given[key]) for key in ("sync", "request_old")
+        }
+        is_certified = any(given[key] for key in ("name", "ledger", "listeners", "time_limit"))
+        try:
+            self.instance.certified = (
+                Certification.read(given).model_dump(exclude_defaults=True) if is_certified else {}
+            )
+        except BusboardError as error:
+            self.add_error("cm_name", str(error))
+
     def clean(self) -> dict[str, Any] | None:
         data = self.cleaned_data
+        self._clean_certified()
         # What the direction hides must not linger.
         if data.get("direction") == Adapter.INPUT:
             data |= {"subject_column": "", "format": "json"}

@@ -118,10 +118,13 @@ class Runnable(models.Model):
         return self.name
 
     def save(self, **options: Any) -> None:
-        same = {name: getattr(self, name) for name in self.STARTS_AFRESH}
+        same = {name: getattr(self, name) for name in self.starts_afresh()}
         if not type(self)._default_manager.filter(pk=self.pk, **same).exists():
             self.started = timezone.now()
         super().save(**options)
+
+    def starts_afresh(self) -> Iterable[str]:
+        return self.STARTS_AFRESH
 
     @property
     def started_us(self) -> int:
@@ -141,6 +144,17 @@ class Adapter(Runnable):
     subject_column = models.CharField(max_length=128, blank=True)
     format = models.CharField(max_length=16, choices=FORMATS, default="json")
     sources = models.JSONField(default=dict, blank=True)  # a path or an expression, by column
+    # A bus.certified.settings.Certification, or nothing.
+    certified = models.JSONField(default=dict, blank=True)
+
+    def starts_afresh(self) -> Iterable[str]:
+        """A certified one goes on where it was when it is enabled again."""
+        is_as_before = Adapter.objects.filter(pk=self.pk).exclude(certified={}).exists() == bool(
+            self.certified
+        )
+        if not is_as_before:
+            return ["certified"]
+        return [name for name in self.STARTS_AFRESH if not (self.certified and name == "enabled")]
 
     def refusal_to_publish(self) -> str | None:
         if self.enabled and not self.bus.writable:
@@ -161,9 +175,12 @@ class Adapter(Runnable):
             self.subject_column,
             self.format,
             self.sources,
+            *filter(None, [self.certified]),
         )
         bus = (
-            (self.bus.revision, self.bus.writable, self.bus.enabled) if self.direction == self.OUTPUT else ()
+            (self.bus.revision, self.bus.writable, self.bus.enabled)
+            if self.direction == self.OUTPUT or self.certified
+            else ()
         )
         return revision_of(own, self.stream.revision, bus)
 

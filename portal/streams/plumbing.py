@@ -2,7 +2,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from cep.ccl import Select, parse_program
+from portal.certified.holding import pinned_host
 from portal.runtime.component import Wanted
+from portal.streams.checkpoints import writer_name
 from portal.streams.logs import statement_prefix
 from portal.streams.models import Adapter, Query, Stream, revision_of
 
@@ -18,6 +20,11 @@ class Plumbing:
         self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
         self.queries = {query.name: query for query in Query.objects.all()}
         self.other_readers = [reader for source in OTHER_READERS for reader in source()]
+        self.other_readers += [
+            (each.stream_id, writer_name(each))
+            for each in self.adapters.values()
+            if each.certified and each.direction == Adapter.OUTPUT
+        ]
 
     def feeding(self, stream: Stream) -> list[Adapter]:
         inputs = (each for each in self.adapters.values() if each.enabled and each.direction == Adapter.INPUT)
@@ -52,7 +59,8 @@ class Plumbing:
 
     def wanted_adapters(self) -> Iterator[Wanted]:
         for adapter in self.adapters.values():
-            yield Wanted("adapter", adapter.name, adapter.revision, adapter.enabled)
+            host = pinned_host(f"adapter:{adapter}", adapter.certified)
+            yield Wanted("adapter", adapter.name, adapter.revision, adapter.enabled, host=host)
 
     def wanted_queries(self) -> Iterator[Wanted]:
         for query in self.queries.values():

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from bus.certified.jobs import send_all
+from bus.certified.settings import Certification
+from bus.certified.transport import CertifiedTransport
 from bus.message import Message
 from bus.transports.base import RefusedError, TransportError
 from bus.transports.publishing import publish_all
@@ -24,7 +27,13 @@ async def writable_bus(principal: Principal, bus_name: str) -> Bus:
     return bus
 
 
-async def send(principal: Principal, bus_name: str, messages: Callable[[], Iterable[Message]]) -> int:
+async def send(
+    principal: Principal,
+    bus_name: str,
+    messages: Callable[[], Iterable[Message]],
+    certified: Certification | None = None,
+    tell: Callable[[str], object] = str,
+) -> int:
     """`messages` is called twice, so that a mistake anywhere stops the first message too."""
     bus = await writable_bus(principal, bus_name)
 
@@ -32,6 +41,9 @@ async def send(principal: Principal, bus_name: str, messages: Callable[[], Itera
         await in_thread(audit, principal, action, f"bus {bus.name}", detail)
 
     try:
+        if certified:
+            transport = CertifiedTransport(bus.transport(), bus.syntax, certified)
+            return await send_all(transport, messages, tell, partial(record, "send"))
         return await publish_all(bus.transport(), messages, partial(record, "send"))
     except (RefusedError, TransportError) as error:
         await record("send failed", str(error))

@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.benchmarks import (
     alerts,
     bridge,
+    certified,
     convert,
     engine,
     fields,
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "replicas": tables.catch_up_and_fail_over,
     "convert": convert.constant_memory,
     "publisher": programs.publisher,
+    "certified": certified.beside_plain,
     "simulator": programs.simulator,
 }
 

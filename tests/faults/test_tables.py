@@ -85,7 +85,7 @@ def test_no_write_is_lost_or_doubled_under_frozen_and_killed_leaders(own):
             wait_for(lambda: len(written) > 10)
             first = own.get(f"/tables/{name}/leaders")["items"][0]["worker"]
             frozen = own.worker(first)
-            frozen.suspend()
+            own.freeze(frozen)
             try:
                 second = next_leader(first)
             finally:

@@ -24,6 +24,7 @@ _ADDED = {
     **dict.fromkeys(("alerts_rule", "metrics_schema"), "built_in IN (0, '')"),
     **dict.fromkeys(("tables_table", "metrics_watch", "traffic_protobufschema"), "1"),
     "programs_run": "1",
+    "certified_correspondent": "1",
     "programs_program": "1",
     **dict.fromkeys(("streams_adapter", "streams_query", "streams_stream"), "1"),
     "traffic_bus": "name != 'local'",

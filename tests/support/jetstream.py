@@ -7,8 +7,8 @@ from tests.support.servers import NatsServer
 
 
 class JetStreamServer(NatsServer):
-    def __init__(self, folder, configuration=""):
-        super().__init__(folder, f'jetstream {{ store_dir: "{folder}" }}\n{configuration}')
+    def __init__(self, folder, configuration="", settings=""):
+        super().__init__(folder, f'jetstream {{ store_dir: "{folder}"\n{settings} }}\n{configuration}')
 
     def requests(self, commands):
         """Sends (subject, payload, header lines) triples, and returns the answers."""

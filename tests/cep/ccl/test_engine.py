@@ -92,7 +92,7 @@ def test_tumbling_aggregates_keep_no_rows(keep):
     ("query", "what"),
     [
         ("SELECT SUM(x) FROM A KEEP 1 HOUR", "rows or groups"),
-        ("SELECT SUM(x) FROM A KEEP LAST PER k WHERE x < 0", "rows or groups"),
+        ("SELECT SUM(x) FROM A KEEP 2 ROWS PER k WHERE x < 0", "rows or groups"),
         ("SELECT COUNT(*) FROM A GROUP BY k", "rows or groups"),
         ("SELECT COUNT(DISTINCT x) FROM A OUTPUT EVERY 1 HOUR", "rows or groups"),
         ("SELECT PERCENTILE(x, 50) FROM A KEEP EVERY 1 HOUR", "rows or groups"),

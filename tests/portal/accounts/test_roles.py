@@ -23,6 +23,7 @@ def needed_role(method, path):
         ("POST", "/queries"),
         ("POST", "/metrics/schemas"),
         ("POST", "/tables"),
+        ("DELETE", "/correspondents/local/listeners/local"),
         ("POST", "/tables/local/handover"),
     ]:
         return "admin"

@@ -1,0 +1,1 @@
+"""Certified delivery, as a layer over a transport. See docs/certified.md."""

@@ -1,0 +1,133 @@
+"""Certified delivery with other programs, through JetStream's durable consumers and de-duplication."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import nats
+from nats.aio.client import Client
+from nats.js import api, errors
+
+from bus.certified.settings import CertifiedError
+from bus.message import Message
+from bus.subjects import DOTTED
+from bus.times import now_us
+from bus.transports.base import Options, TransportError
+from bus.transports.nats.jetstream import JetStream, JetStreamError, StreamInfo
+from bus.transports.nats.options import addresses, connect_arguments
+
+_AT_ONCE = 500
+_ANSWER_SECONDS = 10
+
+
+async def stream_taking(options: Options, pattern: str) -> StreamInfo | None:
+    """The stream that stores messages of this pattern. None also where there is no JetStream."""
+    with suppress(JetStreamError):
+        streams = await JetStream(options, idle_seconds=1).streams()
+        return next(
+            (each for each in streams if any(DOTTED.overlap(pattern, own) for own in each.config.subjects)),
+            None,
+        )
+    return None
+
+
+def stream_key(stream: StreamInfo) -> str:
+    """A stream that is made anew numbers from 1 again."""
+    return f"JetStream:{stream.config.name} {stream.created.timestamp():.0f}"
+
+
+@asynccontextmanager
+async def connection(options: Options) -> AsyncIterator[Client]:
+    async def fail(error: Exception) -> None:
+        if not (client.is_connected or client.is_closed):
+            raise error  # or nats-py would try the same server again and again
+
+    client = Client()
+    try:
+        urls = [each.url for each in addresses(options)]
+        await client.connect(urls, allow_reconnect=False, error_cb=fail, **connect_arguments(options))
+        yield client
+    except errors.BadRequestError as error:
+        raise CertifiedError(f"JetStream refuses: {error.description}") from None
+    except (nats.errors.Error, OSError, TimeoutError) as error:
+        raise TransportError(f"JetStream failed: {error or 'it did not answer'}") from None
+    finally:
+        with suppress(nats.errors.Error, OSError, AssertionError):
+            await client.close()
+
+
+def _message(subject: str | None, data: bytes | None, headers: Any) -> Message:
+    return Message(subject or "", data or b"", now_us(), None, tuple((headers or {}).items()))
+
+
+async def consume(
+    client: Client, stream: str, name: str, pattern: str, done: int, *, request_old: bool
+) -> AsyncGenerator[tuple[list[Message], int]]:
+    """Batches in order, each with its last number in the stream. Asking for the next acknowledges one."""
+    context, durable = client.jetstream(timeout=_ANSWER_SECONDS), name.replace(".", "_")
+    try:
+        info = await context.consumer_info(stream, durable)
+    except errors.NotFoundError:
+        policy = api.DeliverPolicy.ALL if request_old or done else api.DeliverPolicy.NEW
+        config = api.ConsumerConfig(
+            durable_name=durable,
+            deliver_policy=policy,
+            ack_policy=api.AckPolicy.ALL,
+            filter_subject=pattern,
+            max_ack_pending=100 * _AT_ONCE,
+        )
+        info = await context.add_consumer(stream, config)
+    if (info.config.filter_subject, info.config.ack_policy) != (pattern, api.AckPolicy.ALL) or not (
+        info.delivered and info.ack_floor
+    ):
+        raise CertifiedError(
+            f"stream {stream} has a consumer {durable} with other settings; delete it, or choose another name"
+        )
+    yield [], done
+    # What an earlier holder was given and did not store would come again only late, and out of order.
+    done = max(done, info.ack_floor.stream_seq)
+    with suppress(errors.NotFoundError):
+        while info.num_ack_pending and done < info.delivered.stream_seq:
+            stored = await context.get_msg(stream, done + 1, subject=pattern, next=True)
+            yield [_message(stored.subject, stored.data, stored.headers)], (done := stored.seq or done + 1)
+    subscription, expected = (
+        await context.pull_subscribe_bind(durable, stream),
+        info.delivered.consumer_seq + 1,
+    )
+    while True:
+        try:
+            fetched = await subscription.fetch(_AT_ONCE, timeout=1)
+        except TimeoutError:
+            await client.flush()
+            continue
+        messages = []
+        for each in fetched:
+            if (numbers := each.metadata.sequence).consumer != expected:
+                raise TransportError("JetStream gave messages that did not arrive; they are fetched again")
+            expected += 1
+            if numbers.stream > done:
+                messages.append(_message(each.subject, each.data, each.headers))
+                done = numbers.stream
+        if messages:
+            yield messages, done
+        if fetched:
+            await fetched[-1].ack()
+
+
+async def store(client: Client, messages: Sequence[Message], id_prefix: str) -> None:
+    """Returns once the server has acknowledged each. It drops those whose ids it has had lately."""
+    context = client.jetstream(timeout=_ANSWER_SECONDS)
+    for start in range(0, len(messages), _AT_ONCE):
+        some = enumerate(messages[start : start + _AT_ONCE], start)
+        sending = [
+            context.publish(
+                each.subject,
+                each.payload,
+                headers={**dict(each.headers), "Nats-Msg-Id": f"{id_prefix}-{index}"},
+            )
+            for index, each in some
+        ]
+        for outcome in await asyncio.gather(*sending, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome

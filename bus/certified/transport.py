@@ -1,0 +1,381 @@
+"""A correspondent: a transport around another, which keeps a ledger and reconnects by itself."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bus.certified.frames import Confirm, Data, Frame, Goodbye, Hello, Labels, Poll
+from bus.certified.inbox import Inbox
+from bus.certified.ledger import Batch, Ledger
+from bus.certified.receiving import Positions, Receiver, key_of
+from bus.certified.sending import ListenerStatus, Sender
+from bus.certified.settings import Certification, CertifiedError
+from bus.durations import read_seconds
+from bus.errors import BusboardError
+from bus.message import Message
+from bus.subjects import SubjectError, Syntax
+from bus.times import SECOND_US, now_us
+from bus.transports.base import Delivery, RefusedError, Transport, TransportError
+from bus.transports.listener import Disconnected, Subscribed, listen
+from bus.transports.redis.transport import RedisTransport
+
+T = TypeVar("T")
+
+# How long it waits at its start for another holder of its name, and for listeners, to speak up.
+_GREETING_SECONDS = 0.3
+_TICK_SECONDS = 0.1
+_STORE_US = SECOND_US // 2
+_NOTHING = Message("")
+# Stands for the largest label when a message is checked.
+_ROOM = {"x" * 500: 0}
+
+
+class CertifiedTransport:
+    """`publish` returns once the ledger has the messages. Each `receive` confirms the delivery before it."""
+
+    def __init__(
+        self, inner: Transport, syntax: Syntax, settings: Certification, patterns: Sequence[str] = ()
+    ) -> None:
+        """With `patterns` given here, what senders send again at its first greeting finds it listening."""
+        settings.check()
+        if isinstance(inner, RedisTransport):
+            raise CertifiedError(
+                "a Redis channel cannot carry a label; use Rendezvous, NATS, MQTT 5 or a local bus"
+            )
+        self._inner, self._syntax, self._labels, self.settings = inner, syntax, Labels(syntax), settings
+        self.name = settings.name or f"anonymous-{secrets.token_hex(6)}"
+        self._patterns, self._wanted = list(patterns), syntax.matcher(patterns)
+        # Positions that its user has stored elsewhere, which count where they are further than the ledger's.
+        self.already_done: Positions = {}
+        # The mark for the next `publish`, where someone else makes that call.
+        self.next_mark: bytes | None = None
+        self.uncertified = 0
+        self.problem: str | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._ledger: Ledger | None = None
+
+    @property
+    def denied(self) -> Mapping[str, str]:
+        return self._inner.denied
+
+    @property
+    def steps(self) -> Sequence[str]:
+        return self._inner.steps
+
+    @property
+    def ledger(self) -> Ledger:
+        assert self._ledger, "connect first"
+        return self._ledger
+
+    def _in_thread(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """One thread, so that the ledger is closed only after a commit whose caller was cancelled."""
+        return asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    async def open_ledger(self) -> None:
+        settings, self._thread = self.settings, ThreadPoolExecutor(1)
+        path = Path(settings.ledger) if settings.ledger else None
+        self._ledger = ledger = await self._in_thread(partial(Ledger, path, self.name, sync=settings.sync))
+        state, limit_us = ledger.state, round(read_seconds(settings.time_limit or 0) * SECOND_US)
+        self._sender = Sender(self.name, state.ledger_id, self._syntax, state.next_sequence, limit_us)
+        self._sender.restore(state.listeners, await self._in_thread(ledger.owed), now_us())
+        for name in settings.listeners:
+            self._sender.register(name)
+        done = state.done | {
+            key: max(last, state.done.get(key, 0)) for key, last in self.already_done.items()
+        }
+        self._receiver = Receiver(self.name, done, None if settings.request_old else now_us())
+        self._inbox, self._outgoing, self._stored_us = Inbox(), list[tuple[str, Frame]](), 0
+        self._writing, self._has_work, self._changed = asyncio.Lock(), asyncio.Event(), asyncio.Event()
+        self._failure: BaseException | None = None
+
+    async def connect(self) -> None:
+        if self._ledger is None:
+            await self.open_ledger()
+        self._session, self._is_established, self._greeted = secrets.token_hex(6), False, set[str]()
+        self._in_force: Sequence[str] | None = None
+        self._new_patterns = asyncio.Queue[Sequence[str]]()
+        self._tasks = [asyncio.create_task(self._guarded(job)) for job in (self._read(), self._work())]
+        await self._until(lambda: self._in_force is not None)
+        await asyncio.sleep(_GREETING_SECONDS)
+        await self._until(lambda: True)
+        self._is_established = True
+
+    async def _guarded(self, job: Coroutine[Any, Any, None]) -> None:
+        try:
+            await job
+        except Exception as error:  # whoever waits is told
+            self._failure = self._failure or error
+            self._changed.set()
+
+    async def _until(self, holds: Callable[[], bool]) -> None:
+        while not (self._failure or holds()):
+            self._changed.clear()
+            await self._changed.wait()
+        if self._failure:
+            raise self._failure
+
+    def _subscriptions(self) -> list[str]:
+        return [*self._patterns, self._labels.everyone, self._labels.subject_of(self.name)]
+
+    async def subscribe(self, patterns: Sequence[str]) -> None:
+        if list(patterns) != self._patterns:
+            self._patterns, self._wanted = list(patterns), self._syntax.matcher(patterns)
+            self._new_patterns.put_nowait(wanted := self._subscriptions())
+            await self._until(lambda: self._in_force == wanted)
+
+    def _hello(self, *, wants_answer: bool) -> Hello:
+        return Hello(
+            self.name,
+            self._session,
+            self._is_established,
+            wants_answer,
+            self._patterns,
+            bool(self.settings.name),
+        )
+
+    async def _read(self) -> None:
+        async with aclosing(listen(self._inner, self._subscriptions(), self._new_patterns.get)) as events:
+            async for event in events:
+                if isinstance(event, Disconnected):
+                    if not self._is_established:
+                        raise TransportError(event.reason)
+                    self._in_force, self.problem = None, event.reason
+                elif isinstance(event, Subscribed):
+                    if event.denials:
+                        raise CertifiedError(
+                            f"{event.denials[0]}; allow that, as well as {self._labels.everyone} and all below it"
+                        )
+                    self._in_force, self.problem = list(event.patterns), None
+                    self._sender.reconnected(now_us())
+                    self._outgoing.append(("", self._hello(wants_answer=True)))
+                else:
+                    self._take(event)
+                self._has_work.set()
+                self._changed.set()
+
+    def _take(self, delivery: Delivery) -> None:
+        labels, inbox, name, present_us = self._labels, self._inbox, self.name, now_us()
+        own_subject = labels.subject_of(name)
+        inbox.notices += delivery.notices
+        inbox.dropped.update(
+            {
+                f"{reason} (the certified among them come again)": count
+                for reason, count in delivery.dropped.items()
+            }
+        )
+        for message in delivery.messages:
+            frame = labels.take(message)
+            if frame and message.subject.startswith(labels.own_subjects) and message.subject != own_subject:
+                continue
+            if frame and not isinstance(frame, Data):
+                self._on_frame(frame, present_us)
+            elif frame and name in frame.previous:
+                if not inbox.is_full and self._receiver.accepts(frame):
+                    message.subject = frame.subject or message.subject
+                    is_wanted = not frame.subject or self._wanted(frame.subject)
+                    inbox.add(message if is_wanted else None, key_of(frame), frame.sequence)
+            elif self._wanted(message.subject):
+                self._take_uncertified(message, frame)
+
+    def _take_uncertified(self, message: Message, label: Data | None) -> None:
+        self.uncertified += 1
+        if self._inbox.is_full:
+            self._inbox.dropped["they were not certified, and came faster than they were taken"] += 1
+        else:
+            self._inbox.add(message)
+        if label and label.sender not in self._greeted:
+            self._greeted.add(label.sender)
+            self._outgoing.append((label.sender, self._hello(wants_answer=False)))
+
+    def _on_frame(self, frame: Hello | Goodbye | Poll | Confirm, present_us: int) -> None:
+        if isinstance(frame, Confirm):
+            self._sender.on_confirm(frame, present_us)
+        elif isinstance(frame, Poll):
+            if self._patterns:
+                self._receiver.on_poll(frame)
+        elif isinstance(frame, Goodbye):
+            self._sender.remove(frame.sender)
+        elif frame.session != self._session:
+            if frame.sender == self.name and (frame.is_established, frame.session) > (
+                self._is_established,
+                self._session,
+            ):
+                raise CertifiedError(
+                    f"the name {self.name!r} is in use on this bus; stop its holder, or choose another"
+                )
+            if frame.sender != self.name and frame.patterns:
+                with suppress(SubjectError):
+                    self._sender.register(
+                        frame.sender, frame.patterns, is_named=frame.is_named, now_us=present_us
+                    )
+            if frame.sender == self.name or (frame.wants_answer and self._patterns):
+                self._outgoing.append((frame.sender, self._hello(wants_answer=False)))
+
+    async def _work(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK_SECONDS):
+                    await self._has_work.wait()
+            self._has_work.clear()
+            self._greeted = self._greeted if now_us() < self._stored_us + SECOND_US else set()
+            await self._tell()
+            async with self._writing:
+                await self._resend()
+                if now_us() > self._stored_us + _STORE_US:
+                    self._stored_us = now_us()
+                    if self._sender.has_changed:
+                        await self._commit()
+            self._changed.set()
+
+    async def _tell(self) -> None:
+        labels, poll = self._labels, Poll(self.name, self._sender.ledger_id)
+        frames, self._outgoing = self._outgoing, []
+        frames += self._receiver.confirmations(now_us())
+        if self._in_force:
+            frames += [(name, poll) for name in self._sender.polls(now_us())]
+        await self._send(
+            [
+                labels.put(_NOTHING, frame, labels.subject_of(to) if to else labels.everyone)
+                for to, frame in frames
+            ]
+        )
+
+    async def _resend(self) -> None:
+        if resends := self._sender.resends():
+            stored = await self._in_thread(self.ledger.messages, {label.sequence for _, label in resends})
+            for _, label in resends:
+                label.subject = stored[label.sequence].subject
+            await self._send(
+                [
+                    self._labels.put(stored[label.sequence], label, self._labels.subject_of(to))
+                    for to, label in resends
+                ]
+            )
+
+    async def _send(self, messages: list[Message]) -> None:
+        """What a lost connection does not take is asked for again."""
+        try:
+            if messages and self._in_force:
+                await self._inner.publish(messages)
+        except (TransportError, SubjectError):  # the latter for a name in a forged label
+            pass
+        except RefusedError as error:
+            raise CertifiedError(f"certified delivery is not possible on this bus: {error}") from None
+
+    async def _commit(self, batch: Batch | None = None) -> None:
+        ledger, sender = self.ledger, self._sender
+        state, sender.has_changed = ledger.state, False
+        state.next_sequence, state.listeners, state.done = (
+            sender.next_sequence,
+            sender.registrations,
+            self._receiver.done,
+        )
+        try:
+            await self._in_thread(ledger.commit, ledger.sealed_state(), sender.first_owed, batch)
+        except BaseException as error:
+            # Its memory may now be ahead of its ledger, so nothing more may be stored.
+            self._failure = self._failure or (
+                error if isinstance(error, Exception) else CertifiedError("it was interrupted")
+            )
+            raise
+
+    def check(self, message: Message) -> None:
+        self._inner.check(self._labels.put(message, Data(self.name, "", 0, _ROOM, message.subject)))
+
+    async def publish(
+        self, messages: Sequence[Message], mark: bytes | None = None, *, checked: bool = False
+    ) -> None:
+        """`mark` is stored in the same commit, and found in `ledger.state.mark` after a crash."""
+        for message in () if checked else messages:
+            self.check(message)
+        await self._publish(messages, mark)
+
+    async def queue(self, batches: Iterable[list[Message]]) -> None:
+        """Stores checked messages for `publish_queued`, which may be a later holder's."""
+        await self._in_thread(self.ledger.queue, batches)
+
+    async def publish_queued(self) -> int:
+        count = 0
+        while queued := await self._in_thread(self.ledger.first_queued):
+            await self._publish(queued[1], None, queued[0])
+            count += len(queued[1])
+        return count
+
+    async def _publish(self, messages: Sequence[Message], mark: bytes | None, queued: int = 0) -> None:
+        mark, self.next_mark = mark or self.next_mark, None
+        await self._until(lambda: not self._sender.must_wait(now_us()))
+        async with self._writing:
+            await self._until(lambda: True)
+            labels, owed = self._sender.label([each.subject for each in messages], present_us := now_us())
+            self.ledger.state.mark = self.ledger.state.mark if mark is None else mark
+            if messages or mark is not None:
+                await self._commit(
+                    Batch(self._sender.next_sequence - 1, present_us, owed, list(messages), queued)
+                )
+            await self._send(list(map(self._labels.put, messages, labels)))
+
+    async def drain(self) -> None:
+        """Returns when every message is confirmed, or past its time."""
+        await self._until(lambda: self._sender.first_owed == self._sender.next_sequence)
+
+    async def receive(self) -> Delivery:
+        while True:
+            await self.confirm()
+            await self._until(lambda: self._inbox.has_news)
+            if any((delivery := self._inbox.give())[:3]):
+                return delivery
+
+    def positions(self) -> Positions:
+        """Where it will be with the last delivery confirmed: to be stored with that delivery's effect."""
+        return self._receiver.after(self._inbox.reached())
+
+    async def confirm(self, count: int | None = None) -> None:
+        """The last delivery's first `count` messages, or all. The others are delivered again."""
+        reached = self._inbox.reached(count)
+        self._inbox.take_back_after(count)
+        if reached:
+            self._receiver.finish(reached)
+            async with self._writing:
+                await self._until(lambda: True)
+                await self._commit()
+            self._has_work.set()
+
+    def listeners(self) -> list[ListenerStatus]:
+        return self._sender.status(now_us())
+
+    def senders(self) -> list[str]:
+        return sorted({key.partition(" ")[0] for key in self._receiver.done})
+
+    def remove_listener(self, name: str) -> int:
+        """Returns how many messages it will never get."""
+        return self._sender.remove(name)
+
+    async def close(self) -> None:
+        tasks, self._tasks = self._tasks, []
+        try:
+            if self._ledger and not self._failure:
+                with suppress(BusboardError, TimeoutError):
+                    async with asyncio.timeout(2), self._writing:
+                        await self._commit()
+                        if tasks:
+                            self._outgoing += [] if self.settings.name else [("", Goodbye(self.name))]
+                            await self._tell()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            if ledger := self._ledger:
+                self._ledger = None
+                await self._in_thread(ledger.close)
+                self._thread.shutdown(wait=False)
+
+
+async def confirm_first(transport: Transport, count: int) -> None:
+    """For a listener that ends within a delivery. An ordinary transport has nothing to confirm."""
+    if isinstance(transport, CertifiedTransport):
+        await transport.confirm(count)

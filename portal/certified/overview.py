@@ -1,0 +1,110 @@
+"""Correspondents as the pages, the routes and the rules see them."""
+
+from typing import Any
+
+from django.db import transaction
+from pydantic import BaseModel, Field
+
+from bus.times import SECOND_US, format_time, now_us
+from portal.accounts.audit import audit
+from portal.accounts.roles import Principal, Role
+from portal.certified.models import Correspondent
+from portal.errors import NotFoundError
+from portal.runtime.connections import in_thread
+from portal.runtime.schemas import Status
+
+
+class CertifiedListener(BaseModel):
+    name: str
+    patterns: list[str] = Field(
+        description="Empty for one that was registered beforehand, and has not spoken"
+    )
+    is_present: bool = Field(description="False if it is owed messages and does not answer")
+    is_being_removed: bool
+    unconfirmed: int
+    oldest: str | None
+    oldest_age_seconds: int
+    confirmed: int
+    failed: int = Field(description="Given up: past the time limit, or not asked for after its start")
+
+
+class CorrespondentInfo(BaseModel):
+    id: int
+    name: str
+    component: str
+    state: str
+    problem: str
+    bus: str
+    ledger: str
+    host: str
+    jetstream: str
+    listeners: list[CertifiedListener]
+    senders: list[str]
+    uncertified: int
+
+
+class CorrespondentList(BaseModel):
+    """Also the frame of the socket's `correspondents` topic."""
+
+    items: list[CorrespondentInfo]
+    next: str | None
+
+
+def _listener(row: Correspondent, stored: dict[str, Any]) -> CertifiedListener:
+    oldest_us = stored["oldest_us"]
+    return CertifiedListener(
+        **stored,
+        is_being_removed=stored["name"] in row.removing,
+        oldest=oldest_us and format_time(oldest_us),
+        oldest_age_seconds=(now_us() - oldest_us) // SECOND_US if oldest_us else 0,
+    )
+
+
+async def correspondents(status: Status) -> CorrespondentList:
+    """Those whose components still exist."""
+    components = {f"{each.kind}:{each.name}": each for each in status.components}
+    items = [
+        CorrespondentInfo(
+            id=row.pk,
+            state=component.state,
+            problem=(component.last_error or "") if component.state not in ("running", "disabled") else "",
+            listeners=[_listener(row, each) for each in row.listeners],
+            **{
+                name: getattr(row, name)
+                for name in (
+                    "name",
+                    "component",
+                    "bus",
+                    "ledger",
+                    "host",
+                    "jetstream",
+                    "senders",
+                    "uncertified",
+                )
+            },
+        )
+        for row in await in_thread(list, Correspondent.objects.all())
+        if (component := components.get(row.component))
+    ]
+    return CorrespondentList(items=items, next=None)
+
+
+async def backlogs(status: Status) -> list[dict[str, Any]]:
+    return [
+        {"correspondent": each.name, "listener": listener.name}
+        | listener.model_dump(include={"unconfirmed", "oldest_age_seconds", "failed"})
+        for each in (await correspondents(status)).items
+        if each.state != "disabled"
+        for listener in each.listeners
+    ]
+
+
+@transaction.atomic
+def remove_listener(principal: Principal, correspondent_id: int, name: str) -> None:
+    principal.require(Role.ADMIN)
+    row = Correspondent.objects.select_for_update().filter(pk=correspondent_id).first()
+    if row is None or name not in [each["name"] for each in row.listeners]:
+        raise NotFoundError(f"correspondent {row or correspondent_id} has no listener {name[:60]!r}")
+    row.removing = [*row.removing, name]
+    row.save(update_fields=["removing"])
+    audit(principal, "delete", f"correspondent {row}", f"its listener {name}")

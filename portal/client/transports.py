@@ -1,0 +1,31 @@
+"""A connection to a bus from its settings, with no installation."""
+
+import os
+from collections.abc import Mapping
+
+from bus.errors import BusboardError
+from bus.subjects import Syntax
+from bus.transports import KINDS
+from bus.transports.base import ENVIRONMENT_PREFIX, Transport
+
+_STORED = "(stored)"
+
+
+def resolved(value: str) -> str:
+    if value == _STORED:
+        raise BusboardError(f"a secret stays on its server; write env:VARIABLE in place of {_STORED}")
+    if not value.startswith(ENVIRONMENT_PREFIX):
+        return value
+    if not (found := os.environ.get(variable := value.removeprefix(ENVIRONMENT_PREFIX).strip())):
+        raise BusboardError(f"the environment variable {variable} is not set; set it")
+    return found
+
+
+def open_transport(settings: Mapping[str, str]) -> tuple[Transport, Syntax]:
+    options = dict(settings)
+    kind = KINDS.get(options.pop("kind", "").lower())
+    if kind is None or not kind.options:
+        raise BusboardError("give a kind and its address, as in {kind: nats, url: 'nats://127.0.0.1:4222'}")
+    for name in options.keys() - (known := [option.name for option in kind.options]):
+        raise BusboardError(f"{name} is not known; use {', '.join(known)}")
+    return kind.open(kind.clean({name: resolved(value) for name, value in options.items()})), kind.syntax
