@@ -51,6 +51,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
   const editor = useRef<ListEditorHandle>(null);
   const wantedTab = useAddress(({ searchParams }) => searchParams.get("tab") ?? "");
   const [asking, setAsking] = useState<"name" | "discard">();
+  const [refusal, setRefusal] = useState("");
   const queryKey = ["program", url];
   const stored = useQuery({
     queryKey,
@@ -69,6 +70,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
   }
   const save = useMutation({
     async mutationFn(newName?: string) {
+      setRefusal("");
       await settle();
       const sent = latest();
       if (!sent) return;
@@ -134,6 +136,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
                 (!unsaved.get().has(url) || succeeds(save.mutateAsync(undefined)))
               }
               onStarted={() => show("")}
+              onRefusal={setRefusal}
             />
           )}
           {name && (
@@ -164,6 +167,11 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
           Not saved: {save.error.message}
         </div>
       )}
+      {refusal && (
+        <div className="banner" data-tone="bad" role="alert">
+          Not started: {refusal}
+        </div>
+      )}
       {tab === "console" && <Console name={name} />}
       {tab === "properties" && <Settings {...props} />}
       {tab === "messages" && <Messages {...props} editor={editor} />}
@@ -189,7 +197,8 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
           mistake={undefined}
           onSubmit={() => {
             keepUnsaved(url, undefined);
-            void stored.refetch();
+            if (name) void stored.refetch();
+            else navigate(programUrl());
             ask();
           }}
           onClose={() => ask()}

@@ -16,18 +16,21 @@ interface Props {
   /** Saves what was edited, and says whether the program may start. */
   prepare(): Promise<boolean>;
   onStarted(): void;
+  /** Hears why it did not start, and "" at each attempt. */
+  onRefusal(reason: string): void;
 }
 
-export function RunControls({ name, state, ownSet, isEdited, prepare, onStarted }: Props) {
+export function RunControls({ name, state, ownSet, isEdited, prepare, onStarted, onRefusal }: Props) {
   const sets = useQuery(variablesQuery).data?.items ?? [];
   const [chosenSet, chooseSet] = useState("");
   const start = useMutation({
     async mutationFn() {
+      onRefusal("");
       if (!(await prepare())) return;
       await postJson(programPath(name, "/start"), { variable_set: chosenSet });
       onStarted();
     },
-    onError: (error) => announceFailure(`${name} was not started`, error),
+    onError: (error) => onRefusal(error.message),
   });
   const stop = useMutation({
     mutationFn: () => post(programPath(name, "/stop")),

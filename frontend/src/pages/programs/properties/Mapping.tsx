@@ -37,7 +37,7 @@ function Result({ preview, error }: { preview?: ResponsePreview; error: Error | 
     <section className="pane" aria-label="Preview">
       <div className="pane-head">
         <h3>Preview</h3>
-        <span className="tag push">{preview?.result?.format ?? "none"}</span>
+        {preview?.result && <span className="tag push">{preview.result.format}</span>}
       </div>
       {(error ? [error.message] : (preview?.notes ?? [])).map((note) => (
         <div key={note} className="banner" data-tone="warn">
@@ -178,6 +178,7 @@ export function Mapping({ form, readOnly, change, url }: FormProps & { url: stri
           </div>
           <TextField
             label="Subject"
+            placeholder={extras.fields.$subject && "mapped below"}
             disabled={!extras.forward}
             {...MONO}
             value={entry.subject}

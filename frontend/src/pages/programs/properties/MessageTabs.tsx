@@ -1,11 +1,14 @@
 /** A program's three lists of messages, each in the list editor. */
 
+import { Button } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, type ReactNode, type RefObject } from "react";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
 import { rulesQuery } from "../../../editor/RulesForm";
+import { changeAddress } from "../../../lib/address";
+import { counted } from "../../../lib/format";
 import { listsQuery, listUrl } from "../../workbench/lists/lists";
 import { select, useSelected } from "../address";
 import { type Extras, extrasOf, withExtras } from "../entries";
@@ -25,7 +28,7 @@ const MARKERS = {
   "choice(a, b)": "one of them",
   "name:I32": "a whole string field as another type",
 };
-const FORMATS = { "": "It is", rendezvous: "Rendezvous, from JSON", msgpack: "MessagePack, from JSON" };
+const FORMATS = { "": "As it is", rendezvous: "Rendezvous, from JSON", msgpack: "MessagePack, from JSON" };
 
 interface Props extends FormProps {
   editor: RefObject<ListEditorHandle | null>;
@@ -92,8 +95,15 @@ function ListTab({
             readOnly={readOnly}
           >
             {list === "responses" && <Destinations extras={extras} amend={amend} />}
-            {form.kind === "simulator" && <ConditionAndDelay extras={extras} amend={amend} />}
-            <Choice label="Encode as" fixed={FORMATS} {...boxesOf(extras, amend).text("format")} />
+            {form.kind === "simulator" && (
+              <>
+                <ConditionAndDelay extras={extras} amend={amend} />
+                <Button variant="default" onClick={() => changeAddress({ tab: "mapping" }, "push")}>
+                  {counted(Object.keys(extras.fields).length, "mapping")}
+                </Button>
+              </>
+            )}
+            <Choice label="Encoding" fixed={FORMATS} {...boxesOf(extras, amend).text("format")} />
             <span className="aside">
               A value sets a field by its path, with markers. The field keeps its type.
             </span>
