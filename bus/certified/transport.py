@@ -172,7 +172,7 @@ class CertifiedTransport:
             frame = labels.take(message)
             if frame and message.subject.startswith(labels.own_subjects) and message.subject != own_subject:
                 continue
-            if frame and not isinstance(frame, Data):
+            if frame is not None and not isinstance(frame, Data):
                 self._on_frame(frame, present_us)
             elif frame and name in frame.previous:
                 if not inbox.is_full and self._receiver.accepts(frame):

@@ -160,7 +160,7 @@ class CertifiedOutput:
         while True:
             checkpoint.position = tail.position
             await writer.write(Rows([], []), checkpoint.encode())
-            await log.redis.hset(log.holds_key, name, str(tail.position.sequence))  # type: ignore[misc]
+            await log.redis.hset(log.holds_key, name, str(tail.position.sequence))
             converted = []
             while tail.position == checkpoint.position:
                 converted += [each async for each in self._converted(tail, mapping.convert, check)]

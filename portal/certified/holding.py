@@ -98,7 +98,7 @@ class Holder:
     async def _report(self) -> None:
         transport, progress = self.transport, self._context.progress
         own = Correspondent.objects.filter(pk=self.row.pk)
-        removing: list[str] = await in_thread(own.values_list("removing", flat=True).first) or []
+        removing = [name for row in await in_thread(list, own) for name in row.removing]
         for name in removing:
             if count := transport.remove_listener(name):
                 progress.count_dropped(count, f"an admin removed their listener {name}")

@@ -80,6 +80,9 @@ class Run(models.Model):
     content = models.BinaryField(default=b"\x80")
     recording = models.ForeignKey(Recording, models.SET_NULL, null=True, related_name="+")
 
+    program_id: int
+    recording_id: int | None
+
     def __str__(self) -> str:
         return self.key
 

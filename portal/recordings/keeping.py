@@ -55,7 +55,7 @@ async def start_recording(principal: Principal, request: schemas.StartRecording)
     reader = await open_bus(principal, request.bus)
     await reader.filter(filter_spec(request))
     until_us = time_parameter(
-        "until", request.until, request.duration and now_us() + round(request.duration * SECOND_US)
+        "until", request.until, now_us() + round(request.duration * SECOND_US) if request.duration else 0
     )
     if 0 < until_us <= now_us():
         raise ParameterError("until", "this time has passed; give a later one")

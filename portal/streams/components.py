@@ -18,9 +18,10 @@ async def _run_stream(context: Context) -> None:
 
 async def _run_adapter(context: Context) -> None:
     adapter = await in_thread(Adapter.objects.select_related("bus", "stream").filter(name=context.name).first)
-    if adapter and adapter.certified:
-        kind = CertifiedInput if adapter.direction == Adapter.INPUT else CertifiedOutput
-        await (await in_thread(kind, adapter, context)).run()
+    if adapter and adapter.certified and adapter.direction == Adapter.INPUT:
+        await (await in_thread(CertifiedInput, adapter, context)).run()
+    elif adapter and adapter.certified:
+        await CertifiedOutput(adapter, context).run()
     elif adapter and adapter.direction == Adapter.INPUT:
         await (await in_thread(InputAdapter, adapter, context)).run()
     elif adapter:

@@ -160,9 +160,9 @@ class AdapterForm(SettlingForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         settings = Certification(**self.instance.certified)
-        self.initial |= {f"cm_{key}": value for key, value in settings} | {
-            "cm_listeners": ", ".join(settings.listeners)
-        }
+        self.initial.update(
+            {f"cm_{key}": value for key, value in settings}, cm_listeners=", ".join(settings.listeners)
+        )
 
     def _clean_certified(self) -> None:
         given = {key: self.cleaned_data.get(f"cm_{key}") or "" for key in Certification.model_fields}

@@ -21,7 +21,7 @@ class Plumbing:
         self.queries = {query.name: query for query in Query.objects.all()}
         self.other_readers = [reader for source in OTHER_READERS for reader in source()]
         self.other_readers += [
-            (each.stream_id, writer_name(each))
+            (each.stream.pk, writer_name(each))
             for each in self.adapters.values()
             if each.certified and each.direction == Adapter.OUTPUT
         ]

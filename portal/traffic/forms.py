@@ -100,7 +100,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
         self.fields["metrics_depth"].required = False
         self._browses_nothing = bool(self.instance.pk) and not self.instance.subjects
         if self.instance.pk:
-            self.initial |= self.instance.rolling_texts()
+            self.initial.update(self.instance.rolling_texts())
             for name, value in self.instance.shown_options().items():
                 self.initial[field_name(self.instance.bus_kind, name)] = value
             if self._browses_nothing:

@@ -174,9 +174,11 @@ def test_recording_outlives_its_worker_and_rolling_outreaches_the_log(own):
     assert "rolling_age: 1h" in own.api.get("/configuration").text
     recording = record(own, bus, subject="n.>")
     own.publish(bus, *numbered(0, 100))
-    own.worker_holding("recording", recording["name"]).kill()
+    killed = own.component("recording", recording["name"])["worker"]
+    own.worker(killed).kill()
+    wait_for_takeover(own, bus, killed)
     own.publish(bus, *numbered(100, 200))
-    wait_for(lambda: own.poll(f"/recordings/{recording['id']}").get("messages", 0) >= 200)
+    wait_for(lambda: len(downloaded(own, recording)) >= 200)
     assert payloads(downloaded(own, recording)) == payloads(numbered(0, 200))
 
     first = own.get(f"/buses/{bus}/messages", where="n = 0")["items"]

@@ -26,7 +26,7 @@ COLUMNS = {"timestamp": "timestamp", "service": "string", "pod": "string", "dura
 KEEP_FACTS = '<retention-policy type="fact" period="50" unit="YEAR"/>'
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.drill)])
 def own(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cubes")
     with ExitStack() as stack:

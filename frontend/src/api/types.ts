@@ -61,6 +61,8 @@ export type QueryCheck = Schemas["QueryCheck"];
 export type QueryInfo = Schemas["QueryInfo"];
 export type RecordingInfo = Schemas["RecordingInfo"];
 export type RecordingLosses = Schemas["Losses"];
+export type CorrespondentInfo = Schemas["CorrespondentInfo"];
+export type CertifiedListener = Schemas["CertifiedListener"];
 export type ReplayInfo = Schemas["ReplayInfo"];
 export type ReplicaInfo = Schemas["ReplicaInfo"];
 export type Rewrite = Schemas["Rewrite"];
@@ -115,6 +117,7 @@ export interface Topics {
   tables: { params: Record<string, never>; frame: Schemas["TableList"] };
   grid: { params: Schemas["GridParams"]; frame: GridFrame };
   recordings: { params: Record<string, never>; frame: Schemas["RecordingList"] };
+  correspondents: { params: Record<string, never>; frame: Schemas["CorrespondentList"] };
   replays: { params: Record<string, never>; frame: Schemas["ReplayList"] };
   programs: { params: Record<string, never>; frame: Schemas["ProgramList"] };
   program: { params: { name: string }; frame: Schemas["ProgramConsole"] };

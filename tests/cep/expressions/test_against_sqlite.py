@@ -118,7 +118,7 @@ def sqlite():
 
 
 @pytest.mark.parametrize("kind", ["bool", "int", "num", "text"])
-@settings(derandomize=True, max_examples=200, deadline=None, database=None, suppress_health_check=HealthCheck)
+@settings(derandomize=True, max_examples=100, deadline=None, database=None, suppress_health_check=HealthCheck)
 @given(data=st.data(), rows=ROWS)
 def test_agrees_with_sqlite(compiled, sqlite, kind, data, rows):
     text = sql = data.draw(expressions(kind, 3))

@@ -38,6 +38,7 @@ const DEFAULTS = {
   variable_set: "",
   seed: 0,
   record: false,
+  certified: null,
   table_size: 50,
   message_list: "",
   iterations: 1,
@@ -105,7 +106,7 @@ function listening(form: Form): Partial<Program> {
 export function programOf(form: Form): Program {
   return {
     ...pick(form, "name", "kind", "description", "variables", "variable_set", "seed", "record", "table_size"),
-    ...pick(form, form.bus ? "bus" : "transport"),
+    ...pick(form, form.bus ? "bus" : "transport", "certified"),
     ...(form.kind === "publisher" ? sending(form) : listening(form)),
   };
 }

@@ -1,5 +1,6 @@
 import type { ComponentType } from "react";
 import type { Shortcut } from "../../components/Shortcuts";
+import { Correspondents } from "../certified/Correspondents";
 import { Programs } from "../programs/Programs";
 import { Variables } from "../programs/Variables";
 import { Recordings } from "../recordings/Recordings";
@@ -20,4 +21,5 @@ export const sections: Section[] = [
   { key: "replays", title: "Replays", view: Replays, shortcuts: [] },
   { key: "programs", title: "Programs", view: Programs, shortcuts: [] },
   { key: "variables", title: "Variables", view: Variables, shortcuts: [] },
+  { key: "certified", title: "Certified", view: Correspondents, shortcuts: [] },
 ];

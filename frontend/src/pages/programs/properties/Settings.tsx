@@ -5,6 +5,7 @@ import { variablesQuery } from "../api";
 import type { FormProps } from "../form";
 import { Pairs } from "../Pairs";
 import { boxesOf, Choice, MONO, NumberField, Part } from "./boxes";
+import { Certified } from "./Certified";
 import { Connection } from "./Connection";
 
 function Sending({ form, readOnly, change }: FormProps) {
@@ -126,7 +127,10 @@ export function Settings(props: FormProps) {
           />
         </Part>
       </div>
-      <div>{form.kind === "publisher" ? <Sending {...props} /> : <Listening {...props} />}</div>
+      <div>
+        {form.kind === "publisher" ? <Sending {...props} /> : <Listening {...props} />}
+        <Certified {...props} />
+      </div>
     </div>
   );
 }

@@ -1,0 +1,49 @@
+import { Checkbox, Group, TagsInput } from "@mantine/core";
+import { TextField } from "../../recordings/fields";
+import type { FormProps } from "../form";
+import { boxesOf, Part } from "./boxes";
+
+const DEFAULTS = {
+  name: "",
+  ledger: "",
+  sync: true,
+  request_old: true,
+  time_limit: "",
+  listeners: [] as string[],
+};
+
+export function Certified({ form, readOnly, change }: FormProps) {
+  const settings = { ...DEFAULTS, ...form.certified };
+  const amend = (changes: Partial<typeof settings>) => change({ certified: { ...settings, ...changes } });
+  const { text, flag } = boxesOf(settings, amend);
+  return (
+    <Part title="Certified delivery" readOnly={readOnly}>
+      <Checkbox
+        size="xs"
+        label="Certified"
+        description="With Busboard's own parts. TIBCO's certified programs count as ordinary ones."
+        checked={Boolean(form.certified)}
+        onChange={(event) => change({ certified: event.currentTarget.checked ? DEFAULTS : null })}
+      />
+      {form.certified && (
+        <>
+          <Group grow gap="xs" align="start">
+            <TextField label="Correspondent" placeholder="a throw-away name" {...text("name")} />
+            <TextField label="Ledger file" placeholder="in memory" {...text("ledger")} />
+          </Group>
+          <Group grow gap="xs" align="start">
+            <TagsInput
+              size="xs"
+              label="Listeners registered beforehand"
+              value={settings.listeners}
+              onChange={(listeners) => amend({ listeners })}
+            />
+            <TextField label="Time limit" placeholder="none, or such as 1h" {...text("time_limit")} />
+          </Group>
+          <Checkbox label="Synchronise the ledger" {...flag("sync")} />
+          <Checkbox label="Request old messages" {...flag("request_old")} />
+        </>
+      )}
+    </Part>
+  );
+}
