@@ -166,7 +166,7 @@ class Publisher:
             answer = await requester.ask(replace(message, reply=None) if is_inbox else message, self._timeout)
         except RefusedError as error:
             return console.say(f"Not sent: {self._place(tally.position)}: {error}", "error")
-        console.sent([message])
+        console.sent([replace(message, reply=INBOX) if is_inbox else message])
         if answer is None:
             tally.timed_out += 1
             level: Level = "error" if self._program.require_replies or self._expected else "warning"

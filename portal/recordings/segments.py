@@ -4,7 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 
 import msgspec
 from django.core.files.base import ContentFile
@@ -71,7 +71,11 @@ def segments_of(recording: Recording, batches: Iterable[Batch], first: int = 1) 
 
 def store_messages(recording: Recording, messages: Iterable[Message]) -> None:
     """Fills a new recording. Nothing of it is seen before all is written."""
-    segments = list(segments_of(recording, _in_order(messages)))
+    rest = iter(messages)
+    first = list(islice(rest, 1))
+    segments = list(segments_of(recording, _in_order(chain(first, rest))))
+    if segments:
+        segments[0].earliest_us = first[0].time_us
     with transaction.atomic():
         Segment.objects.bulk_create(segments)
         recording.end = segments[-1].end if segments else 1

@@ -17,7 +17,8 @@ def _recorded_rate(bench, server, bus, frames):
     path = f"/recordings/{started.json()['id']}"
     wait_for(lambda: installation.get(path)["state"] == "recording")
     began = load.flood(server.port, frames, MESSAGES)
-    wait_for(lambda: installation.get(path)["state"] == "ended")
+    # It asks SQL, since polling the API would itself take a core.
+    wait_for(lambda: bench.sql("SELECT 1 FROM recordings_recording WHERE name = ? AND NOT is_running", name))
     return MESSAGES / (time.time() - began), installation.get(path)["gaps"]
 
 

@@ -13,20 +13,10 @@ from nats.aio.client import Client
 from nats.errors import ConnectionClosedError
 
 from bus.limits import size_text
-from bus.message import Headers, Message
+from bus.message import Message
 from bus.transports.nats.parser import BatchParser
 
 _VIOLATION = re.compile(r'permissions violation for (subscription|publish)\b.*? "(.*?)"', re.IGNORECASE)
-
-
-class HeaderList:
-    """Stands in for the dict that nats-py publishes headers from."""
-
-    def __init__(self, headers: Headers) -> None:
-        self._headers = headers
-
-    def items(self) -> Headers:
-        return self._headers
 
 
 class DirectClient(Client):
@@ -51,6 +41,14 @@ class DirectClient(Client):
     @property
     def has_jetstream(self) -> bool:
         return bool(self._server_info.get("jetstream"))
+
+    async def send_commands(self, commands: bytes) -> None:
+        """A whole batch at once, since a call for each message would take most of a publisher's time."""
+        if not self.is_connected:
+            raise ConnectionClosedError
+        if commands:
+            await self._send_command(commands)
+            await self._flush_pending()
 
     async def round_trip(self, seconds: int) -> None:
         """Returns once the server has handled all that was sent before, errors included."""

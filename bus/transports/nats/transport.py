@@ -3,18 +3,18 @@ import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import lru_cache
 
 from nats import errors
 from nats.aio.subscription import Subscription
 
-from bus.limits import size_text
-from bus.message import Message
+from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.message import Headers, Message
 from bus.subjects import DOTTED
 from bus.transports.addresses import Address, failure_text
 from bus.transports.backlog import Backlog
 from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
-from bus.transports.nats.client import DirectClient, HeaderList
+from bus.transports.nats.client import DirectClient
 from bus.transports.nats.options import addresses, connect_arguments
 from bus.transports.nats.own_requests import SUBJECT_PREFIXES, is_own
 
@@ -121,28 +121,30 @@ class NatsTransport:
         return await self._backlog.take()
 
     def check(self, message: Message) -> None:
-        DOTTED.check_subject(message.subject)
-        if message.reply is not None:
-            DOTTED.check_subject(message.reply)
-        if len(f"{message.subject}{message.reply or ''}".encode()) > _LONGEST_SUBJECTS_BYTES:
-            raise RefusedError(
-                f"subject {message.subject[:40]!r}… is too long; NATS takes 4,000 bytes with the reply"
-            )
-        check_size(message)
-        size = len(message.payload) + (_headers_size(message) if message.headers else 0)
-        if size > self._client.max_payload:
+        self._head(message, self._client.max_payload)
+
+    def _head(self, message: Message, max_payload: int) -> bytes:
+        """All of its command but the payload."""
+        address, size = _address(message.subject, message.reply), len(message.payload)
+        block = _header_block(message.headers) if message.headers else b""
+        if size > MAX_MESSAGE_BYTES:
+            check_size(message)
+        if (size := size + len(block)) > max_payload:
             raise RefusedError(
                 f"the message on {message.subject!r} has {size:,} bytes, and the server takes "
-                f"{size_text(self._client.max_payload)}; shorten it, or raise the server's max_payload"
+                f"{size_text(max_payload)}; shorten it, or raise the server's max_payload"
             )
+        if block:
+            return b"HPUB %s %d %d\r\n%s" % (address, len(block), size, block)
+        return b"PUB %s %d\r\n" % (address, size)
 
     async def publish(self, messages: Sequence[Message]) -> None:
-        for message in messages:
-            self.check(message)
+        head, max_payload = self._head, self._client.max_payload
+        commands = b"".join(
+            [part for each in messages for part in (head(each, max_payload), each.payload, b"\r\n")]
+        )
         with self._as_transport_error():
-            for message in messages:
-                headers: Any = HeaderList(message.headers) if message.headers else None
-                await self._client.publish(message.subject, message.payload, message.reply or "", headers)
+            await self._client.send_commands(commands)
             await self._flush()
         if self._publish_denied:
             denied, self._publish_denied = self._publish_denied, []
@@ -174,17 +176,28 @@ class NatsTransport:
             ) from error
 
 
-def _headers_size(message: Message) -> int:
+@lru_cache(maxsize=1024)
+def _address(subject: str, reply: str | None) -> bytes:
+    DOTTED.check_subject(subject)
+    if reply is not None:
+        DOTTED.check_subject(reply)
+    if len(f"{subject}{reply or ''}".encode()) > _LONGEST_SUBJECTS_BYTES:
+        raise RefusedError(f"subject {subject[:40]!r}… is too long; NATS takes 4,000 bytes with the reply")
+    return (subject if reply is None else f"{subject} {reply}").encode()
+
+
+def _header_block(headers: Headers) -> bytes:
     """Raises RefusedError for a header that would not arrive as it is."""
-    for name, value in message.headers:
+    lines = ""
+    for name, value in headers:
         if not _HEADER_NAME.fullmatch(name):
             raise RefusedError(f"header name {name!r} is not allowed on NATS; use letters, digits and - _ .")
         if "\r" in value or "\n" in value or value != value.strip():
             raise RefusedError(
                 f"header {name!r} has a line break or a space at one end, which NATS cannot carry"
             )
-    lines = "".join(f"{name}: {value}\r\n" for name, value in message.headers)
-    return len(f"NATS/1.0\r\n{lines}\r\n".encode())
+        lines += f"{name}: {value}\r\n"
+    return f"NATS/1.0\r\n{lines}\r\n".encode()
 
 
 def _explain(error: BaseException | None) -> str:
