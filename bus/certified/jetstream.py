@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import zip_longest
 from typing import Any
 
 import nats
@@ -21,14 +22,29 @@ _AT_ONCE = 500
 _ANSWER_SECONDS = 10
 
 
+def _covers(own: str, pattern: str) -> bool:
+    for given, wanted in zip_longest(DOTTED.split(own), DOTTED.split(pattern)):
+        if given == DOTTED.rest and wanted:
+            return True
+        if given != wanted and not (given == DOTTED.one and wanted not in (None, DOTTED.rest)):
+            return False
+    return True
+
+
 async def stream_taking(options: Options, pattern: str) -> StreamInfo | None:
     """The stream that stores messages of this pattern. None also where there is no JetStream."""
+    streams = []
     with suppress(JetStreamError):
         streams = await JetStream(options, idle_seconds=1).streams()
-        return next(
-            (each for each in streams if any(DOTTED.overlap(pattern, own) for own in each.config.subjects)),
-            None,
-        )
+    for stream in streams:
+        subjects = stream.config.subjects
+        if any(_covers(own, pattern) for own in subjects):
+            return stream
+        if any(DOTTED.overlap(own, pattern) for own in subjects):
+            raise CertifiedError(
+                f"JetStream's stream {stream.config.name} takes only some of {pattern}, namely {', '.join(subjects)}; "
+                "give those an adapter of their own"
+            )
     return None
 
 

@@ -21,7 +21,6 @@ async def send_all(
 ) -> int:
     """Returns once all is confirmed, with the number that this run sent."""
     async with connected(transport):
-        failed_before = sum(each.failed for each in transport.listeners())
         count, summary = await asyncio.to_thread(lambda: check_all(transport, messages()))
         if count:
             await transport.queue(chunks_of(messages()))
@@ -38,7 +37,7 @@ async def send_all(
                 if each.unconfirmed
             ]
             tell(transport.problem or f"Waiting for {', '.join(owed)}.")
-        if failed := sum(each.failed for each in transport.listeners()) - failed_before:
+        if failed := transport.failed:
             raise CertifiedError(
                 f"{failed:,} deliveries were given up: their time was up, or their listener takes no old messages"
             )

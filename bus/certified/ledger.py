@@ -68,6 +68,7 @@ class Ledger:
         self, path: Path | None, name: str, *, sync: bool, max_bytes: int = MAX_LEDGER_BYTES
     ) -> None:
         self._place, self._max_bytes = f"the ledger {path or 'in memory'}", max_bytes
+        self._failure: CertifiedError | None = None
         with self._explained():
             if path and not path.exists():
                 self._create(path, name)
@@ -144,7 +145,8 @@ class Ledger:
                 problem = f"cannot be used ({error}); check its folder and its disk"
             else:
                 problem = f"is damaged ({error}); {_RESTORE}"
-            raise CertifiedError(f"{self._place} {problem}") from None
+            self._failure = CertifiedError(f"{self._place} {problem}")
+            raise self._failure from None
 
     def owed(self) -> list[tuple[int, int, dict[str, list[int]]]]:
         with self._explained():
@@ -152,6 +154,9 @@ class Ledger:
             return [(last, time_us, msgspec.msgpack.decode(_opened(owed))) for last, time_us, owed in rows]
 
     def commit(self, state: bytes, first_owed: int, batch: Batch | None = None) -> None:
+        """After one has failed, all do: the state would count a batch that is not there."""
+        if self._failure:
+            raise self._failure
         with self._explained(), self._database as database:
             database.execute("DELETE FROM batches WHERE last < ?", [first_owed])
             database.execute("UPDATE state SET content = ?", [state])

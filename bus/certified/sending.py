@@ -65,6 +65,7 @@ class Sender:
         # Of each batch that is still owed to someone: its last number, and its time.
         self._batches = deque[tuple[int, int]]()
         self.has_changed = False
+        self.given_up = 0
 
     @property
     def registrations(self) -> dict[str, Registration]:
@@ -161,6 +162,7 @@ class Sender:
         old = bisect_right(self._batches, before_us, key=lambda batch: batch[1])
         if old and (count := listener.settle(self._batches[old - 1][0])):
             listener.registration.failed += count
+            self.given_up += count
             self.has_changed = True
 
     def polls(self, now_us: int) -> list[str]:

@@ -104,6 +104,8 @@ class CertifiedTransport:
         await asyncio.sleep(_GREETING_SECONDS)
         await self._until(lambda: True)
         self._is_established = True
+        self._outgoing.append(("", self._hello(wants_answer=False)))
+        await self._tell()
 
     async def _guarded(self, job: Coroutine[Any, Any, None]) -> None:
         try:
@@ -129,13 +131,10 @@ class CertifiedTransport:
             await self._until(lambda: self._in_force == wanted)
 
     def _hello(self, *, wants_answer: bool) -> Hello:
+        """Until its name is its own, it says nothing that senders would take as the holder's."""
+        patterns = self._patterns if self._is_established else []
         return Hello(
-            self.name,
-            self._session,
-            self._is_established,
-            wants_answer,
-            self._patterns,
-            bool(self.settings.name),
+            self.name, self._session, self._is_established, wants_answer, patterns, bool(self.settings.name)
         )
 
     async def _read(self) -> None:
@@ -235,8 +234,8 @@ class CertifiedTransport:
     async def _tell(self) -> None:
         labels, poll = self._labels, Poll(self.name, self._sender.ledger_id)
         frames, self._outgoing = self._outgoing, []
-        frames += self._receiver.confirmations(now_us())
-        if self._in_force:
+        frames += self._receiver.confirmations(now_us()) if self._is_established else []
+        if self._in_force and self._is_established:
             frames += [(name, poll) for name in self._sender.polls(now_us())]
         await self._send(
             [
@@ -275,14 +274,13 @@ class CertifiedTransport:
             sender.registrations,
             self._receiver.done,
         )
-        try:
-            await self._in_thread(ledger.commit, ledger.sealed_state(), sender.first_owed, batch)
-        except BaseException as error:
-            # Its memory may now be ahead of its ledger, so nothing more may be stored.
-            self._failure = self._failure or (
-                error if isinstance(error, Exception) else CertifiedError("it was interrupted")
-            )
-            raise
+        committing = self._in_thread(ledger.commit, ledger.sealed_state(), sender.first_owed, batch)
+        committing.add_done_callback(self._note_failure)
+        await asyncio.shield(committing)
+
+    def _note_failure(self, committing: asyncio.Future[None]) -> None:
+        self._failure = self._failure or committing.exception()
+        self._changed.set()
 
     def check(self, message: Message) -> None:
         self._inner.check(self._labels.put(message, Data(self.name, "", 0, _ROOM, message.subject)))
@@ -347,6 +345,11 @@ class CertifiedTransport:
 
     def listeners(self) -> list[ListenerStatus]:
         return self._sender.status(now_us())
+
+    @property
+    def failed(self) -> int:
+        """Deliveries that it has given up since its ledger was opened."""
+        return self._sender.given_up
 
     def senders(self) -> list[str]:
         return sorted({key.partition(" ")[0] for key in self._receiver.done})

@@ -1,8 +1,9 @@
 """What a running program tells: counters, a log, its latest messages, and how long replies took."""
 
+import asyncio
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
 import msgspec
@@ -44,6 +45,8 @@ class Tally(msgspec.Struct):
     # A publisher's place among all its messages, and how many they are; 0 is for ever.
     position: int = 0
     total: int = 0
+    # Of the rows that its position counts through.
+    rows_checksum: int = 0
     sent: int = 0
     received: int = 0
     answered: int = 0
@@ -83,6 +86,8 @@ class Console:
         self.on_received: Callable[[Sequence[Message]], object] = lambda messages: None
         # Hears why the program has no connection, or None once it has.
         self.on_connection: Callable[[str | None], object] = lambda problem: None
+        # Stores what `on_received` has heard. A certified listener awaits it before it confirms.
+        self.flush: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0)
         self._table_size = table_size
         self._unshown = deque[tuple[int, Direction, Message]](maxlen=table_size)
 

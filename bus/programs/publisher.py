@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import msgspec
 from msgspec.structs import replace
 
 from bus.certified.transport import CertifiedTransport
@@ -20,10 +22,15 @@ from bus.programs.templates import message_maker
 from bus.subjects import SubjectError, Syntax
 from bus.transports.base import RefusedError, Transport
 from bus.transports.listener import connected
+from bus.transports.rendezvous.bodies import as_body
+from bus.transports.rendezvous.subjects import RendezvousSyntax
 from bus.transports.requests import Requester
 
 _MOST_AT_ONCE, _MOST_BYTES_AT_ONCE = 2000, MIB
 _MOST_REHEARSED = 10_000
+_MOST_FAILING = 100
+# As `began_us`, for a run that nothing but its ledger remembers.
+STANDALONE = 0
 # After a longer stall it carries on, instead of sending all that it owes at once.
 _LONGEST_CATCH_UP_SECONDS = 1
 
@@ -124,11 +131,8 @@ class Publisher:
             await asyncio.to_thread(self.rehearse, transport)
             console.on_connection(None)
             certified = transport if isinstance(transport, CertifiedTransport) else None
-            # The ledger knows exactly how far this run got, and the tally only roughly.
-            run_id = b"%d " % tally.began_us
-            if certified and (mark := certified.ledger.state.mark).startswith(run_id):
-                stored = max(int(mark.removeprefix(run_id)), tally.position)
-                tally.sent, tally.position = tally.sent + stored - tally.position, stored
+            self._resume(console, certified.ledger.state.mark if certified else b"")
+            failing_since = tally.position
             requester, due_at = Requester(transport, self._syntax), time.monotonic()
             while (first := tally.position) < end:
                 count = 1 if self._asks or self._interval else min(_MOST_AT_ONCE, end - first)
@@ -137,15 +141,43 @@ class Publisher:
                     await asyncio.sleep(due_at - time.monotonic())
                     count = min(count, 1 + max(int((time.monotonic() - due_at) * rate), 0))
                 messages, after = self._batch(first, count, console)
+                sent_before = tally.sent
                 if certified:
-                    certified.next_mark = run_id + b"%d" % after
+                    # In one piece, since the mark covers them all.
+                    messages = [each for each in messages if _passes(certified, each, console)]
+                    certified.next_mark = b"%d %d" % (tally.began_us, after)
                 if self._asks and messages and messages[0].reply:
                     await self._ask(requester, messages[0], console)
                 else:
                     await send(transport, messages, console)
                 tally.position, due_at = after, due_at + (rate and (after - first) / rate)
+                failing_since = after if tally.sent > sent_before else failing_since
+                if after - failing_since >= max(self._one_pass, _MOST_FAILING):
+                    raise ProgramError(
+                        f"none of the last {after - failing_since:,} messages could be sent, so it stops"
+                    )
                 await asyncio.sleep(self._interval * (after < end))
-            await finish_certified(transport, console)
+            if certified:
+                await console.flush()
+                await certified.confirm()
+                await finish_certified(certified, console)
+                if tally.began_us == STANDALONE:
+                    await certified.publish([], b"finished")
+
+    def _resume(self, console: Console, mark: bytes) -> None:
+        """A ledger's mark says exactly how far this run got, and the tally only roughly."""
+        tally, checksum = console.tally, zlib.crc32(msgspec.msgpack.encode(self._rows))
+        run, _, stored = mark.partition(b" ")
+        if run == b"%d" % tally.began_us and int(stored) > tally.position:
+            tally.sent, tally.position = tally.sent + int(stored) - tally.position, int(stored)
+            console.say(f"Its ledger has the first {tally.position:,} messages; it goes on from there.")
+        if tally.position and tally.rows_checksum not in (0, checksum):
+            raise ProgramError(
+                f"its rows have changed, so it cannot go on after {tally.position:,} messages; start it anew"
+            )
+        tally.rows_checksum = checksum
+        if tally.position and self._program.seed:  # or its UUIDs would repeat
+            self._markers.random.seed(f"{self._program.seed} {tally.position}")
 
     def _batch(self, first: int, count: int, console: Console) -> tuple[list[Message], int]:
         messages, size, make = [], 0, self._make
@@ -174,6 +206,8 @@ class Publisher:
         console.answered(*answer)
         if self._expected:
             expected = self._expected[tally.position % len(self._expected)]()
+            if isinstance(self._syntax, RendezvousSyntax):  # as it would have travelled
+                expected.payload = as_body(expected.payload)
             got = answer.reply if expected.headers else replace(answer.reply, headers=())
             if found := compare_messages(expected, got, self._rules):
                 tally.mismatched += 1
@@ -185,13 +219,21 @@ class Publisher:
         return None
 
 
+def _passes(transport: Transport, message: Message, console: Console) -> bool:
+    try:
+        transport.check(message)
+    except BusboardError as error:
+        console.say(f"Not sent: {error}", "error")
+        return False
+    return True
+
+
 async def finish_certified(transport: Transport, console: Console) -> None:
     if isinstance(transport, CertifiedTransport):
         if owed := [each.name for each in transport.listeners() if each.unconfirmed]:
             console.say(f"Waiting for confirmations from {', '.join(owed)}.")
-        failed_before = sum(each.failed for each in transport.listeners())
         await transport.drain()
-        if failed := sum(each.failed for each in transport.listeners()) - failed_before:
+        if failed := transport.failed:
             console.say("Deliveries were given up unconfirmed.", "error", failed)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
-from bus.certified.transport import confirm_first
+from bus.certified.transport import CertifiedTransport
 from bus.errors import BusboardError
 from bus.message import Message
 from bus.programs.console import Console
@@ -45,6 +45,8 @@ class Subscriber:
         self._hears, self._select, self._is_last = hears, select, is_last
         self._pause, self._stop_after = seconds_of(program, "pause"), seconds_of(program, "stop_after")
         self._turn, self.patterns = 0, (program.subject,)
+        # How many of the last delivery it is done with.
+        self._handled = 0
 
     def responses(self, incoming: Message, console: Console) -> list[tuple[float, Message]]:
         """Each with its delay."""
@@ -107,10 +109,13 @@ class Subscriber:
                         async with asyncio.timeout(left):
                             while await self._handle(await asyncio.shield(event), outbox, console, patient):
                                 event, patient = asyncio.ensure_future(anext(events)), True
+                    await self._confirm(transport, console)
                     outbox.close()
                     await sending
                     await finish_certified(transport, console)
                 finally:
+                    with suppress(BusboardError):  # whatever ended the run says more
+                        await self._confirm(transport, console)
                     event.cancel()
                     await asyncio.wait([event])
         finally:
@@ -140,9 +145,18 @@ class Subscriber:
                 chosen, before = self._select(some), console.tally.received
                 if not await self._take([some[index] for index in chosen], outbox, console):
                     taken = console.tally.received - before
-                    await confirm_first(outbox.transport, start + (chosen[taken - 1] + 1 if taken else 0))
+                    self._handled = start + (chosen[taken - 1] + 1 if taken else 0)
                     return False
+                self._handled = start + len(some)
+                await asyncio.sleep(self._pause * bool(chosen))
+            await self._confirm(outbox.transport, console)
         return True
+
+    async def _confirm(self, transport: Transport, console: Console) -> None:
+        if self._handled and isinstance(transport, CertifiedTransport):
+            await console.flush()
+            handled, self._handled = self._handled, 0
+            await transport.confirm(handled)
 
     async def _take(self, messages: list[Message], outbox: Outbox, console: Console) -> bool:
         tally, markers, count = console.tally, self._markers, self._program.stop_count
@@ -162,6 +176,4 @@ class Subscriber:
         console.received(taken)
         if prompt:
             await outbox.send_now(prompt)
-        goes_on = last > len(messages)
-        await asyncio.sleep(self._pause * (goes_on and bool(taken)))
-        return goes_on
+        return last > len(messages)

@@ -33,8 +33,10 @@ Deliver = Callable[[list[tuple[Entry, list[Message]]], bytes], Awaitable[None]]
 
 
 async def _jetstream_of(adapter: Adapter, holder: Holder) -> StreamInfo | None:
-    """Once it has used JetStream it does nothing else, or a hiccup would change what it guarantees."""
-    if adapter.bus.kind != "nats" or not adapter.subject:
+    """It stays with the way that it has used, since the other knows nothing of how far it is."""
+    state = holder.transport.ledger.state
+    has_used_labels = not holder.row.jetstream and (state.done or state.next_sequence > 1)
+    if adapter.bus.kind != "nats" or not adapter.subject or has_used_labels:
         return None
     stream = await jetstream.stream_taking(adapter.bus.connection_options(), adapter.subject)
     if stream:

@@ -11,7 +11,7 @@ from bus.errors import BusboardError
 from bus.files.lines import write_line
 from bus.programs.console import Console, Tally
 from bus.programs.definition import Program, ProgramError, Response, Template
-from bus.programs.publisher import Publisher, naming
+from bus.programs.publisher import STANDALONE, Publisher, naming
 from bus.programs.subscriber import Subscriber
 from bus.subjects import Syntax
 from bus.times import format_time
@@ -68,7 +68,7 @@ def _run(program: Program, record: Path | None, console: Console) -> None:
         transport = CertifiedTransport(transport, syntax, program.certified, runner.patterns)
     with ExitStack() as stack:
         if record := record or (Path(f"{Path(program.name).name}.jsonl") if program.record else None):
-            file = stack.enter_context(record.open("wb", buffering=0))
+            file = stack.enter_context(record.open("ab" if program.certified else "wb", buffering=0))
             console.on_received = lambda messages: file.write(
                 b"".join(write_line(each) + b"\n" for each in messages)
             )
@@ -77,7 +77,7 @@ def _run(program: Program, record: Path | None, console: Console) -> None:
 
 def run(program: Program, record: Path | None = None) -> int:
     """Logs to standard error and reports to standard output. Returns 1 after any error, and otherwise 0."""
-    console = Console(Tally())
+    console = Console(Tally(began_us=STANDALONE) if program.kind == "publisher" else Tally())
     console.on_line = lambda line: print(
         format_time(line.time_us), f"{line.level}:", line.text, file=sys.stderr, flush=True
     )

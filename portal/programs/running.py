@@ -52,10 +52,11 @@ class Runner:
         )
         if self._program.record:
             console.on_received = lambda messages: self._received.extend(messages)
+            console.flush = lambda: asyncio.shield(self._store(context.fence.epoch, False))
 
     async def run(self, was_lost: bool) -> None:
         console, tally, has_ended = self._console, self._console.tally, False
-        if was_lost and self._program.certified:
+        if was_lost and self._program.certified and self._program.certified.ledger:
             console.say("Its worker was lost. It goes on from its ledger.", "warning")
         elif was_lost and self._program.kind == "publisher":
             console.say(

@@ -83,7 +83,10 @@ async function followAlerts(link, badge) {
 function showAlertBadge() {
   const link = document.querySelector('#nav-sidebar a[href$="/alerts"]');
   if (!link) return;
-  const badge = Object.assign(document.createElement("span"), { className: "bb-badge", title: "Open incidents" });
+  const badge = Object.assign(document.createElement("span"), {
+    className: "bb-badge",
+    title: "Open incidents",
+  });
   link.append(badge);
   followAlerts(link, badge);
 }

@@ -3,11 +3,14 @@
 import threading
 
 import psutil
+import pytest
 
 from tests.support.alerts import Gauge, incidents, start_rules
 from tests.support.metrics import post_facts, services_xml
 from tests.support.receivers import Webhook
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.drill
 
 
 def test_killed_workers_neither_repeat_nor_lose_a_notice(

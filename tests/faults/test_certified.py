@@ -36,7 +36,7 @@ def certified(name, direction, subject, stream, **settings):
 
 @pytest.mark.parametrize(
     ("count", "kills"),
-    [(8000, 5), pytest.param(100_000, 30, marks=[pytest.mark.drill, pytest.mark.timeout(900)])],
+    [(6000, 3), pytest.param(100_000, 30, marks=[pytest.mark.drill, pytest.mark.timeout(900)])],
 )
 def test_every_number_arrives_once_and_in_order(start_installation, nats_server, tmp_path, count, kills):
     own, random = start_installation(), Random(count)

@@ -22,11 +22,13 @@ from tests.support.servers import PostgresServer
 from tests.support.streams import post, start_cube, wait_for_state
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 COLUMNS = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}
 KEEP_FACTS = '<retention-policy type="fact" period="50" unit="YEAR"/>'
 
 
-@pytest.fixture(scope="module", params=["sqlite", pytest.param("postgresql", marks=pytest.mark.drill)])
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def own(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cubes")
     with ExitStack() as stack:

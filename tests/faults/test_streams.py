@@ -14,6 +14,8 @@ from tests.support.installation import Installation
 from tests.support.streams import json_message, post, rows, start, wait_for_state
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 BEGINNING_US = 1_600_000_000 * SECOND_US
 LIMITS = {"BUSBOARD_LOG_BYTES": "4MiB", "BUSBOARD_MAX_QUERY_ROWS": "50000"}
 

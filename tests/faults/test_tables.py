@@ -13,6 +13,8 @@ from tests.support.streams import post, rows, wait_for_state
 from tests.support.tables import ORDERS, put, start_table, table_rows, whole
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
@@ -107,7 +109,6 @@ def test_no_write_is_lost_or_doubled_under_frozen_and_killed_leaders(own):
     assert epochs == sorted(set(epochs), reverse=True)
 
 
-@pytest.mark.drill
 def test_partitions_outlive_a_zone_and_a_second_installation_ends_equal(own, installation, started, tmp_path):
     server, model = started(NatsServer(tmp_path)), {}
     link = {"subject": "tables.orders"}

@@ -66,9 +66,9 @@ async def test_second_holder_is_refused_and_a_broker_restart_loses_nothing(nats_
     bus = {"kind": "nats", "url": nats_server.url}
     async with AsyncExitStack() as stack:
         listener = await stack.enter_async_context(correspondent(bus, ["n"], name="to"))
-        with pytest.raises(CertifiedError, match="'to' is in use"):
-            await stack.enter_async_context(correspondent(bus, ["n"], name="to"))
         sender = await stack.enter_async_context(correspondent(bus, listeners=["to"]))
+        with pytest.raises(CertifiedError, match="'to' is in use"):
+            await stack.enter_async_context(correspondent(bus, ["other"], name="to"))
         nats_server.kill()
         await eventually(lambda: sender.problem)
         await sender.publish(numbered(0, 5))
@@ -86,6 +86,8 @@ def test_ledger_that_is_locked_full_foreign_or_damaged_says_so_and_stays(tmp_pat
     ledger.commit(ledger.sealed_state(), 1, Batch(1, 0, {"b": [1]}, [Message("s", b"precious")]))
     with pytest.raises(CertifiedError, match="is full"):
         ledger.commit(ledger.sealed_state(), 1, Batch(2, 0, {"b": [2]}, [Message("s", bytes(200_000))]))
+    with pytest.raises(CertifiedError, match="is full"):
+        ledger.commit(ledger.sealed_state(), 1)
     ledger.close()
     with pytest.raises(CertifiedError, match="belongs to 'a'"):
         Ledger(path, "b", sync=True)

@@ -8,7 +8,7 @@ from tests.cep.ccl.driving import drain, plan
 from tests.cep.ccl.generating import START, UNTIL
 from tests.cep.ccl.naive import Naive
 
-QUERIES_OF_EACH_KIND = 100
+QUERIES_OF_EACH_KIND = 200
 
 
 def _rows(events):

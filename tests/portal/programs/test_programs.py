@@ -61,11 +61,7 @@ def test_publisher_asks_a_simulator_and_checks_its_replies(installation, started
         timeout="2s",
         rows=[{"qty": qty, "total": total} for qty, total in ((0, 0), (2, "5.0"), (4, "11.0"))],
         messages=[{"subject": "ask", "reply": "inbox", "text": '{"id": ${counter}, "qty": ${qty}}'}],
-        expected=[
-            {
-                "text": '{"id": ${counter}, "total": ${total}}',
-            }
-        ],
+        expected=[{"text": '{"id": ${counter}, "total": ${total}}'}],
     )
     assert [seen["counters"][key] for key in ("sent", "answered", "timed_out", "mismatched", "errors")] == [
         3,
