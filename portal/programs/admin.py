@@ -2,8 +2,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
@@ -15,7 +13,6 @@ from portal.configuration.items import Source, dump
 from portal.programs.keeping import define
 from portal.programs.models import Database, Program, VariableSet
 from portal.programs.yaml_files import as_item, read_yaml
-from portal.runtime.notices import announce_configuration_change
 
 _CODE = UnfoldAdminTextareaWidget({"rows": 16, "spellcheck": "false", "style": "font-family: monospace"})
 
@@ -66,18 +63,6 @@ class ProgramAdmin(AuditedAdmin):
     def console(self, row: Program) -> str:
         query = urlencode({"view": "programs", "program": row.name})
         return format_html('<a class="bb-link" href="{}?{}">Console</a>', reverse("workbench"), query)
-
-    def save_model(self, request: HttpRequest, obj: Program, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
-        announce_configuration_change()
-
-    def delete_model(self, request: HttpRequest, obj: Program) -> None:
-        super().delete_model(request, obj)
-        announce_configuration_change()
-
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Program]) -> None:
-        super().delete_queryset(request, queryset)
-        announce_configuration_change()
 
 
 class VariablesForm(forms.ModelForm[VariableSet]):

@@ -77,7 +77,6 @@ def save_program(principal: Principal, name: str, request: schemas.SaveProgram) 
     # Saving sends nothing: a changed publisher waits for its next start.
     row.enabled &= program.kind != "publisher" or row.version == before
     row.save()
-    announce_configuration_change()
     return row
 
 
@@ -104,7 +103,6 @@ def delete_program(principal: Principal, name: str) -> None:
     principal.require(Role.OPERATOR)
     find_program(name).delete()
     audit(principal, "delete", f"program {name}")
-    announce_configuration_change()
 
 
 @transaction.atomic
