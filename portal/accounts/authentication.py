@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.security.base import AuthBase
@@ -12,6 +11,7 @@ from ninja.utils import check_csrf
 
 from portal.accounts.models import Token, User, digest
 from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.runtime.connections import in_thread
 
 
 class ApiRequest(HttpRequest):
@@ -48,7 +48,7 @@ class RoleAuth(AuthBase):
         self.is_async = True
 
     async def __call__(self, request: HttpRequest) -> Principal | None:
-        principal = await sync_to_async(request_principal)(request)
+        principal = await in_thread(request_principal, request)
         if principal:
             principal.require(self.role)
         return principal

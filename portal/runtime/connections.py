@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import redis
+from asgiref.sync import sync_to_async
 from channels.db import database_sync_to_async
 from django.conf import settings
 from redis.asyncio import Redis
@@ -34,5 +35,8 @@ def blocking_redis() -> redis.Redis:
 
 async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Keeps SQL and other slow work off the event loop."""
-    result: T = await database_sync_to_async(function, thread_sensitive=False)(*args, **kwargs)
+    # The pool's threads stay connected to SQLite, which reads the whole schema for each new connection.
+    is_sqlite = settings.DATABASES["default"]["ENGINE"].endswith("sqlite3")
+    to_async = sync_to_async if is_sqlite else database_sync_to_async
+    result: T = await to_async(function, thread_sensitive=False)(*args, **kwargs)
     return result
