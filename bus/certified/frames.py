@@ -73,7 +73,6 @@ class Labels:
         self._in_field = isinstance(syntax, RendezvousSyntax)
         self.everyone = syntax.separator.join(("busboard", "cm"))
         self._below = self.everyone + syntax.separator
-        self.own_subjects = self._below
 
     def subject_of(self, name: str) -> str:
         return self._below + name

@@ -20,9 +20,8 @@ class Receiver:
         self.done, self._accepted = dict(done), dict(done)
         self._owed: dict[str, Reason] = {}
 
-    def accepts(self, label: Data) -> bool:
+    def accepts(self, label: Data, key: str) -> bool:
         """Whether this one, which is certified to it, is the next. Any other is a repeat, or comes again."""
-        key = key_of(label)
         last = self._accepted.get(key, 0)
         if label.previous[self.name] <= last < label.sequence:
             self._accepted[key] = label.sequence

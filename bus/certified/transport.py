@@ -54,7 +54,7 @@ class CertifiedTransport:
         self.already_done: Positions = {}
         # The mark for the next `publish`, where someone else makes that call.
         self.next_mark: bytes | None = None
-        self.uncertified = 0
+        self.uncertified, self._largest_checked = 0, -1
         self.problem: str | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._ledger: Ledger | None = None
@@ -167,18 +167,18 @@ class CertifiedTransport:
                 for reason, count in delivery.dropped.items()
             }
         )
+        take, accepts, add, has_room = labels.take, self._receiver.accepts, inbox.add, not inbox.is_full
         for message in delivery.messages:
-            frame = labels.take(message)
-            if frame and message.subject.startswith(labels.own_subjects) and message.subject != own_subject:
-                continue
+            frame = take(message)
             if frame is not None and not isinstance(frame, Data):
-                self._on_frame(frame, present_us)
+                if message.subject in (own_subject, labels.everyone):
+                    self._on_frame(frame, present_us)
             elif frame and name in frame.previous:
-                if not inbox.is_full and self._receiver.accepts(frame):
-                    message.subject = frame.subject or message.subject
+                if has_room and accepts(frame, key := key_of(frame)):
                     is_wanted = not frame.subject or self._wanted(frame.subject)
-                    inbox.add(message if is_wanted else None, key_of(frame), frame.sequence)
-            elif self._wanted(message.subject):
+                    message.subject = frame.subject or message.subject
+                    add(message if is_wanted else None, key, frame.sequence)
+            elif self._wanted(message.subject) and not (frame and frame.subject):
                 self._take_uncertified(message, frame)
 
     def _take_uncertified(self, message: Message, label: Data | None) -> None:
@@ -266,7 +266,7 @@ class CertifiedTransport:
         except RefusedError as error:
             raise CertifiedError(f"certified delivery is not possible on this bus: {error}") from None
 
-    async def _commit(self, batch: Batch | None = None) -> None:
+    def _commit(self, batch: Batch | None = None) -> asyncio.Future[None]:
         ledger, sender = self.ledger, self._sender
         state, sender.has_changed = ledger.state, False
         state.next_sequence, state.listeners, state.done = (
@@ -276,14 +276,20 @@ class CertifiedTransport:
         )
         committing = self._in_thread(ledger.commit, ledger.sealed_state(), sender.first_owed, batch)
         committing.add_done_callback(self._note_failure)
-        await asyncio.shield(committing)
+        return asyncio.shield(committing)
 
     def _note_failure(self, committing: asyncio.Future[None]) -> None:
         self._failure = self._failure or committing.exception()
         self._changed.set()
 
     def check(self, message: Message) -> None:
-        self._inner.check(self._labels.put(message, Data(self.name, "", 0, _ROOM, message.subject)))
+        """A label is tried only on a message that is larger than any before."""
+        size = len(message.payload) + len(message.subject)
+        if size <= self._largest_checked and not message.headers:
+            self._inner.check(message)
+        else:
+            self._inner.check(self._labels.put(message, Data(self.name, "", 0, _ROOM, message.subject)))
+            self._largest_checked = max(size, self._largest_checked)
 
     async def publish(
         self, messages: Sequence[Message], mark: bytes | None = None, *, checked: bool = False
@@ -312,10 +318,12 @@ class CertifiedTransport:
             labels, owed = self._sender.label([each.subject for each in messages], present_us := now_us())
             self.ledger.state.mark = self.ledger.state.mark if mark is None else mark
             if messages or mark is not None:
-                await self._commit(
+                stored = self._commit(
                     Batch(self._sender.next_sequence - 1, present_us, owed, list(messages), queued)
                 )
-            await self._send(list(map(self._labels.put, messages, labels)))
+                labelled = list(map(self._labels.put, messages, labels))  # while the disk is busy
+                await stored
+                await self._send(labelled)
 
     async def drain(self) -> None:
         """Returns when every message is confirmed, or past its time."""

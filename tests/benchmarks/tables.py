@@ -1,5 +1,6 @@
 """A table's upserts beside plain Redis, its catching up, its memory and its failover."""
 
+import asyncio
 import json
 import threading
 import time
@@ -7,6 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import median
 
+from bus.log import Log
+from bus.redis_client import open_redis
+from bus.times import now_us
+from cep.columns import Column, ColumnType, Rows
+from cep.row_batches import row_batches
 from tests.benchmarks.harness import megabytes
 from tests.support.tables import ORDERS, start_table, whole
 from tests.support.waiting import wait_for
@@ -44,15 +50,30 @@ def upserts(bench):
         keys = [f"busboard:lease:table:{name}/0/{each}" for each in range(2)]
         return all(json.loads(bench.redis.hget(key, "report"))["details"]["number"] == number for key in keys)
 
+    async def to_its_log(batches):
+        """As a query or an adapter feeds it."""
+        ((stream_id,),) = bench.sql("SELECT id FROM streams_stream WHERE name = ?", name)
+        schema = tuple(Column(column, ColumnType(kind)) for column, kind in ORDERS["columns"].items())
+        async with open_redis(installation.redis_url) as client:
+            log = Log(client, f"stream:{stream_id}")
+            for rows in batches:
+                await log.append(
+                    list(row_batches(schema, Rows([time_us := now_us()] * len(rows), rows), time_us))
+                )
+
     rounds = []
     for turn in range(1, ROUNDS + 1):
         batches = [batch_of(first, turn / 10, keys=KEYS) for first in range(0, ROWS, BATCH)]
         plain = rate(to_redis, [[(row["id"], json.dumps(row)) for row in rows] for rows in batches])
+        put = rate(to_table, list(map(json.dumps, batches)), partial(is_applied, (2 * turn - 1) * ROWS))
+        typed = [[(row["id"], -row["price"], row["status"]) for row in rows] for rows in batches]
         rounds.append(
-            (plain, rate(to_table, list(map(json.dumps, batches)), partial(is_applied, turn * ROWS)))
+            (plain, put, rate(asyncio.run, [to_its_log(typed)], partial(is_applied, 2 * turn * ROWS)))
         )
-    plain, ours = map(median, zip(*rounds, strict=True))
+    plain, ours, fed = map(median, zip(*rounds, strict=True))
     bench.show("Pipelining an HSET and an XADD for each row", plain, "rows/s")
+    bench.show("Fed by a stream, until the leader and a follower have applied them", fed, "rows/s")
+    bench.check("  ratio", fed / plain, at_least=3)
     bench.show("PUT, until the leader and a follower have applied them", ours, "rows/s")
     bench.check("  ratio", ours / plain, at_least=3)
 

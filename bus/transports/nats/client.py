@@ -46,9 +46,12 @@ class DirectClient(Client):
         """A whole batch at once, since a call for each message would take most of a publisher's time."""
         if not self.is_connected:
             raise ConnectionClosedError
-        if commands:
+        if commands and (task := asyncio.current_task()):
+            requests = task.cancelling()
             await self._send_command(commands)
             await self._flush_pending()
+            if task.cancelling() > requests:  # nats-py swallows it
+                raise asyncio.CancelledError
 
     async def round_trip(self, seconds: int) -> None:
         """Returns once the server has handled all that was sent before, errors included."""
@@ -59,6 +62,8 @@ class DirectClient(Client):
             await self.flush(seconds)
 
         answered = asyncio.create_task(ping_after_the_rest())
+        # It can outlive its cancellation, and asyncio would log what it then raises.
+        answered.add_done_callback(lambda task: task.cancelled() or task.exception())
         try:
             await asyncio.wait([answered, self._connection_lost()], return_when=asyncio.FIRST_COMPLETED)
             if not answered.done():

@@ -21,7 +21,10 @@ _LONGEST_LINE_BYTES = 1024 * 1024
 
 
 def parse_headers(block: bytes) -> Headers:
-    first_line, *lines = block.decode(errors="replace").split("\r\n")
+    first_line, *lines = block.decode("utf-8", "replace").split("\r\n")
+    if len(lines) == 3 and first_line == "NATS/1.0" and lines[0] and not (lines[1] or lines[2]):  # just one
+        name, _, value = lines[0].partition(":")
+        return ((name, value.strip()),)
     status = first_line.partition(" ")[2].strip()
     pairs = (line.partition(":") for line in lines if line)
     headers = tuple((name, value.strip()) for name, _, value in pairs)
@@ -62,7 +65,7 @@ class BatchParser(Parser):
             if line := _PLAIN(data, at):
                 subject, size = line.groups()
                 reply, header_bytes = None, 0
-            elif (line := _WITH_REPLY(data, at)) or (line := _WITH_HEADERS(data, at)):
+            elif (line := _WITH_HEADERS(data, at)) or (line := _WITH_REPLY(data, at)):
                 subject, reply, header_size, size = line.groups()
                 header_bytes = int(header_size or 0)
             else:

@@ -21,7 +21,7 @@ from bus.transports.nats.own_requests import SUBJECT_PREFIXES, is_own
 _TIMEOUT_SECONDS = 5
 # The server closes a connection whose command line is longer, by default.
 _LONGEST_SUBJECTS_BYTES = 4000
-_HEADER_NAME = re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+")
+_is_header_name = lru_cache(256)(re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+").fullmatch)
 _FAILURES = (errors.Error, OSError, TimeoutError, ValueError)
 
 
@@ -190,7 +190,7 @@ def _header_block(headers: Headers) -> bytes:
     """Raises RefusedError for a header that would not arrive as it is."""
     lines = ""
     for name, value in headers:
-        if not _HEADER_NAME.fullmatch(name):
+        if not _is_header_name(name):
             raise RefusedError(f"header name {name!r} is not allowed on NATS; use letters, digits and - _ .")
         if "\r" in value or "\n" in value or value != value.strip():
             raise RefusedError(

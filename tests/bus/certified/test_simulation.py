@@ -54,7 +54,7 @@ def test_every_listener_gets_everything_once_and_in_order(seed):
                 sender.on_confirm(frame, now)
             elif isinstance(frame, Poll):
                 receivers[to].on_poll(frame)
-            elif receivers[to].accepts(frame):
+            elif receivers[to].accepts(frame, key_of(frame)):
                 got[to].append(frame.sequence)
                 receivers[to].finish({key_of(frame): frame.sequence})
         for receiver in receivers.values():
