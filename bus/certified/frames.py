@@ -70,7 +70,7 @@ class Labels:
     """A header; or on Rendezvous, which has none, a last field."""
 
     def __init__(self, syntax: Syntax) -> None:
-        self._in_field = isinstance(syntax, RendezvousSyntax)
+        self.in_field = isinstance(syntax, RendezvousSyntax)
         self.everyone = syntax.separator.join(("busboard", "cm"))
         self._below = self.everyone + syntax.separator
 
@@ -79,7 +79,7 @@ class Labels:
 
     def put(self, message: Message, frame: Frame, subject: str = "") -> Message:
         text, payload, headers = _encode(frame).decode(), message.payload, message.headers
-        if self._in_field:
+        if self.in_field:
             body = as_body(payload)[4:] + write_fields(text_field(LABEL, text))[8:]
             payload = (len(body) + 4).to_bytes(4) + body
         else:
@@ -89,7 +89,7 @@ class Labels:
     def take(self, message: Message) -> Frame | None:
         """Leaves the message as its sender gave it. One whose label cannot be read is an ordinary one."""
         try:
-            if not self._in_field:
+            if not self.in_field:
                 if not message.headers or message.headers[-1][0] != LABEL:
                     return None
                 frame: Frame = _decode(message.headers[-1][1])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -295,9 +296,16 @@ class CertifiedTransport:
         self, messages: Sequence[Message], mark: bytes | None = None, *, checked: bool = False
     ) -> None:
         """`mark` is stored in the same commit, and found in `ledger.state.mark` after a crash."""
-        for message in () if checked else messages:
+        for message in () if checked else self._worth_checking(messages):
             self.check(message)
         await self._publish(messages, mark)
+
+    def _worth_checking(self, messages: Sequence[Message]) -> Iterable[Message]:
+        """Where a payload is only bytes and there are no headers, the largest of each address stands for all."""
+        if self._labels.in_field or any(map(attrgetter("headers"), messages)):
+            return messages
+        by_size = sorted(messages, key=lambda each: len(each.payload))
+        return dict(zip(map(attrgetter("subject", "reply"), by_size), by_size, strict=True)).values()
 
     async def queue(self, batches: Iterable[list[Message]]) -> None:
         """Stores checked messages for `publish_queued`, which may be a later holder's."""
