@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import suppress
+from functools import partial
 from random import Random
 
 import psutil
@@ -56,6 +57,10 @@ def test_every_number_arrives_once_and_in_order(start_installation, nats_server,
         settings = ["--bus", "b", "--cm-name", "s", "--ledger", tmp_path / "s", "--listener", "first"]
         return own.spawn("send", *settings, *more, stderr=subprocess.PIPE)
 
+    def living_holder(kind, name):
+        with suppress(psutil.NoSuchProcess, StopIteration, KeyError, AssertionError):  # it is just moving
+            return own.component(kind, name)["state"] == "running" and own.worker_holding(kind, name)
+
     def arrived(stream):
         return next(iter(own.poll(f"/streams/{stream}/rows", limit=1).get("items", ())), {}).get("n", 0)
 
@@ -71,8 +76,7 @@ def test_every_number_arrives_once_and_in_order(start_installation, nats_server,
             VICTIMS[turn % len(VICTIMS)],
         )
         if isinstance(victim, tuple):
-            wait_for(lambda victim=victim: own.component(*victim).get("state") == "running")
-            victim = own.worker_holding(*victim)
+            victim = wait_for(partial(living_holder, *victim), 60)
         victim = {"sender": sender, "broker": nats_server}.get(victim) or (
             own.child("redis") if victim == "redis" else victim
         )
