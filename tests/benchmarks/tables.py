@@ -103,6 +103,10 @@ def catch_up_and_fail_over(bench):
     set_replicas(1)
     whole(installation, name, 1, lambda replicas: replicas[0]["rows"] == 1_000_000)
 
+    # Or the old follower, which has its copy still, would pass for the new one.
+    lease = f"busboard:lease:table:{name}/0/1"
+    wait_for(lambda: int(bench.redis.hget(lease, "expires") or 0) < time.time() * 1000)
+    bench.redis.hdel(lease, "report")
     stopping = threading.Event()
 
     def write():
@@ -116,7 +120,8 @@ def catch_up_and_fail_over(bench):
         set_replicas(2)
         wait_for(
             lambda: (
-                [each["state"] for each in installation.get(f"/tables/{name}")["replicas"]] == ["running"] * 2
+                [(each["state"], each["rows"]) for each in installation.get(f"/tables/{name}")["replicas"]]
+                == [("running", 1_000_000)] * 2
             ),
             120,
         )
