@@ -8,7 +8,7 @@ from functools import lru_cache
 from nats import errors
 from nats.aio.subscription import Subscription
 
-from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.limits import size_text
 from bus.message import Headers, Message
 from bus.subjects import DOTTED
 from bus.transports.addresses import Address, failure_text
@@ -127,8 +127,7 @@ class NatsTransport:
         """All of its command but the payload."""
         address, size = _address(message.subject, message.reply), len(message.payload)
         block = _header_block(message.headers) if message.headers else b""
-        if size > MAX_MESSAGE_BYTES:
-            check_size(message)
+        check_size(message)
         if (size := size + len(block)) > max_payload:
             raise RefusedError(
                 f"the message on {message.subject!r} has {size:,} bytes, and the server takes "
