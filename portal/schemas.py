@@ -4,6 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+# The OpenAPI description of a route that takes a file as its body.
+BYTES_BODY = {
+    "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}
+}
+
 
 class Problem(BaseModel):
     """The body of every error. `part`, `start` and `end` locate a mistake in a parameter's text."""

@@ -1,13 +1,9 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.db.models.signals import post_delete, post_migrate, post_save, pre_delete
+from django.db.models.signals import post_migrate, post_save, pre_delete
 
-from portal.runtime.notices import announce_configuration_change
-
-
-def _on_change(**signal: Any) -> None:
-    announce_configuration_change()
+from portal.runtime.notices import announce_changes_of
 
 
 def _on_rule_saved(instance: Any, **signal: Any) -> None:
@@ -52,8 +48,7 @@ class AlertsConfig(AppConfig):
         OTHER_READERS.append(stream_readers)
         OBSERVER_KINDS.append(CUBE_RULES)
         for model in map(self.get_model, ("Rule", "Schedule")):
-            post_save.connect(_on_change, model)
-            post_delete.connect(_on_change, model)
+            announce_changes_of(model)
         post_save.connect(_on_rule_saved, self.get_model("Rule"))
         pre_delete.connect(_on_rule_deleted, self.get_model("Rule"))
         post_migrate.connect(add_built_ins, self)

@@ -1,13 +1,9 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.db.models.signals import post_delete, post_save
+from django.db.models.signals import post_delete
 
-from portal.runtime.notices import announce_configuration_change
-
-
-def _on_change(**signal: Any) -> None:
-    announce_configuration_change()
+from portal.runtime.notices import announce_changes_of
 
 
 def _on_delete(instance: Any, **signal: Any) -> None:
@@ -32,6 +28,5 @@ class MetricsConfig(AppConfig):
         OTHER_CHECKS.append(schema_problems)
         OTHER_READERS.append(stream_readers)
         for model in map(self.get_model, ("Schema", "Watch")):
-            post_save.connect(_on_change, model)
-            post_delete.connect(_on_change, model)
+            announce_changes_of(model)
         post_delete.connect(_on_delete, self.get_model("Schema"))

@@ -15,13 +15,9 @@ from portal.programs.files import WRITERS, read_program_file
 from portal.programs.models import Database, Program, VariableSet
 from portal.programs.rows import rows_in_file
 from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
+from portal.schemas import BYTES_BODY, PageParams
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Source
-
-_BYTES = {
-    "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}
-}
 
 router = Router(tags=["Programs"])
 
@@ -105,7 +101,7 @@ async def download_program(
     response=definition.Program,
     auth=OPERATOR,
     summary="Read a program's file",
-    openapi_extra=_BYTES,
+    openapi_extra=BYTES_BODY,
 )
 async def read_program(request: ApiRequest, file_name: str) -> definition.Program:
     program = await in_thread(read_program_file, request.read(), file_name[:300])
@@ -166,7 +162,7 @@ async def select_rows(request: ApiRequest, name: str, body: schemas.Select) -> s
     response=schemas.RowSet,
     auth=OPERATOR,
     summary="Read a CSV file's rows",
-    openapi_extra=_BYTES,
+    openapi_extra=BYTES_BODY,
 )
 async def read_rows(request: ApiRequest, file_name: str) -> schemas.RowSet:
     return schemas.RowSet(rows=await in_thread(rows_in_file, request.read(), file_name[:300]))

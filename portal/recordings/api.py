@@ -13,12 +13,9 @@ from portal.recordings import keeping, overview, replays, schemas
 from portal.recordings.access import find_recording, kept_recordings
 from portal.recordings.segments import stored_messages
 from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
+from portal.schemas import BYTES_BODY, PageParams
 
 _CHECKED_MESSAGES = 10_000
-_BYTES = {
-    "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}
-}
 
 router = Router(tags=["Recordings"])
 
@@ -56,7 +53,7 @@ async def keep_selection(request: ApiRequest, body: schemas.KeepSelection) -> sc
     response=schemas.RecordingInfo,
     auth=OPERATOR,
     summary="Upload a message file",
-    openapi_extra=_BYTES,
+    openapi_extra=BYTES_BODY,
 )
 async def upload_recording(request: ApiRequest, params: Query[schemas.UploadParams]) -> schemas.RecordingInfo:
     return await _info(request, (await in_thread(keeping.upload, request.auth, params, request)).pk)

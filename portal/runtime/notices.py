@@ -6,6 +6,8 @@ from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Model
+from django.db.models.signals import post_delete, post_save
 
 from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
 from portal.runtime.connections import blocking_redis
@@ -23,6 +25,16 @@ def announce_configuration_change() -> None:
 
     if settings.REDIS_URL:
         transaction.on_commit(announce)
+
+
+def _on_change(**signal: object) -> None:
+    announce_configuration_change()
+
+
+def announce_changes_of(model: type[Model]) -> None:
+    """Whenever one of its rows is saved or deleted."""
+    post_save.connect(_on_change, model)
+    post_delete.connect(_on_change, model)
 
 
 def announce_access_change() -> None:

@@ -1,13 +1,9 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.db.models.signals import post_delete, post_save
+from django.db.models.signals import post_delete
 
-from portal.runtime.notices import announce_configuration_change
-
-
-def _on_change(**signal: Any) -> None:
-    announce_configuration_change()
+from portal.runtime.notices import announce_changes_of
 
 
 def _on_delete(instance: Any, **signal: Any) -> None:
@@ -24,6 +20,5 @@ class StreamsConfig(AppConfig):
 
     def ready(self) -> None:
         for model in self.get_models():
-            post_save.connect(_on_change, model)
-            post_delete.connect(_on_change, model)
+            announce_changes_of(model)
             post_delete.connect(_on_delete, model)

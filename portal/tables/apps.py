@@ -1,13 +1,9 @@
 from typing import Any
 
 from django.apps import AppConfig
-from django.db.models.signals import post_delete, post_save
+from django.db.models.signals import post_delete
 
-from portal.runtime.notices import announce_configuration_change
-
-
-def _on_change(**signal: Any) -> None:
-    announce_configuration_change()
+from portal.runtime.notices import announce_changes_of
 
 
 def _on_delete(instance: Any, **signal: Any) -> None:
@@ -35,6 +31,5 @@ class TablesConfig(AppConfig):
         OTHER_FLOWS.append(table_flows)
         OTHER_READERS.append(stream_readers)
         table = self.get_model("Table")
-        post_save.connect(_on_change, table)
-        post_delete.connect(_on_change, table)
+        announce_changes_of(table)
         post_delete.connect(_on_delete, table)
