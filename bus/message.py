@@ -13,3 +13,7 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     time_us: int = 0  # microseconds since the epoch; 0 until it is stamped
     reply: str | None = None
     headers: Headers = ()
+
+
+class MaskedMessage(Message):
+    """A message with some fields hidden. Its payload is not what was sent."""

@@ -2,10 +2,14 @@
 
 import asyncio
 from importlib.resources import files
-from typing import Any
+from typing import Any, cast
 
-from redis.asyncio import BlockingConnectionPool, Redis
+import redis
+from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
+from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.exceptions import RedisError
+
+from bus.sentinel import sentinel_address
 
 KEY_PREFIX = "busboard:"
 # What a Redis that is down, restarting or out of memory raises.
@@ -15,11 +19,32 @@ REDIS_FAILURES = (RedisError, OSError)
 CONNECTION_OPTIONS: dict[str, Any] = {"protocol": 2, "socket_timeout": 10, "socket_connect_timeout": 2}
 
 
+class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
+    async def disconnect(self, inuse_connections: bool = True) -> None:
+        await super().disconnect(inuse_connections)
+        for sentinel in self.sentinel_manager.sentinels if inuse_connections else ():
+            await sentinel.connection_pool.disconnect()
+
+
 def open_redis(url: str) -> Redis:
-    # The default pool raises when it is full; this one waits.
-    pool = BlockingConnectionPool.from_url(url, max_connections=1024, **CONNECTION_OPTIONS)
+    # The default pool raises when it is full; these wait.
+    options, pool = CONNECTION_OPTIONS | {"max_connections": 1024}, cast(Any, None)
+    if address := sentinel_address(url):
+        sentinels = cast(Any, Sentinel)(address.sentinels, sentinel_kwargs=address.sentinel_options)
+        pool = cast(Any, _SentinelPool)(address.name, sentinels, **address.primary_options, **options)
+    else:
+        pool = BlockingConnectionPool.from_url(url, **options)
     pool.connection_class = _cancellable(pool.connection_class)
     return Redis.from_pool(pool)
+
+
+def open_blocking_redis(url: str) -> redis.Redis:
+    if address := sentinel_address(url):
+        sentinels = cast(Any, redis.Sentinel)(address.sentinels, sentinel_kwargs=address.sentinel_options)
+        return cast(
+            redis.Redis, sentinels.master_for(address.name, **address.primary_options, **CONNECTION_OPTIONS)
+        )
+    return redis.Redis.from_url(url, **CONNECTION_OPTIONS)
 
 
 def _cancellable(connection_class: Any) -> Any:

@@ -100,6 +100,13 @@ class Syntax:
                 return False
         return len(left) == len(right)
 
+    def covers(self, wide: str, narrow: str) -> bool:
+        """Whether every subject that matches `narrow` matches `wide`. It may err towards False."""
+        if self.is_literal(narrow):
+            return self.matcher([wide])(self.literal_prefix(narrow))
+        is_branch = wide.endswith(self.separator + self.rest)
+        return wide == narrow or (is_branch and narrow.startswith(wide.removesuffix(self.rest)))
+
     def matcher(self, patterns: Iterable[str]) -> Matcher:
         """A quick test for whether a subject matches any of the patterns."""
         distinct = frozenset(patterns)

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from bus.errors import BusboardError
 
@@ -27,7 +28,13 @@ def from_datetime(moment: datetime) -> int:
 
 
 def format_time(time_us: int) -> str:
-    return to_datetime(time_us).isoformat(timespec="microseconds")
+    second, fraction = divmod(time_us, SECOND_US)
+    return f"{_second_text(second)}.{fraction:06}+00:00"
+
+
+@lru_cache(maxsize=64)
+def _second_text(second: int) -> str:
+    return to_datetime(second * SECOND_US).isoformat().removesuffix("+00:00")
 
 
 def parse_time(text: str) -> int:

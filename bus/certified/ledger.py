@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,6 +61,27 @@ def _opened(data: bytes) -> memoryview:
     return content
 
 
+def _read_state(database: sqlite3.Connection) -> State:
+    return msgspec.msgpack.decode(
+        _opened(database.execute("SELECT content FROM state").fetchone()[0]), type=State
+    )
+
+
+def skip_used_numbers(path: Path, now_us: int) -> None:
+    """For an earlier copy of a ledger. Its listeners would take the numbers given since for repeats.
+
+    No sender gives a number every microsecond, so the time is past all of them. A damaged file stays as it is.
+    """
+    with (
+        suppress(sqlite3.DatabaseError, msgspec.DecodeError, TypeError),
+        closing(sqlite3.connect(path)) as database,
+        database,
+    ):
+        state = _read_state(database)
+        state.next_sequence = max(state.next_sequence, now_us)
+        database.execute("UPDATE state SET content = ?", [_sealed(state)])
+
+
 class Ledger:
     """It blocks. Its file stays locked until it is closed."""
 
@@ -115,9 +136,7 @@ class Ledger:
         self._database.executescript("BEGIN EXCLUSIVE; COMMIT")
         if (verdict := pragma("quick_check(1)")) != "ok":
             raise sqlite3.DatabaseError(verdict)
-        state = msgspec.msgpack.decode(
-            _opened(self._database.execute("SELECT content FROM state").fetchone()[0]), type=State
-        )
+        state = _read_state(self._database)
         if state.name != name:
             raise CertifiedError(
                 f"{self._place} belongs to {state.name!r}, not {name!r}; give each name a file of its own"

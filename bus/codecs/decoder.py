@@ -7,7 +7,7 @@ from typing import Any
 from bus.codecs import registry
 from bus.codecs.base import Names, Schema, TooLargeError
 from bus.limits import MAX_DECODED_BYTES, size_text
-from bus.message import Message
+from bus.message import MaskedMessage, Message
 from bus.subjects import Syntax
 
 _CACHED_SUBJECTS = 10_000
@@ -42,14 +42,14 @@ class Decoder:
 
     def schema_of(self, message: Message) -> Schema | None:
         find = self._find
-        return find(message.subject) if find else None
+        return find(message.subject) if find and not isinstance(message, MaskedMessage) else None
 
     def values(self, message: Message, names: Names = None) -> Mapping[str, Any]:
         """Plain values; top-level names outside `names` may be missing."""
-        payload, find = message.payload, self._find
+        payload = message.payload
         if len(payload) > MAX_DECODED_BYTES:
             raise _too_large(MAX_DECODED_BYTES)
-        return registry.values(payload, names, find(message.subject) if find else None)
+        return registry.values(payload, names, self.schema_of(message) if self._find else None)
 
     def decode(
         self, message: Message, format: str | None = None, max_bytes: int = MAX_DECODED_BYTES

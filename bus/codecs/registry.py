@@ -30,7 +30,7 @@ CODECS: dict[str, Codec] = {
 }
 FORMATS = tuple(CODECS)
 
-_OPENING_BRACE = ord("{")
+_OPENING_BRACE, _BACKSLASH = b"{\\"
 
 # A list shows many previews a second, so a larger payload's format is judged by its look alone.
 MAX_PREVIEW_CHECK_BYTES = 64 * KIB
@@ -166,6 +166,9 @@ def to_text(payload: bytes, format: str | None = None, schema: Schema | None = N
 
 def search_text(payload: bytes, schema: Schema | None = None) -> bytes:
     """The UTF-8 text that plain and regular-expression filters search."""
+    is_plain = len(payload) <= SNIFF_BYTES and payload.isascii() and _BACKSLASH not in payload
+    if is_plain and schema is None and payload.startswith(b"{"):
+        return payload
     return _first(payload, _search_text, b"", schema, MAX_DECODED_BYTES)[1]
 
 

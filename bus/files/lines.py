@@ -29,6 +29,7 @@ EXAMPLE = '{"subject": "orders.new", "text": "hello"}'
 
 # JSON may spell a byte of text with six characters, and a written line also holds the fields.
 MAX_LINE_CHARACTERS = 8 * MAX_MESSAGE_BYTES
+_MAX_UNESCAPED_CHARACTERS = 3 * MAX_MESSAGE_BYTES
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _WITHOUT_FIELDS = ("text", "bytes", "empty", gzip.NAME)
@@ -76,8 +77,10 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[Message]:
     number = 0
     with as_text(file, encoding) as text:
         try:
-            while line := text.readline(MAX_LINE_CHARACTERS + 1):
+            while line := text.readline(_MAX_UNESCAPED_CHARACTERS + 1):
                 number += 1
+                if len(line) > _MAX_UNESCAPED_CHARACTERS:
+                    line = _whole_line(line, text)
                 if message := _read_line(line):
                     yield message
         except UnicodeError:
@@ -113,9 +116,16 @@ def text_encoding(start: bytes) -> str:
     return "utf-8"
 
 
+def _whole_line(start: str, text: io.TextIOWrapper) -> str:
+    """Only escapes can make a line this long, so any other is refused before the rest of it is in memory."""
+    if len(start) - 5 * start.count("\\") <= _MAX_UNESCAPED_CHARACTERS:
+        line = start if start.endswith("\n") else start + text.readline(MAX_LINE_CHARACTERS + 1 - len(start))
+        if len(line) <= MAX_LINE_CHARACTERS:
+            return line
+    raise too_large("the line is too long for a message within")
+
+
 def _read_line(line: str) -> Message | None:
-    if len(line) > MAX_LINE_CHARACTERS:
-        raise too_large("the line is too long for a message within")
     # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
     line = line.strip().strip("\ufeff\x1a")
     if not line:

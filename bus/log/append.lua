@@ -47,9 +47,10 @@ local function trim()
     if tonumber(string.match(oldest[1][1], '%d+')) >= held_from then
       return true
     end
-    bytes = redis.call('HINCRBY', meta, 'bytes', -oldest[1][2][2])
+    -- Trimmed before it is counted: a Redis that is out of memory refuses a script whose first write may add.
     redis.call('XTRIM', index, 'MINID', oldest[2][1])
     redis.call('XTRIM', entries, 'MINID', oldest[2][1])
+    bytes = redis.call('HINCRBY', meta, 'bytes', -oldest[1][2][2])
   end
 end
 

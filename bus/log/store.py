@@ -23,6 +23,7 @@ LOG_BYTES = read_limit("BUSBOARD_LOG_BYTES", 256 * MIB)
 LOG_PREFIX = f"{KEY_PREFIX}log:"
 
 _APPEND = lua("bus.log", "append")
+_EXTENT = lua("bus.log", "extent")
 # One read is small enough to be parsed without holding up the reader's event loop.
 _READ_BYTES = MIB
 _READ_ENTRIES = 256
@@ -53,6 +54,7 @@ class Log:
         # For each writer that holds the watermark back, the time that it has reached.
         self.fronts_key = f"{prefix}:fronts"
         self._append = redis.register_script(_APPEND)
+        self._extent = redis.register_script(_EXTENT)
 
     async def append(
         self,
@@ -105,15 +107,18 @@ class Log:
         stored: Any = await self.redis.hget(self._meta_key, f"checkpoint:{writer}")
         return stored or None
 
+    async def checkpoints(self, prefix: str) -> dict[str, bytes]:
+        """By writer, of those whose names begin so."""
+        found = self.redis.hscan_iter(self._meta_key, f"checkpoint:{prefix}*", count=1000)
+        return {name.decode().removeprefix("checkpoint:"): stored async for name, stored in found}
+
     async def extent(self) -> Extent:
-        async with self.redis.pipeline() as pipeline:
-            pipeline.hmget(self._meta_key, ["generation", "start", "head", "bytes", "watermark", "offered"])
-            pipeline.xrange(self._index_key, count=1)
-            meta, oldest = await pipeline.execute()
+        meta, oldest = await self._extent([self._meta_key, self._index_key])
         generation, start, head, size_bytes, *times = (int(value or 0) for value in meta)
         first, oldest_us = head + 1, 0
         if oldest:
-            entry_id, fields = oldest[0]
+            entry_id, flat = oldest[0]
+            fields = dict(zip(flat[::2], flat[1::2], strict=True))
             first, oldest_us = last_sequence(entry_id) - int(fields[b"n"]) + 1, int(fields[b"m"])
         return Extent(self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us, *times)
 

@@ -3,10 +3,13 @@
 import time
 from typing import Any, NamedTuple
 
+from bus.limits import MIB
 from bus.log.entries import Entry, Position
 from bus.log.store import Log
 
-_ENTRIES_PER_READ = 8
+# A reader that is behind takes about the same bytes at a time, however small the entries are.
+_FEWEST_PER_READ, _MOST_PER_READ = 8, 64
+_BYTES_PER_READ = 2 * MIB
 
 
 class Gap(NamedTuple):
@@ -15,11 +18,17 @@ class Gap(NamedTuple):
     missed: int | None
 
 
+def _count_like(entries: list[Entry]) -> int:
+    largest = max(len(entry.batch.data) for entry in entries)
+    return min(max(_BYTES_PER_READ // (largest + 1), _FEWEST_PER_READ), _MOST_PER_READ)
+
+
 class Tail:
     def __init__(self, log: Log, position: Position) -> None:
         self._caught_up_at = time.monotonic()
         self._log = log
         self._checked = False
+        self._per_read = _FEWEST_PER_READ
         # Whether the last read reached the end of the log.
         self.is_caught_up = False
         self._move_to(position)
@@ -45,14 +54,15 @@ class Tail:
         # Redis can only have lost data if a read fails, or if reads stay empty.
         self._checked = False
         found: Any = await self._log.redis.xread(
-            {self._log.entries_key: self._last_id}, count=_ENTRIES_PER_READ, block=wait_ms
+            {self._log.entries_key: self._last_id}, count=self._per_read, block=wait_ms
         )
-        self.is_caught_up = not found or len(found[0][1]) < _ENTRIES_PER_READ
+        self.is_caught_up = not found or len(found[0][1]) < self._per_read
         if self.is_caught_up:
             self._caught_up_at = time.monotonic()
-        if not found:
+        entries = [Entry.from_redis(*item) for item in found[0][1]] if found else []
+        self._per_read = _FEWEST_PER_READ if self.is_caught_up else _count_like(entries)
+        if not entries:
             return []
-        entries = [Entry.from_redis(*item) for item in found[0][1]]
         if (self.position.generation == 0 or entries[0].first != self.position.sequence) and (
             gap := await self._check_generation()
         ):

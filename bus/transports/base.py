@@ -12,6 +12,8 @@ from bus.subjects import Syntax
 Options = Mapping[str, str]
 # A secret option written as env:NAME stands for that environment variable.
 ENVIRONMENT_PREFIX = "env:"
+# What stands for a stored secret wherever configuration is shown.
+STORED = "(stored)"
 
 
 class TransportError(BusboardError):

@@ -13,7 +13,7 @@ from bus.times import SECOND_US, now_us
 from bus.transports.backlog import TOO_SLOW
 from bus.transports.base import BusKind, Delivery, Options, TransportError, check_size
 
-_BUDGET_BYTES = 2 * MAX_MESSAGE_BYTES
+WIRE_BYTES = 2 * MAX_MESSAGE_BYTES
 _KEPT_US = 30 * SECOND_US
 
 
@@ -33,7 +33,7 @@ class LocalTransport:
         self._log = Log(
             open_redis(options["redis_url"]),
             f"wire:{options['name']}",
-            budget_bytes=_BUDGET_BYTES,
+            budget_bytes=WIRE_BYTES,
             max_age_us=_KEPT_US,
         )
         self._tail: Tail | None = None

@@ -81,6 +81,10 @@ def _type_names(scope: str, messages: Iterable[DescriptorProto]) -> Iterator[str
             name = f"{scope}.{message.name}".removeprefix(".")
             yield name
             yield from _type_names(name, message.nested_type)
+        elif {(each.name, each.number) for each in message.field} != {("key", 1), ("value", 2)}:
+            raise CodecError(
+                f"the map {scope}.{message.name} lacks its key or its value; make the set again with: {_COMMAND}"
+            )
 
 
 def _imports_first(given: dict[str, FileDescriptorProto]) -> list[FileDescriptorProto]:

@@ -40,6 +40,11 @@ NUMBER_READERS = {
     (_NUMBERS[kind][0], layout.size): (kind, layout.unpack_from) for kind, layout in _LAYOUTS.items()
 }
 
+
+def struct_letter(kind: FieldType) -> str:
+    return _NUMBERS[kind][1]
+
+
 _ARRAYS = {
     FieldType.I8ARRAY: (34, "b"),
     FieldType.U8ARRAY: (35, "B"),

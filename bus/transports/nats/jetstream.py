@@ -99,6 +99,10 @@ class _Connection(NatsTransport):
     def is_open(self) -> bool:
         return self._client.is_connected
 
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._waiting)
+
     async def open(self) -> None:
         await self.connect()
         await self.subscribe([f"{self._inbox}.*"])
@@ -197,7 +201,7 @@ class JetStream:
 
     async def _keep_while_used(self, connection: _Connection) -> None:
         try:
-            while self._used.is_set():
+            while self._used.is_set() or connection.is_asking:
                 self._used.clear()
                 await asyncio.sleep(self._idle_seconds)
             self._connecting = None

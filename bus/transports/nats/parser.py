@@ -17,18 +17,31 @@ _WITH_REPLY = re.compile(rb"MSG[ \t]+(\S+)[ \t]+\d+[ \t]+(?:(\S+)[ \t]+)?()(\d{1
 _WITH_HEADERS = re.compile(
     rb"HMSG[ \t]+(\S+)[ \t]+\d+[ \t]+(?:(\S+)[ \t]+)?(\d{1,10})[ \t]+(\d{1,10})\r\n"
 ).match
+# As every certified message is. The lookahead has its header.
+_WITH_ONE_HEADER = re.compile(
+    rb"HMSG (\S+) \d+ (\d{1,10}) (\d{1,10})\r\n(?=NATS/1\.0\r\n([\w-]+): ([!-~]+)\r\n\r\n)"
+).match
+_ONE_HEADER_OVERHEAD = len("NATS/1.0\r\n: \r\n\r\n")
 _LONGEST_LINE_BYTES = 1024 * 1024
 
 
 def parse_headers(block: bytes) -> Headers:
     first_line, *lines = block.decode("utf-8", "replace").split("\r\n")
-    if len(lines) == 3 and first_line == "NATS/1.0" and lines[0] and not (lines[1] or lines[2]):  # just one
-        name, _, value = lines[0].partition(":")
-        return ((name, value.strip()),)
     status = first_line.partition(" ")[2].strip()
     pairs = (line.partition(":") for line in lines if line)
     headers = tuple((name, value.strip()) for name, _, value in pairs)
     return ((STATUS_HEADER, status), *headers) if status else headers
+
+
+def _whole(line: re.Match[bytes], data: bytes, time_us: int) -> tuple[Message, int] | None:
+    """A message with one header, and its end; None if it needs a closer look."""
+    subject, header_size, size, name, value = line.groups()
+    start, header_bytes = line.end(), len(name) + len(value) + _ONE_HEADER_OVERHEAD
+    end = start + int(size)
+    if header_bytes != int(header_size) or end + 2 > len(data):
+        return None
+    payload, headers = data[start + header_bytes : end], ((name.decode(), value.decode()),)
+    return Message(subject.decode("utf-8", "replace"), payload, time_us, None, headers), end + 2
 
 
 class BatchParser(Parser):
@@ -65,6 +78,10 @@ class BatchParser(Parser):
             if line := _PLAIN(data, at):
                 subject, size = line.groups()
                 reply, header_bytes = None, 0
+            elif (line := _WITH_ONE_HEADER(data, at)) and (whole := _whole(line, data, time_us)):
+                messages.append(whole[0])
+                at = whole[1]
+                continue
             elif (line := _WITH_HEADERS(data, at)) or (line := _WITH_REPLY(data, at)):
                 subject, reply, header_size, size = line.groups()
                 header_bytes = int(header_size or 0)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from nats import errors
 from nats.aio.subscription import Subscription
 
-from bus.limits import size_text
+from bus.limits import MAX_MESSAGE_BYTES, size_text
 from bus.message import Headers, Message
 from bus.subjects import DOTTED
 from bus.transports.addresses import Address, failure_text
@@ -22,6 +22,7 @@ _TIMEOUT_SECONDS = 5
 # The server closes a connection whose command line is longer, by default.
 _LONGEST_SUBJECTS_BYTES = 4000
 _is_header_name = lru_cache(256)(re.compile(r"[!#$%&'*+\-.^_`|~0-9A-Za-z]+").fullmatch)
+_is_plain = re.compile(r"[!-~]*").fullmatch
 _FAILURES = (errors.Error, OSError, TimeoutError, ValueError)
 
 
@@ -138,10 +139,13 @@ class NatsTransport:
         return b"PUB %s %d\r\n" % (address, size)
 
     async def publish(self, messages: Sequence[Message]) -> None:
-        head, max_payload = self._head, self._client.max_payload
-        commands = b"".join(
-            [part for each in messages for part in (head(each, max_payload), each.payload, b"\r\n")]
-        )
+        max_payload = self._client.max_payload
+        heads = _heads_with_one_header(messages, max_payload) or [
+            self._head(each, max_payload) for each in messages
+        ]
+        parts = [b"\r\n"] * (3 * len(messages))
+        parts[::3], parts[1::3] = heads, [each.payload for each in messages]
+        commands = b"".join(parts)
         with self._as_transport_error():
             await self._client.send_commands(commands)
             await self._flush()
@@ -183,6 +187,25 @@ def _address(subject: str, reply: str | None) -> bytes:
     if len(f"{subject}{reply or ''}".encode()) > _LONGEST_SUBJECTS_BYTES:
         raise RefusedError(f"subject {subject[:40]!r}… is too long; NATS takes 4,000 bytes with the reply")
     return (subject if reply is None else f"{subject} {reply}").encode()
+
+
+def _heads_with_one_header(messages: Sequence[Message], max_payload: int) -> list[bytes] | None:
+    """Certified messages, checked all at once. None unless each has the same header, with a plain value, and fits."""
+    try:
+        names, values = zip(*[header for each in messages for (header,) in [each.headers]], strict=True)
+    except ValueError:
+        return None
+    if len(set(names)) > 1 or not (_is_header_name(names[0]) and _is_plain("".join(values))):
+        return None
+    start = f"NATS/1.0\r\n{names[0]}: "
+    blocks = [f"{start}{value}\r\n\r\n".encode() for value in values]
+    sizes = [len(block) + len(each.payload) for block, each in zip(blocks, messages, strict=True)]
+    if max(sizes) > min(max_payload, MAX_MESSAGE_BYTES):
+        return None
+    return [
+        b"HPUB %s %d %d\r\n%s" % (_address(each.subject, each.reply), len(block), size, block)
+        for each, block, size in zip(messages, blocks, sizes, strict=True)
+    ]
 
 
 def _header_block(headers: Headers) -> bytes:
