@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from bus.codecs import UNBOUND, Decoder, TooLargeError, search_text
 from bus.errors import BusboardError
@@ -50,6 +51,7 @@ class MessageFilter:
         self._subject = _subject_matcher(spec.subject, syntax) if pattern else None
         if syntax.matches_all(pattern) and not spec.invert:
             self._subject = None
+        self.reads_content = bool(spec.text or spec.regex or spec.where.strip())
         self._reads_payload = bool(spec.text or spec.regex)
         self._stages: list[_Stage] = []
         if spec.text:
@@ -65,11 +67,11 @@ class MessageFilter:
         """The indexes of the messages that match, in order."""
         candidates: Sequence[int] = range(len(messages))
         if subject_matches := self._subject:
+            subjects = [message.subject for message in messages]
+            matching = set(filter(subject_matches, set(subjects)))
             if self._invert and not self._stages:
-                return [
-                    index for index, message in enumerate(messages) if not subject_matches(message.subject)
-                ]
-            candidates = [index for index, message in enumerate(messages) if subject_matches(message.subject)]
+                return [index for index, subject in enumerate(subjects) if subject not in matching]
+            candidates = list(compress(candidates, map(matching.__contains__, subjects)))
         if self._reads_payload:
             readable = [index for index in candidates if len(messages[index].payload) <= MAX_DECODED_BYTES]
             self.not_decoded += len(candidates) - len(readable)

@@ -34,7 +34,7 @@ class RowError(BusboardError):
     pass
 
 
-_PLAIN_TYPES: dict[ColumnType, Any] = {
+PLAIN_TYPES: dict[ColumnType, Any] = {
     ColumnType.BOOLEAN: bool,
     ColumnType.INTEGER: Annotated[int, msgspec.Meta(ge=INTEGER_RANGE[0], le=INTEGER_RANGE[-1])],
     ColumnType.LONG: Annotated[int, msgspec.Meta(ge=LONG_RANGE[0], le=LONG_RANGE[-1])],
@@ -47,9 +47,9 @@ _PLAIN_TYPES: dict[ColumnType, Any] = {
 @lru_cache(maxsize=256)
 def _plain_decoder(schema: Schema) -> Callable[[bytes], list[Any]] | None:
     """For the usual rows, whose values JSON has types for. What it refuses gets a closer look."""
-    if any(kind not in _PLAIN_TYPES or not re.fullmatch(r"[\w .-]+", name) for name, kind in schema):
+    if any(kind not in PLAIN_TYPES or not re.fullmatch(r"[\w .-]+", name) for name, kind in schema):
         return None
-    fields = [(f"column{at}", _PLAIN_TYPES[kind] | None, None) for at, (_, kind) in enumerate(schema)]
+    fields = [(f"column{at}", PLAIN_TYPES[kind] | None, None) for at, (_, kind) in enumerate(schema)]
     rename = {f"column{at}": name for at, (name, _) in enumerate(schema)}
     row: Any = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
     return msgspec.json.Decoder(list[row]).decode

@@ -31,6 +31,8 @@ class Timing:
         if self.source == "column":
             return self._by_column(rows.rows, watermark_us, now_us)
         offered = rows.times if self.source == "adapter" else [now_us] * len(rows.rows)
+        if offered and offered[0] >= watermark_us and offered == sorted(offered):
+            return Stamped(Rows(offered, rows.rows), offered[-1], [])
         # Writers race, and clocks differ. Such a row is not lost: it takes the time that the stream has reached.
         times = list(accumulate(offered, max, initial=watermark_us))
         return Stamped(Rows(times[1:], rows.rows), times[-1], [])

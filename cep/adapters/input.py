@@ -10,8 +10,10 @@ from bus.fields import NAMELESS, Field, FieldPath
 from bus.message import Message
 from cep.adapters.errors import MappingError
 from cep.adapters.flat_json import FlatJson
+from cep.adapters.flat_rendezvous import FlatRendezvous
 from cep.adapters.misfits import Misfit, explain, misfit_text
 from cep.adapters.picking import Pick, Picker
+from cep.adapters.regular_json import RegularJson
 from cep.adapters.rendezvous_types import fit_field
 from cep.columns import Column, ColumnType, Row, Schema
 from cep.expressions import ExpressionError, MessageExpression, path_text
@@ -63,11 +65,20 @@ class InputMapping:
         flat = [str(pick.path[0]) for pick in self._picks if len(pick.path) == 1]
         is_flat = len(flat) == len(self._picks) and all(map(FlatJson.can_read, flat))
         self._flat_json = FlatJson(flat) if is_flat else None
+        fields = tuple(Column(name, pick.type) for name, pick in zip(flat, self._picks, strict=False))
+        is_regular = is_flat and len(fields) == len(schema) and RegularJson.can_read(fields)
+        self._regular_json = RegularJson(fields) if is_regular else None
+        self._flat_rendezvous = (
+            FlatRendezvous(fields) if is_flat and FlatRendezvous.can_read(fields) else None
+        )
 
     def convert(self, messages: Sequence[Message]) -> list[Row]:
         """One row for each message, whatever it holds."""
         if not messages or not self._columns:
             return [()] * len(messages)
+        regular = None if self._decoder.has_bindings else self._regular_json
+        if regular and (rows := regular.rows([message.payload for message in messages])):
+            return rows
         picked = iter(self._picked_columns(messages))
         columns = []
         for column, source in self._columns:
@@ -81,7 +92,10 @@ class InputMapping:
         if self._picker is None:
             return []
         if self._flat_json:
-            columns, doubtful = self._flat_json.columns([message.payload for message in messages])
+            payloads = [message.payload for message in messages]
+            columns, doubtful = self._flat_json.columns(payloads)
+            if doubtful and self._flat_rendezvous:
+                self._flat_rendezvous.fill(columns, payloads, doubtful)
             if self._decoder.has_bindings:
                 doubtful.update(compress(range(len(messages)), map(self._decoder.schema_of, messages)))
         else:

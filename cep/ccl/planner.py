@@ -21,7 +21,7 @@ from cep.ccl.selection import Selection
 from cep.ccl.snapshots import VERSION, read_snapshot
 from cep.ccl.syntax import Keep, OutputEvery, Select, StreamShape
 from cep.ccl.windows import WindowPlan
-from cep.columns import Schema
+from cep.columns import Row, Schema
 from cep.expressions.evaluators import Evaluator
 from cep.expressions.tree import Node
 
@@ -65,6 +65,8 @@ class Plan:
             window and (replace(window.keep, per=()), partition)
             for window, partition in zip(windows, partitions, strict=True)
         ]
+        # Rows for which it differs never affect each other's results. None if the statement has no such key.
+        self.split_key: Callable[[Row], Row] | None = None
         self._make_feed: _FeedMaker
         if select.matching:
             pattern = PatternPlan(select.matching, scope, streams, where)
@@ -81,6 +83,9 @@ class Plan:
             window = windows[0] if selection.is_aggregated else None
             leaving = _leaving(window.keep, partitions[0], selection.keys) if window else Leaving.NEVER
             self._make_feed = _single_feed(test, window, leaving, selection.keys)
+            is_counted = window and window.keep.counts_rows
+            apart = [key for key in selection.keys if not is_counted or key in partitions[0]]
+            self.split_key = key_maker(apart) if apart and not self._reads_table else None
 
         self._counts_values = leaving is Leaving.NEVER or len(streams) > 1
         self._aggregates = [compile_aggregate(call, offsets, leaving) for call in selection.aggregates]

@@ -4,6 +4,7 @@ Facts are counted from a schema's first. A deletion undoes the asset's facts up 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from cep.columns import Row
@@ -56,15 +57,18 @@ class AssetRule:
     def is_deletion(self, status: str | None) -> bool:
         return status is not None and status.strip().casefold() == self._deleted
 
-    def sightings(self, facts: Iterable[Row], first_number: int) -> dict[Key, Sighting]:
+    def sightings(self, facts: Sequence[Row], first_number: int) -> dict[Key, Sighting]:
         """A fact with no status leaves it as it was, and one that does not name an asset says nothing."""
         found: dict[Key, Sighting] = {}
         unseen = Sighting(None, None)
+        if self._status_index is None:
+            keys = set(zip(*(map(itemgetter(index), facts) for index in self._indexes), strict=True))
+            return {key: unseen for key in keys if key[-1] is not None}
         for number, fact in enumerate(facts, first_number):
             key = tuple([fact[index] for index in self._indexes])
             if key[-1] is not None:
                 before = found.setdefault(key, unseen)
-                if self._status_index is not None and (status := fact[self._status_index]) is not None:
+                if (status := fact[self._status_index]) is not None:
                     found[key] = Sighting(status, number if self.is_deletion(status) else before.deleted_at)
         return found
 

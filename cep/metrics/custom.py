@@ -22,7 +22,7 @@ _MAX_KINDS_OF_FAILURE = 100
 
 
 class MetricFunction:
-    """Subclass it; docs/metric-functions.md has an example. One instance serves each measurement."""
+    """Subclass it; docs/extending.md has an example. One instance serves each measurement."""
 
     name: ClassVar[str]
     description: ClassVar[str] = ""

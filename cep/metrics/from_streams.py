@@ -43,6 +43,7 @@ class FactMapping:
         names = [column.name for column in columns]
         self._readers: list[Callable[[Rows], Any]] = []
         self._width = len(columns)
+        self.takes_row_times = False
         unconverted = []
         for name, attribute in schema.attributes.items():
             alike = [at for at, each in enumerate(names) if each.casefold() == name.casefold()]
@@ -59,6 +60,7 @@ class FactMapping:
                 unconverted += [index] if takes[column_type] is None else []
             elif name == schema.time_attribute:
                 self._readers.append(_moments if attribute.datatype is Datatype.TIMESTAMP else _milliseconds)
+                self.takes_row_times = True
             elif name in schema.used_attributes:
                 raise SchemaError(
                     f"attribute {name}: in stream {stream_name} {unknown('column', name, names)}"
@@ -86,7 +88,10 @@ def _milliseconds(rows: Rows) -> list[int]:
 
 
 def _moments(rows: Rows) -> Iterator[datetime]:
-    return map(EPOCH.__add__, map(MICROSECOND.__mul__, rows.times))
+    # Messages that arrived together have one time.
+    distinct = set(rows.times)
+    moments = dict(zip(distinct, map(EPOCH.__add__, map(MICROSECOND.__mul__, distinct)), strict=True))
+    return map(moments.__getitem__, rows.times)
 
 
 def _column_reader(index: int, convert: _Convert) -> Callable[[Rows], Any]:

@@ -6,7 +6,7 @@ levels above merge those summaries, so the work for each fact does not grow with
 
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from cep.metrics.assets import AssetRule, erasures
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
 from cep.metrics.states import States
 from cep.metrics.summaries import Facts, State
+from cep.shares import Share
 
 MAX_KEYS = read_limit("BUSBOARD_MAX_METRIC_KEYS", 100_000)
 
@@ -31,7 +32,14 @@ class Rolled(NamedTuple):
 
 
 class Rollup:
-    def __init__(self, hierarchy: HierarchyPlan, numbers: Mapping[LevelPlan, Mapping[str, int]]) -> None:
+    def __init__(
+        self,
+        hierarchy: HierarchyPlan,
+        numbers: Mapping[LevelPlan, Mapping[str, int]],
+        *,
+        deepest: LevelPlan | None = None,
+        owns: Callable[[Key], bool] | None = None,
+    ) -> None:
         """`numbers` names the levels to compute, and for each the summaries, with their numbers in a node."""
         self.hierarchy = hierarchy
         # The deepest level's. Whoever stores the nodes fills it at the start, and prunes it.
@@ -44,8 +52,8 @@ class Rollup:
             level: [(list(summaries).index(name), number, summaries[name]) for name, number in own.items()]
             for level, own in numbers.items()
         }
-        self._deepest = hierarchy.levels[-1]
-        self._pickers = list(hierarchy.key_pickers(self._deepest.key_dimensions))
+        self.deepest, self._owns = deepest or hierarchy.levels[-1], owns
+        self._pickers = list(hierarchy.key_pickers(self.deepest.key_dimensions))
 
     def roll(self, facts: list[Row], first_number: int = 0, deleted: Deleted | None = None) -> Rolled:
         """`facts` have been checked. What `deleted` undoes is left out."""
@@ -84,10 +92,12 @@ class Rollup:
     def _leaves(
         self, facts: list[Row], set_aside: list[tuple[Row, str]]
     ) -> list[tuple[int, list[tuple[Key, list[State]]]]]:
-        leaves, summaries, keys = [], self._summaries, self.keys
+        leaves, summaries, keys, owns = [], self._summaries, self.keys, self._owns
         for time_us, rows in self._by_slot(self.hierarchy.admitted(facts)):
             groups = []
             for key, own in self._by_key(rows):
+                if owns and not owns(key):
+                    continue
                 if key not in keys and len(keys) >= MAX_KEYS:
                     reason = (
                         f"left out of {self.hierarchy.path}, which has {MAX_KEYS:,} keys (BUSBOARD_MAX_METRIC_KEYS); "
@@ -102,7 +112,7 @@ class Rollup:
         return leaves
 
     def _by_slot(self, facts: list[Row]) -> Iterator[tuple[int, list[Row]]]:
-        time, grid = self.hierarchy.time, self._deepest.grid
+        time, grid = self.hierarchy.time, self.deepest.grid
         if time is None or grid is None:
             yield 0, facts
             return
@@ -124,3 +134,23 @@ class Rollup:
         keys = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
         deque(map(list.append, map(groups.__getitem__, keys), rows), maxlen=0)
         return zip(zip(groups) if len(columns) == 1 else groups, groups.values(), strict=True)
+
+
+def key_test(shares: Sequence[Share]) -> Callable[[Key], bool] | None:
+    """A key goes by its first value, so that its node and all below it stay together. The empty key is the first's."""
+    if not shares:
+        return None
+    return lambda key: all(share[key[0]] if key else share.index == 0 for share in shares)
+
+
+def rollups_of(numbers: Mapping[LevelPlan, Mapping[str, int]], shares: Sequence[Share] = ()) -> list[Rollup]:
+    """For the keys that fall to all of `shares`. The levels above every key need each fact, and a rollup apart."""
+    rollups, owns = [], key_test(shares)
+    for hierarchy in dict.fromkeys(level.hierarchy for level in numbers):
+        own = {level: numbers[level] for level in hierarchy.levels if level in numbers}
+        keyless = {level: own.pop(level) for level in list(own) if owns and not level.key_dimensions}
+        if own:
+            rollups.append(Rollup(hierarchy, own, owns=owns))
+        if keyless and owns and owns(()):
+            rollups.append(Rollup(hierarchy, keyless, deepest=list(keyless)[-1]))
+    return rollups

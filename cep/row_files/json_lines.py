@@ -17,6 +17,10 @@ def json_records(text: Text) -> Iterator[Record]:
         line = line.strip()
         if line in ("", "[", "]") or line.startswith(("#", "//")):
             continue
+        if line in ("{", "[{"):
+            raise text.error(
+                number, f"an object goes on past its line; {_FIX}, as `jq -c '.[]'` does for an array"
+            )
         # An array of rows is read too, if it is on one line or has a row on each.
         try:
             found = _parse(line.removesuffix(","))

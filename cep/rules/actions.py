@@ -1,4 +1,4 @@
-"""What an action is given, and what it must provide. docs/actions.md has an example."""
+"""What an action is given, and what it must provide. docs/extending.md has an example."""
 
 import json
 import re

@@ -18,7 +18,7 @@ SlotNodes = tuple[int, Iterable[tuple[NodeKey, States]]]
 class LevelWatch:
     def __init__(self, level: LevelPlan, numbers: Mapping[str, int], judges: Sequence[Judge]) -> None:
         self.level, self.judges = level, judges
-        self._live = [judge for judge in judges if judge.rule.definition.is_live or not level.grid]
+        self.live = [judge for judge in judges if judge.rule.definition.is_live or not level.grid]
         self._read = level.reader(numbers)
         self._key_names = [each.name for each in level.key_dimensions]
 
@@ -42,14 +42,14 @@ class LevelWatch:
     def judge_changed(self, nodes: Mapping[NodeId, States], watermark_us: int, time_us: int) -> None:
         """`time_us` is that of the latest fact. Nodes of closed slots are not judged again."""
         grid, by_slot = self.level.grid, defaultdict(list)
-        for (key, slot_us), states in nodes.items() if self._live else ():
+        for (key, slot_us), states in nodes.items() if self.live else ():
             by_slot[slot_us].append((key, states))
         for slot in sorted(by_slot.items()):
             span = (slot[0], grid.end(slot[0])) if grid else None
             if span is None or span[1] > watermark_us:
                 readings = self._readings(slot)
                 at_us = min(max(time_us, span[0]), span[1] - 1) if span else time_us
-                for judge in self._live:
+                for judge in self.live:
                     judge.observe(Moment(at_us, at_us, span, is_final=span is None), readings)
 
     def advance(self, watermark_us: int) -> None:
