@@ -15,20 +15,26 @@ def _page(title: str, icon: str, route: str) -> dict[str, Any]:
 
 
 _INDIGO = ("#edf2ff", "#dbe4ff", "#bac8ff", "#91a7ff", "#748ffc", "#4c6ef5", "#4263eb", "#3b5bdb", "#364fc7")
+# The greys of frontend/src/shell/theme.css.
+_LIGHT = ("#f6f7f9", "#f1f3f7", "#e4e7ec", "#ced4da", "#a6aebc", "#626a78", "#4f5868")
+_DARK = ("#363c49", "#262b35", "#14171d", "#0b0d11")
 _SHADES = ("50", "100", "200", "300", "400", "500", "600", "700", "800", "900", "950")
 
 UNFOLD = {
     "SITE_TITLE": "Busboard admin",
     "SITE_HEADER": "Busboard",
     "SITE_SUBHEADER": "Admin",
-    "SITE_SYMBOL": "swap_horiz",
+    "SITE_ICON": lambda request: static("favicon.svg"),
     "SITE_URL": reverse_lazy("overview"),
     "SITE_FAVICONS": [
         {"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("favicon.svg")}
     ],
     "STYLES": [lambda request: static("admin.css")],
     "SCRIPTS": [lambda request: static("admin.js")],
-    "COLORS": {"primary": dict(zip(_SHADES, (*_INDIGO, "#2b3f9f", "#1d2b6e"), strict=True))},
+    "COLORS": {
+        "base": dict(zip(_SHADES, (*_LIGHT, *_DARK), strict=True)),
+        "primary": dict(zip(_SHADES, (*_INDIGO, "#2b3f9f", "#1d2b6e"), strict=True)),
+    },
     "SIDEBAR": {
         "navigation": [
             {
@@ -62,6 +68,7 @@ UNFOLD = {
                     _link("Watched subjects", "visibility", "admin:metrics_watch_changelist"),
                     _link("Message lists", "list", "admin:workbench_messagelist_changelist"),
                     _link("Comparisons", "difference", "admin:workbench_comparisonrules_changelist"),
+                    _link("Dashboards", "grid_view", "admin:dashboards_dashboard_changelist"),
                 ],
             },
             {
@@ -72,7 +79,6 @@ UNFOLD = {
                     _link("Destinations", "send", "admin:alerts_destination_changelist"),
                     _link("Schedules", "schedule", "admin:alerts_schedule_changelist"),
                     _link("Mail server", "mail", "admin:alerts_mailserver_changelist"),
-                    _link("Dashboards", "grid_view", "admin:dashboards_dashboard_changelist"),
                 ],
             },
             {
@@ -80,6 +86,8 @@ UNFOLD = {
                 "separator": True,
                 "items": [
                     _link("Users", "person", "admin:accounts_user_changelist"),
+                    _link("Roles", "shield_person", "admin:accounts_restrictedrole_changelist"),
+                    _link("Single sign-on", "login", "admin:accounts_signon_changelist"),
                     _link("API tokens", "key", "admin:accounts_token_changelist"),
                     _link("Audit list", "history", "admin:accounts_auditentry_changelist"),
                 ],

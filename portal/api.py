@@ -1,10 +1,12 @@
 """The HTTP API: every area's routes under one root, with one form of error."""
 
+import json
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError, ValidationError
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
@@ -16,6 +18,7 @@ from portal.configuration.api import router as configuration_router
 from portal.dashboards.api import router as dashboards_router
 from portal.errors import ANSWERABLE, describe
 from portal.metrics.api import router as metrics_router
+from portal.operations.api import router as operations_router
 from portal.programs.api import router as programs_router
 from portal.recordings.api import router as recordings_router
 from portal.runtime.api import router as runtime_router
@@ -26,16 +29,27 @@ from portal.tables.api import router as tables_router
 from portal.traffic.api import router as traffic_router
 from portal.workbench.api import router as workbench_router
 
+
+class _StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        """Python reads NaN and half a surrogate pair, which can be neither stored nor answered with."""
+        body = super().parse_body(request)
+        json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+        return body
+
+
 api = NinjaAPI(
     title="Busboard API",
     version="1",
     description="Log in, or send `Authorization: Bearer TOKEN`. `busboard token create` makes a token.",
     auth=VIEWER,
+    parser=_StrictParser(),
     docs_decorator=docs_login_required,
 )
 for router in (
     accounts_router,
     runtime_router,
+    operations_router,
     configuration_router,
     traffic_router,
     workbench_router,
@@ -68,6 +82,12 @@ def _unauthenticated(request: HttpRequest, error: Any) -> HttpResponse:
     response = _answer(401, Problem(detail="log in, or send the header `Authorization: Bearer TOKEN`"))
     response["WWW-Authenticate"] = "Bearer"
     return response
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: Any) -> HttpResponse:
+    detail = f"the request's body is not valid JSON: {error.__cause__}" if error.__cause__ else str(error)
+    return _answer(error.status_code, Problem(detail=detail))
 
 
 @api.exception_handler(ValidationError)

@@ -1,24 +1,47 @@
 import threading
 from collections.abc import Callable
 from functools import wraps
+from typing import Any
+from urllib.parse import quote
 
 from celery import Celery
 from django.conf import settings
 from django.db import close_old_connections
+
+from bus.sentinel import sentinel_address
 
 TASK_QUEUE = "busboard.tasks"
 ACTION_QUEUE = "busboard.actions"
 # Nothing is sent here: a component worker takes its work from leases, and Celery needs it to have a queue.
 COMPONENT_QUEUE = "busboard.components"
 
+
+def _broker(url: str) -> tuple[str, dict[str, Any]]:
+    """Its URL and options, as Kombu spells them."""
+    address = sentinel_address(url)
+    if address is None:
+        return url.replace("unix://", "redis+socket://", 1), {}
+    user, password = (
+        quote(address.primary_options.get(key, ""), safe="") for key in ("username", "password")
+    )
+    urls = (
+        f"sentinel://{user}:{password}@{f'[{host}]' if ':' in host else host}:{port}/{address.primary_options['db']}"
+        for host, port in address.sentinels
+    )
+    return ";".join(urls), {"master_name": address.name, "sentinel_kwargs": address.sentinel_options}
+
+
+_broker_url, _broker_options = _broker(settings.REDIS_URL)
 app = Celery("busboard")
 app.conf.update(
-    broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://", 1),
+    broker_url=_broker_url,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    broker_transport_options={"global_keyprefix": "busboard:celery:"},
+    broker_transport_options={"global_keyprefix": "busboard:celery:", **_broker_options},
     task_default_queue=TASK_QUEUE,
     task_ignore_result=True,
+    # No task is acknowledged late, so this only spares the log a warning at each loss of Redis.
+    worker_cancel_long_running_tasks_on_connection_loss=True,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,

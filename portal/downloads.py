@@ -1,17 +1,29 @@
-"""Downloads that are written while they are sent, so that their size takes no memory."""
+"""Downloads. A large one is written while it is sent, so that its size takes no memory."""
 
 import asyncio
 import io
 from collections.abc import AsyncIterator, Callable
 from typing import Any, BinaryIO
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from bus.limits import KIB
 from portal.runtime.connections import in_thread
 
 _CHUNK_BYTES = 256 * KIB
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": content_disposition_header(True, name) or ""}
+
+
+def download(name: str, content_type: str, content: bytes | str) -> HttpResponse:
+    return HttpResponse(content, content_type, headers=_attachment(name))
+
+
+def streamed_download(name: str, content_type: str, chunks: AsyncIterator[Any]) -> StreamingHttpResponse:
+    return StreamingHttpResponse(chunks, content_type=content_type, headers=_attachment(name))
 
 
 class _Pipe(io.RawIOBase):
@@ -70,5 +82,4 @@ async def written_download(
         finally:
             abandon()
 
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return StreamingHttpResponse(chunks(await next_chunk()), content_type=content_type, headers=headers)
+    return streamed_download(name, content_type, chunks(await next_chunk()))

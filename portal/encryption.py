@@ -13,13 +13,11 @@ from django.conf import settings
 
 from bus.errors import BusboardError
 from bus.transports.base import ENVIRONMENT_PREFIX
-
-# What stands for a stored secret wherever configuration is shown.
-STORED = "(stored)"
+from bus.transports.base import STORED as STORED
 
 _VERSION = "1:"
 # An admin could otherwise have them sent to a server of their own.
-_OWN_SECRETS = ("BUSBOARD_SECRET_KEY", "DATABASE_URL", "REDIS_URL")
+_OWN_SECRETS = ("BUSBOARD_SECRET_KEY", "BUSBOARD_STORAGE_OPTIONS", "DATABASE_URL", "REDIS_URL")
 
 
 class SecretError(BusboardError):

@@ -1,6 +1,6 @@
 """Errors that the API and the socket answer with, and the one place that words them."""
 
-from django.db import DatabaseError
+from django.db import DatabaseError, DataError, IntegrityError
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from bus.errors import BusboardError
@@ -38,6 +38,10 @@ def describe(error: Exception) -> tuple[int, Problem]:
         return 503, Problem(detail="Redis is out of memory; raise its maxmemory, or lower BUSBOARD_LOG_BYTES")
     if isinstance(error, RedisError):
         return 503, Problem(detail=f"Busboard's Redis is not available: {error}")
+    if isinstance(error, DataError):  # PostgreSQL takes less than SQLite: no NUL, nothing overlong
+        return 422, Problem(detail=f"a value does not fit in the database: {error}; correct it")
+    if isinstance(error, IntegrityError):  # on PostgreSQL, two requests can pass the same check at once
+        return 409, Problem(detail="another request changed this at the same moment; try again")
     if isinstance(error, DatabaseError):
         return 503, Problem(detail=f"Busboard's database is not available: {error}")
     statuses: dict[type, int] = {

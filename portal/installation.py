@@ -26,6 +26,10 @@ def database_file() -> Path:
     return home() / "busboard.sqlite3"
 
 
+def secret_key_file() -> Path:
+    return home() / "secret.key"
+
+
 def redis_url_file() -> Path:
     """Exists while `busboard up` runs, so that other commands find its Redis."""
     return home() / "redis.url"
@@ -62,7 +66,8 @@ def redis_url() -> str:
 def secret_key() -> str:
     if key := os.environ.get("BUSBOARD_SECRET_KEY"):
         return key
-    path = create_home() / "secret.key"
+    create_home()
+    path = secret_key_file()
     if not path.exists():
         # Linked into place whole, because several processes may start at once.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
@@ -94,12 +99,16 @@ def load_django() -> None:
     gc.enable()
 
 
-def open_installation(*, running: bool = False) -> None:
-    """Loads Django for a command, or says why the installation cannot be used."""
+def check_installation() -> None:
     if not os.environ.get("DATABASE_URL") and not database_file().exists():
         raise BusboardError(
             f"there is no installation in {home()}; run `busboard up` first, or set BUSBOARD_HOME to its data folder"
         )
+
+
+def open_installation(*, running: bool = False) -> None:
+    """Loads Django for a command, or says why the installation cannot be used."""
+    check_installation()
     if running and not redis_url():
         raise BusboardError(
             f"Busboard is not running on {home()}; start it with `busboard up`, or set REDIS_URL"

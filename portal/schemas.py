@@ -8,6 +8,11 @@ from pydantic import BaseModel, Field
 BYTES_BODY = {
     "requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}
 }
+# And of one that takes rows.
+ROWS_BODY = {
+    "required": True,
+    "content": {"application/json": {"schema": {"type": "array", "items": {"type": "object"}}}},
+}
 
 
 class Problem(BaseModel):
@@ -22,6 +27,9 @@ class Problem(BaseModel):
 class Me(BaseModel):
     name: str
     role: Literal["viewer", "operator", "admin"]
+    restricted_role: str | None = Field(
+        None, description="Its name, if the caller has one. `role` is its level."
+    )
 
 
 class PageParams(BaseModel):

@@ -23,6 +23,7 @@ def content_security_policy(get_response: View) -> View:
         response = await get_response(request)
         in_admin = request.path_info.startswith("/admin/")
         response.setdefault("Content-Security-Policy", ADMIN_POLICY if in_admin else PAGE_POLICY)
+        response.setdefault("X-Content-Type-Options", "nosniff")  # token requests skip the middleware for it
         return response
 
     return add_policy

@@ -3,23 +3,21 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
-import dj_database_url
 import django_stubs_ext
 
 from bus.limits import MAX_MESSAGE_BYTES
-from bus.redis_client import CONNECTION_OPTIONS
 from portal import installation
 from portal.admin_theme import UNFOLD as UNFOLD
+from portal.operations.logs import LOGGING as LOGGING
+from portal.server_settings import *  # noqa: F403
 
 # Lets annotations such as ModelAdmin[Bus] be evaluated.
 django_stubs_ext.monkeypatch()
 
 PACKAGE_FOLDER = Path(__file__).parent
 SECRET_KEY = installation.secret_key()
-REDIS_URL = installation.redis_url()
 
 PUBLIC_URL = os.environ.get("BUSBOARD_PUBLIC_URL", "").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
@@ -38,6 +36,9 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "ninja",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
     "portal.accounts",
     "portal.runtime",
     "portal.traffic",
@@ -50,17 +51,21 @@ INSTALLED_APPS = [
     "portal.certified",
     "portal.alerts",
     "portal.dashboards",
+    "portal.governance",
+    "portal.operations",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
+    "portal.operations.serving.record_requests",
     "portal.security.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
 ]
 
 ROOT_URLCONF = "portal.urls"
@@ -79,28 +84,7 @@ TEMPLATES = [
     }
 ]
 
-_database: dict[str, Any] = (
-    dict(dj_database_url.parse(os.environ["DATABASE_URL"]))
-    if os.environ.get("DATABASE_URL")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": installation.database_file()}
-)
-if _database["ENGINE"].endswith("sqlite3"):
-    # A transaction that reads and then writes fails at once as locked, unless it begins as a writer.
-    _database["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL",
-    }
-DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-
-CHANNEL_LAYERS = {
-    "default": {
-        "BACKEND": "channels_redis.core.RedisChannelLayer",
-        # redis-py's own socket timeout is as short as the layer's wait, and would end an idle receive.
-        "CONFIG": {"hosts": [{"address": REDIS_URL, **CONNECTION_OPTIONS}], "prefix": "busboard:channels"},
-    }
-}
 
 AUTH_USER_MODEL = "accounts.User"
 AUTH_PASSWORD_VALIDATORS = [
@@ -109,6 +93,12 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
+SOCIALACCOUNT_ADAPTER = "portal.governance.openid.SignOnAdapter"
+SOCIALACCOUNT_ONLY = True
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+# The content security policy would stop a form from leading to the provider.
+SOCIALACCOUNT_LOGIN_ON_GET = True
 # Browsers share cookies between ports, so two installations on one host need different names.
 _cookie_suffix = hashlib.sha256(f"cookies:{SECRET_KEY}".encode()).hexdigest()[:6]
 SESSION_COOKIE_NAME = f"busboard_session_{_cookie_suffix}"
@@ -120,9 +110,6 @@ SECURE_CROSS_ORIGIN_OPENER_POLICY = "same-origin" if SESSION_COOKIE_SECURE else 
 # Room for the largest message in base64.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * MAX_MESSAGE_BYTES
 
-# Recordings and uploads. Every process must see the same folder.
-MEDIA_ROOT = os.environ.get("BUSBOARD_FILES") or installation.home() / "files"
-
 STATIC_URL = f"{ROOT_PATH}static/"
 STATICFILES_DIRS = [PACKAGE_FOLDER / "static"]
 # Files are served from where they are installed, so there is nothing to collect.
@@ -132,20 +119,3 @@ SERVESTATIC_IMMUTABLE_FILE_TEST = r"/app/assets/"
 
 USE_I18N = False
 TIME_ZONE = "UTC"
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s [%(process)d] %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": os.environ.get("BUSBOARD_LOG_LEVEL", "WARNING").upper()},
-    "loggers": {
-        "django": {"handlers": [], "level": "ERROR"},
-        "django.request": {"filters": ["crashes"]},
-        # It reports a lost broker with a traceback for each attempt; the runtime says it once.
-        "celery.worker.consumer": {"level": "CRITICAL"},
-    },
-    "filters": {
-        "crashes": {"()": "django.utils.log.CallbackFilter", "callback": lambda record: record.exc_info}
-    },
-}

@@ -6,7 +6,6 @@ from portal import pages
 from portal.accounts import views as accounts
 from portal.api import api
 from portal.dashboards.views import home
-from portal.runtime.health import healthz
 
 urlpatterns = [
     path("", pages.application, name="overview"),
@@ -18,9 +17,10 @@ urlpatterns = [
     path("alerts", pages.application, name="alerts"),
     path("dashboards", pages.application, name="dashboards"),
     path("home", home, name="home"),
-    path("healthz", healthz),
+    path("", include("portal.operations.urls")),
     path("api/v1/", api.urls),
     path("", include("portal.accounts.urls")),
+    path("", include("portal.governance.urls")),
     path("admin/", RedirectView.as_view(pattern_name="admin:traffic_bus_changelist")),
     # The admin's own forms would get around the throttle, and cannot set a first password.
     path("admin/login/", accounts.admin_login),

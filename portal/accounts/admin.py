@@ -7,16 +7,21 @@ from django.contrib.auth.password_validation import validate_password
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from unfold.admin import ModelAdmin
-from unfold.widgets import UnfoldAdminPasswordWidget
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelectWidget
 
 from portal.accounts.admin_base import AuditedAdmin, utc_column
-from portal.accounts.models import AuditEntry, Token, User
+from portal.accounts.models import AuditEntry, Token, User, role_choices
 from portal.accounts.roles import Role
 
 admin.site.unregister(Group)
 
 
+class TokenForm(forms.ModelForm[Token]):
+    role = forms.ChoiceField(choices=role_choices, widget=UnfoldAdminSelectWidget)
+
+
 class UserForm(forms.ModelForm[User]):
+    role = forms.ChoiceField(choices=role_choices, widget=UnfoldAdminSelectWidget)
     new_password = forms.CharField(
         label="Password",
         required=False,
@@ -31,6 +36,10 @@ class UserForm(forms.ModelForm[User]):
         other_admins = User.objects.filter(role=Role.ADMIN, is_active=True).exclude(pk=self.instance.pk)
         if not stays_admin and not other_admins.exists():
             raise forms.ValidationError("This is the only admin. Make another user an admin first.")
+        if self.instance.sign_on and self.cleaned_data.get("new_password"):
+            self.add_error(
+                "new_password", f"This user logs in through {self.instance.sign_on}, and has none."
+            )
         return super().clean()
 
     def save(self, commit: bool = True) -> User:
@@ -43,7 +52,7 @@ class UserForm(forms.ModelForm[User]):
 class UserAdmin(AuditedAdmin):
     form = UserForm
     fields = ["username", "role", "new_password", "is_active"]
-    list_display = ["username", "role", "is_active", utc_column("last_login", "Last login")]
+    list_display = ["username", "role", "sign_on", "is_active", utc_column("last_login", "Last login")]
     search_fields = ["username"]
     ordering = ["username"]
 
@@ -53,6 +62,7 @@ class UserAdmin(AuditedAdmin):
 
 @admin.register(Token)
 class TokenAdmin(AuditedAdmin):
+    form = TokenForm
     fields = ["name", "role"]
     list_display = ["name", "role", utc_column("created", "Created")]
     ordering = ["name"]

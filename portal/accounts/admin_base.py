@@ -48,6 +48,11 @@ class AuditedAdmin(ModelAdmin):
 
     # Only for a model that holds no secret.
     audits_values = False
+    # Set once, such as a name by which others refer to it.
+    fixed_fields: tuple[str, ...] = ()
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [*super().get_readonly_fields(request, obj), *(self.fixed_fields if obj else ())]
 
     def construct_change_message(
         self, request: HttpRequest, form: Any, formsets: Any, add: bool = False

@@ -31,7 +31,8 @@ class AuditParams(BaseModel):
 
 @router.get("/me", response=Me, summary="Who is calling")
 async def me(request: ApiRequest) -> Me:
-    return Me(name=request.auth.name, role=request.auth.role.value)
+    principal = request.auth
+    return Me(name=principal.name, role=principal.role.value, restricted_role=principal.role_name or None)
 
 
 @router.get("/audit", response=AuditList, auth=ADMIN, summary="The audit list, newest first")

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.security.base import AuthBase
 from ninja.utils import check_csrf
 
+from portal.accounts import reach
 from portal.accounts.models import Token, User, digest
 from portal.accounts.roles import ForbiddenError, Principal, Role
 from portal.runtime.connections import in_thread
@@ -38,6 +39,11 @@ def request_principal(request: HttpRequest) -> Principal | None:
     return request.user.principal
 
 
+def _route_of(request: HttpRequest) -> str:
+    route = request.resolver_match.route if request.resolver_match else ""
+    return f"{request.method} {route.removeprefix('api/v1')}"
+
+
 class RoleAuth(AuthBase):
     openapi_type = "http"
     openapi_scheme = "bearer"
@@ -51,6 +57,8 @@ class RoleAuth(AuthBase):
         principal = await in_thread(request_principal, request)
         if principal:
             principal.require(self.role)
+            if principal.restriction and _route_of(request) not in reach.ROUTES:
+                raise principal.refusal("this part of Busboard")
         return principal
 
 

@@ -3,13 +3,18 @@ import secrets
 from datetime import timedelta
 from typing import Any, ClassVar
 
+import msgspec
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
+from portal.accounts.restrictions import Restriction
 from portal.accounts.roles import Principal, Role
 from portal.installation import running_url
+from portal.names import validate_name
 
 ROLE_CHOICES = [
     (Role.VIEWER.value, "Viewer: reads"),
@@ -23,10 +28,94 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+class RestrictedRole(models.Model):
+    """One named viewer or operator restricts that built-in role."""
+
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    level = models.CharField(max_length=16, choices=ROLE_CHOICES[:2], default=Role.VIEWER.value)
+    description = models.CharField(max_length=300, blank=True)
+    rules = models.JSONField(default=dict, blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = "role"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def restriction(self) -> Restriction:
+        return msgspec.convert(self.rules, Restriction)
+
+    @restriction.setter
+    def restriction(self, restriction: Restriction) -> None:
+        self.rules = msgspec.json.decode(msgspec.json.encode(restriction))
+
+
+def role_choices() -> list[tuple[str, str]]:
+    restricted = {
+        each.name: f"{each.name}: a restricted {each.level}" for each in RestrictedRole.objects.all()
+    }
+    return list((dict(ROLE_CHOICES) | restricted).items())
+
+
+def validate_role(name: str) -> None:
+    if name not in (known := dict(role_choices())):
+        raise ValidationError(f"there is no role {name!r}; use one of {', '.join(known)}")
+
+
+def _principal(name: str, role_name: str) -> Principal:
+    """Blocks on SQL."""
+    restricted = None if role_name == Role.ADMIN else RestrictedRole.objects.filter(name=role_name).first()
+    if restricted:
+        return Principal(name, Role(restricted.level), restricted.restriction, role_name)
+    if role_name in list(Role):
+        return Principal(name, Role(role_name))
+    return Principal(name, Role.VIEWER, Restriction(), role_name)  # its role is gone
+
+
+class SignOn(models.Model):
+    """An OpenID Connect provider."""
+
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    label = models.CharField(max_length=100, blank=True, help_text="The login page says: Log in with this.")
+    issuer = models.CharField(max_length=300, help_text="Such as https://login.example.com/realms/staff")
+    client_id = models.CharField("client ID", max_length=300)
+    encrypted_secret = models.TextField(blank=True)
+    basic_auth = models.BooleanField(
+        "secret in a header",
+        default=False,
+        help_text="For a client that is registered as client_secret_basic.",
+    )
+    scopes = models.CharField(max_length=300, default="openid profile email")
+    groups_claim = models.CharField(
+        max_length=200, default="groups", help_text="Dots lead into a nested claim, as in realm_access.roles."
+    )
+    groups = models.JSONField(default=list, blank=True)  # [group, role] pairs; the first that fits applies
+    default_role = models.CharField(max_length=64, blank=True, validators=[validate_role])
+    enabled = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = "sign-on provider"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, **options: Any) -> None:
+        super().save(**options)
+        if not self.enabled:
+            # Sessions are bound to the password, and each unusable one is new.
+            User.objects.filter(sign_on=self).update(password=make_password(None))
+
+
 class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
-    role = models.CharField(max_length=16, choices=ROLE_CHOICES, default=Role.VIEWER.value)
+    role = models.CharField(max_length=64, default=Role.VIEWER.value, validators=[validate_role])
     is_active = models.BooleanField("active", default=True, help_text="An inactive user cannot log in.")
+    sign_on = models.ForeignKey(SignOn, models.CASCADE, null=True, editable=False, verbose_name="sign-on")
+    # The digest of the provider's issuer and its own id for this person.
+    identity = models.CharField(max_length=64, unique=True, null=True, editable=False)
 
     objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
 
@@ -34,7 +123,7 @@ class User(AbstractBaseUser):
 
     @property
     def principal(self) -> Principal:
-        return Principal(self.username, Role(self.role))
+        return _principal(self.username, self.role)
 
     def login_link(self) -> str:
         return f"{running_url()}/login/{LoginLink.issue(self)}"
@@ -53,7 +142,7 @@ class User(AbstractBaseUser):
 
 class Token(models.Model):
     name = models.CharField(max_length=100, help_text="Who or what uses it. The audit list shows this name.")
-    role = models.CharField(max_length=16, choices=ROLE_CHOICES, default=Role.VIEWER.value)
+    role = models.CharField(max_length=64, default=Role.VIEWER.value, validators=[validate_role])
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created = models.DateTimeField(auto_now_add=True)
 
@@ -65,7 +154,7 @@ class Token(models.Model):
 
     @property
     def principal(self) -> Principal:
-        return Principal(f"token {self.name}", Role(self.role))
+        return _principal(f"token {self.name}", self.role)
 
     def issue(self) -> str:
         """Saves the token and returns its secret, which cannot be had again."""

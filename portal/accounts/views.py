@@ -12,7 +12,8 @@ from django.views.decorators.http import require_GET
 
 from portal.accounts import throttle
 from portal.accounts.audit import audit
-from portal.accounts.models import LoginLink, User
+from portal.accounts.models import LoginLink, SignOn, User
+from portal.proxies import client_address
 from portal.runtime.notices import announce_access_change
 
 
@@ -24,7 +25,7 @@ class ThrottledLoginForm(AuthenticationForm):
 
     def clean(self) -> dict[str, Any]:
         username = self.cleaned_data.get("username", "")
-        address = self.request.META.get("REMOTE_ADDR", "") if self.request else ""
+        address = client_address(self.request.META) if self.request else ""
         if not self.errors and not throttle.admit(username, address):
             minutes = throttle.WINDOW.seconds // 60
             raise ValidationError(
@@ -36,6 +37,9 @@ class ThrottledLoginForm(AuthenticationForm):
 class Login(LoginView):
     form_class = ThrottledLoginForm
     template_name = "accounts/login.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(**context, providers=SignOn.objects.filter(enabled=True))
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         user = form.get_user()
@@ -79,6 +83,10 @@ def admin_login(request: HttpRequest) -> HttpResponse:
 def password(request: HttpRequest) -> HttpResponse:
     user = request.user
     assert isinstance(user, User)
+    if user.sign_on:
+        raise PermissionDenied(
+            f"You log in through {user.sign_on.label or user.sign_on}. Change your password there."
+        )
     # Someone who came in by a link has no old password to give.
     form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
     form = form_class(user, request.POST or None)

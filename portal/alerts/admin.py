@@ -33,9 +33,7 @@ class RuleAdmin(ComponentAdmin):
         ),
         (None, {"fields": ["actions"]}),
     ]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["name"] if obj else []
+    fixed_fields = ("name",)
 
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
         obj.save()
@@ -113,9 +111,7 @@ class ScheduleAdmin(AuditedAdmin):
     form = forms.ScheduleForm
     audits_values = True
     list_display = ["name", "days", "hours", "time_zone"]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["name"] if obj else []
+    fixed_fields = ("name",)
 
 
 @admin.register(MailServer)

@@ -11,9 +11,9 @@ from portal.alerts.models import Letter
 from portal.alerts.preview import preview_rule
 from portal.cursors import page_of
 from portal.errors import ParameterError
+from portal.parameters import pick
 from portal.runtime.connections import in_thread
 from portal.schemas import PageParams
-from portal.streams.access import pick
 
 _POLL_SECONDS = 0.2
 

@@ -54,6 +54,13 @@ BUILT_IN_RULES = [
         set="data_loss > 0",
         severity="critical",
     ),
+    RuleDraft(
+        name="storage-low",
+        description="Redis's memory or a disk is full, or nearly",
+        monitor="storage",
+        set="state != 'ok'",
+        severity="critical",
+    ),
 ]
 
 

@@ -6,9 +6,11 @@ from contextlib import suppress
 from django.conf import settings
 from django.db import transaction
 from kombu.exceptions import OperationalError
+from redis.exceptions import OutOfMemoryError
 
 from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
 from portal.celery import ACTION_QUEUE, app
+from portal.operations.standing_in import run_task_here
 from portal.runtime.connections import blocking_redis
 
 VERSION_KEY = f"{KEY_PREFIX}alerts-version"
@@ -23,9 +25,12 @@ def queued_key(task: str, *arguments: int) -> str:
 def start_task(task: str, *arguments: int) -> None:
     """Unless it is waiting in the queue already."""
     with suppress(OperationalError, *REDIS_FAILURES):
-        if blocking_redis().set(queued_key(task, *arguments), 1, nx=True, ex=_QUEUED_SECONDS):
-            queue = ACTION_QUEUE if task == DELIVER_TASK else None
-            app.send_task(task, arguments, queue=queue, retry=False, expires=_QUEUED_SECONDS)
+        try:
+            if blocking_redis().set(queued_key(task, *arguments), 1, nx=True, ex=_QUEUED_SECONDS):
+                queue = ACTION_QUEUE if task == DELIVER_TASK else None
+                app.send_task(task, arguments, queue=queue, retry=False, expires=_QUEUED_SECONDS)
+        except OutOfMemoryError:
+            run_task_here(task, *arguments)
 
 
 def announce(destination_ids: Iterable[int | None] = ()) -> None:

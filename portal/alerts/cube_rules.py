@@ -68,9 +68,10 @@ class CubeRules:
                 if since_us < (until_us := grid.start(step.watermark_us)):
                     watch.judge_closed(stored_slots(Selection(watch.level, stored), since_us, until_us))
             watch.advance(step.watermark_us)
-            watch.judge_changed(
-                step.nodes.get(watch.level, {}), step.watermark_us, step.latest_fact_us or now_us()
-            )
+            if watch.live:
+                watch.judge_changed(
+                    step.changed(watch.level), step.watermark_us, step.latest_fact_us or now_us()
+                )
         for judge in self._judges:
             if judge.has_news:
                 judge.store()

@@ -47,6 +47,8 @@ MAX_MESSAGES = 1000
 _MOST_BYTES = 8 * MIB
 _INCIDENTS_AT_ONCE = 200
 _SEARCH_SECONDS = 10
+# The bridges of a split bus write to one log, each by its own clock.
+_DISORDER_US = SECOND_US
 
 # A row's key and its own time, or None if it does not count.
 Placed = tuple[Key, int] | None
@@ -59,6 +61,8 @@ class Trail(NamedTuple):
     log: Log
     bus: Bus | None
     read: Callable[[Entry], Finds]
+    # Whether what it holds is timed by its arrival, so that only that part of the log need be read.
+    is_in_order: bool = False
 
 
 class Case:
@@ -125,7 +129,15 @@ def _place_rows(stream: Stream, source: Source) -> Place:
     return lambda rows: map(place_row, *rows)
 
 
-def _rows_trail(log: Log, schema: Schema, subject: str, place: Place) -> Trail:
+def _is_timed_by_arrival(stream: Stream, source: Source) -> bool:
+    if stream.timing.source != "adapter" or not source.level:
+        return stream.timing.source == "adapter"
+    plan = source.level.hierarchy
+    takes_row_times = FactMapping(plan.schema, stream.schema, stream.name).takes_row_times
+    return not plan.time or (takes_row_times and plan.time.name == plan.schema.time_attribute)
+
+
+def _rows_trail(log: Log, schema: Schema, subject: str, place: Place, is_in_order: bool = False) -> Trail:
     def as_message(time_us: int, row: Row) -> Message:
         return Message(subject, msgspec.json.encode(row_to_json(row, schema)), time_us)
 
@@ -133,10 +145,10 @@ def _rows_trail(log: Log, schema: Schema, subject: str, place: Place) -> Trail:
         rows = rows_of(entry, schema)
         return zip(place(rows), [partial(as_message, *each) for each in zip(*rows, strict=True)], strict=True)
 
-    return Trail(log, None, read)
+    return Trail(log, None, read, is_in_order)
 
 
-def _adapter_trail(adapter: Adapter, log: Log, place: Place) -> Trail:
+def _adapter_trail(adapter: Adapter, log: Log, place: Place, is_in_order: bool) -> Trail:
     decoder, wanted = decoder_of(adapter.bus), adapter.bus.syntax.matcher([adapter.subject])
     decoder.refresh()
     mapping = InputMapping(adapter.stream.schema, adapter.sources, decoder)
@@ -147,7 +159,7 @@ def _adapter_trail(adapter: Adapter, log: Log, place: Place) -> Trail:
             place(Rows([each.time_us for each in messages], mapping.convert(messages))), messages, strict=True
         )
 
-    return Trail(log, adapter.bus, read)
+    return Trail(log, adapter.bus, read, is_in_order)
 
 
 def _traffic_trail(meter: TrafficMeter, log: Log, place: Place) -> Trail:
@@ -160,7 +172,7 @@ def _traffic_trail(meter: TrafficMeter, log: Log, place: Place) -> Trail:
         }
         return [(each, message) for message in messages for each in placed[message.subject]]
 
-    return Trail(log, meter.bus, read)
+    return Trail(log, meter.bus, read, is_in_order=True)
 
 
 def _trails(source: Source, redis: Redis) -> list[list[Trail]]:
@@ -171,12 +183,14 @@ def _trails(source: Source, redis: Redis) -> list[list[Trail]]:
         return [[_traffic_trail(each, bus_log(each.bus.name, redis), place) for each in traffic_meters(row)]]
     messages, rows = [], []
     if stream:
-        place = _place_rows(stream, source)
+        place, is_in_order = _place_rows(stream, source), _is_timed_by_arrival(stream, source)
         adapters = Adapter.objects.filter(stream=stream, direction=Adapter.INPUT).select_related(
             "bus", "stream"
         )
-        messages = [_adapter_trail(each, bus_log(each.bus.name, redis), place) for each in adapters]
-        rows.append(_rows_trail(stream_log(stream, redis), stream.schema, stream.name, place))
+        messages = [
+            _adapter_trail(each, bus_log(each.bus.name, redis), place, is_in_order) for each in adapters
+        ]
+        rows.append(_rows_trail(stream_log(stream, redis), stream.schema, stream.name, place, is_in_order))
     if row and source.level:
         columns = row.planned.schema.columns
         rows.append(_rows_trail(posted_log(row, redis), columns, row.name, _place_facts(source.level)))
@@ -190,8 +204,13 @@ async def _follow(trail: Trail, cases: Sequence[Case]) -> bool:
         by_key[tuple(msgspec.json.decode(case.incident.key).values())].append(case)
     deadline, extent = time.monotonic() + _SEARCH_SECONDS, await trail.log.extent()
     latest_us = max(from_datetime(case.incident.raised) for case in cases) + SECOND_US
-    earliest_us = min(case.since_us for case in cases) - MAX_FUTURE_US
-    last = await trail.log.entry_at(await trail.log.start_of_appends(latest_us))
+    earliest_us = min(case.since_us for case in cases) - (
+        _DISORDER_US if trail.is_in_order else MAX_FUTURE_US
+    )
+    end = await trail.log.start_of_appends(latest_us)
+    if trail.is_in_order:
+        end = min(end, await trail.log.start_of_time(max(case.until_us for case in cases) + _DISORDER_US))
+    last = await trail.log.entry_at(end)
     async for entry in trail.log.backward(extent.first, last.end if last else extent.end):
         for placed, message in reversed(list(trail.read(entry))):
             for case in by_key.get(placed[0], ()) if placed else ():

@@ -71,6 +71,10 @@ class MailServerForm(_CheckedForm):
     field_of = {"from": "sender"}
     password = _secret()
 
+    class Meta:
+        # The admin shows help as HTML, which would swallow the address.
+        help_texts = {"sender": "Such as Busboard &lt;busboard@example.com&gt;."}
+
     def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
         is_password = field_name == "password"
         return (

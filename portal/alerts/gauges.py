@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from bus.times import SECOND_US, now_us
 from cep.rules.definition import Watched
 from portal.certified.overview import backlogs
+from portal.operations.storage import read_stores
 from portal.runtime.connections import in_thread, shared_redis
+from portal.runtime.partitions import as_one
 from portal.runtime.schemas import Status
 from portal.traffic.bus_status import BUS_STATES
 from portal.traffic.daemons import load_network
@@ -35,8 +37,8 @@ async def _buses(status: Status) -> Readings:
         lambda: set(Bus.objects.filter(kind="rendezvous").values_list("name", flat=True))
     )
     readings, recent_us = [], now_us() - _RECENT_SECONDS * SECOND_US
-    for bridge in status.components:
-        if bridge.kind == "bridge" and bridge.state != "disabled":
+    for bridge in as_one(each for each in status.components if each.kind == "bridge").values():
+        if bridge.state != "disabled":
             losses = (
                 (await load_network(shared_redis(), bridge.name)).losses if bridge.name in rendezvous else []
             )
@@ -80,6 +82,13 @@ async def _components(status: Status) -> Readings:
     ]
 
 
+async def _storage(status: Status) -> Readings:
+    return [
+        store.model_dump(include={"kind", "name", "state", "used_bytes", "limit_bytes", "problem"})
+        for store in await in_thread(read_stores)
+    ]
+
+
 # Other apps add to this.
 GAUGES = {
     "buses": Gauge(
@@ -99,5 +108,11 @@ GAUGES = {
         ["correspondent", "listener"],
         ["unconfirmed", "oldest_age_seconds", "failed"],
         backlogs,
+    ),
+    "storage": Gauge(
+        "Redis's memory, and each disk that a process uses. state is ok, low or full.",
+        ["kind", "name"],
+        ["state", "used_bytes", "limit_bytes", "problem"],
+        _storage,
     ),
 }

@@ -2,6 +2,7 @@
 
 import msgspec
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from bus.errors import BusboardError
@@ -13,8 +14,7 @@ from portal.alerts.changes import announce
 from portal.alerts.listings import clock_time, find_incident
 from portal.alerts.models import Event, Incident, Rule, Silence
 from portal.errors import NotFoundError, ParameterError
-from portal.metrics.access import time_parameter
-from portal.streams.access import pick
+from portal.parameters import pick, time_parameter
 
 _MOST_SILENCES = 1000
 
@@ -50,8 +50,12 @@ def close(principal: Principal, incident_id: int, note: str) -> None:
     audit(principal, "close", f"rule {incident.rule_name}", f"incident {incident.pk}: {note}")
 
 
-def list_silences(principal: Principal) -> schemas.SilenceList:
+def _open_silences(principal: Principal) -> QuerySet[Silence]:
     principal.require(Role.VIEWER)
+    return principal.granted_rows("alerts", Silence.objects.select_related("rule"), "rule__name")
+
+
+def list_silences(principal: Principal) -> schemas.SilenceList:
     items = [
         schemas.SilenceInfo(
             id=each.pk,
@@ -61,7 +65,7 @@ def list_silences(principal: Principal) -> schemas.SilenceList:
             created_by=each.created_by,
             note=each.note,
         )
-        for each in Silence.objects.filter(until__gt=timezone.now()).select_related("rule").order_by("until")
+        for each in _open_silences(principal).filter(until__gt=timezone.now()).order_by("until")
     ]
     return schemas.SilenceList(items=items, next=None)
 
@@ -69,7 +73,10 @@ def list_silences(principal: Principal) -> schemas.SilenceList:
 @transaction.atomic
 def add_silence(principal: Principal, draft: schemas.SilenceDraft) -> None:
     principal.require(Role.OPERATOR)
-    rule = pick("rule", draft.rule, {each.name: each for each in Rule.objects.all()}) if draft.rule else None
+    rules = principal.granted("alerts", {each.name: each for each in Rule.objects.all()})
+    rule = pick("rule", draft.rule, rules) if draft.rule else None
+    if principal.restriction and not rule:
+        raise principal.refusal("a silence of all rules")
     if not (rule or draft.key):
         raise ParameterError("rule", "this would silence everything; name a rule, a key or both")
     until_us = time_parameter("until", draft.until, now_us() + round(draft.duration * SECOND_US))
@@ -86,7 +93,7 @@ def add_silence(principal: Principal, draft: schemas.SilenceDraft) -> None:
 @transaction.atomic
 def end_silence(principal: Principal, silence_id: int) -> None:
     principal.require(Role.OPERATOR)
-    silence = Silence.objects.filter(pk=silence_id).first()
+    silence = _open_silences(principal).filter(pk=silence_id).first()
     if silence is None:
         raise NotFoundError(f"there is no silence {silence_id}; it may have ended")
     audit(principal, "end silence", f"rule {silence.rule or '(any)'}", silence.key)

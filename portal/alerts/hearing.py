@@ -6,6 +6,8 @@ from portal.runtime.connections import blocking_redis
 from portal.runtime.leases import running_among
 from portal.streams.models import Adapter, Stream
 from portal.streams.plumbing import Plumbing
+from portal.traffic.components import bridges_of
+from portal.traffic.models import Bus
 
 
 def buses_behind(stream: Stream) -> set[str]:
@@ -18,5 +20,5 @@ def buses_behind(stream: Stream) -> set[str]:
 
 
 def unheard(buses: Collection[str]) -> set[str]:
-    running = running_among(blocking_redis(), [f"bridge:{name}" for name in buses])
-    return {name for name in buses if f"bridge:{name}" not in running}
+    bridges = {each.id: bus.name for bus in Bus.objects.filter(name__in=buses) for each in bridges_of(bus)}
+    return {bridges[key] for key in bridges.keys() - running_among(blocking_redis(), list(bridges))}

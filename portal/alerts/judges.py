@@ -25,6 +25,8 @@ class StoredJudge(Judge):
         """`epoch` fences its writes. A cube's transaction is fenced already, and gives none."""
         self.row, self.source, self._epoch = row, source, epoch
         with transaction.atomic():
+            if not Rule.objects.filter(pk=row.pk).exists():
+                raise BusboardError(f"rule {row} has been deleted")
             stored, _ = RuleState.objects.select_for_update().get_or_create(
                 rule=row, defaults={"started": row.started}
             )

@@ -19,6 +19,7 @@ from portal.alerts.silences import Silences
 from portal.alerts.sources import Source, compile_rule, source_of
 from portal.cursors import decode_numbers, encode_numbers
 from portal.errors import NotFoundError
+from portal.recordings.access import open_recordings
 
 _SLOTS_AROUND = 30
 _MOST_SLOTS = 2000
@@ -28,7 +29,7 @@ _RANK = Case(*(When(severity=name, then=rank) for rank, name in enumerate(get_ar
 def open_incidents(principal: Principal) -> QuerySet[Incident]:
     """The one way to incidents, so that access is decided in one place."""
     principal.require(Role.VIEWER)
-    return Incident.objects.all()
+    return principal.granted_rows("alerts", Incident.objects.all(), "rule_name")
 
 
 def find_incident(principal: Principal, incident_id: int) -> Incident:
@@ -141,17 +142,26 @@ def _chart(incident: Incident) -> schemas.AlertChart | None:
     )
 
 
-def _deliveries(incident: Incident) -> Iterator[schemas.DeliveryInfo]:
+def _mixed(principal: Principal, delivery_ids: set[int | None]) -> set[int | None]:
+    """The deliveries that also tell of a rule that is not granted."""
+    if not principal.restriction:
+        return set()
+    told = Dispatch.objects.filter(delivery__in=delivery_ids).values_list("delivery", "incident__rule_name")
+    return {each for each, rule in told.distinct() if not principal.is_granted("alerts", rule)}
+
+
+def _deliveries(principal: Principal, incident: Incident) -> Iterator[schemas.DeliveryInfo]:
     latest = (
         Dispatch.objects.filter(incident=incident).select_related("delivery", "destination").order_by("-pk")
     )
     dispatches, attempts = list(latest[:200])[::-1], defaultdict(list)
-    for attempt in Attempt.objects.filter(
-        delivery__in={each.delivery_id for each in dispatches} - {None}
-    ).order_by("pk"):
+    delivery_ids = {each.delivery_id for each in dispatches} - {None}
+    mixed = _mixed(principal, delivery_ids)
+    for attempt in Attempt.objects.filter(delivery__in=delivery_ids).order_by("pk"):
+        error = "It failed." if attempt.error and attempt.delivery_id in mixed else attempt.error
         attempts[attempt.delivery_id].append(
             schemas.AttemptInfo(
-                time=format_time(attempt.time_us), duration_ms=attempt.duration_ms, error=attempt.error
+                time=format_time(attempt.time_us), duration_ms=attempt.duration_ms, error=error
             )
         )
     for dispatch in dispatches:
@@ -162,6 +172,8 @@ def _deliveries(incident: Incident) -> Iterator[schemas.DeliveryInfo]:
             state="silenced" if dispatch.is_silenced else "waiting",
             size=1,
         )
+        if delivery.pk in mixed:
+            delivery.text, delivery.details = "", "It also tells of rules that your role has no access to"
         is_lost = destination is None and delivery.state in ("waiting", Delivery.PENDING)
         yield schemas.DeliveryInfo.model_validate(
             {
@@ -186,7 +198,11 @@ def alert_detail(principal: Principal, incident_id: int) -> schemas.AlertDetail:
     with suppress(RuleError):  # a disabled rule may no longer fit its schema
         chart = _chart(incident)
     events = Event.objects.filter(incident=incident).order_by("-pk")[:500]
-    recording = incident.evidence
+    recording, note = incident.evidence, incident.evidence_note
+    if recording and not open_recordings(principal).filter(pk=recording.pk).exists():
+        recording, note = None, "Your role has no access to the saved messages."
+    if chart and not principal.is_granted("metrics", chart.hierarchy.partition("/")[0]):
+        chart = None
     return schemas.AlertDetail(
         **_info(incident, Silences()),
         draft=incident.rule and incident.rule.draft,
@@ -201,10 +217,10 @@ def alert_detail(principal: Principal, incident_id: int) -> schemas.AlertDetail:
             )
             for each in list(events)[::-1]
         ],
-        deliveries=list(_deliveries(incident)),
+        deliveries=list(_deliveries(principal, incident)),
         evidence=schemas.Evidence(
             is_pending=incident.wants_evidence,
-            note=incident.evidence_note,
+            note=note,
             bus=recording and recording.bus_name,
             recording=recording and recording.pk,
         ),

@@ -1,9 +1,12 @@
 """The component that judges Busboard itself, and once a second does what time has made due."""
 
 import asyncio
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from django.db import transaction
+from redis.exceptions import OutOfMemoryError
 
 from bus.times import now_us
 from cep.rules.judge import Moment
@@ -19,6 +22,8 @@ from portal.runtime.notices import CONFIGURATION_KEY
 from portal.runtime.status import status_of
 
 _TICK_SECONDS = 1
+# In case a notice of a change was lost.
+_RELOAD_SECONDS = 10
 
 
 def monitor_rules() -> list[Rule]:
@@ -31,15 +36,18 @@ async def run_monitor(context: Context) -> None:
     )
     context.progress.set_state("running")
     version: object = ()
+    reload_at = 0.0
     while True:
-        if (latest := await context.redis.get(CONFIGURATION_KEY)) != version:
+        if (latest := await context.redis.get(CONFIGURATION_KEY)) != version or time.monotonic() > reload_at:
             version, wanted = latest, await in_thread(wanted_components)
+            reload_at = time.monotonic() + _RELOAD_SECONDS
         status = await status_of(wanted)
         readings = {
             name: await GAUGES[name].read(status) for name in {each.row.draft.monitor for each in judges}
         }
         if await in_thread(_tick, judges, readings):
-            await count_events(context.fence)
+            with suppress(OutOfMemoryError):  # they wait in SQL
+                await count_events(context.fence)
         await asyncio.sleep(_TICK_SECONDS)
 
 

@@ -13,13 +13,15 @@ from portal.alerts.destinations import configure, send_test
 from portal.alerts.gauges import GAUGES
 from portal.alerts.listings import thresholds_of
 from portal.alerts.models import Destination, Incident, Rule, Schedule
-from portal.alerts.saving import may_change, shown_draft
+from portal.alerts.saving import shown_draft
 from portal.alerts.sources import compile_rule, source_of
-from portal.metrics.components import cube_of
+from portal.metrics.components import cubes_of
+from portal.parameters import pick
+from portal.runtime.access import shown_status
 from portal.runtime.component import Wanted
 from portal.runtime.connections import in_thread
+from portal.runtime.partitions import as_one
 from portal.runtime.status import status_of
-from portal.streams.access import pick
 
 
 def _thresholds(rule: Rule) -> list[schemas.ThresholdInfo]:
@@ -29,10 +31,12 @@ def _thresholds(rule: Rule) -> list[schemas.ThresholdInfo]:
         return []
 
 
-def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, Wanted]]:
+def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, list[Wanted]]]:
     principal.require(Role.VIEWER)
-    rules = list(Rule.objects.select_related("schema__stream", "stream", "schedule"))
-    cubes = {schema: cube_of(schema) for schema in {rule.schema for rule in rules} if schema}
+    rules = list(
+        principal.granted_rows("alerts", Rule.objects.select_related("schema__stream", "stream", "schedule"))
+    )
+    cubes = {schema: cubes_of(schema) for schema in {rule.schema for rule in rules} if schema}
     monitor, destinations = monitor_component(), {each.name: each for each in Destination.objects.all()}
     counts = Counter(Incident.objects.filter(ended=None).values_list("rule", flat=True))
     return [
@@ -41,13 +45,13 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, Wanted]]:
                 name=rule.name,
                 draft=shown_draft(rule, destinations, with_params=principal.role is Role.ADMIN),
                 built_in=rule.built_in,
-                may_change=may_change(principal, rule),
+                may_change=principal.may_change(rule.draft.owner),
                 open_incidents=counts[rule.pk],
                 thresholds=_thresholds(rule),
                 state="disabled",
                 last_error=None,
             ),
-            cubes[rule.schema] if rule.schema else rule_component(rule) if rule.stream else monitor,
+            cubes[rule.schema] if rule.schema else [rule_component(rule) if rule.stream else monitor],
         )
         for rule in rules
     ]
@@ -55,11 +59,18 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, Wanted]]:
 
 async def rule_infos(principal: Principal) -> dict[str, schemas.RuleInfo]:
     described = await in_thread(_described, principal)
-    status = await status_of([wanted for _, wanted in described])
-    for (info, _), component in zip(described, status.components, strict=True):
+    status = await status_of(list({each.id: each for _, parts in described for each in parts}.values()))
+    by_kind = {
+        kind: as_one(each for each in status.components if each.kind == kind)
+        for kind in ("cube", "rule", "monitor")
+    }
+    for info, (judging, *_) in described:
+        component = by_kind[judging.kind][judging.name]
         if info.draft.enabled:
             info.state = component.state
-            info.last_error = None if component.state == "running" else component.last_error
+            info.last_error = (
+                None if info.state == "running" else shown_status(principal, component).last_error
+            )
     return {info.name: info for info, _ in described}
 
 

@@ -19,10 +19,10 @@ from portal.alerts.listings import charted_measurement, key_path, thresholds_of
 from portal.alerts.saving import schedule_of
 from portal.alerts.sources import Source, source_of
 from portal.alerts.stream_rules import judge_rows
-from portal.metrics.access import open_hierarchy, time_parameter
-from portal.metrics.checkpoints import CubeCheckpoint
-from portal.metrics.models import CubeState
+from portal.metrics.access import open_hierarchy
 from portal.metrics.selection import Selection
+from portal.metrics.splitting import stored_checkpoint
+from portal.parameters import time_parameter
 from portal.runtime.connections import in_thread
 from portal.runtime.status import read_status
 from portal.streams.access import open_stream
@@ -58,10 +58,8 @@ def _judge_level(
         for slot_us, nodes in stored_slots(selection, 0, 1):
             watch.judge_changed({(key, slot_us): states for key, states in nodes}, 0, now_us())
         return None, None, "This level has no time, and so no history. These keys match now."
-    checkpoint = (
-        CubeState.objects.filter(schema=hierarchy.row.pk).values_list("checkpoint", flat=True).first()
-    )
-    closed_us = grid.start(CubeCheckpoint.from_json(checkpoint or {}).time.watermark_us)
+    checkpoint = stored_checkpoint(hierarchy.row)
+    closed_us = grid.start((checkpoint.observed or checkpoint.time).watermark_us)
     until_us = min(time_parameter("until", request.until, LATEST_US), closed_us)
     since_us = grid.start(time_parameter("since", request.since, EARLIEST_US))
     starts = (

@@ -14,7 +14,7 @@ from portal.alerts.destinations import configure
 from portal.alerts.drafts import ActionDraft, RuleDraft
 from portal.alerts.models import Destination, Rule, Schedule
 from portal.alerts.sources import source_of
-from portal.streams.access import pick
+from portal.parameters import pick
 from portal.streams.models import revision_of
 
 
@@ -80,18 +80,6 @@ def shown_draft(rule: Rule, destinations: dict[str, Destination], *, with_params
     return rule.draft.model_copy(update={"actions": list(map(shown, rule.draft.actions))})
 
 
-def may_change(principal: Principal, rule: Rule) -> bool:
-    is_owner = principal.role is Role.OPERATOR and rule.draft.owner == principal.name
-    return principal.role is Role.ADMIN or is_owner
-
-
-def _require_owner(principal: Principal, rule: Rule) -> None:
-    if not may_change(principal, rule):
-        raise ForbiddenError(
-            f"rule {rule} belongs to {rule.draft.owner or 'the admins'}; ask them, or an admin"
-        )
-
-
 @transaction.atomic
 def save_rule(principal: Principal, draft: RuleDraft, *, may_replace: bool) -> Rule:
     """Operators keep rules of their own, which send to the destinations that admins have set."""
@@ -102,7 +90,7 @@ def save_rule(principal: Principal, draft: RuleDraft, *, may_replace: bool) -> R
     if rule.pk and not may_replace:
         raise RuleError("name", f"there is a rule {rule} already; choose another name")
     if rule.pk:
-        _require_owner(principal, rule)
+        principal.require_owner(f"rule {rule}", rule.draft.owner)
     if principal.role is not Role.ADMIN and any(
         each.params is not None or each.action for each in draft.actions
     ):
@@ -122,7 +110,7 @@ def save_rule(principal: Principal, draft: RuleDraft, *, may_replace: bool) -> R
 def delete_rule(principal: Principal, name: str) -> None:
     principal.require(Role.OPERATOR)
     rule = pick("rule", name, {each.name: each for each in Rule.objects.all()})
-    _require_owner(principal, rule)
+    principal.require_owner(f"rule {rule}", rule.draft.owner)
     if rule.built_in:
         raise BusboardError(f"{rule} is built in; disable it instead")
     audit(principal, "delete", f"rule {rule}")

@@ -3,14 +3,18 @@
 from collections import defaultdict
 
 from django.db import transaction
+from django.utils import timezone
 
 from portal.alerts.changes import DELIVER_TASK, EVIDENCE_TASK, announce, start_task
 from portal.alerts.dispatching import Dispatcher
 from portal.alerts.models import Delivery, Dispatch, Event, Incident, Outbox, Reminder, Rule
 from portal.alerts.silences import Silences
+from portal.runtime.models import Purge
+from portal.runtime.tasks import GRACE
 from portal.sql import chunks
 
 _AT_ONCE = 2000
+_PURGE_TASK = "portal.runtime.tasks.purge_deleted"
 
 
 def sweep(present_us: int) -> bool:
@@ -27,6 +31,9 @@ def sweep(present_us: int) -> bool:
             start_task(DELIVER_TASK, destination_id)
     if Incident.objects.filter(wants_evidence=True).exists():
         start_task(EVIDENCE_TASK)
+    # The scheduler starts it too, but not in a Redis that is out of memory.
+    if Purge.objects.filter(deleted__lt=timezone.now() - GRACE).exists():
+        start_task(_PURGE_TASK)
     return Event.objects.filter(batch__isnull=False).exists()
 
 

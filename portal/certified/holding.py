@@ -4,19 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 from django.db import transaction
 
 from bus.certified.receiving import Positions
-from bus.certified.settings import Certification, CertifiedError
+from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
 from bus.certified.transport import CertifiedTransport
 from portal.certified.models import Correspondent
 from portal.installation import home, host_name
 from portal.runtime.component import Context
 from portal.runtime.connections import in_thread
 from portal.runtime.notices import announce_configuration_change
+from portal.runtime.together import accompanied
 from portal.traffic.models import Bus
 
 _REPORT_SECONDS = 1
@@ -24,7 +25,7 @@ _REPORT_SECONDS = 1
 
 def refusal_to_certify(bus: Bus) -> str | None:
     if bus.kind == "redis":
-        return "a Redis channel cannot carry a label; use Rendezvous, NATS, MQTT 5 or a local bus"
+        return NOT_ON_REDIS
     if not bus.writable:
         return f"bus {bus} is read-only, and even a certified listener sends confirmations; make it writable"
     return None
@@ -32,14 +33,6 @@ def refusal_to_certify(bus: Bus) -> str | None:
 
 def ledger_path(settings: Certification) -> str:
     return str(home() / "ledgers" / Path(settings.ledger).expanduser()) if settings.ledger else ""
-
-
-def pinned_host(component: str, certified: dict[str, Any] | None) -> str:
-    """The machine on which it made its ledger file."""
-    if not (certified and certified.get("ledger")):
-        return ""
-    known = Correspondent.objects.filter(component=component, name=certified["name"]).first()
-    return known.host if known and known.ledger.endswith(certified["ledger"].lstrip("~")) else ""
 
 
 def _known(component: str, settings: Certification) -> Correspondent:
@@ -80,17 +73,10 @@ class Holder:
         await in_thread(self.row.save, update_fields=["jetstream"])
 
     async def while_reporting(self, work: Coroutine[Any, Any, None]) -> None:
-        tasks = [asyncio.create_task(work), asyncio.create_task(self._keep_reporting())]
-        try:
-            for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
-                task.result()
-            await self._report()
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+        await accompanied(work, self._keep_reporting())
+        await self._report()
 
-    async def _keep_reporting(self) -> None:
+    async def _keep_reporting(self) -> NoReturn:
         while True:
             await self._report()
             await asyncio.sleep(_REPORT_SECONDS)

@@ -18,6 +18,7 @@ def _application() -> "typer.Typer":
         configuration,
         files,
         metrics,
+        operations,
         processes,
         programs,
         query,
@@ -32,7 +33,18 @@ def _application() -> "typer.Typer":
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in (processes, traffic, programs, files, query, metrics, configuration, status, accounts):
+    for module in (
+        processes,
+        traffic,
+        programs,
+        files,
+        query,
+        metrics,
+        configuration,
+        status,
+        operations,
+        accounts,
+    ):
         application.add_typer(module.commands)
     return application
 

@@ -16,7 +16,14 @@ users = typer.Typer(help="Users, their passwords and login links.", no_args_is_h
 commands.add_typer(tokens, name="token")
 commands.add_typer(users, name="user")
 
-RoleOption = Annotated[Role, typer.Option(case_sensitive=False)]
+
+def _role_name(typed: str) -> str:
+    return typed.lower() if typed.lower() in list(Role) else typed
+
+
+RoleOption = Annotated[
+    str, typer.Option(callback=_role_name, help="viewer, operator, admin, or the name of a restricted role.")
+]
 
 
 def _audit(action: str, target: str, detail: str = "") -> None:
@@ -26,12 +33,12 @@ def _audit(action: str, target: str, detail: str = "") -> None:
 
 
 @tokens.command("create")
-def create_token(name: str, role: RoleOption = Role.VIEWER) -> None:
+def create_token(name: str, role: RoleOption = Role.VIEWER.value) -> None:
     """Print a new token. It cannot be shown again."""
     open_installation()
     from portal.accounts.models import Token
 
-    token = Token(name=name, role=role.value)
+    token = Token(name=name, role=role)
     token.clean_fields(exclude=["digest"])
     secret = token.issue()
     _audit("create", f"API token {token}", role)
@@ -63,12 +70,12 @@ def _find_user(name: str) -> "User":
 
 
 @users.command("add")
-def add_user(name: str, role: RoleOption = Role.VIEWER) -> None:
+def add_user(name: str, role: RoleOption = Role.VIEWER.value) -> None:
     """Add a user, and print a link with which they log in and choose a password."""
     open_installation()
     from portal.accounts.models import User
 
-    user = User(username=name, role=role.value)
+    user = User(username=name, role=role)
     user.set_unusable_password()
     user.full_clean()
     user.save()
@@ -94,6 +101,8 @@ def set_password(name: str) -> None:
 
     from portal.accounts.throttle import forgive
 
+    if user.sign_on:
+        raise BusboardError(f"user {name!r} logs in through {user.sign_on}; change the password there")
     if sys.stdin.isatty():
         password = typer.prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
     else:

@@ -1,11 +1,10 @@
 """The commands that run Busboard: all of it, or one process of it."""
 
-import socket
 from typing import Annotated
 
 import typer
 
-from portal.installation import load_django, open_installation
+from portal.installation import host_name, load_django
 
 commands = typer.Typer()
 
@@ -31,8 +30,10 @@ def up(
 ) -> None:
     """Run everything: Redis, the web pages, the workers and the scheduler."""
     from portal.launch.up import Launcher
+    from portal.operations.lifetime import logged_as
 
-    Launcher(host, port, public_url, workers, demo).run()
+    with logged_as("up"):
+        Launcher(host, port, public_url, workers, demo).run()
 
 
 @commands.command(rich_help_panel=_SEPARATELY)
@@ -52,12 +53,13 @@ def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve the pages, the API and the sockets."""
     from portal.launch.checks import check_port_is_free
 
-    check_port_is_free(host, port)
     # Imported before Django: it has to choose Twisted's event loop first.
     from portal.launch.web import serve
+    from portal.operations.lifetime import running_as
 
-    open_installation(running=True)
-    serve(host, port)
+    with running_as("web"):
+        check_port_is_free(host, port)
+        serve(host, port)
 
 
 @commands.command(rich_help_panel=_SEPARATELY)
@@ -79,19 +81,27 @@ def worker(
     ] = "",
 ) -> None:
     """Run components, such as bridges."""
-    open_installation(running=True)
-    from portal.runtime.worker import run_component_worker, run_task_worker
+    from portal.operations.lifetime import running_as
 
-    if tasks:
-        run_task_worker(name or socket.gethostname())
-    else:
-        run_component_worker(name or socket.gethostname(), peers, zone)
+    with running_as("tasks" if tasks else "worker"):
+        from portal.operations.queues import tolerate_a_full_redis
+        from portal.runtime.worker import run_component_worker, run_task_worker
+
+        tolerate_a_full_redis()
+        if tasks:
+            run_task_worker(name or host_name())
+        else:
+            run_component_worker(name or host_name(), peers, zone)
 
 
 @commands.command(rich_help_panel=_SEPARATELY)
 def scheduler() -> None:
     """Start background tasks when they are due."""
-    open_installation(running=True)
-    from portal.runtime.worker import run_scheduler
+    from portal.operations.lifetime import running_as
 
-    run_scheduler()
+    with running_as("scheduler"):
+        from portal.operations.queues import tolerate_a_full_redis
+        from portal.runtime.worker import run_scheduler
+
+        tolerate_a_full_redis()
+        run_scheduler()

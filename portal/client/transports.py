@@ -6,14 +6,12 @@ from collections.abc import Mapping
 from bus.errors import BusboardError
 from bus.subjects import Syntax
 from bus.transports import KINDS
-from bus.transports.base import ENVIRONMENT_PREFIX, Transport
-
-_STORED = "(stored)"
+from bus.transports.base import ENVIRONMENT_PREFIX, STORED, Transport
 
 
 def resolved(value: str) -> str:
-    if value == _STORED:
-        raise BusboardError(f"a secret stays on its server; write env:VARIABLE in place of {_STORED}")
+    if value == STORED:
+        raise BusboardError(f"a secret stays on its server; write env:VARIABLE in place of {STORED}")
     if not value.startswith(ENVIRONMENT_PREFIX):
         return value
     if not (found := os.environ.get(variable := value.removeprefix(ENVIRONMENT_PREFIX).strip())):

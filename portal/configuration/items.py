@@ -5,9 +5,11 @@ Values are taken as they were typed, so that a password of 0123 or a bus named `
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from bus.limits import MIB, size_text
 
 MAX_FILE_BYTES = 4 * MIB
 _MOST_LEVELS = 8
+_MAX_EXPANDED_BYTES = 8 * MAX_FILE_BYTES
 
 # Names become parts of routes and of Redis keys.
 NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
@@ -73,15 +76,32 @@ class Source:
     def _nodes(self) -> list[yaml.Node]:
         try:
             nodes = list(yaml.compose_all(self.text, yaml.SafeLoader))
+            size = sum(_expanded_size(node, {}) for node in nodes)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
+            fix = "Indent with spaces, and put quotes around a value with one of > * # : in it"
+            if "\xa0" in "".join(self.text.split("\n")[max(line - 2, 0) : line]):
+                fix = "This line or the one before has a no-break space; replace it with a plain one"
             raise ConfigurationError(
-                f"{self.name}, line {line}: this is not valid YAML: {error.problem}. Indent with spaces, "
-                "and put quotes around a value with one of > * # : in it"
+                f"{self.name}, line {line}: this is not valid YAML: {error.problem}. {fix}"
             ) from None
         except (yaml.YAMLError, RecursionError):
             raise ConfigurationError(f"{self.name} is not YAML text, or is nested too deeply") from None
+        if size > _MAX_EXPANDED_BYTES:
+            raise ConfigurationError(
+                f"{self.name} is larger than {size_text(_MAX_EXPANDED_BYTES)} with its aliases written out; "
+                "use fewer, or split it"
+            )
         return [node for node in nodes if not _is_null(node)]
+
+
+def _expanded_size(node: yaml.Node, known: dict[yaml.Node, int]) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return len(node.value) + 4
+    if node not in known:
+        inner = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        known[node] = sum(_expanded_size(each, known) for each in inner) + 4
+    return known[node]
 
 
 class _Dumper(yaml.SafeDumper):
@@ -117,15 +137,19 @@ class Item:
         self._entries: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         if not isinstance(node, yaml.MappingNode):
             raise self.error(None, "expected keys with values here, such as `name: orders` or `buses: […]`")
-        own_keys = [str(key.value).lower() for key, _ in node.value]
+        own_keys = Counter(self._key(key) for key, _ in node.value)
         try:
             yaml.constructor.SafeConstructor().flatten_mapping(node)  # resolves <<: *anchor
         except (yaml.YAMLError, RecursionError):
             raise self.error(None, "<< takes the anchor of a mapping, as in `<<: *defaults`") from None
-        self._entries = {str(key.value).lower(): (key, value) for key, value in node.value}
-        if len(set(own_keys)) < len(own_keys):
-            repeated = next(key for key in own_keys if own_keys.count(key) > 1)
+        self._entries = {self._key(key): (key, value) for key, value in node.value}
+        for repeated in (key for key, count in own_keys.items() if count > 1):
             raise self.error(repeated, "this key is given twice; keep one")
+
+    def _key(self, node: yaml.Node) -> str:
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.error(None, "a key is a list or a mapping here; write a word before each colon")
+        return str(node.value).lower().encode(errors="backslashreplace").decode()
 
     def place(self, key: str | None = None) -> str:
         node = self._entries[key][0] if key in self._entries else self._node
@@ -236,12 +260,10 @@ class Item:
 
     def plain(self, key: str) -> Any:
         """Lists and dicts of text, however they are nested; None if the key is missing."""
-        left = MAX_FILE_BYTES  # aliases could otherwise expand without end
 
         def read(node: yaml.Node, depth: int) -> Any:
-            nonlocal left
-            if depth > _MOST_LEVELS or (left := left - 4) < 0:
-                raise self.error(key, "this is too large, or nested too deeply")
+            if depth > _MOST_LEVELS:
+                raise self.error(key, "this is nested too deeply")
             if isinstance(node, yaml.MappingNode):
                 return {self._scalar(key, name): read(value, depth + 1) for name, value in node.value}
             if isinstance(node, yaml.SequenceNode):

@@ -20,7 +20,11 @@ async def list_dashboards(request: ApiRequest, params: Query[PageParams]) -> Das
 
 @router.get("/dashboards/{name}", response=DashboardInfo, summary="A dashboard")
 async def get_dashboard(request: ApiRequest, name: str, params: Query[WallParam]) -> DashboardInfo:
-    if params.wall and await in_thread(lambda: SESSION_KEY in request.session):
+    if (
+        params.wall
+        and hasattr(request, "session")
+        and await in_thread(lambda: SESSION_KEY in request.session)
+    ):
         request.session.modified = True  # saving a session starts its lifetime again
     return await in_thread(boards.dashboard_info, request.auth, name)
 

@@ -6,24 +6,13 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from portal.accounts.audit import audit
-from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.accounts.roles import Principal, Role
 from portal.dashboards.models import Dashboard
 from portal.dashboards.panels import stored_panels
 from portal.dashboards.schemas import DashboardInfo, DashboardSave
 from portal.errors import ConflictError, ParameterError
 from portal.names import validate_name
-from portal.streams.access import pick
-
-
-def _may_change(principal: Principal, board: Dashboard) -> bool:
-    return principal.role is Role.ADMIN or (principal.role is Role.OPERATOR and board.owner == principal.name)
-
-
-def _require_owner(principal: Principal, board: Dashboard) -> None:
-    if not _may_change(principal, board):
-        raise ForbiddenError(
-            f"dashboard {board} belongs to {board.owner or 'the admins'}; save it under another name"
-        )
+from portal.parameters import pick
 
 
 def dashboard_infos(principal: Principal) -> dict[str, DashboardInfo]:
@@ -37,9 +26,9 @@ def dashboard_infos(principal: Principal) -> dict[str, DashboardInfo]:
             panels=each.panels,
             owner=each.owner,
             version=each.version,
-            may_change=_may_change(principal, each),
+            may_change=principal.may_change(each.owner),
         )
-        for each in Dashboard.objects.all()
+        for each in principal.granted_rows("dashboards", Dashboard.objects.all())
     }
 
 
@@ -66,7 +55,7 @@ def save_dashboard(principal: Principal, name: str, draft: DashboardSave) -> Non
             else "exists already"
         )
         raise ConflictError(f"dashboard {name} {what}; open it again, or save yours under another name")
-    _require_owner(principal, board)
+    principal.require_owner(f"dashboard {board}", board.owner, "save it under another name")
     board.panels = stored_panels(principal, draft.panels, board.panels)
     board.title, board.range_seconds = draft.title, round(draft.range)
     board.home = draft.home if principal.role is Role.ADMIN else board.home
@@ -77,7 +66,7 @@ def save_dashboard(principal: Principal, name: str, draft: DashboardSave) -> Non
 @transaction.atomic
 def delete_dashboard(principal: Principal, name: str) -> None:
     board = pick("dashboard", name, {each.name: each for each in Dashboard.objects.all()})
-    _require_owner(principal, board)
+    principal.require_owner(f"dashboard {board}", board.owner)
     audit(principal, "delete", f"dashboard {board}")
     board.delete()
 

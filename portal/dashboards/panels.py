@@ -11,7 +11,7 @@ from portal.accounts.roles import Principal
 from portal.dashboards.schemas import COLUMNS, Panel, PanelKind
 from portal.errors import ParameterError
 from portal.metrics.access import open_hierarchy
-from portal.streams.access import pick
+from portal.parameters import pick
 from portal.tables.models import Table
 from portal.traffic.access import find_bus
 from portal.traffic.decoders import decoder_of

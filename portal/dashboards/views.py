@@ -2,6 +2,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from portal.accounts.admin_base import principal_of
 from portal.dashboards.boards import address_of
 from portal.dashboards.models import Dashboard
 
@@ -9,5 +10,5 @@ from portal.dashboards.models import Dashboard
 @login_required
 def home(request: HttpRequest) -> HttpResponse:
     """Where a login leads."""
-    board = Dashboard.objects.filter(home=True).first()
+    board = principal_of(request).granted_rows("dashboards", Dashboard.objects.filter(home=True)).first()
     return redirect(address_of(board) if board else "overview")

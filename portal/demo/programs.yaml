@@ -80,5 +80,22 @@ programs:
           ok: id MOD 61 != 0
           timestamp: $time
 
+  - name: demo-payments
+    kind: publisher
+    description: "Simulated: sends payments with certified delivery"
+    iterations: 0
+    rate: 1
+    certified: {name: demo-payments, ledger: demo-payments.ledger, listeners: [demo-bookkeeper]}
+    messages:
+      - subject: demo.payments
+        headers: *simulated
+        text: '{"id":${counter},"amount":${random(100, 9999.99)},"currency":"${choice(EUR, GBP, USD)}"}'
+
+  - name: demo-bookkeeper
+    kind: subscriber
+    description: "Simulated: confirms each payment. Stop it for a while, and it still gets them all."
+    subject: demo.payments
+    certified: {name: demo-bookkeeper, ledger: demo-bookkeeper.ledger}
+
 adapters:
   - {name: demo-stuck, direction: output, bus: local, subject: demo.stuck, stream: DemoStuck}

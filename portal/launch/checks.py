@@ -72,6 +72,19 @@ def check_database_url() -> None:
         )
 
 
+def check_storage() -> None:
+    """Once Django is loaded."""
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.files.storage import storages
+
+    try:
+        storages["default"]
+    except (ImproperlyConfigured, TypeError) as error:
+        raise BusboardError(
+            f"BUSBOARD_STORAGE cannot be used: {error}; install its package, or correct it or BUSBOARD_STORAGE_OPTIONS"
+        ) from None
+
+
 def check_public_url(url: str) -> None:
     try:
         parts = urlsplit(url)

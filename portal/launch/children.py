@@ -1,5 +1,6 @@
 """Child processes that are restarted when they die, and never outlive their parent."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bus.backoff import Backoff
+
+logger = logging.getLogger(__name__)
 
 _STOP_SECONDS = 8
 # A child that lived this long was healthy, so it is restarted promptly.
@@ -73,7 +76,7 @@ class Children:
                     self._spawn(child)
             elif (code := child.process.poll()) is not None:
                 cause = f"on signal {-code}" if code < 0 else f"with status {code}"
-                print(f"The {child.name} ended {cause}; restarting it.", file=sys.stderr, flush=True)
+                logger.warning("The %s ended %s; restarting it.", child.name, cause)
                 if now - child.started > _HEALTHY_SECONDS:
                     child.backoff.reset()
                 child.process, child.restart_at = None, now + child.backoff.next_seconds()

@@ -1,6 +1,7 @@
 """Starts Redis, the web process and the workers in turn, and watches over them."""
 
 import http.client
+import logging
 import os
 import signal
 import sys
@@ -10,15 +11,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-import redis
-
 from bus.errors import BusboardError
-from bus.redis_client import CONNECTION_OPTIONS, REDIS_FAILURES
+from bus.redis_client import REDIS_FAILURES, open_blocking_redis
 from bus.transports.addresses import failure_text
 from portal import installation
 from portal.launch import checks
 from portal.launch.children import Child, Children
 from portal.launch.private_redis import MINIMUM_VERSION, PrivateRedis, private_redis, write_private
+from portal.operations import logs
+
+logger = logging.getLogger(__name__)
 
 _START_SECONDS = 120
 _EXTERNAL_REDIS_SECONDS = 3
@@ -98,11 +100,16 @@ class Launcher:
             seat = ["--name", f"worker{number}", "--peers", str(self.workers)]
             children.start(_busboard(f"worker {number}", "worker", *seat))
         self._wait(children, self._is_healthy, "; its messages are above")
-        link = admin.login_link()
-        print(
-            f"Busboard is ready at {self.url}\nLog in as {admin} with this link, which works once: {link}",
-            flush=True,
-        )
+        ready = f"Busboard is ready at {self.url}"
+        if logs.IS_JSON:
+            # What a program collects is no place for a login link.
+            text = f"{ready}; `busboard user link {admin}` prints a login link"
+            logger.log(max(logs.LEVEL, logging.INFO), text, extra=logs.event("ready"))
+        else:
+            print(
+                f"{ready}\nLog in as {admin} with this link, which works once: {admin.login_link()}",
+                flush=True,
+            )
         # Last, because nothing waits for them.
         children.start(_busboard("task worker", "worker", "--tasks"))
         children.start(_busboard("scheduler", "scheduler"))
@@ -136,7 +143,7 @@ def _busboard(name: str, *arguments: str) -> Child:
 
 def _redis_problem() -> str | None:
     try:
-        with redis.Redis.from_url(os.environ["REDIS_URL"], **CONNECTION_OPTIONS) as client:
+        with open_blocking_redis(os.environ["REDIS_URL"]) as client:
             client.ping()
             info: Any = client.info()
     except ValueError:
@@ -150,10 +157,10 @@ def _redis_problem() -> str | None:
             f"the Redis at REDIS_URL has version {version}; Busboard needs {MINIMUM_VERSION} or later"
         )
     if info.get("maxmemory") and (policy := info.get("maxmemory_policy")) not in (None, "noeviction"):
-        print(
-            f"Warning: when it is full, the Redis at REDIS_URL will delete Busboard's data, as its "
-            f"maxmemory-policy is {policy}; set that to noeviction.",
-            file=sys.stderr,
+        logger.warning(
+            "When it is full, the Redis at REDIS_URL will delete Busboard's data, as its "
+            "maxmemory-policy is %s; set that to noeviction.",
+            policy,
         )
     return None
 

@@ -4,6 +4,7 @@ On its own it takes a body of any size, and reads it all into memory before anyb
 """
 
 import asyncio
+import gc
 import io
 from collections.abc import Callable
 from typing import IO, Any
@@ -14,6 +15,7 @@ from daphne.server import Server
 from django.conf import settings
 
 from bus.limits import KIB, MAX_FILE_BYTES, MIB, size_text
+from portal.launch.direct_writes import unsent_bytes, write_directly
 from portal.schemas import Problem
 
 # These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
@@ -26,7 +28,17 @@ _FORM_BYTES = 8 * MIB
 _CHUNK_BYTES = 256 * KIB
 # A client that is still sending would miss the answer if the connection were closed at once.
 _LINGER_SECONDS = 5
+_UNCOLLECTED_BYTES = 64 * MIB
 _BODY_FILE = "busboard.body_file"
+
+
+def _limit_of(path: str) -> tuple[int, str]:
+    """With the setting that it comes from, if any."""
+    if path.startswith((_FILE_PATH, *_LIST_PATHS)):
+        return MAX_FILE_BYTES, "BUSBOARD_MAX_FILE_BYTES"
+    if path.startswith(_BULK_PATHS):
+        return settings.DATA_UPLOAD_MAX_MEMORY_SIZE, "twice BUSBOARD_MAX_MESSAGE_BYTES"
+    return _FORM_BYTES, ""
 
 
 class _LimitedRequest(http_protocol.WebRequest):
@@ -37,9 +49,7 @@ class _LimitedRequest(http_protocol.WebRequest):
     def gotLength(self, length: int | None) -> None:
         self._parsePOSTFormSubmission = False
         path = unquote(self.channel._path).removeprefix(settings.ROOT_PATH).removeprefix("/")
-        self._limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE if path.startswith(_BULK_PATHS) else _FORM_BYTES
-        self._limit = MAX_FILE_BYTES if path.startswith(_FILE_PATH) else self._limit
-        self._limit = MAX_FILE_BYTES if path.startswith(_LIST_PATHS) else self._limit
+        self._limit, self._setting = _limit_of(path)
         self._room = self._limit
         super().gotLength(length)
         if length and length > self._limit:
@@ -64,7 +74,8 @@ class _LimitedRequest(http_protocol.WebRequest):
         self._room = -1
         self.content.close()
         self.requestHeaders.removeHeader(b"Expect")  # or Twisted would invite the body
-        detail = f"the request's body is larger than {size_text(self._limit)}; send it in smaller parts"
+        limit = size_text(self._limit) + (f" ({self._setting})" if self._setting else "")
+        detail = f"the request's body is larger than {limit}; send it in smaller parts"
         body = Problem(detail=detail).model_dump_json().encode()
         self.channel.transport.write(
             b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
@@ -74,8 +85,7 @@ class _LimitedRequest(http_protocol.WebRequest):
 
 
 def _unsent_bytes(request: Any) -> int:
-    socket = getattr(getattr(request, "channel", None), "transport", None)
-    return len(socket.dataBuffer) - socket.offset + socket._tempDataLen if socket and socket.connected else 0
+    return unsent_bytes(getattr(getattr(request, "channel", None), "transport", None))
 
 
 class LimitedServer(Server):
@@ -84,8 +94,11 @@ class LimitedServer(Server):
         http_protocol.WebRequest = _LimitedRequest
         super().__init__(self._with_body_file, *args, **kwargs)
         self._application = application
+        self._uncollected = 0
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        if scope["type"] == "websocket":
+            write_directly(protocol.transport)
         return super().create_application(
             protocol, scope | {_BODY_FILE: getattr(protocol, "body_file", None)}
         )
@@ -111,3 +124,8 @@ class LimitedServer(Server):
         with file:
             file.seek(0)
             await self._application(scope, receive_file_first, send)
+            self._uncollected += file.tell()
+        # Cycles keep a request and its errors alive, and Python collects them by their number, not their size.
+        if self._uncollected > _UNCOLLECTED_BYTES:
+            self._uncollected = 0
+            gc.collect()

@@ -5,21 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from bus.errors import BusboardError
-from bus.times import parse_time
 from cep.json_rows import value_from_json
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
 from cep.metrics.schema import Datatype
-from cep.metrics.slots import EARLIEST_US, LATEST_US
 from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
 from portal.metrics.levels import stored_levels
 from portal.metrics.models import Schema, StoredLevel
-from portal.streams.access import pick
+from portal.parameters import pick
 
 
 def open_schemas(principal: Principal) -> dict[str, Schema]:
     principal.require(Role.VIEWER)
-    return {row.name: row for row in Schema.objects.select_related("stream")}
+    return principal.granted("metrics", {row.name: row for row in Schema.objects.select_related("stream")})
 
 
 def open_schema(principal: Principal, name: str) -> Schema:
@@ -81,10 +79,3 @@ def open_hierarchy(principal: Principal, path: str) -> OpenHierarchy:
     row, plan = find_hierarchy(open_schemas(principal), path)
     stored = stored_levels(row, row.planned)
     return OpenHierarchy(row, plan, {level: stored[level] for level in plan.levels if level in stored})
-
-
-def time_parameter(name: str, text: str, default_us: int) -> int:
-    try:
-        return min(max(parse_time(text), EARLIEST_US), LATEST_US) if text else default_us
-    except BusboardError as error:
-        raise ParameterError(name, f"{name}: {error}") from None

@@ -81,7 +81,14 @@ class SchemaAdmin(RunnableAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         if obj and obj.built_in:
             return ["name", "enabled"]
-        return [*(["name"] if obj else []), "enabled", ("stream", "lateness_ms"), "xml", "drop_history"]
+        return [
+            *(["name"] if obj else []),
+            "enabled",
+            ("stream", "lateness_ms"),
+            "partitions",
+            "xml",
+            "drop_history",
+        ]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         return super().get_form(

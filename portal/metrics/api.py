@@ -1,10 +1,10 @@
 from django.http import HttpResponse, StreamingHttpResponse
-from django.utils.http import content_disposition_header
 from ninja import Header, Query, Router
 
 from cep.metrics.xml_writing import write_schema
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
 from portal.cursors import page_of
+from portal.downloads import download
 from portal.metrics import listings, making, overview, schemas
 from portal.metrics.access import open_schema, open_schemas
 from portal.metrics.export import nodes_csv
@@ -13,8 +13,7 @@ from portal.metrics.nodes import find_nodes
 from portal.metrics.posting import post_facts
 from portal.metrics.view import read_view
 from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
-from portal.streams.api import ROWS_BODY
+from portal.schemas import ROWS_BODY, PageParams
 
 router = Router(tags=["Metrics"])
 
@@ -24,7 +23,7 @@ async def list_schemas(request: ApiRequest, params: Query[PageParams]) -> schema
     rows = await in_thread(open_schemas, request.auth)
     names, next_cursor = page_of(sorted(rows), params)
     return schemas.SchemaList(
-        items=await overview.schema_infos([rows[name] for name in names]), next=next_cursor
+        items=await overview.schema_infos(request.auth, [rows[name] for name in names]), next=next_cursor
     )
 
 
@@ -38,14 +37,13 @@ async def make_metrics(request: ApiRequest, body: schemas.MakeMetrics) -> schema
 
 @router.get("/metrics/schemas/{name}", response=schemas.SchemaInfo, summary="A schema, and its cube's state")
 async def get_schema(request: ApiRequest, name: str) -> schemas.SchemaInfo:
-    return (await overview.schema_infos([await in_thread(open_schema, request.auth, name)]))[0]
+    return (await overview.schema_infos(request.auth, [await in_thread(open_schema, request.auth, name)]))[0]
 
 
 @router.get("/metrics/schemas/{name}/xml", summary="A schema as XML")
 async def schema_xml(request: ApiRequest, name: str) -> HttpResponse:
     text = await in_thread(lambda: write_schema(open_schema(request.auth, name).planned.schema))
-    disposition = content_disposition_header(True, f"{name}.xml")
-    return HttpResponse(text, "application/xml; charset=utf-8", headers={"Content-Disposition": disposition})
+    return download(f"{name}.xml", "application/xml; charset=utf-8", text)
 
 
 @router.post(

@@ -17,6 +17,15 @@ class Fill(msgspec.Struct):
     before: int
     # By stored level.
     signatures: dict[int, list[str]]
+    # It is only for the keys that fell to each of these partitions, by index and count.
+    shares: list[tuple[int, int]] = []
+
+
+class Observed(msgspec.Struct):
+    """How far a split cube's observers have looked."""
+
+    watermark_us: int
+    version: int
 
 
 class CubeCheckpoint(msgspec.Struct):
@@ -27,6 +36,7 @@ class CubeCheckpoint(msgspec.Struct):
     set_aside: int = 0
     time: CubeTime = CubeTime()
     fills: list[Fill] = []
+    observed: Observed | None = None
 
     def to_json(self) -> Any:
         return msgspec.to_builtins(self, str_keys=True)

@@ -60,6 +60,7 @@ def _read_metrics(item: Item) -> Schema:
             item.named("from", Stream.objects.all(), "stream") if item.optional_text("from") else None
         )
         row.lateness_ms = item.number("lateness_ms", DEFAULT_LATENESS_MS)
+        row.partitions = item.number("partitions", 1)
     item.label += f" {row.name!r}"
     row.enabled = item.flag("enabled", True)
     item.refuse_unknown_keys()
@@ -68,7 +69,12 @@ def _read_metrics(item: Item) -> Schema:
 
 def _export_metrics() -> Iterator[dict[str, Any]]:
     for row in Schema.objects.select_related("stream").exclude(built_in__gt="", enabled=True):
-        own = {"from": row.stream and row.stream.name, "lateness_ms": row.lateness_ms, "schema": row.xml}
+        own = {
+            "from": row.stream and row.stream.name,
+            "lateness_ms": row.lateness_ms,
+            "partitions": row.partitions if row.partitions > 1 else None,
+            "schema": row.xml,
+        }
         given = {key: value for key, value in own.items() if value is not None and not row.built_in}
         yield {"name": row.name, "enabled": row.enabled, **given}
 

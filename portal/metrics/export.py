@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any
 
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 
 from cep.metrics.plan import json_values
 from portal.accounts.roles import Principal
+from portal.downloads import streamed_download
 from portal.metrics.access import open_hierarchy
 from portal.metrics.nodes import NodeQuery, Place
 from portal.metrics.schemas import NodeScope
@@ -41,7 +41,5 @@ async def nodes_csv(principal: Principal, scope: NodeScope) -> StreamingHttpResp
             if after is None:
                 return
 
-    disposition = content_disposition_header(True, f"{level.hierarchy.definition.name}-{level.name}.csv")
-    return StreamingHttpResponse(
-        lines(), content_type="text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
-    )
+    name = f"{level.hierarchy.definition.name}-{level.name}.csv"
+    return streamed_download(name, "text/csv; charset=utf-8", lines())

@@ -8,7 +8,7 @@ from cep.metrics.from_streams import FactMapping
 from cep.row_batches import rows_of
 from portal.metrics.models import Schema
 from portal.metrics.posting import posted_log, refusals_of
-from portal.metrics.store import Intake
+from portal.metrics.share_store import Intake
 from portal.metrics.traffic import TRAFFIC_XML, traffic_meters
 from portal.runtime.connections import in_thread
 from portal.streams.logs import stream_log

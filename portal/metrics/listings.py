@@ -15,10 +15,11 @@ from cep.metrics.slots import EARLIEST_US, LATEST_US
 from portal.accounts.roles import Principal
 from portal.cursors import decode_cursor, decode_numbers, encode_cursor, encode_numbers
 from portal.metrics import schemas
-from portal.metrics.access import OpenHierarchy, open_hierarchy, open_schema, time_parameter
+from portal.metrics.access import OpenHierarchy, open_hierarchy, open_schema
 from portal.metrics.asset_store import assets_of
 from portal.metrics.models import FactBatch, SetAsideFact
 from portal.metrics.retained import facts_of
+from portal.parameters import time_parameter
 from portal.schemas import PageParams
 
 _PAGE_SECONDS = 2

@@ -28,7 +28,7 @@ from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
 from portal.metrics.models import Schema, Watch
 from portal.metrics.schemas import DraftMeasurement, MakeMetrics, WatchInfo
-from portal.streams.access import pick
+from portal.parameters import pick
 from portal.streams.dataflow import settle
 from portal.streams.models import Stream
 from portal.traffic.access import find_bus

@@ -13,6 +13,7 @@ from django.utils import timezone
 from cep.metrics.plan import HierarchyPlan, plan_hierarchies
 from cep.metrics.schema import MetricSchema
 from cep.metrics.xml_reading import read_schema
+from portal.runtime.partitions import partitions_field
 from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream, revision_of
 from portal.traffic.models import Bus
 
@@ -53,6 +54,9 @@ class Schema(Runnable):
         default=DEFAULT_LATENESS_MS,
         help_text="A slot closes this long after its end. A later fact still counts in it.",
     )
+    partitions = partitions_field(
+        "Splits its cube over workers, by each hierarchy's first dimension other than time."
+    )
     # For one of Busboard's own: "package/file" of its XML.
     built_in = models.CharField(max_length=100, blank=True, editable=False)
 
@@ -75,7 +79,9 @@ class Schema(Runnable):
     @property
     def revision(self) -> str:
         stream = self.stream.revision if self.stream else None
-        return revision_of(self.pk, self.text, stream, self.started, self.restarts, self.lateness_ms)
+        return revision_of(
+            self.pk, self.text, stream, self.started, self.restarts, self.lateness_ms, self.partitions
+        )
 
 
 class Watch(models.Model):
@@ -94,16 +100,37 @@ class Watch(models.Model):
         return f"{self.bus} {self.subject}"
 
 
-class CubeState(models.Model):
-    """Every transaction of a schema's cube begins by updating this row, if it is still that cube's."""
+class _Progress(models.Model):
+    """A partition's transaction commits only if its epoch and its turn are still these."""
+
+    epoch = models.BigIntegerField(default=0)
+    turn = models.BigIntegerField(default=0)
+    checkpoint = models.JSONField(default=dict)
+
+    class Meta:
+        abstract = True
+
+
+class CubeState(_Progress):
+    """A whole cube's progress, or its first partition's. Every transaction of any partition locks this row."""
 
     schema = models.BigIntegerField(primary_key=True)
-    epoch = models.BigIntegerField(default=0)
     # Counts the transactions. A node has the version in which it last changed.
     version = models.BigIntegerField(default=0)
-    checkpoint = models.JSONField(default=dict)
     # Counts the purges of nodes, after which the cube forgets what it remembers.
     purges = models.BigIntegerField(default=0)
+
+
+class CubeShare(_Progress):
+    """A further partition's progress, for one revision of the schema."""
+
+    schema = models.BigIntegerField()
+    index = models.PositiveSmallIntegerField()
+    count = models.PositiveSmallIntegerField()
+    revision = models.CharField(max_length=16)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["schema", "index"], name="one_share_per_partition")]
 
 
 class StoredLevel(models.Model):

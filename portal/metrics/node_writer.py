@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,8 +33,8 @@ class Changes:
 
 
 class NodeWriter:
-    def __init__(self, levels: Mapping[LevelPlan, StoredLevel]) -> None:
-        self._levels = levels
+    def __init__(self, levels: Mapping[LevelPlan, StoredLevel], owns: Callable[[Key], bool] | None) -> None:
+        self._levels, self._owns = levels, owns
         self._recent: dict[tuple[int, NodeId], tuple[int, States]] = {}
         self._older = self._recent.copy()
         self._recent_bytes, self._period_ends = 0, 0.0
@@ -44,7 +44,8 @@ class NodeWriter:
 
     def stored_keys(self, level: LevelPlan) -> dict[int, Key]:
         series = Series.objects.filter(level=self._levels[level].pk).values_list("id", "key")
-        return {series_id: read_key(level, text) for series_id, text in series}
+        keys = ((series_id, read_key(level, text)) for series_id, text in series)
+        return {series_id: key for series_id, key in keys if not self._owns or self._owns(key)}
 
     def erase(self, changes: Changes, level: LevelPlan, erasures: Sequence[Erasure]) -> None:
         """Before `add`."""

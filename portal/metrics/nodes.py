@@ -13,10 +13,11 @@ from cep.metrics.states import decode_states
 from portal.accounts.roles import Principal
 from portal.cursors import decode_numbers, encode_numbers
 from portal.errors import ParameterError
-from portal.metrics.access import OpenHierarchy, open_hierarchy, time_parameter
+from portal.metrics.access import OpenHierarchy, open_hierarchy
 from portal.metrics.models import CubeState
 from portal.metrics.schemas import NodeInfo, NodeList, NodeParams, NodeScope
 from portal.metrics.selection import Selection
+from portal.parameters import time_parameter
 from portal.runtime.connections import in_thread
 
 _SLOTS_AT_ONCE = 200

@@ -9,13 +9,17 @@ from cep.metrics.catalogue import catalogue, function_named
 from cep.metrics.plan import HierarchyPlan
 from cep.metrics.schema import ASSET_NAME, NUMBERS, Datatype, Measurement, MetricSchema, Named, SchemaError
 from cep.metrics.xml_writing import zone_name
+from portal.accounts.roles import Principal
 from portal.metrics import schemas
-from portal.metrics.checkpoints import CubeCheckpoint
-from portal.metrics.components import cube_of
-from portal.metrics.models import CubeState, Planned, Schema
+from portal.metrics.components import cubes_of
+from portal.metrics.models import Planned, Schema
+from portal.metrics.splitting import followers_of, stored_checkpoint
+from portal.runtime.access import shown_status
 from portal.runtime.connections import in_thread
+from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
+from portal.streams.access import is_stream_granted
 
 
 def _naming(item: Named) -> dict[str, Any]:
@@ -60,18 +64,17 @@ def _hierarchy_info(row: Schema, plan: HierarchyPlan) -> schemas.HierarchyInfo:
     )
 
 
-def _schema_info(row: Schema, status: ComponentStatus) -> schemas.SchemaInfo:
+def _schema_info(principal: Principal, row: Schema, status: ComponentStatus) -> schemas.SchemaInfo:
     try:
         (schema, hierarchies), problem = row.planned, None
     except SchemaError as error:
         empty = MetricSchema(name=row.name, attributes={}, dimensions={}, measurements={}, cubes=())
         (schema, hierarchies), problem = Planned(empty, {}), str(error)
-    stored = CubeState.objects.filter(schema=row.pk).values_list("checkpoint", flat=True).first()
-    checkpoint = CubeCheckpoint.from_json(stored or {})
+    checkpoints = [stored_checkpoint(row), *followers_of(row)]
     return schemas.SchemaInfo(
         **_naming(schema) | {"name": row.name},
         built_in=bool(row.built_in),
-        stream=row.stream.name if row.stream else None,
+        stream=row.stream.name if row.stream and is_stream_granted(principal, row.stream) else None,
         time_zone=zone_name(schema),
         attributes=[
             schemas.AttributeInfo(**_naming(each), datatype=each.datatype)
@@ -80,18 +83,19 @@ def _schema_info(row: Schema, status: ComponentStatus) -> schemas.SchemaInfo:
         measurements=[_measurement_info(each, schema) for each in schema.measurements.values()],
         hierarchies=[_hierarchy_info(row, each) for each in hierarchies.values()],
         retains_facts=schema.retains_facts,
-        facts=checkpoint.facts,
-        set_aside=checkpoint.set_aside,
-        filling=bool(checkpoint.fills),
+        facts=min(each.facts for each in checkpoints),
+        set_aside=sum(each.set_aside for each in checkpoints),
+        filling=any(each.fills for each in checkpoints),
         problem=problem,
-        status=status,
+        status=shown_status(principal, status),
         admin_url=reverse("admin:metrics_schema_change", args=[row.pk]),
     )
 
 
-async def schema_infos(rows: Sequence[Schema]) -> list[schemas.SchemaInfo]:
-    status = await status_of(await in_thread(lambda: list(map(cube_of, rows))))
-    return await in_thread(lambda: list(map(_schema_info, rows, status.components)))
+async def schema_infos(principal: Principal, rows: Sequence[Schema]) -> list[schemas.SchemaInfo]:
+    status = await status_of(await in_thread(lambda: [each for row in rows for each in cubes_of(row)]))
+    cubes = as_one(status.components)
+    return await in_thread(lambda: [_schema_info(principal, row, cubes[row.name]) for row in rows])
 
 
 def function_list() -> schemas.FunctionList:

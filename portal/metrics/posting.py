@@ -23,7 +23,7 @@ from portal.accounts.roles import Principal, Role
 from portal.errors import UnavailableError
 from portal.metrics.models import Schema
 from portal.metrics.schemas import Posted, RefusedFact
-from portal.metrics.store import shown_fact
+from portal.metrics.share_store import shown_fact
 from portal.runtime.connections import in_thread, shared_redis
 
 MAX_POSTED_FACTS = 100_000

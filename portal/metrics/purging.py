@@ -12,6 +12,7 @@ from cep.metrics.schema import FACT_RETENTION, Retention, SchemaError
 from portal.metrics.levels import stored_levels
 from portal.metrics.models import (
     Asset,
+    CubeShare,
     CubeState,
     FactBatch,
     Node,
@@ -83,6 +84,7 @@ def purge_obsolete() -> None:
     """The data of deleted schemas, of levels that a change removed, and facts that are no longer to be retained."""
     for state in CubeState.objects.exclude(schema__in=Schema.objects.values("pk")):
         CubeState.objects.filter(schema=state.schema).update(epoch=2**62)  # its cube may still be running
+        CubeShare.objects.filter(schema=state.schema).delete()
         StoredLevel.objects.filter(schema=state.schema).update(schema=None)
         for model in (FactBatch, SetAsideFact, Asset):
             delete_gradually(model.objects.filter(schema=state.schema))

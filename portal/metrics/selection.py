@@ -8,7 +8,8 @@ from django.db.models import QuerySet
 
 from cep.metrics.conditions import Compiled
 from cep.metrics.plan import Key, LevelPlan
-from cep.metrics.states import States
+from cep.metrics.rollup import NodeId
+from cep.metrics.states import States, decode_states
 from portal.metrics.keys import hashed_id, key_text, read_key
 from portal.metrics.models import Node, Series, Slot, StoredLevel
 from portal.sql import chunks
@@ -66,6 +67,15 @@ class Selection:
 
     def slots(self) -> QuerySet[Slot]:
         return Slot.objects.filter(level=self._level_id)
+
+    def changed_after(self, version: int) -> dict[NodeId, States]:
+        starts = list(self.slots().filter(version__gt=version).values_list("start_us", flat=True))
+        changed = self.nodes().filter(version__gt=version).values_list("series", "slot_us", "states")
+        nodes = [node for some in chunks(starts) for node in changed.filter(slot_us__in=some)]
+        keys = self.keys(series for series, _, _ in nodes)
+        return {
+            (keys[series], slot_us): decode_states(data) for series, slot_us, data in nodes if series in keys
+        }
 
     def nodes(self) -> QuerySet[Node]:
         """May hold others too, which `keys` then lacks."""

@@ -13,16 +13,16 @@ from portal.sockets.topics import NoParams, every_second, on_change, topic
 _FRAME_NODES = 200
 
 
-@topic("metric_schemas", NoParams, SchemaList)
+@topic("metric_schemas", NoParams, SchemaList, shared=True)
 def metric_schemas(principal: Principal, params: NoParams) -> AsyncGenerator[SchemaList]:
     async def read() -> SchemaList:
         rows = await in_thread(open_schemas, principal)
-        return SchemaList(items=await overview.schema_infos(list(rows.values())), next=None)
+        return SchemaList(items=await overview.schema_infos(principal, list(rows.values())), next=None)
 
     return every_second(read)
 
 
-@topic("metrics", ViewParams, View)
+@topic("metrics", ViewParams, View, shared=True)
 def metrics(principal: Principal, params: ViewParams) -> AsyncGenerator[View]:
     return on_change(lambda: in_thread(read_view, principal, params))
 

@@ -13,7 +13,7 @@ from cep.metrics.facts import MAX_KEY_CHARACTERS
 from portal.metrics.keys import read_key
 from portal.metrics.levels import stored_levels
 from portal.metrics.models import Schema, Series, Watch
-from portal.metrics.store import Intake
+from portal.metrics.share_store import Intake
 from portal.traffic.models import Bus
 
 TRAFFIC_XML = "portal.metrics/traffic.xml"

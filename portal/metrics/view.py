@@ -16,10 +16,11 @@ from cep.metrics.slots import EARLIEST_US, Grid
 from cep.metrics.states import States, decode_states
 from portal.accounts.roles import Principal
 from portal.errors import ParameterError
-from portal.metrics.access import OpenHierarchy, open_hierarchy, time_parameter
+from portal.metrics.access import OpenHierarchy, open_hierarchy
 from portal.metrics.keys import key_text
 from portal.metrics.schemas import Chart, ChartLine, View, ViewParams, ViewRow
 from portal.metrics.selection import Selection
+from portal.parameters import time_parameter
 
 _USUAL_POINTS, _MOST_POINTS = 400, 5000
 _USUAL_NODES, _MOST_NODES = 15_000, 300_000

@@ -2,7 +2,6 @@ from typing import Any, Literal
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from ninja import Query, Router
 
 from bus.programs import definition
@@ -10,6 +9,7 @@ from portal.accounts.audit import audit
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.accounts.roles import Principal, Role
 from portal.cursors import decode_cursor, encode_cursor
+from portal.downloads import download
 from portal.programs import keeping, overview, previews, resolving, schemas
 from portal.programs.files import WRITERS, read_program_file
 from portal.programs.models import Database, Program, VariableSet
@@ -89,11 +89,8 @@ def _file_text(principal: Principal, name: str, format: str) -> str:
 async def download_program(
     request: ApiRequest, name: str, format: Literal["yaml", "xml", "py"] = "yaml"
 ) -> HttpResponse:
-    response = HttpResponse(
-        await in_thread(_file_text, request.auth, name, format), content_type="text/plain; charset=utf-8"
-    )
-    response["Content-Disposition"] = content_disposition_header(True, f"{name}.{format}") or ""
-    return response
+    text = await in_thread(_file_text, request.auth, name, format)
+    return download(f"{name}.{format}", "text/plain; charset=utf-8", text)
 
 
 @router.post(

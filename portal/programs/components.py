@@ -1,6 +1,7 @@
 import asyncio
+from collections.abc import Iterable, Iterator
 
-from portal.certified.holding import pinned_host
+from portal.certified.pinning import Pins
 from portal.programs.models import Program, Run
 from portal.programs.running import Runner, claim_run
 from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
@@ -8,19 +9,19 @@ from portal.runtime.connections import in_thread
 from portal.traffic.models import LOCAL_BUS, Bus
 
 
-def program_component(row: Program) -> Wanted:
-    bus = Bus.objects.filter(
-        name=row.settings.get("bus") or ("" if "transport" in row.settings else LOCAL_BUS)
-    ).first()
-    of_the_bus = f"{bus.revision} {bus.writable} {bus.enabled}" if bus else ""
-    runs = row.enabled and not Run.objects.filter(program=row, key=row.run_key, has_ended=True).exists()
-    return Wanted(
-        "program",
-        row.name,
-        f"{row.run_key} {of_the_bus}",
-        runs,
-        host=pinned_host(f"program:{row}", row.settings.get("certified")),
-    )
+def program_components(rows: Iterable[Program]) -> Iterator[Wanted]:
+    buses, pins = {bus.name: bus for bus in Bus.objects.all()}, Pins()
+    ended = set(Run.objects.filter(has_ended=True).values_list("program", "key"))
+    for row in rows:
+        bus = buses.get(row.settings.get("bus") or ("" if "transport" in row.settings else LOCAL_BUS))
+        of_the_bus = f"{bus.revision} {bus.writable} {bus.enabled}" if bus else ""
+        yield Wanted(
+            "program",
+            row.name,
+            f"{row.run_key} {of_the_bus}",
+            row.enabled and (row.pk, row.run_key) not in ended,
+            host=pins.host_of(f"program:{row}", row.settings.get("certified")),
+        )
 
 
 async def _run(context: Context) -> None:
@@ -32,5 +33,5 @@ async def _run(context: Context) -> None:
 
 
 register_kind(
-    ComponentKind("program", lambda: map(program_component, Program.objects.all()), _run, moves_freely=False)
+    ComponentKind("program", lambda: program_components(Program.objects.all()), _run, moves_freely=False)
 )

@@ -7,7 +7,7 @@ import msgspec
 from bus.programs.console import Tally
 from bus.times import format_time
 from portal.programs import schemas
-from portal.programs.components import program_component
+from portal.programs.components import program_components
 from portal.programs.keeping import find_program
 from portal.programs.models import Program, Run
 from portal.runtime.connections import in_thread
@@ -62,7 +62,7 @@ async def _consoles(rows: Sequence[Program]) -> list[schemas.ProgramConsole]:
             list, Run.objects.filter(program__in=rows).select_related("recording__bus")
         )
     }
-    status = await status_of(await in_thread(lambda: list(map(program_component, rows))))
+    status = await status_of(await in_thread(list, program_components(rows)))
     return [_console(row, runs.get(row.pk), each) for row, each in zip(rows, status.components, strict=True)]
 
 

@@ -10,9 +10,9 @@ from bus.programs.publisher import Publisher, naming
 from bus.programs.subscriber import Subscriber
 from bus.transports import KINDS
 from cep.programs import build
+from portal.parameters import pick
 from portal.programs.models import Database, VariableSet
 from portal.programs.rows import Rows, select_rows
-from portal.streams.access import pick
 from portal.traffic.access import find_bus
 from portal.traffic.decoders import decoder_of
 from portal.traffic.models import LOCAL_BUS, Bus

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import NoReturn
 
 from django.db import transaction
 from django.db.models import F
@@ -22,6 +23,8 @@ from portal.recordings.segments import segments_of
 from portal.runtime.component import Context
 from portal.runtime.connections import in_thread
 from portal.runtime.notices import announce_configuration_change
+from portal.runtime.storing import uninterrupted
+from portal.runtime.together import accompanied
 from portal.traffic.decoders import decoder_of
 from portal.traffic.models import Bus
 
@@ -52,7 +55,7 @@ class Runner:
         )
         if self._program.record:
             console.on_received = lambda messages: self._received.extend(messages)
-            console.flush = lambda: asyncio.shield(self._store(context.fence.epoch, False))
+            console.flush = lambda: uninterrupted(self._store(context.fence.epoch, False))
 
     async def run(self, was_lost: bool) -> None:
         console, tally, has_ended = self._console, self._console.tally, False
@@ -69,17 +72,12 @@ class Runner:
             console.say(
                 f"Resumed after {tally.position or tally.received:,} messages." if tally.log else "Started."
             )
-        tasks = [asyncio.create_task(self._work()), asyncio.create_task(self._keep_storing())]
         try:
-            for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
-                has_ended = task.result()
+            has_ended = await accompanied(self._work(), self._keep_storing())
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
             console.say(f"{'Finished' if has_ended else 'Stopped'}. {tally.summary()}")
             with suppress(FencedError):
-                await asyncio.shield(self._store(0, has_ended))
+                await uninterrupted(self._store(0, has_ended))
 
     async def _work(self) -> bool:
         try:
@@ -101,10 +99,10 @@ class Runner:
             self._console.say(str(error), "error")
         return True
 
-    async def _keep_storing(self) -> bool:
+    async def _keep_storing(self) -> NoReturn:
         while True:
             await asyncio.sleep(_STORE_SECONDS / (4 if self._received else 1))
-            await asyncio.shield(self._store(self._context.fence.epoch, False))
+            await uninterrupted(self._store(self._context.fence.epoch, False))
 
     async def _store(self, epoch: int, has_ended: bool) -> None:
         async with self._storing:

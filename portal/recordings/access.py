@@ -1,21 +1,36 @@
-from django.db.models import QuerySet
+"""The one way to recordings, so that access is decided in one place. It blocks on SQL."""
+
+from django.db.models import Q, QuerySet
 
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
 from portal.recordings.models import Recording
-from portal.traffic.models import Bus
+from portal.traffic.models import LOCAL_BUS, Bus
+
+
+def open_recordings(principal: Principal) -> QuerySet[Recording]:
+    principal.require(Role.VIEWER)
+    recordings = principal.granted_rows("recordings", Recording.objects.select_related("bus"))
+    if not (restriction := principal.restriction):
+        return recordings
+    buses = [bus.name for bus in Bus.objects.all() if restriction.rule_for(bus.name, bus.kind)]
+    readable = Q(bus__name__in=buses)
+    if LOCAL_BUS in buses:
+        # Nothing says any more which subjects of a deleted bus were hidden.
+        readable |= Q(bus=None, has_lost_bus=False)
+    return recordings.filter(readable).exclude(purpose=Recording.REPLAYED)
 
 
 def find_recording(principal: Principal, recording_id: int) -> Recording:
-    principal.require(Role.VIEWER)
-    if recording := Recording.objects.select_related("bus").filter(pk=recording_id).first():
+    if recording := open_recordings(principal).filter(pk=recording_id).first():
         return recording
     raise NotFoundError(f"there is no recording {recording_id}; it may have been deleted")
 
 
-def kept_recordings(principal: Principal) -> QuerySet[Recording]:
-    principal.require(Role.VIEWER)
-    return Recording.objects.filter(purpose__in=[Recording.KEPT, Recording.ROLLING]).select_related("bus")
+def kept_recordings(principal: Principal, count: int, highest_id: int | None = None) -> list[Recording]:
+    """Newest first."""
+    kept = open_recordings(principal).filter(purpose__in=[Recording.KEPT, Recording.ROLLING]).order_by("-pk")
+    return list((kept if highest_id is None else kept.filter(pk__lte=highest_id))[:count])
 
 
 def rolling_recording(bus: Bus) -> Recording | None:

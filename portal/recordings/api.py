@@ -14,6 +14,7 @@ from portal.recordings.access import find_recording, kept_recordings
 from portal.recordings.segments import stored_messages
 from portal.runtime.connections import in_thread
 from portal.schemas import BYTES_BODY, PageParams
+from portal.traffic.access import open_recording
 
 _CHECKED_MESSAGES = 10_000
 
@@ -21,17 +22,16 @@ router = Router(tags=["Recordings"])
 
 
 async def _info(request: ApiRequest, recording_id: int) -> schemas.RecordingInfo:
-    return (await overview.recording_infos([await in_thread(find_recording, request.auth, recording_id)]))[0]
+    recording = await in_thread(find_recording, request.auth, recording_id)
+    return (await overview.recording_infos(request.auth, [recording]))[0]
 
 
 @router.get("/recordings", response=schemas.RecordingList, summary="Recordings, newest first")
 async def list_recordings(request: ApiRequest, params: Query[PageParams]) -> schemas.RecordingList:
-    recordings = kept_recordings(request.auth).order_by("-pk")
-    if params.cursor:
-        recordings = recordings.filter(pk__lte=decode_numbers(params.cursor, 1)[0])
-    found = await in_thread(list, recordings[: params.limit + 1])
+    highest_id = decode_numbers(params.cursor, 1)[0] if params.cursor else None
+    found = await in_thread(kept_recordings, request.auth, params.limit + 1, highest_id)
     return schemas.RecordingList(
-        items=await overview.recording_infos(found[: params.limit]),
+        items=await overview.recording_infos(request.auth, found[: params.limit]),
         next=encode_numbers(found[-1].pk) if len(found) > params.limit else None,
     )
 
@@ -94,11 +94,11 @@ async def download_recording(
     request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
 ) -> StreamingHttpResponse:
     found = await in_thread(find_recording, request.auth, recording.id)
-    name = _file_name(found.name, params)
+    name, sift = _file_name(found.name, params), (await open_recording(request.auth, found)).screen.sift
     return await written_download(
         name,
         FORMATS[params.format].content_type,
-        lambda file: write_file(file, name, stored_messages(found), lambda loss: None),
+        lambda file: write_file(file, name, sift(stored_messages(found)), lambda loss: None),
     )
 
 
@@ -110,17 +110,16 @@ async def download_recording(
 async def list_losses(
     request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
 ) -> schemas.Losses:
-    found, losses = (
-        await in_thread(find_recording, request.auth, recording.id),
-        schemas.Losses(items=[], checked=0),
-    )
+    found = await in_thread(find_recording, request.auth, recording.id)
+    sift = (await open_recording(request.auth, found)).screen.sift
+    losses = schemas.Losses(items=[], checked=0)
 
     def write_nowhere() -> int:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             return write_file(
                 nowhere,
                 _file_name("recording", params),
-                islice(stored_messages(found), _CHECKED_MESSAGES),
+                islice(sift(stored_messages(found)), _CHECKED_MESSAGES),
                 losses.items.append,
             )
 

@@ -15,9 +15,9 @@ from bus.limits import MAX_MESSAGE_BYTES, size_text
 from bus.message import Message
 from bus.times import SECOND_US, now_us
 from portal.accounts.audit import audit
-from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
-from portal.metrics.access import time_parameter
+from portal.parameters import time_parameter
 from portal.recordings import schemas
 from portal.recordings.access import find_recording
 from portal.recordings.models import Recording, Replay
@@ -139,10 +139,7 @@ def _own_recording(principal: Principal, recording_id: int) -> Recording:
         raise BusboardError(
             f"{recording} is kept by its {'bus' if recording.is_running else 'incident'}; change that"
         )
-    if principal.role is not Role.ADMIN and recording.owner != principal.name:
-        raise ForbiddenError(
-            f"recording {recording} belongs to {recording.owner or 'the admins'}; ask them, or an admin"
-        )
+    principal.require_owner(f"recording {recording}", recording.owner)
     return recording
 
 

@@ -14,6 +14,7 @@ class Recording(models.Model):
     purpose = models.CharField(max_length=16, default=KEPT, db_index=True)
     # Its syntax and its Protobuf schemas apply to the messages.
     bus = models.ForeignKey(Bus, models.SET_NULL, null=True, related_name="+")
+    has_lost_bus = models.BooleanField(default=False, db_default=False, editable=False)
     owner = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(default=timezone.now)
     # A FilterSpec.

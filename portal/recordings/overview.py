@@ -1,6 +1,7 @@
 """Recordings and replays with their live states."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from bus.times import format_time, from_datetime
@@ -8,6 +9,7 @@ from portal.accounts.roles import Principal, Role
 from portal.recordings import schemas
 from portal.recordings.components import recording_component, replay_component
 from portal.recordings.models import Recording, Replay, Segment
+from portal.runtime.access import shown_status
 from portal.runtime.connections import in_thread
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
@@ -18,7 +20,9 @@ def _live_state(status: ComponentStatus, running: str) -> Any:
     return running if status.state == "running" else "failing" if status.state == "retrying" else "starting"
 
 
-def _recording_info(recording: Recording, status: ComponentStatus) -> schemas.RecordingInfo:
+def _recording_info(
+    principal: Principal, recording: Recording, status: ComponentStatus
+) -> schemas.RecordingInfo:
     segments = Segment.objects.filter(recording=recording, latest_us__gt=0).order_by("latest_us")
     oldest, newest, is_running = segments.first(), segments.last(), recording.is_running and recording.bus
     return schemas.RecordingInfo(
@@ -28,11 +32,12 @@ def _recording_info(recording: Recording, status: ComponentStatus) -> schemas.Re
         is_rolling=recording.purpose == Recording.ROLLING,
         owner=recording.owner,
         created=format_time(from_datetime(recording.created)),
-        filter=FilterParams(**recording.filter),
+        # It may name a hidden subject, or the masked value that all its messages have.
+        filter=FilterParams() if principal.restriction else FilterParams(**recording.filter),
         max_count=recording.max_count,
         until=format_time(recording.until_us) if recording.until_us else None,
         state=_live_state(status, "recording") if is_running else "ended",
-        note=(status.last_error or "") if is_running else recording.note,
+        note=(shown_status(principal, status).last_error or "") if is_running else recording.note,
         messages=recording.end - recording.first,
         bytes=recording.size_bytes,
         gaps=recording.gaps,
@@ -41,9 +46,13 @@ def _recording_info(recording: Recording, status: ComponentStatus) -> schemas.Re
     )
 
 
-async def recording_infos(recordings: Sequence[Recording]) -> list[schemas.RecordingInfo]:
+async def recording_infos(
+    principal: Principal, recordings: Sequence[Recording]
+) -> list[schemas.RecordingInfo]:
     status = await status_of(list(map(recording_component, recordings)))
-    return await in_thread(lambda: list(map(_recording_info, recordings, status.components)))
+    return await in_thread(
+        lambda: list(map(partial(_recording_info, principal), recordings, status.components))
+    )
 
 
 def _replay_info(replay: Replay, status: ComponentStatus) -> schemas.ReplayInfo:

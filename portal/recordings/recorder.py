@@ -1,6 +1,5 @@
 """From a bus's log to a recording. A segment and the position after it are stored in one transaction."""
 
-import asyncio
 import time
 
 from django.db import transaction
@@ -16,6 +15,7 @@ from portal.recordings.segments import SEGMENT_BYTES, write_segment
 from portal.runtime.component import Context
 from portal.runtime.connections import in_thread
 from portal.runtime.notices import announce_configuration_change
+from portal.runtime.turns import end_turn_if_due
 from portal.traffic.decoders import decoder_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
@@ -108,7 +108,7 @@ class Recorder:
                     skipped, "they are too large for the filter to look into"
                 )
         self._context.progress.count_processed(batch.size, lag_us=self._tail.lag_us)
-        await asyncio.sleep(0)
+        await end_turn_if_due()
         if self._end - recording.first == recording.max_count:
             return "It reached its count."
         if not self._is_rolling and recording.size_bytes + self._size_bytes > MAX_RECORDING_BYTES:

@@ -21,6 +21,7 @@ from portal.recordings.models import Replay
 from portal.runtime.component import Context
 from portal.runtime.connections import in_thread
 from portal.runtime.notices import announce_configuration_change
+from portal.runtime.storing import uninterrupted
 
 _STORE_SECONDS = 0.5
 _MOST_AT_ONCE = 2000
@@ -61,7 +62,7 @@ class Player:
                 await self._play_all()
         finally:
             with suppress(FencedError):
-                await asyncio.shield(self._store(0))
+                await uninterrupted(self._store(0))
         await in_thread(self._finish)
 
     async def _play_all(self) -> None:

@@ -9,7 +9,7 @@ from bus.transports.listener import connected
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError, ParameterError
-from portal.metrics.access import time_parameter
+from portal.parameters import time_parameter
 from portal.recordings import schemas
 from portal.recordings.access import find_recording
 from portal.recordings.history import StoredHistory

@@ -6,9 +6,11 @@ from django.utils import timezone
 
 from bus.times import now_us
 from portal.celery import housekeeping
+from portal.operations.backups.guard import backup_is_running
 from portal.recordings.models import Recording, Replay, Segment
 from portal.recordings.rolling import trim_rolling
 from portal.recordings.segments import FOLDER, folder_of
+from portal.runtime.connections import blocking_redis
 
 _REPLAYS_KEPT = timedelta(days=7)
 
@@ -18,6 +20,8 @@ def purge_segments() -> None:
     """A row goes only after its file, so a purge that a crash cuts short is simply done again."""
     trim_rolling(now_us())
     while orphans := list(Segment.objects.filter(recording=None)[:200]):
+        if backup_is_running(blocking_redis()):
+            return
         for segment in orphans:
             default_storage.delete(segment.file)
         Segment.objects.filter(pk__in=[segment.pk for segment in orphans]).delete()
@@ -35,6 +39,8 @@ def purge_leftovers() -> None:
         # Listed first: a folder is made only after its recording.
         folders = {int(name) for name in default_storage.listdir(FOLDER)[0] if name.isdigit()}
         for gone in folders - set(Recording.objects.values_list("pk", flat=True)):
+            if backup_is_running(blocking_redis()):
+                return
             for name in default_storage.listdir(folder_of(gone))[1]:
                 default_storage.delete(f"{folder_of(gone)}/{name}")
             default_storage.delete(folder_of(gone))

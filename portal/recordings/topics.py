@@ -13,8 +13,8 @@ _FRAME_RECORDINGS = 300
 @topic("recordings", NoParams, RecordingList)
 def recordings(principal: Principal, params: NoParams) -> AsyncGenerator[RecordingList]:
     async def read() -> RecordingList:
-        latest = await in_thread(list, kept_recordings(principal).order_by("-pk")[:_FRAME_RECORDINGS])
-        return RecordingList(items=await recording_infos(latest), next=None)
+        latest = await in_thread(kept_recordings, principal, _FRAME_RECORDINGS)
+        return RecordingList(items=await recording_infos(principal, latest), next=None)
 
     return on_change(read, pause_seconds=0.5)
 

@@ -1,3 +1,4 @@
+#!lua flags=allow-oom
 -- Takes a lease that is free. Returns nothing if it is held.
 local lease, worker, lease_ms = KEYS[1], ARGV[1], tonumber(ARGV[2])
 local time = redis.call('TIME')

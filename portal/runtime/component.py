@@ -1,6 +1,7 @@
 """Components: the one kind of long-running thing. An app declares its kinds in its `components` module."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -14,8 +15,12 @@ from redis.asyncio import Redis
 
 from bus.log import Fence
 from bus.times import now_us
+from portal.operations.logs import current_component, event
+
+logger = logging.getLogger(__name__)
 
 ReportedState = Literal["starting", "running", "degraded", "retrying", "failed"]
+FIRST_PARTITION = "1"
 
 
 class Wanted(NamedTuple):
@@ -27,7 +32,7 @@ class Wanted(NamedTuple):
     enabled: bool = True
     # What it follows without a restart, such as the subjects that adapters want of a bridge.
     requests: tuple[str, ...] = ()
-    # Tells apart components of one name, such as a table's replicas.
+    # Tells apart components of one name, such as partitions, and a table's replicas.
     part: str = ""
     # Those of one group run on different workers, and as far as possible in different zones.
     group: str = ""
@@ -37,7 +42,9 @@ class Wanted(NamedTuple):
 
     @property
     def id(self) -> str:
-        return f"{self.kind}:{self.name}{'/' * bool(self.part)}{self.part}"
+        """A first partition has the whole's, so that one lease guards what passes between the two."""
+        whole = f"{self.kind}:{self.name}"
+        return whole if self.part in ("", FIRST_PARTITION) else f"{whole}/{self.part}"
 
 
 class Report(msgspec.Struct):
@@ -64,11 +71,15 @@ class Progress:
 
     report: Report
     on_state_change: Callable[[], None]
-    _processed: int = 0
+    _processed: float = 0
     _hindrances: dict[object, str] = field(default_factory=dict)
-    _sampled: tuple[float, int] = field(default_factory=lambda: (time.monotonic(), 0))
+    _sampled: tuple[float, float] = field(default_factory=lambda: (time.monotonic(), 0))
 
     def set_state(self, state: ReportedState, error: str | None = None) -> None:
+        if state != self.report.state:
+            name = "component failed" if state in ("retrying", "failed") else f"component {state}"
+            news = f"{state}: {error}" if error else state
+            logger.info("%s is %s", current_component.get(), news, extra=event(name, state=state))
         self.report.state = state
         if error:
             self.note_error(error)
@@ -91,7 +102,7 @@ class Progress:
     def note_error(self, error: str) -> None:
         self.report.last_error, self.report.last_error_us = error, now_us()
 
-    def count_processed(self, count: int, *, lag_us: int = 0) -> None:
+    def count_processed(self, count: float, *, lag_us: int = 0) -> None:
         self._processed += count
         self.report.lag_ms = round(max(lag_us, 0) / 1000, 1)
 

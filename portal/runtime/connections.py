@@ -2,22 +2,25 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import redis
 from asgiref.sync import sync_to_async
-from channels.db import database_sync_to_async
 from django.conf import settings
+from django.db import connection
 from redis.asyncio import Redis
 
-from bus.redis_client import CONNECTION_OPTIONS, open_redis
+from bus.redis_client import open_blocking_redis, open_redis
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, Redis] = WeakKeyDictionary()
+# Each stays connected to the database, since connecting costs more than most work does.
+_threads = ThreadPoolExecutor(8, "sql")
 
 
 def shared_redis() -> Redis:
@@ -30,13 +33,15 @@ def shared_redis() -> Redis:
 
 @cache
 def blocking_redis() -> redis.Redis:
-    return redis.Redis.from_url(settings.REDIS_URL, **CONNECTION_OPTIONS)
+    return open_blocking_redis(settings.REDIS_URL)
 
 
 async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
     """Keeps SQL and other slow work off the event loop."""
-    # The pool's threads stay connected to SQLite, which reads the whole schema for each new connection.
-    is_sqlite = settings.DATABASES["default"]["ENGINE"].endswith("sqlite3")
-    to_async = sync_to_async if is_sqlite else database_sync_to_async
-    result: T = await to_async(function, thread_sensitive=False)(*args, **kwargs)
-    return result
+
+    def run() -> T:
+        if connection.connection is not None and not connection.is_usable():
+            connection.close()  # the server has restarted since
+        return function(*args, **kwargs)
+
+    return await sync_to_async(run, thread_sensitive=False, executor=_threads)()

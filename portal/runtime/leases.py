@@ -17,6 +17,7 @@ WORKERS_KEY = f"{KEY_PREFIX}workers"
 
 _CLAIM = lua("portal.runtime", "claim")
 _RENEW = lua("portal.runtime", "renew")
+_STORE_RECORD = lua("portal.runtime", "store_record")
 
 
 class WorkerRecord(msgspec.Struct):
@@ -30,6 +31,8 @@ class WorkerRecord(msgspec.Struct):
     expires_ms: int = 0
     version: int = 1
     zone: str = ""
+    # It was told to stop, and takes nothing on.
+    is_leaving: bool = False
 
 
 class Lease(NamedTuple):
@@ -63,7 +66,8 @@ def _report(stored: bytes | None) -> Report:
 
 async def read_cluster(client: Redis, component_ids: Iterable[str]) -> Cluster:
     ids = list(component_ids)
-    async with client.pipeline() as pipeline:
+    # Not a transaction, which a Redis that is out of memory would refuse.
+    async with client.pipeline(transaction=False) as pipeline:
         pipeline.time()
         pipeline.hvals(WORKERS_KEY)
         for component_id in ids:
@@ -83,7 +87,7 @@ async def read_cluster(client: Redis, component_ids: Iterable[str]) -> Cluster:
 
 
 def running_among(client: redis.Redis, component_ids: Sequence[str]) -> set[str]:
-    with client.pipeline() as pipeline:
+    with client.pipeline(transaction=False) as pipeline:
         pipeline.time()
         for component_id in component_ids:
             pipeline.hmget(lease_key(component_id), ["expires", "report"])
@@ -113,4 +117,8 @@ def renew(client: redis.Redis, reports: dict[Fence, Report], lease_ms: int = LEA
 def announce_worker(client: redis.Redis, record: WorkerRecord) -> None:
     time: Any = client.time()
     record.expires_ms = _milliseconds(time) + LEASE_MS
-    client.hset(WORKERS_KEY, record.name, msgspec.json.encode(record))
+    store_record(client, WORKERS_KEY, record.name, msgspec.json.encode(record))
+
+
+def store_record(client: redis.Redis, key: str, name: str, record: bytes) -> None:
+    client.register_script(_STORE_RECORD)([key], [name, record])

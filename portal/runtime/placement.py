@@ -13,19 +13,30 @@ class Placement:
     def __init__(
         self, wanted: Mapping[str, Wanted], holders: Holders, workers: Mapping[str, WorkerRecord]
     ) -> None:
-        self._wanted, self._holders, self._workers = wanted, dict(holders), workers
+        self._wanted, self._holders = wanted, dict(holders)
+        self._workers = {name: record for name, record in workers.items() if not record.is_leaving}
         self._loads = Counter(holders.values())
 
-    def _ranked(self, component_id: str) -> dict[str, tuple[int, bool, int]]:
-        """The workers that may run it. Less is better: its group's members in the zone, preference, load."""
+    def _ranked(self, component_id: str) -> dict[str, tuple[int, bool, int, int]]:
+        """The workers that may run it. Less is better: its group in the zone, preference, its partitions, load."""
         wanted, own = self._wanted[component_id], self._holders[component_id]
         members = (
             [key for key, each in self._wanted.items() if each.group == wanted.group] if wanted.group else []
         )
         taken = [self._holders[key] for key in members if key != component_id]
         zones = Counter(record.zone for name, record in self._workers.items() if name in taken)
+        partitions = Counter(
+            self._holders[key]
+            for key, each in (self._wanted.items() if wanted.part and not wanted.group else ())
+            if (each.kind, each.name) == (wanted.kind, wanted.name) and key != component_id
+        )
         return {
-            name: (zones[record.zone], record.seat != wanted.prefers, self._loads[name] - (name == own))
+            name: (
+                zones[record.zone],
+                record.seat != wanted.prefers,
+                partitions[name],
+                self._loads[name] - (name == own),
+            )
             for name, record in self._workers.items()
             if name not in taken and wanted.host in ("", record.host)
         }

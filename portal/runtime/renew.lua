@@ -1,3 +1,4 @@
+#!lua flags=allow-oom
 -- Renews leases and stores their reports; a length of 0 releases them. Returns the keys of those that are lost.
 -- A lease that ran out is still renewed if nobody took it, so a pause of Redis itself disturbs nothing.
 local lease_ms = tonumber(ARGV[1])

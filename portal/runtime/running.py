@@ -9,6 +9,8 @@ from bus.errors import BusboardError
 from bus.log import FencedError
 from bus.redis_client import REDIS_FAILURES
 from bus.times import now_us
+from portal.operations.logs import current_component, event
+from portal.operations.memory import expect_garbage
 from portal.runtime.component import Context, Wanted, component_kinds
 
 logger = logging.getLogger(__name__)
@@ -23,12 +25,12 @@ class RunningComponent:
         self._start(wanted)
 
     def _start(self, wanted: Wanted) -> None:
-        self.wanted, self.context.requests = wanted, wanted.requests
+        self.wanted, self.context.requests, self.context.part = wanted, wanted.requests, wanted.part
         report = self.context.progress.report
         report.state = "starting"
         if report.revision != wanted.revision:
             report.revision, report.last_error = wanted.revision, None
-        self._task = asyncio.create_task(self._keep_running(), name=wanted.id)
+        self._task = asyncio.create_task(self._live(), name=wanted.id)
 
     @property
     def has_ended(self) -> bool:
@@ -50,6 +52,16 @@ class RunningComponent:
         self.context.last_ran_us = now_us()
         await self.stop()
         self._start(wanted)
+
+    async def _live(self) -> None:
+        component_id = self.wanted.id
+        current_component.set(component_id)
+        logger.info("%s started", component_id, extra=event("component started"))
+        try:
+            await self._keep_running()
+        finally:
+            expect_garbage()
+            logger.info("%s stopped", component_id, extra=event("component stopped"))
 
     async def _keep_running(self) -> None:
         backoff = Backoff(first_seconds=0.25, longest_seconds=5)
@@ -73,4 +85,5 @@ class RunningComponent:
             self.context.progress.set_state("retrying", reason)
             if time.monotonic() - started > _HEALTHY_SECONDS:
                 backoff.reset()
+                expect_garbage()
             await asyncio.sleep(backoff.next_seconds())

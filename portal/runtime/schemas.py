@@ -24,7 +24,7 @@ class ComponentStatus(BaseModel):
     state: ComponentState
     worker: str | None
     role: str | None
-    part: str = Field(description="For a table's replica: its partition, a slash, and its number")
+    part: str = Field(description="A partition's number; for a table's replica, also a slash and its own")
     rate: float
     lag_ms: float
     dropped: int

@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db import DatabaseError
@@ -15,7 +16,7 @@ from bus.times import now_us
 from portal.installation import host_name
 from portal.runtime import leases
 from portal.runtime.component import Context, Progress, Wanted, component_kinds, wanted_components
-from portal.runtime.connections import in_thread, shared_redis
+from portal.runtime.connections import blocking_redis, in_thread, shared_redis
 from portal.runtime.heartbeat import Heartbeat
 from portal.runtime.notices import CONFIGURATION_KEY
 from portal.runtime.placement import Holders, Placement
@@ -30,8 +31,8 @@ _RELOAD_SECONDS = 5
 _UNCLAIMED_SECONDS = 1
 _WAIT_FOR_PEERS_SECONDS = 15
 _REBALANCE_SECONDS = 30
-
-
+# Within the ten seconds that Docker allows.
+_HANDOVER_SECONDS = 6
 _DEAR = 2
 
 
@@ -88,7 +89,28 @@ class Supervisor:
                 self._claim_from = time.monotonic() + leases.LEASE_MS / 1000
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), _TICK_SECONDS)
-        await asyncio.gather(*map(self._give_up, list(self._running)))
+        await self._hand_over()
+
+    async def _hand_over(self) -> None:
+        """Ends once the others run what they can of this worker's, so that the next one may be stopped."""
+        handed, self._record.is_leaving = {key: each.wanted for key, each in self._running.items()}, True
+        with suppress(*REDIS_FAILURES):
+            await asyncio.to_thread(leases.announce_worker, blocking_redis(), self._record)
+        await asyncio.gather(*map(self._give_up, handed))
+        with suppress(TimeoutError, *REDIS_FAILURES):
+            async with asyncio.timeout(_HANDOVER_SECONDS):
+                while await self._any_on_its_way(handed):  # noqa: ASYNC110
+                    await asyncio.sleep(_TICK_SECONDS / 2)
+
+    async def _any_on_its_way(self, component_ids: Iterable[str]) -> bool:
+        cluster = await leases.read_cluster(shared_redis(), self._wanted)
+        holders = {component_id: lease.holder for component_id, lease in cluster.leases.items()}
+        placement = Placement(self._wanted, holders, cluster.workers)
+        return any(
+            cluster.leases[key].report.state == "starting" if holders[key] else placement.has_room_for(key)
+            for key in component_ids
+            if key in holders
+        )
 
     async def _tick(self) -> None:
         await self._load_wanted()
@@ -145,7 +167,7 @@ class Supervisor:
         if claim := await leases.claim(shared_redis(), wanted.id, self.name):
             progress = Progress(claim.report, self._heartbeat.beat_now)
             context = Context(wanted.name, shared_redis(), claim.fence, progress, claim.last_ran_us)
-            context.part, context.worker, context.holding = wanted.part, self.name, self._heartbeat.holding
+            context.worker, context.holding = self.name, self._heartbeat.holding
             self._running[wanted.id] = RunningComponent(wanted, context)
             self._heartbeat.hold(claim.fence, progress)
 

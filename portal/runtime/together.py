@@ -1,6 +1,8 @@
 import asyncio
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, NoReturn, TypeVar
+
+T = TypeVar("T")
 
 
 async def together(*parts: Coroutine[Any, Any, Any]) -> None:
@@ -8,6 +10,19 @@ async def together(*parts: Coroutine[Any, Any, Any]) -> None:
     tasks = list(map(asyncio.create_task, parts))
     try:
         await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def accompanied(work: Coroutine[Any, Any, T], companion: Coroutine[Any, Any, NoReturn]) -> T:
+    """The companion runs for as long as the work does. A failure of either ends both."""
+    working, accompanying = asyncio.create_task(work), asyncio.create_task(companion)
+    tasks: list[asyncio.Task[Any]] = [working, accompanying]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return (accompanying if accompanying.done() else working).result()
     finally:
         for task in tasks:
             task.cancel()

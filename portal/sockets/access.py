@@ -1,6 +1,7 @@
 """Who is behind a socket, at its opening and whenever that may have changed."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,7 @@ from bus.redis_client import REDIS_FAILURES
 from portal.accounts.authentication import token_principal
 from portal.accounts.models import User
 from portal.accounts.roles import Principal
+from portal.runtime.connections import in_thread
 from portal.runtime.notices import ACCESS_GROUP
 
 Headers = Mapping[str, str]
@@ -59,12 +61,21 @@ class AccessWatch:
     def __init__(self) -> None:
         self._changed = asyncio.Event()
         self._listener: asyncio.Task[None] | None = None
+        self._checking = asyncio.Lock()
 
     def next_change(self) -> asyncio.Event:
         """Take this before a check, and wait on it afterwards, so that no change falls in between."""
         if self._listener is None or self._listener.done():
             self._listener = asyncio.create_task(self._listen())
         return self._changed
+
+    async def check_again(self, headers: Headers) -> Principal | None:
+        """One at a time and with rests, or hundreds of checks at once would hold up every feed."""
+        async with self._checking:
+            began = time.monotonic()
+            principal = await in_thread(socket_principal, headers)
+            await asyncio.sleep(min(time.monotonic() - began, 0.005))
+        return principal
 
     async def _listen(self) -> None:
         layer = get_channel_layer()

@@ -14,11 +14,13 @@ from django.db import DatabaseError
 from pydantic import ValidationError
 
 from bus.errors import BusboardError
+from portal.accounts import reach
 from portal.accounts.roles import Principal
 from portal.errors import ANSWERABLE, describe
 from portal.runtime.connections import in_thread
 from portal.schemas import Problem
 from portal.sockets.access import access_watch, headers_of, origin_is_ours, socket_principal
+from portal.sockets.sharing import Serialized
 from portal.sockets.topics import all_topics
 from portal.sockets.window import Window
 
@@ -126,15 +128,17 @@ class PageSocket(AsyncWebsocketConsumer):
                 f"there is no topic {request.topic[:60]!r}; use one of {', '.join(all_topics())}"
             )
         principal.require(topic.role)
+        if principal.restriction and request.topic not in reach.TOPICS:
+            raise principal.refusal("this part of Busboard")
         try:
             params = topic.params.model_validate(request.params)
         except ValidationError as error:
             first = error.errors()[0]
             raise BusboardError(f"parameter {first['loc'][0]}: {first['msg']}") from None
-        async with aclosing(topic.frames(principal, params)) as frames:
+        async with aclosing(topic.open(principal, params)) as frames:
             await self._window.room()
             async for frame in frames:
-                await self._send("data", f',"id":{request.id},"data":{frame.model_dump_json()}')
+                await self._send("data", f',"id":{request.id},"data":{Serialized.of(frame).json}')
 
     async def _send_error(self, request: Subscribe, problem: Problem, *, retry: bool) -> None:
         problem.detail = problem.detail[:2000]
@@ -144,7 +148,7 @@ class PageSocket(AsyncWebsocketConsumer):
 
     async def _send(self, kind: str, members: str = "") -> None:
         """Returns when there is room for another frame."""
-        size = len(members.encode()) + 40
+        size = (len(members) if members.isascii() else len(members.encode())) + 40
         if size > MAX_FRAME_BYTES:
             raise BusboardError("this view is too large to send; narrow it")
         # daphne raises this for a socket that is closing, before it tells the consumer.
@@ -163,7 +167,7 @@ class PageSocket(AsyncWebsocketConsumer):
             await change.wait()
             change = access_watch.next_change()
             with suppress(DatabaseError):
-                principal = await in_thread(socket_principal, headers_of(self.scope))
+                principal = await access_watch.check_again(headers_of(self.scope))
         await self._end(LOGGED_OUT if principal is None else ROLE_CHANGED, "your access has changed")
 
     async def _end(self, code: int, reason: str) -> None:

@@ -15,9 +15,10 @@ from django.utils.module_loading import autodiscover_modules
 from pydantic import BaseModel
 
 from portal.accounts.roles import Principal, Role
+from portal.sockets.sharing import Serialized, shared_frames
 
 Frame = TypeVar("Frame", bound=BaseModel)
-Frames = Callable[[Principal, Any], AsyncGenerator[BaseModel]]
+Frames = Callable[[Principal, Any], AsyncGenerator[BaseModel | Serialized]]
 F = TypeVar("F", bound=Frames)
 
 
@@ -31,16 +32,30 @@ class Topic:
     frame: type[BaseModel]
     frames: Frames
     role: Role
+    is_shared: bool = False
+
+    def open(self, principal: Principal, params: BaseModel) -> AsyncGenerator[BaseModel | Serialized]:
+        if not self.is_shared:
+            return self.frames(principal, params)
+        key = (self.frames, principal.view, params.model_dump_json())
+        return shared_frames(key, lambda: self.frames(principal, params))
 
 
 _topics: dict[str, Topic] = {}
 
 
 def topic(
-    name: str, params: type[BaseModel], frame: type[BaseModel], role: Role = Role.VIEWER
+    name: str,
+    params: type[BaseModel],
+    frame: type[BaseModel],
+    role: Role = Role.VIEWER,
+    *,
+    shared: bool = False,
 ) -> Callable[[F], F]:
+    """With `shared`, each frame replaces the one before, and is the same for all with the same access."""
+
     def register(frames: F) -> F:
-        _topics[name] = Topic(params, frame, frames, role)
+        _topics[name] = Topic(params, frame, frames, role, shared)
         return frames
 
     return register

@@ -47,6 +47,14 @@ async function testConnection(button) {
   }
 }
 
+/** The figures of all its partitions, and the state and error of one that is in trouble. */
+function asOne(parts) {
+  const worst =
+    parts.find(({ state }) => state !== "running") ?? parts.find((each) => each.last_error) ?? parts[0];
+  const rate = parts.reduce((sum, each) => sum + each.rate, 0);
+  return worst && { ...worst, rate, lag_ms: Math.max(...parts.map((each) => each.lag_ms)) };
+}
+
 function cellText(component, column) {
   const value = component ? component[column] : "unknown";
   return typeof value === "number" ? value.toLocaleString("en") : (value ?? "");
@@ -56,9 +64,10 @@ async function followStatus(cells) {
   const components = await fetch(cells[0].dataset.statusUrl)
     .then(async (response) => (await response.json()).components ?? [])
     .catch(() => []);
-  const byId = new Map(components.map((component) => [`${component.kind}:${component.name}`, component]));
   for (const cell of cells) {
-    const component = byId.get(cell.dataset.component);
+    const component = asOne(
+      components.filter(({ kind, name }) => `${kind}:${name}` === cell.dataset.component),
+    );
     cell.textContent = cellText(component, cell.dataset.column);
     if (cell.dataset.column === "state") cell.dataset.state = component?.state;
   }

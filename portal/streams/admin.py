@@ -25,10 +25,7 @@ from portal.traffic.models import Bus
 class SettlingAdmin(AuditedAdmin):
     audits_values = True
     search_fields = ["name"]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        """Queries, leases and the history know it by its name."""
-        return ["name"] if obj else []
+    fixed_fields: tuple[str, ...] = ("name",)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         obj.save()
@@ -124,6 +121,7 @@ class StreamAdmin(SettlingAdmin):
 class QueryAdmin(RunnableAdmin):
     component_kind = "query"
     form = QueryForm
+    fields = ["name", "enabled", "ccl", "partitions"]
     list_display = ["name", "flow", *ComponentAdmin.live_columns, "page"]
 
     @admin.display(description="Flow")

@@ -8,18 +8,14 @@ from cep.ccl import ccl_vocabulary
 from cep.json_rows import rows_from_json
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
 from portal.cursors import page_of
+from portal.parameters import pick
 from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
+from portal.schemas import ROWS_BODY, PageParams
 from portal.streams import making, overview, rows, schemas
-from portal.streams.access import open_plumbing, open_stream, pick
+from portal.streams.access import open_plumbing, open_stream
 from portal.streams.live import plan_last_select
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Completion, CompletionList
-
-ROWS_BODY = {
-    "required": True,
-    "content": {"application/json": {"schema": {"type": "array", "items": {"type": "object"}}}},
-}
 
 router = Router(tags=["Streams"])
 

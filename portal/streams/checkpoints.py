@@ -45,6 +45,8 @@ class QueryCheckpoint(Checkpoint):
     watermark_us: int = 0
     failure: str = ""
     failed_revision: str = ""
+    # The query's, which moves when it is changed.
+    started_us: int = 0
 
 
 def decode_checkpoint(stored: bytes | None, kind: type[C]) -> C | None:

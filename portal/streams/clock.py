@@ -12,6 +12,7 @@ from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, store
 from portal.streams.logs import set_aside_log, stream_log
 from portal.streams.models import Adapter, Stream
 from portal.streams.plumbing import Plumbing
+from portal.streams.statements import shares_of
 from portal.traffic.logs import bus_log
 
 _TICK_SECONDS = 0.2
@@ -29,17 +30,10 @@ class Clock:
         self._context = context
         self._adapters = plumbing.feeding(stream)
         queries = plumbing.touching(stream)
-        running = {
-            name: select
-            for query in queries
-            if query.enabled
-            for name, select in plumbing.statements(query).items()
-        }
-        self._readers = {
-            name for name, select in running.items() if plumbing.is_among(stream, select.sources)
-        }
+        running = [each for query in queries if query.enabled for each in shares_of(query, plumbing.streams)]
+        self._readers = {each.name for each in running if plumbing.is_among(stream, each.select.sources)}
         self._readers |= {name for stream_id, name in plumbing.other_readers if stream_id == stream.pk}
-        self._statements = [name for name, select in running.items() if select.target == stream.name]
+        self._statements = [each for each in running if each.select.target == stream.name]
         # A query's results carry its inputs' time, which may be any year's, and it passes that on itself.
         self._ticks = (
             stream.time != "adapter"
@@ -91,12 +85,15 @@ class Clock:
     async def _statements_reached(self, present_us: int) -> dict[str, int]:
         """A statement is keeping up for as long as its watermark moves."""
         reached = {}
-        for name in self._statements:
+        for statement in self._statements:
+            name = statement.name
             checkpoint = decode_checkpoint(await self._log.checkpoint(name), QueryCheckpoint)
             if checkpoint and checkpoint.watermark_us:
                 if self._moved.get(name, (0, 0))[0] != checkpoint.watermark_us:
                     self._moved[name] = checkpoint.watermark_us, present_us
                 reached[name] = self._moved[name][1]
+            elif statement.partitions > 1 and not (checkpoint and checkpoint.failure):
+                reached[name] = 0  # it has yet to begin, and its rows must not be late then
         return reached
 
     async def _release_stale(self, key: str, entitled: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 from portal.certified.adapters import CertifiedInput, CertifiedOutput
 from portal.runtime.component import ComponentKind, Context, register_kind
 from portal.runtime.connections import in_thread
+from portal.runtime.partitions import wait_for_other_revisions
 from portal.streams.clock import Clock
 from portal.streams.input_adapter import InputAdapter
 from portal.streams.models import Adapter
@@ -31,6 +32,7 @@ async def _run_adapter(context: Context) -> None:
 async def _run_query(context: Context) -> None:
     plumbing = await in_thread(Plumbing)
     if query := plumbing.queries.get(context.name):
+        await wait_for_other_revisions(plumbing.partitions_of(query), context)
         await run_query(query, plumbing, context)
 
 

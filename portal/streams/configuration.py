@@ -65,6 +65,7 @@ def _read_query(item: Item) -> Query:
     name = item.name()
     query = Query.objects.filter(name=name).first() or Query(name=name)
     query.ccl, query.enabled = item.text("ccl"), item.flag("enabled", True)
+    query.partitions = item.number("partitions", 1)
     item.refuse_unknown_keys()
     return query
 
@@ -72,6 +73,7 @@ def _read_query(item: Item) -> Query:
 def _export_queries() -> Iterator[dict[str, Any]]:
     return (
         {"name": query.name, "ccl": query.ccl, "enabled": query.enabled}
+        | ({"partitions": query.partitions} if query.partitions > 1 else {})
         for query in Query.objects.order_by("pk")
     )
 

@@ -150,7 +150,22 @@ def _settle_queries(queries: Sequence[Query], streams: dict[str, Stream]) -> Ite
         if (query.reads, query.writes) != (reads, writes):
             query.reads, query.writes = reads, writes
             query.save()
-    yield from _plan_in_order(inserts, streams, defined)
+    problems = list(_plan_in_order(inserts, streams, defined))
+    yield from problems or _unsplittable(inserts, streams)
+
+
+def _unsplittable(
+    inserts: Sequence[tuple[Query, Select]], streams: Mapping[str, Stream]
+) -> Iterator[Problem]:
+    for query in dict.fromkeys(query for query, _ in inserts if query.partitions > 1):
+        catalogue = {name: stream.shape for name, stream in streams.items()}
+        if not any(plan_select(select, catalogue).split_key for own, select in inserts if own == query):
+            yield Problem(
+                f"query {query}",
+                "partitions",
+                "none of its statements can be split by key, which takes a GROUP BY over one stream, "
+                "and a window that counts rows for each group, if at all; set it to 1",
+            )
 
 
 def _plan_in_order(

@@ -27,6 +27,9 @@ class SettlingForm(forms.ModelForm[Any]):
     # The form's field for a setting that has another name there.
     field_of: dict[str, str] = {}
 
+    def clean_partitions(self) -> int:
+        return self.cleaned_data["partitions"] or 1
+
     def check(self) -> None:
         """Adds the errors that the instance has by itself."""
 
@@ -203,7 +206,7 @@ class QueryForm(SettlingForm):
 
     class Meta:
         model = Query
-        fields = ["name", "enabled", "ccl"]
+        fields = ["name", "enabled", "ccl", "partitions"]
 
     def clean_ccl(self) -> str:
         return str(self.cleaned_data["ccl"]).replace("\r\n", "\n")

@@ -1,6 +1,5 @@
 """An input adapter: from a bus's log to a stream's."""
 
-import asyncio
 import time
 
 from bus.log import Entry, Gap, Tail
@@ -12,16 +11,17 @@ from cep.columns import Rows
 from portal.runtime import leases
 from portal.runtime.component import Context, ReportedState
 from portal.runtime.connections import in_thread
+from portal.runtime.turns import end_turn_if_due
 from portal.streams.checkpoints import resume, writer_name
 from portal.streams.gaps import report_gap
 from portal.streams.models import Adapter
 from portal.streams.writing import ComponentWriter
-from portal.traffic.components import bridge_of
+from portal.traffic.components import bridges_of
 from portal.traffic.decoders import decoder_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
 
-# A bridge on the same worker gets a turn after each slice.
+# A bridge on the same worker may get a turn after each slice.
 _SLICE_MESSAGES = 500
 # Where nothing matches, the position is stored only this often.
 _IDLE_CHECKPOINT_SECONDS = 0.2
@@ -77,22 +77,29 @@ class InputAdapter:
                 stored_at = time.monotonic()
 
     async def _convert(self, entry: Entry, rows: Rows) -> None:
-        wanted = self._wanted
-        messages: list[Message] = []
-        if self._needle in entry.batch.data:
-            messages = [message for message in messages_of(entry) if wanted(message.subject)]
+        messages = self._wanted_among(messages_of(entry)) if self._needle in entry.batch.data else []
         for start in range(0, len(messages), _SLICE_MESSAGES):
             rows.rows.extend(self._mapping.convert(messages[start : start + _SLICE_MESSAGES]))
-            await asyncio.sleep(0)
+            await end_turn_if_due()
         rows.times.extend([message.time_us for message in messages])
+
+    def _wanted_among(self, messages: list[Message]) -> list[Message]:
+        subjects = {message.subject for message in messages}
+        wanted = set(filter(self._wanted, subjects))
+        return messages if wanted == subjects else [each for each in messages if each.subject in wanted]
 
     async def _state_of_bridge(self) -> tuple[ReportedState, str | None]:
         """The adapter is running only while its subject reaches the bus's log."""
         bus, subject = self._adapter.bus, self._adapter.subject
-        bridge_id = bridge_of(bus).id
-        holder, report = (await leases.read_cluster(self._context.redis, [bridge_id])).leases[bridge_id]
-        if holder and report.state in ("running", "degraded") and subject in report.granted:
+        cluster = await leases.read_cluster(self._context.redis, [each.id for each in bridges_of(bus)])
+        lacking = [
+            (holder, report)
+            for holder, report in cluster.leases.values()
+            if not (holder and report.state in ("running", "degraded") and subject in report.granted)
+        ]
+        if not lacking:
             return "running", None
+        holder, report = lacking[0]
         if holder and report.state in ("retrying", "degraded"):
             return "degraded", f"bus {bus}: {report.last_error}"
         if not holder and not await in_thread(Bus.objects.filter(pk=bus.pk, enabled=True).exists):

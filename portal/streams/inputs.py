@@ -1,7 +1,7 @@
 """Feeding a query's engine from the logs of its streams."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Self
 
 from bus.log import Entry, Gap, Log, Position, Tail
@@ -19,10 +19,12 @@ class Source(NamedTuple):
     schema: Schema
     position: Position
     is_table: bool = False
+    # Picks out one partition's rows.
+    own: Callable[[Rows], Rows] = lambda rows: rows
 
     def rows(self, entry: Entry) -> Rows:
         if not self.is_table:
-            return rows_of(entry, self.schema)
+            return self.own(rows_of(entry, self.schema))
         times, rows = rows_of(entry, (*self.schema, DELTA_HEAD[0]))
         return Rows(times, [row if row[-1] == DELETE else row[:-1] for row in rows])
 
@@ -80,7 +82,8 @@ class Inputs:
                 if isinstance(item, Gap):
                     gaps.append((name, item))
                 else:
-                    engine.push(name, self._sources[name].rows(item), item.batch.watermark_us)
-                    count, size_bytes = count + item.batch.size, size_bytes + len(item.batch.data)
+                    rows = self._sources[name].rows(item)
+                    engine.push(name, rows, item.batch.watermark_us)
+                    count, size_bytes = count + len(rows.times), size_bytes + len(item.batch.data)
             self.positions[name] = self._tails[name].position
         return Fed(count, size_bytes, gaps)

@@ -11,7 +11,7 @@ from portal.runtime.connections import shared_redis
 from portal.streams.models import Query, Stream
 
 REASON = Column("_reason", ColumnType.STRING)
-_SET_ASIDE_BYTES = min(16 * MIB, LOG_BYTES)
+SET_ASIDE_BYTES = min(16 * MIB, LOG_BYTES)
 
 
 def stream_log(stream: Stream, redis: Redis | None = None) -> Log:
@@ -19,7 +19,7 @@ def stream_log(stream: Stream, redis: Redis | None = None) -> Log:
 
 
 def set_aside_log(stream: Stream) -> Log:
-    return Log(shared_redis(), f"stream:{stream.pk}:aside", budget_bytes=_SET_ASIDE_BYTES)
+    return Log(shared_redis(), f"stream:{stream.pk}:aside", budget_bytes=SET_ASIDE_BYTES)
 
 
 def set_aside_schema(stream: Stream) -> Schema:

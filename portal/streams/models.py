@@ -12,6 +12,7 @@ from bus.times import from_datetime
 from cep.columns import Column, ColumnType, Schema
 from cep.timing import TimeSource, Timing
 from portal.names import validate_name
+from portal.runtime.partitions import partitions_field
 from portal.traffic.models import Bus
 
 if TYPE_CHECKING:
@@ -140,6 +141,7 @@ class Adapter(Runnable):
     direction = models.CharField(max_length=8, choices=DIRECTIONS, default=INPUT)
     bus = models.ForeignKey(Bus, models.PROTECT, related_name="+")
     stream = models.ForeignKey(Stream, models.PROTECT, related_name="+")
+    stream_id: int
     subject = models.CharField(max_length=1000, blank=True)
     subject_column = models.CharField(max_length=128, blank=True)
     format = models.CharField(max_length=16, choices=FORMATS, default="json")
@@ -177,18 +179,22 @@ class Adapter(Runnable):
             self.sources,
             *filter(None, [self.certified]),
         )
-        bus = (
+        bus: tuple[object, ...] = (
             (self.bus.revision, self.bus.writable, self.bus.enabled)
             if self.direction == self.OUTPUT or self.certified
             else ()
         )
+        bus += (self.bus.partitions,) if self.bus.partitions > 1 else ()
         return revision_of(own, self.stream.revision, bus)
 
 
 class Query(Runnable):
-    STARTS_AFRESH = ("ccl",)
+    STARTS_AFRESH = ("ccl", "partitions")
 
     ccl = models.TextField("CCL")
+    partitions = partitions_field(
+        "Splits its GROUP BY statements over workers by key. A change empties their windows."
+    )
     # Names of streams, as `settle` found them in the text.
     reads = models.JSONField(default=list, editable=False)
     writes = models.JSONField(default=list, editable=False)

@@ -1,6 +1,5 @@
 """An output adapter: from a stream's log to a bus. Publishing cannot be fenced, so a crash may repeat a batch."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 
@@ -13,6 +12,7 @@ from cep.adapters import OutputMapping
 from cep.columns import Rows
 from cep.row_batches import rows_of
 from portal.runtime.component import Context, Progress
+from portal.runtime.turns import end_turn_if_due
 from portal.streams.checkpoints import resume, writer_name
 from portal.streams.gaps import report_gap
 from portal.streams.models import Adapter
@@ -57,7 +57,7 @@ async def run_output_adapter(adapter: Adapter, context: Context) -> None:
                 checkpoint.rows += await _publish(transport, messages, progress)
                 progress.count_processed(len(messages), lag_us=tail.lag_us)
                 published_at = time.monotonic()
-                await asyncio.sleep(0)
+                await end_turn_if_due()
             if tail.position != checkpoint.position:
                 checkpoint.position = tail.position
                 await checkpoints.write(Rows([], []), checkpoint.encode())

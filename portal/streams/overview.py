@@ -8,6 +8,7 @@ from django.urls import reverse
 from bus.times import format_time
 from cep.adapters import Misfit
 from cep.columns import Schema
+from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
 from portal.streams import schemas
@@ -94,7 +95,7 @@ async def query_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.Quer
             status=each,
             admin_url=_admin_url(query),
         )
-        for each in status.components
+        for each in as_one(status.components).values()
         for query in [plumbing.queries[each.name]]
     ]
 

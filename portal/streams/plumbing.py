@@ -1,11 +1,9 @@
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from cep.ccl import Select, parse_program
-from portal.certified.holding import pinned_host
+from portal.certified.pinning import Pins
 from portal.runtime.component import Wanted
+from portal.runtime.partitions import partitioned
 from portal.streams.checkpoints import writer_name
-from portal.streams.logs import statement_prefix
 from portal.streams.models import Adapter, Query, Stream, revision_of
 
 # Other apps add to this: each gives (stream id, name) for its components that hold a stream's rows back.
@@ -18,6 +16,10 @@ class Plumbing:
     def __init__(self) -> None:
         self.streams = {stream.name: stream for stream in Stream.objects.select_related("deltas")}
         self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
+        pins = Pins()
+        self._hosts = {
+            name: pins.host_of(f"adapter:{name}", each.certified) for name, each in self.adapters.items()
+        }
         self.queries = {query.name: query for query in Query.objects.all()}
         self.other_readers = [reader for source in OTHER_READERS for reader in source()]
         self.other_readers += [
@@ -40,33 +42,31 @@ class Plumbing:
     def is_among(self, stream: Stream, sources: Iterable[str]) -> bool:
         return any(self.streams[name].read_by_queries == stream for name in sources if name in self.streams)
 
-    def statements(self, query: Query) -> dict[str, Select]:
-        """By the name under which each writes, holds its inputs and keeps its snapshot."""
-        named, earlier = {}, Counter[str]()
-        for select in parse_program(query.ccl):
-            if isinstance(select, Select) and select.target:
-                target = self.streams[select.target]
-                named[f"{statement_prefix(query)}{target.pk}:{earlier[target.name]}"] = select
-                earlier[target.name] += 1
-        return named
-
     def wanted_streams(self) -> Iterator[Wanted]:
         for stream in self.streams.values():
             others = [name for stream_id, name in self.other_readers if stream_id == stream.pk]
             adapters = [(adapter.pk, adapter.started) for adapter in self.feeding(stream)]
-            queries = [(query.pk, query.enabled, query.ccl) for query in self.touching(stream)]
+            queries = [
+                (query.pk, query.enabled, query.ccl, query.partitions) for query in self.touching(stream)
+            ]
             yield Wanted("stream", stream.name, revision_of(stream.revision, adapters, queries, others))
 
     def wanted_adapters(self) -> Iterator[Wanted]:
         for adapter in self.adapters.values():
-            host = pinned_host(f"adapter:{adapter}", adapter.certified)
+            host = self._hosts[adapter.name]
             yield Wanted("adapter", adapter.name, adapter.revision, adapter.enabled, host=host)
 
     def wanted_queries(self) -> Iterator[Wanted]:
-        for query in self.queries.values():
-            used = [
-                self.streams[name].revision for name in (*query.reads, *query.writes) if name in self.streams
-            ]
-            yield Wanted(
-                "query", query.name, revision_of(query.pk, query.ccl, query.restarts, used), query.enabled
-            )
+        return (each for query in self.queries.values() for each in self.partitions_of(query))
+
+    def partitions_of(self, query: Query) -> list[Wanted]:
+        used = [self.streams[name].revision for name in (*query.reads, *query.writes) if name in self.streams]
+        # Without the 1, so that a query which failed before there were partitions is still known to have.
+        parts = (
+            query.pk,
+            query.ccl,
+            query.restarts,
+            used,
+            *([query.partitions] if query.partitions > 1 else []),
+        )
+        return partitioned(Wanted("query", query.name, revision_of(*parts), query.enabled), query.partitions)

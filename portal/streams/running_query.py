@@ -7,16 +7,20 @@ many as were appended already are dropped.
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from bus.errors import BusboardError
 from bus.times import SECOND_US
-from cep.ccl import Engine, Plan, StateLimitError, plan_select
+from cep.ccl import Engine, StateLimitError, plan_select
 from cep.columns import Rows
 from cep.row_batches import rows_of
+from cep.shares import Share
 from portal.runtime.component import Context
+from portal.runtime.partitions import partition_index
 from portal.runtime.together import together
+from portal.runtime.turns import end_turn_if_due
 from portal.streams.checkpoints import QueryCheckpoint, decode_checkpoint, position_at
 from portal.streams.gaps import report_gap
 from portal.streams.inputs import Inputs, Source, push_table
@@ -24,6 +28,7 @@ from portal.streams.logs import statement_prefix, stream_log
 from portal.streams.models import Query, Stream, revision_of
 from portal.streams.plumbing import Plumbing
 from portal.streams.snapshots import Snapshots, delete_other_snapshots
+from portal.streams.statements import StatementShare, shares_of
 from portal.streams.writing import ComponentWriter
 
 _APPEND_ROWS = 5000
@@ -38,9 +43,13 @@ _AHEAD_US = 5 * SECOND_US
 
 class Statement:
     def __init__(
-        self, name: str, plan: Plan, target: Stream, streams: Mapping[str, Stream], context: Context
+        self, query: Query, share: StatementShare, streams: Mapping[str, Stream], context: Context
     ) -> None:
-        self._plan = plan
+        self._started_us, self._share, name = query.started_us, share, share.name
+        self._plan = plan = plan_select(share.select, {key: stream.shape for key, stream in streams.items()})
+        self._own: Callable[[Rows], Rows] = lambda rows: rows
+        if plan.split_key and share.partitions > 1:
+            self._own = partial(Share(share.partition, share.partitions).of_rows, key_of=plan.split_key)
         self._progress = context.progress
         self._named = {input_name: streams[input_name] for input_name in plan.inputs}
         self._streams = {input_name: stream.read_by_queries for input_name, stream in self._named.items()}
@@ -50,17 +59,19 @@ class Statement:
             )
         self._logs = {stream.pk: stream_log(stream) for stream in self._streams.values()}
         self._fingerprint = revision_of(plan.fingerprint, list(self._logs))
-        self._writer = ComponentWriter(target, name, context)
+        self._writer = ComponentWriter(streams[share.select.target or ""], name, context)
         self.snapshots = Snapshots(context.redis, name, context.fence, self._logs)
         self._results = self._results_to_drop = self._appended_watermark_us = 0
         self._moved = 0, time.monotonic()
 
-    async def recover(self, started_us: int) -> str:
+    async def recover(self) -> str:
         """Returns the reason if it has failed as it is now, and must not run."""
-        appended = decode_checkpoint(await self._writer.checkpoint(), QueryCheckpoint)
-        if appended and appended.failed_revision == self._progress.report.revision:
+        appended, is_own = await self._last_checkpoint()
+        if appended and is_own and appended.failed_revision == self._progress.report.revision:
             return appended.failure
-        is_same = appended is not None and appended.fingerprint == self._fingerprint
+        if self._share.partitions > 1:
+            await self._hold_time_for_partitions()
+        is_same = is_own and appended is not None and appended.fingerprint == self._fingerprint
         if appended and is_same and (snapshot := await self.snapshots.load(self._fingerprint)):
             head, chunks = snapshot
             self._engine: Engine = await asyncio.to_thread(self._plan.restore, chunks)
@@ -73,7 +84,7 @@ class Statement:
         for stream_id, log in self._logs.items():
             known = appended.positions.get(stream_id) if appended else None
             head.positions[stream_id] = known or await position_at(
-                log, 2**62 if appended and appended.failure else started_us
+                log, 2**62 if appended and appended.failure else self._started_us
             )
         self._engine = self._plan.start()
         beside_streams = not all(each.table_key for each in self._named.values())
@@ -88,6 +99,34 @@ class Statement:
         await self._append(Rows([], []))
         return ""
 
+    async def _last_checkpoint(self) -> tuple[QueryCheckpoint | None, bool]:
+        """Its own; or, where the statement was last split in another way, that of the partition furthest behind."""
+        whole, own = self._share.statement_name, self._share.name
+        stored = {
+            name: checkpoint
+            for name, data in (await self._writer.log.checkpoints(whole)).items()
+            if name.partition("/")[0] == whole and (checkpoint := decode_checkpoint(data, QueryCheckpoint))
+        }
+        present = {each.name for each in self._share.all_partitions}
+        earlier = {
+            name: each
+            for name, each in stored.items()
+            if each.started_us != self._started_us or name not in present
+        }
+        latest_us = max((each.started_us for each in earlier.values()), default=0)
+        if own in stored and stored[own].started_us in (self._started_us, latest_us):
+            return stored[own], True
+        last = (each for each in earlier.values() if each.started_us == latest_us)
+        return min(last, key=lambda each: (bool(each.failure), each.watermark_us), default=None), False
+
+    async def _hold_time_for_partitions(self) -> None:
+        """Or the first partition to write would move the target's time on, and the others' first rows be late."""
+        log = self._writer.log
+        for share in self._share.all_partitions:
+            checkpoint = decode_checkpoint(await log.checkpoint(share.name), QueryCheckpoint)
+            if not (checkpoint and checkpoint.started_us == self._started_us):
+                await log.redis.hsetnx(log.fronts_key, share.name, "0")
+
     async def _take_over_waiting_rows(self, old: QueryCheckpoint) -> None:
         """The old statement had read them, but their turn had not come."""
         for name, stream in self._streams.items():
@@ -100,13 +139,18 @@ class Statement:
                 timed = zip(*rows_of(entry, stream.schema), strict=True)
                 batches.append([each for each in timed if each[0] > old.watermark_us])
             waiting = [each for batch in reversed(batches) for each in batch]
-            self._engine.push(name, Rows([time_us for time_us, _ in waiting], [row for _, row in waiting]), 0)
+            rows = Rows([time_us for time_us, _ in waiting], [row for _, row in waiting])
+            self._engine.push(name, self._own(rows), 0)
 
     def _open_inputs(self, head: QueryCheckpoint) -> None:
         self._inputs = Inputs(
             {
                 name: Source(
-                    self._logs[stream.pk], named.schema, head.positions[stream.pk], bool(named.table_key)
+                    self._logs[stream.pk],
+                    named.schema,
+                    head.positions[stream.pk],
+                    bool(named.table_key),
+                    self._own,
                 )
                 for (name, stream), named in zip(self._streams.items(), self._named.values(), strict=True)
             }
@@ -164,7 +208,7 @@ class Statement:
             if len(pending.times) >= _APPEND_ROWS:
                 await self._append(pending)
                 pending = Rows([], [])
-            await asyncio.sleep(0)
+            await end_turn_if_due()
         if pending.times or (
             not self._results_to_drop and engine.watermark_us != self._appended_watermark_us
         ):
@@ -177,6 +221,7 @@ class Statement:
             positions=positions,
             results=self._results,
             watermark_us=max(self._engine.watermark_us, 0),
+            started_us=self._started_us,
         )
 
     async def _append(self, results: Rows) -> None:
@@ -189,15 +234,19 @@ class Statement:
     async def give_up(self, reason: str) -> None:
         """Lets go of its state and its inputs, so that it harms no other."""
         failed = QueryCheckpoint(
-            fingerprint="", positions={}, failure=reason, failed_revision=self._progress.report.revision
+            fingerprint="",
+            positions={},
+            failure=reason,
+            failed_revision=self._progress.report.revision,
+            started_us=self._started_us,
         )
         await self._writer.write(Rows([], []), failed.encode())
         await self.snapshots.discard()
 
 
-async def _run_until_failure(query: Query, statements: Sequence[Statement], context: Context) -> str:
+async def _run_until_failure(statements: Sequence[Statement], context: Context) -> str:
     for statement in statements:
-        if failure := await statement.recover(query.started_us):
+        if failure := await statement.recover():
             return failure
     context.progress.set_state("running")
     await together(*(statement.run() for statement in statements))
@@ -205,15 +254,13 @@ async def _run_until_failure(query: Query, statements: Sequence[Statement], cont
 
 
 async def run_query(query: Query, plumbing: Plumbing, context: Context) -> None:
-    streams, selects = plumbing.streams, plumbing.statements(query)
-    catalogue = {name: stream.shape for name, stream in streams.items()}
+    shares, index = list(shares_of(query, plumbing.streams)), partition_index(context)
     statements = [
-        Statement(name, plan_select(select, catalogue), streams[select.target or ""], streams, context)
-        for name, select in selects.items()
+        Statement(query, each, plumbing.streams, context) for each in shares if each.partition == index
     ]
-    await delete_other_snapshots(context.redis, statement_prefix(query), selects)
+    await delete_other_snapshots(context.redis, statement_prefix(query), [each.name for each in shares])
     try:
-        failure = await _run_until_failure(query, statements, context)
+        failure = await _run_until_failure(statements, context)
     except StateLimitError as error:
         failure = str(error)
     for statement in statements:

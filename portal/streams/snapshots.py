@@ -17,10 +17,10 @@ _CHUNKS_PER_READ = 8
 
 
 async def delete_other_snapshots(redis: Redis, prefix: str, names: Collection[str]) -> None:
-    """Those of statements that were removed from a query."""
+    """Those of statements that were removed from a query. Another partition may be writing a draft."""
     kept = {snapshot_key(name).encode() for name in names}
     async for key in redis.scan_iter(snapshot_key(f"{prefix}*"), count=1000):
-        if key not in kept:
+        if key.partition(b":draft:")[0] not in kept:
             await redis.unlink(key)
 
 

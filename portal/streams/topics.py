@@ -10,7 +10,7 @@ from portal.streams.live import LiveQuery
 from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
 
 
-@topic("dataflow", NoParams, Dataflow)
+@topic("dataflow", NoParams, Dataflow, shared=True)
 def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]:
     async def read() -> Dataflow:
         return await overview.dataflow(await open_plumbing(principal))

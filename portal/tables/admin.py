@@ -82,9 +82,7 @@ class TableAdmin(RunnableAdmin):
         ),
         ("Over a bus", {"fields": [("share_bus", "share_subject"), ("follow_bus", "follow_subject")]}),
     ]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["name", "partitions"] if obj else []
+    fixed_fields = ("name", "partitions")
 
     def get_deleted_objects(
         self, objs: Sequence[Table], request: HttpRequest

@@ -13,14 +13,13 @@ from portal.accounts.audit import audit
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
 from portal.cursors import page_of
 from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
-from portal.streams.api import ROWS_BODY
+from portal.schemas import ROWS_BODY, PageParams
 from portal.streams.logs import stream_log
 from portal.streams.rows import MAX_POSTED_ROWS, typed_row
 from portal.streams.schemas import TypedRow
 from portal.tables import overview, reading, schemas
 from portal.tables.access import open_table, open_tables
-from portal.tables.calls import line_to
+from portal.tables.calls import Line
 from portal.tables.deltas import partition_of
 from portal.tables.importing import import_rows
 from portal.tables.making import make_table
@@ -43,7 +42,7 @@ async def list_tables(request: ApiRequest, params: Query[PageParams]) -> schemas
     tables = await open_tables(request.auth)
     names, next_cursor = page_of(sorted(tables), params)
     return schemas.TableList(
-        items=[await overview.table_info(tables[name]) for name in names], next=next_cursor
+        items=[await overview.table_info(request.auth, tables[name]) for name in names], next=next_cursor
     )
 
 
@@ -55,7 +54,7 @@ async def add_table(request: ApiRequest, body: schemas.MakeTable) -> schemas.Tab
 
 @router.get("/tables/{table}", response=schemas.TableInfo, summary="A table and its replicas")
 async def get_table(request: ApiRequest, table: str) -> schemas.TableInfo:
-    return await overview.table_info(await open_table(request.auth, table))
+    return await overview.table_info(request.auth, await open_table(request.auth, table))
 
 
 @router.get("/tables/{table}/rows", summary="Rows in the order of their keys, with every acknowledged write")
@@ -169,8 +168,7 @@ async def ask_leader(request: ApiRequest, table: str) -> HttpResponse:
     target, said = await open_table(request.auth, table), read_said(request.body)
     if not (isinstance(said, Check | Bulk) and 0 <= said.partition < target.partitions):
         raise BusboardError(f"send a Check or a Bulk, for a partition below {target.partitions}")
-    async with line_to(target) as line:
-        return HttpResponse(msgspec.msgpack.encode(await line.insist(said, 5)), _MSGPACK)
+    return HttpResponse(msgspec.msgpack.encode(await Line(target).insist(said, 5)), _MSGPACK)
 
 
 @router.get(

@@ -1,7 +1,6 @@
 """Requests to a partition's leader, over Redis's Pub/Sub, which writes nothing to disk."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -11,7 +10,7 @@ import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
 
-from bus.redis_client import KEY_PREFIX
+from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
 from cep.tables.protocol import Check, Checked, Said, read_said
 from portal.errors import UnavailableError
 from portal.runtime.connections import shared_redis
@@ -65,26 +64,69 @@ async def taking_calls(redis: Redis, lease: str, epoch: int) -> AsyncIterator[Ca
         yield Calls(pubsub)
 
 
-class Line:
-    """One request at a time."""
+class _Replies:
+    """An event loop's one subscription to what leaders answer, since each new one costs a connection."""
 
-    def __init__(self, table: Table, pubsub: PubSub, channel: str) -> None:
-        self._table, self._pubsub, self._channel = table, pubsub, channel
+    def __init__(self) -> None:
+        self.channel = f"{KEY_PREFIX}replies:{uuid4().hex}"
+        self.awaited: dict[asyncio.Future[Checked], str] = {}
+        self.subscribed = asyncio.get_running_loop().create_future()
+        self.task = asyncio.create_task(self._listen())
+
+    async def _listen(self) -> None:
+        try:
+            async with _subscribed(shared_redis(), self.channel) as pubsub:
+                self.subscribed.set_result(None)
+                # It ends when the connection is silent even to a ping, and the next request makes another.
+                while message := await pubsub.get_message(timeout=_ANSWER_SECONDS) or await _pong(pubsub):
+                    if message["type"] == "message":
+                        self._deliver(read_said(message["data"]))
+        except REDIS_FAILURES as error:
+            if not self.subscribed.done():
+                self.subscribed.set_exception(error)
+
+    def _deliver(self, reply: Said) -> None:
+        for answer, request_id in self.awaited.items():
+            if request_id == reply.id and isinstance(reply, Checked) and not answer.done():
+                answer.set_result(reply)
+
+
+async def _pong(pubsub: PubSub) -> Any:
+    await pubsub.ping()
+    return await pubsub.get_message(timeout=_ANSWER_SECONDS)
+
+
+_replies: dict[asyncio.AbstractEventLoop, _Replies] = {}
+
+
+async def _own_replies() -> _Replies:
+    loop = asyncio.get_running_loop()
+    if loop not in _replies or _replies[loop].task.done():
+        _replies[loop] = _Replies()
+    replies = _replies[loop]
+    await asyncio.shield(replies.subscribed)
+    return replies
+
+
+class Line:
+    """To the leaders of a table."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
 
     async def ask(self, request: Said, seconds: float = _ANSWER_SECONDS) -> Checked | None:
         """None if the partition has no leader, or that does not answer in time."""
         redis, lease = shared_redis(), lease_key(leadership_id(self._table, request.partition))
         epoch: Any = await redis.hget(lease, "epoch")
-        call = msgspec.msgpack.encode((self._channel, msgspec.msgpack.encode(request)))
-        if not (epoch and await redis.publish(_channel(lease, epoch), call)):
-            return None
-        deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            if data := await _next_message(self._pubsub, left):
-                reply = read_said(data)
-                if reply.id == request.id and isinstance(reply, Checked):
-                    return reply
-        return None
+        replies, answer = await _own_replies(), asyncio.Future[Checked]()
+        call = msgspec.msgpack.encode((replies.channel, msgspec.msgpack.encode(request)))
+        replies.awaited[answer] = request.id
+        try:
+            if epoch and await redis.publish(_channel(lease, epoch), call):
+                await asyncio.wait([answer], timeout=seconds)
+        finally:
+            del replies.awaited[answer]
+        return answer.result() if answer.done() else None
 
     async def insist(self, request: Said, seconds: float) -> Checked:
         with suppress(TimeoutError):
@@ -101,10 +143,3 @@ class Line:
 
     async def check(self, partition: int, seconds: float) -> Checked:
         return await self.insist(Check(id=uuid4().hex, partition=partition), seconds)
-
-
-@asynccontextmanager
-async def line_to(table: Table) -> AsyncIterator[Line]:
-    channel = f"{KEY_PREFIX}replies:{uuid4().hex}"
-    async with _subscribed(shared_redis(), channel) as pubsub:
-        yield Line(table, pubsub, channel)

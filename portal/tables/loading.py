@@ -13,7 +13,7 @@ from portal.errors import UnavailableError
 from portal.runtime.connections import in_thread
 from portal.streams.logs import stream_log
 from portal.streams.models import Stream
-from portal.tables.calls import line_to
+from portal.tables.calls import Line
 from portal.tables.deltas import deltas_of, partition_of
 from portal.tables.models import Table, all_tables
 
@@ -35,15 +35,15 @@ class Loaded(NamedTuple):
 
 async def load_table(table: Table) -> Loaded:
     copies, positions = [], []
-    async with line_to(table) as line:
-        for partition in range(table.partitions):
-            follower = Follower(partition, table.pace, uuid4().hex)
-            while follower.copy is None and (request := follower.request(0)):
-                follower.on_reply(await line.insist(request, _PATIENCE_SECONDS), 0)
-            if follower.copy is None or follower.copy.layout != table.layout:
-                raise UnavailableError(f"table {table} is taking on its new columns; try again")
-            copies.append(follower.copy)
-            positions.append(Position.parse(follower.position))
+    line = Line(table)
+    for partition in range(table.partitions):
+        follower = Follower(partition, table.pace, uuid4().hex)
+        while follower.copy is None and (request := follower.request(0)):
+            follower.on_reply(await line.insist(request, _PATIENCE_SECONDS), 0)
+        if follower.copy is None or follower.copy.layout != table.layout:
+            raise UnavailableError(f"table {table} is taking on its new columns; try again")
+        copies.append(follower.copy)
+        positions.append(Position.parse(follower.position))
     tail, end = Tail(stream_log(table.deltas), min(positions, key=_sequence)), max(map(_sequence, positions))
     while tail.position.sequence < end:
         for item in await tail.read():

@@ -5,7 +5,7 @@ from cep.ccl.errors import unknown
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
-from portal.streams.access import pick
+from portal.parameters import pick
 from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import Stream
 from portal.tables.checks import check_table

@@ -17,7 +17,7 @@ from cep.tables.view import TableView
 from portal.errors import ParameterError, UnavailableError
 from portal.sql import chunks
 from portal.streams.logs import stream_log
-from portal.tables.calls import line_to
+from portal.tables.calls import Line
 from portal.tables.deltas import deltas_of, partition_of
 from portal.tables.loading import ROWS_AT_ONCE, load_table
 from portal.tables.models import Table
@@ -95,8 +95,9 @@ class Mirror:
 
     async def catch_up(self) -> None:
         """Afterwards it has every write that was acknowledged before."""
-        async with line_to(self.table) as line:
-            leaders = [await line.check(each, _CURRENT_SECONDS) for each in range(self.layout.partitions)]
+        leaders = [
+            await Line(self.table).check(each, _CURRENT_SECONDS) for each in range(self.layout.partitions)
+        ]
         deadline = time.monotonic() + _CURRENT_SECONDS
         for copy, leader in zip(self.copies, leaders, strict=True):
             while copy.number < leader.number and not self.task.done() and time.monotonic() < deadline:  # noqa: ASYNC110

@@ -9,8 +9,10 @@ from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
 from portal.runtime import leases
+from portal.runtime.access import shown_status
 from portal.runtime.connections import in_thread, shared_redis
 from portal.runtime.status import component_status, status_of
+from portal.streams.access import is_stream_granted
 from portal.streams.overview import column_infos
 from portal.tables import schemas
 from portal.tables.components import link_components
@@ -33,7 +35,7 @@ def _warning(table: Table, replicas: list[schemas.ReplicaInfo], workers: int) ->
     return None
 
 
-async def table_info(table: Table) -> schemas.TableInfo:
+async def table_info(principal: Principal, table: Table) -> schemas.TableInfo:
     wanted = [
         (number, each) for number in range(table.partitions) for each in replica_components(table, number)
     ]
@@ -42,7 +44,7 @@ async def table_info(table: Table) -> schemas.TableInfo:
     for partition, each in wanted:
         holder, report = lease = cluster.leases[each.id]
         if holder and table.enabled:
-            status, details = component_status(each, lease), report.details
+            status, details = shown_status(principal, component_status(each, lease)), report.details
             rate += status.rate * (status.role == "leader")
             replicas.append(
                 schemas.ReplicaInfo(
@@ -64,6 +66,8 @@ async def table_info(table: Table) -> schemas.TableInfo:
     for replica in replicas:
         replica.lag = max(leaders.get(replica.partition, replica).position - replica.position, 0)
     latest = {each.partition: each for each in sorted(replicas, key=lambda each: each.position)} | leaders
+    links = (await status_of(linking)).components if (linking := link_components(table)) else []
+    hides_source = table.source and not is_stream_granted(principal, table.source)
     return schemas.TableInfo(
         name=table.name,
         description=table.description,
@@ -73,8 +77,8 @@ async def table_info(table: Table) -> schemas.TableInfo:
         wanted_replicas=table.replicas,
         enabled=table.enabled,
         writable=table.enabled and not table.follow_bus,
-        source=table.source_name or None,
-        delete_when=table.delete_when,
+        source=None if hides_source else table.source_name or None,
+        delete_when="" if hides_source else table.delete_when,
         delta_stream=table.deltas.name,
         preferred_leader=table.preferred_leader,
         rows=sum(each.rows for each in latest.values()),
@@ -82,9 +86,7 @@ async def table_info(table: Table) -> schemas.TableInfo:
         dropped=sum(lease.report.dropped for lease in cluster.leases.values()),
         warning=_warning(table, replicas, len(cluster.workers)),
         replicas=replicas,
-        links=(await status_of(link_components(table))).components
-        if table.share_bus or table.follow_bus
-        else [],
+        links=[shown_status(principal, each) for each in links],
         admin_url=reverse("admin:tables_table_change", args=[table.pk]),
     )
 
@@ -113,7 +115,7 @@ async def hand_over(principal: Principal, table: Table, request: schemas.Handove
         raise ParameterError("worker", problem)
     chosen = [
         each
-        for each in (await table_info(table)).replicas
+        for each in (await table_info(principal, table)).replicas
         if each.worker in names
         and each.role == "follower"
         and each.state == "running"

@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 
 from bus.errors import BusboardError
 from bus.redis_client import REDIS_FAILURES
@@ -18,6 +17,7 @@ from cep.json_rows import row_to_json, rows_from_json, value_to_json
 from cep.tables.layout import Layout
 from portal.accounts.roles import Principal
 from portal.cursors import decode_cursor, encode_cursor
+from portal.downloads import streamed_download
 from portal.errors import ParameterError, UnavailableError
 from portal.spreadsheets import BYTE_ORDER_MARK, csv_lines
 from portal.sql import chunks
@@ -90,8 +90,7 @@ async def rows_csv(table: Table, order: Order) -> StreamingHttpResponse:
             yield csv_lines([list(map(value_to_json, row)) for row in mirror.copies[0].decoded(some)])
             await asyncio.sleep(0)
 
-    headers = {"Content-Disposition": content_disposition_header(True, f"{table}.csv")}
-    return StreamingHttpResponse(lines(), content_type="text/csv; charset=utf-8", headers=headers)
+    return streamed_download(f"{table}.csv", "text/csv; charset=utf-8", lines())
 
 
 async def _fill(frame: GridFrame, mirror: Mirror, params: GridParams) -> None:

@@ -14,8 +14,9 @@ from cep.tables.copy import Copy
 from cep.tables.follower import Follower
 from portal.runtime import leases
 from portal.runtime.component import Context, Wanted
+from portal.runtime.turns import end_turn_if_due
 from portal.streams.logs import stream_log
-from portal.tables.calls import Line, leadership_id, line_to
+from portal.tables.calls import Line, leadership_id
 from portal.tables.deltas import deltas_of
 from portal.tables.leader import Leader
 from portal.tables.models import Table
@@ -52,8 +53,7 @@ class Replica:
         try:
             while True:
                 try:
-                    async with line_to(self._table) as line:
-                        fence = await self._follow(line)
+                    fence = await self._follow(Line(self._table))
                     backoff.reset()
                     await self._lead(fence)
                 except REDIS_FAILURES as error:
@@ -104,7 +104,7 @@ class Replica:
                 follower.on_changes(deltas)
                 follower.catch_up()
                 self._progress.count_processed(len(deltas), lag_us=self._tail.lag_us)
-                await asyncio.sleep(0)
+                await end_turn_if_due()
 
     async def _siblings(self) -> tuple[leases.Lease, list[leases.Lease], leases.Cluster]:
         ids = [

@@ -31,7 +31,7 @@ from portal.runtime.component import Context
 from portal.runtime.together import together
 from portal.sql import chunks
 from portal.streams.logs import stream_log
-from portal.tables.calls import line_to
+from portal.tables.calls import Line
 from portal.tables.deltas import partition_of
 from portal.tables.loading import ROWS_AT_ONCE, load_table
 from portal.tables.models import Table
@@ -95,10 +95,14 @@ async def run_share(table: Table, bus: Bus, context: Context) -> None:
             for request in await channel.receive():
                 name = request.id.partition("-")[0]
                 is_sound = name.isascii() and name.isalnum() and len(request.id) < 80
-                if is_sound and isinstance(request, Check | Bulk) and (reply := await line.ask(request)):
+                if (
+                    is_sound
+                    and isinstance(request, Check | Bulk)
+                    and (reply := await Line(table).ask(request))
+                ):
                     await channel.send(reply, "replies", name)
 
-    async with connected(_transport(bus)) as transport, line_to(table) as line:
+    async with connected(_transport(bus)) as transport:
         channel, tail = (
             _Channel(bus, table.share_subject, transport, context),
             await Tail.from_end(stream_log(table.deltas)),

@@ -10,11 +10,12 @@ from portal.tables.schemas import GridFrame, GridParams, TableList
 topic("grid", GridParams, GridFrame)(grid_frames)
 
 
-@topic("tables", NoParams, TableList)
+@topic("tables", NoParams, TableList, shared=True)
 def tables(principal: Principal, params: NoParams) -> AsyncGenerator[TableList]:
     async def read() -> TableList:
         return TableList(
-            items=[await table_info(each) for each in (await open_tables(principal)).values()], next=None
+            items=[await table_info(principal, each) for each in (await open_tables(principal)).values()],
+            next=None,
         )
 
     return on_change(read, pause_seconds=0.5)

@@ -13,7 +13,7 @@ from cep.columns import Row, Rows, Schema
 from cep.row_batches import SCHEMA_VERSION, decode_rows, row_batches
 from portal.errors import UnavailableError
 from portal.streams.logs import stream_log
-from portal.tables.calls import line_to
+from portal.tables.calls import Line
 from portal.tables.models import Table
 
 # Rows whose keys are to be deleted. Other readers of the stream pass over them.
@@ -63,9 +63,8 @@ async def append_writes(
 async def until_applied(table: Table, partitions: Iterable[int]) -> None:
     """So that a query sees the write before whatever its sender does next. In a failover it does not wait."""
     with suppress(UnavailableError):
-        async with line_to(table) as line:
-            for partition in partitions:
-                await line.check(partition, _APPLIED_SECONDS)
+        for partition in partitions:
+            await Line(table).check(partition, _APPLIED_SECONDS)
 
 
 async def write_rows(table: Table, rows: Sequence[Row], *, deletes: bool = False) -> None:

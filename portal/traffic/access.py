@@ -2,28 +2,32 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 from bus.log import Entry, Extent, Log
 from bus.subjects import Matcher
 from bus.transports.nats.stream_history import StreamHistory
 from cep.filters import FilterSpec, MessageFilter
+from portal.accounts.restrictions import BusRule, MaskRule
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
 from portal.recordings.access import find_recording, rolling_recording
 from portal.recordings.history import RollingHistory, StoredHistory
+from portal.recordings.models import Recording
 from portal.runtime.connections import in_thread
 from portal.traffic.decoders import BusDecoder, decoder_of
 from portal.traffic.jetstream import jetstream_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
 from portal.traffic.schemas import Source
+from portal.traffic.screen import Screen, ScreenedFilter, masks_on
 from portal.traffic.subject_index import SubjectIndex
 
 _INDEX_IDLE_SECONDS = 60
 
-_indexes: dict[tuple[int, str], tuple[SubjectIndex, asyncio.TimerHandle]] = {}
+_indexes: dict[tuple[int, str, object], tuple[SubjectIndex, asyncio.TimerHandle]] = {}
 
 
 class History(Protocol):
@@ -44,6 +48,13 @@ class BusReader:
     recording: History | None = None
     # The log, with the bus's rolling recording before it.
     rolling: History | None = None
+    # Of a restricted role.
+    rule: BusRule | None = None
+    masks: tuple[MaskRule, ...] = ()
+
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self.bus.syntax, self.decoder, self.rule, self.masks)
 
     @property
     def history(self) -> History:
@@ -60,44 +71,71 @@ class BusReader:
 
     async def filter(self, spec: FilterSpec) -> MessageFilter:
         """Compiled in a thread, since a long expression takes seconds."""
-        return await asyncio.to_thread(MessageFilter, spec, self.bus.syntax, self.decoder)
+        if self.screen.is_clear:
+            return await asyncio.to_thread(MessageFilter, spec, self.bus.syntax, self.decoder)
+        return await asyncio.to_thread(ScreenedFilter, spec, self.screen)
 
     def subjects(self) -> SubjectIndex:
-        """Shared by all viewers of the bus, and dropped when none has asked for a while."""
-        key = (self.bus.pk, self.bus.kind)
+        """Shared by all who see the same subjects, and dropped when none has asked for a while."""
+        key = (self.bus.pk, self.bus.kind, self.screen.subjects_key)
         if key in _indexes:
             index, expiry = _indexes[key]
             expiry.cancel()
         else:
-            index = SubjectIndex(self.bus.name, self.bus.syntax, self.log)
+            index = SubjectIndex(self.bus.name, self.bus.syntax, self.log, self.screen.admits)
         _indexes[key] = index, asyncio.get_running_loop().call_later(_INDEX_IDLE_SECONDS, _indexes.pop, key)
         return index
 
 
-def find_bus(name: str) -> Bus:
-    buses = {bus.name: bus for bus in Bus.objects.all()}
+def _reader(principal: Principal, bus: Bus) -> BusReader:
+    if not principal.restriction:
+        return BusReader(bus, bus_log(bus.name))
+    rule = principal.restriction.rule_for(bus.name, bus.kind)
+    assert rule, "only a readable bus is opened"
+    masks = tuple(masks_on(bus.name, principal.restriction.masks))
+    return BusReader(bus, bus_log(bus.name), rule=rule, masks=masks)
+
+
+def readable_buses(principal: Principal) -> list[Bus]:
+    principal.require(Role.VIEWER)
+    restriction = principal.restriction
+    return [bus for bus in Bus.objects.all() if not restriction or restriction.rule_for(bus.name, bus.kind)]
+
+
+def find_bus(name: str, principal: Principal | None = None) -> Bus:
+    """A bus that is closed to `principal` does not exist."""
+    buses = {bus.name: bus for bus in (readable_buses(principal) if principal else Bus.objects.all())}
     if name not in buses:
-        raise NotFoundError(f"there is no bus {name[:80]!r}; use one of {', '.join(buses)}, or add it")
+        fix = f"use one of {', '.join(buses)}, or add it" if buses else "ask an admin for access to one"
+        raise NotFoundError(f"there is no bus {name[:80]!r}; {fix}")
     return buses[name]
 
 
-def _find_for_reading(name: str) -> Bus:
-    bus = find_bus(name)
+def _find_for_reading(principal: Principal, name: str) -> Bus:
+    bus = find_bus(name, principal)
     decoder_of(bus).refresh()
     return bus
 
 
 async def open_bus(principal: Principal, name: str, source: Source | None = None) -> BusReader:
-    principal.require(Role.VIEWER)
-    bus = await in_thread(_find_for_reading, name)
     if source and source.recording:
         recording = await in_thread(find_recording, principal, source.recording)
-        return BusReader(bus, bus_log(name), recording=StoredHistory(recording.pk))
+        return await open_recording(principal, recording, name)
+    reader = _reader(principal, bus := await in_thread(_find_for_reading, principal, name))
     stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
-    log, rolling = bus_log(name), await in_thread(rolling_recording, bus) if bus.is_rolling else None
-    return BusReader(bus, log, stream=stream, rolling=RollingHistory(log, rolling) if rolling else None)
+    rolling = await in_thread(rolling_recording, bus) if bus.is_rolling else None
+    return replace(reader, stream=stream, rolling=RollingHistory(reader.log, rolling) if rolling else None)
+
+
+async def open_recording(principal: Principal, recording: Recording, bus_name: str = "") -> BusReader:
+    """A restricted role reads it under the rules of its own bus; if it has none, under all the masks."""
+    restriction = principal.restriction
+    name = bus_name if bus_name and not restriction else recording.bus_name
+    reader = _reader(principal, await in_thread(_find_for_reading, principal, name))
+    if restriction and not recording.bus:
+        reader = replace(reader, masks=tuple(MaskRule(mask.fields) for mask in restriction.masks))
+    return replace(reader, recording=StoredHistory(recording.pk))
 
 
 async def open_buses(principal: Principal) -> list[BusReader]:
-    principal.require(Role.VIEWER)
-    return [BusReader(bus, bus_log(bus.name)) for bus in await in_thread(lambda: list(Bus.objects.all()))]
+    return [_reader(principal, bus) for bus in await in_thread(readable_buses, principal)]

@@ -39,7 +39,7 @@ class BusAdmin(ComponentAdmin):
     fieldsets = [
         (None, {"fields": [("name", "kind"), "description", ("enabled", "writable")]}),
         *_kind_fieldsets(),
-        ("Subjects", {"fields": [("subjects", "exclude"), "metrics_depth"]}),
+        ("Subjects", {"fields": [("subjects", "exclude"), ("partitions", "metrics_depth")]}),
         ("Rolling recording", {"fields": [("rolling_age", "rolling_size")]}),
     ]
     list_display = ["name", "kind", "address", *ComponentAdmin.live_columns, "writable", "browse"]

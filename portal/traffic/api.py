@@ -12,13 +12,14 @@ from bus.message import Message
 from cep.filters import FilterSpec
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.cursors import page_of
+from portal.downloads import download
 from portal.runtime.connections import in_thread
 from portal.schemas import PageParams
 from portal.traffic import daemons, details, neighbours, schemas, search, sending, subject_queries
 from portal.traffic.access import open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
 from portal.traffic.jetstream import JetStreamList, list_streams
-from portal.traffic.lookup import find_message
+from portal.traffic.lookup import find_message, find_unmasked
 from portal.traffic.rows import filter_spec
 
 # daphne holds a whole response in memory.
@@ -29,12 +30,6 @@ _LINES = "application/x-ndjson"
 _MESSAGE = "/buses/{bus}/messages/{id}"
 
 router = Router(tags=["Traffic"])
-
-
-def _download(content: bytes, content_type: str, filename: str) -> HttpResponse:
-    return HttpResponse(
-        content, content_type, headers={"Content-Disposition": f'attachment; filename="{filename}"'}
-    )
 
 
 def _lines(messages: list[Message], decoder: Decoder) -> bytes:
@@ -80,12 +75,15 @@ async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.S
 )
 async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemons.Daemons:
     reader = await open_bus(request.auth, bus)
+    if reader.screen.admits:
+        raise request.auth.refusal("the daemons, whose reports name every subject")
     return await daemons.read_daemons(reader.log.redis, reader.bus, search)
 
 
 @router.get("/buses/{bus}/jetstream", response=JetStreamList, summary="A NATS bus's JetStream streams")
 async def list_jetstream(request: ApiRequest, bus: str, params: Query[PageParams]) -> JetStreamList:
-    return await list_streams((await open_bus(request.auth, bus)).bus, params)
+    reader = await open_bus(request.auth, bus)
+    return await list_streams(reader.bus, params, reader.screen)
 
 
 @router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
@@ -134,7 +132,7 @@ async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParam
             "and more match; narrow the filter or the time range"
         )
     lines = await in_thread(_lines, messages, reader.decoder)
-    return _download(lines, _LINES, f"{reader.bus.name}.jsonl")
+    return download(f"{reader.bus.name}.jsonl", _LINES, lines)
 
 
 @router.get(_MESSAGE, response=schemas.MessageDetail, summary="A message with its fields")
@@ -154,9 +152,9 @@ async def get_message(
 async def raw(
     request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange], source: Query[schemas.Source]
 ) -> HttpResponse:
-    logged, _ = await find_message(await open_bus(request.auth, bus, source), id)
+    logged = await find_unmasked(request.auth, await open_bus(request.auth, bus, source), id)
     content = logged.message.payload[params.offset :][: params.length]
-    return _download(content, "application/octet-stream", f"{logged.position.token()}.bin")
+    return download(f"{logged.position.token()}.bin", "application/octet-stream", content)
 
 
 @router.get(f"{_MESSAGE}/text", summary="The payload as readable text")
@@ -168,8 +166,8 @@ async def text(
     content = await in_thread(
         details.message_text, logged.message, details.chosen_format(format), reader.decoder
     )
-    return _download(
-        content.encode(errors="replace"), "text/plain; charset=utf-8", f"{logged.position.token()}.txt"
+    return download(
+        f"{logged.position.token()}.txt", "text/plain; charset=utf-8", content.encode(errors="replace")
     )
 
 
@@ -177,11 +175,8 @@ async def text(
 async def line(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> HttpResponse:
     reader = await open_bus(request.auth, bus, source)
     logged, _ = await find_message(reader, id)
-    return _download(
-        await in_thread(write_line, logged.message, reader.decoder) + b"\n",
-        _LINES,
-        f"{logged.position.token()}.jsonl",
-    )
+    content = await in_thread(write_line, logged.message, reader.decoder) + b"\n"
+    return download(f"{logged.position.token()}.jsonl", _LINES, content)
 
 
 @router.get(
@@ -208,5 +203,5 @@ async def counterpart(
     f"{_MESSAGE}/resend", response=schemas.Sent, auth=OPERATOR, summary="Publish it again, byte for byte"
 )
 async def resend(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> schemas.Sent:
-    logged, _ = await find_message(await open_bus(request.auth, bus, source), id)
+    logged = await find_unmasked(request.auth, await open_bus(request.auth, bus, source), id)
     return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: [logged.message]))

@@ -11,16 +11,17 @@ from bus.log import Batch, LogWriter
 from bus.log.messages import Mark, MarkKind, mark_batch, message_batches
 from bus.message import Message
 from bus.redis_client import REDIS_FAILURES
-from bus.subjects import Matcher
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery
 from bus.transports.listener import Disconnected, Subscribed, listen
-from bus.transports.rendezvous.subjects import ADVISORY_PREFIX, RENDEZVOUS_SYNTAX
 from portal.runtime.component import Context
+from portal.runtime.partitions import partition_index
+from portal.runtime.together import together
 from portal.traffic.daemons import DaemonsWriter
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
 from portal.traffic.statistics import StatisticsWriter
+from portal.traffic.subscriptions import Subscriptions
 
 T = TypeVar("T")
 
@@ -35,62 +36,55 @@ class Bridge:
         self._bus = bus
         self._context = context
         self._progress = context.progress
+        self._index = partition_index(context)
         log = bus_log(bus.name)
-        self._writer = LogWriter(log, "bridge", context.fence)
+        self._writer = LogWriter(log, f"bridge/{context.part}" if self._index else "bridge", context.fence)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
         self._daemons = DaemonsWriter(bus.name, context.redis, context.fence)
-        self._excluded: Matcher | None = None
+        self._subscriptions = Subscriptions(bus, self._index, context.requests)
         self._outage_since_us = context.last_ran_us
         self._outage_cause = "no bridge was running"
         self._is_subscribed = False
-        self._requests: tuple[str, ...] = ()
         self._in_force: tuple[str, ...] = ()
 
     async def run(self) -> None:
-        transport = self._bus.transport(advisories=True)
-        await self._statistics.recover()
+        """The statistics have one writer, so the first of several partitions reads them all back from the log."""
+        is_counting_all = self._bus.partitions > 1 and self._index == 0
+        await together(self._bridge(), *([self._statistics.follow()] if is_counting_all else []))
+
+    async def _bridge(self) -> None:
+        transport = self._bus.transport(advisories=self._index == 0)
         async with (
             self._daemons,
-            aclosing(listen(transport, self._patterns(), self._changed_patterns)) as events,
+            aclosing(listen(transport, self._subscriptions.patterns, self._changed_patterns)) as events,
         ):
+            # Messages gather in the connection while the statistics load, which keeps an outage short.
+            event = await anext(events)
+            if self._bus.partitions == 1:
+                await self._statistics.recover()
+            await self._on_event(event)
             async for event in events:
-                if isinstance(event, Subscribed):
-                    await self._on_subscribed(event)
-                elif isinstance(event, Disconnected):
-                    await self._on_disconnected(event)
-                else:
-                    began = time.monotonic()
-                    await self._on_delivery(event)
-                    await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
+                await self._on_event(event)
 
-    def _patterns(self) -> list[str]:
-        """The bus's own and the requested ones. What is requested is never excluded."""
-        bus, self._requests = self._bus, self._context.requests
-        excluded, requested = bus.syntax.matcher(bus.exclude), bus.syntax.matcher(self._requests)
-        self._excluded = (
-            (lambda subject: excluded(subject) and not requested(subject)) if bus.exclude else None
-        )
-        return list(dict.fromkeys([*bus.subjects, *map(self._covering, self._requests)]))
-
-    def _covering(self, pattern: str) -> str:
-        """A second subscription to what comes already would have some brokers send it all twice."""
-        syntax = self._bus.syntax
-        if syntax is RENDEZVOUS_SYNTAX and pattern.startswith(ADVISORY_PREFIX):
-            return pattern  # advisories come only to who names them
-        is_covered = syntax.matcher([syntax.everything])(pattern) and not syntax.why_unseen(pattern)
-        return syntax.everything if is_covered and syntax.everything in self._bus.subjects else pattern
+    async def _on_event(self, event: Subscribed | Disconnected | Delivery) -> None:
+        if isinstance(event, Subscribed):
+            await self._on_subscribed(event)
+        elif isinstance(event, Disconnected):
+            await self._on_disconnected(event)
+        else:
+            began = time.monotonic()
+            await self._on_delivery(event)
+            await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
 
     async def _changed_patterns(self) -> list[str]:
         await self._context.requests_changed.wait()
         self._context.requests_changed.clear()
-        patterns = self._patterns()
+        self._subscriptions = Subscriptions(self._bus, self._index, self._context.requests)
         self._grant()
-        return patterns
+        return self._subscriptions.patterns
 
     def _grant(self) -> None:
-        self._progress.report.granted = tuple(
-            each for each in self._requests if self._covering(each) in self._in_force
-        )
+        self._progress.report.granted = self._subscriptions.granted(self._in_force)
         self._progress.on_state_change()
 
     async def _on_subscribed(self, event: Subscribed) -> None:
@@ -98,8 +92,10 @@ class Bridge:
         self._grant()
         if self._outage_since_us:
             seconds = (now_us() - self._outage_since_us) / SECOND_US
-            text = f"Outage of {_duration(seconds)}: {self._outage_cause}. Messages sent meanwhile may be missing."
-            await self._mark("outage", text)
+            # It names no pattern, since every role sees the marks.
+            where = f" in partition {self._context.part}" if self._context.part else ""
+            text = f"Outage of {_duration(seconds)}{where}: {self._outage_cause}."
+            await self._mark("outage", f"{text} Messages sent meanwhile may be missing.")
         self._outage_since_us, self._is_subscribed = 0, True
         self._progress.set_state("degraded" if event.denials else "running", "; ".join(event.denials))
 
@@ -113,8 +109,8 @@ class Bridge:
 
     async def _on_delivery(self, delivery: Delivery) -> None:
         messages = delivery.messages
-        if excluded := self._excluded:
-            messages = [message for message in messages if not excluded(message.subject)]
+        if left_out := self._subscriptions.left_out:
+            messages = [message for message in messages if not left_out(message.subject)]
         if messages:
             await self._write(messages)
             self._progress.count_processed(len(messages), lag_us=now_us() - messages[0].time_us)
@@ -133,6 +129,8 @@ class Bridge:
         for start in range(0, len(batches), _BATCHES_PER_APPEND):
             group = batches[start : start + _BATCHES_PER_APPEND]
             end = await self._append(group)
+            if self._bus.partitions > 1:
+                continue
             count = sum(batch.size for batch in group)
             self._statistics.add(
                 messages[written : written + count], end, sum(len(batch.data) for batch in group)

@@ -3,10 +3,11 @@
 from bus.times import format_time
 from portal.recordings.models import Recording, Segment
 from portal.runtime.connections import in_thread
+from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentState, ComponentStatus
 from portal.runtime.status import status_of
 from portal.traffic.access import BusReader
-from portal.traffic.components import bridge_of
+from portal.traffic.components import bridges_of
 from portal.traffic.models import Bus
 from portal.traffic.schemas import BusState, BusStatus, LogExtent
 
@@ -22,8 +23,9 @@ BUS_STATES: dict[ComponentState, BusState] = {
 
 
 async def bus_statuses(readers: list[BusReader]) -> list[BusStatus]:
-    bridges = (await status_of([bridge_of(reader.bus) for reader in readers])).components
-    return [await _status(reader, bridge) for reader, bridge in zip(readers, bridges, strict=True)]
+    status = await status_of([each for reader in readers for each in bridges_of(reader.bus)])
+    bridges = as_one(status.components)
+    return [await _status(reader, bridges[reader.bus.name]) for reader in readers]
 
 
 def _rolling_since(bus: Bus) -> str | None:
@@ -36,7 +38,7 @@ def _rolling_since(bus: Bus) -> str | None:
 
 async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
     bus, extent = reader.bus, await reader.log.extent()
-    return BusStatus(
+    status = BusStatus(
         **bridge.model_dump(include={"dropped", "rate", "lag_ms", "worker", "last_error", "last_error_time"}),
         name=bus.name,
         kind=bus.kind,
@@ -54,3 +56,10 @@ async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
             oldest=format_time(extent.oldest_us) if extent.end > extent.first else None,
         ),
     )
+    if rule := reader.rule:
+        status.writable &= bool(rule.publish)
+    if rule and reader.screen.admits:
+        # Both could name a hidden subject.
+        status.subjects = list(rule.subjects or filter(reader.screen.may_show, bus.subjects))
+        status.last_error = status.last_error_time = None
+    return status

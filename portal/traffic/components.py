@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
 from portal.runtime.connections import in_thread
+from portal.runtime.partitions import partitioned, wait_for_other_revisions
 from portal.traffic.bridge import Bridge
 from portal.traffic.models import Bus
 
@@ -9,20 +10,20 @@ from portal.traffic.models import Bus
 SUBJECT_REQUESTS: list[Callable[[], Iterable[tuple[str, str]]]] = []
 
 
-def bridge_of(bus: Bus) -> Wanted:
-    return Wanted("bridge", bus.name, bus.revision, bus.enabled)
+def bridges_of(bus: Bus) -> list[Wanted]:
+    return partitioned(Wanted("bridge", bus.name, bus.revision, bus.enabled), bus.partitions)
 
 
 def _wanted() -> Iterator[Wanted]:
     requests = sorted({request for source in SUBJECT_REQUESTS for request in source()})
     for bus in Bus.objects.all():
-        yield bridge_of(bus)._replace(
-            requests=tuple(pattern for name, pattern in requests if name == bus.name)
-        )
+        own = tuple(pattern for name, pattern in requests if name == bus.name)
+        yield from (each._replace(requests=own) for each in bridges_of(bus))
 
 
 async def _run_bridge(context: Context) -> None:
     if bus := await in_thread(Bus.objects.filter(name=context.name).first):
+        await wait_for_other_revisions(bridges_of(bus), context)
         await Bridge(bus, context).run()
 
 

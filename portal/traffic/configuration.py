@@ -20,6 +20,7 @@ def _read_bus(item: Item) -> Bus:
     bus.writable = item.flag("writable", name == LOCAL_BUS)
     bus.enabled = item.flag("enabled", True)
     bus.metrics_depth = item.number("metrics_depth", DEFAULT_METRICS_DEPTH)
+    bus.partitions = item.number("partitions", 1)
     given = {
         option.name: item.document(option.name) if option.document else item.joined(option.name)
         for option in kind.options
@@ -45,6 +46,7 @@ def _export_buses() -> Iterator[dict[str, Any]]:
             **bus.shown_options(),
             "subjects": bus.subjects,
             **{key: value for key, value in optional.items() if value},
+            **({"partitions": bus.partitions} if bus.partitions > 1 else {}),
             **({"metrics_depth": bus.metrics_depth} if bus.metrics_depth != DEFAULT_METRICS_DEPTH else {}),
             **bus.rolling_texts(),
             "writable": bus.writable,

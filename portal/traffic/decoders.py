@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import threading
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
@@ -24,14 +23,15 @@ class BusDecoder(Decoder):
         super().__init__()
         self._bus = bus
         self._revision: list[tuple[int, datetime]] = []
-        self._refreshed_at = 0.0
+        self._users = 0
         self._refreshing = threading.Lock()
+        self.has_lost_its_bus = False
 
     def refresh(self) -> None:
         """Reads SQL, and the descriptor sets only if one has changed."""
         rows = ProtobufSchema.objects.filter(bus_id=self._bus.pk)
         with self._refreshing:
-            self._refreshed_at = time.monotonic()
+            self.has_lost_its_bus = not Bus.objects.filter(pk=self._bus.pk, kind=self._bus.kind).exists()
             revision = list(rows.values_list("pk", "changed"))
             if revision == self._revision:
                 return
@@ -47,18 +47,21 @@ class BusDecoder(Decoder):
     @asynccontextmanager
     async def kept_current(self) -> AsyncIterator[None]:
         """For work that outlasts a request. However many are inside, SQL is asked about once a second."""
-        task = asyncio.create_task(self._follow())
+        if not self._users:
+            self._following = asyncio.create_task(self._follow())
+        self._users += 1
         try:
             yield
         finally:
-            task.cancel()
+            self._users -= 1
+            if not self._users:
+                self._following.cancel()
 
     async def _follow(self) -> None:
         while True:
             await asyncio.sleep(_REFRESH_SECONDS)
-            if time.monotonic() - self._refreshed_at >= _REFRESH_SECONDS:
-                with suppress(DatabaseError):
-                    await in_thread(self.refresh)
+            with suppress(DatabaseError):
+                await in_thread(self.refresh)
 
 
 _decoders: dict[tuple[int, str], BusDecoder] = {}

@@ -9,7 +9,7 @@ from bus.codecs.registry import PROTOBUF, formats_for, why_misfit
 from bus.difference import Difference, differences
 from bus.fields import CONTAINER_TYPES, NUMBER_TYPES, Field, Node, field_text, walk
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
-from bus.message import Message
+from bus.message import MaskedMessage, Message
 from bus.times import format_time
 from cep.expressions import path_text, vocabulary
 from portal.errors import ParameterError
@@ -92,6 +92,7 @@ def message_detail(
         fields_omitted=sum(1 for _ in nodes),
         text=text[:_TEXT_CHARACTERS],
         text_cut=len(text) > _TEXT_CHARACTERS,
+        masked=isinstance(message, MaskedMessage),
     )
 
 

@@ -1,46 +1,42 @@
-"""Live matches. A process reads each log once, and filters it once for all viewers with the same filter."""
+"""Live matches. A process reads each log once, and filters it once for all viewers with the same filter and access."""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from bus.codecs import Decoder
 from bus.limits import MIB
 from bus.log import Entry, Gap, Position, Tail
 from bus.log.messages import Mark, messages_of
 from bus.message import Message
 from bus.times import now_us
-from cep.expressions import MessageExpression
 from cep.filters import FilterSpec, MessageFilter
+from portal.runtime.together import together
+from portal.sockets.sharing import Serialized
 from portal.traffic.access import BusReader
+from portal.traffic.editions import Edition, Totals
 from portal.traffic.pacing import select_in_slices
-from portal.traffic.rows import Logged, LoggedMark, logged_mark, message_row
-from portal.traffic.schemas import MessageRow
+from portal.traffic.rows import LoggedMark, logged_mark
+from portal.traffic.screen import Screen
 
+FRAME_SECONDS = 0.025
+# For all the viewers of a process together.
+_FRAMES_PER_SECOND, _ROWS_PER_SECOND = 5000, 50_000
+# For its busy feeds together. Making a row or a frame costs far more than sending it once more.
+_FRAMES_MADE_PER_SECOND, _ROWS_MADE_PER_SECOND = 200, 1500
+_LONGEST_FRAME_SECONDS = 0.1
+# For each, and still more than anyone reads. A burst of a second's worth is shown whole.
+_FEWEST_ROWS_PER_SECOND, _MOST_ROWS_PER_SECOND = 50, 500
 RECENT_MESSAGES = 500
+# A filter that matches nothing still reports its position, so that resuming has little to scan.
+_QUIET_SECONDS = 2
+# The longest that a page waits before it connects again.
+_RESUMPTION_SECONDS = 4
 _RECENT_BYTES = 4 * MIB
 _RECENT_MARKS = 100
 _UNFILTERED_BYTES = 32 * MIB
-
-
-class Recent:
-    """A match, with its rows as far as viewers have asked for them."""
-
-    __slots__ = ("_rows", "logged")
-
-    def __init__(self, logged: Logged) -> None:
-        self.logged = logged
-        self._rows: dict[tuple[str, ...], MessageRow] = {}
-
-    def row(
-        self, column_texts: tuple[str, ...], columns: Sequence[MessageExpression], decoder: Decoder
-    ) -> MessageRow:
-        if column_texts not in self._rows:
-            self._rows[column_texts] = message_row(self.logged, decoder, columns)
-        return self._rows[column_texts]
 
 
 class _Read(NamedTuple):
@@ -55,19 +51,26 @@ class _Read(NamedTuple):
 class Feed:
     """Running totals and the newest matches. It keeps nothing for a viewer, so none can make it grow."""
 
-    def __init__(self, message_filter: MessageFilter, position: Position) -> None:
+    def __init__(
+        self, message_filter: MessageFilter, position: Position, screen: Screen | None = None
+    ) -> None:
         self.filter = message_filter
+        self._screen = screen
         self.position = position
         self.viewers = self.matched = self.marked = 0
+        # Whether it matches more than its viewers are shown.
+        self.is_busy = False
         self.marks: deque[LoggedMark] = deque(maxlen=_RECENT_MARKS)
-        self._recent: deque[Recent | tuple[int, Message]] = deque()
+        self.edition = Edition(Totals(position))
+        self._resumptions: dict[object, tuple[Totals, asyncio.Task[Serialized]]] = {}
+        self._recent: deque[tuple[int, Message]] = deque(maxlen=RECENT_MESSAGES)
         self._recent_bytes = 0
         # Each feed filters at its own pace, so that a slow filter delays only its own viewers.
         self._unfiltered: asyncio.Queue[_Read] = asyncio.Queue()
         self._unfiltered_bytes = self._unchecked = 0
-        self._news = asyncio.Event()
+        self._has_news, self._published = asyncio.Event(), asyncio.Event()
         self._failure: BaseException | None = None
-        self.task = asyncio.create_task(self._filter())
+        self.task = asyncio.create_task(self._run())
 
     def offer(self, read: _Read) -> None:
         while self._unfiltered_bytes > _UNFILTERED_BYTES:
@@ -76,6 +79,16 @@ class Feed:
             self._unchecked += len(oldest.messages)
         self._unfiltered_bytes += read.size_bytes
         self._unfiltered.put_nowait(read)
+
+    async def _run(self) -> None:
+        try:
+            await together(self._filter(), self._publish())
+        except Exception as error:
+            self.fail(error)
+        finally:
+            if not self.viewers:
+                for _, task in self._resumptions.values():
+                    task.cancel()
 
     async def _filter(self) -> None:
         reported_at = 0.0
@@ -87,54 +100,102 @@ class Feed:
                 text = f"{self._unchecked:,} messages came too fast for this filter to check. Narrow the subject."
                 self._add_mark(LoggedMark(f"unchecked-{first}", first, Mark("dropped", text, now_us())))
                 self._unchecked, reported_at = 0, time.monotonic()
-            indexes = await select_in_slices(self.filter.select, read.messages)
+            select, is_quick = self.filter.select, not self.filter.reads_content
+            indexes = select(read.messages) if is_quick else await select_in_slices(select, read.messages)
             self.position = read.position
             if read.mark:
-                self._add_mark(read.mark)
+                self._add_mark(read.mark.through(self._screen))
             if indexes:
                 self.matched += len(indexes)
-                self._keep([(first + index, read.messages[index]) for index in indexes[-RECENT_MESSAGES:]])
-                self._announce()
+                self._keep(read, indexes[-RECENT_MESSAGES:])
+                self._has_news.set()
 
-    def _keep(self, matches: list[tuple[int, Message]]) -> None:
-        recent = self._recent
-        recent.extend(matches)
-        self._recent_bytes += sum(len(message.payload) for _, message in matches)
-        while len(recent) > RECENT_MESSAGES or (self._recent_bytes > _RECENT_BYTES and len(recent) > 1):
-            oldest = recent.popleft()
-            self._recent_bytes -= len((oldest.logged if isinstance(oldest, Recent) else oldest)[1].payload)
-
-    def newest(self, count: int) -> list[Recent]:
-        """Newest first. Most matches are never shown, so they are wrapped only here."""
-        found = []
-        for index in range(-1, -1 - min(count, len(self._recent)), -1):
-            item = self._recent[index]
-            if not isinstance(item, Recent):
-                item = self._recent[index] = Recent(Logged(self.position._replace(sequence=item[0]), item[1]))
-            found.append(item)
-        return found
+    def _keep(self, read: _Read, indexes: Sequence[int]) -> None:
+        recent, messages = self._recent, read.messages
+        first = read.position.sequence - len(messages)
+        recent.extend([(first + index, messages[index]) for index in indexes])
+        # An upper bound, so that the sizes are added up only now and then.
+        self._recent_bytes += read.size_bytes
+        if self._recent_bytes > _RECENT_BYTES:
+            self._recent_bytes = sum(len(message.payload) for _, message in recent)
+            while self._recent_bytes > _RECENT_BYTES and len(recent) > 1:
+                self._recent_bytes -= len(recent.popleft()[1].payload)
 
     def _add_mark(self, mark: LoggedMark) -> None:
         self.marks.append(mark)
         self.marked += 1
-        self._announce()
+        self._has_news.set()
+
+    async def _publish(self) -> None:
+        allowance, allowed_at = float(RECENT_MESSAGES), time.monotonic()
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_QUIET_SECONDS):
+                    await self._has_news.wait()
+            self._has_news.clear()
+            before, now, (rate, frame_seconds) = self.edition.totals, time.monotonic(), _pace()
+            allowance, allowed_at = min(allowance + (now - allowed_at) * rate, rate), now
+            shown = min(self.matched - before.matched, max(int(allowance), 1))
+            allowance -= shown
+            self.is_busy = shown < self.matched - before.matched
+            totals = Totals(
+                self.position, self.matched, before.shown + shown, self.marked, self.filter.not_decoded
+            )
+            if totals != before:
+                self.edition = Edition(totals, tuple(self._recent), tuple(self.marks))
+                self._wake_viewers()
+                await asyncio.sleep(frame_seconds)
+                await asyncio.sleep(max(2 * self.edition.spent_seconds - frame_seconds, 0))
+
+    async def reach(self, sequence: int) -> None:
+        """Until no later edition can hold a match from before it, which a viewer from elsewhere has had."""
+        while (totals := self.edition.totals).position.sequence < sequence and (
+            self.position.sequence < sequence or self.matched > totals.matched
+        ):
+            await self.wait_past(totals)
+
+    async def resume(
+        self, key: object, catch_up: Callable[[Position], Coroutine[Any, Any, Serialized]]
+    ) -> tuple[Totals, Serialized]:
+        """Viewers who lost their feed together come back together, and share the search for what they missed."""
+        if key not in self._resumptions:
+            totals, loop = self.edition.totals, asyncio.get_running_loop()
+            task = asyncio.create_task(catch_up(totals.position))
+            self._resumptions[key] = totals, task
+
+            def forget(ended: asyncio.Task[Serialized]) -> None:
+                is_useful = not (ended.cancelled() or ended.exception())
+                loop.call_later(_RESUMPTION_SECONDS * is_useful, self._resumptions.pop, key)
+
+            task.add_done_callback(forget)
+        totals, task = self._resumptions[key]
+        return totals, await asyncio.shield(task)
 
     def fail(self, error: BaseException) -> None:
         self._failure = error
-        self._announce()
+        self._wake_viewers()
 
-    def _announce(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+    def _wake_viewers(self) -> None:
+        self._published.set()
+        self._published = asyncio.Event()
 
-    async def wait(self, matched: int, marked: int, seconds: float) -> None:
-        """Until the totals have passed these, or the time is up. Raises what stopped the log's reader."""
-        if (matched, marked) == (self.matched, self.marked) and not self._failure:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._news.wait()
+    async def wait_past(self, seen: Totals) -> None:
+        """Until there is a later edition. Raises what stopped the feed."""
+        if seen == self.edition.totals and not self._failure:
+            await self._published.wait()
         if self._failure:
             raise self._failure
+
+
+def _pace() -> tuple[float, float]:
+    """A feed's rows a second, and the seconds between its frames. Under load each gets fewer and fuller frames."""
+    feeds = [feed for reader in _readers.values() for feed in reader.feeds.values()]
+    viewers, busy = sum(feed.viewers for feed in feeds) or 1, sum(feed.is_busy for feed in feeds) or 1
+    rows = min(_ROWS_PER_SECOND / viewers, _ROWS_MADE_PER_SECOND / busy, _MOST_ROWS_PER_SECOND)
+    making_seconds = min(busy / _FRAMES_MADE_PER_SECOND, _LONGEST_FRAME_SECONDS)
+    return max(rows, _FEWEST_ROWS_PER_SECOND), max(
+        FRAME_SECONDS, viewers / _FRAMES_PER_SECOND, making_seconds
+    )
 
 
 def gap_mark(gap: Gap, position: Position) -> LoggedMark:
@@ -148,7 +209,7 @@ def gap_mark(gap: Gap, position: Position) -> LoggedMark:
 
 class _LogReader:
     def __init__(self, tail: Tail) -> None:
-        self.feeds: dict[FilterSpec, Feed] = {}
+        self.feeds: dict[tuple[FilterSpec, object], Feed] = {}
         self.position = tail.position
         self.task = asyncio.create_task(self._follow(tail))
 
@@ -183,17 +244,17 @@ async def shared_feed(reader: BusReader, spec: FilterSpec) -> AsyncIterator[Feed
     key = (reader.bus.pk, reader.bus.kind)
     if key not in _readers or _readers[key].task.done():
         _readers[key] = _LogReader(tail)
-    log_reader = _readers[key]
-    if spec not in log_reader.feeds:
-        log_reader.feeds[spec] = Feed(message_filter, log_reader.position)
-    feed = log_reader.feeds[spec]
+    log_reader, shared_by = _readers[key], (spec, reader.screen.key)
+    if shared_by not in log_reader.feeds:
+        log_reader.feeds[shared_by] = Feed(message_filter, log_reader.position, reader.screen)
+    feed = log_reader.feeds[shared_by]
     feed.viewers += 1
     try:
         yield feed
     finally:
         feed.viewers -= 1
         if not feed.viewers:
-            log_reader.feeds.pop(spec).task.cancel()
+            log_reader.feeds.pop(shared_by).task.cancel()
         if not log_reader.feeds:
             log_reader.task.cancel()
             if _readers.get(key) is log_reader:

@@ -90,6 +90,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
             "description",
             "subjects",
             "exclude",
+            "partitions",
             "metrics_depth",
             "writable",
             "enabled",
@@ -117,6 +118,7 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         data["metrics_depth"] = data.get("metrics_depth") or self.instance.metrics_depth
+        self.instance.partitions = data["partitions"] = data.get("partitions") or 1
         if kind := KINDS.get(data.get("kind", "")):
             self.instance.kind = kind.name
             options = {option.name: data.get(field_name(kind, option.name), "") for option in kind.options}

@@ -13,6 +13,7 @@ from portal.cursors import page_of
 from portal.errors import NotFoundError
 from portal.schemas import PageParams
 from portal.traffic.models import Bus
+from portal.traffic.screen import Screen
 
 # For each bus, the revision of its settings and the client made with them.
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[int, tuple[str, JetStream]]] = WeakKeyDictionary()
@@ -48,10 +49,14 @@ def jetstream_of(bus: Bus) -> JetStream:
     return clients[bus.pk][1]
 
 
-async def list_streams(bus: Bus, params: PageParams) -> JetStreamList:
-    streams = {info.config.name: info for info in await jetstream_of(bus).streams()}
+async def list_streams(bus: Bus, params: PageParams, screen: Screen | None = None) -> JetStreamList:
+    streams = {info.config.name: _stream(info) for info in await jetstream_of(bus).streams()}
+    if screen and screen.admits:
+        for stream in streams.values():
+            stream.subjects = list(filter(screen.may_show, stream.subjects))
+        streams = {name: stream for name, stream in streams.items() if stream.subjects}
     names, next_cursor = page_of(sorted(streams), params)
-    return JetStreamList(items=[_stream(streams[name]) for name in names], next=next_cursor)
+    return JetStreamList(items=[streams[name] for name in names], next=next_cursor)
 
 
 def _stream(info: StreamInfo) -> JetStreamStream:

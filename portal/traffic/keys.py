@@ -7,4 +7,5 @@ from portal.traffic.statistics import statistics_keys
 def key_patterns(bus_name: str) -> list[str]:
     """All that a bus keeps in Redis."""
     logs = [f"{LOG_PREFIX}{kind}:{bus_name}:*" for kind in ("bus", "wire")]
-    return [*logs, *statistics_keys(bus_name), network_key(bus_name), lease_key(f"bridge:{bus_name}")]
+    leases = [lease_key(f"bridge:{bus_name}{part}") for part in ("", "/*")]
+    return [*logs, *statistics_keys(bus_name), network_key(bus_name), *leases]

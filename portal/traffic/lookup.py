@@ -2,6 +2,8 @@
 
 from bus.log import Extent, Position, PositionError
 from bus.log.messages import messages_of
+from bus.message import MaskedMessage, Message
+from portal.accounts.roles import Principal
 from portal.cursors import decode_cursor, encode_cursor
 from portal.errors import NotFoundError, ParameterError
 from portal.traffic.access import BusReader
@@ -11,12 +13,18 @@ from portal.traffic.statistics import load_last_message
 
 
 async def _read(reader: BusReader, position: Position, name: str) -> Logged | None:
+    message = await _stored(reader, position, name)
+    shown = next(reader.screen.sift([message]), None) if message else None
+    return Logged(position, shown) if shown else None
+
+
+async def _stored(reader: BusReader, position: Position, name: str) -> Message | None:
     if entry := await reader.history.entry_at(position.sequence):
-        return Logged(position, messages_of(entry)[position.sequence - entry.first])
+        return messages_of(entry)[position.sequence - entry.first]
     if reader.stream or reader.recording or not name:
         return None
     kept = await load_last_message(reader.log.redis, reader.bus.name, name)
-    return Logged(position, kept[1]) if kept and kept[0] == position.sequence else None
+    return kept[1] if kept and kept[0] == position.sequence else None
 
 
 async def find_message(reader: BusReader, message_id: str) -> tuple[Logged, Extent]:
@@ -39,6 +47,14 @@ async def find_message(reader: BusReader, message_id: str) -> tuple[Logged, Exte
             "this message has left the log; only each subject's last message is kept for longer"
         )
     return logged, extent
+
+
+async def find_unmasked(principal: Principal, reader: BusReader, message_id: str) -> Logged:
+    """For whatever needs the bytes as they were sent."""
+    logged, _ = await find_message(reader, message_id)
+    if isinstance(logged.message, MaskedMessage):
+        raise principal.refusal("the bytes of a message with masked fields")
+    return logged
 
 
 async def last_message_row(reader: BusReader, extent: Extent, name: str, sequence: int) -> MessageRow | None:

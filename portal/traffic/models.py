@@ -2,6 +2,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 from django.conf import settings
@@ -18,6 +19,7 @@ from bus.transports import KINDS
 from bus.transports.base import BusKind, OptionError, Transport
 from portal import encryption
 from portal.names import validate_name
+from portal.runtime.partitions import partitions_field
 
 if TYPE_CHECKING:
     from bus.codecs.protobuf import DescriptorSet
@@ -35,6 +37,9 @@ class Bus(models.Model):
     description = models.CharField(max_length=300, blank=True)
     subjects = models.JSONField(default=list, blank=True)
     exclude = models.JSONField(default=list, blank=True)
+    partitions = partitions_field(
+        "Splits its bridge over workers. The patterns are dealt out in turn, and must not overlap."
+    )
     writable = models.BooleanField(
         default=False, help_text="Operators may publish to it. Off, Busboard only listens."
     )
@@ -91,6 +96,7 @@ class Bus(models.Model):
     def revision(self) -> str:
         """Changes only with what the bridge depends on, since restarting it costs an outage."""
         parts = [self.kind, self.subjects, self.exclude, self.options, self.encrypted_options]
+        parts += [self.partitions] if self.partitions > 1 else []
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
     def stored_secrets(self) -> dict[str, str]:
@@ -141,7 +147,7 @@ class Bus(models.Model):
                 raise OptionError(names[0], str(error)) from None
 
     def set_patterns(self, subjects: Sequence[str] | None, exclude: Sequence[str]) -> None:
-        """With `subjects` None, the bus browses everything."""
+        """After `partitions` is set. With `subjects` None, the bus browses everything."""
         self.subjects = [self.syntax.everything] if subjects is None else list(dict.fromkeys(subjects))
         self.exclude = list(dict.fromkeys(exclude))
         for setting, patterns in (("subjects", self.subjects), ("exclude", self.exclude)):
@@ -150,6 +156,23 @@ class Bus(models.Model):
                     self.syntax.check_pattern(pattern)
             except SubjectError as error:
                 raise OptionError(setting, str(error)) from None
+        if self.partitions > 1:
+            self._check_split()
+
+    def _check_split(self) -> None:
+        if len(self.subjects) < self.partitions:
+            example = " and ".join(self.syntax.below([word]) for word in ("orders", "quotes"))
+            raise OptionError(
+                "partitions",
+                f"each of the {self.partitions} needs a pattern of its own, and subjects has {len(self.subjects)}; "
+                f"list some that do not overlap, such as {example}",
+            )
+        for (at, first), (other_at, second) in combinations(enumerate(self.subjects), 2):
+            if (other_at - at) % self.partitions and self.syntax.overlap(first, second):
+                raise OptionError(
+                    "subjects",
+                    f"{first!r} and {second!r} overlap, so two partitions would log one message; narrow one of them",
+                )
 
     def _secret_names(self, options: Mapping[str, str]) -> list[str]:
         names = []

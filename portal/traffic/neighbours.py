@@ -32,6 +32,7 @@ async def _nearest_before(
         end=logged.position.sequence,
         limit=1,
         needle=logged.message.subject.encode(),
+        screen=reader.screen,
     )
     await search.run(seconds)
     return search
@@ -79,13 +80,16 @@ async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) ->
 
 
 async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_subject: str) -> Counterpart:
+    if not reader.screen.shows(reply_subject):
+        closed = f"Your role has no access to {reply_subject}, where a reply would go."
+        return Counterpart(role="reply", message=None, elapsed_us=None, reason=closed)
     sequence, sent_us = request.position.sequence, request.message.time_us
     needle, deadline = reply_subject.encode(), time.monotonic() + _SEARCH_SECONDS
     searched_us = now_us()
     async for entry in reader.history.forward(sequence + 1, extent.end):
         for at, message in enumerate(messages_of(entry) if needle in entry.batch.data else (), entry.first):
             if at > sequence and message.subject == reply_subject:
-                row = message_row(Logged(extent.position(at), message), reader.decoder)
+                row = message_row(Logged(extent.position(at), reader.screen.masked(message)), reader.decoder)
                 return Counterpart(
                     role="reply", message=row, elapsed_us=message.time_us - sent_us, reason=None
                 )

@@ -13,6 +13,7 @@ from cep.expressions import ExpressionError, MessageExpression, value_text
 from cep.filters import FilterSpec
 from portal.errors import ParameterError
 from portal.traffic.schemas import FilterParams, MarkRow, MessageRow
+from portal.traffic.screen import Screen
 
 MAX_COLUMNS = 32
 _CELL_CHARACTERS = 200
@@ -27,6 +28,9 @@ class LoggedMark(NamedTuple):
     id: str
     next_sequence: int
     mark: Mark
+
+    def through(self, screen: Screen | None) -> "LoggedMark":
+        return self._replace(mark=screen.mark(self.mark)) if screen else self
 
 
 def logged_mark(entry: Entry) -> LoggedMark | None:

@@ -228,6 +228,7 @@ class MessageDetail(BaseModel):
     fields_omitted: int
     text: str
     text_cut: bool
+    masked: bool = Field(False, description="Some fields may be hidden, and its bytes are not given")
     sequence: int | None = Field(None, description="In a JetStream stream")
 
 

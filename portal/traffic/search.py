@@ -9,7 +9,7 @@ from bus.limits import MAX_MESSAGE_BYTES
 from bus.log import Entry, Extent, Log, Position, PositionError
 from bus.log.messages import Mark, messages_of
 from bus.message import Message
-from bus.times import TimeError, format_time, now_us, parse_time
+from bus.times import SECOND_US, TimeError, format_time, now_us, parse_time
 from portal.errors import ParameterError
 from portal.traffic.access import BusReader, History
 from portal.traffic.pacing import Select, select_in_slices
@@ -23,6 +23,7 @@ from portal.traffic.rows import (
     message_row,
 )
 from portal.traffic.schemas import MessageList, RangeParams, SearchParams
+from portal.traffic.screen import Screen
 
 _FOR_EVER_US = 2**62
 
@@ -52,6 +53,7 @@ class Search:
     matched: int = 0
     scanned: int = 0
     reached_us: int = 0
+    screen: Screen | None = None
 
     async def run(self, seconds: float) -> None:
         """Afterwards `start` and `end` enclose what has not been searched."""
@@ -64,7 +66,7 @@ class Search:
                 self.skip_to(entry.first)
             if entry.batch.size == 0:
                 if (mark := logged_mark(entry)) and self.since_us <= mark.mark.time_us <= self.until_us:
-                    self.marks.append(mark)
+                    self.marks.append(mark.through(self.screen))
                 continue
             await self._scan(entry)
             # A stream, unlike a log, may hold far more than fits in memory.
@@ -97,9 +99,11 @@ class Search:
                 indexes = [
                     index for index in indexes if self.since_us <= messages[index].time_us <= self.until_us
                 ]
+            if self.screen and (admits := self.screen.admits):
+                indexes = [index for index in indexes if admits(messages[index].subject)]
             self.matched += len(indexes)
             kept = (indexes if self.oldest_first else indexes[::-1])[: self.limit - len(self.found)]
-            self.found += [Logged(self.extent.position(low + index), messages[index]) for index in kept]
+            self.found += [self._logged(low + index, messages[index]) for index in kept]
             self.found_bytes += sum(len(messages[index].payload) for index in kept)
             if len(kept) < len(indexes) and not self.count_all:
                 last = low + kept[-1]
@@ -108,6 +112,9 @@ class Search:
             self.scanned, self.start = self.scanned + max(last + 1 - low, 0), last + 1
         else:
             self.scanned, self.end = self.scanned + max(high - last, 0), last
+
+    def _logged(self, sequence: int, message: Message) -> Logged:
+        return Logged(self.extent.position(sequence), self.screen.masked(message) if self.screen else message)
 
     @property
     def is_finished(self) -> bool:
@@ -149,7 +156,7 @@ async def range_search(reader: BusReader, params: RangeParams, select: Select, l
         )
     history, select = reader.history, _among_browsed(reader, select) if reader.stream else select
     extent = await history.extent()
-    search = Search(history, extent, select, extent.first, extent.end, limit)
+    search = Search(history, extent, select, extent.first, extent.end, limit, screen=reader.screen)
     if params.since:
         search.since_us = _time("since", params.since)
         search.start = await history.start_of_time(search.since_us)
@@ -157,7 +164,9 @@ async def range_search(reader: BusReader, params: RangeParams, select: Select, l
         search.until_us = _time("until", params.until)
         if search.until_us < search.since_us:
             raise ParameterError("until", f"until is {params.until}, which is before since; swap them")
-        straddling = await history.entry_at(await history.start_of_time(search.until_us + 1))
+        # The partitions of a bridge append side by side, so their times are only roughly in order.
+        past_us = search.until_us + (SECOND_US if reader.bus.partitions > 1 else 1)
+        straddling = await history.entry_at(await history.start_of_time(past_us))
         search.end = straddling.end if straddling else extent.end
     search.start = max(search.start, params.sequence)
     return search

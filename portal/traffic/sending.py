@@ -1,8 +1,10 @@
 """Publishing on a user's behalf: allowed, checked whole, audited, then sent."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from functools import partial
 
+from bus.certified.frames import Data, Labels
 from bus.certified.jobs import send_all
 from bus.certified.settings import Certification
 from bus.certified.transport import CertifiedTransport
@@ -18,13 +20,27 @@ from portal.traffic.models import Bus
 
 async def writable_bus(principal: Principal, bus_name: str) -> Bus:
     principal.require(Role.OPERATOR)
-    bus = await in_thread(find_bus, bus_name)
+    bus = await in_thread(find_bus, bus_name, principal)
     if not (bus.writable and bus.enabled):
         state, fix = ("read-only", "writable") if bus.enabled else ("disabled", "enabled")
         raise ForbiddenError(
             f"bus {bus.name!r} is {state}; an admin can change that, in YAML with `{fix}: true`"
         )
     return bus
+
+
+def _allowed(principal: Principal, bus: Bus, messages: Callable[[], Iterable[Message]]) -> Iterator[Message]:
+    rule = principal.restriction and principal.restriction.rule_for(bus.name, bus.kind)
+    may_publish = bus.syntax.matcher(rule.publish if rule else ())
+    labels = Labels(bus.syntax)
+    for message in messages():
+        # A reply subject has another system publish there, and a certified listener believes a label's.
+        label = labels.take(copy(message))
+        labelled = label.subject if isinstance(label, Data) else None
+        for subject in filter(None, (message.subject, message.reply, labelled)):
+            if not may_publish(subject):
+                raise principal.refusal(f"publishing on {subject[:200]!r} of bus {bus}")
+        yield message
 
 
 async def send(
@@ -36,6 +52,8 @@ async def send(
 ) -> int:
     """`messages` is called twice, so that a mistake anywhere stops the first message too."""
     bus = await writable_bus(principal, bus_name)
+    if principal.restriction:
+        messages = partial(_allowed, principal, bus, messages)
 
     async def record(action: str, detail: str) -> None:
         await in_thread(audit, principal, action, f"bus {bus.name}", detail)

@@ -5,6 +5,7 @@ moves on, and a reader adds the log's tail to it. A record names the last sequen
 includes, so a snapshot can be written in chunks and still count every message once.
 """
 
+import asyncio
 import struct
 import time
 from collections import Counter, OrderedDict
@@ -15,10 +16,10 @@ import msgspec
 from redis.asyncio import Redis
 
 from bus.limits import MIB, read_limit
-from bus.log import Fence, Log, script_refusals
+from bus.log import Entry, Fence, Log, Tail, script_refusals
 from bus.log.messages import messages_of
 from bus.message import Message
-from bus.redis_client import KEY_PREFIX, lua
+from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, lua
 from bus.subjects import Syntax
 
 MAX_SUBJECTS = read_limit("BUSBOARD_MAX_SUBJECTS", 100_000)
@@ -105,6 +106,20 @@ class StatisticsWriter:
                     self._new_counts[message.subject] += 1
                     self._new_last[message.subject] = (sequence, message)
         self._end = extent.end
+
+    async def follow(self) -> None:
+        """In the place of `recover` and `add`, for a log that others write to as well."""
+        await self.recover()
+        tail = Tail(self._log, (await self._log.extent()).position(self._end))
+        while True:
+            try:
+                for item in await tail.read():
+                    if isinstance(item, Entry) and item.batch.size:
+                        self.add(messages_of(item), item.end, len(item.batch.data))
+                if self._new_bytes and self.is_due:
+                    await self.store()
+            except REDIS_FAILURES:  # the bridge reports it, and must keep its connection
+                await asyncio.sleep(1)
 
     def add(self, messages: Sequence[Message], end: int, size_bytes: int) -> None:
         """The hot path: the work for each distinct subject waits for the snapshot."""

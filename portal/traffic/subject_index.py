@@ -8,7 +8,7 @@ from itertools import compress
 
 from bus.log import Entry, Extent, Log
 from bus.log.messages import Envelope, envelopes_of
-from bus.subjects import Syntax
+from bus.subjects import Matcher, Syntax
 from bus.times import SECOND_US, now_us
 from portal.traffic.history import HISTORY_SECONDS
 from portal.traffic.statistics import MAX_SUBJECTS, Snapshot, load_snapshot
@@ -21,8 +21,9 @@ _RELOAD_ATTEMPTS = 5
 
 
 class SubjectIndex:
-    def __init__(self, bus_name: str, syntax: Syntax, log: Log) -> None:
+    def __init__(self, bus_name: str, syntax: Syntax, log: Log, admits: Matcher | None = None) -> None:
         self._bus_name = bus_name
+        self._admits = admits
         self._syntax = syntax
         self._log = log
         self.tree = SubjectTree(syntax, MAX_SUBJECTS)
@@ -39,8 +40,12 @@ class SubjectIndex:
             extent = await self._log.extent()
             if self._generation != extent.generation or not extent.first <= self._end <= extent.end:
                 return await self._reload()
+            evicted = self.tree.evicted
             async for entry in self._log.forward(self._end, extent.end):
                 await self._add_and_rest(entry)
+                # Most of what is still to come would be added only to give way again.
+                if self.tree.evicted > evicted and extent.end - self._end > _HISTORY_MESSAGES + MAX_SUBJECTS:
+                    return await self._reload()
             self.tree.evict()
             return extent
 
@@ -56,7 +61,8 @@ class SubjectIndex:
         self.tree = SubjectTree(self._syntax, MAX_SUBJECTS)
         self.tree.evicted = snapshot.evicted
         for restored, (name, tally) in enumerate(snapshot.tallies.items(), 1):
-            self.tree.restore(name, tally.messages, tally.sequence, tally.time_us)
+            if self._admits is None or self._admits(name):
+                self.tree.restore(name, tally.messages, tally.sequence, tally.time_us)
             if restored % 2000 == 0:
                 await asyncio.sleep(0)
         recent = await self._log.start_of_time(now_us() - (HISTORY_SECONDS + 1) * SECOND_US)
@@ -83,6 +89,9 @@ class SubjectIndex:
         second = entry.batch.watermark_us // SECOND_US
         envelopes: Sequence[Envelope] = envelopes_of(entry)
         sequences: Sequence[int] = range(entry.first, entry.end)
+        if self._admits:
+            shown = [self._admits(envelope.subject) for envelope in envelopes]
+            envelopes, sequences = list(compress(envelopes, shown)), list(compress(sequences, shown))
         if snapshot:
             names = [self._syntax.fold(envelope.subject) for envelope in envelopes]
             counted = list(map(snapshot.includes, names, sequences))
@@ -109,9 +118,9 @@ class SubjectIndex:
 
     async def count_buffered(self, pattern: str, extent: Extent) -> int:
         """How many messages on `pattern` the log still holds. Only the first call reads all of it."""
-        if pattern in ("", self.tree.root.pattern):
+        if pattern in ("", self.tree.root.pattern) and not self._admits:
             return extent.end - extent.first
-        counter = self._buffered.pop(pattern, None) or _BufferedCount(self._syntax, pattern)
+        counter = self._buffered.pop(pattern, None) or _BufferedCount(self._syntax, pattern, self._admits)
         self._buffered[pattern] = counter
         if len(self._buffered) > _COUNTED_PATTERNS:
             self._buffered.popitem(last=False)
@@ -119,8 +128,9 @@ class SubjectIndex:
 
 
 class _BufferedCount:
-    def __init__(self, syntax: Syntax, pattern: str) -> None:
-        self._matches = syntax.matcher([pattern])
+    def __init__(self, syntax: Syntax, pattern: str, admits: Matcher | None) -> None:
+        matches = syntax.matcher([pattern or syntax.everything])
+        self._matches = (lambda subject: matches(subject) and admits(subject)) if admits else matches
         self._needle = syntax.literal_prefix(pattern).encode()
         self._by_entry: deque[tuple[int, int]] = deque()
         self._end = 1

@@ -3,8 +3,10 @@ from contextlib import aclosing
 
 from bus.times import SECOND_US, now_us
 from portal.accounts.roles import Principal
+from portal.errors import UnavailableError
+from portal.sockets.sharing import Frames
 from portal.sockets.topics import NoParams, every_second, topic
-from portal.traffic.access import open_bus, open_buses
+from portal.traffic.access import BusReader, open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
 from portal.traffic.feed_view import FeedView
 from portal.traffic.rows import compile_columns
@@ -12,7 +14,13 @@ from portal.traffic.schemas import BusList, FeedFrame, FeedParams, TreeFrame, Tr
 from portal.traffic.tree_view import TreeView
 
 
-@topic("buses", NoParams, BusList)
+def _check_still_there(reader: BusReader) -> None:
+    """A later bus of the same name has the same log, and perhaps other patterns and other readers."""
+    if reader.decoder.has_lost_its_bus:
+        raise UnavailableError(f"bus {reader.bus} was deleted")
+
+
+@topic("buses", NoParams, BusList, shared=True)
 def buses(principal: Principal, params: NoParams) -> AsyncGenerator[BusList]:
     async def read() -> BusList:
         return BusList(items=await bus_statuses(await open_buses(principal)), next=None)
@@ -20,23 +28,26 @@ def buses(principal: Principal, params: NoParams) -> AsyncGenerator[BusList]:
     return every_second(read)
 
 
-@topic("subjects", TreeParams, TreeFrame)
+@topic("subjects", TreeParams, TreeFrame, shared=True)
 async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[TreeFrame]:
     reader = await open_bus(principal, params.bus)
 
     async def read() -> TreeFrame:
+        _check_still_there(reader)
         index, now_second = reader.subjects(), now_us() // SECOND_US
         await index.refresh()
         return TreeView(index, params, now_second).frame()
 
-    async for frame in every_second(read):
-        yield frame
+    async with reader.decoder.kept_current():
+        async for frame in every_second(read):
+            yield frame
 
 
 @topic("messages", FeedParams, FeedFrame)
-async def messages(principal: Principal, params: FeedParams) -> AsyncGenerator[FeedFrame]:
+async def messages(principal: Principal, params: FeedParams) -> Frames:
     reader = await open_bus(principal, params.bus)
     view = FeedView(reader, params, await compile_columns(params.columns, reader.decoder))
     async with reader.decoder.kept_current(), aclosing(view.frames()) as frames:
         async for frame in frames:
+            _check_still_there(reader)
             yield frame

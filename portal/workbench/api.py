@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import msgspec
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from ninja import Query, Router
 
 from bus.errors import BusboardError
@@ -18,6 +17,7 @@ from bus.message import Message
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.cursors import page_of
+from portal.downloads import download
 from portal.runtime.connections import in_thread
 from portal.schemas import PageParams
 from portal.traffic.access import open_bus
@@ -132,11 +132,9 @@ async def export_file(request: ApiRequest, name: str) -> HttpResponse:
     def write(body: drafts.Drafts) -> HttpResponse:
         file, lost = io.BytesIO(), list[str]()
         write_file(file, name, lists.within_limits(drafts.messages_of(body.messages)), lost.append)
-        headers = {
-            "Content-Disposition": content_disposition_header(True, name),
-            "Busboard-Lost": json.dumps(lost),
-        }
-        return HttpResponse(file.getvalue(), content_type, headers=headers)
+        response = download(name, content_type, file.getvalue())
+        response["Busboard-Lost"] = json.dumps(lost)
+        return response
 
     return await _with_body(request, drafts.Drafts, write)
 

@@ -14,7 +14,7 @@ from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import ConflictError, ParameterError
 from portal.names import validate_name
-from portal.streams.access import pick
+from portal.parameters import pick
 from portal.workbench.models import MessageList
 
 MAX_LIST_MESSAGES = 100_000

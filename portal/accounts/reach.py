@@ -1,0 +1,65 @@
+"""The routes and topics that apply a restricted role's limits. Any other refuses such a role."""
+
+_MESSAGE = "/buses/<bus>/messages/<id>"
+
+_READ = (
+    "/me",
+    "/status",
+    "/buses",
+    "/buses/<bus>",
+    *(f"/buses/<bus>/{part}" for part in ("subjects", "summary", "daemons", "jetstream", "completions")),
+    "/buses/<bus>/messages",
+    "/buses/<bus>/export",
+    _MESSAGE,
+    *(f"{_MESSAGE}/{part}" for part in ("raw", "text", "line", "difference", "counterpart")),
+    "/dataflow",
+    "/streams",
+    "/streams/<stream>",
+    "/streams/<stream>/rows",
+    "/query/completions",
+    "/tables",
+    "/tables/<table>",
+    *(f"/tables/<table>/{part}" for part in ("rows", "rows.csv", "leaders", "replication")),
+    "/metrics/schemas",
+    "/metrics/schemas/<name>",
+    *(f"/metrics/schemas/<name>/{part}" for part in ("xml", "set-aside")),
+    *(f"/metrics/{part}" for part in ("nodes", "nodes.csv", "view", "facts", "assets", "functions")),
+    "/alerts",
+    "/alerts/<id>",
+    "/silences",
+    "/rules",
+    "/rules/<name>",
+    "/recordings",
+    "/recordings/<id>",
+    "/recordings/<id>/file",
+    "/recordings/<id>/losses",
+    "/dashboards",
+    "/dashboards/<name>",
+)
+
+ROUTES = frozenset(
+    {
+        *(f"GET {path}" for path in _READ),
+        "POST /buses/<bus>/messages",
+        f"POST {_MESSAGE}/resend",
+        "POST /query/check",
+        "POST /streams/<stream>/rows",
+        "POST /streams/<stream>/typed",
+        "PUT /tables/<table>/rows",
+        "DELETE /tables/<table>/rows",
+        *(f"POST /tables/<table>/{part}" for part in ("typed", "import", "replication")),
+        "POST /metrics/schemas/<name>/facts",
+        "POST /alerts/<id>/acknowledge",
+        "POST /alerts/<id>/close",
+        "POST /silences",
+        "DELETE /silences/<id>",
+    }
+)
+
+TOPICS = frozenset(
+    {
+        *("status", "buses", "subjects", "messages", "dataflow", "query", "tables", "grid"),
+        *("metric_schemas", "metrics", "metric_nodes", "alerts", "alert_counts", "alert", "rules"),
+        *("recordings", "dashboard", "storage"),
+    }
+)

@@ -1,0 +1,102 @@
+"""A sign-on provider's settings, and who its claims say that somebody is."""
+
+import ipaddress
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from portal import encryption
+from portal.accounts.audit import audit
+from portal.accounts.models import SignOn, User, digest, validate_role
+from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.errors import ParameterError
+
+SECRET = "client_secret"
+
+
+def _is_safe(issuer: str) -> bool:
+    """The ID token is trusted for the connection that it came over."""
+    with suppress(ValueError):
+        parts = urlsplit(issuer)
+        host = parts.hostname or ""
+        if host and parts.scheme == "https":
+            return True
+        return parts.scheme == "http" and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
+    return False
+
+
+def configure(provider: SignOn, issuer: str, secret: str, groups: Sequence[Sequence[str]]) -> None:
+    """After its other settings are set. Raises ParameterError."""
+    issuer = issuer.partition("/.well-known/")[0].rstrip("/")
+    if not _is_safe(issuer):
+        raise ParameterError(
+            "issuer", f"{issuer[:100]!r} is not an https address; write it like https://login.example.com"
+        )
+    if "openid" not in provider.scopes.split():
+        raise ParameterError("scopes", "OpenID Connect needs the scope openid; add it")
+    if not (groups or provider.default_role):
+        raise ParameterError("groups", "nobody could log in; give a group its role, or set a default role")
+    try:
+        for _, role in groups:
+            validate_role(role)
+    except ValidationError as error:
+        raise ParameterError("groups", error.messages[0]) from None
+    try:
+        provider.encrypted_secret = encryption.updated(provider.encrypted_secret, {SECRET: secret})
+    except encryption.SecretError as error:
+        raise ParameterError(SECRET, str(error)) from None
+    provider.issuer, provider.groups = issuer, [list(pair) for pair in groups]
+
+
+def shown_secret(provider: SignOn) -> str:
+    return encryption.shown(provider.encrypted_secret).get(SECRET, "")
+
+
+def role_from(provider: SignOn, claims: Mapping[str, Any]) -> str:
+    """Empty if the person has none."""
+    found: Any = claims.get(provider.groups_claim, claims)
+    if found is claims:
+        for part in provider.groups_claim.split("."):
+            found = found.get(part) if isinstance(found, Mapping) else None
+    groups = [
+        str(each) for each in (found if isinstance(found, list) else [found]) if isinstance(each, str | int)
+    ]
+    return next((role for group, role in provider.groups if group in groups), provider.default_role)
+
+
+def _free_username(claims: Mapping[str, Any]) -> str:
+    """Never that of an existing user, whom the provider could otherwise impersonate."""
+    wished = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
+    base = re.sub(r"[^\w.@+-]", "_", wished)[:140]
+    names = (f"{base}-{number}" if number > 1 else base for number in count(1))
+    return next(name for name in names if not User.objects.filter(username__iexact=name).exists())
+
+
+def admit(provider: SignOn, claims: Mapping[str, Any]) -> User:
+    """Creates or updates the user. Raises ForbiddenError, after ending their other logins if they have no role."""
+    identity, role = digest(f"{provider.issuer}\n{claims['sub']}"), role_from(provider, claims)
+    actor = Principal(f"sign-on {provider}", Role.ADMIN)
+    with transaction.atomic():
+        user = User.objects.filter(identity=identity).first()
+        if user is None and role:
+            user = User(username=_free_username(claims), identity=identity, sign_on=provider, role=role)
+            user.set_unusable_password()
+            user.save()
+            audit(actor, "create", f"user {user}", role)
+        elif user and role != user.role:
+            audit(actor, "change", f"user {user}", f"role: {user.role} → {role or 'none'}")
+            user.role = role
+            if not role:
+                user.set_unusable_password()  # a new one each time, and sessions are bound to it
+            user.save()
+    if user is None or not role:
+        raise ForbiddenError("None of your groups has a role in Busboard. Ask an admin.")
+    if not user.is_active:
+        raise ForbiddenError("An admin has deactivated your user in Busboard.")
+    return user

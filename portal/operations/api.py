@@ -1,0 +1,14 @@
+from django.http import HttpResponse
+from ninja import Router
+
+from portal.accounts.authentication import VIEWER, ApiRequest
+from portal.operations.prometheus import exposition
+
+router = Router(tags=["Status"], auth=VIEWER)
+
+_TEXT = {"description": "Prometheus's text format", "content": {"text/plain": {"schema": {"type": "string"}}}}
+
+
+@router.get("/prometheus", summary="Figures for Prometheus", openapi_extra={"responses": {200: _TEXT}})
+async def prometheus(request: ApiRequest) -> HttpResponse:
+    return HttpResponse(await exposition(), content_type="text/plain; version=0.0.4; charset=utf-8")

@@ -1,0 +1,49 @@
+"""Recordings' files in a backup. They go through Django's storage, and never change once they are written."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from tempfile import SpooledTemporaryFile
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from bus.errors import BusboardError
+from portal.operations.backups.archive import PART_BYTES, FilePart
+from portal.recordings.models import Segment
+from portal.recordings.segments import FOLDER
+
+
+def file_parts(notes: list[str]) -> Iterator[FilePart]:
+    """A file that is lost already must not keep the rest from being saved."""
+    missing, example = 0, ""
+    for name in Segment.objects.filter(recording__isnull=False).values_list("file", flat=True).iterator():
+        try:
+            with default_storage.open(name) as file:
+                yield from (FilePart(name, data) for data in file.chunks(PART_BYTES))
+        except FileNotFoundError:
+            missing, example = missing + 1, name
+    if missing:
+        notes.append(
+            f"Recordings' files that were missing: {missing:,}, such as {example}. See BUSBOARD_FILES."
+        )
+
+
+def stored_files() -> Iterator[str]:
+    with suppress(FileNotFoundError):
+        for folder in default_storage.listdir(FOLDER)[0]:
+            yield from (
+                f"{FOLDER}/{folder}/{name}" for name in default_storage.listdir(f"{FOLDER}/{folder}")[1]
+            )
+
+
+def delete_stored_files() -> None:
+    for name in stored_files():
+        default_storage.delete(name)
+
+
+def store_file(name: str, parts: Iterable[FilePart]) -> None:
+    with SpooledTemporaryFile(4 * PART_BYTES) as content:
+        content.writelines(part.data for part in parts)
+        if (stored := default_storage.save(name, File(content))) != name:
+            default_storage.delete(stored)
+            raise BusboardError(f"{name} is in the way; point BUSBOARD_FILES at an empty folder")

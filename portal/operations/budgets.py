@@ -1,0 +1,50 @@
+"""Every log in Redis, with its size and its budget. It blocks."""
+
+from typing import Any, NamedTuple
+
+from bus.log.store import LOG_BYTES, LOG_PREFIX
+from bus.transports.local import WIRE_BYTES
+from portal.metrics.models import Schema
+from portal.runtime.connections import blocking_redis
+from portal.streams.logs import SET_ASIDE_BYTES
+from portal.streams.models import Stream
+from portal.traffic.models import Bus
+
+_BUDGETS = {"wire": WIRE_BYTES, "aside": SET_ASIDE_BYTES}
+
+
+class LogSize(NamedTuple):
+    # bus, stream, aside, facts, or wire: a local bus itself.
+    kind: str
+    name: str
+    partition: str
+    # Messages or rows, since it began.
+    appended: int
+    size_bytes: int
+    budget_bytes: int
+
+
+def log_sizes() -> list[LogSize]:
+    """With those that are still empty, and without those of deleted things, which are about to be purged."""
+    buses = {name: name for name in Bus.objects.values_list("name", flat=True)}
+    streams, schemas = (
+        {str(key): name for key, name in model.objects.values_list("pk", "name")}
+        for model in (Stream, Schema)
+    )
+    names = {"bus": buses, "wire": buses, "stream": streams, "facts": schemas}
+    keys = sorted(set(blocking_redis().scan_iter(f"{LOG_PREFIX}*:meta", count=1000)))
+    with blocking_redis().pipeline(transaction=False) as pipeline:
+        for key in keys:
+            pipeline.hmget(key, ["head", "bytes"])
+        figures: Any = pipeline.execute()
+    sizes = []
+    for key, (head, size) in zip(keys, figures, strict=True):
+        kind, owner, *variant, partition, _ = key.decode().removeprefix(LOG_PREFIX).split(":")
+        if name := names.get(kind, {}).get(owner):
+            kind = ":".join(variant) or kind
+            sizes.append(
+                LogSize(kind, name, partition, int(head or 0), int(size or 0), _BUDGETS.get(kind, LOG_BYTES))
+            )
+    begun = {(each.kind, each.name) for each in sizes}
+    wanted = [(kind, name) for kind in ("bus", "stream") for name in names[kind].values()]
+    return sizes + [LogSize(*each, "0", 0, 0, LOG_BYTES) for each in wanted if each not in begun]

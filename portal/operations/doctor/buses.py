@@ -1,0 +1,32 @@
+import asyncio
+from collections.abc import Iterator, Sequence
+
+from portal.operations.doctor.findings import Finding, failure, passed
+from portal.traffic.connection_test import try_connection
+from portal.traffic.models import Bus
+
+_PATIENCE_SECONDS = 15
+
+
+async def _check_bus(bus: Bus) -> Finding:
+    advice = (
+        "See that its server runs and can be reached from here. Its settings are in the admin pages, "
+        "where Test connection tries them."
+    )
+    try:
+        steps = await asyncio.wait_for(try_connection(bus), _PATIENCE_SECONDS)
+    except TimeoutError:
+        return failure("buses", f"Bus {bus} does not answer within {_PATIENCE_SECONDS} s.", advice)
+    if problems := [step.text.rstrip(".") for step in steps if not step.ok]:
+        return failure("buses", f"Bus {bus}: {'; '.join(problems)}.", advice)
+    return passed("buses", f"Bus {bus} takes a connection and its subscriptions.")
+
+
+async def _check_all(buses: Sequence[Bus]) -> list[Finding]:
+    return await asyncio.gather(*map(_check_bus, buses))
+
+
+def check_buses(*, has_redis: bool) -> Iterator[Finding]:
+    """From this machine, on connections of its own. A local bus lives in Redis."""
+    buses = [bus for bus in Bus.objects.filter(enabled=True) if has_redis or bus.kind != "local"]
+    yield from asyncio.run(_check_all(buses))

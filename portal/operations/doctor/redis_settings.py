@@ -1,0 +1,126 @@
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.conf import settings
+from redis.exceptions import AuthenticationError, ResponseError
+
+from bus.errors import BusboardError
+from bus.limits import size_text
+from bus.redis_client import REDIS_FAILURES
+from bus.transports.addresses import failure_text
+from portal.installation import home
+from portal.launch.private_redis import MINIMUM_VERSION
+from portal.operations.budgets import log_sizes
+from portal.operations.doctor.findings import Finding, failure, passed, warning
+from portal.runtime.connections import blocking_redis
+
+Info = Mapping[str, Any]
+
+# Snapshots, statistics, clients' buffers, and what the allocator rounds up.
+_HEADROOM = 1.25
+_REPLICA_LAG_SECONDS = 5
+
+
+def check_connection() -> Finding:
+    if not settings.REDIS_URL:
+        text = f"Busboard is not running on {home()}, and REDIS_URL is not set."
+        return failure(
+            "redis", text, "Start `busboard up`, or set REDIS_URL as your other processes have it."
+        )
+    try:
+        blocking_redis().ping()
+    except (ValueError, BusboardError):
+        return failure(
+            "redis", "REDIS_URL is not a Redis URL.", "Write it like redis://:password@host:6379/0."
+        )
+    except AuthenticationError:
+        return failure(
+            "redis", "Redis refuses the password.", "Correct the user and the password in REDIS_URL."
+        )
+    except REDIS_FAILURES as error:
+        advice = (
+            "Start it, or correct REDIS_URL. If `busboard up` runs its own, "
+            f"see that the disk has room, and read {home() / 'redis' / 'redis.log'}."
+        )
+        return failure("redis", f"Redis does not answer: {failure_text(error).rstrip('.')}.", advice)
+    return passed("redis", "Redis answers.")
+
+
+def check_settings(*, has_database: bool) -> Iterator[Finding]:
+    """All but one come from INFO, since hosted servers refuse CONFIG."""
+    info: Any = blocking_redis().info()
+    yield _version(info)
+    yield _eviction(info)
+    if has_database:
+        yield _memory(info, sum(log.budget_bytes for log in log_sizes()))
+    yield _persistence(info)
+    yield _replication(info)
+
+
+def _version(info: Info) -> Finding:
+    text = f"Its version is {info['redis_version']}."
+    if int(str(info["redis_version"]).partition(".")[0]) < MINIMUM_VERSION:
+        return failure("redis", text, f"Upgrade it to {MINIMUM_VERSION} or later.")
+    return passed("redis", text)
+
+
+def _eviction(info: Info) -> Finding:
+    if (policy := info.get("maxmemory_policy")) == "noeviction":
+        return passed("redis", "It evicts nothing.")
+    text = f"Its maxmemory-policy is {policy}, so when it is full it deletes Busboard's data."
+    if evicted := info.get("evicted_keys"):
+        text += f" It has evicted {evicted:,} keys."
+    return (failure if info.get("maxmemory") else warning)(
+        "redis", text, "Set maxmemory-policy to noeviction."
+    )
+
+
+def _memory(info: Info, budgets_bytes: int) -> Finding:
+    needed, limit = int(budgets_bytes * _HEADROOM), info.get("maxmemory")
+    room = limit or info.get("total_system_memory") or 0
+    has = (
+        f"Its maxmemory is {size_text(room)}"
+        if limit
+        else f"It has no maxmemory, its machine has {size_text(room)}"
+    )
+    text = f"{has}, and the logs may grow to {size_text(budgets_bytes)}."
+    if needed > room:
+        return warning("redis", text, f"Give it at least {size_text(needed)}, or lower BUSBOARD_LOG_BYTES.")
+    return passed("redis", text)
+
+
+def _persistence(info: Info) -> Finding:
+    if not info.get("aof_enabled"):
+        text = "It keeps no append-only file, so messages, stream rows and tables are lost when it stops."
+        advice = "Set `appendonly yes` and `appendfsync always`; under `busboard up`, unset BUSBOARD_REDIS_PERSISTENCE."
+        return warning("redis", text, advice)
+    try:
+        answer: Any = blocking_redis().config_get("appendfsync")
+    except ResponseError:
+        text = "It keeps an append-only file, but refuses CONFIG, so how often it syncs is unknown."
+        return warning("redis", text, "See in its own settings that appendfsync is always.")
+    if (syncing := answer.get("appendfsync")) != "always":
+        text = f"Its appendfsync is {syncing}, so a power cut loses the latest writes."
+        return warning("redis", text, "Set `appendfsync always`.")
+    return passed("redis", "It syncs every write to its append-only file.")
+
+
+def _replication(info: Info) -> Finding:
+    if info.get("role") != "master":
+        return failure("redis", "It is a replica, and takes no writes.", "Point REDIS_URL at the primary.")
+    replicas = [
+        info[key] for number in range(info.get("connected_slaves", 0)) if (key := f"slave{number}") in info
+    ]
+    behind = [
+        f"{each['ip']}:{each['port']}"
+        for each in replicas
+        if each["state"] != "online" or each["lag"] > _REPLICA_LAG_SECONDS
+    ]
+    if behind:
+        text = f"These replicas are behind, and a failover would lose what they lack: {', '.join(behind)}."
+        return warning("redis", text, "See their logs, and the network between them and the primary.")
+    if not replicas and "sentinel" in settings.REDIS_URL.partition("://")[0]:
+        return warning("redis", "It has no replica for Sentinel to fail over to.", "Start a replica.")
+    return passed(
+        "redis", f"Replicas that are in step: {len(replicas)}." if replicas else "It has no replica."
+    )

@@ -1,0 +1,41 @@
+"""What every long-running process does at its start and its end."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bus.errors import BusboardError
+from portal.installation import open_installation
+from portal.launch.checks import check_storage
+from portal.operations.logs import IS_JSON, event, log_as
+from portal.operations.memory import memory_kept_tidy
+from portal.proxies import trusted_networks
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def logged_as(kind: str) -> Iterator[None]:
+    log_as(kind)
+    logger.info("%s started", kind, extra=event("process started"))
+    try:
+        yield
+    except BusboardError as error:
+        if not IS_JSON:
+            raise
+        logger.critical("%s", error, extra=event("process failed"))
+        raise SystemExit(1) from None
+    logger.info("%s stopped", kind, extra=event("process stopped"))
+
+
+@contextmanager
+def running_as(kind: str) -> Iterator[None]:
+    """Opens the installation, and lets the others know of this process."""
+    with logged_as(kind):
+        open_installation(running=True)
+        from portal.operations.presence import present_as
+
+        check_storage()
+        trusted_networks()
+        with present_as(kind), memory_kept_tidy():
+            yield

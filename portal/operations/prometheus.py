@@ -1,0 +1,153 @@
+"""The installation's figures, in Prometheus's terms. They come from Redis and SQL, so every web process agrees."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, get_args
+
+from django.db.models import Count
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from bus.redis_client import REDIS_FAILURES
+from portal.alerts.drafts import Severity
+from portal.alerts.models import Delivery, Dispatch, Incident
+from portal.operations.budgets import LogSize, log_sizes
+from portal.operations.presence import KINDS, live_processes
+from portal.operations.serving import OWN_FIGURES
+from portal.operations.storage import read_stores, refused_commands
+from portal.runtime.connections import blocking_redis, in_thread
+from portal.runtime.schemas import ComponentState, Status
+from portal.runtime.status import read_status
+
+Samples = Mapping[Any, float]
+
+
+def _family(name: str, meaning: str, labels: Sequence[str], samples: Samples) -> Metric:
+    """A sample's key is its label, or a tuple of them. A name that ends in _total is a counter's."""
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"busboard_{name}", meaning, labels=labels)
+    for key, value in samples.items():
+        family.add_metric(key if isinstance(key, tuple) else [key], value)
+    return family
+
+
+def _single(name: str, meaning: str, value: float) -> Metric:
+    return _family(name, meaning, [], {(): value})
+
+
+def _workers(status: Status) -> Iterator[Metric]:
+    yield _single("workers", "Component workers that are alive", len(status.workers))
+    labels, workers = ["worker", "host"], {(each.name, each.host): each for each in status.workers}
+    held = {key: each.components for key, each in workers.items()}
+    yield _family("worker_components", "Components that a worker runs", labels, held)
+    busy = {key: each.cpu_percent / 100 for key, each in workers.items()}
+    yield _family("worker_cpu_ratio", "The share of a core that a worker uses", labels, busy)
+    alive = Counter(each.kind for each in live_processes(blocking_redis()))
+    yield _family("processes", "Processes that are alive", ["kind"], {kind: alive[kind] for kind in KINDS})
+
+
+def _components(status: Status) -> Iterator[Metric]:
+    labels = ["kind", "name", "part"]
+    components = {(each.kind, each.name, each.part): each for each in status.components}
+    states = {
+        (*key, state): each.state == state
+        for key, each in components.items()
+        for state in get_args(ComponentState)
+    }
+    yield _family("component_state", "1 for the state that a component is in", [*labels, "state"], states)
+    rates = {key: each.rate for key, each in components.items()}
+    yield _family("component_rate", "What a component has processed in the last second", labels, rates)
+    lags = {key: each.lag_ms / 1000 for key, each in components.items()}
+    yield _family("component_lag_seconds", "How far behind a component is", labels, lags)
+    drops = {key: each.dropped for key, each in components.items()}
+    yield _family("component_dropped_total", "What a component has dropped or set aside", labels, drops)
+
+
+def _buses(status: Status, logs: Iterable[LogSize]) -> Iterator[Metric]:
+    connected, dropped, received = dict[str, bool](), Counter[str](), Counter[str]()
+    for bridge in status.components:
+        if bridge.kind == "bridge":
+            dropped[bridge.name] += bridge.dropped
+            received[bridge.name] = 0
+            if bridge.state != "disabled":
+                is_connected = bridge.state in ("running", "degraded")
+                connected[bridge.name] = connected.get(bridge.name, True) and is_connected
+    for log in logs:
+        if log.kind == "bus":
+            received[log.name] += log.appended
+    yield _family("bus_connected", "1 while an enabled bus is connected", ["bus"], connected)
+    yield _family("bus_received_total", "Messages that have reached a bus's log", ["bus"], received)
+    yield _family("bus_dropped_total", "Messages that a bus's bridge has dropped", ["bus"], dropped)
+
+
+def _logs(sizes: Iterable[LogSize]) -> Iterator[Metric]:
+    labels, logs = (
+        ["kind", "name", "partition"],
+        {(each.kind, each.name, each.partition): each for each in sizes},
+    )
+    yield _family(
+        "log_bytes", "What a log holds", labels, {key: each.size_bytes for key, each in logs.items()}
+    )
+    budgets = {key: each.budget_bytes for key, each in logs.items()}
+    yield _family("log_budget_bytes", "The size at which a log is trimmed", labels, budgets)
+    appended = {key: each.appended for key, each in logs.items()}
+    yield _family("log_appended_total", "Messages or rows that a log has been given", labels, appended)
+
+
+def _storage() -> Iterator[Metric]:
+    labels, stores = ["kind", "name"], {(each.kind, each.name): each for each in read_stores()}
+    used = {key: each.used_bytes for key, each in stores.items()}
+    yield _family("storage_used_bytes", "What is used of Redis's memory, or of a disk", labels, used)
+    limits = {key: each.limit_bytes for key, each in stores.items() if each.limit_bytes}
+    yield _family("storage_limit_bytes", "Redis's maxmemory, or a disk's size", labels, limits)
+    low = {key: each.state != "ok" for key, each in stores.items()}
+    yield _family("storage_low", "1 while it is full, or nearly", labels, low)
+    full = {key: each.state == "full" for key, each in stores.items()}
+    yield _family("storage_full", "1 while it is full", labels, full)
+
+
+def _alerts() -> Iterator[Metric]:
+    counts = Incident.objects.filter(ended=None).values_list("severity").annotate(Count("pk"))
+    incidents = dict.fromkeys(get_args(Severity), 0) | dict(counts)
+    yield _family("incidents_open", "Incidents that have not cleared", ["severity"], incidents)
+    unsent = Dispatch.objects.filter(delivery=None, is_silenced=False, destination__isnull=False)
+    yield _single("actions_waiting", "Actions that are due, and not yet part of a delivery", unsent.count())
+    pending = Delivery.objects.filter(state=Delivery.PENDING, destination__isnull=False)
+    yield _single(
+        "deliveries_waiting", "Deliveries that are being sent, or wait to be tried again", pending.count()
+    )
+
+
+def _from_redis(status: Status) -> list[Metric]:
+    """Empty if Redis fails meanwhile."""
+    try:
+        logs, refused = log_sizes(), refused_commands(blocking_redis().info("errorstats"))
+        return [
+            *_workers(status),
+            *_components(status),
+            *_buses(status, logs),
+            *_logs(logs),
+            _single("redis_refused_total", "Commands that Redis has refused for lack of memory", refused),
+        ]
+    except REDIS_FAILURES:
+        return []
+
+
+class _Installation(Collector):
+    def __init__(self, status: Status | None) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        figures = _from_redis(self._status) if self._status else []
+        yield _single("redis_up", "1 while Redis answers", bool(figures))
+        yield from (*figures, *_storage(), *_alerts(), *OWN_FIGURES.collect())
+
+
+async def exposition() -> bytes:
+    """Without Redis, its figures are left out: a zero would be taken for a counter's reset."""
+    try:
+        status = await read_status()
+    except REDIS_FAILURES:
+        status = None
+    return await in_thread(generate_latest, _Installation(status))

@@ -1,0 +1,69 @@
+"""A bridge, a query or a cube that is split into several components of one name. They are numbered from 1."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from portal.runtime.component import FIRST_PARTITION, Context, Wanted
+from portal.runtime.leases import read_cluster
+from portal.runtime.schemas import ComponentStatus
+
+MAX_PARTITIONS = 16
+
+_WORST_FIRST = ("failed", "retrying", "waiting", "starting", "degraded", "running", "disabled")
+_POLL_SECONDS = 0.05
+
+
+def partitions_field(help_text: str) -> "models.PositiveSmallIntegerField[Any, int]":
+    return models.PositiveSmallIntegerField(
+        default=1,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_PARTITIONS)],
+        help_text=help_text,
+    )
+
+
+def partitioned(whole: Wanted, count: int) -> list[Wanted]:
+    return [whole._replace(part=str(number)) for number in range(1, count + 1)] if count > 1 else [whole]
+
+
+def partition_index(context: Context) -> int:
+    """From 0."""
+    return int(context.part or FIRST_PARTITION) - 1
+
+
+async def wait_for_other_revisions(partitions: Sequence[Wanted], context: Context) -> None:
+    """Workers hear of a change at different moments, and two ways of splitting must never run side by side."""
+    ids = [each.id for each in partitioned(partitions[0], MAX_PARTITIONS)]
+    if partition_index(context) < len(partitions):  # or it waits to be stopped
+        del ids[partition_index(context)]
+    while any(  # noqa: ASYNC110
+        holder and report.revision != partitions[0].revision
+        for holder, report in (await read_cluster(context.redis, ids)).leases.values()
+    ):
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+def as_one(statuses: Iterable[ComponentStatus]) -> dict[str, ComponentStatus]:
+    """By name, for components of one kind: the worst partition's state and error, with the figures of all."""
+    named = defaultdict(list)
+    for status in statuses:
+        named[status.name].append(status)
+    return {name: _merged(parts) for name, parts in named.items()}
+
+
+def _merged(parts: list[ComponentStatus]) -> ComponentStatus:
+    worst = min(parts, key=lambda each: (_WORST_FIRST.index(each.state), not each.last_error))
+    return worst.model_copy(
+        update={
+            "part": "",
+            "worker": ", ".join(dict.fromkeys(filter(None, (each.worker for each in parts)))) or None,
+            "rate": round(sum(each.rate for each in parts), 1),
+            "lag_ms": max(each.lag_ms for each in parts),
+            "dropped": sum(each.dropped for each in parts),
+        }
+    )
