@@ -6,6 +6,8 @@ import type { Problem, Topics } from "./types";
 export const socket = new Socket(
   () => new WebSocket(location.origin.replace(/^http/, "ws") + siteUrl("ws")),
   goToLogin,
+  // What the page holds may no longer be its user's to see.
+  () => location.reload(),
 );
 
 interface Latest<Frame> {

@@ -29,7 +29,18 @@ export function useMe(): Me | undefined {
   return useQuery({ ...apiQuery<Me>("/me"), staleTime: 60_000 }).data;
 }
 
-export function useMayOperate(): boolean {
+/** To send messages and rows, and to handle alerts. */
+export function useMaySend(): boolean {
   const role = useMe()?.role;
   return role === "operator" || role === "admin";
+}
+
+export function useIsRestricted(): boolean {
+  return Boolean(useMe()?.restricted_role);
+}
+
+/** Also to make and change things, such as lists, recordings and rules. */
+export function useMayOperate(): boolean {
+  const isRestricted = useIsRestricted();
+  return useMaySend() && !isRestricted;
 }

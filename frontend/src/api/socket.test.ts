@@ -30,12 +30,12 @@ beforeEach(() => {
 
 afterEach(() => vi.useRealTimers());
 
-test("every frame is acknowledged, even one for a subscription that has ended", () => {
+test("pings and bulk are acknowledged, even for a subscription that has ended", () => {
   serverSends({ type: "ping", seq: 1 });
-  serverSends({ type: "data", seq: 2, id: 99, data: {} });
+  for (const seq of [2, 3, 4]) serverSends({ type: "data", seq, id: 99, data: "x".repeat(40_000) });
   expect(wires[0].sent.slice(1)).toEqual([
     { type: "ack", seq: 1 },
-    { type: "ack", seq: 2 },
+    { type: "ack", seq: 3 },
   ]);
 });
 

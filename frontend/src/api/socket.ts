@@ -7,6 +7,9 @@ const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 4000;
 const RESUBSCRIBE_MS = 1000;
 const LOGGED_OUT = 4401;
+const ACCESS_CHANGED = 4409;
+// The server waits at 512 KiB, and a character takes up to three bytes. Each acknowledgement costs it time.
+const ACKNOWLEDGE_CHARACTERS = 64_000;
 
 export interface Connection {
   state: "connecting" | "open" | "lost";
@@ -39,11 +42,13 @@ export class Socket {
   private readonly troubles = new Map<number, string>();
   private wire: WebSocket | null = null;
   private lastId = 0;
+  private unacknowledged = 0;
   private watchdog: ReturnType<typeof setTimeout> | undefined;
 
   constructor(
     private readonly open: () => WebSocket,
     private readonly onLoggedOut: () => void,
+    private readonly onAccessChanged: () => void,
   ) {}
 
   connect(): void {
@@ -54,7 +59,11 @@ export class Socket {
       for (const id of this.subscriptions.keys()) this.request(id);
     };
     wire.onmessage = (event) => this.receive(event.data);
-    wire.onclose = (event) => (event.code === LOGGED_OUT ? this.onLoggedOut() : this.reconnect());
+    wire.onclose = ({ code }) => {
+      if (code === LOGGED_OUT) this.onLoggedOut();
+      else if (code === ACCESS_CHANGED) this.onAccessChanged();
+      else this.reconnect();
+    };
     this.expectTraffic();
   }
 
@@ -82,7 +91,11 @@ export class Socket {
       if (frame.type !== "ping")
         this.deliver(this.subscriptions.get(frame.id)?.exact ? parseExactly(text) : frame);
     } finally {
-      this.send({ type: "ack", seq: frame.seq });
+      this.unacknowledged += text.length;
+      if (frame.type === "ping" || this.unacknowledged > ACKNOWLEDGE_CHARACTERS) {
+        this.unacknowledged = 0;
+        this.send({ type: "ack", seq: frame.seq });
+      }
     }
   }
 

@@ -100,10 +100,12 @@ export type Panel = Required<Schemas["Panel"]>;
 export type Dashboard = Required<Omit<Schemas["DashboardInfo"], "panels">> & { panels: Panel[] };
 
 export type ViewParams = paths["/api/v1/metrics/view"]["get"]["parameters"]["query"];
+export type StoreStatus = Schemas["Store"];
 
 /** What each topic of the socket takes and sends. */
 export interface Topics {
   status: { params: Record<string, never>; frame: Status };
+  storage: { params: { only_trouble?: boolean }; frame: Schemas["Storage"] };
   buses: { params: Record<string, never>; frame: BusList };
   subjects: { params: TreeParams; frame: TreeFrame };
   messages: { params: FeedParams; frame: FeedFrame };

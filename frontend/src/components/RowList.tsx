@@ -14,10 +14,12 @@ import "./RowList.css";
 
 export const ROW_HEIGHT = 24;
 
+const ROW_ROLES = { listbox: "option", tree: "treeitem", grid: "row" } as const;
+
 /** To be spread on each row's element. */
 export interface RowSlot {
   id: string;
-  role: "option" | "treeitem";
+  role: (typeof ROW_ROLES)[keyof typeof ROW_ROLES];
   style: CSSProperties;
   "aria-selected": boolean;
   "data-active": true | undefined;
@@ -37,7 +39,8 @@ export interface RowListHandle {
 
 interface Props {
   label: string;
-  role: "listbox" | "tree";
+  /** Only a grid's rows may hold controls. */
+  role: keyof typeof ROW_ROLES;
   count: number;
   /** Undefined for a row that can be neither active nor an anchor. */
   keyAt(index: number): string | undefined;
@@ -157,7 +160,7 @@ export function RowList({ ref, count, keyAt, activeKey, ...props }: Props) {
         {items.map(({ index, start }) =>
           props.renderRow(index, {
             id: `${rowId}${index}`,
-            role: props.role === "tree" ? "treeitem" : "option",
+            role: ROW_ROLES[props.role],
             style: { top: start, height: ROW_HEIGHT },
             "aria-selected": isActive(index),
             "data-active": isActive(index) || undefined,

@@ -4,6 +4,8 @@ import "./SidePane.css";
 
 const NARROWEST = 200;
 const KEY_STEP = 24;
+// On a wider screen, a pane that has not been dragged grows with the screen.
+const LAPTOP_WIDTH = 1700;
 
 interface Props {
   label: string;
@@ -15,11 +17,12 @@ interface Props {
 /** A pane whose inner edge can be dragged, or moved with the arrow keys. The browser remembers its width. */
 export function SidePane({ label, side, initialWidth, children }: Props) {
   const pane = useRef<HTMLElement>(null);
-  const [width, setWidth] = useLocalStorage({
+  const [dragged, setWidth] = useLocalStorage<number | null>({
     key: `busboard-width-${label}`,
-    defaultValue: initialWidth,
+    defaultValue: null,
     getInitialValueInEffect: false,
   });
+  const width = dragged ?? Math.round(initialWidth * Math.max(1, innerWidth / LAPTOP_WIDTH));
 
   function moveEdge(to: (edge: number) => number): void {
     const box = pane.current?.getBoundingClientRect();

@@ -3,7 +3,7 @@ import { Empty } from "../components/Empty";
 import { RowList } from "../components/RowList";
 import { type FieldRow, isBranch, labelOf } from "./drafts";
 import type { EditorModel } from "./model";
-import { Cell } from "./parts";
+import { Cell, GridCells } from "./parts";
 
 const LONGEST_CELL = 1000;
 
@@ -28,7 +28,7 @@ export function ChildTable({ model, rows, readOnly }: Props) {
       </div>
       <RowList
         label="Children"
-        role="listbox"
+        role="grid"
         count={rows.length}
         keyAt={String}
         activeKey={active?.toString()}
@@ -45,23 +45,25 @@ export function ChildTable({ model, rows, readOnly }: Props) {
           const fitsCell = !isBranch(row) && row.value.length <= LONGEST_CELL && !/[\r\n]/.test(row.value);
           return (
             <div key={index} {...slot} className="editor-child mono">
-              <button type="button" className="clip" tabIndex={-1} onClick={() => open(row)}>
-                {labelOf(row)}
-              </button>
-              <span className="number dim">{row.id || ""}</span>
-              <span className="dim">{row.type}</span>
-              {fitsCell ? (
-                <Cell
-                  label={`Value of ${labelOf(row)}`}
-                  value={row.value}
-                  readOnly={readOnly}
-                  onCommit={(value) => model.edit({ action: "set", path, field: { ...field, value } })}
-                />
-              ) : (
-                <button type="button" className="clip dim" tabIndex={-1} onClick={() => open(row)}>
-                  {row.value.slice(0, 200)}
+              <GridCells>
+                <button type="button" className="clip" tabIndex={-1} onClick={() => open(row)}>
+                  {labelOf(row)}
                 </button>
-              )}
+                <span className="number dim">{row.id || ""}</span>
+                <span className="dim">{row.type}</span>
+                {fitsCell ? (
+                  <Cell
+                    label={`Value of ${labelOf(row)}`}
+                    value={row.value}
+                    readOnly={readOnly}
+                    onCommit={(value) => model.edit({ action: "set", path, field: { ...field, value } })}
+                  />
+                ) : (
+                  <button type="button" className="clip dim" tabIndex={-1} onClick={() => open(row)}>
+                    {row.value.slice(0, 200)}
+                  </button>
+                )}
+              </GridCells>
             </div>
           );
         }}

@@ -89,7 +89,6 @@ function Comparing({ model }: { model: EditorModel }) {
     <Stack gap="sm">
       <Group gap="xs" align="end">
         <SegmentedControl
-          size="xs"
           value={scope}
           onChange={setScope}
           data={[
@@ -99,7 +98,6 @@ function Comparing({ model }: { model: EditorModel }) {
         />
         {ofLists ? (
           <NativeSelect
-            size="xs"
             label="With the saved list"
             data={[{ value: "", label: "Choose a list" }, ...lists.map(({ name }) => name)]}
             value={list}
@@ -107,7 +105,6 @@ function Comparing({ model }: { model: EditorModel }) {
           />
         ) : (
           <NumberInput
-            size="xs"
             w={110}
             label="With message"
             min={1}
@@ -118,7 +115,6 @@ function Comparing({ model }: { model: EditorModel }) {
           />
         )}
         <NativeSelect
-          size="xs"
           label="Rules"
           data={[{ value: "", label: "Default rules" }, ...saved.map(({ name }) => name)]}
           value={rules}

@@ -39,7 +39,6 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
     setTyped({ ...typed, type, value: keepsValue ? value : (kindOf(type)?.initial ?? "") });
   }
   const box = {
-    size: "xs",
     label: "Value",
     description: `Expected: ${kindOf(type)?.expected ?? type}`,
     inputWrapperOrder: ["label", "input", "description"] as ("label" | "input" | "description")[],
@@ -63,7 +62,6 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
     >
       <Group gap="xs" grow>
         <TextInput
-          size="xs"
           label="Name"
           readOnly={readOnly}
           disabled={field.name === null && !(view.format.endsWith("rendezvous") && type !== "MSG")}
@@ -72,7 +70,6 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
         />
         {view.format.endsWith("rendezvous") && (
           <TextInput
-            size="xs"
             label="Id"
             placeholder="none"
             inputMode="numeric"
@@ -85,7 +82,6 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
           />
         )}
         <NativeSelect
-          size="xs"
           label="Type"
           disabled={readOnly}
           data={[...new Set([...view.types.map(({ name }) => name), field.type])]}
@@ -118,7 +114,6 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
                 Now
               </Button>
               <TextInput
-                size="xs"
                 type="datetime-local"
                 step={1}
                 aria-label="Pick a time in UTC"

@@ -30,7 +30,6 @@ export function Find({ model }: { model: EditorModel }) {
       <output className="push warn">{find.data === false && "No match"}</output>
       <TextInput
         ref={box}
-        size="xs"
         aria-label="Find"
         placeholder="Find a name or value"
         value={text}

@@ -53,7 +53,7 @@ function Source({ model, view, readOnly }: Props & { view: PayloadView }) {
 
 export function MessagePane({ model, message, readOnly }: Props & { message: Draft }) {
   const { shown, path, index, problem } = useStore(model);
-  const [tab, setTab] = useState<string | null>("fields");
+  const [tab, setTab] = useState("fields");
   const view = shown?.view;
   const field = view?.fields.find((each) => String(each.path) === String(path));
   return (
@@ -72,18 +72,22 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
         {view && (
           <>
             <FieldTree model={model} view={view} field={field} readOnly={readOnly} />
-            <div className="pane">
+            <Tabs
+              className="pane"
+              display="flex"
+              value={tab}
+              onChange={(chosen) => chosen && setTab(chosen)}
+              variant="pills"
+              color="gray"
+            >
               <div className="pane-head">
-                <Tabs value={tab} onChange={setTab} variant="pills" color="gray">
-                  <Tabs.List>
-                    <Tabs.Tab value="fields">Fields</Tabs.Tab>
-                    <Tabs.Tab value="text">{view.source ? "Source" : "Text"}</Tabs.Tab>
-                    <Tabs.Tab value="headers">Headers ({message.headers?.length ?? 0})</Tabs.Tab>
-                  </Tabs.List>
-                </Tabs>
+                <Tabs.List>
+                  <Tabs.Tab value="fields">Fields</Tabs.Tab>
+                  <Tabs.Tab value="text">{view.source ? "Source" : "Text"}</Tabs.Tab>
+                  <Tabs.Tab value="headers">Headers ({message.headers?.length ?? 0})</Tabs.Tab>
+                </Tabs.List>
                 <NativeSelect
                   className="push"
-                  size="xs"
                   aria-label="Format"
                   title="Choosing another format converts the message"
                   disabled={readOnly}
@@ -92,22 +96,24 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
                   onChange={(event) => model.edit({ action: "convert", text: event.currentTarget.value }, [])}
                 />
               </div>
-              {tab === "text" && <Source key={index} model={model} view={view} readOnly={readOnly} />}
-              {tab === "headers" && (
-                <Headers model={model} index={index} headers={message.headers ?? []} readOnly={readOnly} />
-              )}
-              {tab === "fields" && field && (
-                <FieldForm model={model} view={view} field={field} readOnly={readOnly} />
-              )}
-              {tab === "fields" && (!field || isBranch(field)) && (
-                <ChildTable
-                  key={`${index} ${path}`}
-                  model={model}
-                  rows={childrenOf(view.fields, field?.path ?? [])}
-                  readOnly={readOnly}
-                />
-              )}
-            </div>
+              <Tabs.Panel value={tab} display="contents">
+                {tab === "text" && <Source key={index} model={model} view={view} readOnly={readOnly} />}
+                {tab === "headers" && (
+                  <Headers model={model} index={index} headers={message.headers ?? []} readOnly={readOnly} />
+                )}
+                {tab === "fields" && field && (
+                  <FieldForm model={model} view={view} field={field} readOnly={readOnly} />
+                )}
+                {tab === "fields" && (!field || isBranch(field)) && (
+                  <ChildTable
+                    key={`${index} ${path}`}
+                    model={model}
+                    rows={childrenOf(view.fields, field?.path ?? [])}
+                    readOnly={readOnly}
+                  />
+                )}
+              </Tabs.Panel>
+            </Tabs>
           </>
         )}
       </div>

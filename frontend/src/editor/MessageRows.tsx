@@ -3,7 +3,7 @@ import { Time } from "../components/Time";
 import { formatBytes, formatCount } from "../lib/format";
 import { useStore } from "../lib/store";
 import type { EditorModel } from "./model";
-import { Cell, useRevealed } from "./parts";
+import { Cell, GridCells, useRevealed } from "./parts";
 
 function sizeOf(base64: string): number {
   return (base64.length * 3) / 4 - (base64.endsWith("==") ? 2 : base64.endsWith("=") ? 1 : 0);
@@ -25,7 +25,7 @@ export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly:
       <RowList
         id={useRevealed(selected)}
         label="Messages"
-        role="listbox"
+        role="grid"
         count={messages.length}
         keyAt={String}
         activeKey={String(selected)}
@@ -39,7 +39,18 @@ export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly:
         renderRow={(index, slot) => {
           const message = messages[index];
           if (!message) return null;
-          const { subject, reply = "" } = message;
+          const address = (part: "subject" | "reply", label: string, placeholder?: string) =>
+            index === selected && !readOnly ? (
+              <Cell
+                label={label}
+                placeholder={placeholder}
+                value={message[part] ?? ""}
+                readOnly={false}
+                onCommit={(text) => model.amend(index, { [part]: text })}
+              />
+            ) : (
+              <span className="clip editor-subject">{message[part]}</span>
+            );
           return (
             // biome-ignore lint/a11y: the list has the role and the keys
             <div
@@ -48,33 +59,15 @@ export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly:
               className="editor-message mono"
               onClick={() => index !== selected && model.select(index)}
             >
-              <span className="number faint">{formatCount(index + 1)}</span>
-              {index === selected && !readOnly ? (
-                <>
-                  <Cell
-                    label="Subject"
-                    value={subject}
-                    readOnly={false}
-                    onCommit={(subject) => model.amend(index, { subject })}
-                  />
-                  <Cell
-                    label="Reply subject"
-                    placeholder="none"
-                    value={reply}
-                    readOnly={false}
-                    onCommit={(reply) => model.amend(index, { reply })}
-                  />
-                </>
-              ) : (
-                <>
-                  <span className="clip editor-subject">{subject}</span>
-                  <span className="clip editor-subject">{reply}</span>
-                </>
-              )}
-              <span className="clip dim">{message.time && <Time iso={message.time} />}</span>
-              <span className="clip dim">{message.format}</span>
-              <span className="number dim">{formatBytes(sizeOf(message.payload))}</span>
-              <span className="clip">{message.preview}</span>
+              <GridCells>
+                <span className="number faint">{formatCount(index + 1)}</span>
+                {address("subject", "Subject")}
+                {address("reply", "Reply subject", "none")}
+                <span className="clip dim">{message.time && <Time iso={message.time} />}</span>
+                <span className="clip dim">{message.format}</span>
+                <span className="number dim">{formatBytes(sizeOf(message.payload))}</span>
+                <span className="clip">{message.preview}</span>
+              </GridCells>
             </div>
           );
         }}

@@ -40,7 +40,6 @@ function Rows({ noun, columns, blank, rows, onChange }: RowsProps) {
           {Object.entries(columns).map(([key, label]) => (
             <TextInput
               key={key}
-              size="xs"
               flex={1}
               label={label}
               value={row[key]}
@@ -91,14 +90,12 @@ export function RulesForm({ saved, onDone }: { saved?: Schemas["SavedRules"]; on
     <Paper withBorder p="sm">
       <Stack gap="xs">
         <TextInput
-          size="xs"
           label="Name of the rules"
           maxLength={64}
           value={name}
           onChange={(event) => setName(event.currentTarget.value)}
         />
         <Textarea
-          size="xs"
           label="Paths to ignore"
           description="One on each line, such as sent_at, order.lines[*].id or **.id"
           value={ignore}
@@ -108,7 +105,6 @@ export function RulesForm({ saved, onDone }: { saved?: Schemas["SavedRules"]; on
           {SWITCHES.map(([key, label, usual]) => (
             <Checkbox
               key={key}
-              size="xs"
               w="30%"
               label={label}
               checked={Boolean(settings[key] ?? usual)}

@@ -43,7 +43,6 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
   return (
     <div className="editor-send">
       <NativeSelect
-        size="xs"
         aria-label="Bus"
         data={[{ value: "", label: "Choose a bus", disabled: true }, ...writable]}
         value={bus}
@@ -61,7 +60,6 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
         Send as a request
       </Button>
       <NumberInput
-        size="xs"
         w={84}
         aria-label="Seconds to wait for the reply"
         prefix="wait "

@@ -6,7 +6,6 @@ import { csrfToken } from "../lib/site";
 
 type Schemas = components["schemas"];
 export type FieldRow = Schemas["EditorField"];
-export type FieldKind = Schemas["EditorType"];
 export type PayloadView = Schemas["EditorView"];
 export type Path = readonly number[];
 

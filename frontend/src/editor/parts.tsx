@@ -1,4 +1,4 @@
-import { useEffect, useId, useState } from "react";
+import { Children, type ReactNode, useEffect, useId, useState } from "react";
 import { ROW_HEIGHT } from "../components/RowList";
 
 /** The id for a RowList whose row at `index` is kept in view. */
@@ -18,6 +18,16 @@ export function useTyped<T>(value: T): [T, (typed: T) => void] {
   const [state, setState] = useState({ over: value, typed: value });
   if (state.over !== value) setState({ over: value, typed: value });
   return [state.over === value ? state.typed : value, (typed) => setState({ over: value, typed })];
+}
+
+/** Makes each child a cell of a grid's row. */
+export function GridCells({ children }: { children: ReactNode }) {
+  return Children.map(children, (child) => (
+    // biome-ignore lint/a11y: the grid has the focus, and a <table> cannot scroll to scale
+    <div role="gridcell" className="editor-grid-cell">
+      {child}
+    </div>
+  ));
 }
 
 interface CellProps {

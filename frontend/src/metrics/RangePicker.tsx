@@ -50,7 +50,6 @@ function CustomRange({ value, onChange }: Props) {
 
   const box = (end: End, label: string) => (
     <TextInput
-      size="xs"
       label={`${label} (${zoneLabel(zone)})`}
       placeholder={end === "until" ? "Now" : "2026-03-08 15:04"}
       value={texts[end]}

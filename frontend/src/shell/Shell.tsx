@@ -9,6 +9,7 @@ import { ConnectionBanner } from "./ConnectionBanner";
 import { CrashGuard } from "./CrashGuard";
 import type { Page } from "./page";
 import { SideBar } from "./SideBar";
+import { StorageBanner } from "./StorageBanner";
 import "./Shell.css";
 
 export function Shell({ pages }: { pages: readonly Page[] }) {
@@ -34,6 +35,7 @@ export function Shell({ pages }: { pages: readonly Page[] }) {
       <SideBar pages={pages} current={page} onHelp={help.open} />
       <main className="pane">
         <ConnectionBanner />
+        <StorageBanner />
         <CrashGuard key={pathname}>
           {page ? <page.view /> : <Empty title="There is no such page" />}
         </CrashGuard>

@@ -62,7 +62,7 @@ function AccountMenu({ me, onHelp }: { me: Me; onHelp(): void }) {
         </Menu.Target>
         <Menu.Dropdown>
           <Menu.Label>
-            {me.name} · role: {me.role}
+            {me.name} · role: {me.restricted_role ?? me.role}
           </Menu.Label>
           <Menu.Item onClick={onHelp}>Keyboard</Menu.Item>
           <Menu.Item component="a" href={apiUrl("/docs")}>

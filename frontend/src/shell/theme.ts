@@ -1,4 +1,41 @@
-import { createTheme } from "@mantine/core";
+import { createTheme, isMantineColorScheme, type MantineColorSchemeManager } from "@mantine/core";
+
+// The admin's own key, so that a choice made on either side holds on both.
+const SCHEME_KEY = "adminTheme";
+
+export const schemeKeeper: MantineColorSchemeManager = {
+  get(fallback) {
+    const scheme = localStorage.getItem(SCHEME_KEY)?.replaceAll('"', "");
+    return isMantineColorScheme(scheme) ? scheme : fallback;
+  },
+  set: (scheme) => localStorage.setItem(SCHEME_KEY, JSON.stringify(scheme)),
+  clear: () => localStorage.removeItem(SCHEME_KEY),
+  subscribe(onUpdate) {
+    window.onstorage = ({ key }) => key === SCHEME_KEY && onUpdate(this.get("auto"));
+  },
+  unsubscribe() {
+    window.onstorage = null;
+  },
+};
+
+const INPUTS = [
+  "Autocomplete",
+  "Checkbox",
+  "CheckboxGroup",
+  "FileInput",
+  "MultiSelect",
+  "NativeSelect",
+  "NumberInput",
+  "PasswordInput",
+  "Radio",
+  "RadioGroup",
+  "SegmentedControl",
+  "Select",
+  "Switch",
+  "TagsInput",
+  "TextInput",
+  "Textarea",
+];
 
 export const theme = createTheme({
   fontFamily: 'Inter, system-ui, -apple-system, "Segoe UI", sans-serif',
@@ -23,9 +60,11 @@ export const theme = createTheme({
     ],
   },
   components: {
+    ...Object.fromEntries(INPUTS.map((name) => [name, { defaultProps: { size: "xs" } }])),
+    InputWrapper: { defaultProps: { withAsterisk: false } },
     Button: { defaultProps: { size: "xs", fw: 500 } },
-    Modal: { defaultProps: { centered: true, closeButtonProps: { "aria-label": "Close" } } },
-    Menu: { defaultProps: { shadow: "md" } },
+    Modal: { defaultProps: { centered: true, size: 540, closeButtonProps: { "aria-label": "Close" } } },
+    Menu: { defaultProps: { shadow: "md", withInitialFocusPlaceholder: false } },
     Tooltip: {
       defaultProps: { openDelay: 400, fz: "xs", events: { hover: true, focus: true, touch: false } },
     },

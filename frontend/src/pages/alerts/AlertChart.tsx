@@ -1,7 +1,7 @@
-import { Loader } from "@mantine/core";
 import { useEffect, useState } from "react";
 import type { MeasurementInfo, ThresholdInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
+import { Loading } from "../../components/Loading";
 import { useMetricView } from "../../metrics/live";
 import { MetricChart } from "../../metrics/MetricChart";
 import type { Span } from "../../metrics/plot";
@@ -48,7 +48,7 @@ export function AlertChart({ scope, measurement, thresholds, spans, onZoom }: Pr
       ) : problem && !stale && !refusesLevel ? (
         <Empty title="There is no chart">{problem.detail}</Empty>
       ) : (
-        <Loader size="sm" m="auto" aria-label="Loading" />
+        <Loading />
       )}
     </div>
   );

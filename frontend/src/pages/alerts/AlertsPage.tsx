@@ -1,9 +1,10 @@
 import { Button } from "@mantine/core";
-import { useMayOperate } from "../../api/queries";
+import { useMayOperate, useMe } from "../../api/queries";
 import { IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { Incidents } from "./incidents/Incidents";
 import { RuleOpener } from "./rules/RuleOpener";
+import { RuleSummary } from "./rules/RuleSummary";
 import { Rules } from "./rules/Rules";
 import { Silences } from "./Silences";
 import { type AlertsView, useView, viewUrl } from "./view";
@@ -12,6 +13,9 @@ import "./alerts.css";
 const TABS = { "": "Open", history: "History", silences: "Silences", rules: "Rules" };
 
 function Content({ view }: { view: AlertsView }) {
+  const me = useMe();
+  if (!me) return null;
+  if (view.rule && me.restricted_role) return <RuleSummary name={view.rule} />;
   if (view.rule || view.new) return <RuleOpener key={viewUrl(view)} view={view} />;
   if (view.tab === "rules") return <Rules />;
   if (view.tab === "silences") return <Silences />;

@@ -1,11 +1,12 @@
-import { Button, Group, NativeSelect, Radio, Stack, TextInput } from "@mantine/core";
+import { Group, NativeSelect, Radio, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { type FormEvent, useState } from "react";
+import { useState } from "react";
 import { call } from "../../api/exact";
+import { DialogForm } from "../../components/FormDialog";
 import { announce } from "../../lib/notices";
 import { parseTime, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
-import { Pairs, Refusal } from "./parts";
+import { Pairs } from "./parts";
 
 const LENGTHS = [
   { value: "15m", label: "For 15 minutes" },
@@ -40,18 +41,18 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
     },
   });
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    silence.mutate();
-  }
-
   return (
-    <Stack component="form" gap="sm" onSubmit={submit}>
+    <DialogForm
+      action="Silence"
+      mistake={silence.error?.message}
+      loading={silence.isPending}
+      onSubmit={silence.mutate}
+      onClose={onDone}
+    >
       <span className="dim">Notices are held back. Incidents are still recorded.</span>
       {Object.keys(of).length > 0 && (
-        <Radio.Group size="xs" label="What to silence" value={scope} onChange={setScope}>
+        <Radio.Group label="What to silence" value={scope} onChange={setScope}>
           <Radio
-            size="xs"
             my={6}
             value="key"
             label={
@@ -60,12 +61,11 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
               </>
             }
           />
-          <Radio size="xs" value="rule" label="The whole rule" />
+          <Radio value="rule" label="The whole rule" />
         </Radio.Group>
       )}
       <Group grow align="start">
         <NativeSelect
-          size="xs"
           label="How long"
           data={LENGTHS}
           value={duration}
@@ -73,7 +73,6 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
         />
         {!duration && (
           <TextInput
-            size="xs"
             required
             label={`Until (${zoneLabel(zone)})`}
             placeholder="17:30, or 2026-03-08 17:30"
@@ -83,17 +82,12 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
         )}
       </Group>
       <TextInput
-        size="xs"
         label="Note"
         data-autofocus
         maxLength={2000}
         value={note}
         onChange={(event) => setNote(event.currentTarget.value)}
       />
-      <Refusal error={silence.error} />
-      <Button type="submit" ml="auto" loading={silence.isPending}>
-        Silence
-      </Button>
-    </Stack>
+    </DialogForm>
   );
 }

@@ -1,10 +1,11 @@
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { call } from "../../api/exact";
-import { useMayOperate } from "../../api/queries";
+import { useMaySend } from "../../api/queries";
 import type { SilenceInfo, SilenceList } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { type Column, StatusTable } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
 import { announceFailure } from "../../lib/notices";
@@ -22,7 +23,7 @@ const COLUMNS: Column<SilenceInfo>[] = [
 ];
 
 export function Silences() {
-  const mayOperate = useMayOperate();
+  const mayOperate = useMaySend();
   const { data, error, refetch } = useQuery({
     queryKey: ["/silences"],
     queryFn: ({ signal }) => call<SilenceList>("GET", "/silences", undefined, signal),
@@ -44,9 +45,9 @@ export function Silences() {
     ),
   };
   if (error) return <Empty title="The silences cannot be listed">{error.message}</Empty>;
-  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!data) return <Loading />;
   return (
-    <div className="sections alert-tables">
+    <div className="sections">
       <StatusTable
         title="Silences in force"
         columns={mayOperate ? [...COLUMNS, ending] : COLUMNS}

@@ -54,12 +54,3 @@ export function Marks({ alert }: { alert: AlertInfo }) {
     </>
   );
 }
-
-export function Refusal({ error }: { error: Error | null }) {
-  if (!error) return null;
-  return (
-    <div className="bad" role="alert">
-      {error.message}
-    </div>
-  );
-}

@@ -1,4 +1,4 @@
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { call } from "../../api/exact";
@@ -6,6 +6,7 @@ import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { CertifiedListener, CorrespondentInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
+import { Loading } from "../../components/Loading";
 import { type Column, NOTHING, StatusTable } from "../../components/StatusTable";
 import { formatAge, formatCount } from "../../lib/format";
 import { announceFailure } from "../../lib/notices";
@@ -136,10 +137,10 @@ export function Correspondents() {
   const isAdmin = useMe()?.role === "admin";
   const { frame, problem } = useTopic("correspondents", {});
   if (problem) return <Empty title="The correspondents cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   const listeners = frame.items.flatMap((of) => of.listeners.map((each) => ({ ...each, of })));
   return (
-    <div className="sections recording-tables">
+    <div className="sections">
       <StatusTable
         title="Correspondents"
         columns={CORRESPONDENTS}

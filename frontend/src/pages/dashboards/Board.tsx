@@ -1,4 +1,4 @@
-import { Button, Loader, Menu } from "@mantine/core";
+import { Button, Menu } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useState } from "react";
 import { useMayOperate } from "../../api/queries";
@@ -6,6 +6,7 @@ import type { Dashboard } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconChevronDown } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { copy } from "../../lib/clipboard";
 import { BoardBar } from "./BoardBar";
 import { useSavedBoard } from "./boards";
@@ -56,7 +57,7 @@ export function Board({ view }: { view: DashboardsView }) {
         </Empty>
       );
     }
-    if (!saved || !range) return <Loader size="sm" m="auto" aria-label="Loading" />;
+    if (!saved || !range) return <Loading />;
     if (saved.panels.length > 0) return <Grid panels={saved.panels} range={range} />;
     return (
       <Empty title="This dashboard has no panels">
@@ -113,7 +114,7 @@ export function Board({ view }: { view: DashboardsView }) {
               </Menu.Item>
             )}
             {saved.may_change && (
-              <Menu.Item color="red" onClick={() => setDialog("delete")}>
+              <Menu.Item c="var(--bad)" onClick={() => setDialog("delete")}>
                 Delete…
               </Menu.Item>
             )}

@@ -1,4 +1,4 @@
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useMayOperate } from "../../api/queries";
@@ -6,6 +6,7 @@ import type { Dashboard } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { counted } from "../../lib/format";
 import { ASK_AGAIN_MS, listQuery } from "./boards";
 import { NameDialog } from "./dialogs";
@@ -45,10 +46,10 @@ export function BoardList() {
 
   function content() {
     if (error) return <Empty title="The dashboards cannot be listed">{error.message}</Empty>;
-    if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+    if (!data) return <Loading />;
     if (data.length === 0) {
       return (
-        <Empty title="There are no dashboards yet">
+        <Empty title="No dashboards yet">
           A dashboard puts charts, numbers, alerts and live messages on one screen.{" "}
           {mayOperate ? "Start with New dashboard, above." : "An operator or an admin can make one."}
         </Empty>
@@ -68,7 +69,7 @@ export function BoardList() {
       <header className="page-bar">
         <h1>Dashboards</h1>
         {mayOperate && (
-          <Button ml="auto" leftSection={<IconPlus size={14} />} onClick={dialog.open}>
+          <Button ml="auto" variant="default" leftSection={<IconPlus size={14} />} onClick={dialog.open}>
             New dashboard
           </Button>
         )}

@@ -59,7 +59,7 @@ export function Editor({ draft, saved, range, onChange, onSaved }: Props) {
           Discard changes
         </Button>
         <Button variant={draft.may_change ? "default" : "filled"} onClick={nameDialog.open}>
-          Save as…
+          Save as
         </Button>
         {draft.may_change && (
           <Button loading={save.isPending} onClick={() => save.mutate(draft.version)}>
@@ -87,7 +87,6 @@ export function Editor({ draft, saved, range, onChange, onSaved }: Props) {
           </Menu.Dropdown>
         </Menu>
         <TextInput
-          size="xs"
           w={220}
           aria-label="Title of the dashboard"
           placeholder="Title"
@@ -97,7 +96,6 @@ export function Editor({ draft, saved, range, onChange, onSaved }: Props) {
         />
         {isAdmin && (
           <Checkbox
-            size="xs"
             label="Logins open on it"
             checked={draft.home}
             onChange={(event) => change({ home: event.currentTarget.checked })}

@@ -1,6 +1,7 @@
-import { Button, Group, Modal, Stack, TextInput } from "@mantine/core";
+import { TextInput } from "@mantine/core";
 import { useState } from "react";
 import type { Panel } from "../../api/types";
+import { FormDialog } from "../../components/FormDialog";
 import { KINDS } from "./panels/kinds";
 
 interface Props {
@@ -15,31 +16,22 @@ export function PanelDialog({ initial, isNew, onDone, onClose }: Props) {
   const { label, form: Fields } = KINDS[panel.kind];
   const change = (changes: Partial<Panel>) => setPanel((before) => ({ ...before, ...changes }));
   return (
-    <Modal opened onClose={onClose} title={label} closeOnClickOutside={false}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          onDone(panel);
-        }}
-      >
-        <Stack gap="sm">
-          <TextInput
-            label="Title"
-            placeholder="By default, what it shows"
-            data-autofocus
-            maxLength={100}
-            value={panel.title}
-            onChange={(event) => change({ title: event.currentTarget.value })}
-          />
-          <Fields panel={panel} onChange={change} />
-          <Group justify="end" gap="xs">
-            <Button variant="default" onClick={onClose}>
-              Cancel
-            </Button>
-            <Button type="submit">{isNew ? "Add" : "Apply"}</Button>
-          </Group>
-        </Stack>
-      </form>
-    </Modal>
+    <FormDialog
+      title={label}
+      action={isNew ? "Add" : "Apply"}
+      closeOnClickOutside={false}
+      onSubmit={() => onDone(panel)}
+      onClose={onClose}
+    >
+      <TextInput
+        label="Title"
+        placeholder="By default, what it shows"
+        data-autofocus
+        maxLength={100}
+        value={panel.title}
+        onChange={(event) => change({ title: event.currentTarget.value })}
+      />
+      <Fields panel={panel} onChange={change} />
+    </FormDialog>
   );
 }

@@ -1,7 +1,9 @@
-import { Button, Checkbox, Group, Modal, Stack, TextInput } from "@mantine/core";
+import { Checkbox, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Dashboard } from "../../api/types";
+import { DeletionDialog } from "../../components/DeletionDialog";
+import { FormDialog } from "../../components/FormDialog";
 import { navigate } from "../../lib/address";
 import { announce, announceFailure } from "../../lib/notices";
 import { HOUR } from "../../metrics/range";
@@ -37,48 +39,39 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
     },
   });
   return (
-    <Modal opened onClose={onClose} title={original ? "Save as" : "New dashboard"}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          save.mutate();
-        }}
-      >
-        <Stack gap="sm">
-          <TextInput
-            label="Name"
-            description="Its address holds this name"
-            required
-            withAsterisk={false}
-            pattern="[^\/.][^\/]*"
-            title="A name has no slash, and does not begin with a dot"
-            data-autofocus
-            maxLength={64}
-            value={name}
-            error={save.error?.message}
-            onChange={(event) => setName(event.currentTarget.value)}
-          />
-          <TextInput
-            label="Title"
-            maxLength={100}
-            value={title}
-            onChange={(event) => setTitle(event.currentTarget.value)}
-          />
-          {mayRename && (
-            <Checkbox
-              label={`Rename: delete ${original?.name} afterwards`}
-              checked={renames}
-              onChange={(event) => setRenames(event.currentTarget.checked)}
-            />
-          )}
-          <Group justify="end">
-            <Button type="submit" loading={save.isPending}>
-              {original ? "Save" : "Create"}
-            </Button>
-          </Group>
-        </Stack>
-      </form>
-    </Modal>
+    <FormDialog
+      title={original ? "Save as" : "New dashboard"}
+      action={original ? "Save" : "Create"}
+      loading={save.isPending}
+      onSubmit={save.mutate}
+      onClose={onClose}
+    >
+      <TextInput
+        label="Name"
+        description="Its address holds this name"
+        required
+        pattern="[^\/.][^\/]*"
+        title="A name has no slash, and does not begin with a dot"
+        data-autofocus
+        maxLength={64}
+        value={name}
+        error={save.error?.message}
+        onChange={(event) => setName(event.currentTarget.value)}
+      />
+      <TextInput
+        label="Title"
+        maxLength={100}
+        value={title}
+        onChange={(event) => setTitle(event.currentTarget.value)}
+      />
+      {mayRename && (
+        <Checkbox
+          label={`Rename: delete ${original?.name} afterwards`}
+          checked={renames}
+          onChange={(event) => setRenames(event.currentTarget.checked)}
+        />
+      )}
+    </FormDialog>
   );
 }
 
@@ -89,19 +82,10 @@ export function DeleteDialog({ name, onClose }: { name: string; onClose(): void 
       announce(`Deleted ${name}`);
       navigate(boardUrl());
     },
-    onError: (error) => announceFailure(`Could not delete ${name}`, error),
   });
   return (
-    <Modal opened onClose={onClose} title={`Delete ${name}?`}>
+    <DeletionDialog name={name} deletion={deleting} onClose={onClose}>
       It disappears for everybody, also from walls. The data that it shows stays.
-      <Group justify="end" gap="xs" mt="md">
-        <Button variant="default" data-autofocus onClick={onClose}>
-          Cancel
-        </Button>
-        <Button color="red" loading={deleting.isPending} onClick={() => deleting.mutate()}>
-          Delete
-        </Button>
-      </Group>
-    </Modal>
+    </DeletionDialog>
   );
 }

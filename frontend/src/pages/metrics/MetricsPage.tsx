@@ -1,10 +1,10 @@
-import { Loader } from "@mantine/core";
 import { useTimeout } from "@mantine/hooks";
 import { useEffect, useState } from "react";
 import { useTopic } from "../../api/live";
 import type { SchemaInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { SidePane } from "../../components/SidePane";
 import { Hierarchies } from "./Hierarchies";
 import { Functions } from "./lists/Functions";
@@ -19,7 +19,7 @@ const LISTED_WITHIN_MS = 2500;
 function Missing({ name }: { name: string }) {
   const [waited, setWaited] = useState(false);
   useTimeout(() => setWaited(true), LISTED_WITHIN_MS, { autoInvoke: true });
-  if (!waited) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!waited) return <Loading />;
   return <Empty title={`There is no hierarchy "${name}"`}>Choose one from the list.</Empty>;
 }
 
@@ -47,7 +47,7 @@ export function MetricsPage() {
   }, [path, view.hierarchy]);
 
   if (problem) return <Empty title="The metrics cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   return (
     <>
       <header className="page-bar">

@@ -1,16 +1,18 @@
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { type ReactNode, useEffect, useState } from "react";
 import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { BusList, Status } from "../../api/types";
 import { Command, Empty } from "../../components/Empty";
 import { IconPlus } from "../../components/icons";
+import { Loading } from "../../components/Loading";
 import { Sparkline } from "../../components/Sparkline";
 import { StatusTable } from "../../components/StatusTable";
 import { sendCommand } from "../../lib/commands";
 import { formatCount, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import { BUS_COLUMNS, COMPONENT_COLUMNS, WORKER_COLUMNS } from "./columns";
+import { Storage } from "./Storage";
 import "./overview.css";
 
 const RATE_SAMPLES = 60;
@@ -70,27 +72,15 @@ function Figures({ buses, status }: { buses: BusList; status: Status }) {
   );
 }
 
-export function OverviewPage() {
+function Everything() {
   const { frame: buses, problem: busProblem } = useTopic("buses", {});
   const { frame: status, problem: statusProblem } = useTopic("status", {});
-  const me = useMe();
   const problem = busProblem ?? statusProblem;
   if (problem) return <Empty title="The status is not available">{problem.detail}</Empty>;
-  if (!buses || !status) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!buses || !status) return <Loading />;
 
-  const addBus = me?.role === "admin" && (
-    <Button
-      component="a"
-      href={siteUrl("admin/traffic/bus/add/")}
-      variant="default"
-      leftSection={<IconPlus size={14} />}
-    >
-      Add a bus
-    </Button>
-  );
   return (
-    <div className="overview">
-      <h1>Overview</h1>
+    <div className="sections overview">
       <Figures buses={buses} status={status} />
       {buses.items.every(({ received }) => received === 0) && (
         <div className="card">
@@ -105,15 +95,14 @@ export function OverviewPage() {
         columns={BUS_COLUMNS}
         rows={buses.items}
         keyOf={({ name }) => name}
-        action={addBus}
-        empty={<Empty title="There are no buses" />}
+        empty={<Empty title="No buses" />}
       />
       <StatusTable
         title="Components"
         columns={COMPONENT_COLUMNS}
         rows={status.components}
-        keyOf={({ kind, name, role, worker }) => `${kind} ${name} ${role} ${worker}`}
-        empty={<Empty title="There are no components" />}
+        keyOf={({ kind, name, part }) => `${kind} ${name} ${part}`}
+        empty={<Empty title="No components" />}
       />
       <StatusTable
         title="Workers"
@@ -127,6 +116,30 @@ export function OverviewPage() {
           </Empty>
         }
       />
+      <Storage />
     </div>
+  );
+}
+
+export function OverviewPage() {
+  const isAdmin = useMe()?.role === "admin";
+  return (
+    <>
+      <header className="page-bar">
+        <h1>Overview</h1>
+        {isAdmin && (
+          <Button
+            component="a"
+            href={siteUrl("admin/traffic/bus/add/")}
+            ml="auto"
+            variant="default"
+            leftSection={<IconPlus size={14} />}
+          >
+            Add a bus
+          </Button>
+        )}
+      </header>
+      <Everything />
+    </>
   );
 }

@@ -87,7 +87,7 @@ function LogUse({ log }: Pick<BusStatus, "log">) {
 }
 
 export const BUS_COLUMNS: Column<BusStatus>[] = [
-  { title: "Bus", width: 240, cell: (bus) => <BusName bus={bus} /> },
+  { title: "Bus", width: 300, cell: (bus) => <BusName bus={bus} /> },
   STATE,
   ...FLOW,
   { title: "Received", width: 116, numeric: true, cell: ({ received }) => formatCount(received) },
@@ -95,20 +95,25 @@ export const BUS_COLUMNS: Column<BusStatus>[] = [
   LAST_ERROR,
 ];
 
-const ON_STREAMS_PAGE = ["stream", "adapter", "query"];
+const PAGES: Record<string, ((name: string) => string) | undefined> = {
+  stream: (stream) => siteUrl("streams", { stream }),
+  adapter: (adapter) => siteUrl("streams", { adapter }),
+  query: (query) => siteUrl("streams", { query }),
+  table: (table) => siteUrl("tables", { table }),
+  cube: (hierarchy) => siteUrl("metrics", { hierarchy }),
+  rule: (rule) => siteUrl("alerts", { rule }),
+  program: (program) => siteUrl("workbench", { view: "programs", program }),
+};
 
 export const COMPONENT_COLUMNS: Column<ComponentStatus>[] = [
   {
     title: "Component",
-    width: 240,
-    cell: ({ name, kind, role }) => (
+    width: 300,
+    cell: ({ name, kind, role, part }) => (
       <div className="overview-name">
-        {ON_STREAMS_PAGE.includes(kind) ? (
-          <Link href={siteUrl("streams", { [kind]: name })}>{name}</Link>
-        ) : (
-          name
-        )}
+        {PAGES[kind] ? <Link href={PAGES[kind](name)}>{name}</Link> : name}
         <span className="tag">{kind}</span>
+        {part && kind !== "table" && <span className="tag">partition {part}</span>}
         {role && <span className="tag">{role}</span>}
       </div>
     ),
@@ -120,7 +125,7 @@ export const COMPONENT_COLUMNS: Column<ComponentStatus>[] = [
 ];
 
 export const WORKER_COLUMNS: Column<WorkerStatus>[] = [
-  { title: "Worker", width: 240, cell: ({ name }) => <div className="overview-name">{name}</div> },
+  { title: "Worker", width: 300, cell: ({ name }) => <div className="overview-name">{name}</div> },
   { title: "Started", width: 164, cell: ({ started }) => <Time iso={started} /> },
   { title: "Components", width: 140, numeric: true, cell: ({ components }) => components },
   { title: "CPU", width: 92, numeric: true, cell: ({ cpu_percent }) => `${Math.round(cpu_percent)}%` },

@@ -1,10 +1,11 @@
-import { Loader, Progress } from "@mantine/core";
+import { Progress } from "@mantine/core";
 import { useTopic } from "../../api/live";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { type Column, StatusTable } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
-import { formatCount, formatElapsed } from "../../lib/format";
+import { formatCount, formatElapsed, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import type { ConsoleMessage, Kind, LogLine, ProgramConsole } from "./api";
 import { isActive } from "./ProgramState";
@@ -76,7 +77,7 @@ function Figures({ kind, counters, rate, latency_ms }: ProgramConsole) {
           {formatCount(counters[name])}
         </Figure>
       ))}
-      <Figure label="per second">{rate && rate < 10 ? rate.toFixed(1) : formatCount(rate)}</Figure>
+      <Figure label="per second">{formatRate(rate)}</Figure>
       {Object.entries(latency_ms).map(([name, milliseconds]) => (
         <Figure key={name} label={`latency ${name}`}>
           {formatElapsed(Math.round(milliseconds * 1000))}
@@ -89,7 +90,7 @@ function Figures({ kind, counters, rate, latency_ms }: ProgramConsole) {
 export function Console({ name }: { name: string }) {
   const { frame, problem } = useTopic("program", { name });
   if (problem) return <Empty title="The console cannot be shown">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   const { bus, owner, description, state, recording, recording_bus } = frame;
   const { position, total } = frame.counters;
   return (

@@ -4,16 +4,16 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { memo, useRef, useState } from "react";
 import { queryClient, useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
+import { FormDialog } from "../../components/FormDialog";
+import { NameDialog } from "../../components/NameDialog";
 import type { ListEditorHandle } from "../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../lib/address";
 import { formatCount } from "../../lib/format";
 import { useStore } from "../../lib/store";
-import { FormDialog } from "../recordings/FormDialog";
 import { type Origin, programUrl } from "./address";
 import { programPath, put, type SavedProgram } from "./api";
 import { Console } from "./Console";
 import { type Form, keepSample, keepUnsaved, openProgram, programOf, samples, unsaved } from "./form";
-import { NameDialog } from "./NameDialog";
 import { ProgramMenu } from "./ProgramMenu";
 import { ProgramState, type State } from "./ProgramState";
 import { Mapping } from "./properties/Mapping";
@@ -150,35 +150,37 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
         </Group>
       </div>
       <Tabs
-        className="program-tabs"
+        display="contents"
         value={tab}
         onChange={async (next) => (await succeeds(settle())) && show(next)}
       >
-        <Tabs.List aria-label="Parts of the program">
+        <Tabs.List className="program-tabs" aria-label="Parts of the program">
           {Object.entries(tabs).map(([key, title]) => (
             <Tabs.Tab key={key} value={key}>
               {title}
             </Tabs.Tab>
           ))}
         </Tabs.List>
+        {save.error && !asking && (
+          <div className="banner" data-tone="bad" role="alert">
+            Not saved: {save.error.message}
+          </div>
+        )}
+        {refusal && (
+          <div className="banner" data-tone="bad" role="alert">
+            Not started: {refusal}
+          </div>
+        )}
+        <Tabs.Panel value={tab} display="contents">
+          {tab === "console" && <Console name={name} />}
+          {tab === "properties" && <Settings {...props} />}
+          {tab === "messages" && <Messages {...props} editor={editor} />}
+          {tab === "rows" && <Rows {...props} />}
+          {tab === "expected" && <Expected {...props} editor={editor} />}
+          {tab === "responses" && <Responses {...props} editor={editor} />}
+          {tab === "mapping" && <Mapping {...props} url={url} />}
+        </Tabs.Panel>
       </Tabs>
-      {save.error && !asking && (
-        <div className="banner" data-tone="bad" role="alert">
-          Not saved: {save.error.message}
-        </div>
-      )}
-      {refusal && (
-        <div className="banner" data-tone="bad" role="alert">
-          Not started: {refusal}
-        </div>
-      )}
-      {tab === "console" && <Console name={name} />}
-      {tab === "properties" && <Settings {...props} />}
-      {tab === "messages" && <Messages {...props} editor={editor} />}
-      {tab === "rows" && <Rows {...props} />}
-      {tab === "expected" && <Expected {...props} editor={editor} />}
-      {tab === "responses" && <Responses {...props} editor={editor} />}
-      {tab === "mapping" && <Mapping {...props} url={url} />}
       {asking === "name" && (
         <NameDialog
           title={`Save the ${form.kind} as`}

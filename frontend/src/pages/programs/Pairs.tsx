@@ -1,8 +1,8 @@
 import { Button, Textarea } from "@mantine/core";
 import { useState } from "react";
+import { TextField } from "../../components/fields";
 import { IconButton } from "../../components/IconButton";
 import { IconPlus, IconTrash } from "../../components/icons";
-import { TextField } from "../recordings/fields";
 import type { Values } from "./api";
 
 type Pair = [string, string];
@@ -50,7 +50,6 @@ export function Pairs({ noun, labels = ["Name", "Value"], value, readOnly, entry
           {entry?.(name) === "lines" || text.includes("\n") ? (
             <Textarea
               {...box(labels[1], at)}
-              size="xs"
               rows={3}
               spellCheck={false}
               value={text}

@@ -2,10 +2,10 @@ import { Menu } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { apiUrl, remove } from "../../api/http";
+import { DeletionDialog } from "../../components/DeletionDialog";
 import { IconButton } from "../../components/IconButton";
 import { IconDots } from "../../components/icons";
 import { navigate } from "../../lib/address";
-import { FormDialog } from "../recordings/FormDialog";
 import { programUrl } from "./address";
 import { programPath } from "./api";
 import { keepUnsaved } from "./form";
@@ -50,7 +50,7 @@ export function ProgramMenu({ name, isEdited, readOnly, onCopy }: Props) {
             <>
               <Menu.Divider />
               <Menu.Item onClick={onCopy}>Save under another name</Menu.Item>
-              <Menu.Item color="red" onClick={question.open}>
+              <Menu.Item c="var(--bad)" onClick={question.open}>
                 Delete
               </Menu.Item>
             </>
@@ -58,17 +58,9 @@ export function ProgramMenu({ name, isEdited, readOnly, onCopy }: Props) {
         </Menu.Dropdown>
       </Menu>
       {asking && (
-        <FormDialog
-          title={`Delete ${name}?`}
-          action="Delete"
-          color="red"
-          mistake={deleting.error?.message}
-          loading={deleting.isPending}
-          onSubmit={deleting.mutate}
-          onClose={question.close}
-        >
+        <DeletionDialog name={name} deletion={deleting} onClose={question.close}>
           It stops, and disappears for everybody.
-        </FormDialog>
+        </DeletionDialog>
       )}
     </>
   );

@@ -1,4 +1,4 @@
-import { Button, FileButton, Loader, Menu } from "@mantine/core";
+import { Button, FileButton, Menu } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useRef } from "react";
 import { useTopic } from "../../api/live";
@@ -7,6 +7,7 @@ import { Empty } from "../../components/Empty";
 import { IconButton } from "../../components/IconButton";
 import { IconFolderOpen, IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
 import { announceFailure } from "../../lib/notices";
 import { useStore } from "../../lib/store";
@@ -74,7 +75,7 @@ export function Programs() {
   const { frame, problem } = useTopic("programs", {});
   const edited = useStore(unsaved);
   if (problem) return <Empty title="The programs cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   const saved = frame.items.map((each) => ({ ...each, url: programUrl({ program: each.name }) }));
   const entries = [
     ...[...edited]
@@ -84,7 +85,7 @@ export function Programs() {
   ];
   return (
     <div className="panes">
-      <nav className="programs-side" aria-label="Programs">
+      <nav className="side-list" aria-label="Programs">
         {mayOperate && <Making />}
         {entries.map(({ url, name, kind, state }) => (
           <Link
@@ -104,7 +105,7 @@ export function Programs() {
         {origin.program || origin.new || origin.message ? (
           <OpenProgram key={here} origin={origin} state={saved.find(({ url }) => url === here)?.state} />
         ) : (
-          <Empty title={saved.length ? "Choose a program" : "There are no programs yet"}>
+          <Empty title={saved.length ? "Choose a program" : "No programs yet"}>
             A publisher sends messages, a subscriber listens and responds, and a simulator answers requests
             with their own data.
             {mayOperate && " Start a new one, or pick “Simulate this” on a request in Traffic."}

@@ -40,7 +40,6 @@ export function RunControls({ name, state, ownSet, isEdited, prepare, onStarted,
     <>
       {sets.length > 0 && (
         <NativeSelect
-          size="xs"
           maw={190}
           aria-label="Variables for this run"
           title="The set of variables for this run"

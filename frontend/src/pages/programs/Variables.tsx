@@ -4,17 +4,17 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { remove } from "../../api/http";
 import { queryClient, useMayOperate } from "../../api/queries";
+import { DeletionDialog } from "../../components/DeletionDialog";
 import { Empty } from "../../components/Empty";
 import { IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { NameDialog } from "../../components/NameDialog";
 import { navigate, useAddress } from "../../lib/address";
 import { formatCount } from "../../lib/format";
 import { useStore } from "../../lib/store";
-import { FormDialog } from "../recordings/FormDialog";
 import { workbenchUrl } from "../workbench/address";
 import { put, type Values, variablesQuery } from "./api";
 import { keepUnsavedSet, unsavedSets } from "./form";
-import { NameDialog } from "./NameDialog";
 import { Pairs } from "./Pairs";
 import "./programs.css";
 
@@ -83,17 +83,9 @@ function OpenSet({ name, values }: { name: string; values: Values }) {
         />
       </div>
       {asking && (
-        <FormDialog
-          title={`Delete ${name}?`}
-          action="Delete"
-          color="red"
-          mistake={deleting.error?.message}
-          loading={deleting.isPending}
-          onSubmit={deleting.mutate}
-          onClose={() => setAsking(false)}
-        >
+        <DeletionDialog name={name} deletion={deleting} onClose={() => setAsking(false)}>
           The set and its variables disappear for everybody.
-        </FormDialog>
+        </DeletionDialog>
       )}
     </>
   );
@@ -133,7 +125,7 @@ export function Variables() {
   const open = data.items.find(({ name }) => name === chosen);
   return (
     <div className="panes">
-      <nav className="programs-side" aria-label="Sets of variables">
+      <nav className="side-list" aria-label="Sets of variables">
         {mayOperate && (
           <Button
             variant="default"
@@ -162,7 +154,7 @@ export function Variables() {
         {open ? (
           <OpenSet key={open.name} {...open} />
         ) : (
-          <Empty title={data.items.length ? "Choose a set" : "There are no sets of variables yet"}>
+          <Empty title={data.items.length ? "Choose a set" : "No sets of variables yet"}>
             A set, such as one for each test environment, is chosen when a program starts, and fills its
             markers.
           </Empty>

@@ -4,8 +4,8 @@ import { type ReactNode, useState } from "react";
 import { apiUrl } from "../../api/http";
 import { apiQuery } from "../../api/queries";
 import type { RecordingInfo, RecordingLosses } from "../../api/types";
+import { FormDialog } from "../../components/FormDialog";
 import { counted } from "../../lib/format";
-import { FormDialog } from "./FormDialog";
 import { recordingPath } from "./links";
 
 const FORMATS = [
@@ -63,7 +63,6 @@ export function DownloadDialog({ recording, children, onClose }: Props) {
     >
       {children}
       <NativeSelect
-        size="xs"
         label="Format"
         data-autofocus
         data={FORMATS}

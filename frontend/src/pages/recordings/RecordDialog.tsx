@@ -6,11 +6,12 @@ import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
 import { mistakes } from "../../api/mistakes";
 import type { MessageFilter, RecordingInfo } from "../../api/types";
+import { FormDialog } from "../../components/FormDialog";
+import { NameField, TextField } from "../../components/fields";
 import { announce } from "../../lib/notices";
 import { zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
-import { FormDialog } from "./FormDialog";
-import { BusField, NameField, TextField, typedTime } from "./fields";
+import { BusField, typedTime } from "./fields";
 import { offeredName } from "./names";
 
 const ENDS = [
@@ -78,14 +79,12 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
       </Group>
       <TextField label="Where" placeholder="qty > 100 AND side = 'BUY'" {...box("where")} />
       <Checkbox
-        size="xs"
         label="Invert: record what does not match"
         checked={filter.invert ?? false}
         onChange={(event) => changeFilter({ invert: event.currentTarget.checked })}
       />
       <Group grow gap="xs" align="start">
         <NativeSelect
-          size="xs"
           label="Ends"
           data={ENDS}
           value={end}

@@ -6,12 +6,13 @@ import { useMayOperate, useMe } from "../../api/queries";
 import type { RecordingInfo } from "../../api/types";
 import { IconButton } from "../../components/IconButton";
 import { IconDots } from "../../components/icons";
+import { Link } from "../../components/Link";
 import { navigate } from "../../lib/address";
 import { formatBytes, formatCount } from "../../lib/format";
 import { announceFailure } from "../../lib/notices";
 import { DownloadDialog } from "./DownloadDialog";
 import { DeleteDialog, RenameDialog } from "./dialogs";
-import { editorUrl, recordingPath } from "./links";
+import { browseUrl, editorUrl, recordingPath } from "./links";
 import { ReplayDialog } from "./ReplayDialog";
 
 // As portal/workbench/lists.py limits a list.
@@ -40,6 +41,9 @@ export function RecordingActions({ recording }: { recording: RecordingInfo }) {
           Stop
         </Button>
       )}
+      <Button {...LOOK} component={Link} href={browseUrl(recording)}>
+        Browse
+      </Button>
       {mayOperate && (
         <Button {...LOOK} disabled={isEmpty} onClick={() => setDialog("replay")}>
           Replay
@@ -64,7 +68,7 @@ export function RecordingActions({ recording }: { recording: RecordingInfo }) {
           {mayChange && (
             <>
               <Menu.Item onClick={() => setDialog("rename")}>Rename…</Menu.Item>
-              <Menu.Item color="red" onClick={() => setDialog("delete")}>
+              <Menu.Item c="var(--bad)" onClick={() => setDialog("delete")}>
                 Delete…
               </Menu.Item>
             </>

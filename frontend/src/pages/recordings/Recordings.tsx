@@ -1,4 +1,4 @@
-import { Button, Group, Loader } from "@mantine/core";
+import { Button, Group } from "@mantine/core";
 import { useState } from "react";
 import { useTopic } from "../../api/live";
 import { useMayOperate } from "../../api/queries";
@@ -6,6 +6,7 @@ import type { RecordingInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconPlus, IconUpload } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { type Column, StatusTable } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
 import { formatBytes, formatCount } from "../../lib/format";
@@ -67,18 +68,7 @@ const COLUMNS: Column<RecordingInfo>[] = [
   { title: "Messages", width: 105, numeric: true, cell: ({ messages }) => formatCount(messages) },
   { title: "Size", width: 90, numeric: true, cell: ({ bytes }) => formatBytes(bytes) },
   { title: "Time span", width: 180, cell: (recording) => <Span {...recording} /> },
-  {
-    title: "",
-    width: 230,
-    cell: (recording) => (
-      <Group gap={4} justify="space-between" wrap="nowrap">
-        <Button component={Link} href={browseUrl(recording)} size="compact-xs" variant="default">
-          Browse
-        </Button>
-        <RecordingActions recording={recording} />
-      </Group>
-    ),
-  },
+  { title: "", width: 230, cell: (recording) => <RecordingActions recording={recording} /> },
 ];
 
 function Making() {
@@ -102,9 +92,9 @@ export function Recordings() {
   const mayOperate = useMayOperate();
   const { frame, problem } = useTopic("recordings", {});
   if (problem) return <Empty title="The recordings cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   return (
-    <div className="sections recording-tables">
+    <div className="sections">
       <StatusTable
         title="Recordings"
         action={mayOperate && <Making />}

@@ -6,11 +6,12 @@ import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
 import { mistakes } from "../../api/mistakes";
 import type { Rewrite } from "../../api/types";
+import { FormDialog } from "../../components/FormDialog";
+import { TextField } from "../../components/fields";
 import { navigate } from "../../lib/address";
 import { zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
-import { FormDialog } from "./FormDialog";
-import { BusField, TextField, typedTime } from "./fields";
+import { BusField, typedTime } from "./fields";
 import { sectionUrl } from "./links";
 import { Rewrites } from "./Rewrites";
 
@@ -83,7 +84,6 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
           onChange={(bus) => change({ bus })}
         />
         <NativeSelect
-          size="xs"
           label="Speed"
           data={PACES}
           value={form.pace}
@@ -108,7 +108,6 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
         onChange={(rewrites) => change({ rewrites })}
       />
       <Checkbox
-        size="xs"
         label="Keep reply subjects"
         checked={form.keepReplies}
         onChange={(event) => change({ keepReplies: event.currentTarget.checked })}

@@ -1,4 +1,4 @@
-import { Button, Group, Loader, Progress } from "@mantine/core";
+import { Button, Group, Progress } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { call } from "../../api/exact";
 import { useTopic } from "../../api/live";
@@ -6,6 +6,7 @@ import { useMayOperate } from "../../api/queries";
 import type { ReplayInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { type Column, NOTHING, StatusTable } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
 import { formatCount } from "../../lib/format";
@@ -111,9 +112,9 @@ export function Replays() {
   const mayOperate = useMayOperate();
   const { frame, problem } = useTopic("replays", {});
   if (problem) return <Empty title="The replays cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   return (
-    <div className="sections recording-tables">
+    <div className="sections">
       <StatusTable
         title="Replays"
         columns={mayOperate ? [...COLUMNS, CONTROLS] : COLUMNS}

@@ -1,8 +1,8 @@
 import { Button, Group, Input, Stack } from "@mantine/core";
 import type { Rewrite } from "../../api/types";
+import { TextField } from "../../components/fields";
 import { IconButton } from "../../components/IconButton";
 import { IconPlus, IconX } from "../../components/icons";
-import { TextField } from "./fields";
 
 const BOX = { required: true, flex: 1, classNames: { input: "mono" } };
 

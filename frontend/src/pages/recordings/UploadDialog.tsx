@@ -5,12 +5,12 @@ import { request } from "../../api/http";
 import { useTopic } from "../../api/live";
 import { mistakes } from "../../api/mistakes";
 import type { RecordingInfo } from "../../api/types";
+import { FormDialog } from "../../components/FormDialog";
+import { MAX_NAME_LENGTH, NameField } from "../../components/fields";
 import { counted } from "../../lib/format";
 import { announce } from "../../lib/notices";
 import { csrfToken } from "../../lib/site";
-import { FormDialog } from "./FormDialog";
-import { BusField, NameField } from "./fields";
-import { MAX_NAME_LENGTH } from "./names";
+import { BusField } from "./fields";
 
 export function UploadDialog({ onClose }: { onClose(): void }) {
   const buses = useTopic("buses", {}).frame?.items ?? [];
@@ -44,7 +44,6 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
       onClose={onClose}
     >
       <FileInput
-        size="xs"
         data-autofocus
         label="File"
         placeholder=".jsonl, .xml, .rbz or .csv"

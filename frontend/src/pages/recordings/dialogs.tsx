@@ -3,9 +3,10 @@ import { useState } from "react";
 import { call } from "../../api/exact";
 import { remove } from "../../api/http";
 import type { RecordingInfo } from "../../api/types";
+import { DeletionDialog } from "../../components/DeletionDialog";
+import { FormDialog } from "../../components/FormDialog";
+import { NameField } from "../../components/fields";
 import { counted } from "../../lib/format";
-import { FormDialog } from "./FormDialog";
-import { NameField } from "./fields";
 import { recordingPath } from "./links";
 
 interface Props {
@@ -36,19 +37,11 @@ export function RenameDialog({ recording, onClose }: Props) {
 export function DeleteDialog({ recording, onClose }: Props) {
   const deletion = useMutation({ mutationFn: () => remove(recordingPath(recording.id)), onSuccess: onClose });
   return (
-    <FormDialog
-      title={`Delete ${recording.name}?`}
-      action="Delete"
-      color="red"
-      mistake={deletion.error?.message}
-      loading={deletion.isPending}
-      onSubmit={deletion.mutate}
-      onClose={onClose}
-    >
+    <DeletionDialog name={recording.name} deletion={deletion} onClose={onClose}>
       <span>
         {recording.state !== "ended" && "It is still recording. "}
         Its {counted(recording.messages, "message")} will be gone for good.
       </span>
-    </FormDialog>
+    </DeletionDialog>
   );
 }

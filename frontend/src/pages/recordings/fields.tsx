@@ -1,38 +1,7 @@
-import { NativeSelect, TextInput, type TextInputProps } from "@mantine/core";
+import { NativeSelect } from "@mantine/core";
 import { ApiError } from "../../api/http";
 import type { BusStatus } from "../../api/types";
 import { type Edge, parseTime, TimeInputError, type Zone } from "../../lib/time";
-import { MAX_NAME_LENGTH } from "./names";
-
-interface TextProps extends Omit<TextInputProps, "onChange"> {
-  onChange(text: string): void;
-}
-
-export function TextField({ onChange, ...props }: TextProps) {
-  return (
-    <TextInput
-      size="xs"
-      autoComplete="off"
-      spellCheck={false}
-      withAsterisk={false}
-      onChange={(event) => onChange(event.currentTarget.value)}
-      {...props}
-    />
-  );
-}
-
-export function NameField(props: TextProps) {
-  return (
-    <TextField
-      label="Name"
-      required
-      data-autofocus
-      maxLength={MAX_NAME_LENGTH}
-      onFocus={(event) => event.currentTarget.select()}
-      {...props}
-    />
-  );
-}
 
 interface BusProps {
   label?: string;
@@ -47,7 +16,6 @@ export function BusField({ label = "Bus", buses, onChange, ...props }: BusProps)
   const names = buses.map(({ name }) => name);
   return (
     <NativeSelect
-      size="xs"
       label={label}
       data={props.value ? names : [{ value: "", label: "Choose a bus", disabled: true }, ...names]}
       onChange={(event) => onChange(event.currentTarget.value)}

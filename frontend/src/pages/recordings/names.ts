@@ -1,7 +1,5 @@
 import { wallClock, type Zone } from "../../lib/time";
 
-export const MAX_NAME_LENGTH = 120;
-
 /** Names must differ, so the offered one ends in the present time. */
 export function offeredName(about: string, zone: Zone): string {
   const { date, clock } = wallClock(Date.now(), zone);

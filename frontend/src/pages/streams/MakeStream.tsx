@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Loader, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
@@ -7,6 +7,7 @@ import { mistakes } from "../../api/mistakes";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
 import { IconPlus, IconRipple, IconTable } from "../../components/icons";
+import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
 import { counted } from "../../lib/format";
 import { tablesUrl } from "../tables/view";
@@ -50,14 +51,12 @@ function columnOf(draft: Draft): ProposedColumn {
 
 function ColumnLine({ draft, onChange }: { draft: Draft; onChange(change: Partial<Draft>): void }) {
   const box = (label: string) => ({
-    size: "xs",
     disabled: !draft.included,
     "aria-label": `${label} of column ${draft.id + 1}`,
   });
   return (
     <>
       <Checkbox
-        size="xs"
         aria-label={`Include column ${draft.id + 1}`}
         checked={draft.included}
         onChange={() => onChange({ included: !draft.included })}
@@ -133,7 +132,6 @@ function Form({
           <TextInput
             autoFocus
             required
-            size="xs"
             label="Name of the stream"
             value={stream}
             error={wrong.get("stream")}
@@ -141,14 +139,12 @@ function Form({
           />
           <TextInput
             required
-            size="xs"
             label={`Subject on ${bus}`}
             value={subject}
             error={wrong.get("subject")}
             onChange={(event) => setSubject(event.currentTarget.value)}
           />
           <NativeSelect
-            size="xs"
             label="A row's time"
             data={[
               { value: "", label: "That of its message" },
@@ -203,7 +199,7 @@ function Proposed({ bus, subject, ...props }: Source & { onCancel(): void }) {
     refetchOnReconnect: false,
   });
   if (error) return <p className="bad">{error.message}</p>;
-  if (!data) return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  if (!data) return <Loading />;
   return <Form bus={bus} subject={subject} proposal={data} {...props} />;
 }
 

@@ -7,7 +7,7 @@ import { siteUrl } from "../../lib/site";
 export function NoStreams() {
   const admin = useMe()?.role === "admin";
   return (
-    <Empty title="There are no streams yet">
+    <Empty title="No streams yet">
       <span>A stream turns a subject's messages into typed rows, which queries filter, count and join.</span>
       <span>
         {admin ? "To make one, select" : "An admin makes one by selecting"} a subject in Traffic and{" "}

@@ -1,10 +1,11 @@
-import { Button, Loader, Menu, TextInput } from "@mantine/core";
+import { Button, Menu, TextInput } from "@mantine/core";
 import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { Dataflow } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconPlus, IconSearch } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { SidePane } from "../../components/SidePane";
 import { siteUrl } from "../../lib/site";
 import { useStore } from "../../lib/store";
@@ -66,7 +67,6 @@ function Bar({ view, diagram }: { view: StreamsView; diagram: boolean }) {
         id={FIND_BOX}
         className="push"
         type="search"
-        size="xs"
         aria-label="Find by name"
         placeholder="Find by name"
         leftSection={<IconSearch size={14} />}
@@ -96,7 +96,7 @@ export function StreamsPage() {
   const { frame: buses } = useTopic("buses", {});
   const { frame: tables } = useTopic("tables", {});
   if (problem) return <Empty title="The streams cannot be listed">{problem.detail}</Empty>;
-  if (!dataflow) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!dataflow) return <Loading />;
   const flow = flowOf(dataflow, buses?.items ?? [], tables?.items);
   const diagram = !(view.editor || view.stream || view.adapter || view.query);
   return (

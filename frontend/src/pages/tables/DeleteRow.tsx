@@ -1,9 +1,8 @@
-import { Modal, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { call } from "../../api/exact";
 import type { TableInfo } from "../../api/types";
+import { FormDialog } from "../../components/FormDialog";
 import { parseExactly } from "../../lib/json";
-import { FormEnd } from "./FormEnd";
 import { changeView, tablePath } from "./view";
 
 export function DeleteRow({ table, id, onClose }: { table: TableInfo; id: string; onClose(): void }) {
@@ -15,27 +14,18 @@ export function DeleteRow({ table, id, onClose }: { table: TableInfo; id: string
     },
   });
   return (
-    <Modal opened onClose={onClose} title={`Delete this row of ${table.name}?`}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          remove.mutate();
-        }}
-      >
-        <Stack gap="sm">
-          <code className="mono table-mistake">{id}</code>
-          {table.source && <span className="dim">It comes back if {table.source} sends its key again.</span>}
-          <FormEnd
-            color="red"
-            data-autofocus
-            mistake={remove.error?.message}
-            loading={remove.isPending}
-            onClose={onClose}
-          >
-            Delete the row
-          </FormEnd>
-        </Stack>
-      </form>
-    </Modal>
+    <FormDialog
+      title={`Delete this row of ${table.name}?`}
+      action="Delete the row"
+      color="red"
+      data-autofocus
+      mistake={remove.error?.message}
+      loading={remove.isPending}
+      onSubmit={remove.mutate}
+      onClose={onClose}
+    >
+      <code className="mono">{id}</code>
+      {table.source && <span className="dim">It comes back if {table.source} sends its key again.</span>}
+    </FormDialog>
   );
 }

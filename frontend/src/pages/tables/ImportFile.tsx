@@ -3,9 +3,9 @@ import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useEffect, useRef, useState } from "react";
 import { request } from "../../api/http";
 import type { TableInfo, Written } from "../../api/types";
+import { FormEnd } from "../../components/FormEnd";
 import { counted } from "../../lib/format";
 import { csrfToken } from "../../lib/site";
-import { FormEnd } from "./FormEnd";
 import { tablePath } from "./view";
 
 const UNSAID = { value: "", label: "As the file shows" };
@@ -42,7 +42,7 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
       ).json();
     },
   });
-  const box = { size: "xs", disabled: send.isPending };
+  const box = { disabled: send.isPending };
 
   function change(changes: Partial<typeof options>): void {
     setOptions({ ...options, ...changes });
@@ -113,7 +113,7 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
             <div role="status">
               <strong>Imported {counted(send.data.rows, "row")}.</strong>
               {send.data.notes?.map((note) => (
-                <div key={note} className="warn table-mistake">
+                <div key={note} className="warn">
                   {note}
                 </div>
               ))}

@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Loader, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, Fragment, useState } from "react";
@@ -7,10 +7,11 @@ import { useTopic } from "../../api/live";
 import { mistakes } from "../../api/mistakes";
 import { useMe } from "../../api/queries";
 import type { StreamInfo, TableInfo } from "../../api/types";
+import { FormEnd } from "../../components/FormEnd";
 import { IconTable } from "../../components/icons";
+import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
 import { NoStreams } from "../streams/NoStreams";
-import { FormEnd } from "./FormEnd";
 import { tablesUrl } from "./view";
 import "./tables.css";
 
@@ -44,7 +45,6 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
   });
   const wrong = mistakes(make.error, Object.keys(texts));
   const box = (part: keyof typeof texts) => ({
-    size: "xs",
     value: texts[part],
     error: wrong.get(part),
     onChange: (event: FormEvent<HTMLInputElement>) =>
@@ -74,14 +74,12 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
           {stream.columns.map(({ name, type }) => (
             <Fragment key={name}>
               <Checkbox
-                size="xs"
                 aria-label={`${name} is in the key`}
                 disabled={type === "float"}
                 checked={key.includes(name)}
                 onChange={() => setKey(toggled(key, name))}
               />
               <Checkbox
-                size="xs"
                 aria-label={`Keep ${name}`}
                 disabled={key.includes(name)}
                 checked={isIncluded(name)}
@@ -116,14 +114,13 @@ function Choice({ from, onClose }: DialogProps) {
   const { frame, problem } = useTopic("dataflow", {});
   const [chosen, setChosen] = useState(from);
   if (problem) return <p className="bad">{problem.detail}</p>;
-  if (!frame) return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   const streams = frame.streams.filter(({ name, table }) => name !== table);
   if (streams.length === 0) return <NoStreams />;
   const stream = streams.find(({ name }) => name === chosen);
   return (
     <>
       <NativeSelect
-        size="xs"
         mb="sm"
         label="From the stream"
         data={[{ value: "", label: "Choose…" }, ...streams.map(({ name }) => ({ value: name, label: name }))]}

@@ -1,15 +1,16 @@
-import { Loader, Modal, Stack, Textarea, TextInput } from "@mantine/core";
+import { Modal, Stack, Textarea, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { postJson, request } from "../../api/http";
 import { mistakes } from "../../api/mistakes";
 import type { ColumnInfo, TableInfo } from "../../api/types";
+import { FormEnd } from "../../components/FormEnd";
+import { Loading } from "../../components/Loading";
 import { parseExactly } from "../../lib/json";
 import { announce } from "../../lib/notices";
 import { formatTime, type Zone, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
 import { cellOf } from "../streams/details/TypeRow";
-import { FormEnd } from "./FormEnd";
 import { tablePath } from "./view";
 
 type Texts = Map<string, string>;
@@ -83,6 +84,7 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
               }
               classNames={{ input: "mono" }}
               required={table.key.includes(name)}
+              withAsterisk={table.key.includes(name)}
               readOnly={isFixed(column)}
               variant={isFixed(column) ? "filled" : "default"}
               value={typed.get(name) ?? (before && type === "timestamp" ? formatTime(before, zone) : before)}
@@ -95,7 +97,7 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
           An empty box is NULL.{" "}
           {stored
             ? "The whole row is written, over any change since."
-            : "It replaces a row with the same key."}
+            : "A row with the same key is replaced."}
         </span>
         <FormEnd mistake={wrong.get("")} loading={write.isPending} onClose={onClose}>
           Write the row
@@ -113,7 +115,7 @@ function Stored({ id, ...props }: Props & { id: string }) {
     refetchOnReconnect: false,
   });
   if (error) return <p className="bad">{error.message}</p>;
-  if (!data) return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  if (!data) return <Loading />;
   return <Form {...props} stored={data} />;
 }
 

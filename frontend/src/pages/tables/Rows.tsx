@@ -1,12 +1,13 @@
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useRef, useState } from "react";
 import { apiUrl } from "../../api/http";
-import { useMayOperate } from "../../api/queries";
+import { useMaySend } from "../../api/queries";
 import type { TableInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { ExpressionEditor } from "../../components/ExpressionEditor";
 import { IconDownload, IconPlus, IconUpload } from "../../components/icons";
+import { Loading } from "../../components/Loading";
 import { counted, formatCount } from "../../lib/format";
 import { written } from "../streams/ccl";
 import { DeleteRow } from "./DeleteRow";
@@ -38,7 +39,7 @@ export function Rows({ table, view }: { table: TableInfo; view: TablesView }) {
   const order = { table: table.name, where, sort, descending };
   const live = useLiveRows(order);
   const { frame, refusal, trouble, waiting } = live;
-  const mayWrite = useMayOperate() && table.writable;
+  const mayWrite = useMaySend() && table.writable;
   const [dialog, setDialog] = useState<Dialog | null>(null);
   const opener = useRef<HTMLElement>(null);
 
@@ -114,7 +115,7 @@ export function Rows({ table, view }: { table: TableInfo; view: TablesView }) {
           </Button>
         </Empty>
       )}
-      {!(frame || refusal || trouble) && <Loader size="sm" m="auto" aria-label="Loading" />}
+      {!(frame || refusal || trouble) && <Loading />}
       {frame && (
         <>
           <Grid

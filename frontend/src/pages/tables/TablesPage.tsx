@@ -1,4 +1,4 @@
-import { Button, Group, Loader } from "@mantine/core";
+import { Button, Group } from "@mantine/core";
 import { useTimeout } from "@mantine/hooks";
 import { useEffect, useState } from "react";
 import { useTopic } from "../../api/live";
@@ -7,6 +7,7 @@ import type { TableInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconTable } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { SidePane } from "../../components/SidePane";
 import { formatShortCount } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
@@ -39,7 +40,7 @@ function NoTables({ isAdmin }: { isAdmin: boolean }) {
 function Missing({ name }: { name: string }) {
   const [waited, setWaited] = useState(false);
   useTimeout(() => setWaited(true), LISTED_WITHIN_MS, { autoInvoke: true });
-  if (!waited) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!waited) return <Loading />;
   return (
     <Empty title={`There is no table named "${name}"`}>
       <Link href={tablesUrl()}>Show those that there are</Link>
@@ -77,7 +78,7 @@ function Details({ table, view }: { table: TableInfo; view: TablesView }) {
   return (
     <div className="pane main-pane">
       <Heading kind="table" name={table.name} tag={tag} adminUrl={table.admin_url}>
-        <Button component={Link} variant="default" href={viewUrl({ editor: true, ccl, run: true })}>
+        <Button component={Link} href={viewUrl({ editor: true, ccl, run: true })}>
           Query this
         </Button>
       </Heading>
@@ -106,7 +107,7 @@ export function TablesPage() {
     if (!view.table && name) changeView({ table: name });
   }, [view.table, name]);
   if (problem) return <Empty title="The tables cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   const table = tables.find((each) => each.name === name);
   return (
     <>

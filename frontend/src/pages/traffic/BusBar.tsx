@@ -36,10 +36,9 @@ export function BusBar({ buses, bus, view }: Props) {
   const names = buses.map(({ name }) => name);
   return (
     <>
-      <header className="bus-bar">
+      <header className="page-bar bus-bar">
         <h1>Traffic</h1>
         <NativeSelect
-          size="xs"
           aria-label="Bus"
           data={bus ? names : [{ value: "", label: "Choose a bus", disabled: true }, ...names]}
           value={bus?.name ?? ""}

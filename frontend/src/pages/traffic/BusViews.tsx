@@ -11,17 +11,13 @@ export const FURTHER_VIEWS: Record<string, { view: string; title: string } | und
 export function BusViews({ bus, current }: { bus: BusStatus; current: string }) {
   const further = FURTHER_VIEWS[bus.kind];
   if (!further) return null;
-  return (
-    <nav className="bus-views" aria-label="Views of the bus">
-      {[{ view: "", title: "Live" }, further].map(({ view, title }) => (
-        <Link
-          key={view}
-          href={siteUrl("traffic", { bus: bus.name, view })}
-          aria-current={view === current ? "page" : undefined}
-        >
-          {title}
-        </Link>
-      ))}
-    </nav>
-  );
+  return [{ view: "", title: "Live" }, further].map(({ view, title }) => (
+    <Link
+      key={view}
+      href={siteUrl("traffic", { bus: bus.name, view })}
+      aria-current={view === current ? "page" : undefined}
+    >
+      {title}
+    </Link>
+  ));
 }

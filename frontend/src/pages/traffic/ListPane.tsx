@@ -65,11 +65,11 @@ function LogReach({ log }: BusStatus) {
   if (!log.oldest) return null;
   return (
     <span
-      className="push"
+      className="clip log-reach"
       data-testid="log-reach"
       title={`${formatBytes(log.bytes)} of ${formatBytes(log.budget_bytes)} in use`}
     >
-      Log: {counted(log.messages, "message")}, back to {formatShortTime(log.oldest, zone)}
+      Log: back to {formatShortTime(log.oldest, zone)}, {counted(log.messages, "message")}
     </span>
   );
 }

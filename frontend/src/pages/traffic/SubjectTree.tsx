@@ -158,7 +158,6 @@ export function SubjectTree({ view, everything }: { view: TrafficView; everythin
       <div className="pane-head">
         <TextInput
           flex={1}
-          size="xs"
           variant="unstyled"
           aria-label="Find a subject"
           placeholder="Find a subject"

@@ -1,9 +1,9 @@
-import { Loader } from "@mantine/core";
 import { memo, useEffect } from "react";
 import { useTopic } from "../../api/live";
 import type { BusStatus } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
+import { Loading } from "../../components/Loading";
 import { SidePane } from "../../components/SidePane";
 import { siteUrl } from "../../lib/site";
 import { useFeed } from "../../messages/useFeed";
@@ -59,7 +59,7 @@ export function TrafficPage() {
   }, [view.bus, busiest]);
 
   if (problem) return <Empty title="The buses cannot be listed">{problem.detail}</Empty>;
-  if (!frame || (!view.bus && busiest)) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame || (!view.bus && busiest)) return <Loading />;
   const bus = frame.items.find(({ name }) => name === view.bus);
   return (
     <>

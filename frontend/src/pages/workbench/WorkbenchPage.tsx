@@ -1,3 +1,4 @@
+import { useMe } from "../../api/queries";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
 import type { Shortcut } from "../../components/Shortcuts";
@@ -8,13 +9,16 @@ import { sections } from "./sections";
 export const WORKBENCH_SHORTCUTS: Shortcut[] = sections.flatMap(({ shortcuts }) => shortcuts);
 
 export function WorkbenchPage() {
-  const key = useAddress(({ searchParams }) => searchParams.get("view") ?? "lists");
-  const section = sections.find((each) => each.key === key);
+  const me = useMe();
+  const key = useAddress(({ searchParams }) => searchParams.get("view"));
+  if (!me) return null;
+  const offered = sections.filter((each) => !me.restricted_role || each.key === "recordings");
+  const section = key ? offered.find((each) => each.key === key) : offered[0];
   return (
     <>
       <header className="page-bar">
         <h1>Workbench</h1>
-        {sections.map((each) => (
+        {offered.map((each) => (
           <Link
             key={each.key}
             href={workbenchUrl(each.key)}

@@ -1,10 +1,10 @@
-import { Button, Stack, TextInput } from "@mantine/core";
+import { TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { type FormEvent, useState } from "react";
+import { useState } from "react";
 import { call } from "../../../api/exact";
 import type { AlertDetail } from "../../../api/types";
+import { DialogForm } from "../../../components/FormDialog";
 import { DialogButton } from "../DialogButton";
-import { Refusal } from "../parts";
 import { SilenceForm } from "../SilenceForm";
 
 interface NoteProps {
@@ -18,27 +18,23 @@ function NoteForm({ path, label, effect, onDone }: NoteProps) {
   const [note, setNote] = useState("");
   const send = useMutation({ mutationFn: () => call("POST", path, { note }), onSuccess: onDone });
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    send.mutate();
-  }
-
   return (
-    <Stack component="form" gap="sm" onSubmit={submit}>
+    <DialogForm
+      action={label}
+      mistake={send.error?.message}
+      loading={send.isPending}
+      onSubmit={send.mutate}
+      onClose={onDone}
+    >
       <span className="dim">{effect}</span>
       <TextInput
-        size="xs"
         label="Note"
         data-autofocus
         maxLength={2000}
         value={note}
         onChange={(event) => setNote(event.currentTarget.value)}
       />
-      <Refusal error={send.error} />
-      <Button type="submit" ml="auto" loading={send.isPending}>
-        {label}
-      </Button>
-    </Stack>
+    </DialogForm>
   );
 }
 

@@ -1,12 +1,12 @@
-import { Loader } from "@mantine/core";
 import { useExactTopic } from "../../../api/exact";
 import { useTopic } from "../../../api/live";
-import { useMayOperate } from "../../../api/queries";
+import { useMaySend } from "../../../api/queries";
 import type { AlertDetail, MeasurementInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { IconButton } from "../../../components/IconButton";
 import { IconX } from "../../../components/icons";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { Time } from "../../../components/Time";
 import { siteUrl } from "../../../lib/site";
 import { AlertChart } from "../AlertChart";
@@ -163,7 +163,7 @@ function Details({ alert }: { alert: AlertDetail }) {
 
 export function Incident({ id }: { id: string }) {
   const { frame: alert, problem } = useExactTopic("alert", { id: Number(id) });
-  const mayOperate = useMayOperate();
+  const mayOperate = useMaySend();
   return (
     <>
       <div className="pane-head details-head incident-head">
@@ -183,7 +183,7 @@ export function Incident({ id }: { id: string }) {
       ) : problem ? (
         <Empty title="This incident cannot be shown">{problem.detail}</Empty>
       ) : (
-        <Loader size="sm" m="auto" aria-label="Loading" />
+        <Loading />
       )}
     </>
   );

@@ -1,4 +1,4 @@
-import { Button, Loader, Pill, TextInput } from "@mantine/core";
+import { Button, Pill, TextInput } from "@mantine/core";
 import { useDebouncedValue, useHotkeys } from "@mantine/hooks";
 import { useRef } from "react";
 import { useExactTopic } from "../../../api/exact";
@@ -7,6 +7,7 @@ import type { AlertInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { IconSearch } from "../../../components/icons";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { SidePane } from "../../../components/SidePane";
 import { Time } from "../../../components/Time";
 import { counted, formatAge, formatCount } from "../../../lib/format";
@@ -25,7 +26,6 @@ function Filters({ view }: { view: AlertsView }) {
     <search className="pane-head">
       <TextInput
         ref={search}
-        size="xs"
         flex="0 1 260px"
         aria-label="Search"
         placeholder="Rule or key"
@@ -144,7 +144,7 @@ export function Incidents({ view }: { view: AlertsView }) {
         </Empty>
       );
     }
-    if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+    if (!frame) return <Loading />;
     if (items.length === 0) return <NoIncidents view={view} />;
     return (
       <ul className="incident-list" aria-label="Incidents">

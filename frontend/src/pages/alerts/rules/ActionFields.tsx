@@ -27,7 +27,6 @@ interface ParameterProps {
 
 function Parameter({ parameter, value, onChange }: ParameterProps) {
   const props = {
-    size: "xs",
     label: parameter.label,
     description: parameter.description,
     withAsterisk: parameter.required && !parameter.default,
@@ -54,7 +53,6 @@ function Cadence({ action, onChange }: Props) {
   return (
     <div className="rule-row">
       <NativeSelect
-        size="xs"
         flex={1.5}
         label="Sent on"
         data={WHEN}
@@ -65,7 +63,6 @@ function Cadence({ action, onChange }: Props) {
       />
       {action.when.includes("set") && (
         <NativeSelect
-          size="xs"
           flex={1.5}
           label="Repeated"
           data={REPEATS}
@@ -81,7 +78,6 @@ function Cadence({ action, onChange }: Props) {
       )}
       {action.repeat === "recurring" && (
         <TextInput
-          size="xs"
           label="Every"
           value={action.every}
           onChange={(event) => onChange({ every: event.currentTarget.value })}
@@ -89,7 +85,6 @@ function Cadence({ action, onChange }: Props) {
       )}
       {action.repeat !== "once" && (
         <NumberInput
-          size="xs"
           label="Most repeats"
           placeholder="no end"
           allowDecimal={false}
@@ -156,7 +151,6 @@ export function ActionFields({ form, catalogue, onChange, problemOf }: FieldsPro
       <fieldset key={action.id} className="card rule-fields rule-action" aria-label={`Action ${index + 1}`}>
         <Group gap="xs" wrap="nowrap">
           <NativeSelect
-            size="xs"
             flex={1}
             aria-label="Send to"
             data={[...unlisted, ...targets].map((each) => ({ value: each.value, label: each.label }))}

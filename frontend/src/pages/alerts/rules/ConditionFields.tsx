@@ -42,7 +42,6 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
   const withUnits = measurements.filter(({ name, unit }) => unit && form.set.split(/\W+/).includes(name));
   const isPattern = form.stream && !form.set.trim() && !form.clear.trim();
   const length = (part: "hold" | "no_data_after") => ({
-    size: "xs",
     value: form[part],
     error: problemOf(part)?.detail,
     onChange: (event: { currentTarget: HTMLInputElement }) => onChange({ [part]: event.currentTarget.value }),
@@ -72,7 +71,6 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
         <TextInput label="Must hold for" placeholder="such as 90s or 5m" {...length("hold")} />
         {dimensions.some(({ slot }) => slot) && (
           <NativeSelect
-            size="xs"
             label="Judged"
             data={EVALUATIONS}
             value={form.evaluate}
@@ -81,7 +79,6 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
           />
         )}
         <NativeSelect
-          size="xs"
           label="Schedule"
           data={[
             { value: "", label: "Always" },
@@ -97,7 +94,6 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
       </div>
       <div className="rule-row">
         <NativeSelect
-          size="xs"
           label="When a key has no data"
           data={Object.entries(NO_DATA).map(([value, label]) => ({ value, label }))}
           value={form.no_data ?? (isPattern || form.monitor ? "clear" : "keep")}

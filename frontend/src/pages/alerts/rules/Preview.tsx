@@ -60,7 +60,7 @@ function Result({ preview: { result, setRange, isBusy }, schemas }: Props) {
     },
   ];
   return (
-    <div className="sections alert-tables preview" aria-busy={isBusy}>
+    <div className="sections preview" aria-busy={isBusy}>
       {result.note && <span className="dim">{result.note}</span>}
       {hasChart && (
         <AlertChart

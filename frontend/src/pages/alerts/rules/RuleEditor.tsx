@@ -20,7 +20,6 @@ import { usePreview } from "./usePreview";
 function AboutFields({ form, onChange, problemOf, isNew }: FieldsProps & { isNew: boolean }) {
   const me = useMe();
   const text = (part: "name" | "owner" | "description") => ({
-    size: "xs",
     value: form[part],
     error: problemOf(part)?.detail,
     onChange: (event: { currentTarget: HTMLInputElement }) => onChange({ [part]: event.currentTarget.value }),
@@ -36,7 +35,6 @@ function AboutFields({ form, onChange, problemOf, isNew }: FieldsProps & { isNew
           {...text("name")}
         />
         <NativeSelect
-          size="xs"
           label="Severity"
           data={SEVERITIES}
           value={form.severity}
@@ -98,7 +96,6 @@ export function RuleEditor({ draft, stored, catalogue }: Props) {
           <h2 className="clip">{stored?.name ?? "New rule"}</h2>
           {stored?.built_in && <span className="tag">built in</span>}
           <Switch
-            size="xs"
             className="push"
             mr={8}
             label="Enabled"

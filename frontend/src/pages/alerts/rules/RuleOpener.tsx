@@ -1,4 +1,3 @@
-import { Loader } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { getJson } from "../../../api/http";
 import { useTopic } from "../../../api/live";
@@ -6,6 +5,7 @@ import { apiQuery } from "../../../api/queries";
 import type { RuleChoices, RuleInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { type AlertsView, viewUrl } from "../view";
 import { rulePath } from "./form";
 import { RuleEditor } from "./RuleEditor";
@@ -34,7 +34,7 @@ export function RuleOpener({ view }: { view: AlertsView }) {
   if (catalogue && start.data?.draft) {
     return <RuleEditor draft={start.data.draft} stored={start.data.stored} catalogue={catalogue} />;
   }
-  if (!failure) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!failure) return <Loading />;
   return (
     <Empty title="The rule cannot be opened">
       {failure}

@@ -1,4 +1,4 @@
-import { Button, Group, Loader, Stack, Switch } from "@mantine/core";
+import { Group, Switch } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { call } from "../../../api/exact";
 import { remove } from "../../../api/http";
@@ -6,13 +6,15 @@ import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
 import type { RuleDraft, RuleInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
+import { DialogForm } from "../../../components/FormDialog";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { StateLabel } from "../../../components/StateLabel";
 import { type Column, NOTHING, StatusTable } from "../../../components/StatusTable";
 import { counted, formatCount } from "../../../lib/format";
 import { announceFailure } from "../../../lib/notices";
 import { DialogButton } from "../DialogButton";
-import { Refusal, SeverityLabel } from "../parts";
+import { SeverityLabel } from "../parts";
 import { SilenceForm } from "../SilenceForm";
 import { viewUrl } from "../view";
 import { rulePath } from "./form";
@@ -26,7 +28,6 @@ function EnabledSwitch({ rule: { name, draft, may_change } }: { rule: RuleInfo }
   });
   return (
     <Switch
-      size="xs"
       aria-label={`Enable ${name}`}
       checked={draft.enabled}
       disabled={!may_change}
@@ -38,16 +39,19 @@ function EnabledSwitch({ rule: { name, draft, may_change } }: { rule: RuleInfo }
 function Deletion({ rule, onDone }: { rule: RuleInfo; onDone(): void }) {
   const deletion = useMutation({ mutationFn: () => remove(rulePath(rule.name)), onSuccess: onDone });
   return (
-    <Stack gap="sm">
+    <DialogForm
+      action="Delete the rule"
+      color="red"
+      mistake={deletion.error?.message}
+      loading={deletion.isPending}
+      onSubmit={deletion.mutate}
+      onClose={onDone}
+    >
       <span>
         {rule.open_incidents > 0 && `This closes ${counted(rule.open_incidents, "open incident")}. `}
         Its history stays.
       </span>
-      <Refusal error={deletion.error} />
-      <Button color="red" ml="auto" loading={deletion.isPending} onClick={() => deletion.mutate()}>
-        Delete the rule
-      </Button>
-    </Stack>
+    </DialogForm>
   );
 }
 
@@ -99,7 +103,7 @@ const COLUMNS: Column<RuleInfo>[] = [
   },
   {
     title: "State",
-    width: 130,
+    width: 112,
     cell: ({ state, last_error }) => (
       <>
         <StateLabel state={state} />
@@ -107,7 +111,7 @@ const COLUMNS: Column<RuleInfo>[] = [
       </>
     ),
   },
-  { title: "Owner", width: 110, cell: ({ draft }) => draft.owner || NOTHING },
+  { title: "Owner", width: 90, cell: ({ draft }) => draft.owner || NOTHING },
   { title: "Actions", width: 74, numeric: true, cell: ({ draft }) => draft.actions?.length || NOTHING },
   {
     title: "Incidents",
@@ -128,15 +132,15 @@ const COLUMNS: Column<RuleInfo>[] = [
 export function Rules() {
   const { frame, problem } = useTopic("rules", {});
   if (problem) return <Empty title="The rules cannot be listed">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame) return <Loading />;
   return (
-    <div className="sections alert-tables">
+    <div className="sections">
       <StatusTable
         title="Rules"
         columns={COLUMNS}
         rows={frame.items.toSorted((a, b) => +a.built_in - +b.built_in || a.name.localeCompare(b.name))}
         keyOf={({ name }) => name}
-        empty={<Empty title="There are no rules">An operator can add one with New rule.</Empty>}
+        empty={<Empty title="No rules">An operator can add one with New rule.</Empty>}
       />
     </div>
   );

@@ -58,7 +58,6 @@ export function SourceFields({
     <section className="rule-fields">
       <div className="rule-row">
         <NativeSelect
-          size="xs"
           flex={2}
           label="Watches"
           data={
@@ -71,7 +70,6 @@ export function SourceFields({
         />
         {level && (
           <NativeSelect
-            size="xs"
             label="Level"
             data={levels.map(({ name, label }) => ({ value: name, label }))}
             value={level.name}
@@ -81,7 +79,6 @@ export function SourceFields({
         )}
         {stream && (
           <MultiSelect
-            size="xs"
             flex={2}
             label="Key columns"
             data={stream.columns.map(({ name }) => name)}

@@ -1,8 +1,8 @@
-import { Loader } from "@mantine/core";
 import { useInterval, useTimeout } from "@mantine/hooks";
 import { createContext, type ReactNode, useContext, useState } from "react";
 import { socket } from "../../../api/live";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { formatAge } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
 import { formatShortTime } from "../../../lib/time";
@@ -85,11 +85,7 @@ export function Frame({ title, links = {}, problem, children, ...freshness }: Pr
         </span>
       </header>
       <div className="pane panel-body">
-        {problem ? (
-          <Refused problem={problem} />
-        ) : (
-          children || <Loader size="xs" m="auto" aria-label="Loading" />
-        )}
+        {problem ? <Refused problem={problem} /> : children || <Loading />}
       </div>
       {!problem && <Age {...freshness} />}
     </>

@@ -27,7 +27,6 @@ export function Choice({ value, options, none, onChange, ...labels }: ChoiceProp
     <NativeSelect
       {...labels}
       required={!none}
-      withAsterisk={false}
       data={[{ value: "", label: none ?? "Choose…" }, ...gone, ...options]}
       value={value}
       onChange={(event) => onChange(event.currentTarget.value)}
@@ -122,7 +121,6 @@ export function LimitField({ panel, onChange }: FormProps) {
     <NumberInput
       label="Rows at most"
       required
-      withAsterisk={false}
       min={1}
       max={100}
       clampBehavior="strict"

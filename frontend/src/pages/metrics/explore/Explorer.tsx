@@ -1,7 +1,8 @@
-import { Button, Loader, NativeSelect } from "@mantine/core";
+import { Button, NativeSelect } from "@mantine/core";
 import type { View } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { useLineColours } from "../../../metrics/colours";
 import { useMetricView } from "../../../metrics/live";
 import { MetricChart } from "../../../metrics/MetricChart";
@@ -19,7 +20,6 @@ function LevelChoice({ scope: { hierarchy, view }, shown }: { scope: Scope; show
   const used = !view.level && shown?.chart?.slot;
   return (
     <NativeSelect
-      size="xs"
       aria-label="Time level"
       data={[
         { value: "", label: used ? `Auto: ${used}` : "Auto" },
@@ -76,7 +76,7 @@ export function Explorer(scope: Scope) {
         </Empty>
       );
     }
-    if (!shown) return <Loader size="sm" m="auto" aria-label="Loading" />;
+    if (!shown) return <Loading />;
     const onlyTotal = shown.rows_are_slots && !shown.since && schema.facts > 0;
     if (shown.row_count === 0 && !onlyTotal) return <NoData scope={scope} shown={shown} />;
     return (
@@ -107,7 +107,6 @@ export function Explorer(scope: Scope) {
       <ScopeBar scope={scope}>
         {timeLevels(hierarchy).length > 0 && chartable.length > 0 && (
           <NativeSelect
-            size="xs"
             aria-label="Measurement"
             data={chartable.map(({ name, label }) => ({ value: name, label }))}
             value={view.measurement || chartable[0]?.name}

@@ -83,7 +83,6 @@ export function Rows({ scope, shown, colours, stale }: Props) {
     const full = !checked && charted.length >= MAX_LINES;
     return (
       <Checkbox
-        size="xs"
         aria-label={`Chart ${label ?? "NULL"}`}
         title={full ? `A chart has up to ${MAX_LINES} lines; take one away first` : undefined}
         color={place === undefined ? "gray" : `var(${colourProperty(place)})`}

@@ -1,8 +1,8 @@
-import { Loader } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { apiQuery } from "../../../api/queries";
 import type { FunctionInfo, FunctionList } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
+import { Loading } from "../../../components/Loading";
 import type { Column } from "../../../components/StatusTable";
 import { Table } from "./listing";
 
@@ -37,7 +37,7 @@ const COLUMNS: Column<FunctionInfo>[] = [
 export function Functions() {
   const { data, error } = useQuery(apiQuery<FunctionList>("/metrics/functions"));
   if (error) return <Empty title="The functions cannot be listed">{error.message}</Empty>;
-  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!data) return <Loading />;
   return (
     <>
       {data.broken.map((problem) => (
@@ -45,9 +45,9 @@ export function Functions() {
           {problem}
         </div>
       ))}
-      <div className="metrics-scroll">
-        <Table label="Functions" wraps columns={COLUMNS} rows={data.items} />
-      </div>
+
+      <Table label="Functions" wraps columns={COLUMNS} rows={data.items} />
+
       <p className="metrics-note">
         Any other percentile works too, such as System.TP75. Installed packages add functions through the
         entry point busboard.metric_functions.

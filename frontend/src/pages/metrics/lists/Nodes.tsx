@@ -57,7 +57,6 @@ export function Nodes(scope: Scope) {
     <>
       <ScopeBar scope={scope}>
         <NativeSelect
-          size="xs"
           aria-label="Level"
           data={levels.map(({ name, label }) => ({ value: name, label: `Level: ${label}` }))}
           value={asked.level}

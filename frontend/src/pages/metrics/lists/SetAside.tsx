@@ -24,7 +24,7 @@ export function SetAside({ schema }: Scope) {
       columns={COLUMNS}
       empty={
         <Empty title="No fact has been set aside">
-          One is when it does not fit the schema, as with a wrong type or no time.
+          Facts that do not fit the schema, as with a wrong type or no time, are listed here.
         </Empty>
       }
     />

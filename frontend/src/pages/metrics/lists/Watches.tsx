@@ -1,4 +1,4 @@
-import { Button, Loader, NativeSelect, TextInput } from "@mantine/core";
+import { Button, NativeSelect, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { remove } from "../../../api/http";
@@ -9,6 +9,7 @@ import { Empty } from "../../../components/Empty";
 import { IconButton } from "../../../components/IconButton";
 import { IconX } from "../../../components/icons";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import type { Column } from "../../../components/StatusTable";
 import { announceFailure } from "../../../lib/notices";
 import { addWatch, WATCHES_PATH, watchUrl } from "../watches";
@@ -35,7 +36,6 @@ function AddWatch({ onAdded }: { onAdded(): void }) {
   return (
     <form className="metrics-tools watch-form" onSubmit={submit} onChange={() => add.reset()}>
       <NativeSelect
-        size="xs"
         aria-label="Bus"
         data={buses}
         value={bus}
@@ -43,7 +43,6 @@ function AddWatch({ onAdded }: { onAdded(): void }) {
       />
       <TextInput
         required
-        size="xs"
         w={360}
         aria-label="Subject or pattern"
         placeholder="Subject or pattern"
@@ -67,7 +66,7 @@ export function Watches() {
     onError: (failure) => announceFailure("The subject is still watched", failure),
   });
   if (error) return <Empty title="The watches cannot be listed">{error.message}</Empty>;
-  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!data) return <Loading />;
   const columns: Column<WatchInfo>[] = [
     { title: "Bus", width: 200, cell: ({ bus }) => bus },
     { title: "Subject or pattern", cell: (watch) => <Link href={watchUrl(watch)}>{watch.subject}</Link> },
@@ -89,9 +88,7 @@ export function Watches() {
     <>
       {mayChange && <AddWatch onAdded={() => refetch()} />}
       {data.items.length ? (
-        <div className="metrics-scroll">
-          <Table label="Watches" columns={columns} rows={data.items} />
-        </div>
+        <Table label="Watches" columns={columns} rows={data.items} />
       ) : (
         <Empty title="No subject is watched">
           A watched subject or pattern gets a chart of its own.{" "}

@@ -1,10 +1,11 @@
 /** Lists that are read a page at a time. */
 
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
 import { request } from "../../../api/http";
 import { Empty } from "../../../components/Empty";
+import { Loading } from "../../../components/Loading";
 import type { Column } from "../../../components/StatusTable";
 import { counted } from "../../../lib/format";
 import { parseExactly } from "../../../lib/json";
@@ -49,28 +50,31 @@ export function Table<Row>({ label, columns, rows, wraps }: TableProps<Row>) {
   const each = (cell: (column: Column<Row>, props: { className?: string }, index: number) => ReactNode) =>
     columns.map((column, index) => cell(column, { className: column.numeric ? "number" : undefined }, index));
   return (
-    <table className="metrics-table" aria-label={label} data-wraps={wraps}>
-      <thead>
-        <tr>
-          {each(({ title, width }, props, index) => (
-            <th key={index} {...props} style={{ width }}>
-              {title}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {[...rows.entries()].map(([place, row]) => (
-          <tr key={place}>
-            {each(({ cell }, props, index) => (
-              <td key={index} {...props}>
-                {cell(row)}
-              </td>
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys scroll it
+    <div className="metrics-scroll" tabIndex={0}>
+      <table className="metrics-table" aria-label={label} data-wraps={wraps}>
+        <thead>
+          <tr>
+            {each(({ title, width }, props, index) => (
+              <th key={index} {...props} style={{ width }}>
+                {title}
+              </th>
             ))}
           </tr>
-        ))}
-      </tbody>
-    </table>
+        </thead>
+        <tbody>
+          {[...rows.entries()].map(([place, row]) => (
+            <tr key={place}>
+              {each(({ cell }, props, index) => (
+                <td key={index} {...props}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
   );
 }
 
@@ -87,17 +91,10 @@ export function Listing<Row>({ listing: { query, rows, searching }, empty, ...ta
       </Empty>
     );
   }
-  if (!query.data || (searching && rows.length === 0))
-    return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!query.data || (searching && rows.length === 0)) return <Loading />;
   return (
     <>
-      {rows.length === 0 ? (
-        empty
-      ) : (
-        <div className="metrics-scroll">
-          <Table {...table} rows={rows} />
-        </div>
-      )}
+      {rows.length === 0 ? empty : <Table {...table} rows={rows} />}
       <p className="metrics-note">
         {counted(rows.length, "row")}, not live
         <Button

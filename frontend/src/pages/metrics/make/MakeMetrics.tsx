@@ -1,4 +1,4 @@
-import { Button, Loader, Modal, NativeSelect } from "@mantine/core";
+import { Button, Modal, NativeSelect } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -6,6 +6,7 @@ import { useTopic } from "../../../api/live";
 import { apiQuery, useMe } from "../../../api/queries";
 import type { FunctionList } from "../../../api/types";
 import { IconChartLine } from "../../../components/icons";
+import { Loading } from "../../../components/Loading";
 import { NoStreams } from "../../streams/NoStreams";
 import { MetricsForm } from "./MetricsForm";
 
@@ -19,8 +20,7 @@ function Choice({ fixed, onClose }: { fixed: string | undefined; onClose(): void
   const [chosen, setChosen] = useState(fixed);
   const problem = dataflow.problem?.detail ?? schemas.problem?.detail ?? functions.error?.message;
   if (problem) return <p className="bad">{problem}</p>;
-  if (!dataflow.frame || !schemas.frame || !functions.data)
-    return <Loader size="sm" display="block" mx="auto" aria-label="Loading" />;
+  if (!dataflow.frame || !schemas.frame || !functions.data) return <Loading />;
   const { streams } = dataflow.frame;
   const stream = streams.find(({ name }) => name === chosen) ?? streams[0];
   if (!stream) return <NoStreams />;
@@ -28,7 +28,6 @@ function Choice({ fixed, onClose }: { fixed: string | undefined; onClose(): void
     <>
       {!fixed && (
         <NativeSelect
-          size="xs"
           mb="sm"
           label="From the stream"
           data={streams.map(({ name }) => name)}

@@ -16,7 +16,7 @@ interface Props {
 export function MeasurementLine({ number, draft, columns, functions, onChange, onRemove }: Props) {
   const given = draft.parameters ?? {};
   const parametersOf = (fn: string) => functions.find(({ name }) => name === fn)?.parameters ?? [];
-  const box = (label: string) => ({ size: "xs", "aria-label": `${label} of measurement ${number}` });
+  const box = (label: string) => ({ "aria-label": `${label} of measurement ${number}` });
 
   function suggested(fn: string, parameters: Record<string, string>) {
     const read = parameters[parametersOf(fn).find(({ fixed }) => !fixed)?.name ?? ""];

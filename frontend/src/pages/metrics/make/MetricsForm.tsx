@@ -14,6 +14,7 @@ import { type FormEvent, useState } from "react";
 import { postJson } from "../../../api/http";
 import { mistakes } from "../../../api/mistakes";
 import type { FunctionInfo, MakeMetrics, SchemaInfo, StreamInfo } from "../../../api/types";
+import { FormEnd } from "../../../components/FormEnd";
 import { IconPlus } from "../../../components/icons";
 import { navigate } from "../../../lib/address";
 import { viewUrl } from "../view";
@@ -60,7 +61,6 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
 
   const days = (key: "keep_days" | "keep_facts_days", label: string, placeholder: string) => (
     <NumberInput
-      size="xs"
       label={label}
       placeholder={placeholder}
       max={MOST_DAYS}
@@ -85,14 +85,12 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
         <Group grow align="start" gap="xs">
           <TextInput
             required
-            size="xs"
             label="Name of the schema"
             value={draft.name}
             error={wrong.get("name")}
             onChange={(event) => change({ name: event.currentTarget.value })}
           />
           <MultiSelect
-            size="xs"
             label="Group by, from the top down"
             placeholder={draft.dimensions.length ? undefined : "Only by time"}
             hidePickedOptions
@@ -129,20 +127,18 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
           Add a measurement
         </Button>
         <Checkbox.Group
-          size="xs"
           label="Slots of time"
           value={draft.time_units}
           onChange={(units) => change({ time_units: units as Unit[] })}
         >
           <Group gap="md" mt={4}>
             {UNITS.map((unit) => (
-              <Checkbox key={unit} size="xs" value={unit} label={`${unit.toLowerCase()}s`} />
+              <Checkbox key={unit} value={unit} label={`${unit.toLowerCase()}s`} />
             ))}
           </Group>
         </Checkbox.Group>
         <Group grow align="start" gap="xs">
           <NativeSelect
-            size="xs"
             label="A fact's time"
             data={[
               { value: "", label: "That of its row" },
@@ -156,7 +152,6 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
             onChange={(event) => change({ time_column: event.currentTarget.value })}
           />
           <Autocomplete
-            size="xs"
             label="Time zone of the slots"
             data={ZONES}
             limit={8}
@@ -167,15 +162,9 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
           {days("keep_days", "Days to keep the slots", "For ever")}
           {days("keep_facts_days", "Days to keep the facts", "Keep none")}
         </Group>
-        {alert("")}
-        <Group gap="xs" justify="end">
-          <Button variant="default" onClick={onClose}>
-            Cancel
-          </Button>
-          <Button type="submit" loading={make.isPending}>
-            Create the metrics
-          </Button>
-        </Group>
+        <FormEnd mistake={wrong.get("")} loading={make.isPending} onClose={onClose}>
+          Create the metrics
+        </FormEnd>
       </Stack>
     </form>
   );

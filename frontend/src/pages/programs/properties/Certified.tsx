@@ -1,5 +1,5 @@
 import { Checkbox, Group, TagsInput } from "@mantine/core";
-import { TextField } from "../../recordings/fields";
+import { TextField } from "../../../components/fields";
 import type { FormProps } from "../form";
 import { boxesOf, Part } from "./boxes";
 
@@ -19,7 +19,6 @@ export function Certified({ form, readOnly, change }: FormProps) {
   return (
     <Part title="Certified delivery" readOnly={readOnly}>
       <Checkbox
-        size="xs"
         label="Certified"
         description="With Busboard's own parts. TIBCO's certified programs count as ordinary ones."
         checked={Boolean(form.certified)}
@@ -33,7 +32,6 @@ export function Certified({ form, readOnly, change }: FormProps) {
           </Group>
           <Group grow gap="xs" align="start">
             <TagsInput
-              size="xs"
               label="Listeners registered beforehand"
               value={settings.listeners}
               onChange={(listeners) => amend({ listeners })}

@@ -30,7 +30,6 @@ export function FieldPicker({ label, subject, fields, picked, mapped = {}, onPic
           key={path}
           type="button"
           className="mono"
-          aria-label={path}
           aria-pressed={path === picked}
           title={path}
           onClick={() => onPick(path)}

@@ -1,5 +1,5 @@
 import { Checkbox } from "@mantine/core";
-import { TextField } from "../../recordings/fields";
+import { TextField } from "../../../components/fields";
 import type { Extras } from "../entries";
 import { boxesOf, MONO } from "./boxes";
 

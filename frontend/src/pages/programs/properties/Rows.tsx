@@ -3,8 +3,8 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useRef, useState } from "react";
 import { postJson } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
+import { FormDialog } from "../../../components/FormDialog";
 import { announceFailure } from "../../../lib/notices";
-import { FormDialog } from "../../recordings/FormDialog";
 import { type DatabaseList, type RowSet, upload } from "../api";
 import type { Form, FormProps } from "../form";
 import { boxesOf, Choice, MONO } from "./boxes";
@@ -42,7 +42,6 @@ function SelectFields({ value, readOnly, onChange }: SelectProps) {
         {...boxesOf(value, onChange).text("database")}
       />
       <Textarea
-        size="xs"
         label="SELECT"
         placeholder="SELECT symbol, qty FROM orders"
         rows={4}

@@ -3,9 +3,9 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { busPath, getJson, messagePath } from "../../../api/http";
 import type { MessageList } from "../../../api/types";
+import { FormDialog } from "../../../components/FormDialog";
+import { TextField } from "../../../components/fields";
 import { announceFailure } from "../../../lib/notices";
-import { FormDialog } from "../../recordings/FormDialog";
-import { TextField } from "../../recordings/fields";
 import type { SimulatorProposal, Template } from "../api";
 import type { Form } from "../form";
 import { boxesOf, MONO } from "./boxes";
@@ -42,7 +42,6 @@ function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onC
         <TextField label="Reply subject" placeholder="none" {...MONO} {...text("reply")} />
       </Group>
       <Textarea
-        size="xs"
         label="Payload"
         placeholder={typed.base64 && "It is not text. What you type here replaces it."}
         rows={10}

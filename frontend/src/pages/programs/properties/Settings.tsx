@@ -1,6 +1,6 @@
 import { Checkbox, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { TextField } from "../../recordings/fields";
+import { TextField } from "../../../components/fields";
 import { variablesQuery } from "../api";
 import type { FormProps } from "../form";
 import { Pairs } from "../Pairs";

@@ -21,7 +21,6 @@ export function boxesOf<Settings>(settings: Settings, change: (changes: Partial<
       onChange: (value: number) => set(name, value),
     }),
     flag: (name: NamesOf<Settings, boolean>) => ({
-      size: "xs",
       checked: settings[name] as boolean,
       onChange: (event: ChangeEvent<HTMLInputElement>) => set(name, event.currentTarget.checked),
     }),
@@ -38,7 +37,6 @@ export function NumberField({ value, onChange, ...props }: NumberProps) {
   const [typed, setTyped] = useState<string | number>(value || "");
   return (
     <NumberInput
-      size="xs"
       hideControls
       allowNegative={false}
       allowDecimal={false}
@@ -66,7 +64,6 @@ export function Choice({ fixed = {}, named = [], value, onChange, ...props }: Ch
   if (!labels.has(value)) labels.set(value, value);
   return (
     <NativeSelect
-      size="xs"
       data={[...labels].map(([value, label]) => ({ value, label }))}
       value={value}
       onChange={(event) => onChange(event.currentTarget.value)}

@@ -1,5 +1,5 @@
 import { Button, Switch } from "@mantine/core";
-import { useMayOperate } from "../../../api/queries";
+import { useMaySend } from "../../../api/queries";
 import type { StreamInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
@@ -82,14 +82,14 @@ interface Props {
 }
 
 export function StreamDetails({ stream, flow, view }: Props) {
-  const mayType = useMayOperate() && !stream.table;
+  const mayType = useMaySend() && !stream.table;
   const live = useLiveQuery(
     { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside, history: HISTORY_ROWS },
     stream.columns,
   );
   const empty = view.aside ? (
     <Empty title="No row has been set aside">
-      One is when it comes too late, is dated far ahead, or has no time.
+      Rows that come too late, are dated far ahead or have no time are listed here.
     </Empty>
   ) : (
     <Empty title="No rows yet">They appear here as they arrive.{mayType && " You can also type one."}</Empty>
@@ -125,7 +125,6 @@ export function StreamDetails({ stream, flow, view }: Props) {
             {(stream.set_aside > 0 || view.aside) && (
               <Switch
                 className="push"
-                size="xs"
                 label={`Show the ${formatCount(stream.set_aside)} set aside`}
                 checked={view.aside}
                 onChange={() => changeView({ aside: !view.aside, paused: false })}

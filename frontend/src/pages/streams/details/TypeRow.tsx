@@ -55,7 +55,6 @@ export function TypeRow({ stream: { name, columns } }: { stream: StreamInfo }) {
       {columns.map((column, index) => (
         <TextInput
           key={column.name}
-          size="xs"
           autoFocus={index === 0}
           label={column.name}
           placeholder={column.type === "timestamp" ? `15:04:05 (${zoneLabel(zone)})` : column.type}

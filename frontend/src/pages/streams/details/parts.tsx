@@ -1,12 +1,13 @@
 /** What the details of streams, adapters and queries have in common. */
 
-import { Button, Group, Loader } from "@mantine/core";
+import { Button, Group } from "@mantine/core";
 import { useTimeout } from "@mantine/hooks";
 import { type ReactNode, useState } from "react";
 import { useMe } from "../../../api/queries";
 import type { ComponentStatus } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
+import { Loading } from "../../../components/Loading";
 import { StateLabel, TONES } from "../../../components/StateLabel";
 import { Time } from "../../../components/Time";
 import { formatCount, formatLag, formatRate } from "../../../lib/format";
@@ -104,7 +105,7 @@ export function Related({ title, nodes, none }: { title: string; nodes: readonly
 export function Missing({ kind, name }: { kind: Kind; name: string }) {
   const [waited, setWaited] = useState(false);
   useTimeout(() => setWaited(true), LISTED_WITHIN_MS, { autoInvoke: true });
-  if (!waited) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!waited) return <Loading />;
   return (
     <Empty title={`There is no ${kind} named "${name}"`}>
       <span>

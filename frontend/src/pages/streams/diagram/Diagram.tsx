@@ -1,3 +1,4 @@
+import { useElementSize } from "@mantine/hooks";
 import { type KeyboardEvent, useMemo, useState } from "react";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
@@ -15,6 +16,9 @@ const LEGEND = [
   ["query", "query", "queries"],
   ["table", "table", "tables"],
 ] as const;
+
+// A drawing fits its pane as far as it stays readable, and scrolls past that.
+const ZOOM = { least: 0.8, most: 1.4 };
 
 function elementId(id: string): string {
   return `node-${encodeURIComponent(id)}`;
@@ -62,7 +66,13 @@ function Legend({ nodes }: Flow) {
   );
 }
 
-function Drawing({ flow, shown }: { flow: Flow; shown: Set<string> }) {
+interface DrawingProps {
+  flow: Flow;
+  shown: Set<string>;
+  room: { width: number; height: number };
+}
+
+function Drawing({ flow, shown, room }: DrawingProps) {
   const [traced, setTraced] = useState<string | null>(null);
   const nodes = new Map(flow.nodes.map((node) => [node.id, node]));
   const within = (ids: Set<string>) => (edge: Edge) => edge.every((id) => ids.has(id));
@@ -70,6 +80,10 @@ function Drawing({ flow, shown }: { flow: Flow; shown: Set<string> }) {
   const shape = JSON.stringify([[...shown].sort(), flow.edges.filter(within(shown))]);
   const layout = useMemo(() => layOut(...(JSON.parse(shape) as [string[], Edge[]])), [shape]);
   const lit = traced && shown.has(traced) ? lineage(flow, [traced]) : shown;
+
+  const fit =
+    Math.floor(100 * Math.min(room.width / layout.width, Math.max(1, room.height / layout.height))) / 100;
+  const zoom = Math.max(ZOOM.least, Math.min(ZOOM.most, fit));
 
   function move(event: KeyboardEvent, id: string): void {
     if (!event.key.startsWith("Arrow") || event.altKey) return;
@@ -79,7 +93,11 @@ function Drawing({ flow, shown }: { flow: Flow; shown: Set<string> }) {
   }
 
   return (
-    <nav className="diagram" aria-label="Diagram" style={{ width: layout.width, height: layout.height }}>
+    <nav
+      className="diagram"
+      aria-label="Diagram"
+      style={{ width: layout.width, height: layout.height, zoom }}
+    >
       <svg width={layout.width} height={layout.height} aria-hidden="true">
         <marker id="diagram-arrow" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="4" markerHeight="4">
           <path d="M0,0L6,3L0,6z" fill="gray" />
@@ -125,14 +143,19 @@ function Drawing({ flow, shown }: { flow: Flow; shown: Set<string> }) {
 
 /** With `find`, only the flows through the nodes whose names hold it. */
 export function Diagram({ flow, find }: { flow: Flow; find: string }) {
+  const { ref, ...room } = useElementSize();
   const shown = lineage(
     flow,
     named(flow.nodes, find).map(({ id }) => id),
   );
   return (
     <>
-      <div className="diagram-scroll">
-        {shown.size ? <Drawing flow={flow} shown={shown} /> : <Empty title={`No name contains "${find}"`} />}
+      <div ref={ref} className="diagram-scroll">
+        {shown.size ? (
+          <Drawing flow={flow} shown={shown} room={room} />
+        ) : (
+          <Empty title={`No name contains "${find}"`} />
+        )}
       </div>
       <Legend {...flow} />
     </>

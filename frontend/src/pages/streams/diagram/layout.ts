@@ -3,7 +3,7 @@
 import { Graph, layout, type Point } from "@dagrejs/dagre";
 import type { Edge } from "../graph";
 
-export const NODE = { width: 160, height: 46 };
+export const NODE = { width: 180, height: 46 };
 const MARGIN = 16;
 
 export interface Layout {
@@ -30,7 +30,7 @@ function pathThrough(from: Point, passed: readonly Point[], to: Point): string {
 
 export function layOut(ids: readonly string[], edges: readonly Edge[]): Layout {
   const graph = new Graph();
-  graph.setGraph({ rankdir: "LR", ranksep: 36, nodesep: 14, edgesep: 10, marginx: MARGIN, marginy: MARGIN });
+  graph.setGraph({ rankdir: "LR", ranksep: 30, nodesep: 14, edgesep: 10, marginx: MARGIN, marginy: MARGIN });
   // Where nothing else decides, dagre puts on top what it is given last.
   for (const id of ids.toReversed()) graph.setNode(id, { ...NODE });
   for (const [from, to] of edges.toReversed()) graph.setEdge(from, to, {});

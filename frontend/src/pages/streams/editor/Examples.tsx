@@ -15,7 +15,6 @@ export function Examples({ streams }: { streams: readonly StreamInfo[] }) {
       <header>
         Write a query above, or begin with an example for
         <NativeSelect
-          size="xs"
           aria-label="Stream of the examples"
           data={streams.map((each) => each.name)}
           value={stream.name}

@@ -1,9 +1,10 @@
-import { Button, Group, Stack, TextInput } from "@mantine/core";
+import { Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { postJson } from "../../../api/http";
 import { mistakes } from "../../../api/mistakes";
 import type { QueryInfo } from "../../../api/types";
+import { FormEnd } from "../../../components/FormEnd";
 import { navigate } from "../../../lib/address";
 import { announce } from "../../../lib/notices";
 import { viewUrl } from "../view";
@@ -57,19 +58,9 @@ export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
             onChange={(event) => setInto(event.currentTarget.value)}
           />
         )}
-        {wrong.has("") && (
-          <span className="bad" role="alert">
-            {wrong.get("")}
-          </span>
-        )}
-        <Group gap="xs" justify="end">
-          <Button variant="default" onClick={onCancel}>
-            Cancel
-          </Button>
-          <Button type="submit" loading={save.isPending}>
-            {replace ? `Replace ${editing}` : "Save and start"}
-          </Button>
-        </Group>
+        <FormEnd mistake={wrong.get("")} loading={save.isPending} onClose={onCancel}>
+          {replace ? `Replace ${editing}` : "Save and start"}
+        </FormEnd>
       </Stack>
     </form>
   );

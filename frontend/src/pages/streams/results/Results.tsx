@@ -1,8 +1,9 @@
-import { Loader, NativeSelect, SegmentedControl } from "@mantine/core";
+import { NativeSelect, SegmentedControl } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { type ReactNode, useMemo } from "react";
 import type { LiveFrame } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
+import { Loading } from "../../../components/Loading";
 import { PauseButton } from "../../../components/PauseButton";
 import { counted, formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
@@ -43,7 +44,6 @@ function Choosers({ frame }: { frame: LiveFrame }) {
   return (
     <>
       <SegmentedControl
-        size="xs"
         aria-label="Show"
         data={SHOWS}
         value={show}
@@ -53,7 +53,6 @@ function Choosers({ frame }: { frame: LiveFrame }) {
         <>
           <span className="dim">of</span>
           <NativeSelect
-            size="xs"
             aria-label="Column to plot"
             data={numeric}
             value={plot}
@@ -65,7 +64,6 @@ function Choosers({ frame }: { frame: LiveFrame }) {
         <>
           <span className="dim">for each</span>
           <NativeSelect
-            size="xs"
             aria-label="Key column"
             data={[{ value: "", label: grouped || "(no key)" }, ...others]}
             value={by === grouped ? "" : by}
@@ -133,8 +131,8 @@ export function Results({ live, empty, stream, children }: Props) {
   const toggle = () => changeView({ paused: !paused });
   useHotkeys([["p", toggle]]);
 
-  if (!frame && problem) return <Empty title="There are no results">{problem.detail}</Empty>;
-  if (!frame) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!frame && problem) return <Empty title="No results">{problem.detail}</Empty>;
+  if (!frame) return <Loading />;
   return (
     <section className="pane results" aria-label="Results">
       <div className="pane-head">

@@ -17,7 +17,7 @@ export function shownText(cell: Text, { type }: ColumnInfo, zone: Zone): Text {
 }
 
 function flash(element: HTMLElement | null, tone: "good" | "bad" | "accent"): void {
-  const from = `color-mix(in srgb, var(--${tone}) 32%, transparent)`;
+  const from = `color-mix(in srgb, var(--${tone}) 22%, transparent)`;
   element?.animate({ backgroundColor: [from, "transparent"] }, { duration: FLASH_MS, easing: "ease-out" });
 }
 

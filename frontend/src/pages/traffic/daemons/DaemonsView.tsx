@@ -1,10 +1,11 @@
-import { CloseButton, Loader, TextInput } from "@mantine/core";
+import { CloseButton, TextInput } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { busPath } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
 import type { Daemons } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { IconSearch } from "../../../components/icons";
+import { Loading } from "../../../components/Loading";
 import { StatusTable } from "../../../components/StatusTable";
 import { counted } from "../../../lib/format";
 import { changeView } from "../view";
@@ -19,7 +20,6 @@ function ListenerSearch({ find }: { find: string }) {
   );
   return (
     <TextInput
-      size="xs"
       w={260}
       aria-label="Find a listener"
       placeholder="Find a pattern, user or host"
@@ -39,7 +39,7 @@ export function DaemonsView({ bus, find }: { bus: string; find: string }) {
   });
   const failure = error ?? failureReason;
   if (!data && failure) return <Empty title="The daemons cannot be shown">{failure.message}</Empty>;
-  if (!data) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!data) return <Loading />;
   return (
     <div className="daemons">
       {failure && (

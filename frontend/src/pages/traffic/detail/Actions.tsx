@@ -1,8 +1,9 @@
-import { ActionIcon, Button, Group, Menu, Modal, Text, Tooltip } from "@mantine/core";
+import { ActionIcon, Menu, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { apiUrl, getText, messagePath, post } from "../../../api/http";
-import { useMe } from "../../../api/queries";
+import { useMayOperate, useMaySend } from "../../../api/queries";
+import { FormDialog } from "../../../components/FormDialog";
 import { IconButton } from "../../../components/IconButton";
 import { IconCopy, IconDownload, IconPencil, IconPlugConnected, IconSend } from "../../../components/icons";
 import { navigate } from "../../../lib/address";
@@ -47,50 +48,53 @@ function Resend({ view, message }: DetailProps) {
   return (
     <>
       <IconButton icon={IconSend} label="Send again" onClick={question.open} />
-      <Modal opened={asking} onClose={question.close} title="Send this message again?">
-        <Text size="sm" style={{ overflowWrap: "anywhere" }}>
-          The same {counted(message.size, "byte")} will be published to <code>{message.subject}</code> on the
-          bus <b>{view.bus}</b>, where every subscriber receives them.
-        </Text>
-        <Group justify="end" gap="xs" mt="md">
-          <Button variant="default" onClick={question.close} data-autofocus>
-            Cancel
-          </Button>
-          <Button loading={resend.isPending} onClick={() => resend.mutate()}>
-            Send
-          </Button>
-        </Group>
-      </Modal>
+      {asking && (
+        <FormDialog
+          title="Send this message again?"
+          action="Send"
+          loading={resend.isPending}
+          onSubmit={resend.mutate}
+          onClose={question.close}
+        >
+          <span>
+            The same {counted(message.size, "byte")} will be published to <code>{message.subject}</code> on
+            the bus <b>{view.bus}</b>, where every subscriber receives them.
+          </span>
+        </FormDialog>
+      )}
     </>
   );
 }
 
 export function Actions({ view, message, writable }: DetailProps & { writable: boolean }) {
-  const role = useMe()?.role;
+  const mayOperate = useMayOperate();
+  const maySend = useMaySend();
   return (
     <>
       <CopyMenu view={view} message={message} />
-      <Tooltip label="Download the payload">
-        <ActionIcon
-          component="a"
-          href={apiUrl(messagePath(view.bus, message.id, "/raw"), sourceOf(view))}
-          download
-          variant="subtle"
-          color="gray"
-          size={26}
-          aria-label="Download the payload"
-        >
-          <IconDownload size={16} stroke={1.7} />
-        </ActionIcon>
-      </Tooltip>
-      {(role === "operator" || role === "admin") && (
+      {!message.masked && (
+        <Tooltip label="Download the payload">
+          <ActionIcon
+            component="a"
+            href={apiUrl(messagePath(view.bus, message.id, "/raw"), sourceOf(view))}
+            download
+            variant="subtle"
+            color="gray"
+            size={26}
+            aria-label="Download the payload"
+          >
+            <IconDownload size={16} stroke={1.7} />
+          </ActionIcon>
+        </Tooltip>
+      )}
+      {mayOperate && (
         <IconButton
           icon={IconPencil}
           label="Edit and resend"
           onClick={() => navigate(listUrl({ bus: view.bus, message: message.id, ...sourceOf(view) }))}
         />
       )}
-      {(role === "operator" || role === "admin") && (
+      {mayOperate && (
         <IconButton
           icon={IconPlugConnected}
           label="Simulate this"
@@ -99,7 +103,7 @@ export function Actions({ view, message, writable }: DetailProps & { writable: b
           }
         />
       )}
-      {writable && (role === "operator" || role === "admin") && <Resend view={view} message={message} />}
+      {writable && maySend && !message.masked && <Resend view={view} message={message} />}
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { Loader, NativeSelect, Tabs } from "@mantine/core";
+import { NativeSelect, Tabs } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Fragment, memo, useDeferredValue } from "react";
 import { messagePath } from "../../../api/http";
@@ -7,6 +7,7 @@ import type { MessageDetail } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { IconButton } from "../../../components/IconButton";
 import { IconX } from "../../../components/icons";
+import { Loading } from "../../../components/Loading";
 import { Shortcuts } from "../../../components/Shortcuts";
 import { counted } from "../../../lib/format";
 import { formatTime, zoneLabel } from "../../../lib/time";
@@ -31,8 +32,12 @@ const TABS = {
   plot: { title: "Plot", Content: PlotTab },
 };
 
+function tabsOf(message: MessageDetail) {
+  return Object.entries(TABS).filter(([name]) => name !== "hex" || !message.masked);
+}
+
 function tabOf({ view, message }: DetailProps): keyof typeof TABS {
-  if (Object.hasOwn(TABS, view.tab)) return view.tab as keyof typeof TABS;
+  if (tabsOf(message).some(([name]) => name === view.tab)) return view.tab as keyof typeof TABS;
   if (message.format === "bytes") return "hex";
   return message.format === "text" ? "text" : "fields";
 }
@@ -41,7 +46,6 @@ function Decoder({ view, message }: DetailProps) {
   const others = message.formats.filter((format) => format !== message.detected);
   return (
     <NativeSelect
-      size="xs"
       classNames={{ input: "detail-decoder" }}
       aria-label="Decoder"
       data={[{ value: "", label: `${message.detected} (detected)` }, ...others]}
@@ -114,12 +118,17 @@ function Message({ view, message, writable }: DetailProps & { writable: boolean 
       <Facts view={view} message={message} />
       <Tabs value={tab} onChange={(chosen) => changeView({ tab: chosen ?? "" })} className="pane detail">
         <Tabs.List className="detail-tabs">
-          {Object.entries(TABS).map(([name, { title }]) => (
+          {tabsOf(message).map(([name, { title }]) => (
             <Tabs.Tab key={name} value={name}>
               {title}
             </Tabs.Tab>
           ))}
         </Tabs.List>
+        {message.masked && (
+          <div className="banner" role="note">
+            Your role sees this message with some fields masked, and without its bytes.
+          </div>
+        )}
         {message.problem && (
           <div className="banner" data-tone="warn" role="status">
             {message.problem}
@@ -153,11 +162,7 @@ function Selected({ view, writable }: { view: DetailProps["view"]; writable: boo
         <span className="push" />
         <Close />
       </div>
-      {error ? (
-        <Empty title="This message cannot be shown">{error.message}</Empty>
-      ) : (
-        <Loader size="sm" m="auto" />
-      )}
+      {error ? <Empty title="This message cannot be shown">{error.message}</Empty> : <Loading />}
     </>
   );
 }

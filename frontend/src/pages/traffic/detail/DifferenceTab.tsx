@@ -1,9 +1,10 @@
-import { Anchor, Loader } from "@mantine/core";
+import { Anchor } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { messagePath } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
 import type { Comparison } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
+import { Loading } from "../../../components/Loading";
 import { counted, formatElapsed } from "../../../lib/format";
 import { epochSeconds } from "../../../lib/time";
 import { selectMessage, sourceOf } from "../view";
@@ -13,7 +14,7 @@ export function DifferenceTab({ view, message }: DetailProps) {
   const { data, error } = useQuery(
     apiQuery<Comparison>(messagePath(view.bus, message.id, "/difference"), sourceOf(view)),
   );
-  if (!data && !error) return <Loader size="sm" m="auto" />;
+  if (!data && !error) return <Loading />;
   if (!data?.previous) return <Empty title="Nothing to compare with">{error?.message ?? data?.reason}</Empty>;
   const { previous, changes, changes_omitted, reason } = data;
   const elapsed = Math.round((epochSeconds(message.time) - epochSeconds(previous.time)) * 1e6);

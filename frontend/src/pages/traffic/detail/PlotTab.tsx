@@ -35,7 +35,6 @@ function Plot({ bus, subject, jetstream, recording, until, path, paths }: PlotPr
       <div className="detail-scroll">
         <div className="plot-head">
           <NativeSelect
-            size="xs"
             aria-label="Field to plot"
             data={paths}
             value={path}

@@ -1,9 +1,10 @@
-import { Button, Loader } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { memo, useEffect, useState } from "react";
 import { busPath, getJson } from "../../../api/http";
 import type { BusStatus, JetStreamList, JetStreamStream } from "../../../api/types";
 import { Command, Empty } from "../../../components/Empty";
+import { Loading } from "../../../components/Loading";
 import { SidePane } from "../../../components/SidePane";
 import { useFeed } from "../../../messages/useFeed";
 import { DetailPane } from "../detail/DetailPane";
@@ -100,6 +101,6 @@ export function JetStreamView({ bus, view }: Props) {
       </Empty>
     );
   }
-  if (!streams || !view.jetstream) return <Loader size="sm" m="auto" aria-label="Loading" />;
+  if (!streams || !view.jetstream) return <Loading />;
   return <Panes key={reloads} bus={bus} view={view} streams={streams} onReload={reload} />;
 }

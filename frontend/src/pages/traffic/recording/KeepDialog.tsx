@@ -4,14 +4,14 @@ import { useState } from "react";
 import { postJson } from "../../../api/http";
 import { mistakes } from "../../../api/mistakes";
 import type { RecordingInfo } from "../../../api/types";
+import { FormDialog } from "../../../components/FormDialog";
+import { NameField } from "../../../components/fields";
 import { Link } from "../../../components/Link";
 import { Time } from "../../../components/Time";
 import { counted } from "../../../lib/format";
 import { useZone } from "../../../lib/zone";
 import { DownloadDialog } from "../../recordings/DownloadDialog";
 import { FilterText } from "../../recordings/FilterText";
-import { FormDialog } from "../../recordings/FormDialog";
-import { NameField } from "../../recordings/fields";
 import { browseUrl, sectionUrl } from "../../recordings/links";
 import { offeredName } from "../../recordings/names";
 import { filterOf, type TrafficView, useSelection } from "../view";
@@ -62,10 +62,9 @@ export function KeepDialog({ view, onClose }: { view: TrafficView; onClose(): vo
       onClose={onClose}
     >
       <NameField value={name} error={wrong.get("name")} onChange={setName} />
-      <Radio.Group size="xs" label="What to keep" value={scope} onChange={setScope}>
+      <Radio.Group label="What to keep" value={scope} onChange={setScope}>
         <Stack gap="xs" mt={6}>
           <Radio
-            size="xs"
             value="matching"
             label="Everything that matches"
             description={
@@ -77,7 +76,6 @@ export function KeepDialog({ view, onClose }: { view: TrafficView; onClose(): vo
             }
           />
           <Radio
-            size="xs"
             value="selected"
             disabled={ids.length === 0}
             label={ids.length > 1 ? `The ${ids.length} selected messages` : "The selected message"}

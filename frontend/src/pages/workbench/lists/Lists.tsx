@@ -11,7 +11,6 @@ import { formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
 import { listsQuery, listUrl, unsaved, useOrigin } from "./lists";
 import { OpenList } from "./OpenList";
-import "./lists.css";
 
 export const LISTS_SHORTCUTS: Shortcut[] = [[["Ctrl", "S"], "Save the list"], ...EDITOR_SHORTCUTS];
 
@@ -34,7 +33,7 @@ export function Lists() {
   ];
   return (
     <div className="panes">
-      <nav className="lists-side" aria-label="Lists">
+      <nav className="side-list" aria-label="Lists">
         {mayOperate && (
           <Button
             variant="default"
@@ -59,7 +58,7 @@ export function Lists() {
         {origin.name || origin.new || origin.message || origin.recording ? (
           <OpenList key={here} origin={origin} />
         ) : (
-          <Empty title={saved.length ? "Choose a list" : "There are no lists yet"}>
+          <Empty title={saved.length ? "Choose a list" : "No lists yet"}>
             A list holds messages to edit, compare and send.
             {mayOperate && " Start a new one, or pick “Edit and resend” on a message in Traffic."}
           </Empty>

@@ -1,10 +1,12 @@
-import { Button, Group, Modal, TextInput } from "@mantine/core";
+import { Button, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { type ReactNode, useRef, useState } from "react";
+import { useRef, useState } from "react";
 import { remove } from "../../../api/http";
 import { queryClient, useMayOperate } from "../../../api/queries";
 import { Empty } from "../../../components/Empty";
+import { FormDialog } from "../../../components/FormDialog";
+import { NameDialog } from "../../../components/NameDialog";
 import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../../lib/address";
 import { announce, announceFailure } from "../../../lib/notices";
@@ -26,45 +28,12 @@ function keepIndex(index: number): void {
   changeAddress({ at: index ? index + 1 : undefined }, "replace");
 }
 
-interface QuestionProps {
-  title: string;
-  action: string;
-  busy?: boolean;
-  children: ReactNode;
-  onConfirm(): void;
-  onClose(): void;
-}
-
-function Question({ title, action, busy, children, onConfirm, onClose }: QuestionProps) {
-  return (
-    <Modal opened onClose={onClose} title={title}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          onConfirm();
-        }}
-      >
-        {children}
-        <Group justify="end" gap="xs" mt="md">
-          <Button variant="default" onClick={onClose}>
-            Cancel
-          </Button>
-          <Button type="submit" color={action === "Save" ? undefined : "red"} loading={busy}>
-            {action}
-          </Button>
-        </Group>
-      </form>
-    </Modal>
-  );
-}
-
 export function OpenList({ origin }: { origin: Origin }) {
   const { name } = origin;
   const mayOperate = useMayOperate();
   const editor = useRef<ListEditorHandle>(null);
   const at = useAddress(({ searchParams }) => Number.parseInt(searchParams.get("at") ?? "", 10) || 1);
   const [asking, setAsking] = useState<"name" | "discard" | "delete">();
-  const [newName, setNewName] = useState("");
   const queryKey = ["list", origin];
   const stored = useQuery({
     queryKey,
@@ -162,32 +131,20 @@ export function OpenList({ origin }: { origin: Origin }) {
         onSelect={keepIndex}
       />
       {asking === "name" && (
-        <Question
+        <NameDialog
           title="Save as"
-          action="Save"
-          busy={save.isPending}
-          onConfirm={() => save.mutate(newName.trim())}
+          mistake={save.error?.message}
+          loading={save.isPending}
+          onSave={save.mutate}
           onClose={() => ask()}
-        >
-          <TextInput
-            label="Name"
-            required
-            withAsterisk={false}
-            pattern="[A-Za-z0-9][A-Za-z0-9_.\-]*"
-            title="Letters, digits, dots, hyphens and underscores"
-            maxLength={64}
-            data-autofocus
-            value={newName}
-            error={save.error?.message}
-            onChange={(event) => setNewName(event.currentTarget.value)}
-          />
-        </Question>
+        />
       )}
       {asking === "discard" && (
-        <Question
+        <FormDialog
           title="Discard your changes?"
           action="Discard"
-          onConfirm={() => {
+          color="red"
+          onSubmit={() => {
             keepUnsaved(origin, undefined);
             void stored.refetch();
             ask();
@@ -195,18 +152,19 @@ export function OpenList({ origin }: { origin: Origin }) {
           onClose={() => ask()}
         >
           They are not saved, and cannot be brought back.
-        </Question>
+        </FormDialog>
       )}
       {asking === "delete" && (
-        <Question
+        <FormDialog
           title={`Delete ${name}?`}
           action="Delete"
-          busy={deleting.isPending}
-          onConfirm={deleting.mutate}
+          loading={deleting.isPending}
+          color="red"
+          onSubmit={deleting.mutate}
           onClose={() => ask()}
         >
           The list and its messages disappear for everybody.
-        </Question>
+        </FormDialog>
       )}
     </>
   );

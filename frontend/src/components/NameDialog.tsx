@@ -1,6 +1,6 @@
 import { useState } from "react";
-import { FormDialog } from "../recordings/FormDialog";
-import { NameField } from "../recordings/fields";
+import { FormDialog } from "./FormDialog";
+import { NameField } from "./fields";
 
 interface Props {
   title: string;

@@ -1,7 +1,7 @@
 import { Button, type ButtonProps, Group } from "@mantine/core";
 
 interface Props extends ButtonProps {
-  mistake: string | undefined;
+  mistake?: string;
   dismiss?: string;
   onClose(): void;
 }
@@ -11,7 +11,7 @@ export function FormEnd({ mistake, dismiss = "Cancel", onClose, ...submit }: Pro
   return (
     <>
       {mistake && (
-        <span className="bad table-mistake" role="alert">
+        <span className="bad" role="alert">
           {mistake}
         </span>
       )}
