@@ -11,12 +11,16 @@ expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 NETWORK_NOISE = ("Failed to load resource", "WebSocket connection to")
 
 
+def launch_chromium(playwright):
+    chromium = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return playwright.chromium.launch(executable_path=chromium)
+
+
 # Not for the whole session: while Playwright runs, its event loop keeps async tests from starting theirs.
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        chromium = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield launch_chromium(playwright)
 
 
 @pytest.fixture(scope="session")

@@ -64,7 +64,7 @@ def test_token_is_shown_once_and_works(page, installation):
     me = httpx.get(
         f"{installation.url}/api/v1/me", headers={"Authorization": f"Bearer {secret}"}, trust_env=False
     )
-    assert me.json() == {"name": f"token {name}", "role": "operator"}
+    assert me.json() == {"name": f"token {name}", "role": "operator", "restricted_role": None}
     page.get_by_role("link", name="Back to the tokens").click()
     page.get_by_role("link", name=name).click()
     assert secret not in page.content()

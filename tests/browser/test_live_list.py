@@ -62,6 +62,8 @@ def test_scrolling_meets_history_and_skipped_messages_once_each_in_bounded_memor
     traffic.publish(*numbered("burst", 500, 2500))
     expect(traffic.counts).to_have_attribute("data-matched", "2000")
     expect(traffic.counts).not_to_have_attribute("data-skipped", "0")
+    # The counts may be drawn first, and a list that is scrolled holds still.
+    expect(traffic.previews.first).to_contain_text("2499")
 
     down = traffic.read_whole_list()
     assert numbers(down) == list(range(2499, -1, -1))

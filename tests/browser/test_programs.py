@@ -59,6 +59,10 @@ def press(within, name, role="button"):
     within.get_by_role(role, name=name, exact=True).click()
 
 
+def pick(fields, path):
+    fields.get_by_title(path, exact=True).click()
+
+
 def box(page, label):
     return page.get_by_label(label, exact=True)
 
@@ -91,7 +95,7 @@ def test_recorded_requests_reach_a_program_that_asks_a_simulator(
     press(page, "Simulate this")
     request, response = box(page, "Fields of the request"), box(page, "Fields of the response")
     press(page, "Remove mapping 1")
-    press(request, "item.symbol")
+    pick(request, "item.symbol")
     box(page, "To").fill("quote.name")
     press(page, "Map")
     box(page, "From").fill("item.qty * 10")
@@ -102,10 +106,10 @@ def test_recorded_requests_reach_a_program_that_asks_a_simulator(
     box(page, "Reply to the sender").uncheck()
     box(page, "Forward to its subject").check()
     box(page, "Condition").fill("item.qty > 2")
-    press(request, "item")
-    press(response, "*")
+    pick(request, "item")
+    pick(response, "*")
     box(page, "From").fill("'audit.' || item.symbol")
-    press(response, "$subject")
+    pick(response, "$subject")
     expect(box(page, "Preview")).to_contain_text("The condition does not hold")
     press(page, "Responses (2)", "tab")
     press(page, "Move the message down")

@@ -3,10 +3,6 @@ import shlex
 
 from playwright.sync_api import expect
 
-from bus.message import Message
-from tests.browser.traffic_page import TrafficPage
-from tests.support.installation import Installation
-
 
 def test_the_overview_shows_what_runs_and_leads_to_a_buss_traffic(traffic, installation):
     page = traffic.page
@@ -67,29 +63,3 @@ def test_logging_out_in_one_tab_sends_another_to_the_login(open_page, installati
     first.get_by_role("menuitem", name="Log out").click()
     expect(first).to_have_url(re.compile("/login/"))
     expect(second).to_have_url(re.compile(r"/login/\?next=%2Ftraffic"))
-
-
-def test_a_socket_that_never_opens_is_explained(page):
-    # What a proxy without upgrades does: the socket's request is answered as a plain one.
-    page.add_init_script("""
-        const Real = WebSocket;
-        window.WebSocket = function (url) { return new Real(url.replace(/ws$/, "healthz")); };
-    """)
-    page.goto("/traffic")
-    expect(page.get_by_test_id("connection-banner")).to_contain_text(
-        "proxy may be blocking WebSocket upgrades"
-    )
-
-
-def test_the_pages_work_under_a_path_prefix(open_page, tmp_path, started):
-    prefixed = Installation(tmp_path)
-    prefixed.url += "/tools/bus"
-    prefixed.arguments = ("--workers", "1", "--public-url", prefixed.url)
-    started(prefixed).publish("local", Message("orders", b"under a prefix"))
-    traffic = TrafficPage(open_page(prefixed), prefixed, "local")
-    traffic.page.get_by_role("link", name="Traffic").click()
-    traffic.select(traffic.rows.first)
-    expect(traffic.detail).to_contain_text("under a prefix")
-    expect(traffic.page).to_have_url(re.compile("/tools/bus/traffic"))
-    traffic.resend()
-    expect(traffic.counts).to_have_attribute("data-matched", "1")

@@ -78,7 +78,7 @@ def test_a_message_from_traffic_is_edited_saved_and_meets_a_conflict(page, insta
     bus, name = installation.add_bus(), unique("list")
     installation.publish(bus, Message("orders.new", b'{"px":5.0,"qty":5}'))
     page.goto(f"/traffic?bus={bus}")
-    page.get_by_role("option").filter(has_text='"qty"').click()
+    page.get_by_test_id("message-row").filter(has_text='"qty"').click()
     press(page, "Edit and resend")
     press(page, "Add a field")
     page.get_by_role("menuitem", name="BOOL").click()

@@ -59,4 +59,5 @@ def test_patterns_that_share_a_subject_overlap_and_keep_their_prefix(first, seco
     matches = [DOTTED.matcher([pattern])(subject) for pattern in (first, second)]
     assert DOTTED.matcher([first, second])(subject) == any(matches)
     assert DOTTED.overlap(first, second) or not all(matches)
+    assert not DOTTED.covers(first, second) or matches[0] or not matches[1]
     assert subject.startswith(DOTTED.literal_prefix(first)) or not matches[0]

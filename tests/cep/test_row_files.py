@@ -117,6 +117,7 @@ def test_a_later_row_or_another_column_settles_a_spelling():
         ("time,px\n1,2", "there is no column 't'; the columns are time, px"),
         ("t,px\n1,ü\n".encode() + b"2,\xff", "line 3: the text is not valid utf-8"),
         (b"PK\x03\x04", "save its rows as .csv"),
+        ('[\n  {\n    "t": 1\n  }\n]', "line 2: an object goes on past its line"),
         ('{"t":1}\n{"t":', "line 2: '{\"t\":' is not JSON"),
         ('{"t":1}\n5', "line 2: 5 is not an object"),
         ('{"t":true}', "true is not a time"),

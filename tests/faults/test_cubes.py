@@ -59,6 +59,15 @@ def test_every_fact_counts_once_though_the_worker_is_killed(own):
     assert stored_nodes(own, "Killed/C/All") == grouped_by_sql(calls)
 
 
+def test_fact_with_a_nul_in_a_name_is_set_aside_and_the_cube_goes_on(own):
+    start_cube(own, calls_xml("Nul"))
+    good, *_ = generated_calls(Random(1), 1)
+    assert own.api.post("/metrics/schemas/Nul/facts", json=[good | {"a\0b": 1}, good]).is_success
+    (refused,) = wait_for(lambda: own.get("/metrics/schemas/Nul/set-aside")["items"])
+    assert "a\\u0000b" in refused["reason"]
+    wait_for_facts(own, "Nul", 1)
+
+
 @needs_requests
 def test_real_requests_equal_group_by_when_they_come_late(own):
     start_cube(own, calls_xml("Real"))

@@ -3,9 +3,10 @@
 import subprocess
 import sys
 
-from tests.fuzzing.targets import TARGETS
+from tests.fuzzing.targets import AREAS, targets_of
 
 FOLDER = ".fuzzing"
+TARGETS = {name: area for area in AREAS for name in targets_of(area)}
 
 
 def main(seconds="600", *names):
@@ -16,7 +17,9 @@ def main(seconds="600", *names):
     share = max(int(seconds) // len(names), 1)
     options = [f"-max_total_time={share}", "-max_len=4096", "-timeout=25", "-print_final_stats=1"]
     engine = [sys.executable, "-m", "tests.fuzzing.engine"]
-    failed = [name for name in names if subprocess.run([*engine, name, FOLDER, *options]).returncode]
+    failed = [
+        name for name in names if subprocess.run([*engine, TARGETS[name], name, FOLDER, *options]).returncode
+    ]
     sys.exit(f"{', '.join(failed)} failed; {FOLDER}/ holds the inputs" if failed else 0)
 
 

@@ -1,15 +1,18 @@
-"""Runs one target under atheris: `python -m tests.fuzzing.engine TARGET FOLDER [LIBFUZZER OPTION...]`."""
+"""Runs one target under atheris: `python -m tests.fuzzing.engine AREA TARGET FOLDER [LIBFUZZER OPTION...]`."""
 
 import sys
 from pathlib import Path
 
 import atheris
+from django.core.management import call_command
 
-with atheris.instrument_imports(include=["bus"]):
-    from tests.fuzzing.targets import TARGETS
+from tests.fuzzing.targets import targets_of
 
-name, folder, *options = sys.argv[1:]
-target, seeds = TARGETS[name]
+area, name, folder, *options = sys.argv[1:]
+with atheris.instrument_imports(include=["bus", "cep", "portal"]):
+    target, seeds = targets_of(area)[name]
+if area == "configuration":
+    call_command("migrate", verbosity=0)
 corpus = Path(folder, name)
 corpus.mkdir(parents=True, exist_ok=True)
 for number, seed in enumerate(seeds()):

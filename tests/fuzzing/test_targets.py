@@ -1,12 +1,13 @@
 import pytest
 
-from tests.fuzzing.targets import TARGETS
+from tests.fuzzing.targets import AREAS, targets_of
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_target_holds_for_its_seeds_whole_and_cut_short(name):
-    target, seeds = TARGETS[name]
-    assert len(seeds()) > 10
-    for seed in seeds():
-        target(seed)
-        target(seed[:-3])
+@pytest.mark.django_db
+@pytest.mark.parametrize("area", AREAS)
+def test_targets_hold_for_their_seeds_whole_and_cut_short(area):
+    for target, seeds in targets_of(area).values():
+        assert seeds()
+        for seed in seeds():
+            target(seed)
+            target(seed[:-3])

@@ -155,6 +155,12 @@ class Installation:
             return self.run("user", "link").stdout.strip()
         return self.run("user", "add", unique(role), "--role", role).stdout.strip()
 
+    def browser(self, role="admin"):
+        """A client with a user's cookies."""
+        browser = httpx.Client(base_url=self.url, trust_env=False)
+        browser.get(self.login_link(role))
+        return browser
+
     def apply(self, **sections):
         response = self.api.post("/configuration", content=yaml.safe_dump(sections, sort_keys=False))
         assert response.status_code == 200, response.text
@@ -165,6 +171,11 @@ class Installation:
         self.apply(buses=[{"name": name, "kind": kind, "writable": True} | settings])
         self.wait_for_bus(name, state=state)
         return name
+
+    def delete_bus(self, name):
+        delete = f"from portal.traffic.models import Bus; Bus.objects.get(name='{name}').delete()"
+        shell = [self.command[0], "-m", "django", "shell", "--settings", "portal.settings", "-c", delete]
+        subprocess.run(shell, env=self.environment, check=True, capture_output=True)
 
     def wait_for_bus(self, bus, **expected):
         """Waits until the bus's route shows these values, and returns all that it shows."""
@@ -187,9 +198,13 @@ class Installation:
         assert response.status_code == 200, response.text
         wait_for(lambda: self.poll(f"/buses/{bus}").get("received", 0) >= before + len(messages))
 
-    def component(self, kind, name):
+    def parts(self, kind, name):
         components = self.poll("/status").get("components", [])
-        return next((each for each in components if (each["kind"], each["name"]) == (kind, name)), {})
+        return [each for each in components if (each["kind"], each["name"]) == (kind, name)]
+
+    def component(self, kind, name):
+        """Of several parts, one that is not running, if there is one."""
+        return min(self.parts(kind, name), key=lambda each: each["state"] == "running", default={})
 
     def worker_holding(self, kind, name):
         return self.worker(self.component(kind, name)["worker"])

@@ -115,6 +115,50 @@ class RedisServer(Server):
             return False
 
 
+class SentinelServer(RedisServer):
+    NAME = "busboard"
+
+    def __init__(self, folder, primary, password, own_password):
+        super().__init__(folder)
+        self.url = f"redis://:{own_password}@127.0.0.1:{self.port}"
+        self.configuration_file = folder / f"sentinel-{self.port}.conf"
+        self.configuration_file.write_text(
+            f"bind 127.0.0.1\nport {self.port}\nrequirepass {own_password}\n"
+            f"sentinel monitor {self.NAME} 127.0.0.1 {primary.port} 2\nsentinel auth-pass {self.NAME} {password}\n"
+            f"sentinel down-after-milliseconds {self.NAME} 1000\nsentinel failover-timeout {self.NAME} 3000\n"
+        )
+
+    def command(self):
+        return [program("redis-server", "valkey-server"), self.configuration_file, "--sentinel"]
+
+    def state(self):
+        with redis.Redis.from_url(self.url, protocol=2) as client:
+            return client.sentinel_master(self.NAME)
+
+
+class NginxServer(Server):
+    """`locations` go into a server block that ends TLS."""
+
+    scheme = "https"
+
+    def __init__(self, folder, certificate_file, key_file, locations="", upstreams=""):
+        super().__init__(folder)
+        self.locations, self.upstreams = locations, upstreams
+        self._tls = f"ssl_certificate {certificate_file}; ssl_certificate_key {key_file};"
+
+    def command(self):
+        scratch = "".join(
+            f"{each}_temp_path {each};" for each in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        file = self.folder / f"nginx-{self.port}.conf"
+        file.write_text(
+            f"daemon off; master_process off; pid nginx-{self.port}.pid; events {{}}\n"
+            f"http {{ access_log off; {scratch}\n{self.upstreams}\n"
+            f"server {{ listen 127.0.0.1:{self.port} ssl; {self._tls}\n{self.locations}\n}} }}"
+        )
+        return [program("nginx"), "-p", self.folder, "-e", "stderr", "-c", file]
+
+
 class PostgresServer(Server):
     """It refuses to run as root, so its folder is one that another user can reach."""
 

@@ -32,6 +32,14 @@ class PageClient:
                 return frame
         raise AssertionError("only pings came")
 
+    def first_frame(self, topic, **params):
+        """Subscribes only for that one."""
+        self.subscribe(topic, **params)
+        while (frame := self.frame())["id"] != self._next_id:
+            pass
+        self.socket.send(json.dumps({"type": "unsubscribe", "id": self._next_id}))
+        return frame
+
     def data(self, until=lambda data: True):
         for _ in range(PATIENCE_SECONDS):
             frame = self.frame()

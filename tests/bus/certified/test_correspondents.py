@@ -5,12 +5,13 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bus.certified.ledger import Batch, Ledger
+from bus.certified.ledger import Batch, Ledger, skip_used_numbers
 from bus.certified.settings import Certification, CertifiedError
 from bus.certified.transport import CertifiedTransport
 from bus.codecs import encode, values
 from bus.fields import Field, FieldType
 from bus.message import Message
+from bus.times import now_us
 from bus.transports import KINDS
 from bus.transports.listener import connected
 from portal.client.certified import correspondent
@@ -60,6 +61,29 @@ async def test_late_listener_gets_all_once_across_restarts_of_both(kind, tmp_pat
     ledger = Ledger(tmp_path / "from", "from", sync=False)
     assert (ledger.owed(), ledger.state.next_sequence) == ([], 21)
     ledger.close()
+
+
+async def test_earlier_copy_of_a_ledger_sends_nothing_that_passes_for_a_repeat(nats_server, tmp_path):
+    bus, path = {"kind": "nats", "url": nats_server.url}, tmp_path / "ledger"
+
+    def opened():
+        return correspondent(bus, name="from", ledger=str(path), listeners=["to"])
+
+    async with opened() as sender:
+        await sender.publish(numbered(0, 5))
+    copy = path.read_bytes()
+    async with correspondent(bus, ["n"], name="to", request_old=True) as listener:
+        async with opened() as sender:
+            await sender.publish(numbered(5, 10))
+            assert payloads(await receive(listener, 10)) == payloads(numbered(0, 10))
+            await listener.confirm()
+        path.write_bytes(copy)
+        skip_used_numbers(path, now_us())
+        async with opened() as sender:
+            await sender.publish(numbered(10, 20))
+            assert payloads(await receive(listener, 10)) == payloads(numbered(10, 20))
+            await listener.confirm()
+            await asyncio.wait_for(sender.drain(), 30)
 
 
 async def test_second_holder_is_refused_and_a_broker_restart_loses_nothing(nats_server):

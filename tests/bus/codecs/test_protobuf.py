@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -194,3 +195,11 @@ def test_unknown_type_names_the_known_ones(name, problem):
 def test_library_is_loaded_only_when_needed():
     code = "import sys, cep.filters, bus.files; sys.exit('google.protobuf' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_map_without_its_value_is_refused():
+    files = FileDescriptorSet.FromString(SHOP)
+    types = (each for file in files.file for message in file.message_type for each in message.nested_type)
+    next(each for each in types if each.options.map_entry).field[1].name = "valve"
+    with pytest.raises(CodecError, match="lacks its key or its value"):
+        DescriptorSet(files.SerializeToString())

@@ -114,11 +114,20 @@ def test_mistake_names_file_line_and_fix(line, reason, read):
 
 def test_limits(read, monkeypatch):
     monkeypatch.setattr("bus.files.base.MAX_MESSAGE_BYTES", 4)
-    monkeypatch.setattr("bus.files.lines.MAX_LINE_CHARACTERS", 32)
     assert read('{"subject":"a","text":"four"}') == [Message("a", b"four")]
     for text in ("five!", "x" * 100):
         with pytest.raises(MessageFileError, match=r"line 1: .*BUSBOARD_MAX_MESSAGE_BYTES"):
             read(f'{{"subject":"a","text":"{text}"}}')
+
+
+def test_only_escapes_let_a_line_be_far_longer_than_a_message(read, monkeypatch):
+    monkeypatch.setattr("bus.files.lines._MAX_UNESCAPED_CHARACTERS", 40)
+    monkeypatch.setattr("bus.files.lines.MAX_LINE_CHARACTERS", 100)
+    line = '{"subject":"a","text":"%s"}\n'
+    assert read(line % (r"\u0001" * 10) * 2) == [Message("a", b"\x01" * 10)] * 2
+    for text in ("x" * 30, r"\u0001" * 20):
+        with pytest.raises(MessageFileError, match="line 1: the line is too long"):
+            read(line % text)
 
 
 def test_messages_before_a_mistake_are_streamed(tmp_path):

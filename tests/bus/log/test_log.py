@@ -75,6 +75,14 @@ async def test_log_keeps_to_its_budget_and_a_reader_is_told_what_it_missed(redis
     assert spans(await tail.read()) == [Gap(35), (36, 41), (41, 46), (46, 51)]
 
 
+@pytest.mark.parametrize(("size_bytes", "counts"), [(10, [8, 64, 8]), (BATCH_BYTES, [8, 8, 8])])
+async def test_reader_that_is_behind_takes_more_entries_if_they_are_small(redis, size_bytes, counts):
+    log = Log(redis, "a")
+    tail = await Tail.from_end(log)
+    await log.append([batch(1, size_bytes=size_bytes)] * 80)
+    assert [len(await tail.read()) for _ in counts] == counts
+
+
 async def test_newest_entry_stays_though_it_is_over_the_budget(redis):
     log = Log(redis, "a", budget_bytes=100)
     await log.append([batch(1), batch(1, size_bytes=1000)])

@@ -236,3 +236,54 @@ def test_any_bytes_give_the_same_rows_however_they_are_batched(payloads, sources
     together, alone = InputMapping(EVERY_TYPE, sources), InputMapping(EVERY_TYPE, sources)
     assert repr(convert(together, *payloads)) == repr([convert(alone, payload)[0] for payload in payloads])
     assert (together.misfits, together.unreadable) == (alone.misfits, alone.unreadable)
+
+
+SPELLINGS = [
+    "1",
+    "-0",
+    "1.0",
+    "1e400",
+    "2147483648",
+    "9007199254740993",
+    "1" + "0" * 400,
+    "true",
+    "null",
+    '"a"',
+    '"NaN"',
+    '"\\ud800"',
+    "[1]",
+    '1,"x":2',
+]
+
+
+@pytest.mark.parametrize("column_type", ["boolean", "integer", "long", "float", "string"])
+@pytest.mark.parametrize("spelling", SPELLINGS, ids=lambda spelling: spelling[:12])
+def test_regular_batch_is_read_like_any_other(column_type, spelling):
+    message, schema = Message("a", b'{"x":%s}' % spelling.encode()), schema_of(x=column_type)
+    alone, beside_another = InputMapping(schema, {}), InputMapping(schema, {})
+    assert repr(alone.convert([message])) == repr(beside_another.convert([message, Message("a", b"{}")])[:1])
+    assert alone.misfits == beside_another.misfits
+
+
+@st.composite
+def quotes(draw):
+    values = [("STRING", "ab"), ("STRING", "\xe9"), ("U32", 7), ("U32", 2**31), ("I64", -1), ("U64", 2**63)]
+    values += [("F64", 0.5), ("F32", 0.1), ("BOOL", True), ("MSG", [field("long", "I8", 1)])]
+    usual = [field("string", *values[0]), field("integer", *values[2]), field("float", *values[6])]
+    names = st.sampled_from(["string", "integer", "long", "float", "other"])
+    others = st.builds(lambda name, value: field(name, *value), names, st.sampled_from(values))
+    payload = bytearray(rendezvous(*usual[draw(st.integers(0, 3)) :], *draw(st.lists(others, max_size=2))))
+    if draw(st.booleans()):
+        payload[draw(st.integers(0, len(payload) - 1))] = draw(st.integers(0, 255))
+    return bytes(payload)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(quotes(), max_size=8))
+def test_rendezvous_of_a_known_layout_is_read_like_any_other(payloads):
+    columns = {name: name for name in ("string", "integer", "long", "float")}
+    # No layouts are kept for a mapping with a BLOB.
+    quick, plain = (InputMapping(schema_of(**columns | more), {}) for more in ({}, {"absent": "blob"}))
+    for _ in range(2):
+        assert repr(convert(quick, *payloads)) == repr([row[:-1] for row in convert(plain, *payloads)])
+    assert (quick.misfits, quick.unreadable) == (plain.misfits, plain.unreadable)

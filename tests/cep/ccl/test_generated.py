@@ -3,6 +3,7 @@ from random import Random
 import pytest
 
 from cep.columns import Rows
+from cep.shares import Share
 from tests.cep.ccl import generating
 from tests.cep.ccl.driving import drain, plan
 from tests.cep.ccl.generating import START, UNTIL
@@ -71,3 +72,24 @@ def test_generated_queries_agree_with_a_naive_recomputation(kind, monkeypatch):
         assert _exactly(_in_pieces(random, query, events)) == expected, (seed, text)
         with_results += bool(expected)
     assert with_results > QUERIES_OF_EACH_KIND / 2
+
+
+def test_partitions_give_each_key_the_results_of_the_whole():
+    split = 0
+    for seed in range(2 * QUERIES_OF_EACH_KIND):
+        random = Random(f"split {seed}")
+        described = generating.query(random, "single")
+        events, query = generating.events(random, described), plan(generating.program(described), streams="")
+        if query.split_key is None:
+            continue
+        shares, split = [Share(index, 3) for index in range(3)], split + 1
+        parts = [
+            _at_once(query, [each for each in events if share[query.split_key((each.k, each.g, each.x))]])
+            for share in shares
+        ]
+        whole = _at_once(query, events)
+        assert sum(map(len, parts)) == len(whole), seed
+        for part in parts:
+            own = set(map(repr, part))
+            assert list(map(repr, part)) == [each for each in map(repr, whole) if each in own], seed
+    assert split > QUERIES_OF_EACH_KIND

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from ipaddress import ip_network
 
 import pytest
 from django.db.models import F
@@ -33,6 +34,27 @@ def test_guessing_is_throttled_until_the_window_has_passed(client, user):
 def test_guessing_across_names_is_throttled_by_address(client, user):
     statuses = [log_in(client, "guess", f"name{n}") for n in range(throttle.FAILURES_PER_ADDRESS + 1)]
     assert statuses[-2:] == [200, 429]
+
+
+@pytest.mark.parametrize(
+    ("peer", "forwarded", "expected"),
+    [
+        pytest.param("10.0.0.5", "192.0.2.7", "192.0.2.7", id="through-the-proxy"),
+        pytest.param(
+            "10.0.0.5", "198.51.100.1, 192.0.2.7, 10.0.0.9", "192.0.2.7", id="client-began-the-header"
+        ),
+        pytest.param("192.0.2.7", "198.51.100.1", "192.0.2.7", id="not-through-a-proxy"),
+        pytest.param("10.0.0.5", "", "10.0.0.5", id="no-header"),
+    ],
+)
+def test_forwarded_address_is_believed_only_of_trusted_proxies(
+    client, monkeypatch, peer, forwarded, expected
+):
+    monkeypatch.setattr("portal.proxies.trusted_networks", lambda: [ip_network("10.0.0.0/8")])
+    client.post(
+        "/login/", {"username": "a", "password": "b"}, REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded
+    )
+    assert LoginAttempt.objects.get().address == expected
 
 
 def test_admin_login_takes_no_password(client, user):

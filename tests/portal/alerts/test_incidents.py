@@ -136,6 +136,24 @@ def test_gap_is_one_incident_whose_evidence_is_its_source_messages(installation)
     assert installation.get(f"/alerts/{incident['id']}")["timeline"][-1]["note"] == "The rule was disabled."
 
 
+def test_evidence_of_a_slot_that_is_timed_by_arrival_is_that_slots_messages(installation):
+    bus, name = installation.add_bus(), unique("S")
+    start(
+        installation,
+        streams=[{"name": name, "columns": {"service": "string", "duration_us": "long"}}],
+        adapters=[{"name": name, "direction": "input", "bus": bus, "subject": "calls", "stream": name}],
+    )
+    rule = {"name": name, "hierarchy": f"{name}/Calls/ByService", "set": "AvgDuration > 100"}
+    start_rules(
+        installation, rule | {"evaluate": "live"}, metrics=[{"schema": services_xml(name), "from": name}]
+    )
+    sent = [("b", 1), ("a", 150), ("a", 160)]
+    installation.publish(bus, *(json_message("calls", service=s, duration_us=us) for s, us in sent))
+    path = f"/alerts/{incidents(installation, name, 1)[0]['id']}"
+    evidence = wait_for(lambda: (each := installation.get(path)["evidence"])["recording"] and each)
+    assert (evidence["bus"], evidence["note"]) == (bus, "2 messages")
+
+
 def test_quiet_subject_is_told_apart_from_a_disconnected_bus(installation, started, tmp_path):
     server, quiet = started(NatsServer(tmp_path)), installation.add_bus()
     lost = installation.add_bus("nats", url=server.url)

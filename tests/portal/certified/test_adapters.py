@@ -5,6 +5,7 @@ import json
 from bus.message import Message
 from tests.support.installation import unique
 from tests.support.jetstream import JetStreamServer
+from tests.support.servers import NatsServer
 from tests.support.streams import post, rows, start
 from tests.support.waiting import wait_for
 
@@ -108,6 +109,16 @@ def test_from_send_through_adapters_to_a_listener_that_starts_late(installation,
     wait_for(lambda: "is gone" in correspondent(installation, out["name"])["problem"])
 
 
+def test_adapter_runs_and_is_listed_on_a_nats_without_jetstream(installation, started, tmp_path):
+    # The bridge listens to `>`, so the server does not refuse the question for JetStream's streams.
+    bus, stream = installation.add_bus("nats", url=started(NatsServer(tmp_path)).url), unique("S")
+    into = adapter("input", bus, "in", stream)
+    start(installation, streams=streams(stream), adapters=[into])
+
+    (listed,) = (each for each in installation.get_all("/adapters") if each["name"] == into["name"])
+    assert (listed["status"]["state"], listed["status"]["last_error"]) == ("running", None)
+
+
 def test_jetstream_gets_ids_and_is_read_by_a_durable_consumer(installation, started, tmp_path):
     server = started(JetStreamServer(tmp_path))
     server.add_stream("N")
@@ -135,3 +146,10 @@ def test_jetstream_gets_ids_and_is_read_by_a_durable_consumer(installation, star
     assert [row["n"] for row in installation.get_all(f"/streams/{target}/rows")] == [5, 4, 3, 2, 1]
     wait_for(lambda: server.ask(f"CONSUMER.INFO.N.{into['name']}")["ack_floor"]["stream_seq"] == 5)
     assert "hdrs" in server.ask("STREAM.MSG.GET.N", seq=5)["message"]
+
+
+def test_adapter_with_a_ledger_is_listed(installation):
+    stream = unique("S")
+    into = adapter("input", installation.add_bus(), "in", stream)
+    installation.apply(streams=streams(stream), adapters=[into])
+    assert into["name"] in [each["name"] for each in installation.get("/dataflow")["adapters"]]

@@ -128,6 +128,17 @@ def test_values_stay_as_typed():
         ("buses: [{name: a, kind: nats, url: x, ca_file: ca.pem}]", "only `busboard apply` reads files"),
         ("buses: [{name: a, name: b}]", "given twice"),
         ("buses:\n- subjects: [>]", "line 2: this is not valid YAML"),
+        ("buses:\n- name:\xa0a\n  kind: local", "has a no-break space"),
+        pytest.param(
+            "a0: &a0 [x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+            + "*a40 : 1",
+            "with its aliases written out",
+            id="endless aliases",
+        ),
+        ("[a]: 1", "a key is a list"),
+        ("buses: &a [*a]", "nested too deeply"),
+        (r'"\ud800": 1', "this key is not known"),
         ("busses: []", r"did you mean buses\?"),
         ("version: 2", "upgrade"),
         ("- a", "expected keys with values"),

@@ -14,6 +14,7 @@ def test_oversized_body_is_refused_before_it_is_sent(installation, path, limit):
         answer = connection.recv(4096).decode()
     assert answer.startswith("HTTP/1.1 413")
     assert f"larger than {limit} MiB" in answer
+    assert ("BUSBOARD_MAX_MESSAGE_BYTES" in answer) == (limit == 128)
 
 
 @pytest.mark.parametrize("chunked", [False, True])

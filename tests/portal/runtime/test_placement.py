@@ -40,3 +40,14 @@ def test_preferred_worker_gets_it_and_a_pinned_one_stays_on_its_host():
     assert placement({"a": "w1"}, prefers="w2").one_to_give_up("w1", "a") == "a"
     pinned = placement({"a": None}, "e1 w1", host="w")
     assert (pinned.share_of_free("w1"), pinned.may_run("e1", "a")) == (["a"], False)
+
+
+def test_partitions_spread_over_workers_whatever_the_loads_and_a_leaving_worker_gets_none():
+    wanted = [Wanted("cube", "c", "", part=part) for part in "12"] + [
+        Wanted("kind", key, "") for key in "xyz"
+    ]
+    holders = {"cube:c": "w1", "cube:c/2": None, "kind:x": "w2", "kind:y": "w2", "kind:z": "w2"}
+    records = {name: WorkerRecord(name, name, 0, "", 0) for name in ("w1", "w2")}
+    assert Placement({each.id: each for each in wanted}, holders, records).share_of_free("w2") == ["cube:c/2"]
+    records["w2"].is_leaving = True
+    assert Placement({each.id: each for each in wanted}, holders, records).share_of_free("w1") == ["cube:c/2"]

@@ -9,7 +9,7 @@ from bus.log import Fence, FencedError, Log
 from bus.log.messages import message_batches
 from bus.message import Message
 from bus.subjects import DOTTED
-from portal.traffic import statistics
+from portal.traffic import statistics, subject_index
 from portal.traffic.history import HISTORY_SECONDS
 from portal.traffic.statistics import StatisticsWriter, load_last_message
 from portal.traffic.subject_index import SubjectIndex
@@ -70,6 +70,21 @@ async def test_longest_idle_subjects_give_way(log, monkeypatch):
     await write(log, writer, [Message(subject) for subject in "abac"])
     index = SubjectIndex("bus", DOTTED, log)
     assert (await counts(index), index.tree.evicted) == ({"a": 2, "c": 1}, 1)
+
+
+async def test_index_far_behind_passing_subjects_starts_from_the_snapshot(log, monkeypatch):
+    for module in (statistics, subject_index):
+        monkeypatch.setattr(module, "MAX_SUBJECTS", 4)
+    monkeypatch.setattr(subject_index, "_HISTORY_MESSAGES", 10)
+    writer, index = await new_writer(log), SubjectIndex("bus", DOTTED, log)
+    await write(log, writer, [Message("first")])
+    await index.refresh()
+    before = index.tree
+    for start in range(0, 100, 10):
+        await write(log, writer, [Message(f"s.{n}") for n in range(start, start + 10)])
+    await writer.store()
+    assert await counts(index) == {f"s.{n}": 1 for n in range(96, 100)}
+    assert (before.evicted, index.tree.evicted) == (7, 97)
 
 
 async def test_last_messages_keep_to_their_budget(log, monkeypatch):

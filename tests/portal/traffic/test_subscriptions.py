@@ -1,9 +1,7 @@
-from unittest.mock import Mock
-
 import pytest
 
-from portal.traffic.bridge import Bridge
 from portal.traffic.models import Bus
+from portal.traffic.subscriptions import Subscriptions
 
 
 @pytest.mark.parametrize(
@@ -16,9 +14,6 @@ from portal.traffic.models import Bus
         ("mqtt", "$SYS/#", ["#", "$SYS/#"]),
     ],
 )
-async def test_adapters_pattern_is_subscribed_to_unless_it_comes_already(
-    kind, requested, subscribed, monkeypatch
-):
-    monkeypatch.setattr("portal.traffic.bridge.bus_log", Mock())
+def test_adapters_pattern_is_subscribed_to_unless_it_comes_already(kind, requested, subscribed):
     bus = Bus(name="a", kind=kind, subjects=subscribed[:1])
-    assert Bridge(bus, Mock(requests=(requested,)))._patterns() == subscribed
+    assert Subscriptions(bus, 0, (requested,)).patterns == subscribed

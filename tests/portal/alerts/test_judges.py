@@ -1,0 +1,12 @@
+import pytest
+
+from bus.errors import BusboardError
+from portal.alerts.judges import StoredJudge
+from portal.alerts.models import Rule, RuleState
+
+
+@pytest.mark.django_db
+def test_rule_that_is_deleted_while_it_starts_stores_nothing():
+    with pytest.raises(BusboardError, match="rule gone has been deleted"):
+        StoredJudge(Rule(pk=10**6, name="gone"), None)
+    assert not RuleState.objects.filter(rule=10**6).exists()

@@ -1,0 +1,138 @@
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+import pytest
+from django.test import Client
+
+from portal.accounts.audit import command_line_principal
+from portal.accounts.models import SignOn, User
+from portal.configuration.items import ConfigurationError, Source
+from portal.configuration.sections import apply, export
+from tests.support.openid import Provider
+
+pytestmark = pytest.mark.django_db
+
+YAML = """
+roles: [{{name: support}}]
+sign_on:
+  - name: staff
+    label: Staff account
+    issuer: {issuer}/
+    client_id: busboard
+    client_secret: {secret}
+    groups: {{"corp:admins": admin, helpers: support, traders: viewer}}
+"""
+
+
+def configure(text):
+    return apply(command_line_principal(), [Source("a.yaml", text)])
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        configure(YAML.format(issuer=provider.url, secret=provider.secret))
+        yield provider
+
+
+def sign_on(provider, browser=None, wished="", **claims):
+    browser, provider.claims = browser or Client(), {"sub": "1", "preferred_username": "ada"} | claims
+    there = browser.get("/sign-on/staff/", {"next": wished})
+    return browser, browser.get(httpx.get(there.url, trust_env=False).headers["location"])
+
+
+def is_logged_in(browser):
+    return browser.get("/home").url != "/login/?next=/home"
+
+
+def test_groups_give_the_role_at_every_login(provider, client):
+    assert b"Log in with Staff account" in client.get("/login/").content
+    browser, response = sign_on(provider, wished="/traffic?bus=local", groups=["traders", "helpers"])
+    assert (response.url, is_logged_in(browser)) == ("/traffic?bus=local", True)
+    assert User.objects.get().principal.role_name == "support"
+    assert browser.session.get_expiry_age() <= 12 * 3600
+    assert browser.get("/account/password/").status_code == 403
+
+    sign_on(provider, groups="corp:admins", preferred_username="renamed")
+    assert list(User.objects.values_list("username", "role")) == [("ada", "admin")]
+
+    _, refused = sign_on(provider, groups=["others"])
+    assert (refused.status_code, is_logged_in(browser)) == (403, False)
+    assert b"None of your groups" in refused.content
+
+
+def test_nested_claim_and_default_role(provider):
+    SignOn.objects.update(groups_claim="realm_access.roles", default_role="viewer")
+    sign_on(provider, realm_access={"roles": ["helpers"]})
+    sign_on(provider, sub="2", realm_access="odd")
+    assert list(User.objects.values_list("username", "role").order_by("pk")) == [
+        ("ada", "support"),
+        ("ada-2", "viewer"),
+    ]
+
+
+def test_provider_cannot_name_an_existing_user_or_revive_an_inactive_one(provider):
+    User.objects.create(username="admin", role="admin")
+    sign_on(provider, preferred_username="Admin", groups=["traders"])
+    assert User.objects.get(sign_on__name="staff").username == "Admin-2"
+    User.objects.update(is_active=False)
+    browser, response = sign_on(provider, groups=["traders"])
+    assert (response.status_code, is_logged_in(browser)) == (403, False)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"aud": "another"}, {"iss": "https://other.example"}, {"exp": 1}, {"sub": "2"}]
+)
+def test_wrong_token_logs_nobody_in(provider, wrong):
+    provider.token_claims = wrong
+    _, response = sign_on(provider, groups=["traders"])
+    assert (response.status_code, User.objects.count()) == (502, 0)
+
+
+def test_login_ends_only_in_the_browser_that_began_it_and_only_here(provider, client):
+    provider.claims = {"sub": "1", "groups": ["traders"]}
+    back = httpx.get(client.get("/sign-on/staff/").url, trust_env=False).headers["location"]
+    assert b"another browser" in Client().get(back).content
+    assert sign_on(provider, wished="https://other.example/", groups=["traders"])[1].url == "/home"
+
+
+def test_provider_that_is_away_disabled_or_refuses_the_secret_is_explained(provider, client, settings):
+    settings.PUBLIC_URL = "https://tools.example.com"
+    asked = parse_qs(urlsplit(client.get("/sign-on/staff/").url).query)
+    assert asked["redirect_uri"] == ["https://tools.example.com/sign-on/staff/callback"]
+    provider.secret = "another"
+    assert b"login through staff failed" in sign_on(provider, groups=["traders"])[1].content
+    provider.__exit__()
+    assert client.get("/sign-on/staff/").status_code == 502
+    SignOn.objects.update(enabled=False)
+    assert client.get("/sign-on/staff/").status_code == 404
+
+
+def test_export_holds_no_secret_and_applies_unchanged(provider):
+    exported = export(command_line_principal())
+    assert provider.secret not in exported
+    assert dict(configure(exported))["sign-on provider staff"] == "unchanged"
+    with pytest.raises(ConfigurationError, match=r"line 6.*not an https address"):
+        configure(YAML.format(issuer="http://login.example.com", secret="x"))
+
+
+def test_secret_can_go_in_a_header(provider):
+    provider.wants_basic = True
+    assert sign_on(provider, groups=["traders"])[1].status_code == 502
+    SignOn.objects.update(basic_auth=True)
+    assert sign_on(provider, groups=["traders"])[1].url == "/home"
+
+
+def test_group_may_be_a_number(provider):
+    SignOn.objects.update(groups=[["42", "operator"]], default_role="viewer")
+    sign_on(provider, groups=[7, 42])
+    assert User.objects.get().role == "operator"
+
+
+def test_disabling_a_provider_ends_its_logins(provider):
+    browser, _ = sign_on(provider, groups=["traders"])
+    yaml = YAML.format(issuer=provider.url, secret=provider.secret)
+    configure(yaml.replace("Staff account", "Staff"))
+    assert is_logged_in(browser)
+    configure(f"{yaml}    enabled: false")
+    assert not is_logged_in(browser)
