@@ -147,9 +147,7 @@ class Judge:
 
     def advance(self, now_us: int) -> None:
         """All data from before `now_us` has been observed."""
-        if self._unseen is not None:
-            self.states.setdefault(self._unseen, KeyState(seen_us=self._boundary(now_us)))
-            self._unseen, self._due_us = None, -math.inf
+        self._expect_unseen(now_us)
         if now_us < self._due_us:
             return
         for key, state in list(self.states.items()):
@@ -159,9 +157,17 @@ class Judge:
 
     def excuse(self, now_us: int, is_unheard: Callable[[Key], bool] = lambda key: True) -> None:
         """Up to `now_us`, these keys could not have been heard, so their silence means nothing."""
+        if self._unseen is not None and is_unheard(self._unseen):
+            self._expect_unseen(now_us)
         for key, state in self.states.items():
             if state.seen_us < now_us and not state.is_silent and is_unheard(key):
                 state.seen_us = self._boundary(now_us)
+
+    def _expect_unseen(self, now_us: int) -> None:
+        """The key that the rule names can be silent without ever having had data."""
+        if self._unseen is not None:
+            self.states.setdefault(self._unseen, KeyState(seen_us=self._boundary(now_us)))
+            self._unseen, self._due_us = None, -math.inf
 
     def _boundary(self, time_us: int) -> int:
         """The first end of a slot from then on."""

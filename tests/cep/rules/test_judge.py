@@ -86,6 +86,15 @@ def test_timeline(timeline, settings, expected):
     assert judged(timeline, **settings) == expected
 
 
+@pytest.mark.parametrize(("is_unheard", "changes"), [(True, []), (False, [Change.SET])])
+def test_key_never_seen_is_excused_through_a_first_step_of_several_slots(is_unheard, changes):
+    judge = Judge(CompiledRule(Definition("r", set="key = 'a'", no_data="alert"), BY_MINUTE))
+    judge.excuse(MONDAY_US + 3 * MINUTE_US, lambda key: is_unheard)
+    for minute in range(4):
+        judge.advance(MONDAY_US + minute * MINUTE_US)
+    assert [each.change for each in judge.take_transitions()] == changes
+
+
 def backtested(facts, unit, function="LAST", **settings):
     schema = read_schema(
         f"""<schema name="S"><attribute name="t" datatype="LONG"/><attribute name="key" datatype="STRING"/>
