@@ -176,7 +176,7 @@ def _single_feed(
         if not (window and isinstance(results, Aggregation)):
             return Passing(test, results)
         if leaving is not Leaving.NEVER:
-            return Sliding(test, results, window.start())
+            return Sliding(test, results, window.start(packs=True))
         if window.keep.counts_rows:
             return CountedTumbling(test, results, window.keep.size, key_of)
         return Tumbling(test, results, window.keep.size)

@@ -14,11 +14,11 @@ from bus.times import EPOCH, MICROSECOND
 
 VERSION = 1
 CHUNK_BYTES = 256 * KIB
+ITEMS_IN_A_RECORD = 64
 
 Records = Iterator[Any]
 
 _INTEGER, _TIMESTAMP, _INTERVAL = 1, 2, 3
-_ITEMS_IN_A_RECORD = 64
 _CHECKSUM_BYTES = 4
 _DAMAGED = "the query's snapshot is damaged or incomplete; start the query afresh"
 
@@ -40,12 +40,32 @@ def _from_extension(code: int, data: bytes) -> Any:
     return number * MICROSECOND if code == _INTERVAL else EPOCH + number * MICROSECOND
 
 
+_PACKING: dict[str, Any] = {"default": _to_extension, "unicode_errors": "surrogatepass"}
+_UNPACKING: dict[str, Any] = {
+    "use_list": False,
+    "ext_hook": _from_extension,
+    "unicode_errors": "surrogatepass",
+}
+
+
+class Packed:
+    """A record in the form that it has in a snapshot, which takes a fraction of the room of its objects."""
+
+    __slots__ = ("data",)
+
+    def __init__(self, record: Any) -> None:
+        self.data: bytes = msgpack.packb(record, **_PACKING)
+
+    def unpack(self) -> Any:
+        return msgpack.unpackb(self.data, **_UNPACKING)
+
+
 def write_snapshot(fingerprint: str, records: Records) -> Iterator[bytes]:
-    packer = msgpack.Packer(default=_to_extension, unicode_errors="surrogatepass")
+    packer = msgpack.Packer(**_PACKING)
     pending = bytearray(packer.pack((VERSION, fingerprint)))
     checksum = 0
     for record in records:
-        pending += packer.pack(record)
+        pending += record.data if isinstance(record, Packed) else packer.pack(record)
         while len(pending) >= CHUNK_BYTES:
             chunk = bytes(pending[:CHUNK_BYTES])
             del pending[:CHUNK_BYTES]
@@ -60,9 +80,7 @@ def read_snapshot(fingerprint: str, chunks: Iterable[bytes]) -> Records:
     body = data[:-_CHECKSUM_BYTES]
     if not body or zlib.crc32(body) != int.from_bytes(data[-_CHECKSUM_BYTES:]):
         raise BusboardError(_DAMAGED)
-    unpacker = msgpack.Unpacker(
-        use_list=False, ext_hook=_from_extension, unicode_errors="surrogatepass", max_buffer_size=0
-    )
+    unpacker = msgpack.Unpacker(max_buffer_size=0, **_UNPACKING)
     unpacker.feed(body)
     version, *rest = next(unpacker)
     if version != VERSION:
@@ -75,11 +93,15 @@ def read_snapshot(fingerprint: str, chunks: Iterable[bytes]) -> Records:
     return records
 
 
-def dump_all(items: Iterable[Any]) -> Records:
+def dump_some(items: Iterable[Any]) -> Records:
     """Many small records, so that no long pause is needed for one."""
     remaining = iter(items)
-    while batch := list(islice(remaining, _ITEMS_IN_A_RECORD)):
+    while batch := list(islice(remaining, ITEMS_IN_A_RECORD)):
         yield batch
+
+
+def dump_all(items: Iterable[Any]) -> Records:
+    yield from dump_some(items)
     yield ()
 
 

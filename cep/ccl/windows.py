@@ -2,18 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from cep.ccl.snapshots import Records, dump_all, load_all
+from cep.ccl.snapshots import ITEMS_IN_A_RECORD, Packed, Records, dump_all, dump_some, load_all
 from cep.ccl.stages import NEVER, Key, Stage, next_boundary
 from cep.ccl.syntax import Keep
 from cep.columns import Row
 
 # A row with its number. Plain tuples of plain values are no work for the garbage collector.
 Entry = tuple[int, Row]
+# When it leaves, and then the same.
+_Timed = tuple[int, int, Row]
 
 # A deque takes 600 bytes, which is too much for each key of KEEP LAST PER.
 _MAX_LIST_ROWS = 64
+# Below this, packing would cost time and save little.
+_MAX_UNPACKED_ROWS = 4096
 
 
 class Window(Stage):
@@ -33,42 +38,66 @@ class WindowPlan(NamedTuple):
     keep: Keep
     partition_of: Callable[[Row], Key]
 
-    def start(self) -> Window:
-        return _CountWindow(self) if self.keep.counts_rows else _TimeWindow(self.keep)
+    def start(self, *, packs: bool = False) -> Window:
+        """Packing saves room only if nothing else holds the rows, as a join's index does."""
+        return _CountWindow(self) if self.keep.counts_rows else _TimeWindow(self.keep, packs)
 
 
 class _TimeWindow(Window):
-    """Partitions make no difference to it."""
+    """Partitions make no difference to it. Only its two ends are in use, so the middle can be packed."""
 
-    def __init__(self, keep: Keep) -> None:
-        self._size, self._tumbles = keep.size, keep.tumbles
-        self._queue: deque[tuple[int, int, Row]] = deque()
+    def __init__(self, keep: Keep, packs: bool) -> None:
+        self._size, self._tumbles, self._packs = keep.size, keep.tumbles, packs
+        self._oldest: deque[_Timed] = deque()  # empty only if the window is
+        self._middle: deque[Packed] = deque()
+        self._newest: list[_Timed] = []
 
     def put(self, time: int, row: Row, entry: Entry | None) -> Sequence[Entry]:
         if entry:
             deadline = next_boundary(time, self._size) if self._tumbles else time + self._size
-            self._queue.append((deadline, entry[0], row))
-            self.due = self._queue[0][0]
+            self._append((deadline, entry[0], row))
         return ()
 
+    def _append(self, timed: _Timed) -> None:
+        if not self._oldest:
+            self._oldest.append(timed)
+            self.due = timed[0]
+            return
+        newest = self._newest
+        newest.append(timed)
+        if len(newest) == ITEMS_IN_A_RECORD:
+            if self._middle or (self._packs and len(self._oldest) >= _MAX_UNPACKED_ROWS):
+                self._middle.append(Packed(newest))
+            else:
+                self._oldest += newest
+            newest.clear()
+
     def pop(self) -> Entry:
-        entry = self._queue.popleft()[1:]
-        self.due = self._queue[0][0] if self._queue else NEVER
+        oldest = self._oldest
+        entry = oldest.popleft()[1:]
+        if not oldest:
+            if self._middle:
+                oldest += self._middle.popleft().unpack()
+            else:
+                oldest += self._newest
+                self._newest.clear()
+        self.due = oldest[0][0] if oldest else NEVER
         return entry
 
     def entries(self) -> Iterator[Entry]:
-        return (each[1:] for each in self._queue)
+        middle = chain.from_iterable(map(Packed.unpack, self._middle))
+        return (each[1:] for each in chain(self._oldest, middle, self._newest))
 
     @property
     def held(self) -> int:
-        return len(self._queue)
+        return len(self._oldest) + len(self._middle) * ITEMS_IN_A_RECORD + len(self._newest)
 
     def dump(self) -> Records:
-        return dump_all(self._queue)
+        return chain(dump_some(self._oldest), self._middle, dump_all(self._newest))
 
     def load(self, records: Records) -> None:
-        self._queue.extend(load_all(records))
-        self.due = self._queue[0][0] if self._queue else NEVER
+        for timed in load_all(records):
+            self._append(timed)
 
 
 class _CountWindow(Window):

@@ -159,6 +159,35 @@ def test_a_large_snapshot_comes_in_chunks():
     assert query.restore(chunks).held == engine.held == 1001
 
 
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        ("STRING", ["é\ud800", None]),
+        ("FLOAT", [float("inf"), 0.1]),
+        ("TIMESTAMP", [datetime.max.replace(tzinfo=UTC), datetime.min.replace(tzinfo=UTC)]),
+        ("INTERVAL", [timedelta(microseconds=-1), timedelta(days=9)]),
+    ],
+)
+def test_rows_leave_a_long_window_as_they_came_in(kind, keys):
+    query = plan(
+        "SELECT k, COUNT(*), SUM(x), MIN(x) FROM S KEEP 10 MILLISECONDS GROUP BY k OUTPUT EVERY 5 MILLISECONDS",
+        f"CREATE STREAM S SCHEMA (k {kind}, x LONG);",
+    )
+    engine, results = query.start(), []
+    for start in range(0, 30_000, 3000):
+        times = list(range(start, start + 3000))
+        engine.push("S", Rows(times, [(keys[time % 2], time) for time in times]), times[-1])
+        results += drain(engine)
+        engine = query.restore(engine.snapshot())
+    expected = [
+        (tick, key, len(inside), sum(inside), inside[0])
+        for tick in range(5000, 30_000, 5000)
+        for odd, key in enumerate(keys)
+        for inside in [range(max(tick - 10_000, 0) + odd, tick, 2)]
+    ]
+    assert sorted(map(repr, results)) == sorted(map(repr, expected))
+
+
 def test_a_snapshot_that_does_not_fit_is_refused(monkeypatch):
     query = plan("SELECT COUNT(*) FROM A KEEP 1 SECOND")
     [chunk] = query.start().snapshot()

@@ -58,6 +58,9 @@ def test_generated_queries_agree_with_a_naive_recomputation(kind, monkeypatch):
     # Scaled down with the batches, so that rows stay gathered between runs.
     monkeypatch.setattr("cep.ccl.results._SMALL_BATCH", 2)
     monkeypatch.setattr("cep.ccl.results._MAX_GATHERED_ROWS", 12)
+    # Likewise, so that windows of a few rows are packed.
+    monkeypatch.setattr("cep.ccl.windows._MAX_UNPACKED_ROWS", 1)
+    monkeypatch.setattr("cep.ccl.windows.ITEMS_IN_A_RECORD", 2)
     with_results = 0
     for seed in range(QUERIES_OF_EACH_KIND):
         random = Random(f"{kind} {seed}")
