@@ -38,7 +38,16 @@ export function navigate(url: string, step: Step = "push"): void {
   rewriting ??= setTimeout(rewrite, REWRITE_MS);
 }
 
+let drawnPath = location.pathname;
+
+/** The shell tells which page is on the screen, which lags a moment behind the address. */
+export function markDrawn(pathname: string): void {
+  drawnPath = pathname;
+}
+
 export function changeAddress(params: Params, step: Step): void {
   const { pathname, searchParams } = new URL(current.get());
+  // A page that is being left still runs its last effects; they must not write into the next page's address.
+  if (pathname !== drawnPath) return;
   navigate(withQuery(pathname, applyParams(searchParams, params)), step);
 }

@@ -1,8 +1,9 @@
 import { Modal } from "@mantine/core";
 import { useDisclosure, useDocumentTitle, useHotkeys } from "@mantine/hooks";
+import { useLayoutEffect } from "react";
 import { Empty } from "../components/Empty";
 import { type Shortcut, Shortcuts } from "../components/Shortcuts";
-import { navigate, useAddress } from "../lib/address";
+import { markDrawn, navigate, useAddress } from "../lib/address";
 import { siteUrl } from "../lib/site";
 import { switchZone } from "../lib/zone";
 import { ConnectionBanner } from "./ConnectionBanner";
@@ -16,6 +17,7 @@ export function Shell({ pages }: { pages: readonly Page[] }) {
   const pathname = useAddress((address) => address.pathname);
   const page = pages.find(({ path }) => [siteUrl(path), siteUrl(`${path}/`)].includes(pathname));
   const [helping, help] = useDisclosure();
+  useLayoutEffect(() => markDrawn(pathname), [pathname]);
   useDocumentTitle(page ? `${page.title} · Busboard` : "Busboard");
 
   useHotkeys([
