@@ -11,4 +11,7 @@ end
 local epoch = math.max((tonumber(held[2]) or 0) + 1, now)
 redis.call('HSET', lease, 'version', 1, 'worker', worker, 'epoch', string.format('%.0f', epoch),
   'expires', string.format('%.0f', now + lease_ms))
-return {epoch, tonumber(held[3]) or 0, held[4] or ''}
+-- A dead holder's report still says "running". It is changed as text, since cjson would round its times.
+local report = string.gsub(held[4] or '', '"state":"%a+"', '"state":"starting"', 1)
+redis.call('HSET', lease, 'report', report)
+return {epoch, tonumber(held[3]) or 0, report}
