@@ -1,3 +1,4 @@
+import logging
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -6,9 +7,12 @@ from urllib.parse import quote
 
 from celery import Celery
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import OperationalError, close_old_connections
 
+from bus.redis_client import REDIS_FAILURES
 from bus.sentinel import sentinel_address
+
+logger = logging.getLogger(__name__)
 
 TASK_QUEUE = "busboard.tasks"
 ACTION_QUEUE = "busboard.actions"
@@ -67,6 +71,8 @@ def housekeeping(work: Callable[[], None]) -> Callable[[], None]:
         if running.acquire(blocking=False):
             try:
                 work()
+            except (OperationalError, *REDIS_FAILURES) as error:
+                logger.warning("%s stopped short, and goes on at its next turn: %s", work.__name__, error)
             finally:
                 running.release()
                 close_old_connections()

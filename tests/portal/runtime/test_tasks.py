@@ -1,6 +1,8 @@
 import pytest
 import redis
+from django.db import OperationalError
 
+from portal.celery import app, housekeeping
 from portal.runtime import tasks
 from portal.runtime.models import Purge
 from portal.traffic.models import Bus
@@ -20,3 +22,16 @@ def test_deleted_buses_data_is_purged_unless_the_name_is_in_use_again(redis_serv
     monkeypatch.setattr(tasks, "GRACE", -tasks.GRACE)
     tasks.purge_deleted()
     assert (client.dbsize(), client.keys("*:gone:*"), Purge.objects.count()) == (4, [], 0)
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("failure", [OperationalError, redis.ConnectionError])
+def test_housekeeping_that_loses_a_connection_warns_and_runs_again(failure, caplog):
+    def tidy():
+        raise failure("it went away")
+
+    housekeeping(tidy)
+    task = app.tasks.pop(f"{__name__}.tidy")
+    task.run()
+    task.run()
+    assert caplog.messages == ["tidy stopped short, and goes on at its next turn: it went away"] * 2
