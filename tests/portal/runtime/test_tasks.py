@@ -24,12 +24,12 @@ def test_deleted_buses_data_is_purged_unless_the_name_is_in_use_again(redis_serv
     assert (client.dbsize(), client.keys("*:gone:*"), Purge.objects.count()) == (4, [], 0)
 
 
-@pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("failure", [OperationalError, redis.ConnectionError])
-def test_housekeeping_that_loses_a_connection_warns_and_runs_again(failure, caplog):
+def test_housekeeping_that_loses_a_connection_warns_and_runs_again(failure, caplog, monkeypatch):
     def tidy():
         raise failure("it went away")
 
+    monkeypatch.setattr("portal.celery.close_old_connections", lambda: None)
     housekeeping(tidy)
     task = app.tasks.pop(f"{__name__}.tidy")
     task.run()
