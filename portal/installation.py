@@ -30,6 +30,15 @@ def secret_key_file() -> Path:
     return home() / "secret.key"
 
 
+def ledgers_folder() -> Path:
+    return home() / "ledgers"
+
+
+def files_folder() -> Path:
+    """Recordings, uploads and evidence. Every process must see the same ones."""
+    return Path(os.environ.get("BUSBOARD_FILES") or home() / "files")
+
+
 def redis_url_file() -> Path:
     """Exists while `busboard up` runs, so that other commands find its Redis."""
     return home() / "redis.url"

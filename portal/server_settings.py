@@ -63,8 +63,7 @@ def _storage_options() -> dict[str, Any]:
     )
 
 
-# Recordings, uploads and evidence. Every process must see the same ones.
-MEDIA_ROOT = os.environ.get("BUSBOARD_FILES") or installation.home() / "files"
+MEDIA_ROOT = installation.files_folder()
 STORAGES = {
     "default": {
         "BACKEND": os.environ.get("BUSBOARD_STORAGE") or "django.core.files.storage.FileSystemStorage",

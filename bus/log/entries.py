@@ -1,9 +1,9 @@
 """What goes into a log and what comes out of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from redis.exceptions import ResponseError
 
@@ -133,3 +133,12 @@ class Extent(NamedTuple):
 
 def last_sequence(entry_id: bytes) -> int:
     return int(entry_id.partition(b"-")[0])
+
+
+def first_sequence(entry_id: bytes, fields: dict[bytes, bytes]) -> int:
+    return last_sequence(entry_id) - int(fields[b"n"]) + 1
+
+
+def script_entries(reply: Iterable[Any]) -> list[tuple[bytes, dict[bytes, bytes]]]:
+    """Entries that a script returns, in the shape that redis-py gives those of XRANGE."""
+    return [(entry_id, dict(zip(flat[::2], flat[1::2], strict=True))) for entry_id, flat in reply]

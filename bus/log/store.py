@@ -13,7 +13,9 @@ from bus.log.entries import (
     Extent,
     Fence,
     Position,
+    first_sequence,
     last_sequence,
+    script_entries,
     script_refusals,
 )
 from bus.redis_client import KEY_PREFIX, lua
@@ -117,9 +119,8 @@ class Log:
         generation, start, head, size_bytes, *times = (int(value or 0) for value in meta)
         first, oldest_us = head + 1, 0
         if oldest:
-            entry_id, flat = oldest[0]
-            fields = dict(zip(flat[::2], flat[1::2], strict=True))
-            first, oldest_us = last_sequence(entry_id) - int(fields[b"n"]) + 1, int(fields[b"m"])
+            entry_id, fields = script_entries(oldest)[0]
+            first, oldest_us = first_sequence(entry_id, fields), int(fields[b"m"])
         return Extent(self.partition, generation, start or 1, first, head + 1, size_bytes, oldest_us, *times)
 
     async def entry_at(self, sequence: int) -> Entry | None:

@@ -13,7 +13,7 @@ from bus.certified.receiving import Positions
 from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
 from bus.certified.transport import CertifiedTransport
 from portal.certified.models import Correspondent
-from portal.installation import home, host_name
+from portal.installation import host_name, ledgers_folder
 from portal.runtime.component import Context
 from portal.runtime.connections import in_thread
 from portal.runtime.notices import announce_configuration_change
@@ -32,11 +32,11 @@ def refusal_to_certify(bus: Bus) -> str | None:
 
 
 def ledger_path(settings: Certification) -> str:
-    return str(home() / "ledgers" / Path(settings.ledger).expanduser()) if settings.ledger else ""
+    return str(ledgers_folder() / Path(settings.ledger).expanduser()) if settings.ledger else ""
 
 
 def _known(component: str, settings: Certification) -> Correspondent:
-    (home() / "ledgers").mkdir(mode=0o700, parents=True, exist_ok=True)
+    ledgers_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     row = Correspondent.objects.filter(component=component).first() or Correspondent(component=component)
     if not (settings.ledger and (row.name, row.ledger) == (settings.name, settings.ledger)):
         return Correspondent(pk=row.pk, component=component, ledger=settings.ledger, host=host_name())

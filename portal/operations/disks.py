@@ -1,9 +1,7 @@
 """The disks that this process writes to."""
 
-import os
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
@@ -21,12 +19,7 @@ def local_disks() -> list[Disk]:
     """Those of the data folder, and of the folders that may lie elsewhere. Each is listed once."""
     home = installation.home()
     disks: dict[int, Disk] = {}
-    for folder in (
-        home,
-        home / "redis",
-        home / "ledgers",
-        Path(os.environ.get("BUSBOARD_FILES") or home / "files"),
-    ):
+    for folder in (home, home / "redis", installation.ledgers_folder(), installation.files_folder()):
         with suppress(OSError):  # it is made when it is first needed
             usage = shutil.disk_usage(folder)
             disk = Disk(installation.host_name(), str(folder), usage.total, usage.free)

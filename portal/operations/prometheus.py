@@ -17,6 +17,7 @@ from portal.operations.presence import KINDS, live_processes
 from portal.operations.serving import OWN_FIGURES
 from portal.operations.storage import read_stores, refused_commands
 from portal.runtime.connections import blocking_redis, in_thread
+from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentState, Status
 from portal.runtime.status import read_status
 
@@ -65,14 +66,14 @@ def _components(status: Status) -> Iterator[Metric]:
 
 
 def _buses(status: Status, logs: Iterable[LogSize]) -> Iterator[Metric]:
-    connected, dropped, received = dict[str, bool](), Counter[str](), Counter[str]()
-    for bridge in status.components:
-        if bridge.kind == "bridge":
-            dropped[bridge.name] += bridge.dropped
-            received[bridge.name] = 0
-            if bridge.state != "disabled":
-                is_connected = bridge.state in ("running", "degraded")
-                connected[bridge.name] = connected.get(bridge.name, True) and is_connected
+    bridges = as_one(each for each in status.components if each.kind == "bridge")
+    connected = {
+        name: each.state in ("running", "degraded")
+        for name, each in bridges.items()
+        if each.state != "disabled"
+    }
+    dropped = {name: each.dropped for name, each in bridges.items()}
+    received = Counter(dict.fromkeys(bridges, 0))
     for log in logs:
         if log.kind == "bus":
             received[log.name] += log.appended

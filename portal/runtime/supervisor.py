@@ -93,7 +93,7 @@ class Supervisor:
 
     async def _hand_over(self) -> None:
         """Ends once the others run what they can of this worker's, so that the next one may be stopped."""
-        handed, self._record.is_leaving = {key: each.wanted for key, each in self._running.items()}, True
+        handed, self._record.is_leaving = list(self._running), True
         with suppress(*REDIS_FAILURES):
             await asyncio.to_thread(leases.announce_worker, blocking_redis(), self._record)
         await asyncio.gather(*map(self._give_up, handed))

@@ -5,15 +5,19 @@ from typing import Any, NoReturn, TypeVar
 T = TypeVar("T")
 
 
+async def _end(*tasks: asyncio.Task[Any]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
 async def together(*parts: Coroutine[Any, Any, Any]) -> None:
     """Runs them until all have ended, or one fails. Unlike a task group, it raises that failure as it is."""
     tasks = list(map(asyncio.create_task, parts))
     try:
         await asyncio.gather(*tasks)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await _end(*tasks)
 
 
 async def accompanied(work: Coroutine[Any, Any, T], companion: Coroutine[Any, Any, NoReturn]) -> T:
@@ -24,6 +28,4 @@ async def accompanied(work: Coroutine[Any, Any, T], companion: Coroutine[Any, An
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         return (accompanying if accompanying.done() else working).result()
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await _end(*tasks)

@@ -35,12 +35,8 @@ export function useMaySend(): boolean {
   return role === "operator" || role === "admin";
 }
 
-export function useIsRestricted(): boolean {
-  return Boolean(useMe()?.restricted_role);
-}
-
 /** Also to make and change things, such as lists, recordings and rules. */
 export function useMayOperate(): boolean {
-  const isRestricted = useIsRestricted();
+  const isRestricted = Boolean(useMe()?.restricted_role);
   return useMaySend() && !isRestricted;
 }

@@ -15,7 +15,7 @@ from bus.log.store import LOG_PREFIX
 from bus.redis_client import KEY_PREFIX
 from bus.times import now_us
 from portal.certified.models import Correspondent
-from portal.installation import home, host_name
+from portal.installation import host_name, ledgers_folder
 from portal.operations.backups.archive import PART_BYTES, KeyPart, LedgerPart
 from portal.runtime.connections import blocking_redis
 from portal.streams.checkpoints import writer_name
@@ -23,10 +23,6 @@ from portal.streams.models import Adapter
 
 _ATTEMPTS = 10
 _WAL_HEADER_BYTES = 32
-
-
-def ledgers_folder() -> Path:
-    return home() / "ledgers"
 
 
 def _wal_header(ledger: Path) -> bytes:

@@ -1,6 +1,5 @@
 """Finding an installation's Redis, or starting its private one while `up` is stopped. This loads no Django."""
 
-import asyncio
 import fcntl
 import os
 import time
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from bus.errors import BusboardError
-from bus.redis_client import REDIS_FAILURES, open_redis
+from bus.redis_client import REDIS_FAILURES, open_blocking_redis
 from portal import installation
 from portal.launch.checks import folder_lock
 from portal.launch.children import Children
@@ -27,10 +26,9 @@ def up_is_running() -> bool:
     return False
 
 
-async def _answers(url: str) -> bool:
-    with suppress(*REDIS_FAILURES):
-        async with open_redis(url) as client:
-            return bool(await client.ping())
+def _answers(url: str) -> bool:
+    with suppress(*REDIS_FAILURES), open_blocking_redis(url) as client:
+        return bool(client.ping())
     return False
 
 
@@ -48,7 +46,7 @@ def folder_to_itself(purpose: str) -> Iterator[None]:
         try:
             server = private_redis(home, children)
             children.start(server.child)
-            while not asyncio.run(_answers(server.url)):
+            while not _answers(server.url):
                 if children.first_dead():
                     raise BusboardError(f"the Redis server could not start; see {server.log_file}")
                 time.sleep(0.05)

@@ -1,6 +1,6 @@
 """Redis's part of a backup, as it was at one instant."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, count
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import redis
 
 from bus.errors import BusboardError
 from bus.limits import size_text
-from bus.log.entries import last_sequence
+from bus.log.entries import first_sequence, last_sequence, script_entries
 from bus.redis_client import KEY_PREFIX, lua
 from portal.operations.backups.archive import PART_BYTES, KeyPart, LogPart, StreamEntry
 from portal.operations.backups.guard import LASTS_SECONDS
@@ -43,14 +43,6 @@ class _LogEnds(NamedTuple):
     tick: list[StreamEntry]
 
 
-def _entries(raw: Iterable[Any]) -> list[StreamEntry]:
-    return [(entry_id, dict(zip(flat[::2], flat[1::2], strict=True))) for entry_id, flat in raw]
-
-
-def _first_sequence(entry: StreamEntry) -> int:
-    return last_sequence(entry[0]) - int(entry[1][b"n"]) + 1
-
-
 def room_for_copies(client: redis.Redis) -> int | None:
     """None where they can do no harm: there is no limit, or it has been reached anyway."""
     info: Any = client.info("memory")
@@ -76,7 +68,8 @@ class RedisCut:
             )
         logs, self._others, self._bridges = found
         self._logs = [
-            _LogEnds(log.decode(), _entries(old), last, _entries(tick)) for log, old, last, tick in logs
+            _LogEnds(log.decode(), script_entries(old), last, script_entries(tick))
+            for log, old, last, tick in logs
         ]
         self.notes: list[str] = []
 
@@ -94,12 +87,12 @@ class RedisCut:
 
     def _log_parts(self, ends: _LogEnds, earlier_holds: list[int]) -> Iterator[LogPart]:
         key, after = f"{KEY_PREFIX}{ends.log}", b"0-0"
-        first = kept_from = expected = _first_sequence(ends.oldest[0]) if ends.oldest else 0
+        first = kept_from = expected = first_sequence(*ends.oldest[0]) if ends.oldest else 0
         while ends.last_id and after != ends.last_id:
             part = self._read(ends, after)
             if not part.index:
                 raise self._overtaken(ends)
-            begins = _first_sequence(part.index[0])
+            begins = first_sequence(*part.index[0])
             # A log that Redis once lost a part of has a hole too, but with entries before it.
             if begins != expected and not self._client.xrevrange(
                 f"{key}:index", b"(" + part.index[0][0], count=1

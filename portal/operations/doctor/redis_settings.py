@@ -7,6 +7,7 @@ from redis.exceptions import AuthenticationError, ResponseError
 from bus.errors import BusboardError
 from bus.limits import size_text
 from bus.redis_client import REDIS_FAILURES
+from bus.sentinel import sentinel_address
 from bus.transports.addresses import failure_text
 from portal.installation import home
 from portal.launch.private_redis import MINIMUM_VERSION
@@ -119,7 +120,7 @@ def _replication(info: Info) -> Finding:
     if behind:
         text = f"These replicas are behind, and a failover would lose what they lack: {', '.join(behind)}."
         return warning("redis", text, "See their logs, and the network between them and the primary.")
-    if not replicas and "sentinel" in settings.REDIS_URL.partition("://")[0]:
+    if not replicas and sentinel_address(settings.REDIS_URL):
         return warning("redis", "It has no replica for Sentinel to fail over to.", "Start a replica.")
     return passed(
         "redis", f"Replicas that are in step: {len(replicas)}." if replicas else "It has no replica."

@@ -23,7 +23,7 @@ const COLUMNS: Column<SilenceInfo>[] = [
 ];
 
 export function Silences() {
-  const mayOperate = useMaySend();
+  const maySend = useMaySend();
   const { data, error, refetch } = useQuery({
     queryKey: ["/silences"],
     queryFn: ({ signal }) => call<SilenceList>("GET", "/silences", undefined, signal),
@@ -50,7 +50,7 @@ export function Silences() {
     <div className="sections">
       <StatusTable
         title="Silences in force"
-        columns={mayOperate ? [...COLUMNS, ending] : COLUMNS}
+        columns={maySend ? [...COLUMNS, ending] : COLUMNS}
         rows={data.items}
         keyOf={({ id }) => String(id)}
         empty={

@@ -163,7 +163,7 @@ function Details({ alert }: { alert: AlertDetail }) {
 
 export function Incident({ id }: { id: string }) {
   const { frame: alert, problem } = useExactTopic("alert", { id: Number(id) });
-  const mayOperate = useMaySend();
+  const maySend = useMaySend();
   return (
     <>
       <div className="pane-head details-head incident-head">
@@ -171,7 +171,7 @@ export function Incident({ id }: { id: string }) {
         {alert && <SeverityLabel severity={alert.severity} />}
         {alert && <Marks alert={alert} />}
         <span className="push" />
-        {alert && mayOperate && <Handling alert={alert} />}
+        {alert && maySend && <Handling alert={alert} />}
         <IconButton
           icon={IconX}
           label="Back to the list"
