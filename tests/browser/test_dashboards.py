@@ -125,6 +125,8 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
         return next(each["expires"] for each in viewer.context.cookies() if "session" in each["name"])
 
     first_end = login_end()
+    # Before the page loads, since a clock put in later cannot cancel the timers that the page has set.
+    viewer.clock.install()
     viewer.goto(f"/dashboards?name={name}&wall=1")
     expect(viewer.get_by_test_id("panel-number")).to_have_text("3")
     expect(viewer.locator(".side-bar")).to_be_hidden()
@@ -132,6 +134,12 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
 
     nats_server.kill()
     viewer.clock.set_system_time(time.time() + 600)
+
+    def ages_while_redrawn():
+        viewer.keyboard.press("z")  # A change of zone redraws every panel, as a busy installation does.
+        return panel(viewer, "Calls").get_by_text("min old").is_visible()
+
+    wait_for(ages_while_redrawn)
     for title in ("Calls", "Total", "Busiest", "Latest"):
         expect(panel(viewer, title).get_by_test_id("data-age")).to_contain_text(re.compile(r"(9|10) min old"))
     expect(panel(viewer, "Latest").get_by_test_id("data-age")).to_contain_text(f"Bus {name} is")

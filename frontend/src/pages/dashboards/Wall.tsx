@@ -1,9 +1,10 @@
-import { useHotkeys, useInterval } from "@mantine/hooks";
+import { useHotkeys } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useEffect } from "react";
 import { apiQuery } from "../../api/queries";
 import { IconButton } from "../../components/IconButton";
 import { IconX } from "../../components/icons";
+import { useNowMs } from "../../lib/now";
 import { wallClock, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/zone";
 import { HOUR, rangeLabel, type TimeRange } from "../../metrics/range";
@@ -17,8 +18,7 @@ const RENEW_LOGIN_MS = HOUR * 1000;
 /** A clock that ticks shows that the screen has not frozen. */
 function Clock() {
   const zone = useZone();
-  const [nowMs, setNowMs] = useState(Date.now);
-  useInterval(() => setNowMs(Date.now()), 1000, { autoInvoke: true });
+  const nowMs = useNowMs();
   return (
     <span className="number">
       {wallClock(nowMs, zone).clock} <span className="dim">{zoneLabel(zone)}</span>

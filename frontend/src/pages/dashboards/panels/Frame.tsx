@@ -1,9 +1,10 @@
-import { useInterval, useTimeout } from "@mantine/hooks";
-import { createContext, type ReactNode, useContext, useState } from "react";
+import { useTimeout } from "@mantine/hooks";
+import { createContext, type ReactNode, useContext } from "react";
 import { socket } from "../../../api/live";
 import { Link } from "../../../components/Link";
 import { Loading } from "../../../components/Loading";
 import { formatAge } from "../../../lib/format";
+import { useNowMs } from "../../../lib/now";
 import { useStore } from "../../../lib/store";
 import { formatShortTime } from "../../../lib/time";
 import { useZone } from "../../../lib/zone";
@@ -24,8 +25,7 @@ interface Freshness {
 function Age({ newestMs, trouble }: Freshness) {
   const zone = useZone();
   const connection = useStore(socket.connection);
-  const [nowMs, setNowMs] = useState(Date.now);
-  useInterval(() => setNowMs(Date.now()), 1000, { autoInvoke: true });
+  const nowMs = useNowMs();
   const cause = connection.state === "lost" || connection.trouble ? "Not live" : trouble;
   const ageMs = newestMs === undefined ? -1 : nowMs - newestMs;
   if (!cause && ageMs < STALE_MS) return null;
