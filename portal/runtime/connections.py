@@ -1,8 +1,9 @@
 """This process's ways to Redis and SQL."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
@@ -10,7 +11,7 @@ from weakref import WeakKeyDictionary
 import redis
 from asgiref.sync import sync_to_async
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from redis.asyncio import Redis
 
 from bus.redis_client import open_blocking_redis, open_redis
@@ -45,3 +46,22 @@ async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
         return function(*args, **kwargs)
 
     return await sync_to_async(run, thread_sensitive=False, executor=_threads)()
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Reads within it see SQL as the first of them did, and keep no writer waiting."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "sqlite":
+        # `atomic` would begin as a writer, and take SQLite's one lock.
+        with connection.cursor() as cursor:
+            cursor.execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            connection.rollback()
+    else:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from portal.certified.pinning import Pins
 from portal.runtime.component import Wanted
+from portal.runtime.connections import one_moment
 from portal.runtime.partitions import partitioned
 from portal.streams.checkpoints import writer_name
 from portal.streams.models import Adapter, Query, Stream, revision_of
@@ -13,6 +14,7 @@ OTHER_READERS: list[Callable[[], Iterable[tuple[int | None, str]]]] = []
 class Plumbing:
     """All streams, adapters and queries, read at one moment."""
 
+    @one_moment()
     def __init__(self) -> None:
         self.streams = {stream.name: stream for stream in Stream.objects.select_related("deltas")}
         self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}

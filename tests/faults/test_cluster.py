@@ -11,6 +11,7 @@ from bus.files.lines import write_line
 from tests.support.alerts import Gauge
 from tests.support.cluster import Cluster
 from tests.support.operations import Figures
+from tests.support.plumbing import check_plumbing_is_of_one_moment
 from tests.support.receivers import Webhook
 from tests.support.recordings import downloaded, in_state, numbered, payloads, record
 from tests.support.storage import ObjectStorage
@@ -84,6 +85,10 @@ def test_worker_ends_only_once_the_other_runs_its_components(cluster):
     put(cluster, table, [{"id": 2}])
     assert [each["total"] for each in rows(cluster, "Sums", 2)] == [1, 3]
     assert [each["id"] for each in table_rows(cluster, table)] == [1, 2]
+
+
+def test_components_start_from_the_configuration_of_one_moment(cluster):
+    check_plumbing_is_of_one_moment(cluster)
 
 
 def test_connections_that_postgresql_has_closed_are_not_used_again(cluster):
