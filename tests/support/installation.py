@@ -17,9 +17,10 @@ import yaml
 
 from bus.files.lines import write_line
 from tests.support.servers import free_port
-from tests.support.waiting import wait_for
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 BUSBOARD = [sys.executable, "-m", "portal"]
+START_SECONDS = 120
 _ADDED = {
     **dict.fromkeys(("alerts_rule", "metrics_schema"), "built_in IN (0, '')"),
     **dict.fromkeys(("tables_table", "metrics_watch", "traffic_protobufschema"), "1"),
@@ -58,7 +59,7 @@ class Installation:
             shutil.copy(self.template(), self.home / "busboard.sqlite3")
         with self.log_file.open("wb") as log:
             self.process = self.spawn("up", "--port", str(self.port), *self.arguments, stdout=log, stderr=log)
-        wait_for(lambda: self.process.poll() is not None or "Busboard is ready" in self.output, 120)
+        wait_for(lambda: self.process.poll() is not None or "Busboard is ready" in self.output, START_SECONDS)
         assert self.process.poll() is None, self.output
         return self
 
@@ -214,7 +215,7 @@ class Installation:
             next(each["pid"] for each in self.get("/status")["workers"] if each["name"] == worker)
         )
 
-    def child(self, word):
+    def child(self, word, seconds=PATIENCE_SECONDS):
         """The child of `up` with this word in its command line: redis, web, scheduler or --tasks."""
 
         def find():
@@ -224,7 +225,7 @@ class Installation:
                         return child
             return None
 
-        return wait_for(find)
+        return wait_for(find, seconds)
 
     def retire_configuration(self):
         """Stops all that was added, and deletes what the last call stopped, which no worker uses any more."""

@@ -7,7 +7,7 @@ import psutil
 import redis
 
 from bus.message import Message
-from tests.support.installation import Installation
+from tests.support.installation import START_SECONDS, Installation
 from tests.support.servers import free_port
 from tests.support.visits import load_page, printed_link, visitor
 from tests.support.waiting import wait_for
@@ -130,7 +130,7 @@ def test_external_redis_and_a_public_url_with_a_path(start_installation, redis_s
 def test_stopping_while_it_starts_without_persistence(unstarted):
     unstarted.environment["BUSBOARD_REDIS_PERSISTENCE"] = "off"
     unstarted.process = unstarted.spawn("up", "--port", unstarted.port)
-    unstarted.child("web")
+    unstarted.child("web", START_SECONDS)  # every migration runs first
     with redis.Redis.from_url(unstarted.redis_url) as client:
         assert client.info()["aof_enabled"] == 0
     processes = psutil.Process(unstarted.process.pid).children()
