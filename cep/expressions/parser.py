@@ -1,6 +1,7 @@
 """From text to tree."""
 
 from functools import cache
+from threading import Lock
 
 from lark import Lark, Token, UnexpectedInput
 
@@ -13,6 +14,8 @@ from cep.expressions.tree import TOO_DEEP, Node
 MAX_EXPRESSION_CHARACTERS = read_limit("BUSBOARD_MAX_EXPRESSION_CHARACTERS", 100_000)
 
 _PREFIXES = frozenset({"NOT", "PLUS", "MINUS"})
+# Lark reads its grammar with `ast.parse`, which can fail in two threads at once on Python 3.11 (gh-106905).
+_building = Lock()
 
 
 @cache
@@ -32,7 +35,9 @@ def parse(text: str, start: int = 0, end: int | None = None) -> Node:
             start + MAX_EXPRESSION_CHARACTERS,
             end,
         )
-    parser = _parser().parse_interactive(text[start:end])
+    with _building:
+        grammar = _parser()
+    parser = grammar.parse_interactive(text[start:end])
     taken: list[Token] = []
     unclosed: list[Token] = []
     prefixes = 0

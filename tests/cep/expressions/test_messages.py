@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from bus import codecs
 from bus.message import Message
 from bus.times import parse_time
-from cep.expressions import MessageExpression
+from cep.expressions import MessageExpression, parser
 
 MESSAGE = Message(
     "orders.new",
@@ -66,6 +67,13 @@ def test_only_the_fields_that_are_read_are_decoded(monkeypatch):
     MessageExpression("$size > 0 AND $headers.hop = 'a'").evaluate(MESSAGE)
     MessageExpression("id > 0 AND order.lines[0].qty = id").evaluate(MESSAGE)
     assert asked == [{"id", "order"}]
+
+
+def test_threads_that_begin_together_build_one_parser():
+    parser._parser.cache_clear()
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(parser.parse, ["a > 1"] * 4))
+    assert parser._parser.cache_info().misses == 1
 
 
 def test_importing_builds_no_parser():
