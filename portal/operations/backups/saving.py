@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from django.conf import settings
 from django.db import DatabaseError
+from django.db.migrations.recorder import MigrationRecorder
 
 from bus.errors import BusboardError
 from bus.times import now_us
@@ -17,11 +18,11 @@ from portal.operations.backups.guard import only_backup
 from portal.operations.backups.ledgers import LedgerCopies
 from portal.operations.backups.redis_reading import RedisCut, room_for_copies
 from portal.operations.backups.secret_key import key_check
-from portal.operations.backups.sql_reading import snapshot, sql_parts, writers_held
+from portal.operations.backups.sql_reading import sql_parts, writers_held
 from portal.operations.migration_state import known_migrations, migration_state
 from portal.operations.presence import live_processes
 from portal.operations.stored_secrets import stored_secrets
-from portal.runtime.connections import blocking_redis
+from portal.runtime.connections import blocking_redis, one_moment
 
 
 def write_backup(archive: ArchiveWriter, *, with_key: bool) -> list[str]:
@@ -42,7 +43,8 @@ def write_backup(archive: ArchiveWriter, *, with_key: bool) -> list[str]:
         room_bytes = room_for_copies(client) if is_running else None
         # SQL stands still while Redis is cut, so the two are as a power cut at this instant would leave them.
         with writers_held(apps):
-            stack.enter_context(snapshot())
+            stack.enter_context(one_moment())
+            MigrationRecorder.Migration.objects.count()  # the first read fixes the moment
             cut, time_us = RedisCut(client, copy_prefix, room_bytes), now_us()
         has_secrets = any(stored_secrets(apps))
         archive.add(Header(time_us, migrations, check, has_secrets, settings.SECRET_KEY * with_key))

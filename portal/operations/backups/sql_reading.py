@@ -53,19 +53,6 @@ def _lock_tables(cursor: Any, tables: list[str]) -> None:
     )
 
 
-@contextmanager
-def snapshot() -> Iterator[None]:
-    """All queries inside see the database as it was on entering. Django's own transactions would lock SQLite."""
-    with connection.cursor() as cursor:
-        is_sqlite = connection.vendor == "sqlite"
-        cursor.execute("BEGIN" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        cursor.execute("SELECT count(*) FROM django_migrations")
-    try:
-        yield
-    finally:
-        connection.close()
-
-
 def _last_id(model: type[Model]) -> int:
     if not isinstance(key := model._meta.pk, AutoField):
         return 0
