@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import yaml
 
-from tests.support.installation import Installation
+from tests.support.installation import START_SECONDS, Installation
 from tests.support.servers import PostgresServer, RedisServer, free_port
 from tests.support.waiting import wait_for
 
@@ -92,7 +92,7 @@ class Cluster(Installation):
             is_even = len(loads) == len(self.each("worker")) and max(loads) - min(loads) <= 2 and min(loads)
             return is_even and states <= {"running", "disabled"}
 
-        wait_for(is_whole, 120)
+        wait_for(is_whole, START_SECONDS)
 
     def stop(self):
         with self._stack:
