@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -22,6 +22,24 @@ _OWN_SECRETS = ("BUSBOARD_SECRET_KEY", "BUSBOARD_STORAGE_OPTIONS", "DATABASE_URL
 
 class SecretError(BusboardError):
     pass
+
+
+class MovedSecretError(SecretError):
+    """`part` is the first of the secrets that must be given again."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self.part, *others = names
+        self.problem = (
+            "the address has changed, and a stored secret is not sent to a new one; "
+            "enter this again, or make it empty to remove it"
+        ) + (f". The same goes for {' and '.join(others)}" if others else "")
+        super().__init__(f"{self.part}: {self.problem}")
+
+
+def refuse_move(kept: Collection[str], before: Collection[str], after: Collection[str]) -> None:
+    """A secret goes only to the addresses that it was given for. `kept` names those not given anew."""
+    if kept and not set(after) <= set(before):
+        raise MovedSecretError(kept)
 
 
 def _cipher() -> Fernet:

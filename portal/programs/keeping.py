@@ -28,7 +28,7 @@ def find_program(name: str) -> Program:
 
 def define(row: Program, program: definition.Program) -> None:
     """Checks all but its markers, as their variables and rows may come only with the start."""
-    bus = resolving.bus_of(program, row.secrets)
+    bus = resolving.bus_of(program, row.secrets, row.settings.get("transport", {}))
     whole = resolving.self_contained(program, {})
     if program.certified:
         if refusal := refusal_to_certify(bus):

@@ -1,6 +1,6 @@
 """From the names in a program to what they stand for in this installation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from bus.codecs import UNBOUND
@@ -26,8 +26,8 @@ def find(noun: str, name: str, rows: Iterable[Row]) -> Row:
     return pick(noun, name, {str(each): each for each in rows})
 
 
-def own_bus(program: definition.Program, secrets: str) -> Bus:
-    """Its own transport settings, as a bus that is never saved."""
+def own_bus(program: definition.Program, secrets: str, saved: Mapping[str, str] | None = None) -> Bus:
+    """Its own transport settings, as a bus that is never saved. `saved` are those that an edit replaces."""
     options = dict(program.transport)
     with naming("transport"):
         kind = pick(
@@ -38,13 +38,14 @@ def own_bus(program: definition.Program, secrets: str) -> Bus:
         for name in options:
             pick("option", name, {option.name: option for option in kind.options})
         bus = Bus(name=program.name, kind=kind.name, writable=True, encrypted_options=secrets)
+        bus.options = {"url": (options if saved is None else saved).get("url", "")}
         bus.set_options(options)
     return bus
 
 
-def bus_of(program: definition.Program, secrets: str = "") -> Bus:
+def bus_of(program: definition.Program, secrets: str = "", saved: Mapping[str, str] | None = None) -> Bus:
     return (
-        own_bus(program, secrets)
+        own_bus(program, secrets, saved)
         if program.transport and not program.bus
         else find_bus(program.bus or LOCAL_BUS)
     )

@@ -68,8 +68,6 @@ class BusAdmin(ComponentAdmin):
     def test_connection(self, request: HttpRequest) -> JsonResponse:
         """Tries what the form holds now, without saving it."""
         form = BusForm(request.POST, instance=self.get_object(request, request.GET.get("id", "")))
-        form.full_clean()
-        form.refuse_stored_secrets_elsewhere()
         mistakes = {name: errors for name, errors in form.errors.items() if name != "name"}
         if mistakes:
             steps = [Step(False, f"{form[name].label}: {errors[0]}") for name, errors in mistakes.items()]

@@ -13,7 +13,7 @@ from unfold.widgets import (
 
 from bus.transports import KINDS
 from bus.transports.base import BusKind, Option, OptionError
-from portal.encryption import STORED
+from portal.accounts.secret_fields import show_secret
 from portal.traffic.models import Bus
 
 _SECRET_HELP = "Stored encrypted; or type env:VARIABLE."
@@ -104,6 +104,8 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
             self.initial.update(self.instance.rolling_texts())
             for name, value in self.instance.shown_options().items():
                 self.initial[field_name(self.instance.bus_kind, name)] = value
+            for name, value in self.instance.secret_variables().items():
+                show_secret(self, field_name(self.instance.bus_kind, name), value)
             if self._browses_nothing:
                 self.fields["subjects"].help_text = (
                     "This bus browses nothing, and logs only what adapters ask for. "
@@ -137,13 +139,3 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
                 self.add_error(error.option, error.problem)
         super().clean()
         return data
-
-    def refuse_stored_secrets_elsewhere(self) -> None:
-        """Unlike saving, a test would send them to another address and leave the bus looking untouched."""
-        bus = self.instance
-        saved = Bus.objects.filter(pk=bus.pk).first()
-        if saved and saved.options.get("url") != bus.options.get("url"):
-            for name, secret in saved.stored_secrets().items():
-                field = field_name(bus.bus_kind, name)
-                if self.cleaned_data.get(field) == STORED and bus.stored_secrets().get(name) == secret:
-                    self.add_error(field, "the address has changed; enter this again to test it")

@@ -16,7 +16,7 @@ from bus.errors import BusboardError
 from bus.limits import GIB, MIB, read_size, size_text
 from bus.subjects import SubjectError, Syntax
 from bus.transports import KINDS
-from bus.transports.base import BusKind, OptionError, Transport
+from bus.transports.base import ENVIRONMENT_PREFIX, BusKind, OptionError, Transport
 from portal import encryption
 from portal.names import validate_name
 from portal.runtime.partitions import partitions_field
@@ -113,28 +113,48 @@ class Bus(models.Model):
         known = self.options | dict.fromkeys(self.stored_secrets(), encryption.STORED)
         return {option.name: known[option.name] for option in self.bus_kind.options if option.name in known}
 
+    def secret_variables(self) -> dict[str, str]:
+        """The secrets that are written as env:VARIABLE."""
+        names = [option.name for option in self.bus_kind.options if option.secret]
+        return {name: self.options[name] for name in names if name in self.options}
+
     def set_options(self, given: Mapping[str, str]) -> None:
         """A secret that is left out, or given as STORED, keeps its value; an empty one is removed."""
         self._protect_unreadable_secrets(given)
         stored = self.stored_secrets()
-        options = {}
+        known = self.secret_variables() | stored
+        options, kept = {}, []
         for option in self.bus_kind.options:
-            value = given.get(option.name, stored.get(option.name, ""))
+            value = given.get(
+                option.name, encryption.STORED if option.secret and option.name in stored else ""
+            )
             if option.secret and value == encryption.STORED:
-                if option.name not in stored:
+                if option.name not in known:
                     raise OptionError(
                         option.name, "this installation has none stored; give it, or env:VARIABLE"
                     )
-                value = stored[option.name]
+                value = known[option.name]
+                kept.append(option.name)
             if value:
                 options[option.name] = value
             elif option.required:
                 raise OptionError(option.name, f"this is required. {option.help}")
+        self._refuse_move(options, kept)
         options = self.bus_kind.clean(options)
         secrets = {name: options.pop(name) for name in self._secret_names(options)}
         self.options = options
         if secrets != stored or not secrets:
             self.encrypted_options = encryption.encrypt(secrets)
+
+    def _refuse_move(self, options: Mapping[str, str], kept: Sequence[str]) -> None:
+        # A login inside the URL is given anew too, and replaces the placeholder.
+        placeholder = f"{ENVIRONMENT_PREFIX}KEPT"
+        cleaned = self.bus_kind.clean({**options, **dict.fromkeys(kept, placeholder)})
+        before, after = (each.get("url", "").split(", ") for each in (self.options, cleaned))
+        try:
+            encryption.refuse_move([name for name in kept if cleaned.get(name) == placeholder], before, after)
+        except encryption.MovedSecretError as error:
+            raise OptionError(error.part, error.problem) from None
 
     def _protect_unreadable_secrets(self, given: Mapping[str, str]) -> None:
         """Under a wrong key they cannot be kept, so they give way only to secrets that are given anew."""

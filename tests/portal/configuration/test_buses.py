@@ -2,23 +2,18 @@ import pytest
 import yaml
 
 from portal.accounts.models import AuditEntry
-from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
-from portal.configuration.items import ConfigurationError, Source, decode_text
+from portal.configuration.items import ConfigurationError, decode_text
 from portal.encryption import SecretError
 from portal.traffic.models import Bus
+from tests.support.configuration import ADMIN, apply
 from tests.support.credentials import Identity
 
 pytestmark = pytest.mark.django_db
 
-ADMIN = Principal("tester", Role.ADMIN)
 ORDERS = (
     'buses:\n  - {name: orders, kind: nats, url: "nats://127.0.0.1:4222", subjects: [">"], writable: true}\n'
 )
-
-
-def apply(*texts, folder=None):
-    return dict(sections.apply(ADMIN, [Source(f"{n}.yaml", text, folder) for n, text in enumerate(texts, 1)]))
 
 
 def exported(name):
