@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 ReportedState = Literal["starting", "running", "degraded", "retrying", "failed"]
 FIRST_PARTITION = "1"
+REPORT_VERSION = 2
 
 
 class Wanted(NamedTuple):
@@ -50,14 +51,17 @@ class Wanted(NamedTuple):
 class Report(msgspec.Struct):
     """A component's status record, as it is stored with its lease."""
 
-    version: int = 1
+    version: int = REPORT_VERSION
     revision: str = ""
     state: ReportedState = "starting"
     rate: float = 0.0
     lag_ms: float = 0.0
     dropped: int = 0
+    # What is wrong now; while nothing is, the last loss.
     last_error: str | None = None
     last_error_us: int = 0
+    # The last error about dropped or rejected data, with its time. Recovering does not undo that.
+    last_loss: tuple[str, int] | None = None
     # For a bridge: the requested patterns that it delivers now.
     granted: tuple[str, ...] = ()
     role: str = ""
@@ -72,6 +76,7 @@ class Progress:
     report: Report
     on_state_change: Callable[[], None]
     _processed: float = 0
+    _fault: str | None = None
     _hindrances: dict[object, str] = field(default_factory=dict)
     _sampled: tuple[float, float] = field(default_factory=lambda: (time.monotonic(), 0))
 
@@ -82,12 +87,15 @@ class Progress:
             logger.info("%s is %s", current_component.get(), news, extra=event(name, state=state))
         self.report.state = state
         if error:
-            self.note_error(error)
+            self.report.last_error, self.report.last_error_us = error, now_us()
+        elif state == "running":
+            self.report.last_error, self.report.last_error_us = self.report.last_loss or (None, 0)
+        self._fault = error or None
         self.on_state_change()
 
     def keep_state(self, state: ReportedState, error: str | None = None) -> None:
         """Like `set_state`, for a component that says it again and again."""
-        if state != self.report.state or (error and error != self.report.last_error):
+        if state != self.report.state or (error and error != self._fault):
             self.set_state(state, error)
 
     def set_hindrance(self, part: object, reason: str | None) -> None:
@@ -100,7 +108,10 @@ class Progress:
         self.keep_state("degraded" if first else "running", first)
 
     def note_error(self, error: str) -> None:
-        self.report.last_error, self.report.last_error_us = error, now_us()
+        """For data that was dropped or rejected. It stays on show, but does not hide what is wrong now."""
+        self.report.last_loss = (error, now_us())
+        if self._fault is None:
+            self.report.last_error, self.report.last_error_us = self.report.last_loss
 
     def count_processed(self, count: float, *, lag_us: int = 0) -> None:
         self._processed += count

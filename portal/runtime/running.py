@@ -11,7 +11,7 @@ from bus.redis_client import REDIS_FAILURES
 from bus.times import now_us
 from portal.operations.logs import current_component, event
 from portal.operations.memory import expect_garbage
-from portal.runtime.component import Context, Wanted, component_kinds
+from portal.runtime.component import REPORT_VERSION, Context, Wanted, component_kinds
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +27,9 @@ class RunningComponent:
     def _start(self, wanted: Wanted) -> None:
         self.wanted, self.context.requests, self.context.part = wanted, wanted.requests, wanted.part
         report = self.context.progress.report
-        report.state = "starting"
+        report.version, report.state = REPORT_VERSION, "starting"
         if report.revision != wanted.revision:
-            report.revision, report.last_error = wanted.revision, None
+            report.revision, report.last_error, report.last_loss = wanted.revision, None, None
         self._task = asyncio.create_task(self._live(), name=wanted.id)
 
     @property

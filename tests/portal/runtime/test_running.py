@@ -14,7 +14,7 @@ def start(monkeypatch, run):
     return RunningComponent(Wanted("test", "one", "r1"), context), context.progress.report
 
 
-async def test_component_that_fails_is_restarted_and_keeps_its_last_error(monkeypatch):
+async def test_component_that_fails_is_restarted_and_its_error_ends(monkeypatch):
     failures = [BusboardError("no such file"), ZeroDivisionError("a bug")]
 
     async def run(context):
@@ -25,7 +25,7 @@ async def test_component_that_fails_is_restarted_and_keeps_its_last_error(monkey
 
     running, report = start(monkeypatch, run)
     await eventually(lambda: report.state == "running")
-    assert report.last_error == "no such file"
+    assert report.last_error is None
     await running.change(Wanted("test", "one", "r2"))
     assert (report.state, report.revision, report.last_error) == ("starting", "r2", None)
     await running.stop()
