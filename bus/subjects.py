@@ -22,6 +22,8 @@ class Syntax:
     one: str = "*"
     rest: str = ">"
     inbox_prefix: str | None = "_INBOX."
+    # A regular expression for the start of the subjects that steer the broker, and of its inboxes.
+    control: str = r"_INBOX\."
 
     @property
     def everything(self) -> str:

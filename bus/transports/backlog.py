@@ -30,7 +30,8 @@ class Backlog:
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
-    def add(self, message: Message) -> None:
+    def add(self, message: Message) -> bool:
+        """Whether it was kept."""
         if len(message.payload) > MAX_MESSAGE_BYTES:
             self.drop(TOO_LARGE)
         elif self._bytes > BACKLOG_BYTES:
@@ -40,6 +41,8 @@ class Backlog:
                 self._news.set()
             self._messages.append(message)
             self._bytes += message_size(message) + _OVERHEAD_BYTES
+            return True
+        return False
 
     def extend(self, messages: list[Message]) -> None:
         """Like `add` for each, but quick where all of them fit."""

@@ -42,6 +42,8 @@ class Delivery(NamedTuple):
     notices: Sequence[str]
     # What the bus says about itself, for a connection that asked.
     advisories: Sequence[Message] = ()
+    # How these messages changed the transport's RetainedValues, for an owner that stores them.
+    retained: Mapping[str, bytes] = {}
 
 
 class Transport(Protocol):
@@ -54,6 +56,10 @@ class Transport(Protocol):
     @property
     def steps(self) -> Sequence[str]:
         """What the last attempt to connect achieved, in words."""
+
+    @property
+    def heard_us(self) -> int:
+        """When the last connection last got anything from the bus, be it only the answer to a ping."""
 
     async def connect(self) -> None: ...
 

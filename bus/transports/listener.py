@@ -7,9 +7,11 @@ from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 from bus.backoff import Backoff
+from bus.times import SECOND_US
 from bus.transports.base import Delivery, Transport, TransportError
 
 _HEALTHY_SECONDS = 10
+_STALL_US = 2 * SECOND_US
 
 
 class Subscribed(NamedTuple):
@@ -21,6 +23,27 @@ class Subscribed(NamedTuple):
 
 class Disconnected(NamedTuple):
     reason: str
+
+
+class LastHeard:
+    """When a connection was last known to work. It must be read several times a second.
+
+    What a process reads just after it stood still may have waited in the socket since long before, and
+    the broker may have hung up meanwhile. So that does not count.
+    """
+
+    def __init__(self, transport: Transport, time_us: int) -> None:
+        self._transport = transport
+        self._heard_us = self._read_us = time_us
+        self._doubted_until_us = 0
+
+    def read(self, time_us: int) -> int:
+        if time_us - self._read_us > _STALL_US:
+            self._doubted_until_us = time_us + _STALL_US
+        self._read_us = time_us
+        if self._transport.heard_us > max(self._heard_us, self._doubted_until_us):
+            self._heard_us = self._transport.heard_us
+        return self._heard_us
 
 
 @asynccontextmanager
@@ -65,6 +88,8 @@ async def listen(
                             arrived, delivery = delivery, None
                             yield arrived.result()
             except TransportError as error:
+                if delivery and delivery.done() and not delivery.exception():
+                    yield delivery.result()
                 _abandon(delivery)
                 delivery = None
                 yield Disconnected(str(error))

@@ -28,6 +28,7 @@ def _as_transport_error() -> Iterator[None]:
 class LocalTransport:
     denied: Mapping[str, str] = {}
     steps: Sequence[str] = ()
+    heard_us = 0
 
     def __init__(self, options: Options) -> None:
         self._log = Log(
@@ -43,6 +44,7 @@ class LocalTransport:
     async def connect(self) -> None:
         with _as_transport_error():
             await self._log.extent()
+        self.heard_us = now_us()
 
     async def subscribe(self, patterns: Sequence[str]) -> None:
         self._patterns, self._wanted = patterns, DOTTED.matcher(patterns)
@@ -59,6 +61,7 @@ class LocalTransport:
         while not (messages or missed or notices):
             with _as_transport_error():
                 items = await self._read(self._tail)
+            self.heard_us = now_us()
             for item in items:
                 if not isinstance(item, Gap):
                     messages += messages_of(item)

@@ -2,24 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from bus.backoff import Backoff
 from bus.log import Batch, LogWriter
-from bus.log.messages import Mark, MarkKind, mark_batch, message_batches
+from bus.log.messages import Mark, mark_batch, message_batches
 from bus.message import Message
 from bus.redis_client import REDIS_FAILURES
-from bus.times import SECOND_US, now_us
+from bus.times import now_us
 from bus.transports.base import Delivery
-from bus.transports.listener import Disconnected, Subscribed, listen
-from portal.runtime.component import Context
+from bus.transports.listener import Disconnected, LastHeard, Subscribed, listen
+from bus.transports.retained import Retainer
+from portal.runtime.component import Context, ReportedState
 from portal.runtime.partitions import partition_index
 from portal.runtime.together import together
 from portal.traffic.daemons import DaemonsWriter
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
+from portal.traffic.outages import outage_end, outage_start
+from portal.traffic.retained import RetainedStore, as_checkpoint
 from portal.traffic.statistics import StatisticsWriter
 from portal.traffic.subscriptions import Subscriptions
 
@@ -29,6 +32,7 @@ T = TypeVar("T")
 _BATCH_SECONDS = 0.02
 # Redis serves nobody else while it runs one append.
 _BATCHES_PER_APPEND = 16
+_HEARD_SECONDS = 0.25
 
 
 class Bridge:
@@ -37,23 +41,36 @@ class Bridge:
         self._context = context
         self._progress = context.progress
         self._index = partition_index(context)
-        log = bus_log(bus.name)
-        self._writer = LogWriter(log, f"bridge/{context.part}" if self._index else "bridge", context.fence)
+        self._transport = bus.transport(advisories=self._index == 0)
+        log = self._log = bus_log(bus.name)
+        self._writer_name = f"bridge/{context.part}" if self._index else "bridge"
+        self._writer = LogWriter(log, self._writer_name, context.fence)
+        self._retained = RetainedStore(bus.name, context.redis, context.fence)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
         self._daemons = DaemonsWriter(bus.name, context.redis, context.fence)
         self._subscriptions = Subscriptions(bus, self._index, context.requests)
-        self._outage_since_us = context.last_ran_us
-        self._outage_cause = "no bridge was running"
-        self._is_subscribed = False
+        # The status record carries these to the next bridge, however this one ends.
+        details = self._progress.report.details
+        self._heard_us: int = details.get("heard_us", context.last_ran_us)
+        self._is_disconnected: bool = details.get("is_disconnected", False)
+        self._report_heard(self._heard_us)
+        # Only while it is subscribed.
+        self._last_heard: LastHeard | None = None
+        self._is_writing = False
+        self._state: tuple[ReportedState, str] = ("starting", "")
         self._in_force: tuple[str, ...] = ()
 
     async def run(self) -> None:
         """The statistics have one writer, so the first of several partitions reads them all back from the log."""
         is_counting_all = self._bus.partitions > 1 and self._index == 0
-        await together(self._bridge(), *([self._statistics.follow()] if is_counting_all else []))
+        counting = [self._statistics.follow()] if is_counting_all else []
+        await together(self._bridge(), self._keep_reporting_heard(), *counting)
 
     async def _bridge(self) -> None:
-        transport = self._bus.transport(advisories=self._index == 0)
+        transport = self._transport
+        if isinstance(transport, Retainer):
+            checkpoint = await self._log.checkpoint(self._writer_name)
+            transport.retained.load(await self._retained.recover(checkpoint))
         async with (
             self._daemons,
             aclosing(listen(transport, self._subscriptions.patterns, self._changed_patterns)) as events,
@@ -72,9 +89,27 @@ class Bridge:
         elif isinstance(event, Disconnected):
             await self._on_disconnected(event)
         else:
-            began = time.monotonic()
+            began, self._is_writing = time.monotonic(), True
+            heard_us = self._last_heard.read(now_us()) if self._last_heard else self._heard_us
             await self._on_delivery(event)
+            self._report_heard(min(heard_us, event.messages[-1].time_us) if event.messages else heard_us)
             await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
+            self._is_writing = False
+
+    async def _keep_reporting_heard(self) -> NoReturn:
+        """What is heard during a write counts only once it is in the log too, since a crash would lose it."""
+        while True:
+            await asyncio.sleep(_HEARD_SECONDS)
+            if self._last_heard and (heard_us := self._last_heard.read(now_us())) and not self._is_writing:
+                self._report_heard(heard_us)
+
+    def _report_heard(self, heard_us: int) -> None:
+        self._heard_us = max(self._heard_us, heard_us)
+        self._progress.report.details = {"heard_us": self._heard_us, "is_disconnected": self._is_disconnected}
+
+    def _set_state(self, state: ReportedState, error: str) -> None:
+        self._state = (state, error)
+        self._progress.set_state(state, error)
 
     async def _changed_patterns(self) -> list[str]:
         await self._context.requests_changed.wait()
@@ -90,30 +125,33 @@ class Bridge:
     async def _on_subscribed(self, event: Subscribed) -> None:
         self._in_force = event.patterns
         self._grant()
-        if self._outage_since_us:
-            seconds = (now_us() - self._outage_since_us) / SECOND_US
-            # It names no pattern, since every role sees the marks.
-            where = f" in partition {self._context.part}" if self._context.part else ""
-            text = f"Outage of {_duration(seconds)}{where}: {self._outage_cause}."
-            await self._mark("outage", f"{text} Messages sent meanwhile may be missing.")
-        self._outage_since_us, self._is_subscribed = 0, True
-        self._progress.set_state("degraded" if event.denials else "running", "; ".join(event.denials))
+        if self._last_heard is None:
+            subscribed_us = now_us()
+            if self._heard_us:
+                cause = "the bus was not connected" if self._is_disconnected else "no bridge was running"
+                await self._mark(outage_end(cause, self._heard_us, subscribed_us, self._context.part))
+            self._last_heard, self._is_disconnected = LastHeard(self._transport, subscribed_us), False
+            self._report_heard(subscribed_us)
+        self._set_state("degraded" if event.denials else "running", "; ".join(event.denials))
 
     async def _on_disconnected(self, event: Disconnected) -> None:
-        self._in_force = ()
-        self._progress.set_state("retrying", event.reason)
-        if self._is_subscribed:
-            self._is_subscribed = False
-            self._outage_since_us, self._outage_cause = now_us(), "the bus was not connected"
-            await self._mark("outage", f"Disconnected: {event.reason}.")
+        last_heard, self._last_heard, self._in_force = self._last_heard, None, ()
+        self._is_disconnected = True
+        self._report_heard(last_heard.read(now_us()) if last_heard else self._heard_us)
+        self._set_state("retrying", event.reason)
+        if last_heard:
+            await self._mark(outage_start(event.reason, self._heard_us, self._context.part))
 
     async def _on_delivery(self, delivery: Delivery) -> None:
-        messages = delivery.messages
+        messages, retained = delivery.messages, delivery.retained
         if left_out := self._subscriptions.left_out:
             messages = [message for message in messages if not left_out(message.subject)]
+            retained = {subject: record for subject, record in retained.items() if not left_out(subject)}
         if messages:
-            await self._write(messages)
+            await self._write(messages, retained)
             self._progress.count_processed(len(messages), lag_us=now_us() - messages[0].time_us)
+        if retained:
+            await self._despite_redis(lambda: self._retained.store(retained))
         self._daemons.add(delivery.advisories)
         marks = []
         for reason, count in delivery.dropped.items():
@@ -123,45 +161,43 @@ class Bridge:
         if marks:
             await self._append(list(map(mark_batch, marks)))
 
-    async def _write(self, messages: list[Message]) -> None:
+    async def _write(self, messages: list[Message], retained: Mapping[str, bytes]) -> None:
         batches = list(message_batches(messages))
         written = 0
+        committed: dict[str, bytes] = {}
         for start in range(0, len(batches), _BATCHES_PER_APPEND):
             group = batches[start : start + _BATCHES_PER_APPEND]
-            end = await self._append(group)
+            some = messages[written : written + sum(batch.size for batch in group)]
+            written += len(some)
+            checkpoint = b""
+            if retained:
+                subjects = retained.keys() & {message.subject for message in some}
+                committed |= {subject: retained[subject] for subject in subjects}
+                checkpoint = as_checkpoint(committed)
+            end = await self._append(group, checkpoint)
             if self._bus.partitions > 1:
                 continue
-            count = sum(batch.size for batch in group)
-            self._statistics.add(
-                messages[written : written + count], end, sum(len(batch.data) for batch in group)
-            )
-            written += count
+            self._statistics.add(some, end, sum(len(batch.data) for batch in group))
             if self._statistics.is_due:
                 await self._despite_redis(self._statistics.store)
 
-    async def _mark(self, kind: MarkKind, text: str) -> None:
-        await self._append([mark_batch(Mark(kind, text, now_us()))])
+    async def _mark(self, mark: Mark) -> None:
+        await self._append([mark_batch(mark)])
 
-    async def _append(self, batches: Sequence[Batch]) -> int:
-        return (await self._despite_redis(lambda: self._writer.append(batches))).sequence
+    async def _append(self, batches: Sequence[Batch], checkpoint: bytes = b"") -> int:
+        return (await self._despite_redis(lambda: self._writer.append(batches, checkpoint))).sequence
 
     async def _despite_redis(self, write: Callable[[], Awaitable[T]]) -> T:
         """The connection keeps reading into its backlog meanwhile, so a restart of Redis loses nothing."""
-        state, backoff = self._progress.report.state, Backoff(longest_seconds=1)
+        backoff, has_failed = Backoff(longest_seconds=1), False
         while True:
             try:
                 result = await write()
             except REDIS_FAILURES as error:
+                has_failed = True
                 self._progress.set_state("degraded", f"Redis failed: {error}")
                 await asyncio.sleep(backoff.next_seconds())
             else:
-                if self._progress.report.state != state:
-                    self._progress.set_state(state)
+                if has_failed:
+                    self._progress.set_state(*self._state)
                 return result
-
-
-def _duration(seconds: float) -> str:
-    for unit_seconds, unit in ((86_400, "days"), (3600, "hours"), (60, "minutes")):
-        if seconds >= 2 * unit_seconds:
-            return f"{seconds / unit_seconds:.0f} {unit}"
-    return f"{max(seconds, 0.1):.1f} s"

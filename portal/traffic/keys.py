@@ -1,6 +1,7 @@
 from bus.log.store import LOG_PREFIX
 from portal.runtime.leases import lease_key
 from portal.traffic.daemons import network_key
+from portal.traffic.retained import retained_key
 from portal.traffic.statistics import statistics_keys
 
 
@@ -8,4 +9,4 @@ def key_patterns(bus_name: str) -> list[str]:
     """All that a bus keeps in Redis."""
     logs = [f"{LOG_PREFIX}{kind}:{bus_name}:*" for kind in ("bus", "wire")]
     leases = [lease_key(f"bridge:{bus_name}{part}") for part in ("", "/*")]
-    return [*logs, *statistics_keys(bus_name), network_key(bus_name), *leases]
+    return [*logs, *statistics_keys(bus_name), network_key(bus_name), retained_key(bus_name), *leases]

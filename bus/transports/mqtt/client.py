@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import aiomqtt
 from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
@@ -27,6 +28,7 @@ from bus.message import Message
 from bus.times import now_us
 from bus.transports.addresses import failure_text
 from bus.transports.endpoint import Endpoint
+from bus.transports.mqtt.copies import Arrivals, Retention
 from bus.transports.mqtt.publications import Publication, read_length, read_publish
 
 T = TypeVar("T")
@@ -66,7 +68,7 @@ class DirectClient(aiomqtt.Client):
         self,
         endpoint: Endpoint,
         version_5: bool,
-        on_message: Callable[[Message], None],
+        on_message: Callable[[Message, Retention], None],
         on_lost: Callable[[str], None],
     ) -> None:
         super().__init__(
@@ -85,6 +87,7 @@ class DirectClient(aiomqtt.Client):
             logger=_QUIET,
         )
         self.version_5 = version_5
+        self.heard_us = 0
         # What the broker said of itself, by paho's names for the properties.
         self.limits: dict[str, Any] = {}
         # Some 3.1.1 brokers refuse version 5 in words, and some just hang up.
@@ -94,6 +97,8 @@ class DirectClient(aiomqtt.Client):
         self._deliver, self._on_lost = on_message, on_lost
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._is_accepted = False
+        self._keeps_flags = False
+        self._arrivals = Arrivals()
         self._unread = bytearray()
         self._unreleased: set[int] = set()
         self._in_flight: dict[int, str] = {}
@@ -120,14 +125,25 @@ class DirectClient(aiomqtt.Client):
 
     async def add_filter(self, topic_filter: str, qos: int) -> str | None:
         """The broker's reason, if it denies the subscription."""
-        if self.version_5:
+        if self._keeps_flags:
+            self._arrivals.expect(topic_filter, now_us())
             asking = self.subscribe(topic_filter, options=SubscribeOptions(qos, retainAsPublished=True))
         else:
             asking = self.subscribe(topic_filter, qos)
         answers: Any = await self._unless_lost(asking)
-        if answers and not answers[0].is_failure:
-            return None
-        return str(answers[0]).lower() if answers and self.version_5 else "it gave no reason"
+        if not answers or answers[0].is_failure:
+            return str(answers[0]).lower() if answers and self.version_5 else "it gave no reason"
+        if self._keeps_flags:
+            await self._identify(topic_filter, qos)
+        return None
+
+    async def _identify(self, topic_filter: str, qos: int) -> None:
+        options = SubscribeOptions(
+            qos, retainAsPublished=True, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND
+        )
+        properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+        properties.SubscriptionIdentifier = 1
+        await self._unless_lost(self.subscribe(topic_filter, options=options, properties=properties))
 
     async def remove_filter(self, topic_filter: str) -> None:
         await self._unless_lost(self.unsubscribe(topic_filter))
@@ -206,6 +222,7 @@ class DirectClient(aiomqtt.Client):
 
     def _take_packets(self) -> None:
         unread, at, received_us = self._unread, 0, now_us()
+        self.heard_us = received_us
         if not self._is_accepted and unread[0] != paho.CONNACK:
             raise ValueError("the first packet is no CONNACK")
         while not self._lost.done():
@@ -223,10 +240,13 @@ class DirectClient(aiomqtt.Client):
         del unread[:at]
 
     def _take_publish(self, first_byte: int, body: bytes, received_us: int) -> None:
-        message, packet_id = read_publish(first_byte, body, self.version_5)
+        message, packet_id, flags = read_publish(first_byte, body, self.version_5)
         message.time_us = received_us
         if packet_id not in self._unreleased:
-            self._deliver(message)
+            if self._keeps_flags:
+                self._deliver(message, self._arrivals.retention(message, flags))
+            else:
+                self._deliver(message, Retention.STORED if flags.retain else Retention.UNKNOWN)
         qos = first_byte >> 1 & 3
         if qos == 1:
             self._paho._send_puback(packet_id)
@@ -275,6 +295,7 @@ class DirectClient(aiomqtt.Client):
 
     def _on_connect(self, client: Any, userdata: Any, flags: Any, code: Any, properties: Any = None) -> None:
         self._is_accepted, self.limits = True, properties.json()
+        self._keeps_flags = self.version_5 and bool(self.limits.get("SubscriptionIdentifierAvailable", True))
         super()._on_connect(client, userdata, flags, code, properties)
 
     def _on_disconnect(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from bus.message import Message
+from bus.message import Headers, Message
 from bus.transports.base import RefusedError
 from bus.transports.mqtt.topics import MAX_STRING_BYTES, MQTT_SYNTAX, string_problem
 
@@ -20,6 +20,8 @@ _FORMAT, _EXPIRY = "mqtt:payload-format", "mqtt:message-expiry"
 # Put before a user property whose own name begins with the prefix, so that it cannot pose as one of these.
 _USER = "mqtt:user:"
 
+STORED_COPY = (_RETAINED, "true")
+
 _FLAGS = (_QOS, _RETAIN, _RETAINED)
 _PROPERTY_NAMES = {
     _CONTENT_TYPE: "ContentType",
@@ -30,6 +32,13 @@ _PROPERTY_NAMES = {
 }
 _NUMBER_BYTES = {0x01: (_FORMAT, 1), 0x02: (_EXPIRY, 4)}
 _CONTENT_TYPE_ID, _RESPONSE_TOPIC_ID, _CORRELATION_ID, _USER_PROPERTY_ID = 0x03, 0x08, 0x09, 0x26
+_SUBSCRIPTION_ID = 0x0B
+
+
+class Flags(NamedTuple):
+    retain: bool
+    # It came under a subscription that has an identifier.
+    is_identified: bool
 
 
 class Publication(NamedTuple):
@@ -65,8 +74,9 @@ def _read_string(data: bytes, at: int) -> tuple[bytes, int]:
     return data[at + 2 : end], end
 
 
-def read_publish(first_byte: int, body: bytes, version_5: bool) -> tuple[Message, int]:
+def read_publish(first_byte: int, body: bytes, version_5: bool) -> tuple[Message, int, Flags]:
     """The message, not yet stamped, and its packet's id. Raises ValueError or IndexError."""
+    is_identified = False
     topic, at = _read_string(body, 0)
     message, packet_id = Message(topic.decode(errors="replace")), 0
     if qos := first_byte >> 1 & 3:
@@ -74,24 +84,31 @@ def read_publish(first_byte: int, body: bytes, version_5: bool) -> tuple[Message
     if version_5:
         length, at = read_length(body, at)
         if length:
-            _read_properties(body[at : at + length], message)
+            is_identified = _read_properties(body[at : at + length], message)
             at += length
     if not topic or qos == 3 or at > len(body):
         raise ValueError("a PUBLISH packet is malformed")
     if qos:
         message.headers += ((_QOS, str(qos)),)
-    if first_byte & 1:
-        message.headers += ((_RETAINED, "true"),)
     message.payload = body[at:]
-    return message, packet_id
+    return message, packet_id, Flags(bool(first_byte & 1), is_identified)
 
 
-def _read_properties(data: bytes, message: Message) -> None:
+def lasting_headers(message: Message) -> Headers:
+    """Those that are the same in a publication and in each stored copy of it."""
+    return tuple(header for header in message.headers if header[0] not in (_QOS, _EXPIRY))
+
+
+def _read_properties(data: bytes, message: Message) -> bool:
+    """Returns whether they hold a subscription's identifier."""
     user: list[tuple[str, str]] = []
     own: list[tuple[str, str]] = []
-    at = 0
+    at, is_identified = 0, False
     while at < len(data):
         identifier, at = data[at], at + 1
+        if identifier == _SUBSCRIPTION_ID:
+            is_identified, at = True, read_length(data, at)[1]
+            continue
         if identifier in _NUMBER_BYTES:
             name, size = _NUMBER_BYTES[identifier]
             own.append((name, str(int.from_bytes(data[at : at + size]))))
@@ -109,9 +126,10 @@ def _read_properties(data: bytes, message: Message) -> None:
         elif identifier == _CORRELATION_ID:
             is_text = text.isprintable() and text.encode() == raw
             own.append((_CORRELATION, text) if is_text else (_CORRELATION_HEX, raw.hex()))
-        else:  # topic aliases and subscription identifiers come only to a client that asks for them
+        else:  # topic aliases come only to a client that asks for them
             raise ValueError(f"a PUBLISH packet has the property {identifier}")
     message.headers = (*user, *own)
+    return is_identified
 
 
 def publication_of(message: Message, default_qos: int, version_5: bool) -> Publication:

@@ -9,9 +9,11 @@ from bus.subjects import Matcher
 from bus.transports.backlog import Backlog
 from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
 from bus.transports.mqtt.client import DirectClient
+from bus.transports.mqtt.copies import Retention, is_repeat
 from bus.transports.mqtt.options import PUBLISH_QOS, QOS, SCHEMES, VERSION, chosen
 from bus.transports.mqtt.publications import Publication, publication_of
 from bus.transports.mqtt.topics import MQTT_SYNTAX, without_overlaps
+from bus.transports.retained import RetainedValues
 
 _LARGEST_PACKET_BYTES = 2**28
 _SHARED_PREFIX = "$share/"
@@ -30,6 +32,13 @@ class MqttTransport:
         self._filters: set[str] = set()
         # Only while a filter in force is wider than the patterns that it stands for.
         self._wanted: Matcher | None = None
+        self.retained = RetainedValues()
+        # Those in the backlog that may be retained. They count as seen only once they are handed over.
+        self._unjudged: list[tuple[Message, Retention]] = []
+
+    @property
+    def heard_us(self) -> int:
+        return self._client.heard_us if self._client else 0
 
     async def connect(self) -> None:
         self.denied, self.steps, self._filters, self._wanted = {}, [], set(), None
@@ -44,6 +53,7 @@ class MqttTransport:
 
     async def _open(self, version_5: bool) -> None:
         backlog = self._backlog = Backlog()
+        self._unjudged = []
         self._client = DirectClient(
             self._endpoint,
             version_5,
@@ -98,12 +108,19 @@ class MqttTransport:
             self.denied[topic_filter] = f"the broker denied the subscription to {topic_filter!r}: {reason}"
         return reason is None
 
-    def _on_message(self, message: Message) -> None:
-        if self._wanted is None or self._wanted(message.subject):
-            self._backlog.add(message)
+    def _on_message(self, message: Message, retention: Retention) -> None:
+        is_wanted = self._wanted is None or self._wanted(message.subject)
+        if is_wanted and self._backlog.add(message) and retention is not Retention.PASSING:
+            self._unjudged.append((message, retention))
 
     async def receive(self) -> Delivery:
-        return await self._backlog.take()
+        while True:
+            delivery = await self._backlog.take()
+            unjudged, self._unjudged = self._unjudged, []
+            repeats = {id(each) for each, retention in unjudged if is_repeat(each, retention, self.retained)}
+            messages = [each for each in delivery.messages if id(each) not in repeats]
+            if any(delivery := delivery._replace(messages=messages)):
+                return delivery._replace(retained=self.retained.take_changes())
 
     def check(self, message: Message) -> None:
         self._publication(message)

@@ -14,9 +14,19 @@ from nats.errors import ConnectionClosedError
 
 from bus.limits import size_text
 from bus.message import Message
+from bus.times import now_us
 from bus.transports.nats.parser import BatchParser
 
 _VIOLATION = re.compile(r'permissions violation for (subscription|publish)\b.*? "(.*?)"', re.IGNORECASE)
+
+
+class _TimedParser(BatchParser):
+    heard_us = 0
+
+    async def parse(self, data: bytes = b"") -> None:
+        if data:
+            self.heard_us = now_us()
+        await super().parse(data)
 
 
 class DirectClient(Client):
@@ -27,8 +37,12 @@ class DirectClient(Client):
     ) -> None:
         """`on_violation` gets "subscription" or "publish", and the subject in lower case."""
         super().__init__()
-        self._ps = BatchParser(self, on_messages)
+        self._ps = self._parser = _TimedParser(self, on_messages)
         self._on_violation = on_violation
+
+    @property
+    def heard_us(self) -> int:
+        return self._parser.heard_us
 
     @property
     def server_id(self) -> str:

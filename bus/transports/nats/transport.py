@@ -47,6 +47,10 @@ class NatsTransport:
         self._group = f"busboard-{secrets.token_hex(8)}" if self.may_overlap else ""
         self._publish_denied: list[str] = []
 
+    @property
+    def heard_us(self) -> int:
+        return self._client.heard_us
+
     async def connect(self) -> None:
         failures = []
         for address in self._addresses:

@@ -30,6 +30,7 @@ class Connection(asyncio.Protocol):
         # For each call of `ask` that is not yet answered: how many replies it needs, and those so far.
         self._waiting: deque[tuple[int, list[Any], asyncio.Future[None]]] = deque()
         self._last_heard = time.monotonic()
+        self.heard_us = 0
         self._is_subscribed = False
         self.lost_because: str | None = None
 
@@ -66,6 +67,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._last_heard, received_us = time.monotonic(), now_us()
+        self.heard_us = received_us
         self._reader.feed(data)
         try:
             while (reply := self._reader.gets()) is not False:

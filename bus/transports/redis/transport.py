@@ -35,6 +35,7 @@ class RedisTransport:
         self._url = self._endpoint.address.url
         self._run_id = ""
         self._opened: list[Connection] = []
+        self._listener: Connection | None = None
         self._reset()
 
     def _reset(self) -> None:
@@ -47,6 +48,10 @@ class RedisTransport:
         self._in_force: list[_Subscription] = []
         # Redis sends a copy for each subscription. For each that overlaps earlier ones: what those deliver.
         self._delivered_elsewhere: dict[_Subscription, Matcher] = {}
+
+    @property
+    def heard_us(self) -> int:
+        return self._listener.heard_us if self._listener else 0
 
     async def connect(self) -> None:
         self._reset()
@@ -88,6 +93,7 @@ class RedisTransport:
         return connection
 
     async def subscribe(self, patterns: Sequence[str]) -> None:
+        assert self._listener is not None, "connect first"
         wanted = {_subscription(pattern): pattern for pattern in patterns}
         self._patterns |= wanted
         added = [each for each in wanted if each not in self._in_force]

@@ -19,6 +19,7 @@ class Connection(asyncio.Protocol):
     ) -> None:
         self.session = session
         self.last_heard = time.monotonic()
+        self.heard_us = 0
         self.ready = asyncio.get_running_loop().create_future()
         # Ends with the reason.
         self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -32,10 +33,10 @@ class Connection(asyncio.Protocol):
         self._socket.set_write_buffer_limits(0)  # so that `drain` waits for the last byte
 
     def data_received(self, data: bytes) -> None:
-        self.last_heard = time.monotonic()
+        self.last_heard, self.heard_us = time.monotonic(), now_us()
         messages: list[Message] = []
         try:
-            self.session.receive(data, now_us(), messages)
+            self.session.receive(data, self.heard_us, messages)
         except TransportError as error:
             self._on_messages(messages)
             self.abort(str(error))

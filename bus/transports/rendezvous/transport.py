@@ -42,6 +42,8 @@ class RendezvousTransport:
         self._user = options.get("user") or DEFAULT_USER
         self._watches_advisories = bool(options.get("advisories"))
         self._connection: Connection | None = None
+        # The same, but it stays after closing.
+        self._latest: Connection | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._reset()
 
@@ -60,6 +62,10 @@ class RendezvousTransport:
         return self._session.steps
 
     @property
+    def heard_us(self) -> int:
+        return self._latest.heard_us if self._latest else 0
+
+    @property
     def _address(self) -> str:
         return f"the daemon at {self._host}:{self._port}"
 
@@ -76,7 +82,7 @@ class RendezvousTransport:
                 await asyncio.get_running_loop().create_connection(lambda: connection, self._host, self._port)
         except (OSError, UnicodeError) as error:
             raise TransportError(f"cannot connect to {self._address}: {failure_text(error)}") from None
-        self._connection = connection
+        self._connection = self._latest = connection
         self._session.steps.insert(0, f"opened a TCP connection to {self._host}:{self._port}")
         either: list[asyncio.Future[Any]] = [connection.ready, connection.lost]
         await asyncio.wait(either, timeout=_CONNECT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
