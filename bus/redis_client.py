@@ -9,6 +9,7 @@ from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.exceptions import RedisError
 
+from bus.redis_tls import split_tls
 from bus.sentinel import sentinel_address
 
 KEY_PREFIX = "busboard:"
@@ -33,7 +34,8 @@ def open_redis(url: str) -> Redis:
         sentinels = cast(Any, Sentinel)(address.sentinels, sentinel_kwargs=address.sentinel_options)
         pool = cast(Any, _SentinelPool)(address.name, sentinels, **address.primary_options, **options)
     else:
-        pool = BlockingConnectionPool.from_url(url, **options)
+        url, tls = split_tls(url)
+        pool = BlockingConnectionPool.from_url(url, **options, **tls)
     pool.connection_class = _cancellable(pool.connection_class)
     return Redis.from_pool(pool)
 
@@ -44,7 +46,8 @@ def open_blocking_redis(url: str) -> redis.Redis:
         return cast(
             redis.Redis, sentinels.master_for(address.name, **address.primary_options, **CONNECTION_OPTIONS)
         )
-    return redis.Redis.from_url(url, **CONNECTION_OPTIONS)
+    url, tls = split_tls(url)
+    return redis.Redis.from_url(url, **CONNECTION_OPTIONS, **tls)
 
 
 def _cancellable(connection_class: Any) -> Any:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from bus.errors import BusboardError
+from bus.redis_tls import tls_options
 
-SCHEME = "redis+sentinel://"
+SCHEME, TLS_SCHEME = "redis+sentinel://", "rediss+sentinel://"
 _DEFAULT_PORT = 26379
 # A Sentinel that is down must not use up a lease's time before the next is asked.
 _TIMEOUT_SECONDS = 0.5
@@ -27,11 +28,15 @@ class SentinelAddress(NamedTuple):
 
 def sentinel_address(url: str) -> SentinelAddress | None:
     """None for any other kind of URL."""
-    if not url.startswith(SCHEME):
+    if not url.startswith((SCHEME, TLS_SCHEME)):
         return None
-    found = _URL.fullmatch(url.removeprefix(SCHEME))
+    found = _URL.fullmatch(url.partition("://")[2])
     hosts = [_HOST.fullmatch(host) for host in found["hosts"].split(",")] if found else []
     query = dict(parse_qsl(found["query"] or "")) if found else {}
+    tls = {}
+    if url.startswith(TLS_SCHEME):
+        tls = {"ssl": True} | tls_options(query)
+        query = {name: value for name, value in query.items() if not name.startswith("ssl_")}
     if not (found and all(hosts) and query.keys() <= _PARAMETERS.keys()):
         # Not quoted, because it may hold a password.
         raise BusboardError(
@@ -43,6 +48,6 @@ def sentinel_address(url: str) -> SentinelAddress | None:
     return SentinelAddress(
         [(host[1] or host[2], int(host[3] or _DEFAULT_PORT)) for host in hosts if host],
         unquote(found["name"]),
-        {_PARAMETERS[key]: value for key, value in query.items()} | timeouts | {"protocol": 2},
-        {key: unquote(value) for key, value in login.items() if value} | {"db": int(found["db"] or 0)},
+        {_PARAMETERS[key]: value for key, value in query.items()} | timeouts | {"protocol": 2} | tls,
+        {key: unquote(value) for key, value in login.items() if value} | {"db": int(found["db"] or 0)} | tls,
     )

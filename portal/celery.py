@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db import OperationalError, close_old_connections
 
 from bus.redis_client import REDIS_FAILURES
+from bus.redis_tls import split_tls
 from bus.sentinel import sentinel_address
 
 logger = logging.getLogger(__name__)
@@ -20,11 +21,12 @@ ACTION_QUEUE = "busboard.actions"
 COMPONENT_QUEUE = "busboard.components"
 
 
-def _broker(url: str) -> tuple[str, dict[str, Any]]:
-    """Its URL and options, as Kombu spells them."""
+def _broker(url: str) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """Its URL, options and TLS settings, as Kombu spells them."""
     address = sentinel_address(url)
     if address is None:
-        return url.replace("unix://", "redis+socket://", 1), {}
+        url, tls = split_tls(url)
+        return url.replace("unix://", "redis+socket://", 1), {}, tls
     user, password = (
         quote(address.primary_options.get(key, ""), safe="") for key in ("username", "password")
     )
@@ -32,13 +34,16 @@ def _broker(url: str) -> tuple[str, dict[str, Any]]:
         f"sentinel://{user}:{password}@{f'[{host}]' if ':' in host else host}:{port}/{address.primary_options['db']}"
         for host, port in address.sentinels
     )
-    return ";".join(urls), {"master_name": address.name, "sentinel_kwargs": address.sentinel_options}
+    tls = {name: value for name, value in address.primary_options.items() if name.startswith("ssl_")}
+    return ";".join(urls), {"master_name": address.name, "sentinel_kwargs": address.sentinel_options}, tls
 
 
-_broker_url, _broker_options = _broker(settings.REDIS_URL)
+_broker_url, _broker_options, _broker_tls = _broker(settings.REDIS_URL)
 app = Celery("busboard")
 app.conf.update(
     broker_url=_broker_url,
+    # Left to itself, Kombu verifies nothing.
+    broker_use_ssl=_broker_tls,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_transport_options={"global_keyprefix": "busboard:celery:", **_broker_options},

@@ -12,6 +12,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 
 from bus.errors import BusboardError
+from bus.redaction import remember
 from bus.transports.base import ENVIRONMENT_PREFIX
 from bus.transports.base import STORED as STORED
 
@@ -30,10 +31,10 @@ class MovedSecretError(SecretError):
     def __init__(self, names: Collection[str]) -> None:
         self.part, *others = names
         self.problem = (
-            "the address has changed, and a stored secret is not sent to a new one; "
+            f"the address has changed, and the stored {self.part} does not follow it; "
             "enter this again, or make it empty to remove it"
         ) + (f". The same goes for {' and '.join(others)}" if others else "")
-        super().__init__(f"{self.part}: {self.problem}")
+        super().__init__(self.problem)
 
 
 def refuse_move(kept: Collection[str], before: Collection[str], after: Collection[str]) -> None:
@@ -54,12 +55,18 @@ def encrypt(secrets: Mapping[str, str]) -> str:
 
 def decrypt(stored: str) -> dict[str, str]:
     try:
-        return json.loads(_cipher().decrypt(stored.removeprefix(_VERSION))) if stored else {}
+        secrets: dict[str, str] = (
+            json.loads(_cipher().decrypt(stored.removeprefix(_VERSION))) if stored else {}
+        )
     except InvalidToken:
         raise SecretError(
             "its secrets were stored under another secret key; restore secret.key or BUSBOARD_SECRET_KEY, "
             "or enter them again"
         ) from None
+    for value in secrets.values():
+        if not value.startswith(ENVIRONMENT_PREFIX):
+            remember(value)
+    return secrets
 
 
 def shown(stored: str) -> dict[str, str]:
@@ -69,15 +76,22 @@ def shown(stored: str) -> dict[str, str]:
     return {}
 
 
-def updated(stored: str, given: Mapping[str, str]) -> str:
-    """STORED keeps a secret, and an empty one is removed. The same secrets give the same text."""
-    before = decrypt(stored) if shown(stored) else {}
-    for name in (name for name, value in given.items() if value == STORED and name not in before):
+def updated(
+    stored: str, given: Mapping[str, str], before: Collection[str] = (), after: Collection[str] = ()
+) -> str:
+    """STORED keeps a secret, and an empty one is removed. The same secrets give the same text.
+
+    `before` and `after` are the addresses that they go to. A secret that holds its own address has none.
+    """
+    known = decrypt(stored) if shown(stored) else {}
+    kept = [name for name, value in given.items() if value == STORED]
+    for name in (name for name in kept if name not in known):
         raise SecretError(f"this installation has no {name} stored; give it, or env:VARIABLE")
-    secrets = {name: before[name] if value == STORED else value for name, value in given.items() if value}
+    refuse_move(kept, before, after)
+    secrets = {name: known[name] if value == STORED else value for name, value in given.items() if value}
     for value in secrets.values():
         variable_of(value)
-    return stored if secrets and secrets == before else encrypt(secrets)
+    return stored if secrets and secrets == known else encrypt(secrets)
 
 
 def variable_of(value: str) -> str | None:
@@ -96,4 +110,5 @@ def resolve(value: str) -> str:
     variable = variable_of(value)
     if variable and not os.environ.get(variable):
         raise SecretError(f"the environment variable {variable} is not set; set it where Busboard runs")
-    return os.environ[variable] if variable else value
+    remember(secret := os.environ[variable] if variable else value)
+    return secret

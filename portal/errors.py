@@ -4,6 +4,7 @@ from django.db import DatabaseError, DataError, IntegrityError
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from bus.errors import BusboardError
+from bus.redaction import without_secrets
 from bus.transports.base import TransportError
 from bus.transports.nats.jetstream import NoStreamError
 from portal.accounts.roles import ForbiddenError
@@ -37,7 +38,7 @@ def describe(error: Exception) -> tuple[int, Problem]:
     if isinstance(error, OutOfMemoryError):
         return 503, Problem(detail="Redis is out of memory; raise its maxmemory, or lower BUSBOARD_LOG_BYTES")
     if isinstance(error, RedisError):
-        return 503, Problem(detail=f"Busboard's Redis is not available: {error}")
+        return 503, Problem(detail=without_secrets(f"Busboard's Redis is not available: {error}"))
     if isinstance(error, DataError):  # PostgreSQL takes less than SQLite: no NUL, nothing overlong
         return 422, Problem(detail=f"a value does not fit in the database: {error}; correct it")
     if isinstance(error, IntegrityError):  # on PostgreSQL, two requests can pass the same check at once

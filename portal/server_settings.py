@@ -9,8 +9,10 @@ import dj_database_url
 
 from bus.errors import BusboardError
 from bus.redis_client import CONNECTION_OPTIONS
+from bus.redis_tls import split_tls
 from bus.sentinel import sentinel_address
 from portal import installation
+from portal.postgres_tls import verifying_options
 
 REDIS_URL = installation.redis_url()
 
@@ -35,9 +37,11 @@ else:
         "tcp_user_timeout": 30_000,
     }
     _database["OPTIONS"] = _patience | _database.get("OPTIONS", {})
+    _database["OPTIONS"] |= verifying_options(_database["OPTIONS"])
 DATABASES = {"default": _database}
 
-_channel_host: dict[str, Any] = {"address": REDIS_URL}
+_address, _tls = split_tls(REDIS_URL)
+_channel_host: dict[str, Any] = {"address": _address, **_tls}
 if _sentinel := sentinel_address(REDIS_URL):
     _channel_host = _sentinel.primary_options | {
         "master_name": _sentinel.name,

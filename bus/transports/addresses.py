@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from bus.redaction import without_secrets
 from bus.transports.base import OptionError
 
 # Credentials run to the last @, since a password may hold any of the characters that end a URL's host.
@@ -57,4 +58,4 @@ def failure_text(error: BaseException) -> str:
         return "it did not answer in time"
     if isinstance(error, OSError) and error.errno:
         return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
-    return str(error) or type(error).__name__
+    return without_secrets(str(error)) or type(error).__name__

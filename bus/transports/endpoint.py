@@ -3,6 +3,7 @@
 import ssl
 from typing import NamedTuple
 
+from bus.tls import client_context
 from bus.transports.addresses import Address, parse_address
 from bus.transports.base import Option, OptionError, Options
 from bus.transports.tls import TLS_OPTIONS, check_tls, tls_context
@@ -45,7 +46,5 @@ class Schemes(NamedTuple):
 
     def endpoint(self, options: Options) -> Endpoint:
         address = self._address(options)
-        tls = (
-            (tls_context(options) or ssl.create_default_context()) if address.scheme == self.secure else None
-        )
+        tls = (tls_context(options) or client_context()) if address.scheme == self.secure else None
         return Endpoint(address, tls, options.get("user") or None, options.get("password") or None)

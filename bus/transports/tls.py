@@ -4,6 +4,7 @@ import ssl
 import tempfile
 from pathlib import Path
 
+from bus.tls import client_context
 from bus.transports.base import ENVIRONMENT_PREFIX, Option, OptionError, Options
 
 TLS_OPTIONS = (
@@ -23,7 +24,7 @@ def tls_context(options: Options) -> ssl.SSLContext | None:
     if not (ca or certificate or key):
         return None
     try:
-        context = ssl.create_default_context(cadata=_certificates_only(ca) if ca else None)
+        context = client_context(_certificates_only(ca) if ca else None)
     except (ssl.SSLError, ValueError):
         raise OptionError(
             "ca", "this is not a PEM certificate; it begins -----BEGIN CERTIFICATE-----"

@@ -1,10 +1,12 @@
 """Giving a destination its action and parameters, and performing it."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 from uuid import uuid4
 
 from bus.errors import BusboardError
+from bus.redaction import hide, without_secrets
 from bus.times import format_time, now_us
 from cep.ccl.errors import unknown
 from cep.rules import Action, ActionError, Alert, Notice
@@ -15,6 +17,7 @@ from portal.alerts.models import Destination
 from portal.installation import running_url
 
 _KEPT_CHARACTERS = 5000
+_URL = re.compile(r"[\w+.-]+://")
 
 
 class Outcome(NamedTuple):
@@ -41,13 +44,18 @@ def configure(
     if any("\0" in value for value in given.values()):
         raise BusboardError("a parameter holds a character that cannot be stored; remove it")
     stored = destination.encrypted_params if destination.action == kind.name else ""
-    secrets = encryption.shown(stored) | {
+    secrets = dict.fromkeys(encryption.shown(stored), encryption.STORED) | {
         name: value for name, value in given.items() if declared[name].secret
     }
-    destination.action, destination.encrypted_params = kind.name, encryption.updated(stored, secrets)
-    destination.plain_params = {
-        name: value for name, value in given.items() if value and not declared[name].secret
-    }
+    plain = {name: value for name, value in given.items() if value and not declared[name].secret}
+    # Under a wrong key they give way only to secrets that are given anew.
+    known = {} if secrets and not encryption.shown(stored) else encryption.decrypt(stored)
+    anew = {name: value for name, value in secrets.items() if value != encryption.STORED}
+    before, after = (
+        _addresses(kind, each) for each in (destination.plain_params | known, plain | known | anew)
+    )
+    destination.encrypted_params = encryption.updated(stored, secrets, before, after)
+    destination.action, destination.plain_params = kind.name, plain
     params = _with_defaults(kind, destination.plain_params | encryption.decrypt(destination.encrypted_params))
     for name, parameter in declared.items():
         if parameter.required and not params[name]:
@@ -64,8 +72,24 @@ def configure(
         raise BusboardError(str(error)) from None
 
 
+def _addresses(kind: type[Action], given: Mapping[str, str]) -> list[str]:
+    """Any parameter may choose the receiver, except a secret or a text that is not a URL."""
+    params = _with_defaults(kind, given)
+    return [
+        f"{each.name}={params[each.name]}"
+        for each in kind.parameters
+        if not each.multiline
+        and (not (each.secret or each.tokens) or each.name == "url" or _URL.match(params[each.name]))
+    ]
+
+
 def _with_defaults(kind: type[Action], params: Mapping[str, str]) -> dict[str, str]:
     return {each.name: params.get(each.name) or each.default for each in kind.parameters}
+
+
+def _reason(error: Exception) -> str:
+    # Not its repr, which for an encoding error holds the whole text.
+    return str(error) if isinstance(error, BusboardError) else f"{type(error).__name__}: {error}"
 
 
 def perform(destination: Destination, notice: Notice, action: Action | None = None) -> Outcome:
@@ -79,10 +103,10 @@ def perform(destination: Destination, notice: Notice, action: Action | None = No
     except ActionError as error:
         outcome = outcome._replace(error=str(error) or "it failed", retry=error.retry)
     except Exception as error:
-        outcome = outcome._replace(error=str(error) if isinstance(error, BusboardError) else repr(error))
+        outcome = outcome._replace(error=_reason(error))
     texts = [str(text).replace("\0", "\ufffd") for text in outcome[:3]]
-    for secret in secrets:
-        texts = [text.replace(secret, encryption.STORED) for text in texts]
+    texts = [hide(text, secrets) for text in texts]
+    texts[2] = without_secrets(texts[2])
     return Outcome(
         texts[0][:_KEPT_CHARACTERS], texts[1][:_KEPT_CHARACTERS], texts[2][:_KEPT_CHARACTERS], outcome.retry
     )
@@ -108,4 +132,4 @@ def send_test(destination: Destination, rule_name: str = "") -> Outcome:
         finally:
             action.stop()
     except Exception as error:
-        return Outcome(error=f"the action failed to start or stop: {error!r}")
+        return Outcome(error=without_secrets(f"the action failed to start or stop: {_reason(error)}"))

@@ -12,6 +12,8 @@ from bus.durations import duration_text, read_seconds
 from bus.errors import BusboardError
 from cep.rules import ActionParameter
 from cep.rules.definition import NoData, RuleError
+from portal import encryption
+from portal.accounts.secret_fields import show_secret
 from portal.alerts import rule_yaml
 from portal.alerts.actions import catalogue
 from portal.alerts.destinations import configure
@@ -75,11 +77,9 @@ class MailServerForm(_CheckedForm):
         # The admin shows help as HTML, which would swallow the address.
         help_texts = {"sender": "Such as Busboard &lt;busboard@example.com&gt;."}
 
-    def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
-        is_password = field_name == "password"
-        return (
-            self.instance.shown_password if is_password else super().get_initial_for_field(field, field_name)
-        )
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        show_secret(self, "password", self.instance.shown_password)
 
     def check(self) -> None:
         self.instance.set_password(self.cleaned_data["password"])
@@ -123,6 +123,10 @@ class DestinationForm(_CheckedForm, _ParameterFields):
         self.initial = dict(self.initial) | {
             f"{self.instance.action}-{name}": value for name, value in self.instance.shown_params.items()
         }
+        for name, value in encryption.shown(self.instance.encrypted_params).items():
+            if (field := f"{self.instance.action}-{name}") in self.fields:
+                self.field_of = self.field_of | {name: field}
+                show_secret(self, field, value)
 
     def check(self) -> None:
         action, self.instance.action = self.cleaned_data["action"], self._action_before

@@ -62,9 +62,17 @@ class MailServer(models.Model):
     def shown_password(self) -> str:
         return encryption.shown(self.encrypted_password).get("password", "")
 
+    @property
+    def address(self) -> str:
+        return f"{self.security}://{self.host.lower()}:{self.port}"
+
     def set_password(self, given: str | None) -> None:
+        """After its address is set."""
+        before = [saved.address for saved in MailServer.objects.filter(pk=self.pk)]
         given = encryption.STORED if given is None and self.encrypted_password else given or ""
-        self.encrypted_password = encryption.updated(self.encrypted_password, {"password": given})
+        self.encrypted_password = encryption.updated(
+            self.encrypted_password, {"password": given}, before, [self.address]
+        )
 
 
 class Destination(models.Model):

@@ -43,7 +43,9 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, list[Wanted
         (
             schemas.RuleInfo(
                 name=rule.name,
-                draft=shown_draft(rule, destinations, with_params=principal.role is Role.ADMIN),
+                draft=shown_draft(
+                    rule, destinations, with_params=principal.role is Role.ADMIN, with_variables=False
+                ),
                 built_in=rule.built_in,
                 may_change=principal.may_change(rule.draft.owner),
                 open_incidents=counts[rule.pk],

@@ -14,6 +14,8 @@ from portal.alerts.destinations import configure
 from portal.alerts.drafts import ActionDraft, RuleDraft
 from portal.alerts.models import Destination, Rule, Schedule
 from portal.alerts.sources import source_of
+from portal.encryption import STORED
+from portal.encryption import shown as shown_secrets
 from portal.parameters import pick
 from portal.streams.models import revision_of
 
@@ -70,12 +72,19 @@ def fill(rule: Rule, draft: RuleDraft) -> None:
     vars(rule).pop("draft", None)
 
 
-def shown_draft(rule: Rule, destinations: dict[str, Destination], *, with_params: bool) -> RuleDraft:
+def shown_draft(
+    rule: Rule, destinations: dict[str, Destination], *, with_params: bool, with_variables: bool = True
+) -> RuleDraft:
+    """An editor that hides a secret's field gets no variables: it would send them back as if entered again."""
+
     def shown(action: ActionDraft) -> ActionDraft:
         destination = destinations.get(action.destination)
         if not (with_params and destination and destination.rule_id):
             return action
-        return action.model_copy(update={"action": destination.action, "params": destination.shown_params})
+        hidden = {} if with_variables else dict.fromkeys(shown_secrets(destination.encrypted_params), STORED)
+        return action.model_copy(
+            update={"action": destination.action, "params": destination.shown_params | hidden}
+        )
 
     return rule.draft.model_copy(update={"actions": list(map(shown, rule.draft.actions))})
 

@@ -78,7 +78,9 @@ def main() -> None:
         # As in `busboard listen | head`: Python would otherwise complain while flushing.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
+        from traceback import format_exc
+
+        from bus.redaction import without_secrets
+
         explanation = _explanation(error)
-        if explanation is None:
-            raise
-        sys.exit(f"busboard: {explanation}")
+        sys.exit(without_secrets(format_exc() if explanation is None else f"busboard: {explanation}"))

@@ -11,6 +11,7 @@ import msgspec
 
 from bus.backoff import Backoff
 from bus.errors import BusboardError
+from bus.http_client import http_connection
 
 # Longer than any wait that a route is asked for.
 _TIMEOUT_SECONDS = 60
@@ -34,6 +35,11 @@ class Api:
 
     def __init__(self, url: str, token: str, patience_seconds: float) -> None:
         self._address = urlsplit(url)
+        # Neither is quoted, as http.client would.
+        if "@" in self._address.netloc:
+            raise ClientError("Busboard's address holds a login; remove it, and give a token")
+        if not (token.isascii() and token.strip().isprintable()):
+            raise ClientError("the token holds a character that no token has; copy it again")
         if self._address.scheme not in ("http", "https") or not self._address.hostname:
             raise ClientError(f"{url!r} is not Busboard's address; write it like http://127.0.0.1:8000")
         self.url = url
@@ -81,8 +87,7 @@ class Api:
     def _exchange(
         self, method: str, target: str, data: bytes | None, headers: Mapping[str, str]
     ) -> tuple[int, str, bytes]:
-        kind = http.client.HTTPSConnection if self._address.scheme == "https" else http.client.HTTPConnection
-        with closing(kind(self._address.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
+        with closing(http_connection(self._address, _TIMEOUT_SECONDS)) as connection:
             own = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
             connection.request(method, target, data, {**own, **headers})
             response = connection.getresponse()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from bus.errors import BusboardError
+from bus.redaction import remember
 from bus.subjects import Syntax
 from bus.transports import KINDS
 from bus.transports.base import ENVIRONMENT_PREFIX, STORED, Transport
@@ -26,4 +27,8 @@ def open_transport(settings: Mapping[str, str]) -> tuple[Transport, Syntax]:
         raise BusboardError("give a kind and its address, as in {kind: nats, url: 'nats://127.0.0.1:4222'}")
     for name in options.keys() - (known := [option.name for option in kind.options]):
         raise BusboardError(f"{name} is not known; use {', '.join(known)}")
-    return kind.open(kind.clean({name: resolved(value) for name, value in options.items()})), kind.syntax
+    options = kind.clean({name: resolved(value) for name, value in options.items()})
+    for option in kind.options:
+        if option.secret:
+            remember(options.get(option.name, ""))
+    return kind.open(options), kind.syntax

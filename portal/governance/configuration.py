@@ -48,9 +48,7 @@ def _read_provider(item: Item) -> SignOn:
     issuer, groups = item.text("issuer"), item.pairs("groups") or []
     item.refuse_unknown_keys()
     try:
-        providers.configure(
-            provider, issuer, providers.shown_secret(provider) if secret is None else secret, groups
-        )
+        providers.configure(provider, issuer, secret, groups)
     except ParameterError as error:
         raise item.error(error.part, str(error)) from None
     return provider

@@ -14,6 +14,7 @@ from unfold.widgets import (
 
 from portal.accounts.models import RestrictedRole, SignOn, role_choices
 from portal.accounts.restrictions import GRANTED
+from portal.accounts.secret_fields import show_secret
 from portal.configuration.items import ConfigurationError, Item, Source
 from portal.errors import ParameterError
 from portal.governance import providers, rules
@@ -106,7 +107,7 @@ class SignOnForm(forms.ModelForm[SignOn]):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.initial["client_secret"] = providers.shown_secret(self.instance)
+        show_secret(self, "client_secret", providers.shown_secret(self.instance))
         self.initial["group_roles"] = "\n".join(": ".join(pair) for pair in self.instance.groups)
 
     def clean_group_roles(self) -> list[tuple[str, str]]:

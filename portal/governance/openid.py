@@ -3,6 +3,7 @@
 import logging
 from datetime import timedelta
 from typing import Any, NoReturn
+from urllib.parse import quote_plus
 
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
@@ -22,6 +23,7 @@ from portal.accounts.audit import audit
 from portal.accounts.models import SignOn
 from portal.accounts.roles import ForbiddenError
 from portal.governance import providers
+from portal.governance.provider_session import ProviderSession
 from portal.governance.views import callback_url
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,13 @@ LOGIN_LIFETIME = timedelta(hours=12)
 class _Client(OpenIDConnectOAuth2Adapter):
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
         return callback_url(request, self.provider_id)
+
+    def get_client(self, request: HttpRequest, app: SocialApp) -> Any:
+        client = super().get_client(request, app)
+        if client.basic_auth and not app.secret.isascii():
+            # As RFC 6749, 2.3.1 says. requests would try Latin-1.
+            client.consumer_secret = quote_plus(app.secret)
+        return client
 
 
 class _Provider(OpenIDConnectProvider):
@@ -63,6 +72,9 @@ class SignOnAdapter(DefaultSocialAccountAdapter):
             settings=options,
         )
         return _Provider(request, app)
+
+    def get_requests_session(self) -> ProviderSession:
+        return ProviderSession()
 
     def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> Any:
         return sociallogin.user
@@ -111,5 +123,5 @@ def answer(request: HttpRequest, name: str, *, is_callback: bool) -> HttpRespons
     try:
         response: HttpResponse = view.adapter_view(_Client(request, name))(request)
     except (RequestException, KeyError, ValueError, encryption.SecretError) as error:
-        return _failure(request, name, repr(error))
+        return _failure(request, name, f"{type(error).__name__}: {error}")
     return response

@@ -20,10 +20,10 @@ from portal.errors import ParameterError
 SECRET = "client_secret"
 
 
-def _is_safe(issuer: str) -> bool:
+def is_safe(address: str) -> bool:
     """The ID token is trusted for the connection that it came over."""
     with suppress(ValueError):
-        parts = urlsplit(issuer)
+        parts = urlsplit(address)
         host = parts.hostname or ""
         if host and parts.scheme == "https":
             return True
@@ -31,10 +31,10 @@ def _is_safe(issuer: str) -> bool:
     return False
 
 
-def configure(provider: SignOn, issuer: str, secret: str, groups: Sequence[Sequence[str]]) -> None:
-    """After its other settings are set. Raises ParameterError."""
+def configure(provider: SignOn, issuer: str, secret: str | None, groups: Sequence[Sequence[str]]) -> None:
+    """After its other settings are set. With `secret` None, the stored one stays. Raises ParameterError."""
     issuer = issuer.partition("/.well-known/")[0].rstrip("/")
-    if not _is_safe(issuer):
+    if not is_safe(issuer):
         raise ParameterError(
             "issuer", f"{issuer[:100]!r} is not an https address; write it like https://login.example.com"
         )
@@ -47,8 +47,12 @@ def configure(provider: SignOn, issuer: str, secret: str, groups: Sequence[Seque
             validate_role(role)
     except ValidationError as error:
         raise ParameterError("groups", error.messages[0]) from None
+    if secret is None:
+        secret = encryption.STORED if provider.encrypted_secret else ""
     try:
-        provider.encrypted_secret = encryption.updated(provider.encrypted_secret, {SECRET: secret})
+        provider.encrypted_secret = encryption.updated(
+            provider.encrypted_secret, {SECRET: secret}, [provider.issuer], [issuer]
+        )
     except encryption.SecretError as error:
         raise ParameterError(SECRET, str(error)) from None
     provider.issuer, provider.groups = issuer, [list(pair) for pair in groups]

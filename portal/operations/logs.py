@@ -4,7 +4,6 @@ import json
 import logging
 import logging.config
 import os
-import re
 import sys
 import threading
 from collections.abc import Sequence
@@ -12,15 +11,13 @@ from contextvars import ContextVar
 from typing import Any
 
 from bus.errors import BusboardError
+from bus.redaction import without_secrets
 from bus.times import SECOND_US, format_time
 from portal.installation import host_name
 
 # Inherited by the tasks and the threads' calls that a component starts.
 current_component: ContextVar[str | None] = ContextVar("component", default=None)
 
-_LOGIN_LINK = re.compile(r"(/login/)[\w-]{16,}")
-_TOKEN = re.compile(r"\b(bb_)[\w-]{32,}")
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
 # They chatter below a warning, and some quote URLs and tasks' arguments as they do.
 _TALKATIVE = ("apprise", "asyncio", "celery", "daphne", "kombu", "redis", "requests_oauthlib", "urllib3")
 
@@ -43,12 +40,6 @@ LEVEL = logging.getLevelNamesMapping().get(_level_name) or logging.getLevelName(
         "INFO" if IS_JSON else "WARNING",
     )
 )
-
-
-def without_secrets(text: str) -> str:
-    for pattern in (_LOGIN_LINK, _TOKEN, _URL_PASSWORD):
-        text = pattern.sub(r"\1***", text)
-    return text
 
 
 def event(name: str, **details: object) -> dict[str, Any]:

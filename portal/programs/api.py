@@ -28,7 +28,7 @@ async def _page(rows: QuerySet[Any], params: PageParams) -> tuple[list[Any], str
 
 
 def _saved(row: Program) -> schemas.SaveProgram:
-    return schemas.SaveProgram(program=row.definition(), version=row.version)
+    return schemas.SaveProgram(program=row.for_editing(), version=row.version)
 
 
 @router.get("/programs", response=schemas.ProgramList, summary="Publishers, subscribers and simulators")

@@ -67,7 +67,7 @@ def save_program(principal: Principal, name: str, request: schemas.SaveProgram) 
     if (
         program.transport
         and not program.bus
-        and program.transport != row.settings.get("transport")
+        and not (row.pk and program.transport in (row.definition().transport, row.for_editing().transport))
         and principal.role is not Role.ADMIN
     ):
         raise ForbiddenError("only an admin gives a program transport settings of its own; choose a bus")

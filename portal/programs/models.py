@@ -7,6 +7,8 @@ from django.db import models
 from bus.errors import BusboardError
 from bus.programs import definition
 from bus.programs.console import Tally
+from bus.programs.definition import Program as Definition
+from bus.transports import KINDS
 from portal import encryption
 from portal.names import validate_name
 from portal.programs.rows import check_database_url
@@ -57,6 +59,23 @@ class Program(Named):
 
     def definition(self) -> definition.Program:
         return definition.Program.model_validate(self.settings | {"name": self.name})
+
+    def for_editing(self) -> Definition:
+        """Without the variables of its secrets, which the editor would send back as if entered again."""
+        program = self.definition()
+        kind = KINDS.get(program.transport.get("kind", ""))
+        secrets = (
+            [each.name for each in kind.options if each.secret and each.name in program.transport]
+            if kind
+            else []
+        )
+        return (
+            program.model_copy(
+                update={"transport": program.transport | dict.fromkeys(secrets, encryption.STORED)}
+            )
+            if secrets
+            else program
+        )
 
     @property
     def version(self) -> str:

@@ -10,6 +10,7 @@ from bus.programs.publisher import Publisher, naming
 from bus.programs.subscriber import Subscriber
 from bus.transports import KINDS
 from cep.programs import build
+from portal.encryption import STORED
 from portal.parameters import pick
 from portal.programs.models import Database, VariableSet
 from portal.programs.rows import Rows, select_rows
@@ -38,7 +39,9 @@ def own_bus(program: definition.Program, secrets: str, saved: Mapping[str, str] 
         for name in options:
             pick("option", name, {option.name: option for option in kind.options})
         bus = Bus(name=program.name, kind=kind.name, writable=True, encrypted_options=secrets)
-        bus.options = {"url": (options if saved is None else saved).get("url", "")}
+        bus.options = {
+            name: value for name, value in (options if saved is None else saved).items() if value != STORED
+        }
         bus.set_options(options)
     return bus
 

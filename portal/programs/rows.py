@@ -1,10 +1,11 @@
 """Row sets, from a file of separated values or from a SELECT. It needs no installation."""
 
 import io
+import re
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from bus.limits import MIB, size_text
 from bus.programs.definition import MAX_ROWS, ProgramError
 from cep.row_files.delimited import Delimited
 from cep.row_files.records import Text
+from portal.postgres_tls import verifying_options
 
 Rows = list[dict[str, str]]
 
@@ -95,13 +97,25 @@ def _from_sqlite(path: str, select: str) -> Rows:
         raise _failure(error) from None
 
 
+def _postgresql_settings(url: str) -> dict[str, Any]:
+    import psycopg
+
+    # libpq would quote what it cannot read, and takes the end of a password with an @ or a / for the address.
+    with suppress(psycopg.Error, UnicodeError):
+        given: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(url)
+        if "@" not in given.get("host", "") and re.fullmatch(r"[\d,]*", given.get("port", "")):
+            return given | verifying_options(given)
+    raise ProgramError(
+        "the database's URL is not valid; in its password write @ as %40, / as %2F and % as %25"
+    )
+
+
 def _from_postgresql(url: str, select: str) -> Rows:
     import psycopg
 
+    limits: dict[str, Any] = {"connect_timeout": 10, "options": f"-c statement_timeout={_SECONDS}s"}
     try:
-        with closing(
-            psycopg.connect(url, connect_timeout=10, options=f"-c statement_timeout={_SECONDS}s")
-        ) as database:
+        with closing(psycopg.connect(**_postgresql_settings(url) | limits)) as database:
             database.read_only = True
             # A named cursor takes one statement, and only one that gives rows.
             with database.cursor("rows") as cursor:

@@ -14,9 +14,12 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 
 class Identity:
-    """A certificate for 127.0.0.1 with its key, as text and as files. Without an issuer it is a CA."""
+    """A certificate for 127.0.0.1 with its key, as text and as files. Without an issuer it is a CA.
 
-    def __init__(self, folder, name, issuer=None):
+    An `ordinary` one lacks the extensions that `openssl req -x509` does not add, and strict checks ask for.
+    """
+
+    def __init__(self, folder, name, issuer=None, ordinary=False):
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
         signer, now = issuer or self, datetime.now(UTC)
@@ -35,7 +38,8 @@ class Identity:
             (x509.SubjectKeyIdentifier.from_public_key(self._key.public_key()), False),
             (x509.AuthorityKeyIdentifier.from_issuer_public_key(signer._key.public_key()), False),
         ):
-            builder = builder.add_extension(extension, critical)
+            if not (ordinary and isinstance(extension, x509.KeyUsage | x509.AuthorityKeyIdentifier)):
+                builder = builder.add_extension(extension, critical)
         pem = serialization.Encoding.PEM
         self.certificate = builder.sign(signer._key, hashes.SHA256()).public_bytes(pem).decode()
         self.key = self._key.private_bytes(

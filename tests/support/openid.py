@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote_plus, urlencode, urlsplit
 
 import jwt
 
@@ -17,9 +17,13 @@ class Provider(ThreadingHTTPServer):
 
     wants_basic = False
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        # What its description says in place of the usual, and where its token endpoint redirects to.
+        self.described, self.moved_to = {}, None
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.claims, self.token_claims, self.requests = {}, {}, {}
 
     def __enter__(self):
@@ -57,15 +61,20 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             parts = {"authorization": "authorize", "token": "token", "userinfo": "userinfo"}
             endpoints = {f"{name}_endpoint": f"{provider.url}/{path}" for name, path in parts.items()}
-            self._answer(200, {"issuer": provider.url, "jwks_uri": f"{provider.url}/keys"} | endpoints)
+            self._answer(
+                200,
+                {"issuer": provider.url, "jwks_uri": f"{provider.url}/keys"} | endpoints | provider.described,
+            )
 
     def do_POST(self):
         basic = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
-        self.server.secret_in_header = basic.partition(":")[2]
-        token = self.server.token_for(
-            dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
-        )
-        self._answer(200 if token else 401, token or {"error": "invalid_client"})
+        self.server.secret_in_header = unquote_plus(basic.partition(":")[2])
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        if self.server.moved_to:
+            self._answer(307, {}, Location=self.server.moved_to)
+            return
+        token = self.server.token_for(form)
+        self._answer(200 if token else 401, token or {"error": "invalid_client", "you sent": form})
 
     def _answer(self, status, body, **headers):
         content = json.dumps(body).encode()

@@ -12,10 +12,12 @@ from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 
 class MailReceiver:
-    def __init__(self):
+    def __init__(self, **options):
         self.port, self.mails = free_port(), []
         self.settings = {"host": "127.0.0.1", "port": self.port, "from": "Busboard <busboard@example.com>"}
-        self._controller = Controller(self, "127.0.0.1", self.port, server_hostname="test", ready_timeout=30)
+        self._controller = Controller(
+            self, "127.0.0.1", self.port, server_hostname="test", ready_timeout=30, **options
+        )
 
     async def handle_DATA(self, server, session, envelope):
         self.mails.append(
@@ -34,7 +36,8 @@ class MailReceiver:
 class Webhook:
     """It answers with `status`, once `may_answer` is set."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        self.headers = {}
         self.requests, self.notices, self.status, self.may_answer = [], [], 200, threading.Event()
         self.may_answer.set()
         hook = self
@@ -46,6 +49,8 @@ class Webhook:
                 hook.may_answer.wait(PATIENCE_SECONDS)
                 hook.notices += [body] if status == 200 else []
                 self.send_response(status)
+                for name, value in hook.headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
 
             def log_message(self, *arguments):
@@ -53,7 +58,9 @@ class Webhook:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.handle_error = lambda *arguments: None  # a sender may be killed
-        self.url = f"http://127.0.0.1:{self._server.server_port}/hook"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self._server.server_port}/hook"
 
     def action(self, **settings):
         return {"action": "webhook", "params": {"url": self.url}} | settings

@@ -6,6 +6,7 @@ from typing import Any
 
 from nats.aio.client import RawCredentials
 
+from bus.tls import client_context
 from bus.transports.addresses import Address, parse_address
 from bus.transports.base import ENVIRONMENT_PREFIX, Option, OptionError, Options
 from bus.transports.tls import TLS_OPTIONS, check_tls, tls_context
@@ -65,7 +66,10 @@ def clean_options(options: Options) -> dict[str, str]:
 
 def connect_arguments(options: Options) -> dict[str, Any]:
     login = {name: options.get(name) or None for name in ("user", "password", "token")}
-    return login | _signing_arguments(options) | {"tls": tls_context(options)}
+    # With a context, nats-py insists on TLS.
+    insists = all(address.scheme == "tls" for address in addresses(options))
+    tls = tls_context(options) or (client_context() if insists else None)
+    return login | _signing_arguments(options) | {"tls": tls}
 
 
 def _signing_arguments(options: Options) -> dict[str, Any]:

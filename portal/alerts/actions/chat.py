@@ -1,5 +1,6 @@
 from typing import Any
 
+from bus.tls import FLAGS_OFF
 from cep.rules import Action, ActionError, ActionParameter, Notice
 from cep.rules.actions import Params
 from portal.alerts.actions.mail import SUBJECT
@@ -9,11 +10,20 @@ _TYPES = {"info": "info", "warning": "warning", "critical": "failure"}
 
 def _notifier(params: Params) -> Any:
     import apprise  # it loads over a hundred services
+    import urllib3.util.ssl_
 
-    notifier = apprise.Apprise()
+    # Apprise takes no context. This is the one flag in which those that urllib3 makes for it are stricter than ours.
+    vars(urllib3.util.ssl_)[str(FLAGS_OFF.name)] = 0
+    # A redirect would take the address's tokens to another host.
+    notifier = apprise.Apprise(asset=apprise.AppriseAsset(http_redirects=False))
     if not notifier.add(params["url"]):
         raise ValueError(
             "url is not an address that Apprise knows; write it like slack://TokenA/TokenB/TokenC"
+        )
+    if not all(service.verify_certificate for service in notifier):
+        raise ValueError(
+            "url turns verify off, but Busboard always checks certificates; "
+            "remove that, and name a private CA in the variable REQUESTS_CA_BUNDLE"
         )
     return notifier
 

@@ -1,12 +1,13 @@
 import smtplib
-import ssl
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import formatdate, getaddresses
 
+from bus.tls import client_context
 from cep.rules import Action, ActionError, ActionParameter, Notice
 from cep.rules.actions import Params
 from portal import encryption
+from portal.alerts.actions.smtp_login import log_in
 from portal.alerts.models import MailServer
 
 SUBJECT = "[${severity}] ${rule} ${state} ${key}"
@@ -63,8 +64,14 @@ class EmailAction(Action):
         except smtplib.SMTPRecipientsRefused as error:
             retry = any(code < 500 for code, _ in error.recipients.values())
             raise ActionError(f"{server} refused {', '.join(error.recipients)}", retry=retry) from None
+        except smtplib.SMTPAuthenticationError as error:
+            # Not in the server's words, which may repeat some of what it was sent.
+            raise ActionError(
+                f"{server} refused the login with {error.smtp_code}; "
+                "check the user and the password in Admin → Mail server"
+            ) from None
         except smtplib.SMTPResponseException as error:
-            # A refused login or sender can be mended in the admin; a refused message cannot.
+            # A refused sender can be mended in the admin; a refused message cannot.
             retry = error.smtp_code < 500 or not isinstance(error, smtplib.SMTPDataError)
             raise ActionError(
                 f"{server} answered {error.smtp_code} {error.smtp_error!r}", retry=retry
@@ -76,7 +83,7 @@ class EmailAction(Action):
 
 
 def _send(server: MailServer, message: EmailMessage, recipients: list[str]) -> list[str]:
-    context = ssl.create_default_context() if server.security != "none" else None
+    context = client_context() if server.security != "none" else None
     connection = (
         smtplib.SMTP_SSL(server.host, server.port, timeout=_TIMEOUT_SECONDS, context=context)
         if server.security == "tls"
@@ -86,7 +93,7 @@ def _send(server: MailServer, message: EmailMessage, recipients: list[str]) -> l
         if server.security == "starttls":
             connection.starttls(context=context)
         if server.user:
-            connection.login(server.user, encryption.resolve(server.password))
+            log_in(connection, server.user, encryption.resolve(server.password))
         refused = connection.send_message(message, to_addrs=recipients)
         with suppress(OSError):  # the message is on its way whatever happens now
             connection.quit()

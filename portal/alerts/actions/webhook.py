@@ -5,6 +5,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 import msgspec
 
+from bus.http_client import http_connection
 from cep.rules import Action, ActionError, ActionParameter, Notice
 from cep.rules.actions import Params
 
@@ -39,7 +40,7 @@ class WebhookAction(Action):
 
     def check(self, params: Params) -> None:
         _address(params)
-        if not (params["authorization"].isascii() and params["authorization"].isprintable()):
+        if not params["authorization"].isprintable():
             raise ValueError("authorization holds a character that a header cannot; remove it")
 
     def text(self, notice: Notice, params: Params) -> str:
@@ -51,16 +52,24 @@ class WebhookAction(Action):
     def perform(self, notice: Notice, params: Params) -> None:
         address = _address(params)
         body = msgspec.json.encode(notice.to_json() | {"text": self.text(notice, params)})
-        headers = {"Content-Type": "application/json", "Idempotency-Key": notice.id, "User-Agent": "Busboard"}
-        headers |= {"Authorization": params["authorization"]} if params["authorization"] else {}
+        headers: dict[str, str | bytes] = {
+            "Content-Type": "application/json",
+            "Idempotency-Key": notice.id,
+            "User-Agent": "Busboard",
+        }
+        if authorization := params["authorization"].strip():
+            headers["Authorization"] = authorization.encode(errors="surrogateescape")
         target = quote(f"{address.path or '/'}{'?' * bool(address.query)}{address.query}", "%/?&=+:;,@!$'()*")
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
         try:
-            with closing(kind(address.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
+            with closing(http_connection(address, _TIMEOUT_SECONDS)) as connection:
                 connection.request("POST", target, body, headers)
                 response = connection.getresponse()
-        except (OSError, http.client.HTTPException) as error:
+        except OSError as error:
             raise ActionError(f"{address.netloc} failed: {error or type(error).__name__}") from None
+        # Never in the receiver's words, which may repeat what it was sent.
+        except http.client.HTTPException as error:
+            raise ActionError(f"{address.netloc} did not answer in HTTP ({type(error).__name__})") from None
         if not 200 <= response.status < 300:
-            reason = f"{address.netloc} answered {response.status} {response.reason}"
+            phrase = http.client.responses.get(response.status, "")
+            reason = f"{address.netloc} answered {response.status} {phrase}".strip()
             raise ActionError(reason, retry=response.status not in _FINAL_STATUSES)

@@ -8,6 +8,7 @@ from portal.accounts.audit import command_line_principal
 from portal.accounts.models import SignOn, User
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.sections import apply, export
+from portal.operations.logs import TextFormatter
 from tests.support.openid import Provider
 
 pytestmark = pytest.mark.django_db
@@ -136,3 +137,37 @@ def test_disabling_a_provider_ends_its_logins(provider):
     assert is_logged_in(browser)
     configure(f"{yaml}    enabled: false")
     assert not is_logged_in(browser)
+
+
+@pytest.mark.parametrize("secret", ["", "(stored)"])
+def test_secret_does_not_follow_the_issuer(provider, secret):
+    moved = YAML.format(issuer="https://login.example.com", secret=secret)
+    with pytest.raises(ConfigurationError, match="client_secret: the address has changed"):
+        configure(moved.replace("    client_secret: \n", ""))
+    assert SignOn.objects.get().issuer == provider.url
+
+
+def test_secret_follows_no_redirect_and_goes_to_no_plain_endpoint(provider, started, caplog):
+    other = started(Provider())
+    provider.moved_to = f"{other.url}/token"
+    assert sign_on(provider, groups=["traders"])[1].status_code == 502
+    assert not hasattr(other, "secret_in_header")
+    provider.described = {"token_endpoint": "http://login.invalid/token"}
+    assert sign_on(provider, groups=["traders"])[1].status_code == 502
+    assert "does not follow" in caplog.text
+    assert "not an https address" in caplog.text
+
+
+@pytest.mark.parametrize("in_header", [False, True])
+def test_secret_may_hold_any_letter(provider, in_header):
+    provider.secret, provider.wants_basic = f"{provider.secret}ü密+", in_header
+    configure(YAML.format(issuer=provider.url, secret=provider.secret) + f"    basic_auth: {in_header}")
+    assert sign_on(provider, groups=["traders"])[1].url == "/home"
+
+
+def test_secret_that_the_provider_repeats_is_not_logged(provider, caplog):
+    caplog.handler.setFormatter(TextFormatter())
+    sent, provider.secret = provider.secret, "another"
+    page = sign_on(provider, groups=["traders"])[1].content.decode()
+    assert "invalid_client" in caplog.text
+    assert sent not in caplog.text + page

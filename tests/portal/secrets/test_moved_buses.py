@@ -2,13 +2,17 @@
 
 import pytest
 
+from bus.errors import BusboardError
 from bus.transports import KINDS
+from portal.accounts.roles import Principal, Role
 from portal.configuration.items import ConfigurationError
 from portal.encryption import STORED, decrypt
+from portal.programs.keeping import save_program
 from portal.programs.models import Program
+from portal.programs.schemas import SaveProgram
 from portal.traffic.forms import BusForm
 from portal.traffic.models import Bus
-from tests.support.configuration import apply
+from tests.support.configuration import ADMIN, apply
 
 pytestmark = pytest.mark.django_db
 
@@ -89,3 +93,13 @@ def test_form_that_comes_back_with_only_a_new_address_is_refused(secret):
     for form in (posted(), posted(nats_url="two", nats_password=secret)):
         saved = form.save()
         assert saved.stored_secrets() | saved.secret_variables() == {"password": secret}
+
+
+def test_programs_editor_keeps_a_variable_only_for_the_same_address():
+    apply(program("nats", "one", ", password: 'env:BUS_PASSWORD'"))
+    opened = Program.objects.get().for_editing()
+    saved = save_program(Principal("olga", Role.OPERATOR), "a", SaveProgram(program=opened))
+    assert saved.definition().transport["password"] == "env:BUS_PASSWORD"
+    opened.transport["url"] = "two"
+    with pytest.raises(BusboardError, match=MOVED):
+        save_program(ADMIN, "a", SaveProgram(program=opened))
