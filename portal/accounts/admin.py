@@ -4,11 +4,15 @@ from django import forms
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.contrib.auth.password_validation import validate_password
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelectWidget
 
+from portal import encryption
 from portal.accounts.admin_base import AuditedAdmin, utc_column
 from portal.accounts.models import AuditEntry, Token, User, role_choices
 from portal.accounts.roles import Role
@@ -18,6 +22,15 @@ admin.site.unregister(Group)
 
 class TokenForm(forms.ModelForm[Token]):
     role = forms.ChoiceField(choices=role_choices, widget=UnfoldAdminSelectWidget)
+
+    def clean_name(self) -> str:
+        """So that a form that is sent twice makes one token."""
+        name: str = self.cleaned_data["name"]
+        if name != self.instance.name and Token.objects.filter(name=name).exists():
+            raise forms.ValidationError(
+                f"There is a token {name} already. Choose another name, or delete that one."
+            )
+        return name
 
 
 class UserForm(forms.ModelForm[User]):
@@ -56,6 +69,18 @@ class UserAdmin(AuditedAdmin):
     search_fields = ["username"]
     ordering = ["username"]
 
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if change and not obj.is_active:
+            self.log_deletions(request, Token.objects.filter(user=obj))
+        obj.save()
+
+    def delete_model(self, request: HttpRequest, obj: User) -> None:
+        self.delete_queryset(request, User.objects.filter(pk=obj.pk))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[User]) -> None:
+        self.log_deletions(request, Token.objects.filter(user__in=queryset))
+        queryset.delete()
+
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return obj != request.user and bool(super().has_delete_permission(request, obj))
 
@@ -63,21 +88,39 @@ class UserAdmin(AuditedAdmin):
 @admin.register(Token)
 class TokenAdmin(AuditedAdmin):
     form = TokenForm
-    fields = ["name", "role"]
-    list_display = ["name", "role", utc_column("created", "Created")]
+    fields = ["name", "role", "user"]
+    list_display = ["name", "role", "user", utc_column("created", "Created")]
     ordering = ["name"]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"user": request.user.pk, **super().get_changeform_initial_data(request)}
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        if db_field.name == "user":  # without the buttons that add and delete users
+            return db_field.formfield(empty_label="Nobody", widget=UnfoldAdminSelectWidget)
+        return super().formfield_for_dbfield(db_field, request, **options)
 
     def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
         if change:
             obj.save()
         else:
-            request.META["busboard.new_token"] = obj.issue()
+            secret = obj.issue()
+            # Only until the next page has shown it.
+            request.session[f"token {obj.pk}"] = encryption.encrypt({"token": secret})
 
     def response_add(
         self, request: HttpRequest, obj: Token, post_url_continue: str | None = None
     ) -> HttpResponse:
-        # Rendered at once: a redirect would carry the secret in a cookie.
-        context = {"title": f"Token {obj}", "token": obj, "secret": request.META["busboard.new_token"]}
+        return redirect("admin:accounts_token_new", obj.pk)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.show_once)
+        return [path("<int:pk>/new/", view, name="accounts_token_new"), *super().get_urls()]
+
+    def show_once(self, request: HttpRequest, pk: int) -> HttpResponse:
+        token = get_object_or_404(Token, pk=pk)
+        secret = encryption.decrypt(request.session.pop(f"token {pk}", "")).get("token")
+        context = {"title": f"Token {token}", "token": token, "secret": secret}
         return TemplateResponse(
             request, "accounts/new_token.html", self.admin_site.each_context(request) | context
         )

@@ -1,5 +1,6 @@
 import hashlib
 import secrets
+import unicodedata
 from datetime import timedelta
 from typing import Any, ClassVar
 
@@ -8,8 +9,9 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from portal.accounts.restrictions import Restriction
 from portal.accounts.roles import Principal, Role
@@ -26,6 +28,11 @@ ROLE_CHOICES = [
 def digest(secret: str) -> str:
     """Tokens and links are long and random, so a quick hash protects them."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def name_key(username: str) -> str:
+    """The same for names that differ only in letter case. SQLite's own comparison knows only ASCII."""
+    return digest(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", username).casefold()))
 
 
 class RestrictedRole(models.Model):
@@ -107,19 +114,63 @@ class SignOn(models.Model):
         if not self.enabled:
             # Sessions are bound to the password, and each unusable one is new.
             User.objects.filter(sign_on=self).update(password=make_password(None))
+            LoginLink.objects.filter(user__sign_on=self).delete()
 
 
 class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
     role = models.CharField(max_length=64, default=Role.VIEWER.value, validators=[validate_role])
-    is_active = models.BooleanField("active", default=True, help_text="An inactive user cannot log in.")
+    is_active = models.BooleanField(
+        "active",
+        default=True,
+        help_text="Turning this off ends the user's logins, login link and tokens for good.",
+    )
     sign_on = models.ForeignKey(SignOn, models.CASCADE, null=True, editable=False, verbose_name="sign-on")
     # The digest of the provider's issuer and its own id for this person.
     identity = models.CharField(max_length=64, unique=True, null=True, editable=False)
+    name_key = models.CharField(max_length=64, editable=False)
+    # Above 0 only for a name that had a twin in another letter case before those were refused.
+    twin = models.PositiveIntegerField(default=0, editable=False)
+    # Sessions are bound to it, so that those from before a deactivation stay ended.
+    session_salt = models.CharField(max_length=32, blank=True, editable=False)
 
     objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
 
     USERNAME_FIELD = "username"
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name_key", "twin"], name="one_user_for_a_name")]
+
+    def save(self, **options: Any) -> None:
+        if self.name_key != (key := name_key(self.username)):
+            self.name_key, self.twin = key, 0
+        if not self.is_active:
+            self.session_salt = secrets.token_hex(16)
+        if {"username", "is_active"} & set(fields := options.get("update_fields") or ()):
+            options["update_fields"] = {*fields, "name_key", "twin", "session_salt"}
+        with transaction.atomic():
+            super().save(**options)
+            if not self.is_active:
+                LoginLink.objects.filter(user=self).delete()
+                Token.objects.filter(user=self).delete()
+
+    @classmethod
+    def named_like(cls, username: str) -> "User | None":
+        return cls.objects.filter(name_key=name_key(username)).order_by("twin").first()
+
+    def clean(self) -> None:
+        super().clean()
+        if self.name_key != name_key(self.username) and (other := self.named_like(self.username)):
+            problem = f"The user {other} already exists, and letter case does not count. Choose another name."
+            raise ValidationError({"username": problem})
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        usual: str = super()._get_session_auth_hash(secret)  # type: ignore[misc]
+        return (
+            salted_hmac(self.session_salt, usual, secret, algorithm="sha256").hexdigest()
+            if self.session_salt
+            else usual
+        )
 
     @property
     def principal(self) -> Principal:
@@ -143,6 +194,15 @@ class User(AbstractBaseUser):
 class Token(models.Model):
     name = models.CharField(max_length=100, help_text="Who or what uses it. The audit list shows this name.")
     role = models.CharField(max_length=64, default=Role.VIEWER.value, validators=[validate_role])
+    user = models.ForeignKey(
+        User,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        limit_choices_to={"is_active": True},
+        verbose_name="belongs to",
+        help_text="It is revoked when this user is deactivated or deleted. Choose nobody for a service's token.",
+    )
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created = models.DateTimeField(auto_now_add=True)
 

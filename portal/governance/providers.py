@@ -1,6 +1,7 @@
 """A sign-on provider's settings, and who its claims say that somebody is."""
 
 import ipaddress
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from portal.accounts.audit import audit
 from portal.accounts.models import SignOn, User, digest, validate_role
 from portal.accounts.roles import ForbiddenError, Principal, Role
 from portal.errors import ParameterError
+
+logger = logging.getLogger(__name__)
 
 SECRET = "client_secret"
 
@@ -62,24 +65,57 @@ def shown_secret(provider: SignOn) -> str:
     return encryption.shown(provider.encrypted_secret).get(SECRET, "")
 
 
+def _explain_missing_groups(provider: SignOn, claims: Mapping[str, Any]) -> None:
+    """Providers leave the claim out for someone in no group. Entra does so too past 200, and says that it has."""
+    claim, elsewhere = provider.groups_claim, claims.get("_claim_names")
+    if (isinstance(elsewhere, Mapping) and claim in elsewhere) or (
+        claim == "groups" and claims.get("hasgroups")
+    ):
+        person = _wished_name(claims)
+        logger.warning("sign-on through %s refused %s, who has too many groups for a token", provider, person)
+        audit(
+            Principal(f"sign-on {provider}", Role.ADMIN),
+            "refuse",
+            f"user {person}",
+            "too many groups for a token",
+        )
+        raise ForbiddenError(
+            f"You are in too many groups for {provider.label or provider} to list them, so Busboard cannot tell "
+            "your role. Ask an admin to have it send only the groups that are assigned to Busboard, or app roles."
+        )
+    logger.warning(
+        "sign-on through %s gave no claim %s for %s, which counts as no groups; it gave %s",
+        provider,
+        claim,
+        _wished_name(claims),
+        ", ".join(sorted(claims)),
+    )
+
+
 def role_from(provider: SignOn, claims: Mapping[str, Any]) -> str:
-    """Empty if the person has none."""
+    """Empty if the person has none. Raises ForbiddenError if that cannot be known."""
     found: Any = claims.get(provider.groups_claim, claims)
     if found is claims:
         for part in provider.groups_claim.split("."):
             found = found.get(part) if isinstance(found, Mapping) else None
+    if found is None and provider.groups:
+        _explain_missing_groups(provider, claims)
     groups = [
         str(each) for each in (found if isinstance(found, list) else [found]) if isinstance(each, str | int)
     ]
     return next((role for group, role in provider.groups if group in groups), provider.default_role)
 
 
+def _wished_name(claims: Mapping[str, Any]) -> str:
+    wished = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
+    return re.sub(r"[^\w.@+-]", "_", wished)[:140]
+
+
 def _free_username(claims: Mapping[str, Any]) -> str:
     """Never that of an existing user, whom the provider could otherwise impersonate."""
-    wished = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
-    base = re.sub(r"[^\w.@+-]", "_", wished)[:140]
+    base = _wished_name(claims)
     names = (f"{base}-{number}" if number > 1 else base for number in count(1))
-    return next(name for name in names if not User.objects.filter(username__iexact=name).exists())
+    return next(name for name in names if not User.named_like(name))
 
 
 def admit(provider: SignOn, claims: Mapping[str, Any]) -> User:

@@ -26,7 +26,7 @@ def first_admin() -> User:
     user = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("id").first()
     if user is None:
         user = User(username="admin", role=Role.ADMIN)
-        while User.objects.filter(username=user.username).exists():
+        while User.named_like(user.username):
             user.username += "_"
         user.set_unusable_password()
         user.save()

@@ -65,6 +65,8 @@ def test_token_is_shown_once_and_works(page, installation):
         f"{installation.url}/api/v1/me", headers={"Authorization": f"Bearer {secret}"}, trust_env=False
     )
     assert me.json() == {"name": f"token {name}", "role": "operator", "restricted_role": None}
+    page.reload()
+    expect(page.get_by_text("cannot be shown again. If it is lost")).to_be_visible()
     page.get_by_role("link", name="Back to the tokens").click()
     page.get_by_role("link", name=name).click()
     assert secret not in page.content()

@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 
 from portal.accounts.audit import command_line_principal
-from portal.accounts.models import SignOn, User
+from portal.accounts.models import AuditEntry, SignOn, User
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.sections import apply, export
 from portal.operations.logs import TextFormatter
@@ -171,3 +171,46 @@ def test_secret_that_the_provider_repeats_is_not_logged(provider, caplog):
     page = sign_on(provider, groups=["traders"])[1].content.decode()
     assert "invalid_client" in caplog.text
     assert sent not in caplog.text + page
+
+
+OVERAGE = {
+    "_claim_names": {"groups": "src1"},
+    "_claim_sources": {"src1": {"endpoint": "https://graph.example"}},
+}
+
+
+@pytest.mark.parametrize("overage", [OVERAGE, {"hasgroups": True}])
+def test_person_with_too_many_groups_for_a_token_gets_no_default_role(provider, overage):
+    SignOn.objects.update(default_role="operator")
+    sign_on(provider, groups=["helpers"])
+    provider.token_claims = overage
+    for sub in ("1", "2"):
+        browser, response = sign_on(provider, sub=sub)
+        assert (response.status_code, is_logged_in(browser)) == (403, False)
+        assert b"too many groups" in response.content
+    assert User.objects.get().role == "support"
+    assert AuditEntry.objects.filter(action="refuse", target="user ada").count() == 2
+
+
+@pytest.mark.parametrize(
+    ("settings_", "role"), [({"groups_claim": "roles"}, "support"), ({"groups": []}, "viewer")]
+)
+def test_too_many_groups_do_not_matter_where_groups_give_no_role(provider, settings_, role):
+    SignOn.objects.update(default_role="viewer", **settings_)
+    provider.token_claims = OVERAGE | {"roles": ["helpers"]}
+    sign_on(provider)
+    assert User.objects.get().role == role
+
+
+def test_keycloaks_group_paths_and_its_missing_mapper(provider, caplog):
+    configure(YAML.format(issuer=provider.url, secret=provider.secret).replace("helpers", "/staff/helpers"))
+    assert sign_on(provider)[1].status_code == 403
+    assert "gave no claim groups for ada" in caplog.text
+    sign_on(provider, groups=["/staff/helpers"])
+    assert User.objects.get().role == "support"
+
+
+def test_name_is_taken_in_any_letter_case(provider):
+    User.objects.create(username="émile")
+    sign_on(provider, preferred_username="Émile", groups=["traders"])
+    assert User.objects.get(sign_on__name="staff").username == "Émile-2"
