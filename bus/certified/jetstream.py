@@ -14,9 +14,10 @@ from bus.certified.settings import CertifiedError
 from bus.message import Message
 from bus.subjects import DOTTED
 from bus.times import now_us
+from bus.transports.addresses import failure_text
 from bus.transports.base import Options, TransportError
 from bus.transports.nats.jetstream import JetStream, JetStreamError, StreamInfo
-from bus.transports.nats.options import addresses, connect_arguments
+from bus.transports.nats.options import VerifyingClient, addresses, connect_arguments
 
 _AT_ONCE = 500
 _ANSWER_SECONDS = 10
@@ -59,7 +60,7 @@ async def connection(options: Options) -> AsyncIterator[Client]:
         if not (client.is_connected or client.is_closed):
             raise error  # or nats-py would try the same server again and again
 
-    client = Client()
+    client = VerifyingClient()
     try:
         urls = [each.url for each in addresses(options)]
         await client.connect(urls, allow_reconnect=False, error_cb=fail, **connect_arguments(options))
@@ -67,7 +68,7 @@ async def connection(options: Options) -> AsyncIterator[Client]:
     except errors.BadRequestError as error:
         raise CertifiedError(f"JetStream refuses: {error.description}") from None
     except (nats.errors.Error, OSError, TimeoutError) as error:
-        raise TransportError(f"JetStream failed: {error or 'it did not answer'}") from None
+        raise TransportError(f"JetStream failed: {failure_text(error)}") from None
     finally:
         with suppress(nats.errors.Error, OSError, AssertionError):
             await client.close()

@@ -117,7 +117,7 @@ class ScheduleAdmin(AuditedAdmin):
 @admin.register(MailServer)
 class MailServerAdmin(AuditedAdmin):
     form = forms.MailServerForm
-    fields = [("host", "port"), "security", "sender", ("user", "password")]
+    fields = [("host", "port"), "security", "sender", "user", "password"]
     list_display = ["host", "port", "sender"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

@@ -1,10 +1,11 @@
 """A NATS bus's settings, and what they mean to nats-py."""
 
 import re
+import ssl
 from itertools import pairwise
 from typing import Any
 
-from nats.aio.client import RawCredentials
+from nats.aio.client import Client, RawCredentials
 
 from bus.tls import client_context
 from bus.transports.addresses import Address, parse_address
@@ -28,6 +29,14 @@ OPTIONS = (
 
 _SEED = r"SU[A-Z2-7]{56}"
 _CREDS = re.compile(rf"BEGIN NATS USER JWT-+\s+(\S+)\s.*?BEGIN USER NKEY SEED-+\s+({_SEED})", re.DOTALL)
+
+
+class VerifyingClient(Client):
+    """For a server that asks for TLS on a nats:// address, where nats-py would make a context of its own."""
+
+    @property
+    def ssl_context(self) -> ssl.SSLContext:
+        return self.options.get("tls") or client_context()
 
 
 def addresses(options: Options) -> list[Address]:

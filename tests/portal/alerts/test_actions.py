@@ -130,6 +130,20 @@ def test_receiver_that_was_down_gets_its_notices_and_a_slow_one_delays_nobody(in
     assert len({each["Idempotency-Key"] for each in hook.requests}) == 2
 
 
+def test_waiting_notice_goes_to_the_new_address_without_the_old_secret(installation, hook, started):
+    new, name, hook.status = started(Webhook()), unique("moved"), 503
+
+    def point_at(url, authorization):
+        params = {"url": url, "authorization": authorization}
+        installation.apply(destinations=[{"name": name, "action": "webhook", "params": params}])
+
+    point_at(hook.url, "Bearer of-the-old-host")
+    Gauge(installation, {"destination": name}).show(150)
+    wait_for(lambda: hook.requests)
+    point_at(new.url, "")
+    assert (new.states(1), new.requests[0]["Authorization"]) == (["set"], None)
+
+
 def test_storm_is_grouped(installation, hook):
     gauge = Gauge(installation, hook.action())
     gauge.show(150, *map(str, range(300)))

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from bus.certified import jetstream
 from bus.errors import BusboardError
 from bus.redis_client import open_blocking_redis
 from bus.transports.listener import connected
@@ -197,6 +198,18 @@ def test_bus(check, site, started, redis_ports, kind, names_its_ca):
             pass
 
     check(lambda host, ca: asyncio.run(attempt(host, ca)))
+
+
+def test_nats_server_that_asks_for_tls_itself(check, site, started):
+    server = started(
+        NatsServer(site.folder, f'tls {{cert_file: "{site.certificate}", key_file: "{site.key}"}}')
+    )
+
+    async def attempt(host):
+        async with jetstream.connection({"url": f"nats://{host}:{server.port}"}):
+            pass
+
+    check(lambda host, ca: asyncio.run(attempt(host)))
 
 
 def sent(action, params, **sections):
