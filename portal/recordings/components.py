@@ -19,7 +19,7 @@ _PLAYING = Replay.objects.filter(ended=None).select_related("bus", "recording__b
 
 def recording_component(recording: Recording) -> Wanted:
     if recording.purpose == Recording.ROLLING:
-        return Wanted("rolling", recording.bus_name, "1")
+        return Wanted("rolling", recording.bus_name, str(recording.bus and recording.bus.pk))
     return Wanted(
         "recording",
         recording.name,
@@ -61,7 +61,7 @@ async def _run_replay(context: Context) -> None:
 
 
 def _rolling() -> Iterator[Wanted]:
-    return (Wanted("rolling", bus.name, "1") for bus in Bus.objects.all() if bus.is_rolling)
+    return (Wanted("rolling", bus.name, str(bus.pk)) for bus in Bus.objects.all() if bus.is_rolling)
 
 
 register_kind(ComponentKind("recording", lambda: map(recording_component, _RUNNING.all()), _run_recording))

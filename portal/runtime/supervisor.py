@@ -20,6 +20,7 @@ from portal.runtime.connections import blocking_redis, in_thread, shared_redis
 from portal.runtime.heartbeat import Heartbeat
 from portal.runtime.notices import CONFIGURATION_KEY
 from portal.runtime.placement import Holders, Placement
+from portal.runtime.purges import purge_overdue
 from portal.runtime.running import RunningComponent
 
 logger = logging.getLogger(__name__)
@@ -135,9 +136,10 @@ class Supervisor:
         self._reload_at = time.monotonic() + _RELOAD_SECONDS
         self._loaded_version = version
         try:
-            self._wanted = {
-                wanted.id: wanted for wanted in await in_thread(wanted_components) if wanted.enabled
-            }
+            found = await in_thread(wanted_components)
+            # After that reading, so that none of them starts on what a predecessor of its name has left.
+            await in_thread(purge_overdue)
+            self._wanted = {wanted.id: wanted for wanted in found if wanted.enabled}
         except DatabaseError as error:
             logger.warning("%s keeps its last configuration, as the database failed: %s", self.name, error)
 

@@ -6,6 +6,7 @@ from portal.celery import housekeeping
 from portal.operations.backups.guard import backup_is_running
 from portal.runtime.connections import blocking_redis
 from portal.runtime.models import Purge
+from portal.runtime.purges import carry_out
 
 # Long enough for the component to have heard of the deletion, and stopped.
 GRACE = timedelta(seconds=10)
@@ -13,11 +14,8 @@ GRACE = timedelta(seconds=10)
 
 @housekeeping
 def purge_deleted() -> None:
-    """A row goes only after its keys, so a purge that a crash cuts short is simply done again."""
     client = blocking_redis()
     for purge in Purge.objects.filter(deleted__lt=timezone.now() - GRACE):
         if backup_is_running(client):
             return
-        if keys := [key for pattern in purge.patterns for key in client.scan_iter(pattern, count=1000)]:
-            client.unlink(*keys)
-        purge.delete()
+        carry_out(purge)

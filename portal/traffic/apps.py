@@ -1,16 +1,28 @@
+from contextlib import suppress
 from typing import Any
 
 from django.apps import AppConfig
+from django.conf import settings
+from django.db import transaction
 from django.db.models.signals import post_delete, post_save
 
+from bus.redis_client import REDIS_FAILURES
 from portal.runtime.notices import announce_configuration_change
 
 
-def _on_save(instance: Any, **signal: Any) -> None:
-    from portal.runtime.models import Purge
+def _purge_now() -> None:
+    from portal.runtime.purges import purge_overdue
 
-    # A bus's keys hold its name, so a new bus of that name is using them again.
-    Purge.objects.filter(owner=f"bus {instance}").delete()
+    with suppress(*REDIS_FAILURES):  # the workers do it before they start its bridge
+        purge_overdue()
+
+
+def _on_save(instance: Any, created: bool, **signal: Any) -> None:
+    from portal.runtime.purges import hasten
+
+    # A bus's keys hold its name, so a new bus of that name would find what the old one has left.
+    if created and hasten(f"bus {instance}") and settings.REDIS_URL:
+        transaction.on_commit(_purge_now)
     announce_configuration_change()
 
 

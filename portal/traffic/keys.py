@@ -9,4 +9,5 @@ def key_patterns(bus_name: str) -> list[str]:
     """All that a bus keeps in Redis."""
     logs = [f"{LOG_PREFIX}{kind}:{bus_name}:*" for kind in ("bus", "wire")]
     leases = [lease_key(f"bridge:{bus_name}{part}") for part in ("", "/*")]
+    leases.append(lease_key(f"rolling:{bus_name}"))
     return [*logs, *statistics_keys(bus_name), network_key(bus_name), retained_key(bus_name), *leases]

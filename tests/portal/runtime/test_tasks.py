@@ -3,25 +3,41 @@ import redis
 from django.db import OperationalError
 
 from portal.celery import app, housekeeping
-from portal.runtime import tasks
+from portal.runtime import purges, tasks
 from portal.runtime.models import Purge
 from portal.traffic.models import Bus
 
 
-@pytest.mark.django_db
-def test_deleted_buses_data_is_purged_unless_the_name_is_in_use_again(redis_server, monkeypatch):
+@pytest.fixture
+def client(db, redis_server, monkeypatch):
+    """Holds two keys for each of three buses."""
     client = redis.Redis.from_url(redis_server.url)
-    monkeypatch.setattr(tasks, "blocking_redis", lambda: client)
+    for module in (tasks, purges):
+        monkeypatch.setattr(module, "blocking_redis", lambda: client)
     for name in ("gone", "gone2", "back"):
         client.mset({f"busboard:log:bus:{name}:0:entries": 1, f"busboard:subjects:{name}:records": 1})
         Bus.objects.create(name=name, kind="local")
-    Bus.objects.filter(name__in=["gone", "back"]).delete()
-    Bus.objects.create(name="back", kind="local")
+    return client
+
+
+def test_deleted_buses_data_is_purged_after_a_while(client, monkeypatch):
+    Bus.objects.filter(name="gone").delete()
     tasks.purge_deleted()
     assert client.dbsize() == 6
     monkeypatch.setattr(tasks, "GRACE", -tasks.GRACE)
     tasks.purge_deleted()
     assert (client.dbsize(), client.keys("*:gone:*"), Purge.objects.count()) == (4, [], 0)
+
+
+def test_name_that_is_used_again_is_purged_before_a_worker_starts_on_it_and_only_once(client):
+    Bus.objects.filter(name__in=["gone", "back"]).delete()
+    Bus.objects.create(name="back", kind="local")
+    seen_by_another_process = Purge.objects.get(owner="bus back")
+    purges.purge_overdue()
+    assert (client.dbsize(), client.keys("*:back:*")) == (4, [])
+    client.set("busboard:subjects:back:records", "the new bus's")
+    purges.carry_out(seen_by_another_process)
+    assert client.dbsize() == 5
 
 
 @pytest.mark.parametrize("failure", [OperationalError, redis.ConnectionError])
