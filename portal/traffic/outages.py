@@ -1,7 +1,15 @@
 """The marks around a time in which a bus was not heard."""
 
+import re
+
+import msgspec
+
+from bus.log import Entry
 from bus.log.messages import Mark
 from bus.times import SECOND_US
+
+_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "s": 1}
+_LENGTH = re.compile(rf"Outage of ([\d.]+) ({'|'.join(_UNITS)})\b").match
 
 
 class OutageMark(Mark):
@@ -24,8 +32,22 @@ def outage_end(cause: str, heard_us: int, time_us: int, part: str) -> OutageMark
     )
 
 
+def outage_going_on(is_disconnected: bool, heard_us: int, part: str) -> OutageMark:
+    where = f" in partition {part}" if part else ""
+    cause = "the bus is not connected" if is_disconnected else "no bridge is running"
+    return OutageMark("outage", f"Outage{where} from this time on: {cause}.", heard_us, part=part)
+
+
+def read_outage(entry: Entry) -> OutageMark:
+    """A mark that was stored without its start has it in its words."""
+    mark = msgspec.msgpack.decode(entry.batch.data, type=OutageMark)
+    if not mark.since_us and (length := _LENGTH(mark.text)):
+        mark.since_us = mark.time_us - round(float(length[1]) * _UNITS[length[2]] * SECOND_US)
+    return mark
+
+
 def _duration(seconds: float) -> str:
-    for unit_seconds, unit in ((86_400, "days"), (3600, "hours"), (60, "minutes")):
-        if seconds >= 2 * unit_seconds:
+    for unit, unit_seconds in _UNITS.items():
+        if seconds >= 2 * unit_seconds > 2:
             return f"{seconds / unit_seconds:.0f} {unit}"
     return f"{max(seconds, 0.1):.1f} s"

@@ -11,6 +11,7 @@ from bus.log.messages import Mark, messages_of
 from bus.message import Message
 from bus.times import SECOND_US, TimeError, format_time, now_us, parse_time
 from portal.errors import ParameterError
+from portal.traffic import outage_search
 from portal.traffic.access import BusReader, History
 from portal.traffic.pacing import Select, select_in_slices
 from portal.traffic.rows import (
@@ -49,6 +50,8 @@ class Search:
 
     found: list[Logged] = field(default_factory=list)
     marks: list[LoggedMark] = field(default_factory=list)
+    # All that it passed, whatever their times.
+    outages: list[LoggedMark] = field(default_factory=list)
     found_bytes: int = 0
     matched: int = 0
     scanned: int = 0
@@ -67,6 +70,8 @@ class Search:
             if entry.batch.size == 0:
                 if (mark := logged_mark(entry)) and self.since_us <= mark.mark.time_us <= self.until_us:
                     self.marks.append(mark.through(self.screen))
+                if outage := outage_search.logged_outage(entry):
+                    self.outages.append(outage)
                 continue
             await self._scan(entry)
             # A stream, unlike a log, may hold far more than fits in memory.
@@ -193,13 +198,31 @@ def _narrow(search: Search, params: SearchParams) -> None:
         search.start = max(search.start, lowest)
 
 
+async def _mark_outages(reader: BusReader, search: Search, range_end: int, has_newest: bool) -> None:
+    """A range may lie inside an outage, between its marks or after its only one."""
+    seen = search.outages if search.oldest_first else search.outages[::-1]
+    if has_newest and range_end < search.extent.end:
+        seen = [*seen, *await outage_search.marks_after(reader, search.extent, range_end)]
+    around = outage_search.ending_later(seen, search.until_us)
+    if search.is_finished:
+        around += await outage_search.going_on(reader, search.extent, seen, search.since_us, search.until_us)
+    marks = {each.id: each for each in (*search.marks, *around)}
+    if len(marks) > len(search.marks):
+        in_order = sorted(marks.values(), key=lambda each: (each.next_sequence, each.mark.time_us))
+        search.marks = in_order if search.oldest_first else in_order[::-1]
+
+
 async def list_messages(reader: BusReader, params: SearchParams) -> MessageList:
     message_filter = await reader.filter(filter_spec(params))
     columns = await compile_columns(params.columns, reader.decoder)
     search = await range_search(reader, params, message_filter.select, params.limit)
     search.oldest_first = params.order == "oldest"
+    range_end = search.end
     _narrow(search, params)
     await search.run(params.budget_ms / 1000)
+    if (params.since or params.until) and not (reader.stream or params.stop):
+        has_newest = search.is_finished if search.oldest_first else not params.cursor
+        await _mark_outages(reader, search, range_end, has_newest)
     # In a thread, since a page of small compressed messages can hold a great deal.
     items = await asyncio.to_thread(
         lambda: [message_row(each, reader.decoder, columns) for each in search.found]

@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bus.message import Message
+from bus.times import format_time, parse_time
 from tests.browser.traffic_page import TrafficPage, publish_to_nats
 from tests.support.installation import Installation
 
@@ -28,6 +29,16 @@ def test_the_feed_marks_a_restart_of_the_broker_and_goes_on(page, installation, 
     expect(traffic.list.get_by_role("option")).to_contain_text(story)
     traffic.open()
     expect(traffic.list.get_by_role("option")).to_contain_text(story)
+
+    no_match = page.get_by_text("No message in the log matches")
+    traffic.open(text="nowhere")
+    expect(traffic.marks).to_contain_text(story[1:3])
+    expect(no_match).to_be_visible()
+    marks = installation.get(f"/buses/{traffic.bus}/messages")["marks"]
+    inside = format_time(sum(parse_time(each["time"]) for each in marks) // 2)
+    traffic.open(since=inside, until=inside)
+    expect(traffic.marks).to_contain_text(["Outage of"])
+    expect(no_match).to_be_visible()
 
 
 @pytest.mark.parametrize("victim", ["redis", "web"])

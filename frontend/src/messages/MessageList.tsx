@@ -2,7 +2,7 @@ import { Button, CloseButton } from "@mantine/core";
 import { type CSSProperties, type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import type { MessageRow } from "../api/types";
 import { IconArrowUp } from "../components/icons";
-import { RowList, type RowListHandle, type RowSlot, type View } from "../components/RowList";
+import { ROW_HEIGHT, RowList, type RowListHandle, type RowSlot, type View } from "../components/RowList";
 import { counted } from "../lib/format";
 import { useStore } from "../lib/store";
 import { timeParts, wallClock, zoneLabel } from "../lib/time";
@@ -124,7 +124,9 @@ export function MessageList({ id, feed, columns, selected, marked, paused, empty
     );
   }
 
+  const marksOnly = !feed.problem && timeline?.hasNoMessages ? timeline.length : 0;
   const layout = {
+    "--marks-height": `${marksOnly * ROW_HEIGHT}px`,
     "--leading-columns": `${feed.numbered ? `${Math.max(digits, 4)}ch` : ""} ${dated ? 26 : 15}ch`,
     "--text-columns": ["", ...columns]
       .map((_, index) => `minmax(0, min(${widths[index] ?? 0}ch, 32%))`)
@@ -132,7 +134,7 @@ export function MessageList({ id, feed, columns, selected, marked, paused, empty
   } as CSSProperties;
 
   return (
-    <div className="message-list" style={layout}>
+    <div className="message-list" style={layout} data-marks-only={marksOnly || undefined}>
       <div className="row-list-head message-grid">
         {feed.numbered && <span className="number">Seq.</span>}
         <span>Time ({zoneLabel(zone)})</span>
@@ -166,7 +168,7 @@ export function MessageList({ id, feed, columns, selected, marked, paused, empty
         onKey={onKey}
         onView={onView}
       />
-      {(timeline?.length === 0 || feed.problem) && <div className="message-list-empty">{empty}</div>}
+      {(timeline?.hasNoMessages || feed.problem) && <div className="message-list-empty">{empty}</div>}
       {held && feed.newer > 0 && (
         <Button
           className="message-list-newer"

@@ -72,6 +72,14 @@ export class Timeline {
     return this.ring.length;
   }
 
+  /** True once everything has been searched, and at most marks were found. */
+  get hasNoMessages(): boolean {
+    for (let index = 0; index < this.length; index++) {
+      if (this.at(index)?.kind !== "mark") return false;
+    }
+    return true;
+  }
+
   get hasShelved(): boolean {
     return this.shelved.length > 0;
   }
