@@ -27,6 +27,8 @@ class RunningComponent:
     def _start(self, wanted: Wanted) -> None:
         self.wanted, self.context.requests, self.context.part = wanted, wanted.requests, wanted.part
         report = self.context.progress.report
+        if report.version == 1 and (report.last_error or "").startswith("dropped "):
+            report.last_loss = (report.last_error or "", report.last_error_us)
         report.version, report.state = REPORT_VERSION, "starting"
         if report.revision != wanted.revision:
             report.revision, report.last_error, report.last_loss = wanted.revision, None, None

@@ -8,9 +8,9 @@ from portal.runtime.running import RunningComponent
 from tests.support.waiting import eventually
 
 
-def start(monkeypatch, run):
+def start(monkeypatch, run, report=None):
     monkeypatch.setitem(component.component_kinds(), "test", ComponentKind("test", list, run))
-    context = Context("one", None, Fence("lease", 1), Progress(Report(), lambda: None), 0)
+    context = Context("one", None, Fence("lease", 1), Progress(report or Report(), lambda: None), 0)
     return RunningComponent(Wanted("test", "one", "r1"), context), context.progress.report
 
 
@@ -38,3 +38,15 @@ async def test_component_that_was_fenced_off_is_not_restarted(monkeypatch):
 
     running, _ = start(monkeypatch, run)
     assert await eventually(lambda: running.has_ended)
+
+
+async def test_loss_in_a_first_version_record_stays_on_show(monkeypatch):
+    async def run(context):
+        context.progress.set_state("running")
+        await asyncio.Event().wait()
+
+    stored = Report(version=1, revision="r1", dropped=3, last_error="dropped 3: too large")
+    running, report = start(monkeypatch, run, stored)
+    await eventually(lambda: report.state == "running")
+    assert report.last_error == "dropped 3: too large"
+    await running.stop()
