@@ -24,6 +24,7 @@ class Syntax:
     inbox_prefix: str | None = "_INBOX."
     # A regular expression for the start of the subjects that steer the broker, and of its inboxes.
     control: str = r"_INBOX\."
+    control_example: str = "_INBOX.>"
 
     @property
     def everything(self) -> str:
@@ -66,6 +67,24 @@ class Syntax:
         """Why no pattern can show this subject's messages to a monitor, if that is so."""
         return None
 
+    @property
+    def wildcard_rule(self) -> str:
+        return (
+            f"a wildcard is a whole element: {self.one} for one, and {self.rest} for the rest, "
+            f"with {self.separator!r} between elements"
+        )
+
+    def translate(self, pattern: str) -> str:
+        """With this kind's wildcards and separator, if it seems to have another's."""
+        if pattern == "*" != self.one:
+            return self.rest
+        splits = (pattern.split(separator) for separator in (self.separator, ".", "/", ":"))
+        elements = next((each for each in splits if _WILDCARDS.keys() & each), self.split(pattern))
+        if len(elements) == 1 and (stem := re.fullmatch(r"([^*>]+)[*>]", pattern)):
+            return self.below([stem[1]])
+        *first, last = (self.one if "*" in each or each in _WILDCARDS else each for each in elements)
+        return self.separator.join([*first, self.rest if _WILDCARDS.get(elements[-1]) else last])
+
     def check_subject(self, subject: str) -> None:
         """Raises SubjectError unless a message can be published to `subject`."""
         self._check_elements(subject)
@@ -75,6 +94,13 @@ class Syntax:
             )
 
     def check_pattern(self, pattern: str) -> None:
+        try:
+            self._check_pattern(pattern)
+        except SubjectError as error:
+            meant = _meant(pattern, self)
+            raise SubjectError(f"{error} (you probably meant {meant})" if meant else str(error)) from None
+
+    def _check_pattern(self, pattern: str) -> None:
         self._check_elements(pattern)
         if self.rest in self.split(pattern)[:-1]:
             raise SubjectError(
@@ -127,3 +153,26 @@ class Syntax:
 
 
 DOTTED = Syntax()
+
+_WILDCARDS = {"*": False, "+": False, ">": True, "#": True, "**": True}  # with whether it takes the rest
+# Not inside a glob's brackets, where a comma is one of the choices.
+_BETWEEN_PATTERNS = re.compile(r"\s*[,;](?![^\[]*\])\s*|(?<=[*+>#])\s+")
+
+
+def _parts(pattern: str) -> list[str]:
+    return [part for part in _BETWEEN_PATTERNS.split(pattern) if part.strip()]
+
+
+def _meant(pattern: str, syntax: Syntax) -> str | None:
+    meant = list(map(syntax.translate, _parts(pattern)))
+    if len(meant) > 1:
+        return f"{', '.join(map(repr, meant[:-1]))} and {meant[-1]!r}, each as a pattern of its own"
+    return repr(meant[0]) if meant and meant != [pattern] else None
+
+
+def probable_mistake(pattern: str, syntax: Syntax) -> str | None:
+    """What was probably meant by a list on one line, or by another kind of bus's wildcards. Both may be legal."""
+    if (meant := _meant(pattern, syntax)) is None:
+        return None
+    rule = syntax.wildcard_rule if _parts(pattern) == [pattern] else "nothing in a pattern makes it a list"
+    return f"{pattern!r} is taken as it is written, and you probably meant {meant}; on this bus {rule}"

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bus.subjects import DOTTED, SubjectError
+from bus.subjects import DOTTED, SubjectError, probable_mistake
+from bus.transports import KINDS
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,56 @@ def test_patterns_that_share_a_subject_overlap_and_keep_their_prefix(first, seco
     assert DOTTED.overlap(first, second) or not all(matches)
     assert not DOTTED.covers(first, second) or matches[0] or not matches[1]
     assert subject.startswith(DOTTED.literal_prefix(first)) or not matches[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "pattern", "meant"),
+    [
+        ("nats", "orders.#", "'orders.>'"),
+        ("nats", "orders/#", "'orders.>'"),
+        ("nats", "plant/+/heat", "'plant.*.heat'"),
+        ("nats", "orders.#.eu", "'orders.*.eu'"),
+        ("nats", "orders.**", "'orders.>'"),
+        ("nats", "orders:*", "'orders.*'"),
+        ("nats", "orders*", "'orders.>'"),
+        ("nats", "orders>", "'orders.>'"),
+        ("nats", "orders.eu*", "'orders.*'"),
+        ("nats", "#", "'>'"),
+        ("nats", "a, b", "'a' and 'b'"),
+        ("nats", "a.>,b.#;c", "'a.>', 'b.>' and 'c'"),
+        ("nats", "a,", "'a'"),
+        ("local", "orders.#", "'orders.>'"),
+        ("rendezvous", "orders.#", "'orders.>'"),
+        ("rendezvous", "a, b", "'a' and 'b'"),
+        ("mqtt", "orders.*", "'orders/+'"),
+        ("mqtt", "orders.>", "'orders/#'"),
+        ("mqtt", "orders.#", "'orders/#'"),
+        ("mqtt", "orders/*/eu", "'orders/+/eu'"),
+        ("mqtt", "*", "'#'"),
+        ("mqtt", "a/# b/#", "'a/#' and 'b/#'"),
+        ("redis", "orders.>", "'orders.*'"),
+        ("redis", "orders/+/eu", "'orders/*/eu'"),
+        ("redis", "#", "'*'"),
+        ("redis", "a:*, b", "'a:*' and 'b'"),
+    ],
+)
+def test_probable_mistake_says_what_was_meant_and_so_does_a_refusal(kind, pattern, meant):
+    syntax = KINDS[kind].syntax
+    told = [probable_mistake(pattern, syntax)]
+    try:
+        syntax.check_pattern(pattern)
+    except SubjectError as error:
+        told.append(str(error))
+    assert all(f"you probably meant {meant}" in each for each in told)
+
+
+@pytest.mark.parametrize(
+    ("kind", "patterns"),
+    [
+        ("nats", [">", "*", "orders.*.>", "lang.c#", "lang.c++", "files/a", "$KV.b.a/b.>"]),
+        ("mqtt", ["#", "+", "a/+/#", "a.b/#", "/a//b", "living room/+", "$SYS/#"]),
+        ("redis", ["*", "orders*", "a.*", "a[b,c]?", "+switch-master", "chat#1", "a b"]),
+    ],
+)
+def test_sound_patterns_are_no_mistake(kind, patterns):
+    assert [each for each in patterns if probable_mistake(each, KINDS[kind].syntax)] == []

@@ -36,8 +36,8 @@ class MqttSyntax(Syntax):
         if self.one in subject or self.rest in subject:
             raise SubjectError(f"topic {subject!r} holds a wildcard; publish to one topic, without + or #")
 
-    def check_pattern(self, pattern: str) -> None:
-        super().check_pattern(pattern)
+    def _check_pattern(self, pattern: str) -> None:
+        super()._check_pattern(pattern)
         for level in self.split(pattern):
             if len(level) > 1 and (self.one in level or self.rest in level):
                 raise SubjectError(
@@ -68,7 +68,8 @@ class MqttSyntax(Syntax):
         return guard + super()._expression(pattern)
 
 
-MQTT_SYNTAX = MqttSyntax("/", "+", "#", inbox_prefix=None)
+# Topics that begin with $ are the broker's, such as $SYS/, $CONTROL/ and $aws/.
+MQTT_SYNTAX = MqttSyntax("/", "+", "#", inbox_prefix=None, control=r"\$", control_example="$CONTROL/#")
 
 
 def without_overlaps(patterns: Iterable[str]) -> dict[str, list[str]]:

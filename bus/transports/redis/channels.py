@@ -14,6 +14,7 @@ _SPELLED_BYTE = re.compile(rf"\\{_BYTE}".encode())
 _MISTAKABLE_BACKSLASH = re.compile(rf"\\(?={_BYTE})".encode())
 _ESCAPE = re.compile(rf"\\(?:{_BYTE}|.)".encode(), re.DOTALL)
 _SPECIAL = re.compile(rf"[*?\[\]]|\\(?!{_BYTE})")
+_FOREIGN_WILDCARD = re.compile(r"(?<![^./:])[+>#](?![^./:])")
 # Inside brackets: an escaped byte, a range, or a byte. As in Redis, a range may end in `]`.
 _MEMBER = rb"\\(.)|([^\]])-(.)|([^\]])"
 _TOKEN = re.compile(rb"\\.|\[\^?+(?:%b)*+\]|." % _MEMBER, re.DOTALL)
@@ -97,13 +98,21 @@ class GlobSyntax(Syntax):
         channel = only_channel(pattern)
         return re.split(r"[*?\[\\]", pattern, maxsplit=1)[0] if channel is None else subject_of(channel)
 
+    @property
+    def wildcard_rule(self) -> str:
+        return "* stands for any text, and ? for one character"
+
+    def translate(self, pattern: str) -> str:
+        """A channel may have any separator, so that stays."""
+        return _FOREIGN_WILDCARD.sub("*", pattern)
+
     def check_subject(self, subject: str) -> None:
         if not subject:
             raise SubjectError("the channel is empty; give one such as orders:new")
         if re.search(r"[\ud800-\udfff]", subject):
             raise SubjectError(rf"channel {subject!r} is not UTF-8; spell such a byte like \xff")
 
-    def check_pattern(self, pattern: str) -> None:
+    def _check_pattern(self, pattern: str) -> None:
         self.check_subject(pattern)
         if any(found[0] == b"[" for found in _TOKEN.finditer(glob_of(pattern))):
             raise SubjectError(
@@ -119,4 +128,12 @@ class GlobSyntax(Syntax):
         return lambda subject: match(channel_of(subject)) is not None
 
 
-REDIS_SYNTAX = GlobSyntax(":", "?", "*", inbox_prefix=None)
+REDIS_SYNTAX = GlobSyntax(
+    ":",
+    "?",
+    "*",
+    inbox_prefix=None,
+    # Keyspace notifications, invalidations of client caches, and Sentinel's greetings and events.
+    control=r"__key(?:space|event)@|__(?:redis|sentinel)__:|[+-](?:switch-master|[so]down|failover-|tilt)",
+    control_example="__keyspace@0__:*",
+)

@@ -49,4 +49,5 @@ class RendezvousSyntax(Syntax):
         return "Rendezvous delivers to an inbox point to point, so a monitor does not see the reply."
 
 
-RENDEZVOUS_SYNTAX = RendezvousSyntax()
+# Rendezvous reserves the underscore, as in _RV., _RVCM., _RVFT. and _INBOX.; only _LOCAL. is for applications.
+RENDEZVOUS_SYNTAX = RendezvousSyntax(control=r"_(?!LOCAL\.)")
