@@ -15,6 +15,7 @@ from bus.times import now_us
 Level = Literal["info", "warning", "error"]
 Direction = Literal["sent", "received"]
 
+_NAME_IT = "To send it as it is, name the subject in control_subjects."
 _LOG_LINES = 200
 _PREVIEW_CHARACTERS = 300
 # A latency is counted in a bucket that is 1% wide.
@@ -40,7 +41,7 @@ class Shown(msgspec.Struct, array_like=True):
 class Tally(msgspec.Struct):
     """It is stored, so that a program can go on where it was."""
 
-    version: int = 1
+    version: int = 2
     began_us: int = msgspec.field(default_factory=now_us)
     # A publisher's place among all its messages, and how many they are; 0 is for ever.
     position: int = 0
@@ -53,6 +54,7 @@ class Tally(msgspec.Struct):
     timed_out: int = 0
     mismatched: int = 0
     skipped: int = 0
+    left_out: int = 0
     dropped: int = 0
     errors: int = 0
     latencies: dict[int, int] = {}
@@ -69,7 +71,17 @@ class Tally(msgspec.Struct):
         return found
 
     def summary(self) -> str:
-        names = ("sent", "received", "answered", "timed_out", "mismatched", "skipped", "dropped", "errors")
+        names = (
+            "sent",
+            "received",
+            "answered",
+            "timed_out",
+            "mismatched",
+            "skipped",
+            "left_out",
+            "dropped",
+            "errors",
+        )
         counts = [
             f"{name.replace('_', ' ')} {count:,}"
             for name in names
@@ -100,6 +112,17 @@ class Console:
         log.append(Line(now_us(), level, text, count))
         del log[:-_LOG_LINES]
         self.on_line(log[-1])
+
+    def left_out(self, count: int) -> None:
+        if count:
+            self.tally.left_out += count
+            self.say(
+                f"Left out: a control subject, an inbox or a JetStream delivery. {_NAME_IT}", "warning", count
+            )
+
+    def replies_removed(self, count: int) -> None:
+        if count:
+            self.say(f"A reply subject was removed, as it is a control subject. {_NAME_IT}", "warning", count)
 
     def sent(self, messages: Sequence[Message]) -> None:
         self.tally.sent += len(messages)

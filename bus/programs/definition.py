@@ -96,6 +96,11 @@ class Program(Part):
     variable_set: str = ""
     seed: Count = Field(default=0, description="Makes random values and UUIDs the same in every run")
     certified: Certification | None = None
+    control_subjects: list[str] = Field(
+        default=[],
+        max_length=100,
+        description="Patterns of the control subjects and inboxes that it may send to",
+    )
     record: bool = Field(default=False, description="Keeps what it receives")
     table_size: int = Field(default=50, ge=0, le=1000, description="How many messages its console shows")
 

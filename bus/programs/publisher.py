@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from bus.certified.transport import CertifiedTransport
 from bus.comparison import compare_messages, read_rules
+from bus.control import ControlFilter, is_inbox
+from bus.correlation import correlation_of, without_correlation
 from bus.durations import read_seconds
 from bus.errors import BusboardError
 from bus.limits import MIB
@@ -50,6 +52,11 @@ def seconds_of(program: Program, setting: str) -> float:
         return read_seconds(getattr(program, setting) or 0)
 
 
+def control_filter(program: Program, syntax: Syntax) -> ControlFilter:
+    with naming("control_subjects"):
+        return ControlFilter(syntax, program.control_subjects)
+
+
 class Publisher:
     """Raises ProgramError when it is made from a wrong definition."""
 
@@ -63,6 +70,7 @@ class Publisher:
                 f"expected: there are {len(program.expected)}; give one for all, or one for each message"
             )
         self._program, self._syntax = program, syntax
+        self._control = control_filter(program, syntax)
         self._interval, self._timeout = seconds_of(program, "interval"), seconds_of(program, "timeout")
         if self._interval and program.rate:
             raise ProgramError("interval and rate are both given; keep one")
@@ -118,7 +126,8 @@ class Publisher:
         state = self._markers.random.getstate()
         for position in range(min(self._one_pass, _MOST_REHEARSED)):
             with naming(self._place(position)):
-                message = self._make(position)
+                if (message := self._control.admit(self._make(position))) is None:
+                    continue
                 self._syntax.check_subject(message.subject)
                 if transport:
                     transport.check(replace(message, reply=None) if self._asks else message)
@@ -141,7 +150,7 @@ class Publisher:
                     await asyncio.sleep(due_at - time.monotonic())
                     count = min(count, 1 + max(int((time.monotonic() - due_at) * rate), 0))
                 messages, after = self._batch(first, count, console)
-                sent_before = tally.sent
+                messages, sent_before = self._admitted(messages, console), tally.sent
                 if certified:
                     # In one piece, since the mark covers them all.
                     messages = [each for each in messages if _passes(certified, each, console)]
@@ -191,14 +200,22 @@ class Publisher:
                 return messages, position + 1
         return messages, first + count
 
+    def _admitted(self, messages: list[Message], console: Console) -> list[Message]:
+        control = self._control
+        control.left_out = control.replies_removed = 0
+        admitted = control.admit_all(messages)
+        console.left_out(control.left_out)
+        console.replies_removed(control.replies_removed)
+        return admitted
+
     async def _ask(self, requester: Requester, message: Message, console: Console) -> None:
         reply, tally = message.reply or "", console.tally
-        is_inbox = reply.lower() == INBOX or reply.startswith(self._syntax.inbox_prefix or "_INBOX.")
+        to_inbox = reply.lower() == INBOX or is_inbox(reply)
         try:
-            answer = await requester.ask(replace(message, reply=None) if is_inbox else message, self._timeout)
+            answer = await requester.ask(replace(message, reply=None) if to_inbox else message, self._timeout)
         except RefusedError as error:
             return console.say(f"Not sent: {self._place(tally.position)}: {error}", "error")
-        console.sent([replace(message, reply=INBOX) if is_inbox else message])
+        console.sent([replace(message, reply=INBOX) if to_inbox else message])
         if answer is None:
             tally.timed_out += 1
             level: Level = "error" if self._program.require_replies or self._expected else "warning"
@@ -209,6 +226,8 @@ class Publisher:
             if isinstance(self._syntax, RendezvousSyntax):  # as it would have travelled
                 expected.payload = as_body(expected.payload)
             got = answer.reply if expected.headers else replace(answer.reply, headers=())
+            if not any(correlation_of(expected)):
+                got = replace(got, headers=without_correlation(got.headers))
             if found := compare_messages(expected, got, self._rules):
                 tally.mismatched += 1
                 told = "; ".join(

@@ -6,6 +6,8 @@ from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from bus.certified.transport import CertifiedTransport
+from bus.control import ControlFilter
+from bus.correlation import reply_headers
 from bus.errors import BusboardError
 from bus.message import Message
 from bus.programs.console import Console
@@ -40,9 +42,11 @@ class Subscriber:
         hears: Callable[[str], bool],
         select: Callable[[Sequence[Message]], Sequence[int]],
         is_last: Callable[[Message], bool] | None,
+        control: ControlFilter,
     ) -> None:
         self._program, self._markers, self._reactions = program, markers, reactions
         self._hears, self._select, self._is_last = hears, select, is_last
+        self._control = control
         self._pause, self._stop_after = seconds_of(program, "pause"), seconds_of(program, "stop_after")
         self._turn, self.patterns = 0, (program.subject,)
         # How many of the last delivery it is done with.
@@ -63,19 +67,26 @@ class Subscriber:
             try:
                 message, delay = make(incoming), delay_seconds(incoming) if delay_seconds else 0
                 if replies and incoming.reply:
+                    headers = reply_headers(message.headers, incoming)
                     made.append(
-                        (
-                            delay,
-                            self._harmless(
-                                Message(incoming.reply, message.payload, 0, None, message.headers)
-                            ),
-                        )
+                        (delay, self._harmless(Message(incoming.reply, message.payload, 0, None, headers)))
                     )
                 if forwards:
                     made.append((delay, self._harmless(message)))
             except BusboardError as error:
                 console.say(f"Not sent: response {number}: {error}", "error")
-        return made
+        return made and self._admitted(made, console)
+
+    def _admitted(self, made: list[tuple[float, Message]], console: Console) -> list[tuple[float, Message]]:
+        """Answering an inbox is its job. A reply to a JetStream delivery would acknowledge it."""
+        control = self._control
+        control.replies_removed = 0
+        admitted = [
+            (delay, control.admit_named(each)) for delay, each in made if not control.is_command(each.subject)
+        ]
+        console.left_out(len(made) - len(admitted))
+        console.replies_removed(control.replies_removed)
+        return admitted
 
     def _harmless(self, message: Message) -> Message:
         if self._hears(message.subject) and self._select([message]):

@@ -3,15 +3,19 @@
 import asyncio
 import itertools
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bus.correlation import CORRELATION_DATA, answers, contradicts, correlation_of
 from bus.message import Message
 from bus.subjects import Syntax
 from bus.times import now_us
 from bus.transports.base import RefusedError, Transport
+from bus.transports.mqtt.publications import STORED_COPY
+from bus.transports.mqtt.transport import MqttTransport
 from bus.transports.redis.transport import RedisTransport
 from bus.transports.rendezvous.transport import RendezvousTransport
 
@@ -40,6 +44,7 @@ class Requester:
             return _answer(await transport.request(message, seconds), sent_us)
         if subject == message.subject:
             raise RefusedError(f"a request on {subject!r} would be its own reply; change its reply subject")
+        request = message
         if isinstance(transport, RedisTransport):
             if subject is None:
                 raise RefusedError(
@@ -52,13 +57,26 @@ class Requester:
             message, pattern = replace(message, reply=subject), self._inboxes + self._syntax.one
         else:
             pattern = self._syntax.exactly(subject)
+            if isinstance(transport, MqttTransport) and correlation_of(message).data is None:
+                # Others may be waiting on the same topic.
+                message = replace(
+                    message, headers=(*message.headers, (CORRELATION_DATA, secrets.token_hex(8)))
+                )
+
+        def is_reply(other: Message) -> bool:
+            if other.subject != subject or other.time_us < sent_us or STORED_COPY in other.headers:
+                return False
+            if request.reply is None:
+                return True
+            return answers(other, request) if message is request else not contradicts(other, message)
+
         transport.check(message)
         await self._listen(pattern)
         sent_us = now_us()
         await transport.publish([message])
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                return _answer(await self._next_on(subject), sent_us)
+                return _answer(await self._next(is_reply), sent_us)
         return None
 
     async def _listen(self, pattern: str) -> None:
@@ -68,10 +86,10 @@ class Requester:
         if reason := self._transport.denied.get(pattern):
             raise RefusedError(f"the reply could not be heard: {reason}")
 
-    async def _next_on(self, subject: str) -> Message:
+    async def _next(self, is_wanted: Callable[[Message], bool]) -> Message:
         while True:
             for message in (await self._transport.receive()).messages:
-                if message.subject == subject:
+                if is_wanted(message):
                     return message
 
 

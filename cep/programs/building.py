@@ -10,7 +10,7 @@ from bus.errors import BusboardError
 from bus.message import Message
 from bus.programs.definition import Program, ProgramError, Response
 from bus.programs.markers import Markers
-from bus.programs.publisher import Publisher, naming
+from bus.programs.publisher import Publisher, control_filter, naming
 from bus.programs.subscriber import Reaction, Subscriber
 from bus.subjects import Syntax
 from cep.expressions import MessageExpression
@@ -44,7 +44,8 @@ def build(program: Program, syntax: Syntax, decoder: Decoder = UNBOUND) -> Publi
                 )
             reactions.append(_reaction(number, response, markers, decoder))
     is_last = _condition("stop_when", program.stop_when, decoder)
-    return Subscriber(program, markers, reactions, syntax.matcher([program.subject]), select, is_last)
+    hears, control = syntax.matcher([program.subject]), control_filter(program, syntax)
+    return Subscriber(program, markers, reactions, hears, select, is_last, control)
 
 
 def _reaction(number: int, response: Response, markers: Markers, decoder: Decoder) -> Reaction:

@@ -66,6 +66,10 @@ def send(
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT...", help="One message each.")] = None,
     bus: BusOption = None,
     file: Annotated[Path | None, typer.Option(help="A file of messages; - is standard input.")] = None,
+    control_subject: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Control subjects or inboxes of the file to send too."),
+    ] = None,
     service: Service = None,
     network: Network = None,
     daemon: Daemon = None,
@@ -86,8 +90,9 @@ def send(
         (subject is not None) == (file is not None) or (subject is not None and not texts)
     ):
         raise BusboardError("give either SUBJECT and TEXT (use '' for an empty message), or --file FILE")
+    if control_subject and file is None:
+        raise BusboardError("--control-subject chooses among the messages of a --file; remove it")
     from bus.files import read_messages
-    from bus.transports.publishing import publish_all
 
     direct = _direct_transport(bus, service=service, network=network, daemon=daemon)
     with rereadable(file) if file else nullcontext() as path:
@@ -100,28 +105,46 @@ def send(
             )
 
         tell = partial(typer.echo, err=True)
-        if direct and certified:
+        chosen, are_named = control_subject or [], file is None
+        if direct:
             from bus.certified.jobs import send_all
             from bus.certified.transport import CertifiedTransport
+            from bus.control import ControlFilter
+            from bus.transports.publishing import publish_all
             from bus.transports.rendezvous import RENDEZVOUS
 
+            control = ControlFilter(RENDEZVOUS.syntax, chosen)
+
+            def sifted() -> Iterable[Message]:
+                return control.sift(messages(), are_named=are_named)
+
             sent = asyncio.run(
-                send_all(CertifiedTransport(direct, RENDEZVOUS.syntax, certified), messages, tell)
+                send_all(CertifiedTransport(direct, RENDEZVOUS.syntax, certified), sifted, tell)
+                if certified
+                else publish_all(direct, sifted)
             )
-        elif direct:
-            sent = asyncio.run(publish_all(direct, messages))
         else:
             open_installation(running=True)
             from portal.accounts.audit import command_line_principal
             from portal.traffic import sending
 
-            sent = asyncio.run(
-                sending.send(command_line_principal(), bus or "local", messages, certified, tell)
+            sent, control = asyncio.run(
+                sending.publish(
+                    command_line_principal(),
+                    bus or "local",
+                    messages,
+                    certified,
+                    tell,
+                    control_subjects=chosen,
+                    are_named=are_named,
+                )
             )
     if direct and texts:
         typer.echo("\n".join(f'Publishing: subject={subject} "{text}"' for text in texts))
     else:
         typer.echo(f"Sent {sent:,} {'message' if sent == 1 else 'messages'}.", err=True)
+    if note := control.note("--control-subject"):
+        typer.echo(note, err=True)
 
 
 @commands.command()

@@ -19,6 +19,7 @@ class Counters(BaseModel):
     timed_out: int
     mismatched: int
     skipped: int = Field(description="Replies to messages without a reply subject")
+    left_out: int = Field(description="Control subjects, inboxes and JetStream deliveries that were not sent")
     dropped: int
     errors: int
 

@@ -14,6 +14,7 @@ from portal.programs.yaml_files import PARTS, VERSION, first_mistake
 
 _PART_TAGS = {"messages": "send", "expected": "expect", "responses": "response"}
 _PAIR_TAGS = {"variables": "variable", "transport": "option", "values": "value", "fields": "map"}
+_AS_JSON = ("rules", "certified", "control_subjects")
 _IN_THE_MESSAGE = ("subject", "headers", "text", "base64")
 
 
@@ -78,12 +79,14 @@ def _read(element: Element, model: type[Any]) -> Any:
             )
     try:
         part = model.model_validate(
-            given | ({key: json.loads(given[key]) for key in ("rules", "certified") if key in given})
+            given | ({key: json.loads(given[key]) for key in _AS_JSON if key in given})
         )
     except ValidationError as error:
         raise ElementError(element, ": ".join(first_mistake(error))) from None
     except (ValueError, RecursionError):
-        raise ElementError(element, "rules and certified are written as JSON; correct them") from None
+        raise ElementError(
+            element, "rules, certified and control_subjects are written as JSON; correct them"
+        ) from None
     return part.holding(message) if message else part
 
 

@@ -78,6 +78,8 @@ class Replay(models.Model):
     speed = models.FloatField()
     rewrites = models.JSONField(default=list)
     keeps_replies = models.BooleanField(default=True)
+    # Patterns of those that it sends; it leaves out the other control subjects.
+    control_subjects = models.JSONField(default=list, db_default=[])
     owner = models.CharField(max_length=200)
     created = models.DateTimeField(default=timezone.now)
     # What its user has asked for.
@@ -87,6 +89,8 @@ class Replay(models.Model):
     end = models.BigIntegerField()
     reached = models.BigIntegerField()
     skipped = models.BigIntegerField(default=0)
+    left_out = models.BigIntegerField(default=0, db_default=0)
+    replies_removed = models.BigIntegerField(default=0, db_default=0)
     # The lease's, while a worker sends. One that finds another's here knows that it ended abruptly.
     epoch = models.BigIntegerField(default=0)
     note = models.TextField(blank=True)

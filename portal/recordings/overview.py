@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from bus.control import control_note
 from bus.times import format_time, from_datetime
 from portal.accounts.roles import Principal, Role
 from portal.recordings import schemas
@@ -59,19 +60,24 @@ def _replay_info(replay: Replay, status: ComponentStatus) -> schemas.ReplayInfo:
     state = {Replay.PAUSED: "paused", Replay.STOPPED: "stopping"}.get(replay.wish) or _live_state(
         status, "running"
     )
+    notes = (control_note(replay.left_out, replay.replies_removed), replay.note)
     return schemas.ReplayInfo(
         id=replay.pk,
         source=replay.source_name,
         bus=replay.bus.name,
         speed=replay.speed,
         rewrites=[schemas.Rewrite(pattern=pattern, to=target) for pattern, target in replay.rewrites],
+        control_subjects=replay.control_subjects,
         owner=replay.owner,
         created=format_time(from_datetime(replay.created)),
         state=("finished" if replay.reached == replay.end else "stopped") if replay.ended else state,
-        sent=replay.reached - replay.first - replay.skipped,
+        sent=replay.reached - replay.first - replay.skipped - replay.left_out,
         skipped=replay.skipped,
+        left_out=replay.left_out,
         total=replay.end - replay.first,
-        note=(status.last_error or "") if state == "failing" and not replay.ended else replay.note,
+        note=(status.last_error or "")
+        if state == "failing" and not replay.ended
+        else " ".join(filter(None, notes)),
     )
 
 

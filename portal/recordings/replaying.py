@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 from django.utils import timezone
 
+from bus.control import ControlFilter
 from bus.errors import BusboardError
 from bus.log import FencedError
 from bus.log.messages import messages_of
@@ -39,9 +40,17 @@ def rewriter(replay: Replay) -> Callable[[Message], Message]:
     )
 
 
+def control_filter(replay: Replay) -> ControlFilter:
+    source = replay.recording.bus or replay.bus
+    control = ControlFilter(replay.bus.syntax, replay.control_subjects, source.syntax)
+    control.left_out, control.replies_removed = replay.left_out, replay.replies_removed
+    return control
+
+
 class Player:
     def __init__(self, replay: Replay, context: Context) -> None:
         self._replay, self._context, self._rewritten = replay, context, rewriter(replay)
+        self._control = control_filter(replay)
         self._stored_at = 0.0
         # A moment of the recording, and the clock's time that stands for it.
         self._anchor: tuple[int, float] | None = None
@@ -102,7 +111,7 @@ class Player:
 
     async def _send(self, transport: Transport, messages: list[Message]) -> None:
         replay, sound = self._replay, []
-        for message in map(self._rewritten, messages):
+        for message in filter(None, map(self._control.admit, map(self._rewritten, messages), messages)):
             try:
                 transport.check(message)
                 sound.append(message)
@@ -114,6 +123,7 @@ class Player:
         except RefusedError as error:
             self._skip(error.count or len(sound), error)
         replay.reached += len(messages)
+        replay.left_out, replay.replies_removed = self._control.left_out, self._control.replies_removed
         self._context.progress.count_processed(len(sound))
 
     def _skip(self, count: int, error: Exception) -> None:
@@ -124,9 +134,8 @@ class Player:
     async def _store(self, epoch: int) -> None:
         replay, self._stored_at = self._replay, time.monotonic()
         own = Replay.objects.filter(pk=replay.pk, epoch__lte=self._context.fence.epoch)
-        if not await in_thread(
-            own.update, reached=replay.reached, skipped=replay.skipped, note=replay.note, epoch=epoch
-        ):
+        stored = ("reached", "skipped", "left_out", "replies_removed", "note")
+        if not await in_thread(own.update, epoch=epoch, **{name: getattr(replay, name) for name in stored}):
             raise FencedError("the replay has passed to another worker, or is gone")
 
     def _finish(self) -> None:

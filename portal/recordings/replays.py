@@ -14,7 +14,7 @@ from portal.recordings import schemas
 from portal.recordings.access import find_recording
 from portal.recordings.history import StoredHistory
 from portal.recordings.models import Recording, Replay
-from portal.recordings.replaying import rewriter
+from portal.recordings.replaying import control_filter, rewriter
 from portal.recordings.segments import store_messages
 from portal.runtime.connections import in_thread
 from portal.runtime.notices import announce_configuration_change
@@ -62,6 +62,7 @@ async def start_replay(principal: Principal, request: schemas.StartReplay) -> Re
         [[each.pattern, each.to] for each in request.rewrites],
         request.keep_replies,
     )
+    replay.control_subjects = request.control_subjects
     if replay.end <= first:
         raise BusboardError(
             f"{recording} has no messages{' in this range' * bool(request.since or request.until)}"
@@ -70,11 +71,16 @@ async def start_replay(principal: Principal, request: schemas.StartReplay) -> Re
         rewritten = rewriter(replay)
     except SubjectError as error:
         raise ParameterError("rewrites", str(error)) from None
+    try:
+        control = control_filter(replay)
+    except SubjectError as error:
+        raise ParameterError("control_subjects", str(error)) from None
     async with connected(bus.transport()) as transport:
         entry = await history.entry_at(first)
         for number, message in enumerate(messages_of(entry) if entry else (), 1):
             try:
-                transport.check(rewritten(message))
+                if admitted := control.admit(rewritten(message), message):
+                    transport.check(admitted)
             except BusboardError as error:
                 raise BusboardError(f"message {number}: {error}. Nothing was sent.") from None
     await in_thread(_save, principal, replay)
@@ -84,11 +90,12 @@ async def start_replay(principal: Principal, request: schemas.StartReplay) -> Re
 @transaction.atomic
 def _save(principal: Principal, replay: Replay) -> None:
     replay.save()
+    chosen = f", with {', '.join(replay.control_subjects)}" if replay.control_subjects else ""
     audit(
         principal,
         "replay",
         f"bus {replay.bus}",
-        f"{replay.source_name}: {replay.end - replay.first:,} messages",
+        f"{replay.source_name}: {replay.end - replay.first:,} messages{chosen}",
     )
     announce_configuration_change()
 

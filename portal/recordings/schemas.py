@@ -88,6 +88,11 @@ class StartReplay(BaseModel):
     speed: float = Field(1, ge=0, le=1e6, description="1 is the original timing, and 0 flat out")
     rewrites: list[Rewrite] = Field([], max_length=100)
     keep_replies: bool = Field(True, description="Whether messages keep their reply subjects")
+    control_subjects: list[str] = Field(
+        [],
+        max_length=100,
+        description="Patterns of the control subjects and inboxes to send; others are left out",
+    )
     since: str = Field("", description="ISO 8601: only from the batch that holds this time")
     until: str = ""
 
@@ -98,11 +103,13 @@ class ReplayInfo(BaseModel):
     bus: str
     speed: float
     rewrites: list[Rewrite]
+    control_subjects: list[str]
     owner: str
     created: str
     state: Literal["starting", "running", "failing", "paused", "stopping", "stopped", "finished"]
     sent: int
-    skipped: int
+    skipped: int = Field(description="Refused by the bus")
+    left_out: int = Field(description="Control subjects, inboxes and JetStream deliveries")
     total: int
     note: str
 

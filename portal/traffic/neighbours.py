@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from bus.codecs import TooLargeError
+from bus.correlation import answers, correlation_of
 from bus.log import Extent
 from bus.log.messages import messages_of
 from bus.message import Message
@@ -65,8 +66,12 @@ async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) ->
         return await _reply_to(reader, extent, logged, logged.message.reply)
     subject = logged.message.subject
     is_inbox = reader.bus.syntax.fold(subject) != subject
-    seconds = _SEARCH_SECONDS if is_inbox else _GLANCE_SECONDS
-    search = await _nearest_before(reader, extent, logged, lambda other: other.reply == subject, seconds)
+    seconds = _SEARCH_SECONDS if is_inbox or correlation_of(logged.message).data else _GLANCE_SECONDS
+
+    def is_request(other: Message) -> bool:
+        return other.reply == subject and answers(logged.message, reader.screen.masked(other))
+
+    search = await _nearest_before(reader, extent, logged, is_request, seconds)
     if search.found:
         request = search.found[0]
         elapsed_us = logged.message.time_us - request.message.time_us
@@ -85,11 +90,14 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
         return Counterpart(role="reply", message=None, elapsed_us=None, reason=closed)
     sequence, sent_us = request.position.sequence, request.message.time_us
     needle, deadline = reply_subject.encode(), time.monotonic() + _SEARCH_SECONDS
-    searched_us = now_us()
+    searched_us, others = now_us(), 0
     async for entry in reader.history.forward(sequence + 1, extent.end):
         for at, message in enumerate(messages_of(entry) if needle in entry.batch.data else (), entry.first):
             if at > sequence and message.subject == reply_subject:
-                row = message_row(Logged(extent.position(at), reader.screen.masked(message)), reader.decoder)
+                if not answers(shown := reader.screen.masked(message), request.message):
+                    others += 1
+                    continue
+                row = message_row(Logged(extent.position(at), shown), reader.decoder)
                 return Counterpart(
                     role="reply", message=row, elapsed_us=message.time_us - sent_us, reason=None
                 )
@@ -102,9 +110,10 @@ async def _reply_to(reader: BusReader, extent: Extent, request: Logged, reply_su
     reason = "The recording holds no reply." if reader.recording else _why_unseen(reader, reply_subject)
     if reason is None and sequence < extent.first:
         reason = "The log has moved on, and no longer holds the time after this request."
+    nothing = "Nothing with its correlation data" if others else "Nothing"
     reason = (
         reason
-        or f"Nothing came on {reply_subject} in the {(searched_us - sent_us) / SECOND_US:,.0f} s after it."
+        or f"{nothing} came on {reply_subject} in the {(searched_us - sent_us) / SECOND_US:,.0f} s after it."
     )
     return Counterpart(role="reply", message=None, elapsed_us=None, reason=reason)
 

@@ -1,21 +1,30 @@
 """Publishing on a user's behalf: allowed, checked whole, audited, then sent."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
+from typing import NamedTuple
 
 from bus.certified.frames import Data, Labels
 from bus.certified.jobs import send_all
 from bus.certified.settings import Certification
 from bus.certified.transport import CertifiedTransport
+from bus.control import ControlFilter
 from bus.message import Message
+from bus.subjects import SubjectError
 from bus.transports.base import RefusedError, TransportError
 from bus.transports.publishing import publish_all
 from portal.accounts.audit import audit
 from portal.accounts.roles import ForbiddenError, Principal, Role
+from portal.errors import ParameterError
 from portal.runtime.connections import in_thread
 from portal.traffic.access import find_bus
 from portal.traffic.models import Bus
+
+
+class Outcome(NamedTuple):
+    sent: int
+    control: ControlFilter
 
 
 async def writable_bus(principal: Principal, bus_name: str) -> Bus:
@@ -43,17 +52,32 @@ def _allowed(principal: Principal, bus: Bus, messages: Callable[[], Iterable[Mes
         yield message
 
 
-async def send(
+async def send(principal: Principal, bus_name: str, messages: Callable[[], Iterable[Message]]) -> int:
+    """For messages that were each chosen by name."""
+    return (await publish(principal, bus_name, messages, are_named=True)).sent
+
+
+async def publish(
     principal: Principal,
     bus_name: str,
-    messages: Callable[[], Iterable[Message]],
+    given: Callable[[], Iterable[Message]],
     certified: Certification | None = None,
     tell: Callable[[str], object] = str,
-) -> int:
-    """`messages` is called twice, so that a mistake anywhere stops the first message too."""
+    *,
+    control_subjects: Sequence[str] = (),
+    are_named: bool = False,
+) -> Outcome:
+    """`given` is called twice, so that a mistake anywhere stops the first message too."""
     bus = await writable_bus(principal, bus_name)
-    if principal.restriction:
-        messages = partial(_allowed, principal, bus, messages)
+    try:
+        control = ControlFilter(bus.syntax, control_subjects)
+    except SubjectError as error:
+        raise ParameterError("control_subjects", str(error)) from None
+
+    def sifted() -> Iterable[Message]:
+        return control.sift(given(), are_named=are_named)
+
+    messages = partial(_allowed, principal, bus, sifted) if principal.restriction else sifted
 
     async def record(action: str, detail: str) -> None:
         await in_thread(audit, principal, action, f"bus {bus.name}", detail)
@@ -61,8 +85,8 @@ async def send(
     try:
         if certified:
             transport = CertifiedTransport(bus.transport(), bus.syntax, certified)
-            return await send_all(transport, messages, tell, partial(record, "send"))
-        return await publish_all(bus.transport(), messages, partial(record, "send"))
+            return Outcome(await send_all(transport, messages, tell, partial(record, "send")), control)
+        return Outcome(await publish_all(bus.transport(), messages, partial(record, "send")), control)
     except (RefusedError, TransportError) as error:
         await record("send failed", str(error))
         raise

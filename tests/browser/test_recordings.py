@@ -3,6 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from bus.files import read_messages
+from bus.files.lines import write_line
 from bus.message import Message
 from tests.browser.traffic_page import json_message, numbered
 from tests.support.installation import unique
@@ -171,3 +172,18 @@ def test_traffic_is_recorded_browsed_and_replayed_under_other_subjects(traffic):
     expect(traffic.rows.locator(".message-subject")).to_have_text(
         ["slow.eu", "test.us", "test.eu", "orders.us", "fills", "orders.eu", "orders.eu", "orders.early"]
     )
+
+
+def test_replay_says_what_it_left_out_and_sends_what_is_named(traffic):
+    page, name = traffic.page, unique("inboxes")
+    lines = b"\n".join(write_line(Message(each)) for each in ("a", "_INBOX.a.1", "_INBOX.b.1", "_INBOX.b.2"))
+    traffic.installation.api.post(
+        "/recordings/file", params={"name": name, "file_name": "a.jsonl"}, content=lines
+    )
+    page.goto("/workbench?view=recordings")
+    button(row_of(page, name), "Replay").click()
+    page.get_by_label("Send to").select_option(traffic.bus)
+    page.get_by_placeholder("none, or such as $KV").fill("_INBOX.a.>")
+    page.get_by_label("Send to").focus()
+    button(page, "Start the replay").click()
+    expect(row_of(page, name)).to_contain_text(re.compile("finished.*2 of 4 sent, 2 left out"))

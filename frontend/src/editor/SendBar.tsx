@@ -12,6 +12,7 @@ import type { EditorModel } from "./model";
 interface Outcome {
   reply: Draft | null;
   elapsed_us: number | null;
+  note: string;
 }
 
 export function SendBar({ model, preferredBus }: { model: EditorModel; preferredBus?: string }) {
@@ -25,14 +26,17 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
   const send = useMutation({
     async mutationFn(wait_seconds: number | null) {
       const message = (await model.settled())[model.get().index];
-      const { reply, elapsed_us } = await postJson<Outcome>("/editor/send", { bus, message, wait_seconds });
+      const { reply, elapsed_us, note } = await postJson<Outcome>("/editor/send", {
+        bus,
+        message,
+        wait_seconds,
+      });
       if (reply) {
         const { text } = await viewPayload(reply);
         return { reply, text, said: `Reply in ${formatElapsed(elapsed_us ?? 0)}` };
       }
-      return {
-        said: wait_seconds ? `No reply within ${wait_seconds} s` : `Sent to ${message?.subject} on ${bus}`,
-      };
+      if (wait_seconds) return { said: `No reply within ${wait_seconds} s` };
+      return { said: `Sent to ${message?.subject} on ${bus}${note && `. ${note}`}` };
     },
   });
   const reply = send.data?.reply;

@@ -14,6 +14,7 @@ from bus.programs.definition import Program, ProgramError, Template
 from bus.programs.markers import Markers
 from bus.programs.templates import message_maker
 from bus.subjects import DOTTED
+from bus.transports.nats import NATS
 from cep.programs import build
 from cep.programs.proposal import propose_response
 
@@ -118,3 +119,23 @@ def test_proposal_maps_what_the_reply_repeats():
     response = propose_response(request, Message("r", b'{"id": 1, "quote": {"of": "ACME", "px": 5.0}}'))
     ((_, reply),) = responses(simulator(response), b'{"id": 2, "sym": "BOLT"}')
     assert reply.payload == b'{"id":2,"quote":{"of":"BOLT","px":5.0}}'
+
+
+@pytest.mark.parametrize(
+    "correlation", [(), (("mqtt:correlation-data-hex", "00ff"),), (("Correlation-Id", "7"),)]
+)
+def test_reply_has_the_requests_correlation_and_not_a_recorded_one(correlation):
+    runner = simulator({"reply": True, "headers": ["mqtt:correlation-data: old", "by: sim"]})
+    request = Message("ask.x", b"{}", 0, "back", (("other", "1"), *correlation))
+    ((_, reply),) = runner.responses(request, Console(Tally()))
+    assert reply.headers == (("by", "sim"), *correlation)
+
+
+@pytest.mark.parametrize(
+    ("reply", "chosen", "is_sent"),
+    [("_INBOX.a", [], True), ("$JS.ACK.S.c.1", [], False), ("$JS.ACK.S.c.1", ["$JS.ACK.>"], True)],
+)
+def test_simulator_replies_to_a_control_subject_only_if_it_is_named(reply, chosen, is_sent):
+    settings = {"subject": "ask.>", "responses": [{"reply": True}], "control_subjects": chosen}
+    runner, console = build(Program(name="s", kind="simulator", **settings), NATS.syntax), Console(Tally())
+    assert (len(responses(runner, b"{}", reply, console)), console.tally.left_out) == (is_sent, not is_sent)

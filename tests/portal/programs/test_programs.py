@@ -201,3 +201,9 @@ def test_rows_come_from_a_spreadsheet_and_from_databases_that_stay_unchanged(tmp
             with pytest.raises(ProgramError, match="Give one SELECT"):
                 select_rows(url, harmful)
         assert select_rows(url, "SELECT * FROM t") == [{"n": "1", "s": ""}]
+
+
+@pytest.mark.parametrize("extension", ["yaml", "xml"])
+def test_control_subjects_are_kept_in_a_file(extension):
+    program = Program(name="p", kind="publisher", control_subjects=["$KV.a.>"], messages=[{"subject": "a"}])
+    assert read_program_file(WRITERS[extension](program).encode(), f"p.{extension}") == program

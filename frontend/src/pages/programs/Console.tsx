@@ -21,6 +21,7 @@ const COUNTERS: Record<Kind, Counter[]> = {
 const TONES: Partial<Record<Counter | LogLine["level"], string>> = {
   timed_out: "warn",
   skipped: "warn",
+  left_out: "warn",
   dropped: "warn",
   warning: "warn",
   mismatched: "bad",
@@ -70,9 +71,10 @@ function Figure({ label, tone, children }: { label: string; tone?: string; child
 }
 
 function Figures({ kind, counters, rate, latency_ms }: ProgramConsole) {
+  const names: Counter[] = counters.left_out ? [...COUNTERS[kind], "left_out"] : COUNTERS[kind];
   return (
     <dl className="program-figures">
-      {COUNTERS[kind].map((name) => (
+      {names.map((name) => (
         <Figure key={name} label={name.replace("_", " ")} tone={counters[name] ? TONES[name] : undefined}>
           {formatCount(counters[name])}
         </Figure>

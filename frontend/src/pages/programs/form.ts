@@ -37,6 +37,7 @@ const DEFAULTS = {
   variables: {},
   variable_set: "",
   seed: 0,
+  control_subjects: [],
   record: false,
   certified: null,
   table_size: 50,
@@ -106,7 +107,7 @@ function listening(form: Form): Partial<Program> {
 export function programOf(form: Form): Program {
   return {
     ...pick(form, "name", "kind", "description", "variables", "variable_set", "seed", "record", "table_size"),
-    ...pick(form, form.bus ? "bus" : "transport", "certified"),
+    ...pick(form, form.bus ? "bus" : "transport", "certified", "control_subjects"),
     ...(form.kind === "publisher" ? sending(form) : listening(form)),
   };
 }

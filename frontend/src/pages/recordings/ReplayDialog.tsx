@@ -6,6 +6,7 @@ import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
 import { mistakes } from "../../api/mistakes";
 import type { Rewrite } from "../../api/types";
+import { ControlSubjects } from "../../components/ControlSubjects";
 import { FormDialog } from "../../components/FormDialog";
 import { TextField } from "../../components/fields";
 import { navigate } from "../../lib/address";
@@ -41,6 +42,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
     multiple: "2",
     rewrites: [] as Rewrite[],
     keepReplies: true,
+    controlSubjects: [] as string[],
     since: "",
     until: "",
   });
@@ -52,6 +54,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
         speed: Number(form.pace || form.multiple),
         rewrites: form.rewrites,
         keep_replies: form.keepReplies,
+        control_subjects: form.controlSubjects,
         since: typedTime("since", form.since, zone, "start"),
         until: typedTime("until", form.until, zone, "end"),
       }),
@@ -60,7 +63,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
       navigate(sectionUrl("replays"));
     },
   });
-  const wrong = mistakes(start.error, ["bus", "rewrites", "since", "until"]);
+  const wrong = mistakes(start.error, ["bus", "rewrites", "control_subjects", "since", "until"]);
   const noBus = writable?.length === 0 ? "No bus is writable; an admin can make one so" : undefined;
 
   return (
@@ -106,6 +109,11 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
         rewrites={form.rewrites}
         error={wrong.get("rewrites")}
         onChange={(rewrites) => change({ rewrites })}
+      />
+      <ControlSubjects
+        value={form.controlSubjects}
+        error={wrong.get("control_subjects")}
+        onChange={(controlSubjects) => change({ controlSubjects })}
       />
       <Checkbox
         label="Keep reply subjects"

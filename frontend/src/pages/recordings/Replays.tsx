@@ -25,7 +25,7 @@ const TONES: Record<ReplayInfo["state"], string> = {
   finished: "idle",
 };
 
-function Advance({ source, state, sent, skipped, total }: ReplayInfo) {
+function Advance({ source, state, sent, skipped, left_out, total }: ReplayInfo) {
   return (
     <>
       <Progress
@@ -33,11 +33,12 @@ function Advance({ source, state, sent, skipped, total }: ReplayInfo) {
         my={4}
         aria-label={`Progress of ${source}`}
         color={TONES[state] === "idle" ? "gray" : undefined}
-        value={(100 * (sent + skipped)) / total}
+        value={(100 * (sent + skipped + left_out)) / total}
       />
       <span className="aside">
         {formatCount(sent)} of {formatCount(total)} sent
       </span>
+      {left_out > 0 && <span className="warn">, {formatCount(left_out)} left out</span>}
       {skipped > 0 && <span className="warn">, {formatCount(skipped)} skipped</span>}
     </>
   );
@@ -76,11 +77,14 @@ const COLUMNS: Column<ReplayInfo>[] = [
   },
   {
     title: "Sent to",
-    cell: ({ bus, rewrites }) => (
+    cell: ({ bus, rewrites, control_subjects }) => (
       <>
         <Link href={siteUrl("traffic", { bus })}>{bus}</Link>
         <div className="aside mono replay-rewrites">
-          {rewrites.map(({ pattern, to }) => `${pattern} → ${to}`).join("\n")}
+          {[
+            ...rewrites.map(({ pattern, to }) => `${pattern} → ${to}`),
+            ...control_subjects.map((pattern) => `with ${pattern}`),
+          ].join("\n")}
         </div>
       </>
     ),

@@ -1,5 +1,6 @@
 import { Checkbox, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { ControlSubjects } from "../../../components/ControlSubjects";
 import { TextField } from "../../../components/fields";
 import { variablesQuery } from "../api";
 import type { FormProps } from "../form";
@@ -97,6 +98,10 @@ export function Settings(props: FormProps) {
         <Part title="General" readOnly={readOnly}>
           <TextField label="Description" maxLength={500} {...text("description")} />
           <Connection {...props} />
+          <ControlSubjects
+            value={form.control_subjects}
+            onChange={(control_subjects) => change({ control_subjects })}
+          />
           <Checkbox
             label={form.kind === "publisher" ? "Record the replies" : "Record what it receives"}
             {...flag("record")}
