@@ -107,6 +107,10 @@ class Progress:
         first = next(iter(self._hindrances.values()), None)
         self.keep_state("degraded" if first else "running", first)
 
+    def forget_hindrances(self) -> None:
+        """The parts that had them have ended."""
+        self._hindrances.clear()
+
     def note_error(self, error: str) -> None:
         """For data that was dropped or rejected. It stays on show, but does not hide what is wrong now."""
         self.report.last_loss = (error, now_us())

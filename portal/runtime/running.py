@@ -69,6 +69,7 @@ class RunningComponent:
         backoff = Backoff(first_seconds=0.25, longest_seconds=5)
         while True:
             started = time.monotonic()
+            self.context.progress.forget_hindrances()
             try:
                 await component_kinds()[self.wanted.kind].run(self.context)
             except FencedError:

@@ -50,3 +50,19 @@ async def test_loss_in_a_first_version_record_stays_on_show(monkeypatch):
     await eventually(lambda: report.state == "running")
     assert report.last_error == "dropped 3: too large"
     await running.stop()
+
+
+async def test_hindrance_ends_with_the_attempt_that_had_it(monkeypatch):
+    failures = [BusboardError("it broke")]
+
+    async def run(context):
+        context.progress.set_hindrance(part := object(), "the stream is full")
+        if failures:
+            raise failures.pop()
+        context.progress.set_hindrance(part, None)
+        await asyncio.Event().wait()
+
+    running, report = start(monkeypatch, run)
+    await eventually(lambda: report.state == "running")
+    assert report.last_error is None
+    await running.stop()
