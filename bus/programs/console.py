@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -100,6 +100,10 @@ class Console:
         self.on_connection: Callable[[str | None], object] = lambda problem: None
         # Stores what `on_received` has heard. A certified listener awaits it before it confirms.
         self.flush: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0)
+        # Stores how the messages that it is done with changed the transport's RetainedValues.
+        self.keep_retained: Callable[[Mapping[str, bytes]], Awaitable[object]] = lambda changes: (
+            asyncio.sleep(0)
+        )
         self._table_size = table_size
         self._unshown = deque[tuple[int, Direction, Message]](maxlen=table_size)
 

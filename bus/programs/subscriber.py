@@ -161,6 +161,8 @@ class Subscriber:
                 self._handled = start + len(some)
                 await asyncio.sleep(self._pause * bool(chosen))
             await self._confirm(outbox.transport, console)
+            if event.retained:
+                await console.keep_retained(event.retained)
         return True
 
     async def _confirm(self, transport: Transport, console: Console) -> None:

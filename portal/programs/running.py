@@ -1,6 +1,7 @@
 """A program in a worker. It stores how far it is each second, and goes on from there on any worker."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NoReturn
 
@@ -13,7 +14,9 @@ from bus.log import FencedError
 from bus.log.messages import message_batches
 from bus.message import Message
 from bus.programs.console import Console, Tally
-from bus.transports.base import TransportError
+from bus.redis_client import REDIS_FAILURES
+from bus.transports.base import Transport, TransportError
+from bus.transports.retained import Retainer
 from portal.certified.holding import holding
 from portal.programs import resolving
 from portal.programs.models import Program, Run
@@ -27,8 +30,13 @@ from portal.runtime.storing import uninterrupted
 from portal.runtime.together import accompanied
 from portal.traffic.decoders import decoder_of
 from portal.traffic.models import Bus
+from portal.traffic.retained import RetainedStore
 
 _STORE_SECONDS = 1
+
+
+def retained_owner(program_id: int) -> str:
+    return f"program:{program_id}"
 
 
 @transaction.atomic
@@ -47,6 +55,7 @@ class Runner:
         self._row, self._program, self._run, self._context = row, row.definition(), run, context
         self._console = console = Console(run.tally(), self._program.table_size)
         self._bus: Bus | None = None
+        self._is_new = not console.tally.log
         self._received: list[Message] = []
         self._counted = (console.tally.sent + console.tally.received, console.tally.dropped)
         self._storing = asyncio.Lock()
@@ -91,13 +100,32 @@ class Runner:
                 ) as holder:
                     await holder.while_reporting(runner.run(holder.transport, self._console))
             else:
-                await runner.run(bus.transport(), self._console)
+                await self._recall_retained(transport := bus.transport())
+                await runner.run(transport, self._console)
         except TransportError as error:
             self._console.say(f"Disconnected: {error}", "warning")
             raise
         except BusboardError as error:
             self._console.say(str(error), "error")
         return True
+
+    async def _recall_retained(self, transport: Transport) -> None:
+        """A run that goes on does not respond again to the retained messages that it has had."""
+        if not (isinstance(transport, Retainer) and self._program.kind != "publisher"):
+            return
+        store = RetainedStore(retained_owner(self._row.pk), self._context.redis, self._context.fence)
+        if self._is_new:
+            await store.clear()
+        transport.retained.load(await store.recover(None))
+        unstored: dict[str, bytes] = {}
+
+        async def keep(changes: Mapping[str, bytes]) -> None:
+            unstored.update(changes)
+            with suppress(*REDIS_FAILURES):  # they go with the next ones
+                await store.store(unstored)
+                unstored.clear()
+
+        self._console.keep_retained = keep
 
     async def _keep_storing(self) -> NoReturn:
         while True:

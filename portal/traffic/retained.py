@@ -1,4 +1,4 @@
-"""What a bus's bridge has logged of the broker's retained values, kept for the bridges after it."""
+"""What a bridge or a program has had of the broker's retained values, kept for the worker after it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,8 +14,8 @@ _STORE = lua("portal.traffic", "store_retained")
 _RECORDS_PER_CALL = 2000
 
 
-def retained_key(bus_name: str) -> str:
-    return f"{KEY_PREFIX}retained:1:{bus_name}"
+def retained_key(owner: str) -> str:
+    return f"{KEY_PREFIX}retained:1:{owner}"
 
 
 def as_checkpoint(changes: Mapping[str, bytes]) -> bytes:
@@ -24,8 +24,8 @@ def as_checkpoint(changes: Mapping[str, bytes]) -> bytes:
 
 
 class RetainedStore:
-    def __init__(self, bus_name: str, redis: Redis, fence: Fence) -> None:
-        self._key, self._redis, self._fence = retained_key(bus_name), redis, fence
+    def __init__(self, owner: str, redis: Redis, fence: Fence) -> None:
+        self._key, self._redis, self._fence = retained_key(owner), redis, fence
         self._store = redis.register_script(_STORE)
 
     async def recover(self, checkpoint: bytes | None) -> dict[str, bytes]:
@@ -33,6 +33,9 @@ class RetainedStore:
             await self.store(msgspec.msgpack.decode(checkpoint, type=dict[str, bytes]))
         found: Any = self._redis.hscan_iter(self._key, count=_RECORDS_PER_CALL)
         return {subject.decode(): record async for subject, record in found}
+
+    async def clear(self) -> None:
+        await self._redis.unlink(self._key)
 
     async def store(self, changes: Mapping[str, bytes]) -> None:
         flat = [part for change in changes.items() for part in change]

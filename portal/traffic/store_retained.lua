@@ -1,4 +1,4 @@
--- Stores a record for each subject, under the bridge's lease. An empty record removes the subject.
+-- Stores a record for each subject, under its owner's lease. An empty record removes the subject.
 if redis.call('HGET', KEYS[2], 'epoch') ~= ARGV[1] then
   return redis.error_reply('FENCED')
 end

@@ -207,3 +207,36 @@ def test_rows_come_from_a_spreadsheet_and_from_databases_that_stay_unchanged(tmp
 def test_control_subjects_are_kept_in_a_file(extension):
     program = Program(name="p", kind="publisher", control_subjects=["$KV.a.>"], messages=[{"subject": "a"}])
     assert read_program_file(WRITERS[extension](program).encode(), f"p.{extension}") == program
+
+
+def test_subscriber_has_a_retained_message_once_in_a_run(installation, started, tmp_path):
+    url = started(MosquittoServer(tmp_path)).url
+    bus = installation.add_bus("mqtt", url=url)
+    installation.publish(bus, Message("door", b"open", headers=(("mqtt:retain", "true"),)))
+    name = start(installation, kind="subscriber", bus=bus, subject="#")["name"]
+
+    def wait_for_log(listenings):
+        def listened():
+            log = console(installation, name, "running")["log"]
+            return sum(line["text"].startswith("Listening") for line in log) == listenings
+
+        wait_for(listened)
+
+    def received(last):
+        installation.publish(bus, Message(last))
+
+        def subjects():
+            return [each["subject"] for each in console(installation, name, "running")["messages"]]
+
+        return wait_for(lambda: last in (found := subjects()) and found)
+
+    assert received("first") == ["first", "door"]
+    installation.add_bus(
+        "mqtt", name=bus, url=url, qos="1"
+    )  # which restarts the program, and its run goes on
+    wait_for_log(2)
+    assert received("second") == ["second", "first", "door"]
+    installation.api.post(f"/programs/{name}/stop", json={}).raise_for_status()
+    installation.api.post(f"/programs/{name}/start", json={}).raise_for_status()
+    wait_for_log(1)
+    assert received("third") == ["third", "door"]
