@@ -83,4 +83,4 @@ def main() -> None:
         from bus.redaction import without_secrets
 
         explanation = _explanation(error)
-        sys.exit(without_secrets(format_exc() if explanation is None else f"busboard: {explanation}"))
+        sys.exit(without_secrets(format_exc()) if explanation is None else f"busboard: {explanation}")

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from django.db import DatabaseError, connection
 
+from bus.redaction import without_secrets
 from portal import encryption
 from portal.operations.doctor.findings import Finding, failure, passed, warning
 from portal.operations.migration_state import migration_state
@@ -20,7 +21,7 @@ def check_database() -> Iterator[Finding]:
             if is_sqlite
             else "Start PostgreSQL, or correct DATABASE_URL."
         )
-        reason = str(error).partition("\n")[0]
+        reason = without_secrets(str(error)).partition("\n")[0]
         yield failure("database", f"The database {place} cannot be used: {reason}.", advice)
         return
     if state.missing:

@@ -1,7 +1,5 @@
 from typing import Literal, NamedTuple
 
-from bus.redaction import without_secrets
-
 
 class Finding(NamedTuple):
     check: str
@@ -16,8 +14,8 @@ def passed(check: str, text: str) -> Finding:
 
 
 def warning(check: str, text: str, advice: str) -> Finding:
-    return Finding(check, "warning", without_secrets(text), advice)
+    return Finding(check, "warning", text, advice)
 
 
 def failure(check: str, text: str, advice: str) -> Finding:
-    return Finding(check, "failure", without_secrets(text), advice)
+    return Finding(check, "failure", text, advice)

@@ -22,7 +22,6 @@ from portal.alerts.models import Destination
 from portal.client.http import Api
 from portal.configuration import sections
 from portal.operations.doctor.buses import check_buses
-from portal.operations.doctor.findings import failure
 from portal.operations.logs import JsonFormatter, TextFormatter
 from portal.operations.stored_secrets import stored_secrets
 from portal.programs.resolving import rows_from
@@ -209,5 +208,5 @@ def test_python_client_quotes_no_login(url, token):
 def test_busboards_own_secrets_are_hidden(monkeypatch, variable, value):
     monkeypatch.setattr("bus.redaction._known", {})
     monkeypatch.setenv(variable, value)
-    assert without_secrets(f"not {MARK}!") == failure("a", f"not {MARK}!", "").text == "not ***"
+    assert without_secrets(f"not {MARK}!") == "not ***"
     assert_clean(without_secrets(value))
