@@ -1,15 +1,18 @@
 """Hiding named fields. A masked message is written anew from its fields, so no other byte of it is passed on."""
 
+import html
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from bus.codecs import CodecError, Decoder, encode, gzip
-from bus.fields import BYTES_TYPES, CONTAINER_TYPES, Field, FieldType
+from bus.codecs import UNBOUND, CodecError, Decoder, encode, gzip, xml
+from bus.fields import BYTES_TYPES, CONTAINER_TYPES, Field, FieldPath, FieldType, field_text
 from bus.limits import MAX_DECODED_BYTES, MIB
 from bus.message import MaskedMessage, Message
 
 MASK = "(masked)"
+# In place of a name. No role can give it.
+EVERY_FIELD = "*"
 # Masking decodes every field, for viewers who wait.
 MAX_MASKED_BYTES = min(MIB, MAX_DECODED_BYTES)
 
@@ -20,28 +23,77 @@ _JSON_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
 _UNKNOWN_NAME = re.compile(r"#[0-9]+")
 # What Protobuf's Struct puts between a key and the keys inside it.
 _STRUCT_STEPS = re.compile(r"\.(?:fields|struct_value|list_value|values)(?=\.)")
+# A label is a field whose value names its neighbours, as in {"name": "card", "value": 4111}.
+_LABEL = re.compile(
+    r"(?:field|attribute|attr|property|param|parameter|header|tag)?[-_]?(?:name|key|id)|field|tag|k"
+)
+_VALUE = re.compile(
+    r"values?(?:[-_]?(?:string|text|number))?|(?:string|str|text|int|long|number|raw|new|old|field)[-_]?value|val|v"
+)
+_CONTENT = ("text", "content", "data")
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     """As filters know it: without XML's @ or prefix."""
     return name.removeprefix("@").rpartition(":")[2].casefold()
+
+
+def _is_label(field: Field) -> bool:
+    return field.type not in CONTAINER_TYPES and bool(_LABEL.fullmatch(plain_name(field.key)))
+
+
+def _is_value(name: str) -> bool:
+    return bool(_VALUE.fullmatch(name)) or name in _CONTENT
+
+
+def is_named_by_attribute(element: Field, *, counts_ids: bool) -> bool:
+    """Whether an XML element is like <field name="card">, whose own name says nothing of what it holds."""
+    return element.type is FieldType.MSG and any(
+        each.key.startswith(xml.ATTRIBUTE)
+        and _is_label(each)
+        and (counts_ids or plain_name(each.key) != "id")
+        for each in element.value
+    )
+
+
+def is_anonymous(path: FieldPath) -> bool:
+    """Whether the path may lead to a field of any name: by position, to a label's value, or to a whole payload."""
+    names = [plain_name(part) for part in path if isinstance(part, str)]
+    return (
+        len(names) < len(path)
+        or _is_value(names[-1])
+        or any(_VALUE.fullmatch(name) or _UNKNOWN_NAME.fullmatch(name) for name in names)
+    )
 
 
 class Mask:
     """A name hides that field at any depth and in any letter case; `a.b` hides a `b` directly inside an `a`."""
 
-    def __init__(self, names: Iterable[str], decoder: Decoder) -> None:
-        paths = [[_plain_name(part) for part in name.split(".")] for name in names]
+    def __init__(self, names: Iterable[str], decoder: Decoder = UNBOUND) -> None:
+        paths = [[plain_name(part) for part in name.split(".")] for name in names]
         self._endings = tuple(f".{'.'.join(path)}" for path in paths)
         self._words = {path[-1] for path in paths}
+        self._parents = tuple(f".{'.'.join(path[:end])}" for path in paths for end in range(1, len(path)))
         self._decoder = decoder
 
     def __call__(self, message: Message) -> MaskedMessage:
         headers = tuple(
-            (name, MASK if f".{_plain_name(name)}".endswith(self._endings) or self._embeds(value) else value)
+            (name, MASK if self._names(f".{plain_name(name)}") or self._embeds(value) else value)
             for name, value in message.headers
         )
         return MaskedMessage(message.subject, self._payload(message), message.time_us, message.reply, headers)
+
+    def covers(self, path: FieldPath) -> bool:
+        """Whether what the path leads to is hidden, or lies in or around something that is."""
+        spelled = ""
+        for part in path:
+            if isinstance(part, str) and self._names(spelled := f"{spelled}.{plain_name(part)}"):
+                return True
+        return spelled.endswith(self._parents)
+
+    def occurs_in(self, text: str) -> bool:
+        """Whether the text holds a document, even after other words, in which a hidden name occurs."""
+        return ("{" in text or "[" in text or "<" in text) and self._mentions(text)
 
     def _payload(self, message: Message) -> bytes:
         """One whose fields cannot be told apart is hidden whole."""
@@ -59,23 +111,51 @@ class Mask:
                     return encode(masked, attempt)
         return MASK.encode()
 
-    def _fields(self, fields: list[Field], parent: str) -> list[Field]:
-        return [self._field(field, parent) for field in fields]
+    def _fields(self, fields: list[Field], parent: str, within: frozenset[str] = frozenset()) -> list[Field]:
+        """`within` has the beginnings of hidden paths that labels further out have named."""
+        labels, begun = [], set(within)
+        for field in filter(_is_label, fields):
+            # Lists of pairs are often wrapped, so the record may stand for a field of any element around it.
+            places = [parent[:end] for end, letter in enumerate(f"{parent}.") if letter == "."]
+            name = plain_name(field_text(field).strip())
+            paths = [f"{place}.{name}" for place in (*places, *within)]
+            if any(map(self._names, paths)):
+                return [each if each is field else self._beside_label(each, parent) for each in fields]
+            if found := [start for start in self._parents if any(path.endswith(start) for path in paths)]:
+                labels.append(field)
+                begun.update(found)
+        inside = frozenset(begun)
+        return [self._field(each, parent, within if each in labels else inside) for each in fields]
 
-    def _field(self, field: Field, parent: str) -> Field:
-        path = parent if parent and field.name is None else f"{parent}.{_plain_name(field.key)}"
+    def _beside_label(self, field: Field, parent: str) -> Field:
+        """A message's own `name` or `id` speaks only for its value, and not for the whole message."""
+        if field.key.startswith("@xmlns") or not (parent or _is_value(plain_name(field.key))):
+            return self._field(field, parent, frozenset())
+        return Field(field.name, FieldType.STRING, MASK, field.id)
+
+    def _field(self, field: Field, parent: str, within: frozenset[str]) -> Field:
+        name = plain_name(field.key)
+        path = parent if parent and field.name is None else f"{parent}.{name}"
         kind, value = field.type, field.value
-        if self._names(path) or self._may_hold_one(field):
+        if within:
+            within |= {f"{each}.{name}" for each in within if f"{each}.{name}" in self._parents}
+        if (
+            self._names(path)
+            or self._may_hold_one(field)
+            or any(self._names(f"{each}.{name}") for each in within)
+        ):
             kind, value = FieldType.STRING, MASK
         elif kind in (FieldType.MSG, FieldType.LIST):
-            value = self._fields(value, path)
+            value = self._fields(value, path, within)
         elif kind is FieldType.MSGARRAY:
-            value = [self._fields(each, path) for each in value]
+            value = [self._fields(each, path, within) for each in value]
         return Field(field.name, kind, value, field.id)
 
     def _names(self, path: str) -> bool:
-        return path.endswith(self._endings) or (
-            ".fields." in path and _STRUCT_STEPS.sub("", path).endswith(self._endings)
+        return (
+            path.endswith(self._endings)
+            or EVERY_FIELD in self._words
+            or (".fields." in path and _STRUCT_STEPS.sub("", path).endswith(self._endings))
         )
 
     def _may_hold_one(self, field: Field) -> bool:
@@ -88,7 +168,8 @@ class Mask:
 
     def _embeds(self, text: str) -> bool:
         """Whether it is a document in which a hidden name occurs."""
-        if not text.lstrip().startswith(_DOCUMENT_STARTS):
-            return False
-        spelled = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text).casefold()
+        return text.lstrip().startswith(_DOCUMENT_STARTS) and self._mentions(text)
+
+    def _mentions(self, text: str) -> bool:
+        spelled = html.unescape(_JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)).casefold()
         return any(word in spelled for word in self._words)

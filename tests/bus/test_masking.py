@@ -146,3 +146,40 @@ def test_path_reaches_into_a_protobuf_struct(customer):
 
 def test_header_that_holds_a_document_is_hidden():
     assert mask(Message("a", headers=(("context", '{"card":4111}'),))).headers == (("context", MASK),)
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        '<o qty="5"><field name="card">%s</field></o>',
+        '<o qty="5"><entry key="Card" value="%s"/></o>',
+        '<o qty="5"><Any id=" card "><digits>%s</digits></Any></o>',
+        '<o qty="5" xmlns:p="u"><p:f p:name="p:card" p:number="%s" xmlns:q="v"><![CDATA[%s]]></p:f></o>',
+        '<o qty="5"><field name="c&#97;rd" key="%s"/></o>',
+        '<o qty="5"><p><value>%s</value><name>card</name></p></o>',
+        '<o qty="5"><p><ParameterName>card</ParameterName><ParameterValue>%s</ParameterValue></p></o>',
+        '<o qty="5"><customer><fields><field name="name">%s</field></fields></customer></o>',
+        '<o qty="5"><group name="customer"><field name="name">%s</field></group></o>',
+        '<o qty="5"><group name="customer"><name>%s</name></group></o>',
+        '<o qty="5"><field name="customer.name">%s</field></o>',
+        '{"qty":5,"name":"card","value":"%s"}',
+        '{"qty":5,"fields":[{"name":"id","value":1},{"key":"card","number":{"a":"%s"}}]}',
+        '{"qty":5,"f":[{"name":"customer","value":{"name":"%s"}}]}',
+        '{"qty":5,"f":[{"name":"customer","value":[{"name":"name","value":"%s"}]}]}',
+        '{"qty":5,"body":"<f name=\'c&#97;rd\'>%s</f>"}',
+    ],
+)
+def test_field_that_is_named_by_a_value_is_hidden(payload):
+    result = masked(payload.replace("%s", SECRET).encode())
+    assert (SECRET.encode() in result, MASK.encode() in result, b"qty" in result) == (False, True, True)
+
+
+def test_pairs_of_other_names_are_kept():
+    document = '<o><field name="card">%s</field><field name="qty">5</field></o>'
+    assert masked((document % SECRET).encode()) == (document % MASK).encode()
+    assert masked(b'{"id":"card","qty":5}') == b'{"id":"card","qty":5}'
+
+
+def test_pairs_without_a_record_of_their_own_are_hidden():
+    result = masked(b"<dict><key>qty</key><integer>5</integer><key>card</key><string>4111</string></dict>")
+    assert b"4111" not in result
