@@ -87,6 +87,7 @@ UNFOLD = {
                 "items": [
                     _link("Users", "person", "admin:accounts_user_changelist"),
                     _link("Roles", "shield_person", "admin:accounts_restrictedrole_changelist"),
+                    _link("Column origins", "conversion_path", "admin:lineage_origin_changelist"),
                     _link("Single sign-on", "login", "admin:accounts_signon_changelist"),
                     _link("API tokens", "key", "admin:accounts_token_changelist"),
                     _link("Audit list", "history", "admin:accounts_auditentry_changelist"),

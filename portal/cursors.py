@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import islice
 
+from portal import encryption
 from portal.errors import ParameterError
 from portal.schemas import PageParams
 
@@ -23,6 +24,18 @@ def decode_cursor(cursor: str) -> str:
 
 def _invalid(cursor: str) -> ParameterError:
     return ParameterError("cursor", f"cursor {cursor[:60]!r} is not valid; pass a page's `next`")
+
+
+def seal(cursor: str) -> str:
+    """For a cursor that holds what its reader may not see."""
+    return encode_cursor(encryption.encrypt({"cursor": cursor}))
+
+
+def unseal(sealed: str) -> str:
+    try:
+        return encryption.decrypt(decode_cursor(sealed))["cursor"] if sealed else ""
+    except (encryption.SecretError, KeyError, ValueError):
+        raise _invalid(sealed) from None
 
 
 def encode_numbers(*numbers: int) -> str:

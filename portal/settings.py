@@ -53,6 +53,7 @@ INSTALLED_APPS = [
     "portal.dashboards",
     "portal.governance",
     "portal.operations",
+    "portal.lineage",
 ]
 
 MIDDLEWARE = [

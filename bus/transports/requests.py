@@ -25,14 +25,18 @@ class Answer(NamedTuple):
     elapsed_us: int
 
 
+def inbox_root(syntax: Syntax) -> str:
+    """Where the bus has no inboxes, those of Busboard's own requests."""
+    return syntax.inbox_prefix or f"busboard-inbox{syntax.separator}"
+
+
 class Requester:
     """Asks one request at a time, on a connected transport whose subscriptions it takes over."""
 
     def __init__(self, transport: Transport, syntax: Syntax) -> None:
         self._transport = transport
         self._syntax = syntax
-        root = syntax.inbox_prefix or f"busboard-inbox{syntax.separator}"
-        self._inboxes = f"{root}{secrets.token_hex(8)}{syntax.separator}"
+        self._inboxes = f"{inbox_root(syntax)}{secrets.token_hex(8)}{syntax.separator}"
         self._numbers = itertools.count(1)
         self._pattern = ""
 

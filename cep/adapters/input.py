@@ -12,7 +12,7 @@ from cep.adapters.errors import MappingError
 from cep.adapters.flat_json import FlatJson
 from cep.adapters.flat_rendezvous import FlatRendezvous
 from cep.adapters.misfits import Misfit, explain, misfit_text
-from cep.adapters.picking import Pick, Picker
+from cep.adapters.picking import Pick, Picker, XmlShapes
 from cep.adapters.regular_json import RegularJson
 from cep.adapters.rendezvous_types import fit_field
 from cep.columns import Column, ColumnType, Row, Schema
@@ -61,7 +61,8 @@ class InputMapping:
             Pick(source.paths[0], column.type) for column, source in self._columns if not source.expression
         ]
         read = frozenset(str(path[0]) for _, source in self._columns for path in source.paths)
-        self._picker = Picker(self._picks, read, decoder) if read else None
+        self.xml_shapes = XmlShapes([path for _, source in self._columns for path in source.paths])
+        self._picker = Picker(self._picks, read, decoder, self.xml_shapes) if read else None
         flat = [str(pick.path[0]) for pick in self._picks if len(pick.path) == 1]
         is_flat = len(flat) == len(self._picks) and all(map(FlatJson.can_read, flat))
         self._flat_json = FlatJson(flat) if is_flat else None

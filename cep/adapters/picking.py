@@ -12,6 +12,7 @@ from bus.codecs.rendezvous.framing import named_spans, read_name, spans
 from bus.codecs.rendezvous.reading import Reader
 from bus.fields import ARRAY_TYPES, NAMELESS, Field, FieldPath, FieldType, children, field_text, plain_value
 from bus.limits import MAX_DECODED_BYTES
+from bus.masking import is_named_by_attribute
 from bus.message import Message
 from cep.adapters.misfits import Repeated
 from cep.columns import ColumnType
@@ -21,6 +22,7 @@ _Found = Field | Repeated | None
 
 # Searching for one name costs as much as stepping through so many bytes of fields.
 _BYTES_WORTH_A_SEARCH = 100
+_MOST_ROOTS = 20
 
 
 class Pick(NamedTuple):
@@ -50,10 +52,47 @@ class _NamedReader(Reader):
         return found
 
 
+class XmlShapes:
+    """What the XML so far has said of a mapping's paths, beyond their own names."""
+
+    def __init__(self, paths: Sequence[FieldPath]) -> None:
+        self._paths = paths
+        # A path may leave the root element out.
+        self.roots: set[str] = set()
+        # Those that have led to something like <field name="card">, or into it.
+        self.labelled: set[FieldPath] = set()
+
+    @property
+    def has_many_roots(self) -> bool:
+        """Further ones are not noted."""
+        return len(self.roots) >= _MOST_ROOTS
+
+    def note(self, document: Field) -> None:
+        root = document.value[0]
+        if not self.has_many_roots:
+            self.roots.add(root.key)
+        for path in self._paths:
+            if path not in self.labelled and any(_is_labelled(each, path) for each in (document, root)):
+                self.labelled.add(path)
+
+
+def _is_labelled(element: Field, path: FieldPath) -> bool:
+    """An `id` usually tells records apart, so it counts as a name only on the element that holds the value."""
+    if not path:
+        return is_named_by_attribute(element, counts_ids=True)
+    inside = _named_in_xml(element.value, str(path[0])) if element.type is FieldType.MSG else []
+    return bool(inside) and (
+        is_named_by_attribute(element, counts_ids=False)
+        or any(_is_labelled(each, path[1:]) for each in inside)
+    )
+
+
 class Picker:
-    def __init__(self, picks: Sequence[Pick], also_read: frozenset[str], decoder: Decoder) -> None:
+    def __init__(
+        self, picks: Sequence[Pick], also_read: frozenset[str], decoder: Decoder, shapes: XmlShapes
+    ) -> None:
         """`also_read` has the top-level names that the mapping's expressions read."""
-        self._picks = picks
+        self._picks, self._shapes = picks, shapes
         self._steps = [(str(pick.path[0]), pick.path[1:]) for pick in picks]
         self._names = frozenset(name for name, _ in self._steps)
         self._needs_names = NAMELESS not in self._names | also_read
@@ -77,6 +116,7 @@ class Picker:
                     ]
                 if xml.sniff(payload):
                     document = Field(None, FieldType.MSG, xml.decode(payload))
+                    self._shapes.note(document)
                     return [_from_xml(document, pick) for pick in self._picks]
             return self._plain(message)
         except (CodecError, ValueError):

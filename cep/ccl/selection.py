@@ -39,6 +39,11 @@ class Selection:
 
         placed = _by_column(items, target, select.target or "")
         nothing = Literal(None, start=select.start, end=select.end)
+        # Over the sources' own columns.
+        self.written_values, self.written_having = (
+            [item.value if item else nothing for item in placed],
+            having,
+        )
         self.values = [self._over_group(item.value) if item else nothing for item in placed]
         kinds = [checked_type(value) for value in self.values]
         self.columns = target or tuple(

@@ -48,7 +48,8 @@ class AssetRule:
             del self.dimensions[names.index(self.name) + 1 :]
         self._indexes = [attributes.index(each.attribute) for each in self.dimensions]
         candidates = [properties[ASSET_STATUS]] if ASSET_STATUS in properties else USUAL_STATUS_ATTRIBUTES
-        self._status_index = next((attributes.index(name) for name in candidates if name in attributes), None)
+        self.status_attribute = next((name for name in candidates if name in attributes), None)
+        self._status_index = attributes.index(self.status_attribute) if self.status_attribute else None
         self._deleted = properties.get(ASSET_DELETED, "deleted").casefold()
 
     def key_from_json(self, values: Sequence[Any]) -> Key:

@@ -36,6 +36,11 @@ def datatype_for(column_type: ColumnType) -> Datatype | None:
     )
 
 
+def column_index(names: list[str], attribute: str) -> int | None:
+    alike = [at for at, each in enumerate(names) if each.casefold() == attribute.casefold()]
+    return names.index(attribute) if attribute in names else alike[0] if len(alike) == 1 else None
+
+
 class FactMapping:
     """Where the stream has no column for the facts' time, they take the row's own."""
 
@@ -46,9 +51,7 @@ class FactMapping:
         self.takes_row_times = False
         unconverted = []
         for name, attribute in schema.attributes.items():
-            alike = [at for at, each in enumerate(names) if each.casefold() == name.casefold()]
-            index = names.index(name) if name in names else alike[0] if len(alike) == 1 else None
-            if index is not None:
+            if (index := column_index(names, name)) is not None:
                 column_type, takes = columns[index].type, _CONVERSIONS[attribute.datatype]
                 if column_type not in takes:
                     fitting = datatype_for(column_type)

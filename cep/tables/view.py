@@ -35,6 +35,10 @@ class TableView:
             for row, key in zip(rows, keys, strict=True)
         ]
 
+    def entry_of_key(self, key: Any) -> Any:
+        """In a view without a sort column."""
+        return key
+
     def change(self, olds: Sequence[Row], news: Sequence[Row]) -> None:
         before, after = set(self.entries_of(olds)), set(self.entries_of(news))
         for entry in before - after:

@@ -15,10 +15,9 @@ from portal.alerts.hearing import buses_behind, unheard
 from portal.alerts.judges import StoredJudge
 from portal.alerts.models import Rule
 from portal.alerts.sources import source_of
-from portal.metrics.models import Schema
+from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.metrics.selection import Selection
 from portal.metrics.store import CubeStore, ObserverKind, Step
-from portal.metrics.traffic import TRAFFIC_XML
 from portal.sql import chunks
 from portal.traffic.models import Bus
 

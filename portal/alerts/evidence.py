@@ -32,8 +32,9 @@ from cep.timing import MAX_FUTURE_US
 from portal.alerts.changes import announce
 from portal.alerts.models import Incident
 from portal.alerts.sources import Source, source_of
+from portal.metrics.models import TRAFFIC_XML
 from portal.metrics.posting import posted_log
-from portal.metrics.traffic import TRAFFIC_XML, TrafficMeter, traffic_meters
+from portal.metrics.traffic import TrafficMeter, traffic_meters
 from portal.recordings.models import Recording
 from portal.recordings.segments import store_messages
 from portal.runtime.connections import in_thread

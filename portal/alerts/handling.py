@@ -6,14 +6,17 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from bus.errors import BusboardError
+from bus.masking import MASK
 from bus.times import SECOND_US, now_us, to_datetime
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.alerts import incidents, schemas
 from portal.alerts.changes import announce
 from portal.alerts.listings import clock_time, find_incident
+from portal.alerts.masks import rule_masks
 from portal.alerts.models import Event, Incident, Rule, Silence
 from portal.errors import NotFoundError, ParameterError
+from portal.lineage.access import exposure_of
 from portal.parameters import pick, time_parameter
 
 _MOST_SILENCES = 1000
@@ -56,16 +59,18 @@ def _open_silences(principal: Principal) -> QuerySet[Silence]:
 
 
 def list_silences(principal: Principal) -> schemas.SilenceList:
+    silences = list(_open_silences(principal).filter(until__gt=timezone.now()).order_by("until"))
+    exposure = exposure_of(principal)
     items = [
         schemas.SilenceInfo(
             id=each.pk,
             rule=each.rule.name if each.rule else "",
-            key=msgspec.json.decode(each.key),
+            key=rule_masks(exposure, each.rule_id).record(msgspec.json.decode(each.key)),
             until=clock_time(each.until) or "",
             created_by=each.created_by,
             note=each.note,
         )
-        for each in _open_silences(principal).filter(until__gt=timezone.now()).order_by("until")
+        for each in silences
     ]
     return schemas.SilenceList(items=items, next=None)
 
@@ -77,6 +82,14 @@ def add_silence(principal: Principal, draft: schemas.SilenceDraft) -> None:
     rule = pick("rule", draft.rule, rules) if draft.rule else None
     if principal.restriction and not rule:
         raise principal.refusal("a silence of all rules")
+    masks = rule_masks(exposure_of(principal), rule.pk if rule else None)
+    # Whether an incident is then silenced would tell whether the value was guessed right.
+    for name in (
+        name for name, value in draft.key.items() if masks and MASK in (value, masks.value(name, value))
+    ):
+        raise ParameterError(
+            "key", f"{name[:80]} is masked for your role; leave it out, or acknowledge the incident"
+        )
     if not (rule or draft.key):
         raise ParameterError("rule", "this would silence everything; name a rule, a key or both")
     until_us = time_parameter("until", draft.until, now_us() + round(draft.duration * SECOND_US))

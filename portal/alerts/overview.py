@@ -12,9 +12,12 @@ from portal.alerts.components import monitor_component, rule_component
 from portal.alerts.destinations import configure, send_test
 from portal.alerts.gauges import GAUGES
 from portal.alerts.listings import thresholds_of
+from portal.alerts.masks import masked_draft, rule_masks
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.saving import shown_draft
 from portal.alerts.sources import compile_rule, source_of
+from portal.lineage.access import exposure_of
+from portal.lineage.columns import ColumnMasks
 from portal.metrics.components import cubes_of
 from portal.parameters import pick
 from portal.runtime.access import shown_status
@@ -24,9 +27,13 @@ from portal.runtime.partitions import as_one
 from portal.runtime.status import status_of
 
 
-def _thresholds(rule: Rule) -> list[schemas.ThresholdInfo]:
+def _thresholds(rule: Rule, masks: ColumnMasks) -> list[schemas.ThresholdInfo]:
     try:
-        return thresholds_of(compile_rule(rule, source_of(rule.draft, rule.schema))) if rule.schema else []
+        return (
+            thresholds_of(compile_rule(rule, source_of(rule.draft, rule.schema)), masks)
+            if rule.schema
+            else []
+        )
     except RuleError:  # a disabled rule may no longer fit its schema
         return []
 
@@ -38,24 +45,29 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, list[Wanted
     )
     cubes = {schema: cubes_of(schema) for schema in {rule.schema for rule in rules} if schema}
     monitor, destinations = monitor_component(), {each.name: each for each in Destination.objects.all()}
+    exposure = exposure_of(principal)
     counts = Counter(Incident.objects.filter(ended=None).values_list("rule", flat=True))
     return [
         (
             schemas.RuleInfo(
                 name=rule.name,
-                draft=shown_draft(
-                    rule, destinations, with_params=principal.role is Role.ADMIN, with_variables=False
+                draft=masked_draft(
+                    shown_draft(
+                        rule, destinations, with_params=principal.role is Role.ADMIN, with_variables=False
+                    ),
+                    masks,
                 ),
                 built_in=rule.built_in,
                 may_change=principal.may_change(rule.draft.owner),
                 open_incidents=counts[rule.pk],
-                thresholds=_thresholds(rule),
+                thresholds=_thresholds(rule, masks),
                 state="disabled",
                 last_error=None,
             ),
             cubes[rule.schema] if rule.schema else [rule_component(rule) if rule.stream else monitor],
         )
         for rule in rules
+        for masks in [rule_masks(exposure, rule.pk)]
     ]
 
 

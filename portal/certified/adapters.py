@@ -24,6 +24,7 @@ from portal.runtime.connections import in_thread
 from portal.streams.checkpoints import AdapterCheckpoint, decode_checkpoint, resume, writer_name
 from portal.streams.gaps import report_gap
 from portal.streams.models import Adapter
+from portal.streams.origins import InputOrigins
 from portal.streams.output_adapter import output_mapping
 from portal.streams.writing import ComponentWriter
 from portal.traffic.decoders import decoder_of
@@ -54,6 +55,7 @@ class CertifiedInput:
         self._adapter, self._context, self._decoder = adapter, context, decoder_of(adapter.bus)
         self._settings = Certification.read(adapter.certified)
         self._mapping = InputMapping(adapter.stream.schema, adapter.sources, self._decoder)
+        self._origins = InputOrigins(adapter, self._mapping)
 
     async def run(self) -> None:
         adapter, context = self._adapter, self._context
@@ -110,6 +112,7 @@ class CertifiedInput:
         rows = Rows([now_us()] * len(messages), mapping.convert(messages))
         checkpoint.certified, checkpoint.rows = positions, checkpoint.rows + len(messages)
         checkpoint.misfits, checkpoint.unreadable = mapping.misfits, mapping.unreadable
+        await self._origins.record()
         await self._writer.write(rows, checkpoint.encode())
         self._context.progress.count_processed(len(messages))
 

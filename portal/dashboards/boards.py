@@ -7,17 +7,19 @@ from django.utils.http import urlencode
 
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
+from portal.dashboards.masks import masked_panel
 from portal.dashboards.models import Dashboard
 from portal.dashboards.panels import stored_panels
 from portal.dashboards.schemas import DashboardInfo, DashboardSave
 from portal.errors import ConflictError, ParameterError
+from portal.lineage.access import exposure_of
 from portal.names import validate_name
 from portal.parameters import pick
 
 
 def dashboard_infos(principal: Principal) -> dict[str, DashboardInfo]:
     principal.require(Role.VIEWER)
-    return {
+    infos = {
         each.name: DashboardInfo(
             name=each.name,
             title=each.title,
@@ -30,6 +32,10 @@ def dashboard_infos(principal: Principal) -> dict[str, DashboardInfo]:
         )
         for each in principal.granted_rows("dashboards", Dashboard.objects.all())
     }
+    if exposure := exposure_of(principal):
+        for info in infos.values():
+            info.panels = [masked_panel(each, exposure) for each in info.panels]
+    return infos
 
 
 def dashboard_info(principal: Principal, name: str) -> DashboardInfo:

@@ -1,18 +1,26 @@
 """The one way to metrics, so that access is decided in one place. It blocks on SQL."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from bus.errors import BusboardError
+from bus.masking import MASK
 from cep.json_rows import value_from_json
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
 from cep.metrics.schema import Datatype
 from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
+from portal.lineage.access import exposure_of, masks_in, under_masks
+from portal.lineage.columns import NO_MASKS, ColumnMasks
+from portal.lineage.exposure import Exposure, Level
 from portal.metrics.levels import stored_levels
 from portal.metrics.models import Schema, StoredLevel
+from portal.metrics.origins import facts_holder, nodes_holder
 from portal.parameters import pick
+
+T = TypeVar("T")
 
 
 def open_schemas(principal: Principal) -> dict[str, Schema]:
@@ -29,6 +37,7 @@ class OpenHierarchy:
     row: Schema
     plan: HierarchyPlan
     stored: dict[LevelPlan, StoredLevel]
+    masks: ColumnMasks = NO_MASKS
 
     def level(self, name: str) -> LevelPlan:
         """The deepest, if `name` is empty."""
@@ -44,7 +53,7 @@ class OpenHierarchy:
         return levels[name] if name else self.plan.levels[-1]
 
     def key(self, path: list[str]) -> Key:
-        """The beginning of a key."""
+        """The beginning of a key as the role sees it: all that its masks hide is one value."""
         dimensions, values = self.level("").key_dimensions, []
         if len(path) > len(dimensions):
             raise ParameterError("path", f"path has {len(path)} values; give at most {len(dimensions)}")
@@ -56,12 +65,14 @@ class OpenHierarchy:
             )
             try:
                 value: Any = json.loads(text)
-                values.append(value_from_json(value, datatype.column_type))
+                is_masked = self.masks and value == MASK
+                values.append(MASK if is_masked else value_from_json(value, datatype.column_type))
             except (ValueError, RecursionError, BusboardError):
                 fix = f"write a {datatype} as JSON, with text in double quotes"
                 raise ParameterError(
                     "path", f"{text[:80]!r} is no value of {dimension.name}; {fix}"
                 ) from None
+            self.masks.refuse("path", () if is_masked else [dimension.name], "be chosen")
         return tuple(values)
 
 
@@ -75,7 +86,19 @@ def find_hierarchy(schemas: dict[str, Schema], path: str) -> tuple[Schema, Hiera
     )
 
 
+def read_hierarchy(principal: Principal, path: str, read: Callable[[OpenHierarchy], T]) -> T:
+    return under_masks(principal, lambda exposure: read(_opened(principal, path, exposure)))
+
+
 def open_hierarchy(principal: Principal, path: str) -> OpenHierarchy:
+    """For its definition. Its nodes are read through `read_hierarchy`."""
+    return _opened(principal, path, exposure_of(principal))
+
+
+def _opened(principal: Principal, path: str, exposure: Exposure | None) -> OpenHierarchy:
     row, plan = find_hierarchy(open_schemas(principal), path)
+    masks = masks_in(exposure, nodes_holder(row))
+    if plan.time and masks_in(exposure, facts_holder(row)).level(plan.time.name) is Level.MASKED:
+        raise principal.refusal(f"{path}, whose time slots come from a masked field")
     stored = stored_levels(row, row.planned)
-    return OpenHierarchy(row, plan, {level: stored[level] for level in plan.levels if level in stored})
+    return OpenHierarchy(row, plan, {level: stored[level] for level in plan.levels if level in stored}, masks)

@@ -42,7 +42,9 @@ async def get_schema(request: ApiRequest, name: str) -> schemas.SchemaInfo:
 
 @router.get("/metrics/schemas/{name}/xml", summary="A schema as XML")
 async def schema_xml(request: ApiRequest, name: str) -> HttpResponse:
-    text = await in_thread(lambda: write_schema(open_schema(request.auth, name).planned.schema))
+    text = await in_thread(
+        lambda: write_schema(overview.shown_schema(request.auth, open_schema(request.auth, name)))
+    )
     return download(f"{name}.xml", "application/xml; charset=utf-8", text)
 
 

@@ -21,10 +21,13 @@ class MetricsConfig(AppConfig):
     verbose_name = "Configuration"
 
     def ready(self) -> None:
+        from portal.lineage.services import DEFINITIONS
         from portal.metrics.checks import schema_problems, stream_readers
+        from portal.metrics.origins import schema_edges
         from portal.streams.dataflow import OTHER_CHECKS
         from portal.streams.plumbing import OTHER_READERS
 
+        DEFINITIONS.append(schema_edges)
         OTHER_CHECKS.append(schema_problems)
         OTHER_READERS.append(stream_readers)
         for model in map(self.get_model, ("Schema", "Watch")):

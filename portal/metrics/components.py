@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from portal.metrics.cube import Cube
 from portal.metrics.feeds import feeds_of
 from portal.metrics.follower import finish_outdated, run_follower
-from portal.metrics.models import Schema
+from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.metrics.store import OBSERVER_KINDS, CubeStore
-from portal.metrics.traffic import TRAFFIC_XML, traffic_revision
+from portal.metrics.traffic import traffic_revision
 from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
 from portal.runtime.connections import in_thread
 from portal.runtime.partitions import partition_index, partitioned

@@ -9,7 +9,8 @@ from django.http import StreamingHttpResponse
 from cep.metrics.plan import json_values
 from portal.accounts.roles import Principal
 from portal.downloads import streamed_download
-from portal.metrics.access import open_hierarchy
+from portal.lineage.access import has_masks
+from portal.metrics.access import open_hierarchy, read_hierarchy
 from portal.metrics.nodes import NodeQuery, Place
 from portal.metrics.schemas import NodeScope
 from portal.runtime.connections import in_thread
@@ -32,11 +33,18 @@ async def nodes_csv(principal: Principal, scope: NodeScope) -> StreamingHttpResp
     query = await in_thread(lambda: NodeQuery(open_hierarchy(principal, scope.hierarchy), scope))
     level = query.level
 
+    def some(after: Place | None) -> tuple[list[list[Any]], Place | None]:
+        if not has_masks(principal):
+            return _some(query, after)
+        return read_hierarchy(
+            principal, scope.hierarchy, lambda opened: _some(NodeQuery(opened, scope), after)
+        )
+
     async def lines() -> AsyncIterator[bytes]:
         yield BYTE_ORDER_MARK + csv_lines([[*(each.name for each in level.dimensions), *level.measurements]])
         after: Place | None = None
         while True:
-            rows, after = await in_thread(_some, query, after)
+            rows, after = await in_thread(some, after)
             yield csv_lines(rows)
             if after is None:
                 return

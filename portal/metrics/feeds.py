@@ -6,10 +6,10 @@ from typing import NamedTuple
 from bus.log import Entry, Log
 from cep.metrics.from_streams import FactMapping
 from cep.row_batches import rows_of
-from portal.metrics.models import Schema
+from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.metrics.posting import posted_log, refusals_of
 from portal.metrics.share_store import Intake
-from portal.metrics.traffic import TRAFFIC_XML, traffic_meters
+from portal.metrics.traffic import traffic_meters
 from portal.runtime.connections import in_thread
 from portal.streams.logs import stream_log
 from portal.traffic.logs import bus_log

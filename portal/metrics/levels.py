@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cep.metrics.plan import LevelPlan
+from portal.lineage.services import record as record_origins
 from portal.metrics.models import Planned, Schema, StoredLevel
+from portal.metrics.origins import edges_of
 
 
 def signatures(planned: Planned) -> Iterator[tuple[LevelPlan, str]]:
@@ -24,6 +26,7 @@ def stored_levels(row: Schema, planned: Planned) -> dict[LevelPlan, StoredLevel]
 
 def reconcile(row: Schema, planned: Planned) -> dict[int, list[str]]:
     """Makes the stored levels those of the schema as it is now. Returns the summaries that each has gained."""
+    record_origins(edges_of(row))
     stored, gained = stored_levels(row, planned), {}
     StoredLevel.objects.filter(schema=row.pk).exclude(pk__in=[each.pk for each in stored.values()]).update(
         schema=None

@@ -17,6 +17,8 @@ from portal.runtime.partitions import partitions_field
 from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream, revision_of
 from portal.traffic.models import Bus
 
+TRAFFIC_XML = "portal.metrics/traffic.xml"
+
 
 class Planned(NamedTuple):
     schema: MetricSchema

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from cep.expressions import ExpressionError
@@ -11,9 +12,9 @@ from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.slots import EARLIEST_US, LATEST_US
 from cep.metrics.states import decode_states
 from portal.accounts.roles import Principal
-from portal.cursors import decode_numbers, encode_numbers
+from portal.cursors import decode_numbers, encode_numbers, seal, unseal
 from portal.errors import ParameterError
-from portal.metrics.access import OpenHierarchy, open_hierarchy
+from portal.metrics.access import OpenHierarchy, read_hierarchy
 from portal.metrics.models import CubeState
 from portal.metrics.schemas import NodeInfo, NodeList, NodeParams, NodeScope
 from portal.metrics.selection import Selection
@@ -49,10 +50,11 @@ class NodeQuery:
         )
         key_names = {each.name for each in level.key_dimensions}
         time_names = {each.name for each in level.dimensions} - key_names
+        hierarchy.masks.refuse("where", condition.names - time_names if condition else (), "be tested")
         self._slot_tests = condition.conjuncts_over(time_names) if condition else []
         prefix = hierarchy.key(scope.path)[: len(key_names)]
         key_tests = condition.conjuncts_over(key_names) if condition else []
-        self._selection = Selection(level, hierarchy.stored.get(level), prefix, key_tests)
+        self._selection = Selection(level, hierarchy.stored.get(level), prefix, key_tests, hierarchy.masks)
         since_us, until_us = (
             time_parameter("since", scope.since, EARLIEST_US),
             time_parameter("until", scope.until, LATEST_US),
@@ -107,11 +109,13 @@ class NodeQuery:
             rest = starts.filter(**{f"start_us__{self._beyond}": some[-1]})
 
 
-def _page(principal: Principal, params: NodeParams) -> NodeList:
-    hierarchy = open_hierarchy(principal, params.hierarchy)
+def _page(params: NodeParams, hierarchy: OpenHierarchy) -> NodeList:
+    """A series is a hash of its key, which a guess could be checked against, so masks seal the cursor."""
     query, after = NodeQuery(hierarchy, params), None
     if params.cursor:
-        version, slot_us, series = decode_numbers(params.cursor, 3)
+        version, slot_us, series = decode_numbers(
+            unseal(params.cursor) if hierarchy.masks else params.cursor, 3
+        )
         after = slot_us, series
     else:
         # Read first: a node that changes meanwhile is then given again, rather than never.
@@ -122,7 +126,8 @@ def _page(principal: Principal, params: NodeParams) -> NodeList:
     page, deadline = NodeList(items=[], next=None, version=version), time.monotonic() + _PAGE_SECONDS
     for place, found in query.scan(after, params.changed_after):
         if after and ((found and len(page.items) == params.limit) or time.monotonic() > deadline):
-            page.next = encode_numbers(version, *after)
+            cursor = encode_numbers(version, *after)
+            page.next = seal(cursor) if hierarchy.masks else cursor
             break
         if found:
             page.items.append(NodeInfo(**query.level.node_json(*found)))
@@ -134,7 +139,7 @@ async def find_nodes(principal: Principal, params: NodeParams) -> NodeList:
     deadline = time.monotonic() + params.wait
     while True:
         began = time.monotonic()
-        page = await in_thread(_page, principal, params)
+        page = await in_thread(read_hierarchy, principal, params.hierarchy, partial(_page, params))
         if page.items or page.next or params.cursor or time.monotonic() >= deadline:
             return page
         params = params.model_copy(update={"changed_after": max(page.version, params.changed_after)})

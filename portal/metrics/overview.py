@@ -1,18 +1,31 @@
 """Schemas and functions, described for pages and programs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.urls import reverse
 
 from cep.metrics.catalogue import catalogue, function_named
 from cep.metrics.plan import HierarchyPlan
-from cep.metrics.schema import ASSET_NAME, NUMBERS, Datatype, Measurement, MetricSchema, Named, SchemaError
+from cep.metrics.schema import (
+    ASSET_NAME,
+    NUMBERS,
+    WHERE,
+    Datatype,
+    Hierarchy,
+    Measurement,
+    MetricSchema,
+    Named,
+    SchemaError,
+)
 from cep.metrics.xml_writing import zone_name
 from portal.accounts.roles import Principal
+from portal.lineage.access import exposure_of, masks_in
 from portal.metrics import schemas
 from portal.metrics.components import cubes_of
 from portal.metrics.models import Planned, Schema
+from portal.metrics.origins import facts_holder
 from portal.metrics.splitting import followers_of, stored_checkpoint
 from portal.runtime.access import shown_status
 from portal.runtime.connections import in_thread
@@ -89,6 +102,23 @@ def _schema_info(principal: Principal, row: Schema, status: ComponentStatus) -> 
         problem=problem,
         status=shown_status(principal, status),
         admin_url=reverse("admin:metrics_schema_change", args=[row.pk]),
+    )
+
+
+def shown_schema(principal: Principal, row: Schema) -> MetricSchema:
+    """A hierarchy's condition may spell a hidden value out."""
+    schema, masks = row.planned.schema, masks_in(exposure_of(principal), facts_holder(row))
+
+    def shown(hierarchy: Hierarchy) -> Hierarchy:
+        properties = {
+            name: masks.condition(text) if name == WHERE else text
+            for name, text in hierarchy.properties.items()
+        }
+        return replace(hierarchy, properties=properties)
+
+    return replace(
+        schema,
+        cubes=tuple(replace(each, hierarchies=tuple(map(shown, each.hierarchies))) for each in schema.cubes),
     )
 
 

@@ -21,7 +21,10 @@ from cep.row_batches import row_batches
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import UnavailableError
+from portal.lineage.access import refuse_guesses
+from portal.lineage.services import record_posted
 from portal.metrics.models import Schema
+from portal.metrics.origins import facts_holder
 from portal.metrics.schemas import Posted, RefusedFact
 from portal.metrics.share_store import shown_fact
 from portal.runtime.connections import in_thread, shared_redis
@@ -110,10 +113,12 @@ async def post_facts(principal: Principal, row: Schema, body: bytes, key: str) -
         raise BusboardError(f"schema {row} is {state}")
     schema = row.planned.schema
     facts, refused = await asyncio.to_thread(_read, body, schema)
+    await refuse_guesses(principal, facts_holder(row), schema.columns, facts)
     batches, log = await asyncio.to_thread(_batches, schema, facts, refused), posted_log(row)
     writer = f"post:{sha256(key.encode()).hexdigest()[:32]}" if key else ""
     is_repeat = bool(writer) and await log.last_number(writer) > 0
     if batches and not is_repeat:
+        await record_posted(facts_holder(row), schema.columns, facts)
         await in_thread(
             audit, principal, "send", f"metric schema {row}", f"{len(facts) + len(refused):,} facts"
         )

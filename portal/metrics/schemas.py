@@ -150,6 +150,7 @@ class View(BaseModel):
     since: str | None = Field(description="The range of the rows, widened to whole slots; null without time")
     until: str | None
     chart: Chart | None
+    is_masked: bool = Field(False, description="The role's masks hide the measurement, so it has no chart")
     earliest: str | None = Field(description="The hierarchy's first slot, whatever the range")
     latest: str | None = Field(description="The end of its last")
     last_data: str | None = Field(description="The end of the last slot that has facts of `path`")

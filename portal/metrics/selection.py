@@ -6,10 +6,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from bus.masking import MASK
 from cep.metrics.conditions import Compiled
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import NodeId
 from cep.metrics.states import States, decode_states
+from portal.lineage.columns import NO_MASKS, ColumnMasks
 from portal.metrics.keys import hashed_id, key_text, read_key
 from portal.metrics.models import Node, Series, Slot, StoredLevel
 from portal.sql import chunks
@@ -20,17 +22,23 @@ _FEW_KEYS = 500
 
 class Selection:
     def __init__(
-        self, level: LevelPlan, stored: StoredLevel | None, prefix: Key = (), tests: Sequence[Compiled] = ()
+        self,
+        level: LevelPlan,
+        stored: StoredLevel | None,
+        prefix: Key = (),
+        tests: Sequence[Compiled] = (),
+        masks: ColumnMasks = NO_MASKS,
     ) -> None:
-        """`tests` are conditions on the key's dimensions."""
-        self.level = level
+        """`tests` are conditions on the key's dimensions. They and `prefix` see keys as `masks` leave them."""
+        self.level, self._masks = level, masks
         self._level_id = stored.pk if stored else 0
         self._numbers = stored.numbers if stored else {}
         self._prefix, self._tests = prefix, tests
         self._known: dict[int, Key] = {}
 
     def reader(self, names: Collection[str] | None = None) -> Callable[[States], dict[str, Any]]:
-        return self.level.reader(self._numbers, names)
+        read, masks = self.level.reader(self._numbers, names), self._masks
+        return (lambda states: masks.record(read(states))) if masks else read
 
     def merger(self, names: Collection[str] | None = None) -> Callable[[States, States], None]:
         return self.level.merger(self._numbers, names)
@@ -41,7 +49,9 @@ class Selection:
         prefix, names = self._prefix, [each.name for each in self.level.key_dimensions]
         if not (prefix or self._tests):
             return None
-        if len(prefix) == len(names):
+        if self._masks and (MASK in prefix or any(map(self._masks.holds_masked, prefix))):
+            keys = self._read(Series.objects.filter(level=self._level_id))
+        elif len(prefix) == len(names):
             keys = {hashed_id(self._level_id, key_text(prefix)): prefix}
         else:
             keys = self._read(
@@ -55,7 +65,11 @@ class Selection:
         }
 
     def _read(self, series: QuerySet[Series]) -> dict[int, Key]:
-        return {series_id: read_key(self.level, text) for series_id, text in series.values_list("id", "key")}
+        keys = {series_id: read_key(self.level, text) for series_id, text in series.values_list("id", "key")}
+        if not self._masks:
+            return keys
+        names = [each.name for each in self.level.key_dimensions]
+        return dict(zip(keys, self._masks.rows(names, list(keys.values())), strict=True))
 
     def keys(self, series_ids: Iterable[int]) -> dict[int, Key]:
         """Has at least those of these series that are chosen."""

@@ -16,7 +16,6 @@ from portal.metrics.models import Schema, Series, Watch
 from portal.metrics.share_store import Intake
 from portal.traffic.models import Bus
 
-TRAFFIC_XML = "portal.metrics/traffic.xml"
 MAX_PREFIXES = 1000
 OTHER, UNKNOWN = "(other)", "(unknown)"
 

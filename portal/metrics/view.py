@@ -16,7 +16,7 @@ from cep.metrics.slots import EARLIEST_US, Grid
 from cep.metrics.states import States, decode_states
 from portal.accounts.roles import Principal
 from portal.errors import ParameterError
-from portal.metrics.access import OpenHierarchy, open_hierarchy
+from portal.metrics.access import OpenHierarchy, read_hierarchy
 from portal.metrics.keys import key_text
 from portal.metrics.schemas import Chart, ChartLine, View, ViewParams, ViewRow
 from portal.metrics.selection import Selection
@@ -28,7 +28,7 @@ _LINES = 8
 
 
 def read_view(principal: Principal, params: ViewParams) -> View:
-    return _Viewer(open_hierarchy(principal, params.hierarchy), params).view()
+    return read_hierarchy(principal, params.hierarchy, lambda opened: _Viewer(opened, params).view())
 
 
 class _Viewer:
@@ -60,7 +60,9 @@ class _Viewer:
 
     def _select(self, level: LevelPlan, prefix: Key) -> Selection:
         if (level, prefix) not in self._selections:
-            self._selections[level, prefix] = Selection(level, self._hierarchy.stored.get(level), prefix)
+            self._selections[level, prefix] = Selection(
+                level, self._hierarchy.stored.get(level), prefix, masks=self._hierarchy.masks
+            )
         return self._selections[level, prefix]
 
     def _range(self, level: LevelPlan) -> tuple[int, int]:
@@ -134,7 +136,9 @@ class _Viewer:
         rows = [self._row(level, group, values) for group, values in ordered[: params.rows]]
         grid, (earliest, latest) = level.grid, self._extent()
         is_finest = not grid or level is self._levels[0]
+        is_masked = self._hierarchy.masks.hides(self._measurement) if self._measurement else False
         return View(
+            is_masked=is_masked,
             measurement=self._measurement,
             dimension=level.key_dimensions[depth].name if self._groups else level.name,
             rows_are_slots=not self._groups,
@@ -147,7 +151,7 @@ class _Viewer:
             since=format_time(grid.start(self._since_us)) if grid else None,
             until=format_time(grid.end(self._until_us - 1)) if grid else None,
             chart=self._chart(suited, [group for group, _ in ordered[:_LINES]])
-            if grid and self._measurement
+            if grid and self._measurement and not is_masked
             else None,
             earliest=earliest,
             latest=latest,

@@ -1,11 +1,19 @@
 """The one way to recordings, so that access is decided in one place. It blocks on SQL."""
 
+from collections.abc import Callable
+
 from django.db.models import Q, QuerySet
 
+from bus.masking import plain_name
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
+from portal.lineage.access import exposure_of, masks_in
+from portal.lineage.edges import Holder
 from portal.recordings.models import Recording
 from portal.traffic.models import LOCAL_BUS, Bus
+
+# The app that saves rows as evidence adds to this: it gives the holder of a recording's columns.
+ROW_HOLDERS: list[Callable[[Recording], Holder]] = []
 
 
 def open_recordings(principal: Principal) -> QuerySet[Recording]:
@@ -25,6 +33,21 @@ def find_recording(principal: Principal, recording_id: int) -> Recording:
     if recording := open_recordings(principal).filter(pk=recording_id).first():
         return recording
     raise NotFoundError(f"there is no recording {recording_id}; it may have been deleted")
+
+
+def masked_names(principal: Principal, recording: Recording) -> tuple[str, ...]:
+    """For a recording whose messages may be of any bus, or may be rows."""
+    exposure = exposure_of(principal)
+    if exposure is None:
+        return ()
+    names = [*exposure.names, *exposure.written_names]
+    is_rows = recording.purpose == Recording.EVIDENCE and not recording.bus
+    for holder in [find(recording) for find in ROW_HOLDERS if is_rows]:
+        masks = masks_in(exposure, holder)
+        if masks.hides_time:
+            raise principal.refusal("rows whose times come from a masked field")
+        names += map(plain_name, filter(masks.hides, exposure.columns(holder.key)))
+    return tuple(names)
 
 
 def kept_recordings(principal: Principal, count: int, highest_id: int | None = None) -> list[Recording]:

@@ -22,14 +22,16 @@ router = Router(tags=["Streams"])
 
 @router.get("/dataflow", response=schemas.Dataflow, summary="All streams, adapters and queries")
 async def dataflow(request: ApiRequest) -> schemas.Dataflow:
-    return await overview.dataflow(await open_plumbing(request.auth))
+    return await overview.dataflow(request.auth, await open_plumbing(request.auth))
 
 
 @router.get("/streams", response=schemas.StreamList, summary="All streams")
 async def list_streams(request: ApiRequest, params: Query[PageParams]) -> schemas.StreamList:
     plumbing = await open_plumbing(request.auth)
     names, next_cursor = page_of(sorted(plumbing.streams), params)
-    return schemas.StreamList(items=await overview.stream_infos(plumbing, names), next=next_cursor)
+    return schemas.StreamList(
+        items=await overview.stream_infos(request.auth, plumbing, names), next=next_cursor
+    )
 
 
 @router.post(
@@ -52,12 +54,14 @@ async def proposal(request: ApiRequest, bus: str, subject: str) -> schemas.Propo
 @router.get("/streams/{stream}", response=schemas.StreamInfo, summary="A stream's columns and counters")
 async def get_stream(request: ApiRequest, stream: str) -> schemas.StreamInfo:
     plumbing = await open_plumbing(request.auth)
-    return (await overview.stream_infos(plumbing, [pick("stream", stream, plumbing.streams).name]))[0]
+    return (
+        await overview.stream_infos(request.auth, plumbing, [pick("stream", stream, plumbing.streams).name])
+    )[0]
 
 
 @router.get("/streams/{stream}/rows", summary="Retained rows, newest first")
 async def list_rows(request: ApiRequest, stream: str, params: Query[schemas.RowParams]) -> HttpResponse:
-    page = await rows.list_rows(await open_stream(request.auth, stream), params)
+    page = await rows.list_rows(request.auth, await open_stream(request.auth, stream), params)
     return HttpResponse(msgspec.json.encode(page), "application/json")
 
 

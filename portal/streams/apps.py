@@ -19,6 +19,10 @@ class StreamsConfig(AppConfig):
     verbose_name = "Configuration"
 
     def ready(self) -> None:
+        from portal.lineage.services import DEFINITIONS
+        from portal.streams.origins import stream_edges
+
+        DEFINITIONS.append(stream_edges)
         for model in self.get_models():
             announce_changes_of(model)
             post_delete.connect(_on_delete, model)

@@ -12,6 +12,7 @@ from cep.adapters import InputMapping, MappingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
 from portal.certified.holding import refusal_to_certify
+from portal.lineage.services import record_definitions
 from portal.names import validate_name
 from portal.streams.logs import REASON
 from portal.streams.models import Adapter, Query, Stream
@@ -56,6 +57,8 @@ def settle(*, with_readers: bool = True) -> None:
     problems += [problem for check in OTHER_CHECKS if with_readers for problem in check()]
     if problems := problems or list(_loops(queries, adapters)):
         raise DataflowError(problems)
+    if with_readers:
+        record_definitions()
 
 
 def _stream_problems(stream: Stream) -> Iterator[Problem]:

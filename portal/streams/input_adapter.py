@@ -15,6 +15,7 @@ from portal.runtime.turns import end_turn_if_due
 from portal.streams.checkpoints import resume, writer_name
 from portal.streams.gaps import report_gap
 from portal.streams.models import Adapter
+from portal.streams.origins import InputOrigins
 from portal.streams.writing import ComponentWriter
 from portal.traffic.components import bridges_of
 from portal.traffic.decoders import decoder_of
@@ -33,6 +34,7 @@ class InputAdapter:
         self._context = context
         self._decoder = decoder_of(adapter.bus)
         self._mapping = InputMapping(adapter.stream.schema, adapter.sources, self._decoder)
+        self._origins = InputOrigins(adapter, self._mapping)
         self._wanted = adapter.bus.syntax.matcher([adapter.subject])
         self._needle = adapter.bus.syntax.literal_prefix(adapter.subject).encode()
 
@@ -70,6 +72,7 @@ class InputAdapter:
             if rows.times or is_due:
                 checkpoint.position, checkpoint.rows = tail.position, checkpoint.rows + len(rows.times)
                 checkpoint.misfits, checkpoint.unreadable = mapping.misfits, mapping.unreadable
+                await self._origins.record()
                 await writer.write(rows, checkpoint.encode())
                 progress.count_processed(
                     len(rows.times), lag_us=now_us() - rows.times[0] if rows.times else 0
@@ -77,7 +80,9 @@ class InputAdapter:
                 stored_at = time.monotonic()
 
     async def _convert(self, entry: Entry, rows: Rows) -> None:
-        messages = self._wanted_among(messages_of(entry)) if self._needle in entry.batch.data else []
+        heard = messages_of(entry) if self._needle in entry.batch.data else []
+        self._origins.note_requests(heard, entry.batch.data if heard else b"")
+        messages = self._wanted_among(heard)
         for start in range(0, len(messages), _SLICE_MESSAGES):
             rows.rows.extend(self._mapping.convert(messages[start : start + _SLICE_MESSAGES]))
             await end_turn_if_due()

@@ -1,7 +1,7 @@
 """Feeding a query's engine from the logs of its streams."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple, Self
 
 from bus.log import Entry, Gap, Log, Position, Tail
@@ -12,6 +12,9 @@ from cep.tables.layout import DELETE, DELTA_HEAD
 from portal.streams.logs import stream_log
 from portal.streams.models import Stream
 from portal.tables.loading import load_table_of
+
+# Takes a stream's name and its rows, and gives what the engine may see of them.
+RowScreen = Callable[[str, Rows], Awaitable[Rows]]
 
 
 class Source(NamedTuple):
@@ -29,13 +32,16 @@ class Source(NamedTuple):
         return Rows(times, [row if row[-1] == DELETE else row[:-1] for row in rows])
 
 
-async def push_table(engine: Engine, stream: Stream, *, beside_streams: bool) -> Position:
+async def push_table(
+    engine: Engine, stream: Stream, *, beside_streams: bool, screen: RowScreen | None = None
+) -> Position:
     """Gives the engine a table's rows, and returns where its changes go on. A stream's row of any time meets them."""
     loaded = await load_table_of(stream)
     last = await stream_log(stream.read_by_queries).entry_at(loaded.position.sequence - 1)
     time_us = last.batch.watermark_us if last and not beside_streams else 0
     for rows in loaded.batches():
-        engine.push(stream.name, Rows([time_us] * len(rows), rows), time_us)
+        timed = Rows([time_us] * len(rows), rows)
+        engine.push(stream.name, await screen(stream.name, timed) if screen else timed, time_us)
         await asyncio.sleep(0)
     return loaded.position
 
@@ -49,8 +55,8 @@ class Fed(NamedTuple):
 class Inputs:
     """Reads only the streams that hold the engine back, so that one far ahead stays in its log."""
 
-    def __init__(self, sources: Mapping[str, Source]) -> None:
-        self._sources = sources
+    def __init__(self, sources: Mapping[str, Source], screen: RowScreen | None = None) -> None:
+        self._sources, self._screen = sources, screen
         # Up to where the engine has been fed; a read that is under way may be further.
         self.positions = {name: source.position for name, source in sources.items()}
         self._tails = {name: Tail(source.log, source.position) for name, source in sources.items()}
@@ -83,6 +89,8 @@ class Inputs:
                     gaps.append((name, item))
                 else:
                     rows = self._sources[name].rows(item)
+                    if self._screen and rows.rows:
+                        rows = await self._screen(name, rows)
                     engine.push(name, rows, item.batch.watermark_us)
                     count, size_bytes = count + len(rows.times), size_bytes + len(item.batch.data)
             self.positions[name] = self._tails[name].position

@@ -21,8 +21,11 @@ from cep.ccl import (
 )
 from cep.columns import Row, Rows
 from cep.expressions import value_text
+from portal.accounts.roles import Principal
 from portal.errors import ParameterError
+from portal.lineage.access import has_masks, read_exposure
 from portal.streams.inputs import Inputs, Source, push_table
+from portal.streams.live_masks import QueryMasks
 from portal.streams.logs import set_aside_log, set_aside_schema, stream_log
 from portal.streams.models import Stream
 from portal.streams.overview import column_infos
@@ -78,12 +81,15 @@ class _Unsent:
         if len(self._latest) > 2 * _FRAME_ROWS:
             self._latest = dict(list(self._latest.items())[-_FRAME_ROWS:])
 
-    def rows(self) -> list[LiveRow]:
+    def rows(self, masks: QueryMasks | None) -> list[LiveRow]:
         is_whole = self.count <= _FRAME_ROWS
         chosen = self._newest if is_whole or not self._key_indexes else self._with_other_groups()
         rows, characters = [], 0
         for time_us, row in islice(reversed(chosen), _FRAME_ROWS):
-            cells = [None if value is None else shorten(value_text(value), _CELL_CHARACTERS) for value in row]
+            shown = masks.shown(row) if masks else row
+            cells = [
+                None if value is None else shorten(value_text(value), _CELL_CHARACTERS) for value in shown
+            ]
             rows.append(LiveRow(time=format_time(time_us), cells=cells))
             characters += 60 + sum(len(cell or "") + 4 for cell in cells)
             if characters > _FRAME_CHARACTERS:
@@ -97,8 +103,10 @@ class _Unsent:
 
 
 class LiveQuery:
-    def __init__(self, params: LiveParams, streams: Mapping[str, Stream]) -> None:
-        self._params = params
+    def __init__(self, principal: Principal, params: LiveParams, streams: Mapping[str, Stream]) -> None:
+        self._principal, self._params = principal, params
+        self._masks: QueryMasks | None = None
+        self._screen = self._masked if has_masks(principal) else None
         self._streams = streams
         shapes = {
             name: StreamShape(set_aside_schema(stream)) if params.set_aside else stream.shape
@@ -116,10 +124,24 @@ class LiveQuery:
         self._timeless: list[str] = []
         self._news = asyncio.Event()
 
+    async def _current_masks(self) -> QueryMasks | None:
+        exposure = await read_exposure(self._principal)
+        if exposure and not (self._masks and self._masks.exposure is exposure):
+            masks = await asyncio.to_thread(QueryMasks, exposure, self._select, self._shapes, self._streams)
+            if self._masks:
+                masks.keep_hidden(self._masks)
+            self._masks = masks
+        return self._masks
+
+    async def _masked(self, stream: str, rows: Rows) -> Rows:
+        masks = await self._current_masks()
+        return masks.given(stream, rows) if masks else rows
+
     async def frames(self) -> AsyncGenerator[LiveFrame]:
+        await self._current_masks()
         engine = self._plan.start(MAX_LIVE_HELD)
         sources = {name: await self._source(name, engine) for name in self._plan.inputs}
-        with Inputs(sources) as inputs:
+        with Inputs(sources, self._screen) as inputs:
             computing = asyncio.create_task(self._compute(inputs, engine))
             computing.add_done_callback(lambda _: self._news.set())
             try:
@@ -141,7 +163,7 @@ class LiveQuery:
                 self._streams[name],
                 not all(self._shapes[each].key for each in self._plan.inputs),
             )
-            position = await push_table(engine, stream, beside_streams=beside_streams)
+            position = await push_table(engine, stream, beside_streams=beside_streams, screen=self._screen)
             return Source(stream_log(stream.read_by_queries), stream.schema, position, is_table=True)
         log = (set_aside_log if self._params.set_aside else stream_log)(self._streams[name])
         extent = await log.extent()
@@ -169,7 +191,7 @@ class LiveQuery:
     def _frame(self, inputs: Inputs) -> LiveFrame:
         unsent, missed = self._unsent, self._missed
         self._unsent, self._missed = _Unsent(self._key_indexes), 0
-        rows, is_catching_up = unsent.rows(), inputs.lag_us > 1_000_000
+        rows, is_catching_up = unsent.rows(self._masks), inputs.lag_us > 1_000_000
         if is_catching_up:
             self._news.set()  # so that a later frame says when it has caught up
         return LiveFrame(

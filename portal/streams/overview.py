@@ -8,6 +8,9 @@ from django.urls import reverse
 from bus.times import format_time
 from cep.adapters import Misfit
 from cep.columns import Schema
+from portal.accounts.roles import Principal
+from portal.lineage.access import masks_in, read_exposure
+from portal.lineage.edges import TIME
 from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
@@ -15,6 +18,7 @@ from portal.streams import schemas
 from portal.streams.checkpoints import stored_checkpoint
 from portal.streams.logs import stream_log
 from portal.streams.models import Adapter, Stream
+from portal.streams.origins import stream_holder
 from portal.streams.plumbing import Plumbing
 
 
@@ -26,9 +30,18 @@ def _admin_url(row: Model) -> str:
     return reverse(f"admin:streams_{row._meta.model_name}_change", args=[row.pk])
 
 
-async def stream_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.StreamInfo]:
+async def stream_infos(
+    principal: Principal, plumbing: Plumbing, names: list[str]
+) -> list[schemas.StreamInfo]:
     status = await status_of([wanted for wanted in plumbing.wanted_streams() if wanted.name in names])
-    return [await _stream_info(plumbing.streams[each.name], each) for each in status.components]
+    infos = [await _stream_info(plumbing.streams[each.name], each) for each in status.components]
+    if exposure := await read_exposure(principal):
+        for info in infos:
+            masks = masks_in(exposure, stream_holder(plumbing.streams[info.name]))
+            info.masked = [column.name for column in info.columns if masks.hides(column.name)]
+            if masks.hides_time:
+                info.masked, info.watermark = [*info.masked, TIME], None
+    return infos
 
 
 async def _stream_info(stream: Stream, status: ComponentStatus) -> schemas.StreamInfo:
@@ -100,9 +113,9 @@ async def query_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.Quer
     ]
 
 
-async def dataflow(plumbing: Plumbing) -> schemas.Dataflow:
+async def dataflow(principal: Principal, plumbing: Plumbing) -> schemas.Dataflow:
     return schemas.Dataflow(
-        streams=await stream_infos(plumbing, list(plumbing.streams)),
+        streams=await stream_infos(principal, plumbing, list(plumbing.streams)),
         adapters=await adapter_infos(plumbing, list(plumbing.adapters)),
         queries=await query_infos(plumbing, list(plumbing.queries)),
     )

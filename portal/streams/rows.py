@@ -4,6 +4,7 @@ from typing import Any
 
 from bus.errors import BusboardError
 from bus.log import FullError, Log
+from bus.masking import MASK
 from bus.times import format_time, now_us
 from cep.columns import Row, Rows, Schema
 from cep.json_rows import RowError, no_such_column, row_to_json, value_from_text
@@ -11,9 +12,14 @@ from cep.row_batches import rows_of
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError, UnavailableError
+from portal.lineage.access import read_masks, refuse_guesses
+from portal.lineage.columns import ColumnMasks
+from portal.lineage.edges import TIME
+from portal.lineage.services import record_posted
 from portal.runtime.connections import in_thread
-from portal.streams.logs import set_aside_log, set_aside_schema, stream_log
+from portal.streams.logs import REASON, set_aside_log, set_aside_schema, stream_log
 from portal.streams.models import Stream
+from portal.streams.origins import stream_holder
 from portal.streams.schemas import Appended, RowParams
 from portal.streams.writing import StreamWriter
 from portal.traffic.search import sequence_of
@@ -36,7 +42,12 @@ async def newest_rows(log: Log, schema: Schema, end: int, limit: int) -> tuple[R
     return found, end
 
 
-async def list_rows(stream: Stream, params: RowParams) -> dict[str, Any]:
+def hides_reasons(masks: ColumnMasks) -> bool:
+    """Why a row was set aside tells its time."""
+    return masks.hides(TIME)
+
+
+async def list_rows(principal: Principal, stream: Stream, params: RowParams) -> dict[str, Any]:
     log, schema = (
         (set_aside_log(stream), set_aside_schema(stream))
         if params.set_aside
@@ -45,10 +56,14 @@ async def list_rows(stream: Stream, params: RowParams) -> dict[str, Any]:
     extent = await log.extent()
     end = sequence_of("cursor", params.cursor, extent) if params.cursor else extent.end
     found, end = await newest_rows(log, schema, end, params.limit)
-    items = [
-        row_to_json(row, schema) | ({"_time": format_time(time_us)} if params.with_time else {})
-        for time_us, row in zip(*found, strict=True)
-    ]
+    masks, items = await read_masks(principal, stream_holder(stream)), []
+    for time_us, row in zip(*found, strict=True):
+        item = masks.record(row_to_json(row, schema))
+        if params.set_aside and hides_reasons(masks):
+            item[REASON.name] = MASK
+        if params.with_time:
+            item[TIME] = MASK if masks.hides_time else format_time(time_us)
+        items.append(item)
     return {"items": items, "next": extent.position(end).token() if items and end > extent.first else None}
 
 
@@ -75,6 +90,7 @@ async def append_rows(principal: Principal, stream: Stream, rows: list[Row]) -> 
         raise BusboardError(
             f"{len(rows):,} rows are too many for one request; send up to {MAX_POSTED_ROWS:,} at a time"
         )
+    await refuse_guesses(principal, stream_holder(stream), stream.schema, rows)
     if rows:
         await in_thread(
             audit,
@@ -83,6 +99,7 @@ async def append_rows(principal: Principal, stream: Stream, rows: list[Row]) -> 
             f"stream {stream}",
             f"{len(rows):,} {'row' if len(rows) == 1 else 'rows'}",
         )
+    await record_posted(stream_holder(stream), stream.schema, rows)
     try:
         stamped = await StreamWriter(stream).write(Rows([now_us()] * len(rows), rows))
     except FullError:
@@ -90,4 +107,6 @@ async def append_rows(principal: Principal, stream: Stream, rows: list[Row]) -> 
             f"stream {stream} is full until a query that reads it catches up; try again"
         ) from None
     reasons = list(dict.fromkeys(reason for _, reason in stamped.set_aside))
+    if reasons and (await read_masks(principal, stream_holder(stream))).hides_time:
+        reasons = [MASK]
     return Appended(appended=len(stamped.rows.rows), set_aside=len(stamped.set_aside), reasons=reasons[:10])

@@ -29,6 +29,9 @@ class StreamInfo(BaseModel):
     retained: int
     set_aside: int = Field(description="Rows that were late, far in the future or without a time")
     watermark: str | None
+    masked: list[str] = Field(
+        [], description="The columns that the role's masks hide; with `_time`, the watermark too"
+    )
     rate: float
     admin_url: str
 

@@ -13,14 +13,14 @@ from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
 @topic("dataflow", NoParams, Dataflow, shared=True)
 def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]:
     async def read() -> Dataflow:
-        return await overview.dataflow(await open_plumbing(principal))
+        return await overview.dataflow(principal, await open_plumbing(principal))
 
     return every_second(read)
 
 
 @topic("query", LiveParams, LiveFrame)
 async def query(principal: Principal, params: LiveParams) -> AsyncGenerator[LiveFrame]:
-    live = await asyncio.to_thread(LiveQuery, params, (await open_plumbing(principal)).streams)
+    live = await asyncio.to_thread(LiveQuery, principal, params, (await open_plumbing(principal)).streams)
     async with aclosing(live.frames()) as frames:
         async for frame in frames:
             yield frame

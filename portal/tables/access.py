@@ -1,8 +1,17 @@
 """The one way to tables, so that access is decided in one place."""
 
+from collections.abc import Sequence
+
+from bus.masking import MASK
+from cep.columns import Row
 from portal.accounts.roles import Principal, Role
+from portal.errors import ParameterError
+from portal.lineage.access import has_masks, read_masks, refuse_guesses
+from portal.lineage.columns import ColumnMasks
+from portal.lineage.exposure import Level
 from portal.parameters import pick
 from portal.runtime.connections import in_thread
+from portal.streams.origins import stream_holder
 from portal.tables.models import Table, all_tables
 
 
@@ -15,3 +24,32 @@ async def open_tables(principal: Principal) -> dict[str, Table]:
 
 async def open_table(principal: Principal, name: str) -> Table:
     return pick("table", name, await open_tables(principal))
+
+
+async def table_masks(principal: Principal, table: Table) -> ColumnMasks:
+    return await read_masks(principal, stream_holder(table.writes))
+
+
+async def require_whole_rows(principal: Principal, table: Table) -> None:
+    """A follower gets the rows as they are stored."""
+    if (await table_masks(principal, table)).highest:
+        raise principal.refusal(f"the replication of table {table}, which may hold masked values")
+
+
+async def refuse_masked_values(principal: Principal, table: Table, rows: Sequence[Row]) -> None:
+    """A write is of whole rows, so one that was read under masks and sent back would destroy what they hide."""
+    for row in (row for row in rows if MASK in row) if has_masks(principal) else ():
+        name = table.layout.columns[row.index(MASK)].name
+        raise ParameterError(
+            name, f"{name}: {MASK} would replace the hidden value; give a value, or ask an admin"
+        )
+    await refuse_guesses(principal, stream_holder(table.writes), table.layout.columns, rows)
+
+
+async def open_for_writing(principal: Principal, name: str) -> Table:
+    """Whether a write adds a row or replaces one would tell whether its key was guessed right."""
+    table = await open_table(principal, name)
+    masks = await table_masks(principal, table)
+    if any(masks.level(each) is Level.MASKED for each in table.key):
+        raise principal.refusal(f"the key of table {table}, which a write needs")
+    return table

@@ -18,7 +18,13 @@ from portal.streams.logs import stream_log
 from portal.streams.rows import MAX_POSTED_ROWS, typed_row
 from portal.streams.schemas import TypedRow
 from portal.tables import overview, reading, schemas
-from portal.tables.access import open_table, open_tables
+from portal.tables.access import (
+    open_for_writing,
+    open_table,
+    open_tables,
+    refuse_masked_values,
+    require_whole_rows,
+)
 from portal.tables.calls import Line
 from portal.tables.deltas import partition_of
 from portal.tables.importing import import_rows
@@ -61,7 +67,7 @@ async def get_table(request: ApiRequest, table: str) -> schemas.TableInfo:
 async def list_table_rows(
     request: ApiRequest, table: str, params: Query[schemas.TableRowParams]
 ) -> HttpResponse:
-    page = await reading.list_rows(await open_table(request.auth, table), params)
+    page = await reading.list_rows(request.auth, await open_table(request.auth, table), params)
     return HttpResponse(msgspec.json.encode(page), "application/json")
 
 
@@ -69,7 +75,7 @@ async def list_table_rows(
 async def download_rows(
     request: ApiRequest, table: str, order: Query[schemas.Order]
 ) -> StreamingHttpResponse:
-    return await reading.rows_csv(await open_table(request.auth, table), order)
+    return await reading.rows_csv(request.auth, await open_table(request.auth, table), order)
 
 
 async def _write(
@@ -81,6 +87,7 @@ async def _write(
         )
     check_writable(table)
     table.layout.check_keys(rows)
+    await refuse_masked_values(request.auth, table, rows)
     detail = f"{len(rows):,} {'deleted' if deletes else 'written'}"
     await asyncio.gather(
         write_rows(table, rows, deletes=deletes),
@@ -106,7 +113,7 @@ async def _rows_of(request: ApiRequest, table: Table) -> list[Any]:
     openapi_extra={"requestBody": ROWS_BODY},
 )
 async def put_rows(request: ApiRequest, table: str) -> schemas.Written:
-    target = await open_table(request.auth, table)
+    target = await open_for_writing(request.auth, table)
     return await _write(request, target, await _rows_of(request, target))
 
 
@@ -118,7 +125,7 @@ async def put_rows(request: ApiRequest, table: str) -> schemas.Written:
     openapi_extra={"requestBody": ROWS_BODY},
 )
 async def delete_rows(request: ApiRequest, table: str) -> schemas.Written:
-    target = await open_table(request.auth, table)
+    target = await open_for_writing(request.auth, table)
     return await _write(request, target, await _rows_of(request, target), deletes=True)
 
 
@@ -126,7 +133,7 @@ async def delete_rows(request: ApiRequest, table: str) -> schemas.Written:
     "/tables/{table}/typed", response=schemas.Written, auth=OPERATOR, summary="Upsert a row given as text"
 )
 async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> schemas.Written:
-    target = await open_table(request.auth, table)
+    target = await open_for_writing(request.auth, table)
     return await _write(request, target, [typed_row(target.writes, body.cells)])
 
 
@@ -140,8 +147,8 @@ async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> sche
 async def import_file(
     request: ApiRequest, table: str, params: Query[schemas.ImportParams]
 ) -> schemas.Written:
-    target = await open_table(request.auth, table)
-    written = await import_rows(target, request.body, params)
+    target = await open_for_writing(request.auth, table)
+    written = await import_rows(request.auth, target, request.body, params)
     await in_thread(audit, request.auth, "send", f"table {target}", f"{written.rows:,} imported")
     return written
 
@@ -168,14 +175,17 @@ async def ask_leader(request: ApiRequest, table: str) -> HttpResponse:
     target, said = await open_table(request.auth, table), read_said(request.body)
     if not (isinstance(said, Check | Bulk) and 0 <= said.partition < target.partitions):
         raise BusboardError(f"send a Check or a Bulk, for a partition below {target.partitions}")
-    return HttpResponse(msgspec.msgpack.encode(await Line(target).insist(said, 5)), _MSGPACK)
+    answer = await Line(target).insist(said, 5)
+    await require_whole_rows(request.auth, target)
+    return HttpResponse(msgspec.msgpack.encode(answer), _MSGPACK)
 
 
 @router.get(
     "/tables/{table}/replication", summary="For a follower: the next position, and the changes up to it"
 )
 async def read_changes(request: ApiRequest, table: str, params: Query[schemas.ChangeParams]) -> HttpResponse:
-    tail = Tail(stream_log((await open_table(request.auth, table)).deltas), Position.parse(params.position))
+    target = await open_table(request.auth, table)
+    tail = Tail(stream_log(target.deltas), Position.parse(params.position))
     deadline = asyncio.get_running_loop().time() + params.wait
     while True:
         changes = [
@@ -184,4 +194,5 @@ async def read_changes(request: ApiRequest, table: str, params: Query[schemas.Ch
             if not isinstance(item, Gap) and (partition := partition_of(item)) is not None
         ]
         if changes or asyncio.get_running_loop().time() >= deadline:
+            await require_whole_rows(request.auth, target)
             return HttpResponse(msgspec.msgpack.encode((tail.position.token(), changes)), _MSGPACK)

@@ -23,10 +23,13 @@ class TablesConfig(AppConfig):
     verbose_name = "Configuration"
 
     def ready(self) -> None:
+        from portal.lineage.services import DEFINITIONS
         from portal.streams.dataflow import OTHER_CHECKS, OTHER_FLOWS
         from portal.streams.plumbing import OTHER_READERS
         from portal.tables.checks import stream_readers, table_flows, table_problems
+        from portal.tables.origins import table_edges
 
+        DEFINITIONS.append(table_edges)
         OTHER_CHECKS.append(table_problems)
         OTHER_FLOWS.append(table_flows)
         OTHER_READERS.append(stream_readers)

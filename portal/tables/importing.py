@@ -11,7 +11,12 @@ from cep.columns import Row
 from cep.json_rows import no_such_column
 from cep.row_files import Conventions, DateOrder, DecimalMark, RowFile, RowFileError
 from cep.row_files.dates import zone_named
+from portal.accounts.roles import Principal
+from portal.lineage.access import has_masks
+from portal.lineage.services import record_posted
 from portal.spreadsheets import as_written
+from portal.streams.origins import stream_holder
+from portal.tables.access import refuse_masked_values
 from portal.tables.loading import ROWS_AT_ONCE
 from portal.tables.models import Table
 from portal.tables.schemas import ImportParams, Written
@@ -51,7 +56,7 @@ def _checked(table: Table, body: bytes, params: ImportParams) -> tuple[RowFile, 
     return file, Written(rows=sum(1 for _ in _rows(file, table)), notes=notes)
 
 
-async def import_rows(table: Table, body: bytes, params: ImportParams) -> Written:
+async def import_rows(principal: Principal, table: Table, body: bytes, params: ImportParams) -> Written:
     check_writable(table)
     try:
         file, written = await asyncio.to_thread(_checked, table, body, params)
@@ -59,8 +64,13 @@ async def import_rows(table: Table, body: bytes, params: ImportParams) -> Writte
         # The reader names the command line's options.
         text = str(error).replace("name its unit with --time-unit", "write it as a date and time")
         raise BusboardError(re.sub(r"--(\w+)-(\w+) ", r"\1_\2=", f"{text}. Nothing was written.")) from None
+    if has_masks(principal):
+        unchecked = _rows(file, table)
+        while some := await asyncio.to_thread(list, islice(unchecked, ROWS_AT_ONCE)):
+            await refuse_masked_values(principal, table, some)
     rows, done = _rows(file, table), 0
     while some := await asyncio.to_thread(list, islice(rows, ROWS_AT_ONCE)):
+        await record_posted(stream_holder(table.writes), table.layout.columns, some)
         try:
             await append_writes(table, some)
         except BusboardError as error:

@@ -15,11 +15,13 @@ from cep.expressions import ExpressionError
 from cep.tables.copy import Copy
 from cep.tables.view import TableView
 from portal.errors import ParameterError, UnavailableError
+from portal.lineage.columns import ColumnMasks, names_in
 from portal.sql import chunks
 from portal.streams.logs import stream_log
 from portal.tables.calls import Line
 from portal.tables.deltas import deltas_of, partition_of
 from portal.tables.loading import ROWS_AT_ONCE, load_table
+from portal.tables.masked_view import MaskedView
 from portal.tables.models import Table
 
 _IDLE_SECONDS = 60
@@ -45,7 +47,7 @@ class Mirror:
         self.copies: list[Copy] = []
         # Moves with every change.
         self.version = 0
-        self._views: dict[tuple[str, str], _Kept] = {}
+        self._views: dict[tuple[str, str, ColumnMasks], _Kept] = {}
         self._used, self._loaded = time.monotonic(), asyncio.Event()
         self.task = asyncio.create_task(self._run())
         self.task.add_done_callback(self._on_end)
@@ -108,8 +110,10 @@ class Mirror:
                 self.task.cancel()
                 raise UnavailableError(f"table {self.table} is being read anew; try again")
 
-    async def view(self, sort: str, where: str) -> TableView:
-        key = (sort, where.strip())
+    async def view(self, sort: str, where: str, masks: ColumnMasks) -> TableView:
+        masks.refuse("sort", filter(None, [sort]), "be sorted by")
+        masks.refuse("where", names_in(where) if masks else (), "be tested")
+        key = (sort, where.strip(), masks)
         if key not in self._views:
             self._add_view(*key)
         kept = self._views[key]
@@ -119,16 +123,18 @@ class Mirror:
             kept.used = self._used = time.monotonic()
         return kept.view
 
-    def _add_view(self, sort: str, where: str) -> None:
+    def _add_view(self, sort: str, where: str, masks: ColumnMasks) -> None:
         if sort and sort not in (names := dict(self.layout.columns)):
             raise ParameterError("sort", unknown("column", sort, names))
         try:
-            kept = _Kept(TableView(self.layout, sort, where))
+            kept = _Kept(
+                MaskedView(self.layout, sort, where, masks) if masks else TableView(self.layout, sort, where)
+            )
         except ExpressionError as error:
             raise ParameterError("where", str(error), error.start, error.end) from None
         if len(self._views) >= _MOST_VIEWS:
             del self._views[min(self._views, key=lambda each: self._views[each].used)]
-        self._views[sort, where] = kept
+        self._views[sort, where, masks] = kept
         kept.building = asyncio.create_task(
             self._build(kept, [row for copy in self.copies for row in copy.rows.values()])
         )

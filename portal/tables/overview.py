@@ -4,17 +4,21 @@ from collections import Counter
 
 from django.urls import reverse
 
+from bus.masking import MASK
 from bus.times import format_time
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.errors import ParameterError
+from portal.lineage.access import read_masks
 from portal.runtime import leases
 from portal.runtime.access import shown_status
 from portal.runtime.connections import in_thread, shared_redis
 from portal.runtime.status import component_status, status_of
 from portal.streams.access import is_stream_granted
+from portal.streams.origins import stream_holder
 from portal.streams.overview import column_infos
 from portal.tables import schemas
+from portal.tables.access import table_masks
 from portal.tables.components import link_components
 from portal.tables.models import Table
 from portal.tables.replica import HANDOVER_MS, replica_components
@@ -68,6 +72,12 @@ async def table_info(principal: Principal, table: Table) -> schemas.TableInfo:
     latest = {each.partition: each for each in sorted(replicas, key=lambda each: each.position)} | leaders
     links = (await status_of(linking)).components if (linking := link_components(table)) else []
     hides_source = table.source and not is_stream_granted(principal, table.source)
+    masks = await table_masks(principal, table)
+    for replica in replicas if masks.highest else ():
+        replica.checksum = MASK  # a guess at a row could be checked against it
+    delete_when = "" if hides_source else table.delete_when
+    if table.source and delete_when:
+        delete_when = (await read_masks(principal, stream_holder(table.source))).condition(delete_when)
     return schemas.TableInfo(
         name=table.name,
         description=table.description,
@@ -78,7 +88,8 @@ async def table_info(principal: Principal, table: Table) -> schemas.TableInfo:
         enabled=table.enabled,
         writable=table.enabled and not table.follow_bus,
         source=None if hides_source else table.source_name or None,
-        delete_when="" if hides_source else table.delete_when,
+        delete_when=delete_when,
+        masked=[column.name for column in table.layout.columns if masks.hides(column.name)],
         delta_stream=table.deltas.name,
         preferred_leader=table.preferred_leader,
         rows=sum(each.rows for each in latest.values()),

@@ -2,32 +2,39 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from django.http import StreamingHttpResponse
 
 from bus.errors import BusboardError
+from bus.masking import MASK
 from bus.redis_client import REDIS_FAILURES
 from cep.columns import Row
 from cep.expressions import value_text
 from cep.json_rows import row_to_json, rows_from_json, value_to_json
 from cep.tables.layout import Layout
+from cep.tables.view import TableView
 from portal.accounts.roles import Principal
-from portal.cursors import decode_cursor, encode_cursor
+from portal.cursors import decode_cursor, encode_cursor, seal, unseal
 from portal.downloads import streamed_download
 from portal.errors import ParameterError, UnavailableError
+from portal.lineage.access import has_masks
+from portal.lineage.columns import ColumnMasks
 from portal.spreadsheets import BYTE_ORDER_MARK, csv_lines
 from portal.sql import chunks
 from portal.streams.overview import column_infos
-from portal.tables.access import open_table
+from portal.tables.access import open_table, table_masks
 from portal.tables.loading import ROWS_AT_ONCE
+from portal.tables.masked_view import stand_in
 from portal.tables.mirror import Mirror, mirror_of
 from portal.tables.models import Table
 from portal.tables.schemas import GridFrame, GridParams, GridRow, Order, TableRowParams
 from portal.traffic.rows import shorten
+
+T = TypeVar("T")
 
 _FRAME_SECONDS = 0.1
 _SETTINGS_SECONDS = 2
@@ -53,7 +60,22 @@ def _read_key(layout: Layout, text: str) -> Any:
     return layout.key_of(row)
 
 
-async def list_rows(table: Table, params: TableRowParams) -> dict[str, Any]:
+def _masked(layout: Layout, rows: list[Row], masks: ColumnMasks) -> list[Row]:
+    return masks.rows([column.name for column in layout.columns], rows)
+
+
+async def _read(
+    principal: Principal, mirror: Mirror, order: Order, take: Callable[[TableView], T]
+) -> tuple[T, ColumnMasks]:
+    """Takes rows from a view, with masks that are no older than they are."""
+    masks = await table_masks(principal, mirror.table)
+    while True:
+        taken, before = take(await mirror.view(order.sort, order.where, masks)), masks
+        if (masks := await table_masks(principal, mirror.table)) == before:
+            return taken, masks
+
+
+async def list_rows(principal: Principal, table: Table, params: TableRowParams) -> dict[str, Any]:
     layout = table.layout
     try:
         only = _read_key(layout, params.key) if params.key else None
@@ -62,43 +84,67 @@ async def list_rows(table: Table, params: TableRowParams) -> dict[str, Any]:
             f"{shorten(params.key, 80)!r} is not a key; give one JSON object with {', '.join(layout.key)}"
         )
         raise ParameterError("key", problem) from None
+    is_sealed = has_masks(principal)
     try:
-        after = _read_key(layout, decode_cursor(params.cursor)) if params.cursor else None
+        cursor = unseal(params.cursor) if is_sealed else params.cursor
+        after = _read_key(layout, decode_cursor(cursor)) if params.cursor else None
     except (BusboardError, ValueError):
         raise ParameterError("cursor", "this cursor is not valid; pass a page's `next`") from None
     mirror = await _current(table)
-    view = await mirror.view("", params.where)
-    keys = (
-        view.entries.irange(only, only) if params.key else view.entries.irange(after, inclusive=(False, True))
-    )
-    rows = mirror.rows(list(islice(keys, params.limit + 1)))
+
+    def page(view: TableView) -> list[Row]:
+        if params.key:
+            entries = view.entries.irange(view.entry_of_key(only), view.entry_of_key(only))
+        else:
+            entries = view.entries.irange(
+                view.entry_of_key(after) if params.cursor else None, inclusive=(False, True)
+            )
+        return mirror.rows(view.keys(islice(entries, params.limit + 1)))
+
+    rows, masks = await _read(principal, mirror, Order(where=params.where), page)
+    if params.key:
+        masks.refuse("key", layout.key, "be looked up")
+        rows = [row for row in rows if layout.key_of(_masked(layout, [row], masks)[0]) == only]
+    following = encode_cursor(_key_json(layout, rows[-2])) if len(rows) > params.limit else None
     return {
-        "items": [row_to_json(row, layout.columns) for row in rows[: params.limit]],
-        "next": encode_cursor(_key_json(layout, rows[-2])) if len(rows) > params.limit else None,
+        "items": [masks.record(row_to_json(row, layout.columns)) for row in rows[: params.limit]],
+        "next": seal(following) if following and is_sealed else following,
     }
 
 
-async def rows_csv(table: Table, order: Order) -> StreamingHttpResponse:
+async def rows_csv(principal: Principal, table: Table, order: Order) -> StreamingHttpResponse:
     """As they are at this moment."""
     mirror = await _current(table)
-    view = await mirror.view(order.sort, order.where)
-    stored = mirror.stored(view.window(0, len(view.entries), descending=order.descending))
+    stored, masks = await _read(
+        principal,
+        mirror,
+        order,
+        lambda view: mirror.stored(view.window(0, len(view.entries), descending=order.descending)),
+    )
 
     async def lines() -> AsyncIterator[bytes]:
         yield BYTE_ORDER_MARK + csv_lines([[column.name for column in table.layout.columns]])
         for some in chunks(stored, ROWS_AT_ONCE):
-            yield csv_lines([list(map(value_to_json, row)) for row in mirror.copies[0].decoded(some)])
+            rows = _masked(table.layout, mirror.copies[0].decoded(some), masks)
+            yield csv_lines([list(map(value_to_json, row)) for row in rows])
             await asyncio.sleep(0)
 
     return streamed_download(f"{table}.csv", "text/csv; charset=utf-8", lines())
 
 
-async def _fill(frame: GridFrame, mirror: Mirror, params: GridParams) -> None:
-    view, characters = await mirror.view(params.sort, params.where), 0
-    frame.matched, frame.total = len(view.entries), sum(len(copy.rows) for copy in mirror.copies)
-    for row in mirror.rows(view.window(params.offset, params.count, descending=params.descending)):
-        cells = [None if value is None else shorten(value_text(value), _CELL_CHARACTERS) for value in row]
-        frame.rows.append(GridRow(id=_key_json(mirror.layout, row), cells=cells))
+async def _fill(principal: Principal, frame: GridFrame, mirror: Mirror, params: GridParams) -> None:
+    def window(view: TableView) -> list[Row]:
+        frame.matched, frame.total = len(view.entries), sum(len(copy.rows) for copy in mirror.copies)
+        return mirror.rows(view.window(params.offset, params.count, descending=params.descending))
+
+    (rows, masks), layout, characters = await _read(principal, mirror, params, window), mirror.layout, 0
+    for row, shown in zip(rows, _masked(layout, rows, masks), strict=True):
+        cells = [None if value is None else shorten(value_text(value), _CELL_CHARACTERS) for value in shown]
+        is_masked = masks and layout.key_of(shown) != layout.key_of(row)
+        row_id = (
+            f'{{"{MASK}":"{stand_in(layout.key_of(row)).hex()}"}}' if is_masked else _key_json(layout, row)
+        )
+        frame.rows.append(GridRow(id=row_id, cells=cells))
         characters += len(frame.rows[-1].id) + sum(len(cell or "") + 4 for cell in cells)
         if characters > _FRAME_CHARACTERS:
             return
@@ -121,7 +167,7 @@ async def grid_frames(principal: Principal, params: GridParams) -> AsyncGenerato
             mirror = await mirror_of(table)
             is_stale, seen = seen != (id(mirror), mirror.version), (id(mirror), mirror.version)
             if is_stale:
-                await _fill(frame, mirror, params)
+                await _fill(principal, frame, mirror, params)
         except (UnavailableError, *REDIS_FAILURES) as error:
             frame.problem, is_stale = str(error), True
         if is_stale and frame != sent:

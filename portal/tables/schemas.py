@@ -35,6 +35,7 @@ class TableInfo(BaseModel):
     writable: bool
     source: str | None
     delete_when: str
+    masked: list[str] = Field([], description="The columns that the role's masks hide")
     delta_stream: str
     preferred_leader: str
     rows: int
@@ -91,7 +92,7 @@ class GridParams(Order):
 
 
 class GridRow(BaseModel):
-    id: str = Field(description="Its key, as a JSON object that DELETE takes")
+    id: str = Field(description="Its key, as a JSON object that DELETE takes; for a masked key, a stand-in")
     cells: list[str | None] = Field(description="As text; null is NULL. Long values are cut and end in …")
 
 

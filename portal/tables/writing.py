@@ -12,7 +12,9 @@ from bus.times import now_us
 from cep.columns import Row, Rows, Schema
 from cep.row_batches import SCHEMA_VERSION, decode_rows, row_batches
 from portal.errors import UnavailableError
+from portal.lineage.services import record_posted
 from portal.streams.logs import stream_log
+from portal.streams.origins import stream_holder
 from portal.tables.calls import Line
 from portal.tables.models import Table
 
@@ -69,5 +71,7 @@ async def until_applied(table: Table, partitions: Iterable[int]) -> None:
 
 async def write_rows(table: Table, rows: Sequence[Row], *, deletes: bool = False) -> None:
     """They have been checked."""
+    if not deletes:
+        await record_posted(stream_holder(table.writes), table.layout.columns, rows)
     await append_writes(table, list(rows), deletes=deletes)
     await until_applied(table, set(table.layout.partitions_of(rows)))

@@ -1,10 +1,11 @@
 """The one way to a bus's traffic, so that access is decided in one place, before any filter runs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
+from weakref import WeakValueDictionary
 
 from bus.log import Entry, Extent, Log
 from bus.subjects import Matcher
@@ -13,7 +14,10 @@ from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.restrictions import BusRule, MaskRule
 from portal.accounts.roles import Principal, Role
 from portal.errors import NotFoundError
-from portal.recordings.access import find_recording, rolling_recording
+from portal.lineage.access import read_exposure
+from portal.lineage.edges import bus_holder
+from portal.lineage.exposure import BusMasks
+from portal.recordings.access import find_recording, masked_names, rolling_recording
 from portal.recordings.history import RollingHistory, StoredHistory
 from portal.recordings.models import Recording
 from portal.runtime.connections import in_thread
@@ -21,13 +25,16 @@ from portal.traffic.decoders import BusDecoder, decoder_of
 from portal.traffic.jetstream import jetstream_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
+from portal.traffic.replies import ReplyIndex
 from portal.traffic.schemas import Source
-from portal.traffic.screen import Screen, ScreenedFilter, masks_on
+from portal.traffic.screen import RoleMasks, Screen, ScreenedFilter, masks_on
 from portal.traffic.subject_index import SubjectIndex
 
 _INDEX_IDLE_SECONDS = 60
 
 _indexes: dict[tuple[int, str, object], tuple[SubjectIndex, asyncio.TimerHandle]] = {}
+_screens: WeakValueDictionary[object, Screen] = WeakValueDictionary()
+_replies: dict[tuple[int, str], ReplyIndex] = {}
 
 
 class History(Protocol):
@@ -50,11 +57,13 @@ class BusReader:
     rolling: History | None = None
     # Of a restricted role.
     rule: BusRule | None = None
-    masks: tuple[MaskRule, ...] = ()
+    masks: RoleMasks | None = None
 
     @cached_property
     def screen(self) -> Screen:
-        return Screen(self.bus.syntax, self.decoder, self.rule, self.masks)
+        """One with masks is shared by its viewers, since whoever reads for them all keeps it current."""
+        screen = Screen(self.bus.syntax, self.decoder, self.rule, self.masks)
+        return _screens.setdefault((self.bus.pk, self.bus.kind, screen.key), screen) if self.masks else screen
 
     @property
     def history(self) -> History:
@@ -92,8 +101,29 @@ def _reader(principal: Principal, bus: Bus) -> BusReader:
         return BusReader(bus, bus_log(bus.name))
     rule = principal.restriction.rule_for(bus.name, bus.kind)
     assert rule, "only a readable bus is opened"
-    masks = tuple(masks_on(bus.name, principal.restriction.masks))
+    masks = _role_masks(principal, bus, masks_on(bus.name, principal.restriction.masks))
     return BusReader(bus, bus_log(bus.name), rule=rule, masks=masks)
+
+
+def _role_masks(principal: Principal, bus: Bus, rules: Sequence[MaskRule]) -> RoleMasks | None:
+    if not (principal.restriction and principal.restriction.masks):
+        return None
+
+    async def read_written() -> BusMasks:
+        exposure = await read_exposure(principal)
+        return exposure.on_bus(bus_holder(bus.name, bus.kind).key) if exposure else BusMasks()
+
+    replies = None
+    if any(rule.subject for rule in rules):
+        replies = _replies.setdefault((bus.pk, bus.kind), ReplyIndex(bus.syntax, bus_log(bus.name)))
+    return RoleMasks(
+        (tuple(rules), principal.restriction.masks, principal.restriction.kinds), rules, read_written, replies
+    )
+
+
+async def _screened(reader: BusReader, *, with_requests: bool = False) -> BusReader:
+    await reader.screen.catch_up(with_requests=with_requests)
+    return reader
 
 
 def readable_buses(principal: Principal) -> list[Bus]:
@@ -124,18 +154,21 @@ async def open_bus(principal: Principal, name: str, source: Source | None = None
     reader = _reader(principal, bus := await in_thread(_find_for_reading, principal, name))
     stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
     rolling = await in_thread(rolling_recording, bus) if bus.is_rolling else None
-    return replace(reader, stream=stream, rolling=RollingHistory(reader.log, rolling) if rolling else None)
+    return await _screened(
+        replace(reader, stream=stream, rolling=RollingHistory(reader.log, rolling) if rolling else None)
+    )
 
 
 async def open_recording(principal: Principal, recording: Recording, bus_name: str = "") -> BusReader:
-    """A restricted role reads it under the rules of its own bus; if it has none, under all the masks."""
+    """A restricted role reads it under its own bus's rules; one without a bus, or evidence, under all masks."""
     restriction = principal.restriction
     name = bus_name if bus_name and not restriction else recording.bus_name
     reader = _reader(principal, await in_thread(_find_for_reading, principal, name))
-    if restriction and not recording.bus:
-        reader = replace(reader, masks=tuple(MaskRule(mask.fields) for mask in restriction.masks))
-    return replace(reader, recording=StoredHistory(recording.pk))
+    if reader.masks and (not recording.bus or recording.purpose == Recording.EVIDENCE):
+        rules = [MaskRule(await in_thread(masked_names, principal, recording))]
+        reader = replace(reader, masks=_role_masks(principal, reader.bus, rules))
+    return await _screened(replace(reader, recording=StoredHistory(recording.pk)), with_requests=True)
 
 
 async def open_buses(principal: Principal) -> list[BusReader]:
-    return [_reader(principal, bus) for bus in await in_thread(readable_buses, principal)]
+    return [await _screened(_reader(principal, bus)) for bus in await in_thread(readable_buses, principal)]

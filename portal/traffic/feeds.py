@@ -100,6 +100,8 @@ class Feed:
                 text = f"{self._unchecked:,} messages came too fast for this filter to check. Narrow the subject."
                 self._add_mark(LoggedMark(f"unchecked-{first}", first, Mark("dropped", text, now_us())))
                 self._unchecked, reported_at = 0, time.monotonic()
+            if self._screen and read.messages:
+                await self._screen.catch_up()
             select, is_quick = self.filter.select, not self.filter.reads_content
             indexes = select(read.messages) if is_quick else await select_in_slices(select, read.messages)
             self.position = read.position

@@ -14,6 +14,7 @@ from portal.traffic.statistics import load_last_message
 
 async def _read(reader: BusReader, position: Position, name: str) -> Logged | None:
     message = await _stored(reader, position, name)
+    await reader.screen.catch_up()
     shown = next(reader.screen.sift([message]), None) if message else None
     return Logged(position, shown) if shown else None
 

@@ -1,7 +1,8 @@
 """What one role sees of one bus."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from bus.certified.frames import Labels
 from bus.codecs import Decoder
@@ -11,24 +12,54 @@ from bus.message import MaskedMessage, Message
 from bus.subjects import Matcher, Syntax
 from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.restrictions import EVERY_BUS, BusRule, MaskRule
+from portal.lineage.exposure import BusMasks
+from portal.traffic.replies import ReplyIndex
+
+
+class RoleMasks(NamedTuple):
+    """What a role that has masks, on whichever bus, needs for one bus."""
+
+    key: object
+    rules: Sequence[MaskRule]
+    # What Busboard's own outputs have put on the bus of what the role may not see.
+    read_written: Callable[[], Awaitable[BusMasks]]
+    # Where a rule names a subject.
+    replies: ReplyIndex | None = None
 
 
 class Screen:
     """Hides subjects, and masks fields. Without a rule and masks it lets everything through."""
 
     def __init__(
-        self, syntax: Syntax, decoder: Decoder, rule: BusRule | None = None, masks: Iterable[MaskRule] = ()
+        self, syntax: Syntax, decoder: Decoder, rule: BusRule | None = None, masks: RoleMasks | None = None
     ) -> None:
-        self.syntax, self.decoder = syntax, decoder
-        subjects, exclude, masks = rule.subjects if rule else None, rule.exclude if rule else (), tuple(masks)
-        # Equal for roles that see the same, so that they share feeds and subject trees.
-        self.subjects_key = (subjects, exclude)
-        self.key = (self.subjects_key, masks)
+        self.syntax, self.decoder, self._role_masks = syntax, decoder, masks
+        self._own_subjects = (rule.subjects, rule.exclude) if rule else (None, ())
+        # Equal for roles that see the same, so that they share feeds.
+        self.key = (self._own_subjects, masks and masks.key)
         # Certified delivery sends messages of any subject again below this one, and names their patterns.
         self._resent_below = Labels(syntax).everyone
-        self.admits = self._admitting(subjects, exclude)
-        self._masks = [(syntax.matcher([each.subject]) if each.subject else None, each) for each in masks]
+        self._masks = self._matching(masks.rules if masks else ())
+        self._take_on(BusMasks())
         self._mask_of: Callable[[tuple[str, ...]], Mask] = cache(lambda names: Mask(names, decoder))
+
+    def _matching(self, masks: Iterable[MaskRule]) -> list[tuple[Matcher | None, MaskRule]]:
+        return [(self.syntax.matcher([each.subject]) if each.subject else None, each) for each in masks]
+
+    def _take_on(self, written: BusMasks) -> None:
+        subjects, exclude = self._own_subjects
+        self._written, self._written_masks = written, self._matching(written.masks)
+        # Equal for roles that see the same subjects, so that they share subject trees.
+        self.subjects_key = (subjects, (*exclude, *written.hidden_subjects))
+        self.admits = self._admitting(*self.subjects_key)
+
+    async def catch_up(self, *, with_requests: bool = True) -> None:
+        """Between reading messages and showing them: it learns of outputs and requests that came before them."""
+        if masks := self._role_masks:
+            if masks.replies and with_requests:
+                await masks.replies.catch_up()
+            if (written := await masks.read_written()) != self._written:
+                self._take_on(written)
 
     def _admitting(self, subjects: Sequence[str] | None, exclude: Sequence[str]) -> Matcher | None:
         """None where it hides no subject."""
@@ -43,7 +74,7 @@ class Screen:
 
     @property
     def is_clear(self) -> bool:
-        return not (self.admits or self._masks)
+        return not (self.admits or self._role_masks)
 
     def shows(self, subject: str) -> bool:
         return self.admits is None or self.admits(subject)
@@ -55,15 +86,12 @@ class Screen:
         return subjects is None or any(self.syntax.overlap(pattern, each) for each in subjects)
 
     def masked(self, message: Message) -> Message:
-        if not self._masks or isinstance(message, MaskedMessage):
+        if not self._role_masks or isinstance(message, MaskedMessage):
             return message
-        is_resent = message.subject.startswith(self._resent_below)
-        names = tuple(
-            name
-            for applies, mask in self._masks
-            if applies is None or is_resent or applies(message.subject)
-            for name in mask.fields
-        )
+        own = None if message.subject.startswith(self._resent_below) else [message.subject]
+        replies = self._role_masks.replies
+        behind = replies.subjects_behind(message) if own and replies else own
+        names = (*_names(self._masks, behind), *_names(self._written_masks, own))
         return self._mask_of(names)(message) if names else message
 
     def sift(self, messages: Iterable[Message]) -> Iterator[Message]:
@@ -75,6 +103,13 @@ class Screen:
             return mark
         text = f"The bus dropped {mark.count:,}." if mark.count else "The bus has a notice for the admins."
         return Mark(mark.kind, text, mark.time_us, mark.count)
+
+
+def _names(masks: Iterable[tuple[Matcher | None, MaskRule]], subjects: Sequence[str] | None) -> Iterator[str]:
+    """Where the subjects are not known, every mask applies."""
+    for applies, mask in masks:
+        if applies is None or subjects is None or any(map(applies, subjects)):
+            yield from mask.fields
 
 
 def masks_on(bus_name: str, masks: Iterable[MaskRule]) -> list[MaskRule]:

@@ -60,6 +60,8 @@ class Search:
 
     async def run(self, seconds: float) -> None:
         """Afterwards `start` and `end` enclose what has not been searched."""
+        if self.screen:
+            await self.screen.catch_up()
         deadline = time.monotonic() + seconds
         read = self.log.forward if self.oldest_first else self.log.backward
         # A stream has holes of its own; a log has one only where it was trimmed under the search.

@@ -34,6 +34,7 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
 
     async def read() -> TreeFrame:
         _check_still_there(reader)
+        await reader.screen.catch_up(with_requests=False)
         index, now_second = reader.subjects(), now_us() // SECOND_US
         await index.refresh()
         return TreeView(index, params, now_second).frame()

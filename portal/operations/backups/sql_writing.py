@@ -28,6 +28,7 @@ _UNUSED = {
     "traffic_bus": Q(name=LOCAL_BUS),
     "metrics_schema": ~Q(built_in=""),
     "alerts_rule": Q(built_in=True),
+    "lineage_origin": _ALL,
 }
 
 

@@ -75,6 +75,7 @@ export function About({ table }: { table: TableInfo }) {
         <Fact title="Key">
           <span className="mono">{table.key.join(", ")}</span>
         </Fact>
+        {!!table.masked?.length && <Fact title="Masked for your role">{table.masked.join(", ")}</Fact>}
         {source && (
           <Fact title="Fed by">
             <Link href={viewUrl({ stream: source })}>{source}</Link>

@@ -62,7 +62,11 @@ function ChartView(props: ViewProps) {
           />
         ) : (
           <Note>
-            {view.chart ? "No data in this range" : "There are no time slots to chart for this range"}
+            {view.is_masked
+              ? "This measurement is masked for your role"
+              : view.chart
+                ? "No data in this range"
+                : "There are no time slots to chart for this range"}
           </Note>
         ))}
     </Frame>

@@ -81,6 +81,11 @@ export function Explorer(scope: Scope) {
     if (shown.row_count === 0 && !onlyTotal) return <NoData scope={scope} shown={shown} />;
     return (
       <>
+        {shown.is_masked && measurement && (
+          <p className="metrics-note dim" role="note">
+            {measurement.label} is masked for your role, so it has no chart.
+          </p>
+        )}
         {shown.chart && measurement && (
           <div className="metrics-chart">
             <MetricChart

@@ -44,6 +44,7 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
         <Fact title="Set aside">
           <Count of={stream.set_aside} />
         </Fact>
+        {!!stream.masked?.length && <Fact title="Masked for your role">{stream.masked.join(", ")}</Fact>}
         {stream.keep && <Fact title="Window">{stream.keep}</Fact>}
         <Fact title="A row's time">{timeRule(stream)}</Fact>
         {stream.time === "column" && <Fact title="May be late by">{formatLag(stream.lateness_ms)}</Fact>}

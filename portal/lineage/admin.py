@@ -1,0 +1,71 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from unfold.admin import ModelAdmin
+
+from cep.expressions import path_text
+from portal.accounts.admin_base import principal_of
+from portal.lineage import services
+from portal.lineage.edges import BUS_PREFIX, EVERY_COLUMN
+from portal.lineage.models import Origin
+
+
+class DoubtFilter(admin.SimpleListFilter):
+    title = parameter_name = "origin"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("unknown", "Unknown"), ("trusted", "Unknown, but trusted")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Origin]) -> QuerySet[Origin]:
+        return (
+            queryset.exclude(doubt="").filter(is_trusted=self.value() == "trusted")
+            if self.value()
+            else queryset
+        )
+
+
+@admin.register(Origin)
+class OriginAdmin(ModelAdmin):
+    list_display = ["holder_label", "column_name", "comes_from", "unknown_because"]
+    list_display_links = None
+    list_filter = [DoubtFilter]
+    search_fields = ["holder_label", "column", "source_label"]
+    actions = ["trust", "distrust"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Origin | None = None) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Origin | None = None) -> bool:
+        return False
+
+    @admin.display(description="Column", ordering="column")
+    def column_name(self, origin: Origin) -> str:
+        name = "every column" if origin.column == EVERY_COLUMN else origin.column
+        return f"{name} on {origin.subject}" if origin.holder.startswith(BUS_PREFIX) else name
+
+    @admin.display(description="Comes from", ordering="source_label")
+    def comes_from(self, origin: Origin) -> str:
+        if origin.path in ([], [EVERY_COLUMN]):
+            return origin.source_label
+        is_field = origin.source.startswith(BUS_PREFIX) and origin.subject
+        name = path_text(origin.path) if is_field else origin.path[0]
+        return f"{name} of {origin.source_label}" + (f", on {origin.subject}" if is_field else "")
+
+    @admin.display(description="Unknown because", ordering="doubt")
+    def unknown_because(self, origin: Origin) -> str:
+        return f"{origin.doubt} (trusted)" if origin.is_trusted else origin.doubt
+
+    @admin.action(description="Trust: these columns hold what their names say")
+    def trust(self, request: HttpRequest, origins: QuerySet[Origin]) -> None:
+        count = services.set_trust(principal_of(request), origins, True)
+        self.message_user(request, f"Unknown origins that are now trusted: {count:,}.")
+
+    @admin.action(description="Stop trusting")
+    def distrust(self, request: HttpRequest, origins: QuerySet[Origin]) -> None:
+        count = services.set_trust(principal_of(request), origins, False)
+        self.message_user(request, f"Unknown origins that are no longer trusted: {count:,}.")

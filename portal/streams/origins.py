@@ -1,0 +1,137 @@
+"""Where the columns of streams come from, and where output adapters take them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from bus.errors import BusboardError
+from bus.fields import NAMELESS, FieldPath
+from bus.masking import is_anonymous
+from bus.message import Message
+from cep.adapters import InputMapping
+from cep.ccl import Select, parse_program
+from cep.expressions.parser import parse
+from cep.expressions.tree import Path
+from cep.lineage import SelectLineage, reads_of
+from portal.lineage.edges import SUBJECT, TIME, Edge, Form, Holder, bus_holder
+from portal.lineage.exposure import may_be_of_any_subject
+from portal.lineage.services import record
+from portal.runtime.connections import in_thread
+from portal.streams.models import Adapter, Query, Stream
+from portal.traffic.replies import looks_like_a_reply
+
+_ANONYMOUS = "the path leads to fields of any name"
+_LABELLED = "it is in an XML element that an attribute names"
+# Where an adapter's messages answer requests on more subjects, they count as answering any.
+_MOST_REQUESTS = 20
+
+
+def stream_holder(stream: Stream) -> Holder:
+    is_table = stream.table_name == stream.name
+    return Holder(f"stream:{stream.pk}", f"{'table' if is_table else 'stream'} {stream}")
+
+
+def _paths(column: str, source: str) -> Iterator[tuple[FieldPath, bool]]:
+    """What a column's source reads, and whether it keeps only a part of that."""
+    if not source.strip():
+        yield (column,), False
+        return
+    for node, is_extracted in reads_of(parse(source)):
+        if isinstance(node, Path):
+            yield node.parts if isinstance(node.parts[0], str) else (NAMELESS, *node.parts), is_extracted
+        elif node.name == "$headers":
+            yield node.parts[:1] or (NAMELESS,), is_extracted
+        elif node.name == SUBJECT:
+            yield (SUBJECT,), is_extracted
+
+
+def input_edges(adapter: Adapter) -> Iterator[Edge]:
+    stream, bus = stream_holder(adapter.stream), bus_holder(adapter.bus.name, adapter.bus.kind)
+    for name, column_type in adapter.stream.schema:
+        for path, is_extracted in _paths(name, adapter.sources.get(name, "")):
+            form, doubt = Form.of(column_type, is_extracted), _ANONYMOUS if is_anonymous(path) else ""
+            yield Edge(stream, name, bus, path, form, adapter.subject, doubt)
+
+
+def _output_edges(adapter: Adapter) -> Iterator[Edge]:
+    stream, bus = stream_holder(adapter.stream), bus_holder(adapter.bus.name, adapter.bus.kind)
+    syntax = adapter.bus.syntax
+    pattern = syntax.exactly(adapter.subject) if adapter.subject else syntax.everything
+    for name, column_type in adapter.stream.schema:
+        yield Edge(bus, name, stream, (name,), Form.of(column_type), pattern)
+    if adapter.subject_column:
+        yield Edge(bus, SUBJECT, stream, (adapter.subject_column,), subject=pattern)
+
+
+def _select_edges(select: Select, streams: dict[str, Stream]) -> Iterator[Edge]:
+    target = streams[select.target or ""]
+    holder, lineage = (
+        stream_holder(target),
+        SelectLineage(select, {name: each.shape for name, each in streams.items()}),
+    )
+    for name, column_type in target.schema:
+        for read in lineage.columns[name]:
+            form = Form.of(column_type, read.is_extracted)
+            yield Edge(holder, name, stream_holder(streams[read.stream]), (read.column,), form)
+    for source in select.sources if target.time == "adapter" else ():
+        yield Edge(holder, TIME, stream_holder(streams[source]), (TIME,), Form.SCALAR)
+
+
+def stream_edges() -> Iterator[Edge]:
+    """What does not compile cannot run either, so it is passed over."""
+    streams = {stream.name: stream for stream in Stream.objects.all()}
+    for adapter in Adapter.objects.select_related("bus", "stream"):
+        with suppress(BusboardError):
+            yield from input_edges(adapter) if adapter.direction == Adapter.INPUT else _output_edges(adapter)
+    for query in Query.objects.all():
+        with suppress(BusboardError):
+            for select in parse_program(query.ccl):
+                if isinstance(select, Select) and select.target in streams:
+                    yield from _select_edges(select, streams)
+    for stream in streams.values():
+        if stream.time == "column":
+            holder = stream_holder(stream)
+            yield Edge(holder, TIME, holder, (stream.time_column,), Form.SCALAR)
+
+
+class InputOrigins:
+    """What only an input adapter's messages tell: which requests they answer, and how their XML names things."""
+
+    def __init__(self, adapter: Adapter, mapping: InputMapping) -> None:
+        self._syntax, self._shapes = adapter.bus.syntax, mapping.xml_shapes
+        self._wanted = self._syntax.matcher([adapter.subject])
+        self._edges = list(input_edges(adapter))
+        self._patterns = {adapter.subject}
+        self._takes_any = may_be_of_any_subject(self._syntax, adapter.subject)
+        self._recorded = (1, 0, 0)
+
+    def note_requests(self, messages: Sequence[Message], batch: bytes) -> None:
+        """Of all the messages in a batch, whatever their subjects."""
+        syntax, wanted, patterns = self._syntax, self._wanted, self._patterns
+        if self._takes_any or syntax.everything in patterns:
+            return
+        for subject, reply in {(each.subject, each.reply) for each in messages if each.reply}:
+            if wanted(reply) and not wanted(subject):
+                patterns.add(syntax.exactly(subject) if len(patterns) < _MOST_REQUESTS else syntax.everything)
+        may_correlate = b"orrelation" in batch or b"ORRELATION" in batch
+        if may_correlate and any(wanted(each.subject) and looks_like_a_reply(each) for each in messages):
+            patterns.add(syntax.everything)
+
+    async def record(self) -> None:
+        """Before their rows are written. It asks SQL only when there is something new."""
+        shapes = self._shapes
+        if (known := (len(self._patterns), len(shapes.roots), len(shapes.labelled))) != self._recorded:
+            await in_thread(record, self.edges())
+            self._recorded = known
+
+    def edges(self) -> list[Edge]:
+        return [each._replace(subject=pattern) for each in self._found() for pattern in self._patterns]
+
+    def _found(self) -> Iterator[Edge]:
+        shapes = self._shapes
+        for edge in self._edges:
+            yield edge
+            yield from (
+                edge._replace(path=(root, *edge.path)) for root in shapes.roots if edge.path != (SUBJECT,)
+            )
+            if not edge.doubt and (edge.path in shapes.labelled or shapes.has_many_roots):
+                yield edge._replace(doubt=_LABELLED if edge.path in shapes.labelled else _ANONYMOUS)
