@@ -28,6 +28,6 @@ def test_topic_is_kept_as_published_in_tree_filter_and_resend(page, installation
     traffic.enter("Subject", "plant/+/+/v1.2 ")
     expect(traffic.previews).to_have_text(["hot"])
     traffic.select(traffic.rows.first)
-    expect(page.get_by_test_id("header")).to_have_text(["mqtt:retained: true"])
+    expect(page.get_by_test_id("header")).to_have_count(0)  # a live publication is no stored copy
     traffic.resend()
     expect(traffic.subject(TOPIC).locator(".number").first).to_have_text("2")
