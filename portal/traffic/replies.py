@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 
+from bus.correlation import correlation_of
 from bus.log import Log, Position
 from bus.log.messages import mark_of, messages_of
 from bus.message import Message
@@ -87,4 +88,4 @@ class ReplyIndex:
 
 
 def looks_like_a_reply(message: Message) -> bool:
-    return not message.reply and any("correlation" in name.lower() for name, _ in message.headers)
+    return not message.reply and any(correlation_of(message))
