@@ -16,7 +16,8 @@ from bus.subjects import DOTTED
 from bus.times import now_us
 from bus.transports.addresses import failure_text
 from bus.transports.base import Options, TransportError
-from bus.transports.nats.jetstream import JetStream, JetStreamError, StreamInfo
+from bus.transports.nats.api import ApiError
+from bus.transports.nats.jetstream import JetStream, StreamInfo
 from bus.transports.nats.options import VerifyingClient, addresses, connect_arguments
 
 _AT_ONCE = 500
@@ -35,7 +36,7 @@ def _covers(own: str, pattern: str) -> bool:
 async def stream_taking(options: Options, pattern: str) -> StreamInfo | None:
     """The stream that stores messages of this pattern. None also where there is no JetStream."""
     streams = []
-    with suppress(JetStreamError):
+    with suppress(ApiError):
         streams = await JetStream(options, idle_seconds=1).streams()
     for stream in streams:
         subjects = stream.config.subjects

@@ -41,10 +41,6 @@ class CertifiedTransport(Conversation):
     def steps(self) -> Sequence[str]:
         return self._inner.steps
 
-    @property
-    def heard_us(self) -> int:
-        return self._inner.heard_us
-
     def check(self, message: Message) -> None:
         """A label is tried only on a message that is larger than any before."""
         size = len(message.payload) + len(message.subject)

@@ -51,6 +51,7 @@ class Subscriber:
         self._turn, self.patterns = 0, (program.subject,)
         # How many of the last delivery it is done with.
         self._handled = 0
+        self._explanation = ""
 
     def responses(self, incoming: Message, console: Console) -> list[tuple[float, Message]]:
         """Each with its delay."""
@@ -150,6 +151,9 @@ class Subscriber:
             for reason, count in event.dropped.items():
                 console.tally.dropped += count
                 console.say(f"Incoming messages were dropped: {reason}", "warning", count)
+            if event.followed and self._explanation != event.followed.explanation():
+                self._explanation = event.followed.explanation()
+                console.say(self._explanation, "warning")
             step = 1 if self._pause else _MOST_AT_ONCE
             for start in range(0, len(event.messages), step):
                 some = event.messages[start : start + step]

@@ -6,7 +6,7 @@ from collections import Counter
 from bus.limits import MAX_MESSAGE_BYTES, MIB, read_limit, size_text
 from bus.log.messages import message_size, message_sizes
 from bus.message import Message
-from bus.transports.base import Delivery, TransportError
+from bus.transports.base import Delivery, Followed, TransportError
 
 BACKLOG_BYTES = read_limit("BUSBOARD_BACKLOG_BYTES", 128 * MIB)
 # About what Python needs for a message besides its content.
@@ -27,6 +27,8 @@ class Backlog:
         self._notices: list[str] = []
         self._further_notices = 0
         self._advisories: list[Message] = []
+        self._consumer_traffic: list[Message] = []
+        self._followed: Followed | None = None
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
@@ -67,12 +69,24 @@ class Backlog:
         self._news.set()
 
     def advise(self, advisory: Message) -> None:
-        if self._bytes > BACKLOG_BYTES:
+        self._set_apart(self._advisories, advisory)
+
+    def add_consumer_traffic(self, message: Message) -> None:
+        self._set_apart(self._consumer_traffic, message)
+
+    def _set_apart(self, messages: list[Message], message: Message) -> None:
+        if len(message.payload) > MAX_MESSAGE_BYTES:
+            self.drop(TOO_LARGE)
+        elif self._bytes > BACKLOG_BYTES:
             self.drop(TOO_SLOW)
         else:
-            self._advisories.append(advisory)
-            self._bytes += message_size(advisory) + _OVERHEAD_BYTES
+            messages.append(message)
+            self._bytes += message_size(message) + _OVERHEAD_BYTES
             self._news.set()
+
+    def report(self, followed: Followed) -> None:
+        self._followed = followed
+        self._news.set()
 
     def fail(self, error: TransportError) -> None:
         self._failure = self._failure or error
@@ -83,7 +97,15 @@ class Backlog:
         await self._news.wait()
         if self._further_notices:
             self._notices.append(f"Further notices left out: {self._further_notices:,}.")
-        delivery = Delivery(self._messages, self._dropped, self._notices, self._advisories)
+        delivery = Delivery(
+            self._messages,
+            self._dropped,
+            self._notices,
+            self._advisories,
+            consumer_traffic=self._consumer_traffic,
+            followed=self._followed,
+        )
+        self._consumer_traffic, self._followed = [], None
         self._messages, self._dropped, self._notices, self._advisories = [], Counter(), [], []
         self._bytes = self._further_notices = 0
         if self._failure is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from bus.errors import BusboardError
 from bus.limits import MAX_MESSAGE_BYTES, size_text
@@ -14,6 +14,10 @@ Options = Mapping[str, str]
 ENVIRONMENT_PREFIX = "env:"
 # What stands for a stored secret wherever configuration is shown.
 STORED = "(stored)"
+# The option in which an installation gives a connection the patterns that the bus's admin chose, a line each.
+CHOSEN_PATTERNS = "chosen_patterns"
+
+FollowReason = Literal["subscriber", "stream", "replies"]
 
 
 class TransportError(BusboardError):
@@ -34,6 +38,20 @@ class OptionError(BusboardError):
         self.problem = problem
 
 
+class Followed(NamedTuple):
+    """The subscriptions that stand in for a pattern which is too wide to be harmless."""
+
+    patterns: dict[str, FollowReason]
+    # Those that the bus's user may not subscribe to.
+    withheld: list[str]
+    problems: list[str]
+
+    def explanation(self) -> str:
+        """For whoever asked for the wide pattern, and expects more of it."""
+        gist = "Hearing only the subjects that the server's streams and clients use, since more would disturb them"
+        return "; ".join([gist, *self.problems]) + "."
+
+
 class Delivery(NamedTuple):
     """What arrived since the last one. `dropped` counts messages by the reason that they are missing."""
 
@@ -44,6 +62,10 @@ class Delivery(NamedTuple):
     advisories: Sequence[Message] = ()
     # How these messages changed the transport's RetainedValues, for an owner that stores them.
     retained: Mapping[str, bytes] = {}
+    # Stored messages on their way to consumers, and acknowledgements. They are not publications.
+    consumer_traffic: Sequence[Message] = ()
+    # If it has changed.
+    followed: Followed | None = None
 
 
 class Transport(Protocol):
@@ -56,10 +78,6 @@ class Transport(Protocol):
     @property
     def steps(self) -> Sequence[str]:
         """What the last attempt to connect achieved, in words."""
-
-    @property
-    def heard_us(self) -> int:
-        """When the last connection last got anything from the bus, be it only the answer to a ping."""
 
     async def connect(self) -> None: ...
 
@@ -76,6 +94,15 @@ class Transport(Protocol):
         """Checks all the messages, sends them, and returns once the bus has them."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Pinged(Protocol):
+    """A transport that can tell a silent bus from a quiet one."""
+
+    @property
+    def heard_us(self) -> int:
+        """When the last connection last got anything from the bus, be it only the answer to a ping."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +122,17 @@ class Option:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """What a broker's applications can notice of a subscriber. tests/bus/transports/test_harmless.py checks it."""
+
+    # Of any subscription, since the protocol has no other way to listen.
+    always: str = ""
+    # What a harmful pattern changes. A kind that has such patterns follows its clients' interest by default.
+    harm: str = ""
+    is_harmful: Callable[[str], bool] = frozenset[str]().__contains__
+
+
+@dataclass(frozen=True)
 class BusKind:
     name: str
     label: str
@@ -103,6 +141,13 @@ class BusKind:
     options: tuple[Option, ...] = ()
     # Raises OptionError, or returns the options as they are to be stored.
     clean: Callable[[Options], dict[str, str]] = dict
+    footprint: Footprint = Footprint()
+    # Says what a message of `Delivery.consumer_traffic` is. None for a kind that has none.
+    label_consumer_traffic: Callable[[Message], str | None] | None = None
+
+    @property
+    def can_follow(self) -> bool:
+        return bool(self.footprint.harm)
 
 
 def check_size(message: Message) -> None:

@@ -92,7 +92,9 @@ class Requester:
 
     async def _next(self, is_wanted: Callable[[Message], bool]) -> Message:
         while True:
-            for message in (await self._transport.receive()).messages:
+            delivery = await self._transport.receive()
+            # A stream's receipt is an answer too.
+            for message in (*delivery.messages, *delivery.consumer_traffic):
                 if is_wanted(message):
                     return message
 

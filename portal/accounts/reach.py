@@ -7,7 +7,10 @@ _READ = (
     "/status",
     "/buses",
     "/buses/<bus>",
-    *(f"/buses/<bus>/{part}" for part in ("subjects", "summary", "daemons", "jetstream", "completions")),
+    *(
+        f"/buses/<bus>/{part}"
+        for part in ("subjects", "summary", "daemons", "jetstream", "completions", "watched")
+    ),
     "/buses/<bus>/messages",
     "/buses/<bus>/export",
     _MESSAGE,

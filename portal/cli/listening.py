@@ -70,7 +70,7 @@ async def print_messages(
     greeting: Sequence[str] = (),
 ) -> None:
     """Fails if it cannot connect at first; afterwards it reconnects for as long as it takes."""
-    was_connected, last_reason = False, None
+    was_connected, last_reason, explanation = False, None, ""
     async with aclosing(listen(transport, patterns)) as events:
         async for event in events:
             if isinstance(event, Subscribed):
@@ -95,6 +95,8 @@ async def print_messages(
                 for reason, dropped in (dict(event.dropped) | skipped).items():
                     if dropped:
                         _tell(f"Dropped {dropped:,}: {reason}.")
+                if event.followed and explanation != (explanation := event.followed.explanation()):
+                    _tell(explanation)
                 for notice in event.notices:
                     _tell(notice)
                 if count is not None and (count := count - len(chosen)) == 0:

@@ -8,13 +8,14 @@ from portal.metrics.models import Schema
 from portal.runtime.connections import blocking_redis
 from portal.streams.logs import SET_ASIDE_BYTES
 from portal.streams.models import Stream
+from portal.traffic.deliveries import DELIVERIES_BYTES
 from portal.traffic.models import Bus
 
-_BUDGETS = {"wire": WIRE_BYTES, "aside": SET_ASIDE_BYTES}
+_BUDGETS = {"wire": WIRE_BYTES, "aside": SET_ASIDE_BYTES, "deliveries": DELIVERIES_BYTES}
 
 
 class LogSize(NamedTuple):
-    # bus, stream, aside, facts, or wire: a local bus itself.
+    # bus, deliveries, stream, aside, facts, or wire: a local bus itself.
     kind: str
     name: str
     partition: str

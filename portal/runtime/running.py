@@ -7,6 +7,7 @@ import time
 from bus.backoff import Backoff
 from bus.errors import BusboardError
 from bus.log import FencedError
+from bus.redaction import without_secrets
 from bus.redis_client import REDIS_FAILURES
 from bus.times import now_us
 from portal.operations.logs import current_component, event
@@ -77,10 +78,10 @@ class RunningComponent:
             except BusboardError as error:
                 reason = str(error)
             except REDIS_FAILURES as error:
-                reason = f"Redis failed: {error}"
+                reason = without_secrets(f"Redis failed: {error}")
             except Exception as error:
                 logger.exception("%s failed", self.wanted.id)
-                reason = f"{type(error).__name__}: {error}"
+                reason = without_secrets(f"{type(error).__name__}: {error}")
             else:
                 reason = "it ended by itself"
             if self.context.progress.report.state in ("running", "degraded"):

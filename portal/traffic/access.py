@@ -8,6 +8,7 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 
 from bus.log import Entry, Extent, Log
+from bus.message import Message
 from bus.subjects import Matcher
 from bus.transports.nats.stream_history import StreamHistory
 from cep.filters import FilterSpec, MessageFilter
@@ -22,6 +23,7 @@ from portal.recordings.history import RollingHistory, StoredHistory
 from portal.recordings.models import Recording
 from portal.runtime.connections import in_thread
 from portal.traffic.decoders import BusDecoder, decoder_of
+from portal.traffic.deliveries import deliveries_log
 from portal.traffic.jetstream import jetstream_of
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
@@ -53,6 +55,7 @@ class BusReader:
     log: Log
     stream: StreamHistory | None = None
     recording: History | None = None
+    deliveries: Log | None = None
     # The log, with the bus's rolling recording before it.
     rolling: History | None = None
     # Of a restricted role.
@@ -67,11 +70,18 @@ class BusReader:
 
     @property
     def history(self) -> History:
-        return self.stream or self.recording or self.rolling or self.log
+        return self.stream or self.recording or self.deliveries or self.rolling or self.log
+
+    def label(self, message: Message) -> str | None:
+        """What it is, if no publication. A recording or an imported file may hold those too."""
+        label = self.bus.bus_kind.label_consumer_traffic
+        return (label and label(message)) or (
+            "Confirmation of an acknowledgement" if self.deliveries else None
+        )
 
     def browsed_subjects(self) -> Matcher:
         """The bridge keeps other subjects out of the log, but a stream may hold them."""
-        subscribed, excluded = map(self.bus.syntax.matcher, (self.bus.subjects, self.bus.exclude))
+        subscribed, excluded = map(self.bus.syntax.matcher, (self.bus.watched_patterns, self.bus.exclude))
         return lambda subject: subscribed(subject) and not excluded(subject)
 
     @property
@@ -152,6 +162,12 @@ async def open_bus(principal: Principal, name: str, source: Source | None = None
         recording = await in_thread(find_recording, principal, source.recording)
         return await open_recording(principal, recording, name)
     reader = _reader(principal, bus := await in_thread(_find_for_reading, principal, name))
+    if source and source.deliveries:
+        if not bus.bus_kind.label_consumer_traffic:
+            raise NotFoundError(
+                f"bus {bus.name!r} is a {bus.kind} bus, which shows no deliveries; leave that out"
+            )
+        return await _screened(replace(reader, deliveries=deliveries_log(bus.name)))
     stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
     rolling = await in_thread(rolling_recording, bus) if bus.is_rolling else None
     return await _screened(

@@ -6,6 +6,7 @@ from django.http import HttpRequest, JsonResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
+from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 
 from bus.transports import KINDS
@@ -14,7 +15,7 @@ from portal.accounts.audit import audit
 from portal.runtime.admin_base import ComponentAdmin
 from portal.traffic import protobuf_admin  # noqa: F401 - registers its pages
 from portal.traffic.connection_test import Step, try_connection
-from portal.traffic.forms import BusForm, field_name
+from portal.traffic.forms import EVERYTHING, BusForm, field_name, watch_choice
 from portal.traffic.models import LOCAL_BUS, Bus
 
 
@@ -28,6 +29,9 @@ def _kind_fieldsets() -> list[tuple[str, dict[str, Any]]]:
         for index, (title, fields) in enumerate(sections.items()):
             classes = [f"bb-when-kind-{kind.name}", *(["collapse"] if index else [])]
             fieldsets.append((title, {"fields": fields, "classes": classes}))
+        if kind.can_follow:
+            fields, classes = [field_name(kind, "watch")], [f"bb-when-kind-{kind.name}"]
+            fieldsets.append(("What to watch", {"fields": fields, "classes": classes}))
     return fieldsets
 
 
@@ -42,7 +46,7 @@ class BusAdmin(ComponentAdmin):
         ("Subjects", {"fields": [("subjects", "exclude"), ("partitions", "metrics_depth")]}),
         ("Rolling recording", {"fields": [("rolling_age", "rolling_size")]}),
     ]
-    list_display = ["name", "kind", "address", *ComponentAdmin.live_columns, "writable", "browse"]
+    list_display = ["name", "kind", "address", "watches", *ComponentAdmin.live_columns, "writable", "browse"]
 
     @admin.display(description="Address")
     def address(self, bus: Bus) -> str:
@@ -51,6 +55,15 @@ class BusAdmin(ComponentAdmin):
             or bus.options.get("daemon")
             or ("built in" if bus.kind == "local" else "default")
         )
+
+    @admin.display(description="Watches")
+    def watches(self, bus: Bus) -> str:
+        parts = ["what clients use"] * bus.follow_clients + bus.subjects
+        text = "everything" if watch_choice(bus) == EVERYTHING else Truncator(", ".join(parts)).chars(60)
+        if bus.harmful_patterns:
+            marked = '<strong class="bb-warning" title="{}">{}: changes the server</strong>'
+            return format_html(marked, bus.bus_kind.footprint.harm, text)
+        return text or "only what adapters need"
 
     @admin.display(description="")
     def browse(self, bus: Bus) -> str:

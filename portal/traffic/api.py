@@ -10,7 +10,7 @@ from bus.files.lines import read_lines, write_line
 from bus.limits import MAX_MESSAGE_BYTES, size_text
 from bus.message import Message
 from cep.filters import FilterSpec
-from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
 from portal.cursors import page_of
 from portal.downloads import download
 from portal.runtime.connections import in_thread
@@ -21,6 +21,7 @@ from portal.traffic.bus_status import bus_statuses
 from portal.traffic.jetstream import JetStreamList, list_streams
 from portal.traffic.lookup import find_message, find_unmasked
 from portal.traffic.rows import filter_spec
+from portal.traffic.watch_list import Addition, WatchedList, add_pattern, watch_list
 
 # daphne holds a whole response in memory.
 MAX_EXPORTED_MESSAGES = 10_000
@@ -68,6 +69,17 @@ async def list_subjects(
 )
 async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.SubjectSummary:
     return await subject_queries.summarise(await open_bus(request.auth, bus), subject)
+
+
+@router.get("/buses/{bus}/watched", response=WatchedList, summary="What it watches, and why")
+async def list_watched(request: ApiRequest, bus: str, subject: str = "") -> WatchedList:
+    return await watch_list(request.auth, await open_bus(request.auth, bus), subject)
+
+
+@router.post("/buses/{bus}/watched", response=WatchedList, auth=ADMIN, summary="Watch a further pattern")
+async def add_watched(request: ApiRequest, bus: str, body: Addition) -> WatchedList:
+    await in_thread(add_pattern, request.auth, bus, body.subject)
+    return await watch_list(request.auth, await open_bus(request.auth, bus), body.subject)
 
 
 @router.get(
@@ -145,6 +157,7 @@ async def get_message(
         details.message_detail, id, logged.message, details.chosen_format(format), reader.decoder
     )
     detail.sequence = logged.position.sequence if source.jetstream else None
+    detail.label = reader.label(logged.message)
     return detail
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import NoReturn, TypeVar
 
 from bus.backoff import Backoff
@@ -12,19 +13,22 @@ from bus.log.messages import Mark, mark_batch, message_batches
 from bus.message import Message
 from bus.redis_client import REDIS_FAILURES
 from bus.times import now_us
-from bus.transports.base import Delivery
+from bus.transports.base import Delivery, Followed
 from bus.transports.listener import Disconnected, LastHeard, Subscribed, listen
 from bus.transports.retained import Retainer
 from portal.runtime.component import Context, ReportedState
 from portal.runtime.partitions import partition_index
 from portal.runtime.together import together
+from portal.traffic.claims import Claims
 from portal.traffic.daemons import DaemonsWriter
+from portal.traffic.deliveries import deliveries_log
 from portal.traffic.logs import bus_log
 from portal.traffic.models import Bus
 from portal.traffic.outages import outage_end, outage_start
 from portal.traffic.retained import RetainedStore, as_checkpoint
 from portal.traffic.statistics import StatisticsWriter
 from portal.traffic.subscriptions import Subscriptions
+from portal.traffic.watch_record import WatchRecord, WatchRecordWriter
 
 T = TypeVar("T")
 
@@ -41,7 +45,7 @@ class Bridge:
         self._context = context
         self._progress = context.progress
         self._index = partition_index(context)
-        self._transport = bus.transport(advisories=self._index == 0)
+        self._transport = bus.watching_transport(advisories=self._index == 0)
         log = self._log = bus_log(bus.name)
         self._writer_name = f"bridge/{context.part}" if self._index else "bridge"
         self._writer = LogWriter(log, self._writer_name, context.fence)
@@ -49,6 +53,10 @@ class Bridge:
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
         self._daemons = DaemonsWriter(bus.name, context.redis, context.fence)
         self._subscriptions = Subscriptions(bus, self._index, context.requests)
+        self._claims = Claims(bus.name, context.redis, context.requests_changed.set)
+        self._followed = Followed({}, [], [])
+        self._watch_record = WatchRecordWriter(bus.name, context.redis, context.fence, self._watched)
+        self._consumer_traffic = LogWriter(deliveries_log(bus.name), self._writer_name, context.fence)
         # The status record carries these to the next bridge, however this one ends.
         details = self._progress.report.details
         self._heard_us: int = details.get("heard_us", context.last_ran_us)
@@ -64,10 +72,14 @@ class Bridge:
         """The statistics have one writer, so the first of several partitions reads them all back from the log."""
         is_counting_all = self._bus.partitions > 1 and self._index == 0
         counting = [self._statistics.follow()] if is_counting_all else []
-        await together(self._bridge(), self._keep_reporting_heard(), *counting)
+        following = [self._claims.run()] if self._bus.follow_clients else []
+        following += [self._watch_record.run()] if self._bus.bus_kind.can_follow and self._index == 0 else []
+        await together(self._bridge(), self._keep_reporting_heard(), *counting, *following)
 
     async def _bridge(self) -> None:
         transport = self._transport
+        if self._bus.follow_clients:
+            await self._claims.is_listening.wait()
         if isinstance(transport, Retainer):
             checkpoint = await self._log.checkpoint(self._writer_name)
             transport.retained.load(await self._retained.recover(checkpoint))
@@ -116,7 +128,22 @@ class Bridge:
         self._context.requests_changed.clear()
         self._subscriptions = Subscriptions(self._bus, self._index, self._context.requests)
         self._grant()
-        return self._subscriptions.patterns
+        return list(dict.fromkeys([*self._subscriptions.patterns, *self._claims.patterns]))
+
+    def _watched(self) -> WatchRecord:
+        claimed = [pattern for pattern in self._claims.patterns if pattern not in self._transport.denied]
+        return WatchRecord(
+            followed=self._followed.patterns, claimed=claimed, withheld=self._followed.withheld
+        )
+
+    def _report_coverage(self) -> None:
+        denied = self._transport.denied
+        denials = [denied[pattern] for pattern in self._subscriptions.patterns if pattern in denied]
+        problems = [*denials, *self._followed.problems, *filter(None, [self._claims.problem])]
+        state: ReportedState = "degraded" if problems else "running"
+        if (state, reasons := "; ".join(problems)) != self._state:
+            self._set_state(state, reasons)
+        self._watch_record.changed.set()
 
     def _grant(self) -> None:
         self._progress.report.granted = self._subscriptions.granted(self._in_force)
@@ -132,11 +159,12 @@ class Bridge:
                 await self._mark(outage_end(cause, self._heard_us, subscribed_us, self._context.part))
             self._last_heard, self._is_disconnected = LastHeard(self._transport, subscribed_us), False
             self._report_heard(subscribed_us)
-        self._set_state("degraded" if event.denials else "running", "; ".join(event.denials))
+        await self._claims.settle([*event.patterns, *self._transport.denied])
+        self._report_coverage()
 
     async def _on_disconnected(self, event: Disconnected) -> None:
         last_heard, self._last_heard, self._in_force = self._last_heard, None, ()
-        self._is_disconnected = True
+        self._is_disconnected, self._followed = True, Followed({}, [], [])
         self._report_heard(last_heard.read(now_us()) if last_heard else self._heard_us)
         self._set_state("retrying", event.reason)
         if last_heard:
@@ -153,6 +181,11 @@ class Bridge:
         if retained:
             await self._despite_redis(lambda: self._retained.store(retained))
         self._daemons.add(delivery.advisories)
+        if delivery.consumer_traffic:
+            await self._write_consumer_traffic(delivery.consumer_traffic)
+        if delivery.followed:
+            self._followed = delivery.followed
+            self._report_coverage()
         marks = []
         for reason, count in delivery.dropped.items():
             self._progress.count_dropped(count, reason)
@@ -180,6 +213,15 @@ class Bridge:
             self._statistics.add(some, end, sum(len(batch.data) for batch in group))
             if self._statistics.is_due:
                 await self._despite_redis(self._statistics.store)
+
+    async def _write_consumer_traffic(self, messages: Sequence[Message]) -> None:
+        left_out = self._subscriptions.left_out
+        batches = list(
+            message_batches([each for each in messages if not (left_out and left_out(each.subject))])
+        )
+        for start in range(0, len(batches), _BATCHES_PER_APPEND):
+            group = batches[start : start + _BATCHES_PER_APPEND]
+            await self._despite_redis(partial(self._consumer_traffic.append, group))
 
     async def _mark(self, mark: Mark) -> None:
         await self._append([mark_batch(mark)])

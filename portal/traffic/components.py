@@ -5,6 +5,7 @@ from portal.runtime.connections import in_thread
 from portal.runtime.partitions import partitioned, wait_for_other_revisions
 from portal.traffic.bridge import Bridge
 from portal.traffic.models import Bus
+from portal.traffic.subscriptions import further_patterns
 
 # Other apps add to this: each gives (bus name, pattern) for what it needs in a bus's log, browsed or not.
 SUBJECT_REQUESTS: list[Callable[[], Iterable[tuple[str, str]]]] = []
@@ -14,11 +15,19 @@ def bridges_of(bus: Bus) -> list[Wanted]:
     return partitioned(Wanted("bridge", bus.name, bus.revision, bus.enabled), bus.partitions)
 
 
+def requested_patterns() -> dict[str, list[str]]:
+    """By the name of their bus."""
+    patterns: dict[str, list[str]] = {}
+    for name, pattern in sorted({request for source in SUBJECT_REQUESTS for request in source()}):
+        patterns.setdefault(name, []).append(pattern)
+    return patterns
+
+
 def _wanted() -> Iterator[Wanted]:
-    requests = sorted({request for source in SUBJECT_REQUESTS for request in source()})
+    requested = requested_patterns()
     for bus in Bus.objects.all():
-        own = tuple(pattern for name, pattern in requests if name == bus.name)
-        yield from (each._replace(requests=own) for each in bridges_of(bus))
+        requests = (*requested.get(bus.name, ()), *further_patterns(bus))
+        yield from (each._replace(requests=requests) for each in bridges_of(bus))
 
 
 async def _run_bridge(context: Context) -> None:

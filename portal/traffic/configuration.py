@@ -26,12 +26,13 @@ def _read_bus(item: Item) -> Bus:
         for option in kind.options
     }
     subjects, exclude = item.texts("subjects"), item.texts("exclude") or []
+    follow_clients = item.flag("follow_clients", kind.can_follow and subjects is None)
     rolling = item.text("rolling_age", ""), item.text("rolling_size", "")
     item.refuse_unknown_keys()
     try:
         bus.set_rolling(*rolling)
         bus.set_options({name: value for name, value in given.items() if value is not None})
-        bus.set_patterns(subjects, exclude)
+        bus.set_patterns(subjects, exclude, follow_clients=follow_clients)
     except OptionError as error:
         raise item.error(error.option, error.problem) from None
     return bus
@@ -44,7 +45,8 @@ def _export_buses() -> Iterator[dict[str, Any]]:
             "name": bus.name,
             "kind": bus.kind,
             **bus.shown_options(),
-            "subjects": bus.subjects,
+            **({"follow_clients": True} if bus.follow_clients else {}),
+            **({"subjects": bus.subjects} if bus.subjects or not bus.follow_clients else {}),
             **{key: value for key, value in optional.items() if value},
             **({"partitions": bus.partitions} if bus.partitions > 1 else {}),
             **({"metrics_depth": bus.metrics_depth} if bus.metrics_depth != DEFAULT_METRICS_DEPTH else {}),

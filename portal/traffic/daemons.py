@@ -20,7 +20,7 @@ from portal.traffic.models import Bus
 
 MAX_LISTED = 1000
 
-_STORE = lua("portal.traffic", "store_network")
+_STORE = lua("portal.traffic", "store_fenced")
 _STORE_SECONDS = 0.5
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from unfold.widgets import (
     UnfoldAdminPasswordWidget,
     UnfoldAdminSelectWidget,
@@ -17,6 +17,9 @@ from portal.accounts.secret_fields import show_secret
 from portal.traffic.models import Bus
 
 _SECRET_HELP = "Stored encrypted; or type env:VARIABLE."
+
+CLIENTS, PATTERNS, EVERYTHING = "clients", "patterns", "everything"
+FOLLOWING_KINDS = [kind for kind in KINDS.values() if kind.can_follow]
 
 
 def field_name(kind: BusKind, option_name: str) -> str:
@@ -50,6 +53,29 @@ def _option_field(option: Option) -> forms.Field:
     return forms.CharField(label=option.label, required=False, help_text=help_text, widget=widget)
 
 
+def _watch_field(kind: BusKind) -> forms.Field:
+    choices = {
+        CLIENTS: (
+            "What the server's clients use",
+            "The subjects of its streams and subscribers, as they come and go, and any patterns below.",
+        ),
+        PATTERNS: ("These patterns", "Only the patterns below."),
+        EVERYTHING: (
+            "Everything, for test systems",
+            f"This changes how the server behaves. {kind.footprint.harm}",
+        ),
+    }
+    labels = [(name, format_html("{}<small>{}</small>", *words)) for name, words in choices.items()]
+    widget = forms.RadioSelect({"class": "bb-choices"})
+    return forms.ChoiceField(label="Watch", required=False, choices=labels, initial=CLIENTS, widget=widget)
+
+
+def watch_choice(bus: Bus) -> str:
+    return (
+        CLIENTS if bus.follow_clients else EVERYTHING if bus.subjects == [bus.syntax.everything] else PATTERNS
+    )
+
+
 _OptionFields: Any = type(
     "OptionFields",
     (forms.Form,),
@@ -57,7 +83,8 @@ _OptionFields: Any = type(
         field_name(kind, option.name): _option_field(option)
         for kind in KINDS.values()
         for option in kind.options
-    },
+    }
+    | {field_name(kind, "watch"): _watch_field(kind) for kind in FOLLOWING_KINDS},
 )
 
 
@@ -66,7 +93,14 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
         choices=[(kind.name, kind.label) for kind in KINDS.values()], widget=UnfoldAdminSelectWidget
     )
     subjects = LinesField(
-        "The patterns to browse, one a line, in the bus's own syntax. Leave it empty for all."
+        format_html(
+            "Patterns to watch, one a line, in the bus's own syntax. {}",
+            format_html_join(
+                "",
+                '<span class="bb-when-kind-{}">Leave it empty for all. {}</span>',
+                ((kind.name, kind.footprint.always) for kind in KINDS.values() if not kind.can_follow),
+            ),
+        )
     )
     exclude = LinesField("Patterns to leave out, one a line, such as heartbeats.")
     rolling_age = forms.CharField(
@@ -99,14 +133,16 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["metrics_depth"].required = False
-        self._browses_nothing = bool(self.instance.pk) and not self.instance.subjects
+        self._browses_nothing = bool(self.instance.pk) and not self.instance.watched_patterns
         if self.instance.pk:
             self.initial.update(self.instance.rolling_texts())
             for name, value in self.instance.shown_options().items():
                 self.initial[field_name(self.instance.bus_kind, name)] = value
             for name, value in self.instance.secret_variables().items():
                 show_secret(self, field_name(self.instance.bus_kind, name), value)
-            if self._browses_nothing:
+            if self.instance.bus_kind.can_follow:
+                self._show_watch_choice(self.instance)
+            elif self._browses_nothing:
                 self.fields["subjects"].help_text = (
                     "This bus browses nothing, and logs only what adapters ask for. "
                     f"Give patterns, one a line, or {escape(self.instance.syntax.everything)} for all."
@@ -116,6 +152,30 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
             self.fields[
                 "name"
             ].help_text = "The name and the kind are fixed, since the bus's log belongs to them."
+
+    def _show_watch_choice(self, bus: Bus) -> None:
+        choice = self.initial[field_name(bus.bus_kind, "watch")] = watch_choice(bus)
+        if choice == EVERYTHING:
+            self.initial["subjects"] = []
+        elif harmful := bus.harmful_patterns:
+            warning = f"{', '.join(harmful)} changes how the server behaves. {bus.bus_kind.footprint.harm}"
+            self.fields["subjects"].help_text += format_html(
+                '<strong class="bb-warning">{}</strong>', warning
+            )
+
+    def _chosen_patterns(self, kind: BusKind) -> tuple[list[str] | None, bool | None]:
+        """`subjects` and `follow_clients`. None stands for the default."""
+        typed, choice = (
+            self.cleaned_data.get("subjects", []),
+            self.cleaned_data.get(field_name(kind, "watch")),
+        )
+        if choice == EVERYTHING:
+            return [kind.syntax.everything], False
+        if choice == PATTERNS and not (typed or self._browses_nothing):
+            raise OptionError("subjects", "there are none; give at least one, or choose another way to watch")
+        return (
+            (typed, choice == CLIENTS) if choice else (typed or ([] if self._browses_nothing else None), None)
+        )
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
@@ -130,9 +190,9 @@ class BusForm(forms.ModelForm[Bus], _OptionFields):
                 self.instance.set_options(options)
             except OptionError as error:
                 self.add_error(field_name(kind, error.option), error.problem)
-            subjects = data.get("subjects") or ([] if self._browses_nothing else None)
             try:
-                self.instance.set_patterns(subjects, data.get("exclude", []))
+                subjects, follow_clients = self._chosen_patterns(kind)
+                self.instance.set_patterns(subjects, data.get("exclude", []), follow_clients=follow_clients)
                 data["subjects"], data["exclude"] = self.instance.subjects, self.instance.exclude
                 self.instance.set_rolling(data.get("rolling_age", ""), data.get("rolling_size", ""))
             except OptionError as error:

@@ -3,6 +3,7 @@ from portal.runtime.leases import lease_key
 from portal.traffic.daemons import network_key
 from portal.traffic.retained import retained_key
 from portal.traffic.statistics import statistics_keys
+from portal.traffic.watch_record import watch_key
 
 
 def key_patterns(bus_name: str) -> list[str]:
@@ -10,4 +11,5 @@ def key_patterns(bus_name: str) -> list[str]:
     logs = [f"{LOG_PREFIX}{kind}:{bus_name}:*" for kind in ("bus", "wire")]
     leases = [lease_key(f"bridge:{bus_name}{part}") for part in ("", "/*")]
     leases.append(lease_key(f"rolling:{bus_name}"))
-    return [*logs, *statistics_keys(bus_name), network_key(bus_name), retained_key(bus_name), *leases]
+    records = [network_key(bus_name), retained_key(bus_name), watch_key(bus_name)]
+    return [*logs, *statistics_keys(bus_name), *records, *leases]

@@ -22,7 +22,7 @@ async def _read(reader: BusReader, position: Position, name: str) -> Logged | No
 async def _stored(reader: BusReader, position: Position, name: str) -> Message | None:
     if entry := await reader.history.entry_at(position.sequence):
         return messages_of(entry)[position.sequence - entry.first]
-    if reader.stream or reader.recording or not name:
+    if reader.stream or reader.recording or reader.deliveries or not name:
         return None
     kept = await load_last_message(reader.log.redis, reader.bus.name, name)
     return kept[1] if kept and kept[0] == position.sequence else None

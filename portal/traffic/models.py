@@ -11,15 +11,17 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from bus.codecs import CodecError, Schema
+from bus.control import control_matcher
 from bus.durations import duration_text, read_seconds
 from bus.errors import BusboardError
 from bus.limits import GIB, MIB, read_size, size_text
 from bus.subjects import SubjectError, Syntax
 from bus.transports import KINDS
-from bus.transports.base import ENVIRONMENT_PREFIX, BusKind, OptionError, Transport
+from bus.transports.base import CHOSEN_PATTERNS, ENVIRONMENT_PREFIX, BusKind, OptionError, Transport
 from portal import encryption
 from portal.names import validate_name
 from portal.runtime.partitions import partitions_field
+from portal.traffic.claims import ClaimingTransport
 
 if TYPE_CHECKING:
     from bus.codecs.protobuf import DescriptorSet
@@ -36,6 +38,8 @@ class Bus(models.Model):
     kind = models.CharField(max_length=32)
     description = models.CharField(max_length=300, blank=True)
     subjects = models.JSONField(default=list, blank=True)
+    # Whether it also watches what the broker's other clients use, on a kind that can.
+    follow_clients = models.BooleanField(default=False)
     exclude = models.JSONField(default=list, blank=True)
     partitions = partitions_field(
         "Splits its bridge over workers. The patterns are dealt out in turn, and must not overlap."
@@ -71,6 +75,15 @@ class Bus(models.Model):
         return self.bus_kind.syntax
 
     @property
+    def watched_patterns(self) -> list[str]:
+        """The widest that its log may hold. A connection narrows `everything` to what the clients use."""
+        return [self.syntax.everything, *self.subjects] if self.follow_clients else list(self.subjects)
+
+    @property
+    def harmful_patterns(self) -> list[str]:
+        return list(filter(self.bus_kind.footprint.is_harmful, self.subjects))
+
+    @property
     def is_rolling(self) -> bool:
         return self.rolling_bytes > 0
 
@@ -95,7 +108,9 @@ class Bus(models.Model):
     @property
     def revision(self) -> str:
         """Changes only with what the bridge depends on, since restarting it costs an outage."""
-        parts = [self.kind, self.subjects, self.exclude, self.options, self.encrypted_options]
+        # A bridge that follows takes further patterns as they come.
+        subjects = None if self.follow_clients else self.subjects
+        parts = [self.kind, subjects, self.exclude, self.options, self.encrypted_options]
         parts += [self.partitions] if self.partitions > 1 else []
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -166,9 +181,21 @@ class Bus(models.Model):
             except encryption.SecretError as error:
                 raise OptionError(names[0], str(error)) from None
 
-    def set_patterns(self, subjects: Sequence[str] | None, exclude: Sequence[str]) -> None:
-        """After `partitions` is set. With `subjects` None, the bus browses everything."""
-        self.subjects = [self.syntax.everything] if subjects is None else list(dict.fromkeys(subjects))
+    def set_patterns(
+        self, subjects: Sequence[str] | None, exclude: Sequence[str], *, follow_clients: bool | None = None
+    ) -> None:
+        """After `partitions` is set. With neither `subjects` nor `follow_clients`, it watches all that is harmless."""
+        kind = self.bus_kind
+        self.follow_clients = (
+            kind.can_follow and subjects is None if follow_clients is None else follow_clients
+        )
+        if self.follow_clients and not kind.can_follow:
+            raise OptionError(
+                "follow_clients", f"a {kind.name} bus cannot learn what its clients use; leave this out"
+            )
+        if subjects is None:
+            subjects = [] if kind.can_follow else [self.syntax.everything]
+        self.subjects = list(dict.fromkeys(subjects))
         self.exclude = list(dict.fromkeys(exclude))
         for setting, patterns in (("subjects", self.subjects), ("exclude", self.exclude)):
             try:
@@ -176,10 +203,20 @@ class Bus(models.Model):
                     self.syntax.check_pattern(pattern)
             except SubjectError as error:
                 raise OptionError(setting, str(error)) from None
+        if self.follow_clients and (harmful := self.harmful_patterns):
+            raise OptionError(
+                "subjects",
+                f"{harmful[0]!r} takes in inboxes or APIs, which following the clients never does; "
+                "narrow it, or watch patterns or everything instead",
+            )
         if self.partitions > 1:
             self._check_split()
 
     def _check_split(self) -> None:
+        if self.follow_clients and self.subjects:
+            raise OptionError(
+                "partitions", "a bus that follows its clients has one; watch only patterns to split it"
+            )
         if len(self.subjects) < self.partitions:
             example = " and ".join(self.syntax.below([word]) for word in ("orders", "quotes"))
             raise OptionError(
@@ -216,12 +253,20 @@ class Bus(models.Model):
                 options[option.name] = encryption.resolve(options[option.name])
         return options
 
-    def transport(self, *, advisories: bool = False) -> Transport:
-        """A connection of its own to this bus, not yet made."""
+    def transport(self) -> Transport:
+        """A connection of its own to this bus, not yet made. What it uses shows in the bus's traffic."""
+        transport = self.watching_transport()
+        if self.follow_clients:
+            return ClaimingTransport(transport, self.name, settings.REDIS_URL, control_matcher(self.syntax))
+        return transport
+
+    def watching_transport(self, *, advisories: bool = False) -> Transport:
+        """For the bridge, and for trying what it would do."""
         options = self.connection_options() | {
             "name": self.name,
             "redis_url": settings.REDIS_URL,
             "advisories": "on" if advisories else "",
+            CHOSEN_PATTERNS: "\n".join(self.subjects),
         }
         return self.bus_kind.open(options)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from bus.codecs import TooLargeError
+from bus.control import is_inbox
 from bus.correlation import answers, correlation_of
 from bus.log import Extent
 from bus.log.messages import messages_of
@@ -60,13 +61,14 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
 
 
 async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) -> Counterpart:
-    if reader.stream:  # JetStream does not store reply subjects
+    # JetStream does not store reply subjects, and a delivery's is only for its acknowledgement.
+    if reader.stream or reader.deliveries:
         return Counterpart(role=None, message=None, elapsed_us=None, reason=None)
     if logged.message.reply:
         return await _reply_to(reader, extent, logged, logged.message.reply)
     subject = logged.message.subject
-    is_inbox = reader.bus.syntax.fold(subject) != subject
-    seconds = _SEARCH_SECONDS if is_inbox or correlation_of(logged.message).data else _GLANCE_SECONDS
+    is_reply = reader.bus.syntax.fold(subject) != subject
+    seconds = _SEARCH_SECONDS if is_reply or correlation_of(logged.message).data else _GLANCE_SECONDS
 
     def is_request(other: Message) -> bool:
         return other.reply == subject and answers(logged.message, reader.screen.masked(other))
@@ -78,7 +80,7 @@ async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) ->
         return Counterpart(
             role="request", message=message_row(request, reader.decoder), elapsed_us=elapsed_us, reason=None
         )
-    if is_inbox:
+    if is_reply:
         reason = "Its request has left the log, or went to a subject that this bus does not subscribe to."
         return Counterpart(role="request", message=None, elapsed_us=None, reason=reason)
     return Counterpart(role=None, message=None, elapsed_us=None, reason=None)
@@ -122,8 +124,15 @@ def _why_unseen(reader: BusReader, subject: str) -> str | None:
     bus = reader.bus
     if reason := bus.syntax.why_unseen(subject):
         return reason
-    if not bus.syntax.matcher(bus.subjects)(subject):
+    if bus.follow_clients and is_inbox(subject) and not bus.syntax.matcher(bus.exclude)(subject):
+        return (
+            "No reply was seen, but one may have come. Busboard listens on a client's inbox only after that "
+            "client's first request, and never for a stream's receipts or on an inbox that serves one request."
+        )
+    if not bus.syntax.matcher(bus.watched_patterns)(subject):
         pattern = bus.syntax.fold(subject)
+        if bus.bus_kind.footprint.is_harmful(pattern):
+            return "This bus does not subscribe to inboxes. To see replies, have it watch what the clients use."
         return f"This bus does not subscribe to {subject}. Add {pattern} to its subjects to see replies."
     if bus.syntax.matcher(bus.exclude)(subject):
         return f"This bus excludes {subject}, so the reply was not kept."

@@ -25,6 +25,12 @@ class BusStatus(BaseModel):
     state: BusState
     writable: bool
     subjects: list[str]
+    follow_clients: bool = Field(description="Whether it also watches what the broker's other clients use")
+    harm: str | None = Field(description="What its chosen subjects change on the broker, if anything")
+    footprint: str | None = Field(
+        description="What applications can notice of any subscriber on this kind of bus"
+    )
+    has_deliveries: bool = Field(description="Whether it keeps deliveries and acknowledgements apart")
     everything: str = Field(description="The pattern that matches every subject in this bus's syntax")
     received: int
     dropped: int
@@ -108,6 +114,9 @@ class Source(BaseModel):
 
     jetstream: str = Field("", description="A JetStream stream")
     recording: int = Field(0, ge=0, lt=2**63, description="A recording's id")
+    deliveries: bool = Field(
+        False, description="What the broker handed to consumers, and their acknowledgements"
+    )
 
 
 class RangeParams(FilterParams, Source):
@@ -153,6 +162,7 @@ class MessageRow(BaseModel):
     cut: bool
     cells: list[str | None]
     sequence: int | None = Field(None, description="In a JetStream stream")
+    label: str | None = Field(None, description="What it is, if a delivery or an acknowledgement")
 
 
 class MarkRow(BaseModel):
@@ -230,6 +240,7 @@ class MessageDetail(BaseModel):
     text_cut: bool
     masked: bool = Field(False, description="Some fields may be hidden, and its bytes are not given")
     sequence: int | None = Field(None, description="In a JetStream stream")
+    label: str | None = Field(None, description="What it is, if a delivery or an acknowledgement")
 
 
 class ByteRange(BaseModel):

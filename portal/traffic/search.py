@@ -222,16 +222,16 @@ async def list_messages(reader: BusReader, params: SearchParams) -> MessageList:
     range_end = search.end
     _narrow(search, params)
     await search.run(params.budget_ms / 1000)
-    if (params.since or params.until) and not (reader.stream or params.stop):
+    if (params.since or params.until) and not (reader.stream or reader.deliveries or params.stop):
         has_newest = search.is_finished if search.oldest_first else not params.cursor
         await _mark_outages(reader, search, range_end, has_newest)
     # In a thread, since a page of small compressed messages can hold a great deal.
     items = await asyncio.to_thread(
         lambda: [message_row(each, reader.decoder, columns) for each in search.found]
     )
-    if reader.stream:
-        for item, logged in zip(items, search.found, strict=True):
-            item.sequence = logged.position.sequence
+    for item, logged in zip(items, search.found, strict=True):
+        item.sequence = logged.position.sequence if reader.stream else None
+        item.label = reader.label(logged.message)
     stopped_at = search.start - 1 if search.oldest_first else search.end
     return MessageList(
         items=items,

@@ -6,6 +6,14 @@ from bus.subjects import Matcher
 from bus.transports.rendezvous.subjects import ADVISORY_PREFIX, RENDEZVOUS_SYNTAX
 from portal.traffic.models import Bus
 
+# Tells a following bus's own patterns from the other requests, which unlike them override `exclude`.
+_FURTHER = "also "
+
+
+def further_patterns(bus: Bus) -> list[str]:
+    """As requests, so that the bridge takes them without connecting anew."""
+    return [_FURTHER + pattern for pattern in bus.subjects if bus.follow_clients]
+
 
 class Subscriptions:
     """The bus's patterns are dealt out in turn. The first partition also takes what is requested beyond them."""
@@ -13,7 +21,11 @@ class Subscriptions:
     def __init__(self, bus: Bus, index: int, requests: Sequence[str]) -> None:
         self._bus, self._is_first, self._requests = bus, index == 0, requests
         self.own: list[str] = bus.subjects[index :: bus.partitions]
-        needed = [pattern for request in requests for pattern in self._needed_for(request)]
+        if bus.follow_clients:
+            further = [each.removeprefix(_FURTHER) for each in requests if each.startswith(_FURTHER)]
+            self.own = [bus.syntax.everything, *further]
+            self._requests = [each for each in requests if not each.startswith(_FURTHER)]
+        needed = [pattern for request in self._requests for pattern in self._needed_for(request)]
         self.patterns = list(dict.fromkeys([*self.own, *needed]))
         self.left_out = self._left_out()
 
@@ -35,7 +47,8 @@ class Subscriptions:
     def _left_out(self) -> Matcher | None:
         """What is requested is never excluded, but is still left to the partition that it belongs to."""
         bus, matcher = self._bus, self._bus.syntax.matcher
-        foreign = [each for each in bus.subjects if each not in self.own] if self.patterns != self.own else []
+        is_wider = bus.partitions > 1 and self.patterns != self.own
+        foreign = [each for each in bus.subjects if each not in self.own] if is_wider else []
         if not (bus.exclude or foreign):
             return None
         excluded, requested, is_foreign = matcher(bus.exclude), matcher(self._requests), matcher(foreign)

@@ -16,7 +16,7 @@ RATE, RULES, KEYS, ALERTS, SECONDS = 10_000, 100, 1000, 100, 50
 
 def message_to_alert(bench):
     installation, server, random = bench.installation, bench.nats(), Random(1)
-    bus = installation.add_bus("nats", url=server.url)
+    bus = installation.add_bus("nats", url=server.url, subjects=[">"])
     start(
         installation,
         streams=[{"name": "Trades", "columns": COLUMNS}],

@@ -77,7 +77,7 @@ def nats_bridge(bench):
         )
     bench.show("A bridge that calls group_send for each message", slow, "a second")
     for subjects, target in ((100, 0.65), (50_000, 0.5)):
-        frames, bus = load.nats_frames(subjects), installation.add_bus("nats", url=ours.url)
+        frames, bus = load.nats_frames(subjects), installation.add_bus("nats", url=ours.url, subjects=[">"])
         rounds = [
             (
                 _baseline_rate(bench, theirs, frames, only_count, MESSAGES),
@@ -94,4 +94,4 @@ def nats_bridge(bench):
         bench.check(
             "  messages missing from the subjects' counts", abs(ROUNDS * MESSAGES - counted), at_most=0
         )
-        installation.add_bus("nats", "disabled", name=bus, url=ours.url, enabled=False)
+        installation.add_bus("nats", "disabled", name=bus, url=ours.url, subjects=[">"], enabled=False)

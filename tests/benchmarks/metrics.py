@@ -79,7 +79,7 @@ def beside_bytewax(bench):
 
 def live_cube(bench):
     installation, server, frames = bench.installation, bench.nats(), load.nats_frames(100, services=1000)
-    bus = installation.add_bus("nats", url=server.url)
+    bus = installation.add_bus("nats", url=server.url, subjects=[">"])
     alone = median(bridge.bridge_rate(bench, server, bus, frames) for _ in range(3))
     start(
         installation,

@@ -61,7 +61,7 @@ def _click_around(page, list_box):
 
 def busy_page(bench):
     installation, server = bench.installation, bench.nats()
-    bus = installation.add_bus("nats", url=server.url)
+    bus = installation.add_bus("nats", url=server.url, subjects=[">"])
     page = _open(bench.enter_context(sync_playwright()), installation, bus)
     tools = page.context.new_cdp_session(page)
     pipe = bench.spawn(load.paced, server.port, SUBJECTS, RATE, SECONDS)

@@ -20,7 +20,7 @@ def bus_to_bus(bench):
         bench.nats(),
         load.nats_frames(100),
     )
-    bus = installation.add_bus("nats", url=source.url)
+    bus = installation.add_bus("nats", url=source.url, subjects=[">"])
     bridge = median(bridge_rate(bench, source, bus, frames) for _ in range(ROUNDS))
     start(
         installation,

@@ -24,7 +24,7 @@ def _recorded_rate(bench, server, bus, frames):
 
 def beside_the_bridge(bench):
     server, frames = bench.nats(), load.nats_frames(100)
-    bus = bench.installation.add_bus("nats", url=server.url)
+    bus = bench.installation.add_bus("nats", url=server.url, subjects=[">"])
     rounds = [
         (bridge_rate(bench, server, bus, frames), *_recorded_rate(bench, server, bus, frames))
         for _ in range(ROUNDS)

@@ -41,7 +41,7 @@ def rendezvous_bridge(bench):
     pipe.recv()
     bus, nats_bus = (
         installation.add_bus("rendezvous", daemon=f"tcp:{port}"),
-        installation.add_bus("nats", url=server.url),
+        installation.add_bus("nats", url=server.url, subjects=[">"]),
     )
 
     def rate(round_number):

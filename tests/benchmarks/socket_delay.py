@@ -24,7 +24,7 @@ def _delays_ms(bench, server, page):
 
 def _watch(bench):
     server = bench.nats()
-    bus = bench.installation.add_bus("nats", url=server.url)
+    bus = bench.installation.add_bus("nats", url=server.url, subjects=[">"])
     page = bench.enter_context(open_socket(bench.installation))
     page.subscribe("messages", bus=bus)
     page.data()

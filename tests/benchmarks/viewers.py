@@ -71,7 +71,7 @@ async def _measure(bench, server, bus, count, seconds):
 
 def five_hundred(bench):
     server = bench.nats()
-    bus = bench.installation.add_bus("nats", url=server.url)
+    bus = bench.installation.add_bus("nats", url=server.url, subjects=[">"])
     _, few_cores = asyncio.run(_measure(bench, server, bus, FILTERS, 10))
     frames, cores = asyncio.run(_measure(bench, server, bus, 500, SECONDS))
     bench.show(

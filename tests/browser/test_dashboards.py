@@ -42,7 +42,7 @@ def drag(page, handle, right, down):
 
 def start_calls(installation, nats_server):
     """A bus whose calls are counted and judged, all under one name. One service is slow."""
-    name = installation.add_bus("nats", name=unique("Calls"), url=nats_server.url)
+    name = installation.add_bus("nats", name=unique("Calls"), url=nats_server.url, subjects=[">"])
     columns = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}
     adapter = {"name": name, "direction": "input", "bus": name, "subject": "calls", "stream": name}
     start(installation, streams=[{"name": name, "columns": columns}], adapters=[adapter])

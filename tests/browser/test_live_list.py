@@ -35,7 +35,9 @@ def numbers(reading):
 @pytest.mark.parametrize("read_requests", [recorded_requests, generated_requests])
 def test_requests_published_to_nats_are_all_found(page, installation, nats_server, read_requests):
     requests = read_requests()
-    traffic = TrafficPage(page, installation, installation.add_bus("nats", url=nats_server.url))
+    traffic = TrafficPage(
+        page, installation, installation.add_bus("nats", url=nats_server.url, subjects=[">"])
+    )
     traffic.open()
     publish_to_nats(nats_server.url, [json_message(f"calls.{row['service']}", **row) for row in requests])
 

@@ -15,7 +15,9 @@ def fragile(tmp_path_factory):
 
 
 def test_the_feed_marks_a_restart_of_the_broker_and_goes_on(page, installation, nats_server):
-    traffic = TrafficPage(page, installation, installation.add_bus("nats", url=nats_server.url))
+    traffic = TrafficPage(
+        page, installation, installation.add_bus("nats", url=nats_server.url, subjects=[">"])
+    )
     traffic.open()
     publish_to_nats(nats_server.url, [Message("news", b"before")])
     expect(traffic.previews).to_have_text(["before"])
@@ -43,7 +45,9 @@ def test_the_feed_marks_a_restart_of_the_broker_and_goes_on(page, installation, 
 
 @pytest.mark.parametrize("victim", ["redis", "web"])
 def test_a_page_shows_an_outage_and_resumes_by_itself(open_page, fragile, nats_server, victim):
-    traffic = TrafficPage(open_page(fragile), fragile, fragile.add_bus("nats", url=nats_server.url))
+    traffic = TrafficPage(
+        open_page(fragile), fragile, fragile.add_bus("nats", url=nats_server.url, subjects=[">"])
+    )
     traffic.open()
     publish_to_nats(nats_server.url, [Message("news", b"before")])
     expect(traffic.previews).to_have_text(["before"])

@@ -23,9 +23,9 @@ def own(tmp_path_factory):
 @pytest.fixture
 def bus(own, nats_server):
     wait_for(lambda: len(own.poll("/status").get("workers", ())) == 2)
-    name = own.add_bus("nats", url=nats_server.url)
+    name = own.add_bus("nats", url=nats_server.url, subjects=[">"])
     yield name
-    own.add_bus("nats", "disabled", name=name, url=nats_server.url, enabled=False)
+    own.add_bus("nats", "disabled", name=name, url=nats_server.url, subjects=[">"], enabled=False)
 
 
 def texts(own, bus):

@@ -64,7 +64,7 @@ def test_full_redis_is_shown_and_told_and_every_message_is_stored_or_counted(
     own, hook = start_installation(BUSBOARD_BACKLOG_BYTES="4MiB"), started(Webhook())
     recording, redis = furnish(own), Redis.from_url(own.redis_url)
     alert_on_storage(own, hook)
-    bus = own.add_bus("nats", url=nats_server.url)
+    bus = own.add_bus("nats", url=nats_server.url, subjects=[">"])
     own.publish("local", *orders(0, 150))
     workers = {each["pid"] for each in own.get("/status")["workers"]}
 
@@ -111,7 +111,7 @@ def test_full_redis_is_shown_and_told_and_every_message_is_stored_or_counted(
 @pytest.mark.drill
 def test_workers_start_on_a_full_redis_and_deleting_a_bus_frees_it(start_installation, nats_server):
     own = start_installation()
-    bus, redis = own.add_bus("nats", url=nats_server.url), Redis.from_url(own.redis_url)
+    bus, redis = own.add_bus("nats", url=nats_server.url, subjects=[">"]), Redis.from_url(own.redis_url)
     nats_server.publish([("a", bytes(100_000))] * 400)
     own.wait_for_bus(bus, received=400)
     redis.config_set("maxmemory", 25 * MIB)
@@ -155,7 +155,7 @@ def test_full_disk_is_shown_and_everything_resumes_when_there_is_room(
     own.log_file = tmp_path / "up.log"
     hook, recording = started(Webhook()), furnish(started(own))
     alert_on_storage(own, hook)
-    bus, ballast = own.add_bus("nats", url=nats_server.url), small_disk / "ballast"
+    bus, ballast = own.add_bus("nats", url=nats_server.url, subjects=[">"]), small_disk / "ballast"
     own.publish("local", *orders(0, 150))
     check_counted_once(own, recording, 150)
     assert banner(own) == []

@@ -46,7 +46,7 @@ def replicated_redis(started, folder):
 def test_everything_resumes_on_the_promoted_replica(lost, started, tmp_path, nats_server):
     url, primary, (to_primary, to_replica), sentinels = replicated_redis(started, tmp_path)
     own, hook = started(Installation(tmp_path, REDIS_URL=url)), started(Webhook())
-    bus = own.add_bus("nats", url=nats_server.url)
+    bus = own.add_bus("nats", url=nats_server.url, subjects=[">"])
     start(
         own,
         streams=[{"name": "Calls", "columns": {"service": "string", "pod": "string", "duration_us": "long"}}],

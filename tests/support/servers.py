@@ -211,14 +211,18 @@ class PostgresServer(Server):
 class NatsServer(Server):
     scheme = "nats"
 
-    def __init__(self, folder, configuration=""):
+    # scripts/test builds it.
+    CURRENT = Path(__file__).parents[2] / ".tools/nats-server/current"
+
+    def __init__(self, folder, configuration="", *, current=False):
         super().__init__(folder)
+        self.program = self.CURRENT if current else program("nats-server")
         self.configuration_file = folder / f"nats-{self.port}.conf"
         self.configuration_file.write_text(configuration)
 
     def command(self):
         return [
-            program("nats-server"),
+            self.program,
             "-a",
             "127.0.0.1",
             "-p",

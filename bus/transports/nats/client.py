@@ -9,27 +9,17 @@ import asyncio
 import re
 from collections.abc import Callable
 
-from nats.aio.client import Client
 from nats.errors import ConnectionClosedError
 
 from bus.limits import size_text
 from bus.message import Message
-from bus.times import now_us
+from bus.transports.nats.options import VerifyingClient
 from bus.transports.nats.parser import BatchParser
 
 _VIOLATION = re.compile(r'permissions violation for (subscription|publish)\b.*? "(.*?)"', re.IGNORECASE)
 
 
-class _TimedParser(BatchParser):
-    heard_us = 0
-
-    async def parse(self, data: bytes = b"") -> None:
-        if data:
-            self.heard_us = now_us()
-        await super().parse(data)
-
-
-class DirectClient(Client):
+class DirectClient(VerifyingClient):
     def __init__(
         self,
         on_messages: Callable[[list[Message]], None],
@@ -37,8 +27,10 @@ class DirectClient(Client):
     ) -> None:
         """`on_violation` gets "subscription" or "publish", and the subject in lower case."""
         super().__init__()
-        self._ps = self._parser = _TimedParser(self, on_messages)
+        self._ps = self._parser = BatchParser(self, on_messages)
         self._on_violation = on_violation
+        # Refused for a limit on their number. The server does not name them, but they are the latest.
+        self.excess_subscriptions = 0
 
     @property
     def heard_us(self) -> int:
@@ -49,12 +41,25 @@ class DirectClient(Client):
         return str(self._server_info.get("server_id", ""))
 
     @property
+    def server_name(self) -> str:
+        return str(self._server_info.get("server_name", ""))
+
+    @property
+    def cluster(self) -> str:
+        return str(self._server_info.get("cluster", ""))
+
+    @property
     def server_description(self) -> str:
         return f"NATS {self._server_info.get('version')}, messages of up to {size_text(self.max_payload)}"
 
     @property
     def has_jetstream(self) -> bool:
         return bool(self._server_info.get("jetstream"))
+
+    def take_delivery_targets(self) -> list[str]:
+        """The patterns on which JetStream has delivered since the last call."""
+        sids, self._parser.delivering = self._parser.delivering, set()
+        return [self._subs[sid].subject for sid in sids if sid in self._subs]
 
     async def send_commands(self, commands: bytes) -> None:
         """A whole batch at once, since a call for each message would take most of a publisher's time."""
@@ -89,5 +94,7 @@ class DirectClient(Client):
     async def _process_err(self, err_msg: str) -> None:
         if violation := _VIOLATION.search(err_msg):
             self._on_violation(violation[1].lower(), violation[2].lower())
+        elif "maximum subscriptions exceeded" in err_msg.lower():
+            self.excess_subscriptions += 1
         else:
             await super()._process_err(err_msg)

@@ -1,27 +1,27 @@
 """The read-only part of JetStream's API. Messages are fetched one by one, so no consumer is involved."""
 
 import asyncio
-import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
-from itertools import count
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.message import Message
 from bus.times import from_datetime
 from bus.transports.base import Options, TransportError
-from bus.transports.nats.own_requests import CLIENT_NAME, INBOX_PREFIX, request_body
-from bus.transports.nats.parser import STATUS_HEADER, parse_headers
-from bus.transports.nats.transport import NatsTransport
+from bus.transports.nats.api import ApiConnection, ApiError, NoRespondersError
+from bus.transports.nats.own_requests import CLIENT_NAME, request_body
+from bus.transports.nats.parser import parse_headers
 
 T = TypeVar("T")
 
+_STREAM_API = "$JS.API.STREAM."
 _ANSWER_SECONDS = 10
 # A server without JetStream may still pass a request on to one that has it. If none has, a subscriber
-# to ">", such as the bridge, keeps the server from saying that nobody answers.
+# to ">" keeps the server from saying that nobody answers.
 _RELAYED_ANSWER_SECONDS = 2
 # Half of what a server buffers for a client by default before it cuts it off.
 _IN_FLIGHT_BYTES = 32 * MIB
@@ -29,11 +29,7 @@ _NO_MESSAGE, _NO_STREAM = 10037, 10059
 _NO_JETSTREAM = "this NATS server has no JetStream; it needs `jetstream {}` in its configuration"
 
 
-class JetStreamError(BusboardError):
-    """A refusal, which asking again will not change."""
-
-
-class NoStreamError(JetStreamError):
+class NoStreamError(ApiError):
     pass
 
 
@@ -52,10 +48,15 @@ class StreamState(msgspec.Struct):
     last_ts: datetime
 
 
+class Placement(msgspec.Struct):
+    name: str = ""
+
+
 class StreamInfo(msgspec.Struct):
     config: StreamConfig
     created: datetime
     state: StreamState
+    cluster: Placement | None = None
 
 
 class Stored(NamedTuple):
@@ -83,68 +84,35 @@ class _Answer(msgspec.Struct):
     total: int = 0
 
 
-class _Connection(NatsTransport):
-    """Hands each reply to the request that waits for it."""
-
+class _Connection(ApiConnection):
     client_name = CLIENT_NAME
-    may_overlap = False
-
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._inbox = f"{INBOX_PREFIX}{secrets.token_hex(8)}"
-        self._numbers = count()
-        self._waiting: dict[str, tuple[str, asyncio.Future[Message | JetStreamError]]] = {}
 
     @property
     def is_open(self) -> bool:
-        return self._client.is_connected
+        return self.client.is_connected
 
-    @property
-    def is_asking(self) -> bool:
-        return bool(self._waiting)
-
-    async def open(self) -> None:
-        await self.connect()
-        await self.subscribe([f"{self._inbox}.*"])
-        if self.denied:
-            raise JetStreamError(f"the bus's NATS user may not subscribe to {INBOX_PREFIX}>; allow that")
-        self._slots = asyncio.Semaphore(max(_IN_FLIGHT_BYTES // max(self._client.max_payload, MIB), 1))
+    async def connect(self) -> None:
+        await super().connect()
+        self._slots = asyncio.Semaphore(max(_IN_FLIGHT_BYTES // max(self.client.max_payload, MIB), 1))
 
     async def request(self, subject: str, body: bytes) -> bytes:
-        reply = f"{self._inbox}.{next(self._numbers)}"
-        seconds = _ANSWER_SECONDS if self._client.has_jetstream else _RELAYED_ANSWER_SECONDS
-        async with self._slots:
-            answered: asyncio.Future[Message | JetStreamError] = asyncio.Future()
-            self._waiting[reply] = subject, answered
-            try:
-                with self._as_transport_error():
-                    await self._client.publish(subject, body, reply)
-                await asyncio.wait([answered], timeout=seconds)
-            finally:
-                del self._waiting[reply]
-        answer = answered.result() if answered.done() else None
-        if isinstance(answer, JetStreamError):
-            raise answer
-        if answer and (STATUS_HEADER, "503") not in answer.headers:
-            return answer.payload
-        if self.is_open and not self._client.has_jetstream:
-            raise JetStreamError(_NO_JETSTREAM)
+        seconds = _ANSWER_SECONDS if self.client.has_jetstream else _RELAYED_ANSWER_SECONDS
+        with suppress(NoRespondersError):
+            async with self._slots, self.ask(subject, body) as answers:
+                if (answer := await answers.next(seconds)) is not None:
+                    return answer
+        if self.is_open and not self.client.has_jetstream:
+            raise ApiError(_NO_JETSTREAM)
         raise TransportError(f"JetStream did not answer {subject}; check the NATS server")
 
-    def _on_messages(self, messages: list[Message]) -> None:
-        for message in messages:
-            if (waiting := self._waiting.get(message.subject)) and not waiting[1].done():
-                waiting[1].set_result(message)
 
-    def _on_violation(self, action: str, subject: str) -> None:
-        if action != "publish":
-            super()._on_violation(action, subject)
-            return
-        for asked, answered in self._waiting.values():
-            if asked.lower() == subject and not answered.done():
-                answered.set_result(
-                    JetStreamError(f"the bus's NATS user may not publish to {asked}; allow that")
-                )
+async def list_streams(ask: Callable[[str, bytes], Awaitable[bytes]]) -> list[StreamInfo]:
+    found: list[StreamInfo] = []
+    while True:
+        page = _read(await ask(f"{_STREAM_API}LIST", request_body({"offset": len(found)})))
+        found += page.streams or []
+        if not page.streams or len(found) >= page.total:
+            return found
 
 
 class JetStream:
@@ -158,12 +126,7 @@ class JetStream:
         self._used = asyncio.Event()
 
     async def streams(self) -> list[StreamInfo]:
-        found: list[StreamInfo] = []
-        while True:
-            page = _read(await self._ask("LIST", offset=len(found)))
-            found += page.streams or []
-            if not page.streams or len(found) >= page.total:
-                return found
+        return await list_streams(self._request)
 
     async def stream(self, name: str) -> StreamInfo:
         content = await self._ask(f"INFO.{_checked(name)}")
@@ -180,17 +143,20 @@ class JetStream:
         return Stored(stored.seq, message)
 
     async def _ask(self, operation: str, **body: int | str) -> bytes:
+        return await self._request(f"{_STREAM_API}{operation}", request_body(body))
+
+    async def _request(self, subject: str, body: bytes) -> bytes:
         self._used.set()
         if self._connecting is None or _has_failed(self._connecting):
             self._connecting = asyncio.create_task(self._connect())
         # Shielded, since other requests wait for the same attempt.
         connection = await asyncio.shield(self._connecting)
-        return await connection.request(f"$JS.API.STREAM.{operation}", request_body(body))
+        return await connection.request(subject, body)
 
     async def _connect(self) -> _Connection:
         connection = _Connection(self._options)
         try:
-            await connection.open()
+            await connection.connect()
         except BaseException:
             await connection.close()
             raise
@@ -224,9 +190,7 @@ def _decode(content: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(content, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise JetStreamError(
-            f"the answer is not JetStream's ({error}); check who answers $JS.API.>"
-        ) from None
+        raise ApiError(f"the answer is not JetStream's ({error}); check who answers $JS.API.>") from None
 
 
 def _read(content: bytes, stream: str = "") -> _Answer:
@@ -235,4 +199,4 @@ def _read(content: bytes, stream: str = "") -> _Answer:
         return answer
     if answer.error.err_code == _NO_STREAM:
         raise NoStreamError(f"there is no stream {stream[:80]!r}; take one from the list of streams")
-    raise JetStreamError(f"the NATS server answered: {answer.error.description}")
+    raise ApiError(f"the NATS server answered: {answer.error.description}")

@@ -1,4 +1,4 @@
-"""How Busboard's own JetStream requests are told from a bus's traffic."""
+"""How Busboard's own API requests are told from a bus's traffic."""
 
 from collections.abc import Mapping
 
@@ -7,9 +7,11 @@ import msgspec
 from bus.message import Message
 
 CLIENT_NAME = "busboard-jetstream"
+INSTALLATION_CLIENT = "busboard"
+INSTALLATION_CLIENTS = (INSTALLATION_CLIENT, CLIENT_NAME)
 # Below _INBOX, since that is where a user with restricted permissions may usually subscribe.
 INBOX_PREFIX = f"_INBOX.{CLIENT_NAME}."
-SUBJECT_PREFIXES = ("$JS.", INBOX_PREFIX)
+SUBJECT_PREFIXES = ("$JS.", "$SYS.REQ.", INBOX_PREFIX)
 
 # The server's audit advisory names neither the client nor the inbox, but it quotes the request.
 # So each request opens with white space that nobody else writes; an extra field might be refused.

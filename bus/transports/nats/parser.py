@@ -13,9 +13,9 @@ from bus.times import now_us
 STATUS_HEADER = "Status"
 
 _PLAIN = re.compile(rb"MSG (\S+) \d+ (\d{1,10})\r\n").match
-_WITH_REPLY = re.compile(rb"MSG[ \t]+(\S+)[ \t]+\d+[ \t]+(?:(\S+)[ \t]+)?()(\d{1,10})\r\n").match
+_WITH_REPLY = re.compile(rb"MSG[ \t]+(\S+)[ \t]+(\d+)[ \t]+(?:(\S+)[ \t]+)?()(\d{1,10})\r\n").match
 _WITH_HEADERS = re.compile(
-    rb"HMSG[ \t]+(\S+)[ \t]+\d+[ \t]+(?:(\S+)[ \t]+)?(\d{1,10})[ \t]+(\d{1,10})\r\n"
+    rb"HMSG[ \t]+(\S+)[ \t]+(\d+)[ \t]+(?:(\S+)[ \t]+)?(\d{1,10})[ \t]+(\d{1,10})\r\n"
 ).match
 # As every certified message is. The lookahead has its header.
 _WITH_ONE_HEADER = re.compile(
@@ -50,8 +50,13 @@ class BatchParser(Parser):
         self._on_messages = on_messages
         self._chunks: list[bytes] = []
         self._missing = 0
+        self.heard_us = 0
+        # The subscriptions on which JetStream has delivered, which a delivery's own subject does not tell.
+        self.delivering: set[int] = set()
 
     async def parse(self, data: bytes = b"") -> None:
+        if data:
+            self.heard_us = now_us()
         self._chunks.append(data)
         self._missing -= len(data)
         if self._missing > 0:
@@ -83,7 +88,9 @@ class BatchParser(Parser):
                 at = whole[1]
                 continue
             elif (line := _WITH_HEADERS(data, at)) or (line := _WITH_REPLY(data, at)):
-                subject, reply, header_size, size = line.groups()
+                subject, sid, reply, header_size, size = line.groups()
+                if reply and reply.startswith(b"$JS.ACK."):
+                    self.delivering.add(int(sid))
                 header_bytes = int(header_size or 0)
             else:
                 break

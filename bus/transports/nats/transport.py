@@ -15,6 +15,7 @@ from bus.transports.addresses import Address, failure_text
 from bus.transports.backlog import Backlog
 from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
 from bus.transports.nats.client import DirectClient
+from bus.transports.nats.consumer_traffic import Sorter
 from bus.transports.nats.options import addresses, connect_arguments
 from bus.transports.nats.own_requests import SUBJECT_PREFIXES, is_own
 
@@ -26,9 +27,18 @@ _is_plain = re.compile(r"[!-~]*").fullmatch
 _FAILURES = (errors.Error, OSError, TimeoutError, ValueError)
 
 
+class SubscriptionLimitError(TransportError):
+    def __init__(self, room: int) -> None:
+        super().__init__(
+            f"the server has room for {room:,} patterns; give fewer, or raise its max_subscriptions"
+        )
+        self.room = room
+
+
 class NatsTransport:
-    client_name = "busboard"
-    may_overlap = True
+    """Subscribes to exactly what it is asked for. To a watching installation it is a client like any other."""
+
+    client_name = "busboard-client"
 
     def __init__(self, options: Options) -> None:
         self._addresses = addresses(options)
@@ -37,19 +47,26 @@ class NatsTransport:
         self._reset()
 
     def _reset(self) -> None:
-        self.denied: dict[str, str] = {}
-        self._client = DirectClient(self._on_messages, self._on_violation)
+        self._denied: dict[str, str] = {}
+        self._sorter = Sorter()
+        self.client = DirectClient(self._on_messages, self._on_violation)
         self.steps: list[str] = []
         self._backlog = Backlog()
         self._subscriptions: dict[str, Subscription] = {}
+        # By the lower case in which a denial names them, so that thousands of denials need no search.
+        self._unconfirmed: dict[str, list[str]] = {}
         # The server sends a message once to a queue group, whichever of its subscriptions match, and also
         # while they change. Nobody else is in this one, so it takes nothing from anybody.
-        self._group = f"busboard-{secrets.token_hex(8)}" if self.may_overlap else ""
+        self._group = f"busboard-{secrets.token_hex(8)}"
         self._publish_denied: list[str] = []
 
     @property
+    def denied(self) -> dict[str, str]:
+        return self._denied
+
+    @property
     def heard_us(self) -> int:
-        return self._client.heard_us
+        return self.client.heard_us
 
     async def connect(self) -> None:
         failures = []
@@ -65,7 +82,7 @@ class NatsTransport:
 
     async def _connect_to(self, address: Address) -> None:
         self._reset()
-        client, backlog = self._client, self._backlog
+        client, backlog = self.client, self._backlog
 
         async def on_error(error: Exception) -> None:
             if not (client.is_connected or client.is_closed):
@@ -96,37 +113,53 @@ class NatsTransport:
         with self._as_transport_error():
             for pattern in patterns:
                 if pattern not in self._subscriptions:
-                    self._subscriptions[pattern] = await self._client.subscribe(pattern, self._group)
+                    self._unconfirmed.setdefault(pattern.lower(), []).append(pattern)
+                    self._subscriptions[pattern] = await self.client.subscribe(pattern, self._group)
             await self._flush()
+            self._unconfirmed.clear()
+            excess, self.client.excess_subscriptions = self.client.excess_subscriptions, 0
+            for _ in range(min(excess, len(self._subscriptions))):
+                await self._subscriptions.popitem()[1].unsubscribe()
+            room = len(self._subscriptions)
             if unwanted := set(self._subscriptions).difference(patterns):
                 for pattern in unwanted:
                     await self._subscriptions.pop(pattern).unsubscribe()
-                    self.denied.pop(pattern, None)
+                    self._denied.pop(pattern, None)
                 await self._flush()
+        if excess:
+            raise SubscriptionLimitError(room)
 
     def _on_messages(self, messages: list[Message]) -> None:
-        self._backlog.extend(
-            [
-                message
-                for message in messages
-                if not (message.subject.startswith(SUBJECT_PREFIXES) and is_own(message))
+        if any(each.reply or each.subject.startswith(("$", "_")) or not each.payload for each in messages):
+            foreign = [
+                each for each in messages if not (each.subject.startswith(SUBJECT_PREFIXES) and is_own(each))
             ]
-        )
+            messages, consumer_traffic = self._sorter.sort(foreign)
+            self._on_exchanges(messages)
+            for message in consumer_traffic:
+                self._backlog.add_consumer_traffic(message)
+        self._backlog.extend(messages)
+
+    def _on_exchanges(self, publications: list[Message]) -> None:
+        """Called for a read that may have held requests or deliveries."""
 
     def _on_violation(self, action: str, subject: str) -> None:
         if action == "publish":
             self._publish_denied.append(subject)
             return
-        for pattern in self._subscriptions:
-            if pattern.lower() == subject:
-                self.denied[pattern] = f"the server denied the subscription to {pattern!r}: no permission"
-                self._backlog.notice(f"The server denied the subscription to {pattern!r}.")
+        revoked = (pattern for pattern in self._subscriptions if pattern.lower() == subject)
+        for pattern in self._unconfirmed.get(subject) or revoked:
+            self._denied[pattern] = f"the server denied the subscription to {pattern!r}: no permission"
+            self._on_denied(pattern)
+
+    def _on_denied(self, pattern: str) -> None:
+        self._backlog.notice(f"The server denied the subscription to {pattern!r}.")
 
     async def receive(self) -> Delivery:
         return await self._backlog.take()
 
     def check(self, message: Message) -> None:
-        self._head(message, self._client.max_payload)
+        self._head(message, self.client.max_payload)
 
     def _head(self, message: Message, max_payload: int) -> bytes:
         """All of its command but the payload."""
@@ -143,7 +176,7 @@ class NatsTransport:
         return b"PUB %s %d\r\n" % (address, size)
 
     async def publish(self, messages: Sequence[Message]) -> None:
-        max_payload = self._client.max_payload
+        max_payload = self.client.max_payload
         heads = _heads_with_one_header(messages, max_payload) or [
             self._head(each, max_payload) for each in messages
         ]
@@ -151,7 +184,7 @@ class NatsTransport:
         parts[::3], parts[1::3] = heads, [each.payload for each in messages]
         commands = b"".join(parts)
         with self._as_transport_error():
-            await self._client.send_commands(commands)
+            await self.client.send_commands(commands)
             await self._flush()
         if self._publish_denied:
             denied, self._publish_denied = self._publish_denied, []
@@ -166,12 +199,12 @@ class NatsTransport:
             raise refusal
 
     async def _flush(self) -> None:
-        await self._client.round_trip(2 * _TIMEOUT_SECONDS)
+        await self.client.round_trip(2 * _TIMEOUT_SECONDS)
 
     async def close(self) -> None:
         with suppress(*_FAILURES, AssertionError):
             async with asyncio.timeout(1):
-                await self._client.close()
+                await self.client.close()
 
     @contextmanager
     def _as_transport_error(self) -> Iterator[None]:
@@ -179,7 +212,7 @@ class NatsTransport:
             yield
         except _FAILURES as error:
             raise TransportError(
-                f"lost the NATS server: {_explain(self._client.last_error or error)}"
+                f"lost the NATS server: {_explain(self.client.last_error or error)}"
             ) from error
 
 

@@ -90,6 +90,7 @@ export type TreeParams = Schemas["TreeParams"];
 export type TreeRow = Schemas["TreeRow"];
 export type View = Schemas["View"];
 export type ViewRow = Schemas["ViewRow"];
+export type WatchedList = Schemas["WatchedList"];
 export type WatchInfo = Schemas["WatchInfo"];
 export type WatchList = Schemas["WatchList"];
 export type WorkerStatus = Schemas["WorkerStatus"];

@@ -16,7 +16,13 @@ export interface FeedQuery extends Omit<FeedParams, "resume"> {
   since: string;
   until: string;
   /** Reads a JetStream stream or a recording instead of the log. */
-  stored?: { jetstream?: string; recording?: string; sequence?: string; order?: "newest" | "oldest" };
+  stored?: {
+    jetstream?: string;
+    recording?: string;
+    deliveries?: string;
+    sequence?: string;
+    order?: "newest" | "oldest";
+  };
 }
 
 export interface FeedServer {

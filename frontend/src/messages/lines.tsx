@@ -48,6 +48,7 @@ export function MessageLine({ slot, zone, row, dated, marked, onPick }: MessageP
         </span>
       ))}
       <span className="message-preview">
+        {row.label && <span className="tag">{row.label}</span>}
         {row.size === 0 ? <span className="tag">empty</span> : <span className="clip">{row.preview}</span>}
         {row.cut && <span className="tag">cut</span>}
       </span>

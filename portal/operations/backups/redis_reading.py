@@ -26,6 +26,7 @@ PASSING = (
     "processes",
     "queued:",
     "restoring:",
+    "watched:",
     "workers",
 )
 

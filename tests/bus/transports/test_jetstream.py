@@ -7,7 +7,8 @@ import pytest
 from bus.log.messages import messages_of
 from bus.transports.base import TransportError
 from bus.transports.listener import connected
-from bus.transports.nats.jetstream import JetStream, JetStreamError, NoStreamError
+from bus.transports.nats.api import ApiError
+from bus.transports.nats.jetstream import JetStream, NoStreamError
 from bus.transports.nats.stream_history import StreamHistory
 from bus.transports.nats.transport import NatsTransport
 from tests.support.jetstream import JetStreamServer
@@ -135,7 +136,7 @@ async def test_a_name_cannot_reach_another_subject(jetstream, name):
 async def test_a_server_without_jetstream_says_so(nats_server, patterns):
     async with connected(NatsTransport({"url": nats_server.url})) as transport:
         await transport.subscribe(patterns)
-        with pytest.raises(JetStreamError, match="has no JetStream"):
+        with pytest.raises(ApiError, match="has no JetStream"):
             await JetStream({"url": nats_server.url}).streams()
 
 
@@ -149,7 +150,7 @@ async def test_a_server_without_jetstream_says_so(nats_server, patterns):
 async def test_a_missing_permission_is_named(tmp_path, started, action, denied, expected):
     user = f'{{ user: u, password: p, permissions: {{ {action}: {{ deny: "{denied}" }} }} }}'
     server = started(JetStreamServer(tmp_path, f"authorization {{ users: [{user}] }}"))
-    with pytest.raises(JetStreamError, match=expected):
+    with pytest.raises(ApiError, match=expected):
         await JetStream({"url": server.url, "user": "u", "password": "p"}).streams()
 
 

@@ -25,7 +25,7 @@ def configuration(url, hook):
     sections = yaml.safe_load((demo / "floor.yaml").read_text().replace("bus: local", f"bus: {BUS}"))
     sections["metrics"][0]["schema"] = (demo / "services.xml").read_text()
     sections["rules"] = [sections["rules"][0] | {"actions": [hook.action()]}]
-    return {"buses": [{"name": BUS, "kind": "nats", "url": url}]} | sections
+    return {"buses": [{"name": BUS, "kind": "nats", "url": url, "subjects": [">"]}]} | sections
 
 
 def _quote_template(symbol):

@@ -11,7 +11,8 @@ export const FURTHER_VIEWS: Record<string, { view: string; title: string } | und
 export function BusViews({ bus, current }: { bus: BusStatus; current: string }) {
   const further = FURTHER_VIEWS[bus.kind];
   if (!further) return null;
-  return [{ view: "", title: "Live" }, further].map(({ view, title }) => (
+  const deliveries = bus.has_deliveries ? [{ view: "deliveries", title: "Deliveries" }] : [];
+  return [{ view: "", title: "Live" }, further, ...deliveries].map(({ view, title }) => (
     <Link
       key={view}
       href={siteUrl("traffic", { bus: bus.name, view })}

@@ -30,6 +30,7 @@ import {
   type TrafficView,
   useSelection,
 } from "./view";
+import { WatchedSubjects } from "./watched/WatchedSubjects";
 
 const SUMMARY_REFRESH_MS = 2000;
 
@@ -89,6 +90,17 @@ function NoMessages({ bus, view, feed }: ListProps) {
       <Empty title="No message in the log matches">
         {feed.live && "New ones that match will appear here."}
         {clear}
+      </Empty>
+    );
+  }
+  if (bus.follow_clients) {
+    return (
+      <Empty title="No messages yet">
+        <span>
+          They appear here when a client publishes on a subject that a stream stores or another client
+          subscribes to. Busboard watches no more by itself, so that it changes nothing on the server.
+        </span>
+        {!view.subject && <WatchedSubjects bus={bus} />}
       </Empty>
     );
   }

@@ -8,6 +8,7 @@ import { SidePane } from "../../components/SidePane";
 import { siteUrl } from "../../lib/site";
 import { useFeed } from "../../messages/useFeed";
 import { BusBar } from "./BusBar";
+import { DeliveriesView } from "./DeliveriesView";
 import { DaemonsView } from "./daemons/DaemonsView";
 import { DetailPane } from "./detail/DetailPane";
 import { FilterBar } from "./FilterBar";
@@ -17,6 +18,7 @@ import { RecordingView } from "./recording/RecordingView";
 import { SubjectTree } from "./SubjectTree";
 import { useTrafficKeys } from "./shortcuts";
 import { changeView, filterOf, type TrafficView, useView } from "./view";
+import { Unwatched } from "./watched/Unwatched";
 import "./traffic.css";
 
 // The bus's figures change every second, and these do not show them.
@@ -30,6 +32,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   return (
     <>
       <StillFilterBar view={view} feed={feed} rollingSince={bus.rolling_since} />
+      {view.subject && !view.invert && <Unwatched bus={bus} subject={view.subject} />}
       <div className="traffic-panes">
         <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
           <StillSubjectTree view={view} everything={bus.everything} />
@@ -46,6 +49,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
 function BusView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   if (view.view === "daemons") return <DaemonsView bus={bus.name} find={view.find} />;
   if (view.view === "jetstream") return <JetStreamView bus={bus} view={view} />;
+  if (view.view === "deliveries") return <DeliveriesView bus={bus} view={view} />;
   if (view.view === "recording") return <RecordingView bus={bus} view={view} />;
   return <Panes bus={bus} view={view} />;
 }

@@ -73,15 +73,15 @@ export function filterOf({ subject, text, regex, where, invert, since, until }: 
   return { subject, text, regex, where, invert, since, until };
 }
 
-/** What a request needs to read the JetStream stream or the recording in view; nothing, if it is the log. */
-export function sourceOf({ jetstream, recording }: TrafficView) {
-  return { jetstream, recording };
+/** What a request needs to read the JetStream stream, recording or deliveries in view; nothing, if it is the log. */
+export function sourceOf({ jetstream, recording, view }: TrafficView) {
+  return { jetstream, recording, deliveries: view === "deliveries" ? "true" : "" };
 }
 
 export type Source = ReturnType<typeof sourceOf>;
 
-export function isStored({ jetstream, recording }: Source): boolean {
-  return Boolean(jetstream || recording);
+export function isStored(view: TrafficView): boolean {
+  return Object.values(sourceOf(view)).some(Boolean);
 }
 
 /** The source, and where in it a list begins. */

@@ -67,7 +67,7 @@ function Resend({ view, message }: DetailProps) {
 }
 
 export function Actions({ view, message, writable }: DetailProps & { writable: boolean }) {
-  const mayOperate = useMayOperate();
+  const mayOperate = useMayOperate() && view.view !== "deliveries";
   const maySend = useMaySend();
   return (
     <>

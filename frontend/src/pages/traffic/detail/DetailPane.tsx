@@ -67,6 +67,12 @@ function Facts({ view, message }: DetailProps) {
           </dd>
         </>
       )}
+      {message.label && (
+        <>
+          <dt>Kind</dt>
+          <dd>{message.label}</dd>
+        </>
+      )}
       <dt>{view.jetstream ? "Stored" : "Time"}</dt>
       <dd>
         <time className="mono" dateTime={message.time}>
@@ -85,7 +91,9 @@ function Facts({ view, message }: DetailProps) {
           <dd className="mono">{message.reply}</dd>
         </>
       )}
-      {!view.jetstream && <CounterpartFact key={message.id} view={view} message={message} />}
+      {!(view.jetstream || message.label) && (
+        <CounterpartFact key={message.id} view={view} message={message} />
+      )}
       {message.headers.map(([name, value], index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: names repeat, and the order is part of the message
         <Fragment key={index}>

@@ -18,15 +18,15 @@ interface PlotProps extends Source {
   paths: string[];
 }
 
-function Plot({ bus, subject, jetstream, recording, until, path, paths }: PlotProps) {
+function Plot({ bus, subject, jetstream, recording, deliveries, until, path, paths }: PlotProps) {
   const series = useMemo(
     () =>
       new Series(
         { bus, subject, columns: [path] },
         feedServer,
-        until ? { jetstream, recording, until } : undefined,
+        until ? { jetstream, recording, deliveries, until } : undefined,
       ),
-    [bus, subject, jetstream, recording, until, path],
+    [bus, subject, jetstream, recording, deliveries, until, path],
   );
   useEffect(() => series.start(), [series]);
   const { points, latest, skipped, loading, problem } = useStore(series.state);

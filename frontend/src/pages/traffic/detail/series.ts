@@ -2,6 +2,7 @@ import type { MessageRow } from "../../../api/types";
 import { Store } from "../../../lib/store";
 import { epochSeconds } from "../../../lib/time";
 import { type FeedServer, SEARCH_BUDGET_MS } from "../../../messages/feed";
+import type { Source } from "../view";
 
 const HISTORY_POINTS = 1000;
 const MAX_POINTS = 5000;
@@ -32,8 +33,8 @@ export class Series {
   constructor(
     private readonly source: { bus: string; subject: string; columns: [string] },
     private readonly server: FeedServer,
-    /** Takes the values from a JetStream stream or a recording instead, up to a time. */
-    private readonly stored?: { jetstream: string; recording: string; until: string },
+    /** Takes the values from stored messages instead, up to a time. */
+    private readonly stored?: Source & { until: string },
   ) {}
 
   /** Gives the function that stops it. */

@@ -10,6 +10,7 @@ import { AddColumn } from "../AddColumn";
 import { ExportButton } from "../ExportButton";
 import { type ListProps, Messages } from "../ListPane";
 import { changeFilter, filterOf, NO_FILTER, type TrafficView } from "../view";
+import { watchSummary } from "../watched/watched";
 
 interface EmptyProps {
   bus: BusStatus;
@@ -37,9 +38,7 @@ function NoMessages({ bus, view, stream }: EmptyProps) {
   }
   return (
     <Empty title="This bus leaves out the stream's subjects">
-      <span>
-        It shows <code>{bus.subjects.join(" or ")}</code>, less what it excludes. An admin can change that.
-      </span>
+      <span>It watches {watchSummary(bus)}, less what it excludes. An admin can change that.</span>
     </Empty>
   );
 }

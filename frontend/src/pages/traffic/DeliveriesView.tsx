@@ -1,0 +1,76 @@
+import { Button, Group } from "@mantine/core";
+import { memo, useState, useSyncExternalStore } from "react";
+import { Empty } from "../../components/Empty";
+import { IconButton } from "../../components/IconButton";
+import { IconRefresh } from "../../components/icons";
+import { SidePane } from "../../components/SidePane";
+import { FeedStatus } from "../../messages/FeedStatus";
+import { useFeed } from "../../messages/useFeed";
+import { AddColumn } from "./AddColumn";
+import { DetailPane } from "./detail/DetailPane";
+import { ExportButton } from "./ExportButton";
+import { FilterBar } from "./FilterBar";
+import { type ListProps, Messages } from "./ListPane";
+import { useTrafficKeys } from "./shortcuts";
+import { changeFilter, filterOf, NO_FILTER, sourceOf } from "./view";
+
+// The bus's figures change every second, and these do not show them.
+const StillFilterBar = memo(FilterBar);
+const StillDetailPane = memo(DetailPane);
+
+type Props = Omit<ListProps, "feed">;
+
+function NoDeliveries({ bus, view, feed }: ListProps) {
+  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  if (problem) return <Empty title="Nothing is listed, for the reason above" />;
+  if (Object.values(filterOf(view)).some(Boolean)) {
+    return (
+      <Empty title="No delivery matches">
+        <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
+          Clear the filter
+        </Button>
+      </Empty>
+    );
+  }
+  return (
+    <Empty title="No delivery has been seen">
+      {bus.harm
+        ? "What JetStream hands to consumers is listed here, with their acknowledgements."
+        : "JetStream delivers to consumers' inboxes, where this bus does not listen, since that could take their jobs. On a test system, set the bus to watch everything."}
+    </Empty>
+  );
+}
+
+function Panes({ bus, view, onReload }: Props & { onReload(): void }) {
+  const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view), stored: sourceOf(view) });
+  useTrafficKeys(view);
+  return (
+    <>
+      <StillFilterBar view={view} feed={feed} />
+      <div className="traffic-panes">
+        <section className="pane list-pane" aria-label="Message list">
+          <div className="pane-head">
+            <IconButton icon={IconRefresh} label="Show newer deliveries" onClick={onReload} />
+            <Group gap={4} ml="auto">
+              <AddColumn view={view} />
+              <ExportButton view={view} />
+            </Group>
+          </div>
+          <Messages view={view} feed={feed} empty={<NoDeliveries bus={bus} view={view} feed={feed} />} />
+          <FeedStatus feed={feed}>
+            <span className="push">Not live. These are not publications, so nothing counts them.</span>
+          </FeedStatus>
+        </section>
+        <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
+          <StillDetailPane view={view} writable={false} />
+        </SidePane>
+      </div>
+    </>
+  );
+}
+
+/** What a broker handed to its consumers, and what they answered. */
+export function DeliveriesView(props: Props) {
+  const [reloads, setReloads] = useState(0);
+  return <Panes key={reloads} {...props} onReload={() => setReloads(reloads + 1)} />;
+}

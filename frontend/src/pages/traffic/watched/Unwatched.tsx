@@ -1,0 +1,46 @@
+import { Button } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { busPath, postJson } from "../../../api/http";
+import { queryClient } from "../../../api/queries";
+import type { BusStatus } from "../../../api/types";
+import { announce, announceFailure } from "../../../lib/notices";
+import { useWatched, whyUnwatched } from "./watched";
+import "./watched.css";
+
+interface Props {
+  bus: BusStatus;
+  subject: string;
+}
+
+export function WatchSubject({ bus, subject }: Props) {
+  const path = busPath(bus.name, "/watched");
+  const add = useMutation({
+    mutationFn: () => postJson(path, { subject }),
+    onSuccess() {
+      announce(`Watching ${subject} from now on`);
+      return queryClient.invalidateQueries({ queryKey: [path] });
+    },
+    onError: (error) => announceFailure(`${subject} is not watched`, error),
+  });
+  return (
+    <Button size="compact-xs" loading={add.isPending} onClick={() => add.mutate()}>
+      Watch it
+    </Button>
+  );
+}
+
+/** Says why a subject's messages do not show. For a subject that is watched, it is nothing. */
+export function Unwatched({ bus, subject }: Props) {
+  const { data, isPlaceholderData } = useWatched(bus.name, subject);
+  const reason = data && !isPlaceholderData && whyUnwatched(bus, data);
+  if (!reason) return null;
+  return (
+    <div className="banner unwatched" role="status" data-tone="warn">
+      <span>
+        <code>{subject}</code> is not watched: {reason}.
+        {!data.addable && " An admin can change what the bus watches."}
+      </span>
+      {data.addable && <WatchSubject bus={bus} subject={subject} />}
+    </div>
+  );
+}

@@ -1,0 +1,36 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { busPath } from "../../../api/http";
+import { apiQuery } from "../../../api/queries";
+import type { BusStatus, WatchedList } from "../../../api/types";
+import { counted } from "../../../lib/format";
+
+const REFRESH_MS = 2000;
+
+type Choice = Pick<BusStatus, "follow_clients" | "subjects" | "everything">;
+
+export function useWatched(bus: string, subject: string) {
+  return useQuery({
+    ...apiQuery<WatchedList>(busPath(bus, "/watched"), { subject }),
+    refetchInterval: ({ state }) => (state.error ? false : REFRESH_MS),
+    placeholderData: keepPreviousData,
+  });
+}
+
+/** Completes "Watching …". */
+export function watchSummary({ follow_clients, subjects, everything }: Choice): string {
+  const [first] = subjects;
+  const patterns = subjects.length === 1 && first ? first : counted(subjects.length, "pattern");
+  if (follow_clients) return first ? `what clients use, and ${patterns}` : "what clients use";
+  if (subjects.includes(everything)) return "everything";
+  return first ? patterns : "only what adapters need";
+}
+
+/** Why a subject's messages do not show; empty if some of them do. */
+export function whyUnwatched(bus: Choice, { coverage, withheld }: WatchedList): string {
+  if (coverage === "excluded") return "the bus's settings exclude it";
+  if (coverage !== "none") return "";
+  if (withheld.length > 0) return "the broker does not let the bus's user subscribe to it";
+  return bus.follow_clients
+    ? "no client of this server subscribes to it, and no stream stores it"
+    : "it matches none of the bus's patterns";
+}

@@ -1,0 +1,114 @@
+"""What a bus watches and why, and whether that takes in a subject."""
+
+from typing import Literal
+
+from django.db import transaction
+from pydantic import BaseModel, Field
+
+from bus.subjects import SubjectError
+from bus.transports.base import OptionError
+from portal.accounts.audit import audit
+from portal.accounts.roles import Principal, Role
+from portal.errors import ParameterError
+from portal.runtime.connections import in_thread
+from portal.traffic.access import BusReader, find_bus
+from portal.traffic.components import requested_patterns
+from portal.traffic.models import Bus
+from portal.traffic.watch_record import read_watch_record
+
+MAX_LISTED = 200
+
+Reason = Literal["chosen", "stream", "subscriber", "busboard", "replies"]
+Coverage = Literal["whole", "part", "none", "excluded"]
+
+
+class WatchedPattern(BaseModel):
+    pattern: str
+    reason: Reason = Field(
+        description="In the bus's settings; stored by a stream; a client subscribes to it; an adapter, program, "
+        "recording or send needs it; or a client takes its replies there"
+    )
+
+
+class WatchedList(BaseModel):
+    items: list[WatchedPattern] = Field(description=f"The first {MAX_LISTED} that overlap `subject`")
+    total: int
+    withheld: list[str] = Field(description="In use, but the bus's user may not subscribe to them")
+    coverage: Coverage = Field(description="How much of `subject` is watched")
+    addable: bool = Field(description="Whether the caller can have `subject` watched, and harmlessly")
+
+
+class Addition(BaseModel):
+    subject: str = Field(description="A subject or a pattern")
+
+
+def _checked(bus: Bus, typed: str) -> str:
+    try:
+        bus.syntax.check_pattern(pattern := bus.syntax.trim(typed))
+    except SubjectError as error:
+        raise ParameterError("subject", f"subject: {error}") from None
+    return pattern
+
+
+async def _watched(reader: BusReader) -> tuple[dict[str, Reason], list[str]]:
+    bus = reader.bus
+    watched: dict[str, Reason] = dict.fromkeys(bus.subjects, "chosen")
+    record = await read_watch_record(reader.log.redis, bus.name)
+    for reason in ("stream", "subscriber"):
+        for pattern in sorted(each for each, why in record.followed.items() if why == reason):
+            watched.setdefault(pattern, record.followed[pattern])
+    for pattern in sorted({*(await in_thread(requested_patterns)).get(bus.name, ()), *record.claimed}):
+        if not bus.bus_kind.footprint.is_harmful(pattern):
+            watched.setdefault(pattern, "busboard")
+    for pattern, why in record.followed.items():
+        watched.setdefault(pattern, why)
+    return watched, record.withheld
+
+
+async def watch_list(principal: Principal, reader: BusReader, typed: str) -> WatchedList:
+    bus, syntax = reader.bus, reader.bus.syntax
+    subject = _checked(bus, typed) if typed else None
+    watched, withheld = await _watched(reader)
+
+    def is_listed(pattern: str) -> bool:
+        return reader.screen.may_show(pattern) and (subject is None or syntax.overlap(pattern, subject))
+
+    def covers(pattern: str) -> bool:
+        return syntax.matches_all(pattern) or syntax.covers(pattern, subject or syntax.everything)
+
+    items = [WatchedPattern(pattern=each, reason=why) for each, why in watched.items() if is_listed(each)]
+    coverage: Coverage = (
+        "whole" if any(covers(each.pattern) for each in items) else "part" if items else "none"
+    )
+    is_needed = any(each.reason == "busboard" for each in items)
+    if subject and not is_needed and any(map(covers, bus.exclude)):
+        coverage = "excluded"
+    return WatchedList(
+        items=items[:MAX_LISTED],
+        total=len(items),
+        withheld=list(filter(is_listed, withheld))[:MAX_LISTED],
+        coverage=coverage,
+        addable=principal.role is Role.ADMIN
+        and subject is not None
+        and subject not in bus.subjects
+        and coverage != "excluded"
+        and not bus.bus_kind.footprint.is_harmful(subject),
+    )
+
+
+@transaction.atomic
+def add_pattern(principal: Principal, bus_name: str, typed: str) -> None:
+    principal.require(Role.ADMIN)
+    bus = Bus.objects.select_for_update().get(pk=find_bus(bus_name, principal).pk)
+    pattern, footprint = _checked(bus, typed), bus.bus_kind.footprint
+    if footprint.is_harmful(pattern):
+        raise ParameterError(
+            "subject",
+            f"subject: {pattern!r} takes in inboxes or APIs; choose it in the bus's form, which says what that does",
+        )
+    try:
+        bus.set_patterns([*bus.subjects, pattern], bus.exclude, follow_clients=bus.follow_clients)
+    except OptionError as error:
+        raise ParameterError("subject", f"subject: {error.problem}") from None
+    bus.save(update_fields=["subjects"])
+    audit(principal, "change", f"bus {bus.name}", f"watches {pattern} too")

@@ -1,0 +1,46 @@
+from playwright.sync_api import expect
+
+from tests.browser.traffic_page import TrafficPage
+from tests.support.installation import unique
+from tests.support.waiting import wait_for
+
+
+def test_someone_who_misses_a_subject_learns_why_and_adds_it(page, installation, nats_server):
+    traffic = TrafficPage(page, installation, installation.add_bus("nats", url=nats_server.url))
+    traffic.open()
+    expect(traffic.button("Watching what clients use")).to_be_visible()
+    page.get_by_label("Is this subject watched?").fill("lonely.one")
+    expect(page.get_by_text("no client of this server subscribes to it")).to_be_visible()
+    traffic.button("Watch it").click()
+    expect(traffic.button("Watching what clients use, and lonely.one")).to_be_visible()
+    wait_for(lambda: nats_server.publish([("lonely.one", b"1")]) or traffic.rows.count())
+
+    traffic.enter("Subject", "lonely.two")
+    expect(page.get_by_text("lonely.two is not watched")).to_be_visible()
+    traffic.button("Watch it").click()
+    expect(page.get_by_text("lonely.two is not watched")).to_be_hidden()
+
+
+def test_everything_is_a_choice_that_stays_marked_and_shows_deliveries_apart(page, installation, nats_server):
+    name = unique("test")
+    page.goto("/admin/traffic/bus/add/")
+    page.locator("#id_name").fill(name)
+    page.get_by_label("Kind").select_option("nats")
+    page.locator("#id_nats_url").fill(nats_server.url)
+    expect(page.get_by_label("What the server's clients use")).to_be_checked()
+    page.get_by_label("Everything, for test systems").check()
+    expect(page.locator("#id_subjects")).to_be_hidden()
+    page.locator("[name=_save]").click()
+    expect(page.get_by_role("row", name=name)).to_contain_text("everything: changes the server")
+
+    installation.wait_for_bus(name, state="connected")
+    nats_server.publish([("jobs $JS.ACK.JOBS.workers.1.7.7.1.0", b"job"), ("jobs", b"job")])
+    traffic = TrafficPage(page, installation, name)
+    traffic.open()
+    expect(traffic.rows).to_have_count(1)
+    traffic.button("Watching everything: changes the server").click()
+    expect(page.get_by_text("A JetStream worker that dies still gets jobs")).to_be_visible()
+    page.get_by_role("link", name="Deliveries").click()
+    expect(traffic.rows).to_contain_text("Delivery of #7 to JOBS > workers")
+    traffic.select(traffic.rows.first)
+    expect(page.get_by_test_id("message-detail")).to_contain_text("Delivery of #7")
