@@ -120,15 +120,23 @@ async def list_messages(
 @router.post(
     "/buses/{bus}/messages",
     response=schemas.Sent,
+    exclude_defaults=True,
     auth=OPERATOR,
     summary="Publish message lines",
     openapi_extra={"requestBody": {"required": True, "content": {_LINES: {"schema": {"type": "string"}}}}},
 )
-async def publish(request: ApiRequest, bus: str) -> schemas.Sent:
+async def publish(request: ApiRequest, bus: str, params: Query[schemas.SendParams]) -> schemas.Sent:
     messages = await in_thread(
         lambda: list(read_lines(io.BufferedReader(io.BytesIO(request.body)), "the body"))
     )
-    return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: messages))
+    sent, control = await sending.publish(
+        request.auth,
+        bus,
+        lambda: messages,
+        control_subjects=params.control_subjects,
+        are_named=len(messages) == 1,
+    )
+    return schemas.Sent(sent=sent, left_out=control.left_out, note=control.note("control_subjects"))
 
 
 @router.get("/buses/{bus}/export", summary="Matching messages as message lines, oldest first")
@@ -213,8 +221,13 @@ async def counterpart(
 
 
 @router.post(
-    f"{_MESSAGE}/resend", response=schemas.Sent, auth=OPERATOR, summary="Publish it again, byte for byte"
+    f"{_MESSAGE}/resend",
+    response=schemas.Sent,
+    exclude_defaults=True,
+    auth=OPERATOR,
+    summary="Publish it again, byte for byte",
 )
 async def resend(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> schemas.Sent:
     logged = await find_unmasked(request.auth, await open_bus(request.auth, bus, source), id)
-    return schemas.Sent(sent=await sending.send(request.auth, bus, lambda: [logged.message]))
+    sent, control = await sending.publish(request.auth, bus, lambda: [logged.message], are_named=True)
+    return schemas.Sent(sent=sent, note=control.note())

@@ -132,7 +132,9 @@ def _why_unseen(reader: BusReader, subject: str) -> str | None:
     if not bus.syntax.matcher(bus.watched_patterns)(subject):
         pattern = bus.syntax.fold(subject)
         if bus.bus_kind.footprint.is_harmful(pattern):
-            return "This bus does not subscribe to inboxes. To see replies, have it watch what the clients use."
+            return (
+                "This bus does not subscribe to inboxes. To see replies, have it watch what the clients use."
+            )
         return f"This bus does not subscribe to {subject}. Add {pattern} to its subjects to see replies."
     if bus.syntax.matcher(bus.exclude)(subject):
         return f"This bus excludes {subject}, so the reply was not kept."

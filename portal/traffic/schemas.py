@@ -282,5 +282,15 @@ class CompletionList(BaseModel):
     next: str | None
 
 
+class SendParams(BaseModel):
+    control_subjects: list[str] = Field(
+        [],
+        max_length=100,
+        description="Patterns of the control subjects and inboxes to send among several lines",
+    )
+
+
 class Sent(BaseModel):
     sent: int
+    left_out: int = Field(0, description="Control subjects, inboxes and JetStream deliveries")
+    note: str = Field("", description="What was left out or removed, in words")

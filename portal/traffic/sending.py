@@ -52,11 +52,6 @@ def _allowed(principal: Principal, bus: Bus, messages: Callable[[], Iterable[Mes
         yield message
 
 
-async def send(principal: Principal, bus_name: str, messages: Callable[[], Iterable[Message]]) -> int:
-    """For messages that were each chosen by name."""
-    return (await publish(principal, bus_name, messages, are_named=True)).sent
-
-
 async def publish(
     principal: Principal,
     bus_name: str,

@@ -195,7 +195,11 @@ class Installation:
     def publish(self, bus, *messages):
         """Sends bus.message.Message objects, and waits until they can be read."""
         before = self.get(f"/buses/{bus}")["received"]
-        response = self.api.post(f"/buses/{bus}/messages", content=b"\n".join(map(write_line, messages)))
+        inboxes = ["_INBOX.>"] * any(each.subject.startswith("_INBOX.") for each in messages)
+        lines = b"\n".join(map(write_line, messages))
+        response = self.api.post(
+            f"/buses/{bus}/messages", content=lines, params={"control_subjects": inboxes}
+        )
         assert response.status_code == 200, response.text
         wait_for(lambda: self.poll(f"/buses/{bus}").get("received", 0) >= before + len(messages))
 

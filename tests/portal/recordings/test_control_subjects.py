@@ -73,6 +73,17 @@ def test_send_from_a_file(installation, server, bus):
     wait_for_stream(server, 0, 102)
 
 
+def test_posted_lines(installation, server, bus):
+    path = f"/buses/{bus}/messages"
+    answer = installation.api.post(path, content=LINES).json()
+    assert (answer["sent"], answer["left_out"]) == (2, 4)
+    wait_for_stream(server, 102, 102)
+    purge = write_line(Message(PURGE))
+    named = installation.api.post(path, content=b"\n".join([purge] * 2), params={"control_subjects": PURGE})
+    assert (named.json()["sent"], installation.api.post(path, content=purge).json()["sent"]) == (2, 1)
+    wait_for_stream(server, 0, 102)
+
+
 def test_publisher(installation, server, bus):
     messages = [{"subject": each.subject, "reply": each.reply or ""} for each in RECORDED]
     seen = start(

@@ -40,8 +40,9 @@ function CopyMenu({ view, message }: DetailProps) {
 function Resend({ view, message }: DetailProps) {
   const [asking, question] = useDisclosure();
   const resend = useMutation({
-    mutationFn: () => post(messagePath(view.bus, message.id, "/resend"), sourceOf(view)),
-    onSuccess: () => announce(`Sent to ${message.subject}`),
+    mutationFn: async (): Promise<{ note?: string }> =>
+      (await post(messagePath(view.bus, message.id, "/resend"), sourceOf(view))).json(),
+    onSuccess: ({ note }) => announce(`Sent to ${message.subject}${note ? `. ${note}` : ""}`),
     onError: (error) => announceFailure("The message was not sent", error),
     onSettled: question.close,
   });
