@@ -51,13 +51,15 @@ class OutputMapping:
         format: Literal["rendezvous", "json"],
         subject: str = "",
         subject_column: str = "",
+        is_command: Callable[[str], bool] = frozenset[str]().__contains__,
     ) -> None:
+        """`is_command` tells the subjects that steer the broker, which a row may not choose."""
         if bool(subject) == bool(subject_column):
             raise MappingError(f"give a subject or a subject column{', not both' if subject else ''}")
         if format not in ("rendezvous", "json"):
             raise MappingError(f"there is no output format {format!r}; choose rendezvous or json")
         self._names = [column.name for column in schema]
-        self._format = format
+        self._format, self._is_command = format, is_command
         self._subject = subject
         self._subject_index = _subject_index(schema, subject_column) if subject_column else None
         self._writers = [_field_writer(column) for column in schema] if format == "rendezvous" else []
@@ -84,6 +86,10 @@ class OutputMapping:
             raise MappingError(
                 f"the subject column {self._names[index]!r} is NULL; "
                 "fill it with COALESCE, or leave such rows out with WHERE"
+            )
+        if index is not None and self._is_command(row[index]):
+            raise MappingError(
+                f"{row[index][:200]!r} is a control subject; to send there, name it in control_subjects"
             )
         try:
             return Message(self._subject if index is None else row[index], self._payload(row))

@@ -137,7 +137,13 @@ class AdapterAdmin(RunnableAdmin):
     fieldsets = [
         (None, {"fields": [("name", "enabled"), "direction", "bus", "stream", "subject"]}),
         (None, {"fields": ["sources"], "classes": ["bb-when-direction-input"]}),
-        (None, {"fields": ["subject_column", "format"], "classes": ["bb-when-direction-output"]}),
+        (
+            None,
+            {
+                "fields": ["subject_column", "control_subjects", "format"],
+                "classes": ["bb-when-direction-output"],
+            },
+        ),
         (
             "Certified delivery",
             {

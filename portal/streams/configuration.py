@@ -89,9 +89,10 @@ def _read_adapter(item: Item) -> Adapter:
     adapter.enabled = item.flag("enabled", True)
     if adapter.direction == Adapter.INPUT:
         adapter.subject, adapter.sources = item.text("subject"), dict(item.pairs("columns") or ())
-        adapter.subject_column, adapter.format = "", "json"
+        adapter.subject_column, adapter.format, adapter.control_subjects = "", "json", []
     else:
         adapter.subject, adapter.subject_column = item.text("subject", ""), item.text("subject_column", "")
+        adapter.control_subjects = item.texts("control_subjects") or []
         adapter.format = item.choice("format", list(dict(Adapter.FORMATS)), "json")
         if item.optional_text("format") and adapter.format != adapter.output_format:
             raise item.error("format", "a Rendezvous bus carries only Rendezvous fields; remove this key")
@@ -115,7 +116,7 @@ def _export_adapters() -> Iterator[dict[str, Any]]:
             "name": adapter.name,
             "direction": adapter.direction,
             "bus": adapter.bus.name,
-            **_those_set(adapter, "subject", "subject_column"),
+            **_those_set(adapter, "subject", "subject_column", "control_subjects"),
             **({"format": adapter.format} if adapter.format != "json" else {}),
             "stream": adapter.stream.name,
             **({"columns": adapter.sources} if adapter.sources else {}),

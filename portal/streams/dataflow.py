@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 
+from bus.control import ControlFilter
 from bus.errors import BusboardError
 from bus.subjects import SubjectError
 from cep.adapters import InputMapping, MappingError
@@ -98,6 +99,11 @@ def adapter_problems(adapter: Adapter) -> Iterator[Problem]:
     target, syntax = f"adapter {adapter}", adapter.bus.syntax
     if adapter.certified and (refusal := _refusal_of_certified(adapter)):
         yield Problem(target, "certified", refusal)
+    try:
+        ControlFilter(syntax, adapter.control_subjects)
+    except SubjectError as error:
+        yield Problem(target, "control_subjects", str(error))
+        return
     try:
         if adapter.direction == Adapter.INPUT:
             syntax.check_pattern(adapter.subject)

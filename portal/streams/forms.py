@@ -14,6 +14,7 @@ from cep.columns import ColumnType
 from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import Adapter, Query
 from portal.streams.typed_columns import read_column
+from portal.traffic.forms import LinesField
 
 
 def code_area(rows: int, placeholder: str, *, from_file: bool = False) -> Any:
@@ -137,6 +138,10 @@ class AdapterForm(SettlingForm):
         ),
         help_text="Instead of a subject: the string column that holds each row's.",
     )
+    control_subjects = LinesField(
+        "Rows whose subject column names a control subject are dropped, unless a pattern here, such as "
+        "$KV.settings.>, matches it."
+    )
     sources = SourcesField(
         label="Column sources",
         required=False,
@@ -185,7 +190,7 @@ class AdapterForm(SettlingForm):
         self._clean_certified()
         # What the direction hides must not linger.
         if data.get("direction") == Adapter.INPUT:
-            data |= {"subject_column": "", "format": "json"}
+            data |= {"subject_column": "", "control_subjects": [], "format": "json"}
         else:
             self.errors.pop("sources", None)
             data["sources"] = self.instance.sources = {}

@@ -144,6 +144,8 @@ class Adapter(Runnable):
     stream_id: int
     subject = models.CharField(max_length=1000, blank=True)
     subject_column = models.CharField(max_length=128, blank=True)
+    # Patterns for the control subjects that its subject column may name.
+    control_subjects = models.JSONField(default=list, db_default=[], blank=True)
     format = models.CharField(max_length=16, choices=FORMATS, default="json")
     sources = models.JSONField(default=dict, blank=True)  # a path or an expression, by column
     # A bus.certified.settings.Certification, or nothing.
@@ -177,7 +179,7 @@ class Adapter(Runnable):
             self.subject_column,
             self.format,
             self.sources,
-            *filter(None, [self.certified]),
+            *filter(None, [self.certified, self.control_subjects]),
         )
         bus: tuple[object, ...] = (
             (self.bus.revision, self.bus.writable, self.bus.enabled)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from bus.control import ControlFilter
 from bus.errors import BusboardError
 from bus.log import Gap, Tail
 from bus.message import Message
@@ -24,8 +25,9 @@ _IDLE_SECONDS = 2
 
 
 def output_mapping(adapter: Adapter) -> OutputMapping:
+    is_command = ControlFilter(adapter.bus.syntax, adapter.control_subjects).is_command
     return OutputMapping(
-        adapter.stream.schema, adapter.output_format, adapter.subject, adapter.subject_column
+        adapter.stream.schema, adapter.output_format, adapter.subject, adapter.subject_column, is_command
     )
 
 

@@ -4,8 +4,11 @@ import pytest
 from hypothesis import given, settings
 
 from bus.codecs import decode, encode
+from bus.control import ControlFilter
 from bus.errors import BusboardError
+from bus.transports import KINDS
 from cep.adapters import InputMapping, MappingError, OutputMapping
+from cep.columns import Column, ColumnType
 from tests.support.rows import EVERY_TYPE, rows_of_every_type, schema_of
 
 ROW = (
@@ -99,3 +102,12 @@ def test_rows_that_cannot_be_sent_are_rejected_alone():
 def test_a_mistake_is_named(options, words):
     with pytest.raises(MappingError, match=words):
         OutputMapping(EVERY_TYPE, "json", **options)
+
+
+def test_a_row_cannot_command_the_broker_unless_its_subject_is_named():
+    is_command = ControlFilter(KINDS["nats"].syntax, ["$KV.settings.>"]).is_command
+    mapping = OutputMapping([Column("to", ColumnType.STRING)], "json", "", "to", is_command)
+    subjects = ["orders", "_INBOX.a", "$KV.settings.a", "$JS.API.STREAM.PURGE.JOBS"]
+    messages, (rejected,) = mapping.convert([(subject,) for subject in subjects], repr)
+    assert [message.subject for message in messages] == subjects[:3]
+    assert "name it in control_subjects" in rejected.reason
