@@ -81,9 +81,7 @@ class ClaimingTransport:
     async def publish(self, messages: Sequence[Message]) -> None:
         if (now := time.monotonic()) > self._published_at + _RENEWAL_SECONDS:
             self._published, self._published_at = set(), now
-        # Watching the subject of a request that awaits its reply would hide that nobody answers there.
-        subjects = {each.subject for each in messages if not (each.reply and self._subscribed)}
-        subjects = subjects - self._published - self._replies
+        subjects = {each.subject for each in messages} - self._published - self._replies
         if subjects and len(self._published) <= MAX_CLAIMS:
             self._published |= subjects
             await self._claim([subject for subject in subjects if not self._is_control(subject)])

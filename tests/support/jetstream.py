@@ -2,13 +2,15 @@
 
 import json
 import socket
+import tempfile
 
 from tests.support.servers import NatsServer
 
 
 class JetStreamServer(NatsServer):
-    def __init__(self, folder, configuration="", settings=""):
-        super().__init__(folder, f'jetstream {{ store_dir: "{folder}"\n{settings} }}\n{configuration}')
+    def __init__(self, folder, configuration="", settings="", *, current=False):
+        jetstream = f'jetstream {{ store_dir: "{tempfile.mkdtemp(dir=folder)}"\n{settings} }}'
+        super().__init__(folder, f"{jetstream}\n{configuration}", current=current)
 
     def requests(self, commands):
         """Sends (subject, payload, header lines) triples, and returns the answers."""

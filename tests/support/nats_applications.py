@@ -5,19 +5,15 @@ from contextlib import asynccontextmanager
 
 import nats
 
+from tests.support.jetstream import JetStreamServer
 from tests.support.servers import NatsServer, free_port
 from tests.support.waiting import wait_for
-
-
-def jetstream_server(folder, configuration="", *, current=False):
-    store = folder / f"store-{free_port()}"
-    return NatsServer(folder, f'jetstream {{store_dir: "{store}"}}\n{configuration}', current=current)
 
 
 def hub_and_leaf(folder, started, *, current):
     """Only the hub has JetStream."""
     port = free_port()
-    hub = started(jetstream_server(folder, f'leafnodes {{listen: "127.0.0.1:{port}"}}', current=current))
+    hub = started(JetStreamServer(folder, f'leafnodes {{listen: "127.0.0.1:{port}"}}', current=current))
     remotes = f'leafnodes {{remotes: [{{url: "nats://127.0.0.1:{port}"}}]}}'
     leaf = started(NatsServer(folder, remotes, current=current))
     wait_for(lambda: "Leafnode connection created" in hub.log_file.read_text())

@@ -20,7 +20,8 @@ from bus.message import Message
 from bus.transports import KINDS
 from bus.transports.listener import connected
 from bus.transports.requests import Requester
-from tests.support.nats_applications import answer, application, connections, hub_and_leaf, jetstream_server
+from tests.support.jetstream import JetStreamServer
+from tests.support.nats_applications import answer, application, connections, hub_and_leaf
 from tests.support.servers import MosquittoServer, RedisServer, RendezvousDaemon
 from tests.support.transports import receive
 from tests.support.waiting import PATIENCE_SECONDS, eventually
@@ -28,7 +29,7 @@ from tests.support.watcher import watching
 
 SERVERS = {
     "local": RedisServer,
-    "nats": jetstream_server,
+    "nats": JetStreamServer,
     "rendezvous": RendezvousDaemon,
     "mqtt": MosquittoServer,
     "redis": RedisServer,
@@ -78,7 +79,7 @@ async def compare(tmp_path, started):
             return Site(kind, stack, started(SERVERS[kind](tmp_path)))
         current = place.startswith("current")
         if place.endswith("alone"):
-            return Site(kind, stack, started(jetstream_server(tmp_path, current=current)))
+            return Site(kind, stack, started(JetStreamServer(tmp_path, current=current)))
         hub, leaf = hub_and_leaf(tmp_path, started, current=current)
         return Site(kind, stack, *((hub, hub, leaf) if place.endswith("hub") else (leaf, hub, hub)))
 

@@ -7,7 +7,8 @@ import pytest
 
 from bus.message import Message
 from bus.transports.nats import NATS, consumer_traffic, discovery, follower, interest
-from tests.support.nats_applications import answer, application, busboard_subscriptions, jetstream_server
+from tests.support.jetstream import JetStreamServer
+from tests.support.nats_applications import answer, application, busboard_subscriptions
 from tests.support.servers import NatsServer, free_port
 from tests.support.waiting import eventually
 from tests.support.watcher import watching
@@ -34,7 +35,7 @@ def current(request):
 
 @pytest.fixture
 def server(tmp_path, started, current):
-    return started(jetstream_server(tmp_path, current=current))
+    return started(JetStreamServer(tmp_path, current=current))
 
 
 async def follows(watcher, **reasons):
@@ -263,7 +264,7 @@ def with_user(permissions):
     ids=["question", "answer"],
 )
 async def test_refused_discovery_is_told(tmp_path, started, enter, current, configuration, reason, streams):
-    server = started(jetstream_server(tmp_path, configuration, current=current))
+    server = started(JetStreamServer(tmp_path, configuration, current=current))
     client = await enter(application(server))
     await client.jetstream().add_stream(name="JOBS", subjects=["jobs"])
     watcher = await enter(watching(NATS, server.url, patterns=[">", "orders"], user="w", password="w"))
@@ -275,7 +276,7 @@ async def test_refused_discovery_is_told(tmp_path, started, enter, current, conf
 
 
 async def test_what_the_user_may_not_follow_is_listed_and_is_no_denial(tmp_path, started, enter, current):
-    server = started(jetstream_server(tmp_path, with_user('{subscribe: {deny: "Secret"}}'), current=current))
+    server = started(JetStreamServer(tmp_path, with_user('{subscribe: {deny: "Secret"}}'), current=current))
     client = await enter(application(server))
     for pattern in ("Secret", "open"):
         await client.subscribe(pattern)
