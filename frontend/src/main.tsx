@@ -10,12 +10,12 @@ import { socket } from "./api/live";
 import { queryClient } from "./api/queries";
 import { pages } from "./pages";
 import { Shell } from "./shell/Shell";
-import { schemeKeeper, theme } from "./shell/theme";
+import { colorSchemeManager, theme } from "./shell/theme";
 
 socket.connect();
 
 createRoot(document.getElementById("root") as HTMLElement).render(
-  <MantineProvider theme={theme} colorSchemeManager={schemeKeeper} defaultColorScheme="auto">
+  <MantineProvider theme={theme} colorSchemeManager={colorSchemeManager} defaultColorScheme="auto">
     <QueryClientProvider client={queryClient}>
       <Notifications limit={3} />
       <Shell pages={pages} />

@@ -98,7 +98,7 @@ DEMO = {
     "traffic-plot": view("/traffic", MESSAGE, CHART, **QUOTES, tab="plot", plot="bid"),
     "traffic-mistake": view("/traffic", "role=alert", bus="local", where="qty >"),
     "traffic-record": view("/traffic", button("Record"), DIALOG, **QUOTES),
-    "traffic-keep": view("/traffic", button("Keep"), DIALOG, **QUOTES),
+    "traffic-save": view("/traffic", button("Save"), DIALOG, **QUOTES),
     "traffic-make-stream": view("/traffic", "role=button[name=/stream/]", "[role=dialog] form", **QUOTES),
     "traffic-recording": view("/workbench", "role=link[name=Browse]", MESSAGE, view="recordings"),
     "workbench": view(

@@ -13,7 +13,12 @@ function keepDigits(_key: string, value: unknown): unknown {
   return typeof value === "bigint" ? rawJSON(String(value)) : value;
 }
 
-export async function call<T>(method: string, path: string, body?: object, signal?: AbortSignal): Promise<T> {
+export async function requestExact<T>(
+  method: string,
+  path: string,
+  body?: object,
+  signal?: AbortSignal,
+): Promise<T> {
   const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
   const response = await request(
     path,

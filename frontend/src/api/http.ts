@@ -10,7 +10,7 @@ export class ApiError extends Error {
     super(problem.detail);
   }
 
-  get passing(): boolean {
+  get transient(): boolean {
     return this.status === 0 || this.status >= 500;
   }
 }

@@ -6,7 +6,7 @@ import type { Me } from "./types";
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: {
-      retry: (_failures, error) => error instanceof ApiError && error.passing,
+      retry: (_failures, error) => error instanceof ApiError && error.transient,
       retryDelay: 2000,
       refetchOnWindowFocus: false,
       // Messages can be large, and few are looked at twice.

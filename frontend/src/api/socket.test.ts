@@ -55,11 +55,11 @@ test("after a silence it reconnects, and resumes from the last position", () => 
 test("a passing error is shown until the renewed subscription answers", () => {
   serverSends({ type: "error", seq: 1, id: 1, error: { detail: "Redis is away" }, retry: true });
   vi.advanceTimersByTime(1000);
-  expect(socket.connection.get().trouble).toBe("Redis is away");
+  expect(socket.connection.get().retryReason).toBe("Redis is away");
   expect(wires[0].sent.at(-1).type).toBe("subscribe");
 
   serverSends({ type: "data", seq: 2, id: 1, data: {} });
-  expect(socket.connection.get().trouble).toBeNull();
+  expect(socket.connection.get().retryReason).toBeNull();
 });
 
 test("a refused subscription is not made again", () => {

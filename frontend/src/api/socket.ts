@@ -16,7 +16,7 @@ export interface Connection {
   /** Attempts in a row on which nothing was heard. */
   failures: number;
   /** Why a subscription is waiting to be made again, as while Redis restarts. */
-  trouble: string | null;
+  retryReason: string | null;
 }
 
 export interface Subscription<T extends keyof Topics> {
@@ -37,10 +37,10 @@ type Incoming =
 
 /** Owns the page's one WebSocket: it acknowledges frames, reconnects, and subscribes again. */
 export class Socket {
-  readonly connection = new Store<Connection>({ state: "connecting", failures: 0, trouble: null });
+  readonly connection = new Store<Connection>({ state: "connecting", failures: 0, retryReason: null });
   private readonly subscriptions = new Map<number, Subscription<keyof Topics>>();
-  private readonly troubles = new Map<number, string>();
-  private wire: WebSocket | null = null;
+  private readonly retryReasons = new Map<number, string>();
+  private webSocket: WebSocket | null = null;
   private lastId = 0;
   private unacknowledged = 0;
   private watchdog: ReturnType<typeof setTimeout> | undefined;
@@ -53,7 +53,7 @@ export class Socket {
 
   connect(): void {
     const wire = this.open();
-    this.wire = wire;
+    this.webSocket = wire;
     wire.onopen = () => {
       this.update({ state: "open" });
       for (const id of this.subscriptions.keys()) this.request(id);
@@ -73,7 +73,7 @@ export class Socket {
     this.request(id);
     return () => {
       if (this.subscriptions.delete(id)) this.send({ type: "unsubscribe", id });
-      this.setTrouble(id, null);
+      this.setRetryReason(id, null);
     };
   }
 
@@ -102,12 +102,12 @@ export class Socket {
   private deliver(frame: Exclude<Incoming, { type: "ping" }>): void {
     const subscription = this.subscriptions.get(frame.id);
     if (!subscription) return;
-    this.setTrouble(frame.id, frame.type === "error" && frame.retry ? frame.error.detail : null);
+    this.setRetryReason(frame.id, frame.type === "error" && frame.retry ? frame.error.detail : null);
     if (frame.type === "data") {
       subscription.onFrame(frame.data);
     } else if (frame.retry) {
-      const wire = this.wire;
-      setTimeout(() => this.wire === wire && this.request(frame.id), RESUBSCRIBE_MS);
+      const wire = this.webSocket;
+      setTimeout(() => this.webSocket === wire && this.request(frame.id), RESUBSCRIBE_MS);
     } else {
       this.subscriptions.delete(frame.id);
       subscription.onRefusal(frame.error);
@@ -122,10 +122,10 @@ export class Socket {
 
   private reconnect(): void {
     clearTimeout(this.watchdog);
-    if (this.wire) {
-      this.wire.onopen = this.wire.onmessage = this.wire.onclose = null;
-      this.wire.close();
-      this.wire = null;
+    if (this.webSocket) {
+      this.webSocket.onopen = this.webSocket.onmessage = this.webSocket.onclose = null;
+      this.webSocket.close();
+      this.webSocket = null;
     }
     const { failures } = this.connection.get();
     this.update({ state: "lost", failures: failures + 1 });
@@ -133,13 +133,13 @@ export class Socket {
   }
 
   private send(frame: object): void {
-    if (this.connection.get().state === "open") this.wire?.send(JSON.stringify(frame));
+    if (this.connection.get().state === "open") this.webSocket?.send(JSON.stringify(frame));
   }
 
-  private setTrouble(id: number, detail: string | null): void {
-    if (detail !== null) this.troubles.set(id, detail);
-    else if (!this.troubles.delete(id)) return;
-    this.update({ trouble: this.troubles.values().next().value ?? null });
+  private setRetryReason(id: number, detail: string | null): void {
+    if (detail !== null) this.retryReasons.set(id, detail);
+    else if (!this.retryReasons.delete(id)) return;
+    this.update({ retryReason: this.retryReasons.values().next().value ?? null });
   }
 
   private update(change: Partial<Connection>): void {

@@ -1,5 +1,5 @@
 import { formatShortTime } from "../lib/time";
-import { useZone } from "../lib/zone";
+import { useZone } from "../lib/time/zone";
 
 export function Time({ iso }: { iso: string }) {
   return <time dateTime={iso}>{formatShortTime(iso, useZone())}</time>;

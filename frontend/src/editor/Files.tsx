@@ -4,7 +4,7 @@ import { useRef } from "react";
 import { IconButton } from "../components/IconButton";
 import { IconDownload, IconFolderOpen } from "../components/icons";
 import { counted } from "../lib/format";
-import { announceFailure } from "../lib/notices";
+import { notifyFailure } from "../lib/notifications";
 import { exportFile, importFile } from "./drafts";
 import type { EditorModel } from "./model";
 
@@ -17,7 +17,7 @@ export function OpenFile({ model }: { model: EditorModel }) {
     onSuccess: () => forgetFile.current?.(),
     onError(error, file) {
       forgetFile.current?.();
-      announceFailure(`${file.name} was not opened`, error);
+      notifyFailure(`${file.name} was not opened`, error);
     },
   });
   const { messages, index } = model.get();
@@ -69,7 +69,7 @@ export function OpenFile({ model }: { model: EditorModel }) {
 export function ExportMenu({ model, name }: { model: EditorModel; name: string }) {
   const exporting = useMutation({
     mutationFn: async (suffix: string) => exportFile(`${name}.${suffix}`, await model.settled()),
-    onError: (error) => announceFailure("The list was not exported", error),
+    onError: (error) => notifyFailure("The list was not exported", error),
   });
   return (
     <>

@@ -4,7 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useRef, useState } from "react";
 import { IconButton } from "../components/IconButton";
 import { IconLetterCase, IconSearch } from "../components/icons";
-import { announceFailure } from "../lib/notices";
+import { notifyFailure } from "../lib/notifications";
 import { findNext } from "./drafts";
 import type { EditorModel } from "./model";
 
@@ -20,7 +20,7 @@ export function Find({ model }: { model: EditorModel }) {
       if (match) model.select(match.index, match.path);
       return Boolean(match);
     },
-    onError: (error) => announceFailure("The search failed", error),
+    onError: (error) => notifyFailure("The search failed", error),
   });
   const next = () => text && !find.isPending && find.mutate(find.isSuccess);
   useHotkeys([["/", () => box.current?.select()]]);

@@ -1,8 +1,8 @@
 import { Button } from "@mantine/core";
 import { IconButton } from "../components/IconButton";
 import { IconTrash } from "../components/icons";
+import { Cell } from "./cells";
 import type { EditorModel } from "./model";
-import { Cell } from "./parts";
 
 type Header = [string, string];
 

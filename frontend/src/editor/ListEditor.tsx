@@ -19,7 +19,7 @@ import {
 import type { Shortcut } from "../components/Shortcuts";
 import { formatCount } from "../lib/format";
 import { useStore } from "../lib/store";
-import { Compare } from "./Compare";
+import { Compare } from "./compare/Compare";
 import { type Draft, NEW_MESSAGE } from "./drafts";
 import { ExportMenu, OpenFile } from "./Files";
 import { Find } from "./Find";
@@ -66,7 +66,7 @@ export function ListEditor({ value, onChange, name, readOnly = false, onSelect, 
   });
   useEffect(() => {
     model.adopt(value);
-    void model.look();
+    void model.loadFields();
   }, [model, value]);
   useEffect(() => onSelect?.(index), [onSelect, index]);
   useHotkeys([

@@ -1,13 +1,13 @@
 import { Button, Group, NativeSelect, Tabs, Textarea } from "@mantine/core";
 import { useState } from "react";
 import { useStore } from "../lib/store";
-import { ChildTable } from "./ChildTable";
+import { useDraftValue } from "./cells";
 import { childrenOf, type Draft, isBranch, type PayloadView } from "./drafts";
-import { FieldForm } from "./FieldForm";
-import { FieldTree } from "./FieldTree";
+import { ChildTable } from "./fields/ChildTable";
+import { FieldForm } from "./fields/FieldForm";
+import { FieldTree } from "./fields/FieldTree";
 import { Headers } from "./Headers";
 import { type EditorModel, samePayload } from "./model";
-import { useTyped } from "./parts";
 
 const CONVERSIONS = ["json", "rendezvous", "msgpack", "text", "bytes"];
 
@@ -17,7 +17,7 @@ interface Props {
 }
 
 function Source({ model, view, readOnly }: Props & { view: PayloadView }) {
-  const [typed, setTyped] = useTyped(view.text);
+  const [typed, setTyped] = useDraftValue(view.text);
   const commit = () => typed !== view.text && model.edit({ action: "source", text: typed }, []);
   const editable = view.source && !readOnly;
   return (

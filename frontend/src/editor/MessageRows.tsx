@@ -1,9 +1,9 @@
-import { RowList } from "../components/RowList";
+import { RowList } from "../components/lists/RowList";
 import { Time } from "../components/Time";
 import { formatBytes, formatCount } from "../lib/format";
 import { useStore } from "../lib/store";
+import { Cell, GridCells, useRowInView } from "./cells";
 import type { EditorModel } from "./model";
-import { Cell, GridCells, useRevealed } from "./parts";
 
 function sizeOf(base64: string): number {
   return (base64.length * 3) / 4 - (base64.endsWith("==") ? 2 : base64.endsWith("=") ? 1 : 0);
@@ -23,7 +23,7 @@ export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly:
         <span>Payload</span>
       </div>
       <RowList
-        id={useRevealed(selected)}
+        id={useRowInView(selected)}
         label="Messages"
         role="grid"
         count={messages.length}

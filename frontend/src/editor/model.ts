@@ -31,7 +31,7 @@ function clamp(index: number, messages: readonly Draft[]): number {
 export class EditorModel extends Store<EditorState> {
   onChange: (messages: readonly Draft[]) => void = () => {};
   private edits: Promise<boolean> | undefined;
-  private looking = false;
+  private loadingFields = false;
 
   constructor(messages: readonly Draft[], index: number) {
     super({ messages, index: clamp(index, messages), path: [], past: [], future: [] });
@@ -41,7 +41,7 @@ export class EditorModel extends Store<EditorState> {
     const before = this.get().messages;
     this.set({ ...this.get(), ...changes });
     if (this.get().messages !== before) this.onChange(this.get().messages);
-    void this.look();
+    void this.loadFields();
   }
 
   private step(): Step {
@@ -50,17 +50,17 @@ export class EditorModel extends Store<EditorState> {
   }
 
   /** Fetches the selected message's fields, one request at a time however fast the selection moves. */
-  async look(): Promise<void> {
+  async loadFields(): Promise<void> {
     const { messages, index, shown } = this.get();
     const message = messages[index];
-    if (this.looking || !message || samePayload(shown?.of, message)) return;
-    this.looking = true;
+    if (this.loadingFields || !message || samePayload(shown?.of, message)) return;
+    this.loadingFields = true;
     const outcome = await viewPayload(message).then(
       (view) => ({ shown: { of: message, view } }),
       (error: Error) => ({ problem: `The fields cannot be shown: ${error.message}` }),
     );
-    this.looking = false;
-    if (!samePayload(this.get().messages[this.get().index], message)) return this.look();
+    this.loadingFields = false;
+    if (!samePayload(this.get().messages[this.get().index], message)) return this.loadFields();
     this.set({ ...this.get(), ...outcome });
   }
 
@@ -68,7 +68,7 @@ export class EditorModel extends Store<EditorState> {
   adopt(messages: readonly Draft[]): void {
     if (messages === this.get().messages) return;
     this.set({ messages, index: clamp(this.get().index, messages), path: [], past: [], future: [] });
-    void this.look();
+    void this.loadFields();
   }
 
   select(wanted: number, path: Path = []): void {

@@ -1,4 +1,4 @@
-import { announce, announceFailure } from "./notices";
+import { notify, notifyFailure } from "./notifications";
 
 async function write(text: string): Promise<void> {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
@@ -16,8 +16,8 @@ async function write(text: string): Promise<void> {
 export async function copy(what: string, text: string | Promise<string>): Promise<void> {
   try {
     await write(await text);
-    announce(`Copied ${what}`);
+    notify(`Copied ${what}`);
   } catch (error) {
-    announceFailure(`Could not copy ${what}`, error as Error);
+    notifyFailure(`Could not copy ${what}`, error as Error);
   }
 }

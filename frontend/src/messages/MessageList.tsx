@@ -2,14 +2,20 @@ import { Button, CloseButton } from "@mantine/core";
 import { type CSSProperties, type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import type { MessageRow } from "../api/types";
 import { IconArrowUp } from "../components/icons";
-import { ROW_HEIGHT, RowList, type RowListHandle, type RowSlot, type View } from "../components/RowList";
+import {
+  ROW_HEIGHT,
+  RowList,
+  type RowListHandle,
+  type RowSlot,
+  type View,
+} from "../components/lists/RowList";
 import { counted } from "../lib/format";
 import { useStore } from "../lib/store";
 import { timeParts, wallClock, zoneLabel } from "../lib/time";
-import { useZone } from "../lib/zone";
+import { useZone } from "../lib/time/zone";
 import type { MessageFeed } from "./feed";
 import { GapLine, MarkLine, MessageLine } from "./lines";
-import { useGapFilling } from "./useGapFilling";
+import { useGapLoader } from "./useGapLoader";
 import "./MessageList.css";
 
 const REMOVE_BUTTON_CHARACTERS = 3;
@@ -50,7 +56,7 @@ export function MessageList({ id, feed, columns, selected, marked, paused, empty
   const [widths, setWidths] = useState<number[]>([]);
   const { timeline } = feed;
   const held = paused || scrolled || (picked && selected !== "");
-  const fillGaps = useGapFilling(feed, paused || scrolled);
+  const fillGaps = useGapLoader(feed, paused || scrolled);
 
   useLayoutEffect(() => feed.hold(held), [feed, held]);
 

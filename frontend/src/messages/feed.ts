@@ -102,8 +102,8 @@ export class MessageFeed {
     this.draw();
   }
 
-  unshelve(): void {
-    this.timeline?.unshelve();
+  restoreEvicted(): void {
+    this.timeline?.restoreEvicted();
     this.draw();
   }
 
@@ -159,7 +159,7 @@ export class MessageFeed {
   }
 
   private async fail(error: Error): Promise<void> {
-    if (error instanceof ApiError && !error.passing) return this.refuse(error.problem);
+    if (error instanceof ApiError && !error.transient) return this.refuse(error.problem);
     this.search.failure = error.message;
     this.draw();
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

@@ -1,5 +1,5 @@
 import type { MarkRow, MessageRow } from "../api/types";
-import type { RowSlot } from "../components/RowList";
+import type { RowSlot } from "../components/lists/RowList";
 import { counted, formatBytes } from "../lib/format";
 import { formatShortTime, timeParts, type Zone } from "../lib/time";
 import type { MessageFeed } from "./feed";

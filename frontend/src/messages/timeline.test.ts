@@ -31,7 +31,7 @@ function scroll(timeline, startKey, step) {
     let index = timeline.entries().findIndex(({ key }) => key === String(seen.at(-1))) + step;
     for (; timeline.at(index)?.kind === "message"; index += step) seen.push(Number(timeline.at(index).key));
     if (timeline.at(index)) fill(timeline, timeline.at(index));
-    else if (step < 0 && timeline.hasShelved) timeline.unshelve();
+    else if (step < 0 && timeline.hasEvicted) timeline.restoreEvicted();
     else return seen;
   }
 }

@@ -6,7 +6,7 @@
  */
 
 import type { FeedFrame, MarkRow, MessageList, MessageRow } from "../api/types";
-import { Ring } from "../lib/ring";
+import { RingBuffer } from "../lib/ringBuffer";
 
 export const PAGE_ROWS = 200;
 export const MAX_ENTRIES = 1500;
@@ -52,10 +52,10 @@ function countMessages(entries: readonly Entry[]): number {
 }
 
 export class Timeline {
-  private readonly ring = new Ring<Entry>(MAX_ENTRIES + 1);
+  private readonly ring = new RingBuffer<Entry>(MAX_ENTRIES + 1);
   /** Pages let go from the top while scrolling far back, nearest last. The server only lists downwards,
    * so each keeps its own cursor. */
-  private readonly shelved: Gap[] = [];
+  private readonly evicted: Gap[] = [];
   /** The cursor just above the first entry. */
   private ceiling: string;
 
@@ -80,14 +80,14 @@ export class Timeline {
     return true;
   }
 
-  get hasShelved(): boolean {
-    return this.shelved.length > 0;
+  get hasEvicted(): boolean {
+    return this.evicted.length > 0;
   }
 
   /** False from scrolling far back until the top page has been loaded again. */
   get showsNewest(): boolean {
     const first = this.at(0);
-    return !this.hasShelved && !(first?.kind === "gap" && first.stop);
+    return !this.hasEvicted && !(first?.kind === "gap" && first.stop);
   }
 
   at(index: number): Entry | undefined {
@@ -122,13 +122,13 @@ export class Timeline {
     entries.splice(index, 1, ...loaded);
     const nearOldest = index > entries.length / 2;
     while (entries.length > MAX_ENTRIES)
-      entries = nearOldest ? this.shelveNewest(entries) : this.foldOldest(entries);
+      entries = nearOldest ? this.evictNewest(entries) : this.foldOldest(entries);
     this.ring.reset(entries);
   }
 
   /** Brings back, as a gap, the page just above the first entry. */
-  unshelve(): void {
-    const gap = this.shelved.pop();
+  restoreEvicted(): void {
+    const gap = this.evicted.pop();
     if (gap) this.prepend([gap], gap.cursor);
   }
 
@@ -145,12 +145,12 @@ export class Timeline {
     ];
   }
 
-  private shelveNewest(entries: Entry[]): Entry[] {
+  private evictNewest(entries: Entry[]): Entry[] {
     const last = entries.findIndex((entry, index) => index >= PAGE_ROWS - 1 && entry.kind !== "mark");
     const edge = entries[last];
     const stop = edge?.kind === "gap" ? edge.stop : edge?.key;
     if (!stop) return entries.slice(PAGE_ROWS);
-    this.shelved.push(gapBetween(this.ceiling, stop, countMessages(entries.slice(0, last + 1))));
+    this.evicted.push(gapBetween(this.ceiling, stop, countMessages(entries.slice(0, last + 1))));
     this.ceiling = stop;
     return entries.slice(last + 1);
   }

@@ -1,5 +1,5 @@
 import type { MeasurementInfo } from "../api/types";
-import { NOTHING } from "../components/StatusTable";
+import { NOTHING } from "../components/lists/StatusTable";
 import { Time } from "../components/Time";
 import { formatMeasure } from "./units";
 import "./Measure.css";
@@ -11,7 +11,7 @@ function isNumber(value: unknown): value is number | bigint {
 }
 
 /** A dimension's or an attribute's value, with every digit. */
-export function Plain({ value }: { value: unknown }) {
+export function PlainValue({ value }: { value: unknown }) {
   if (value == null) return <i className="faint">NULL</i>;
   if (value === "") return <i className="faint">empty</i>;
   const text = String(value);
@@ -39,5 +39,5 @@ export function Measure({ value, of }: { value: unknown; of: MeasurementInfo }) 
   if (value == null) return NOTHING;
   if (isNumber(value))
     return <span title={`${value} ${of.unit}`.trim()}>{formatMeasure(value, of.unit)}</span>;
-  return typeof value === "object" ? <Parts parts={Object.entries(value)} /> : <Plain value={value} />;
+  return typeof value === "object" ? <Parts parts={Object.entries(value)} /> : <PlainValue value={value} />;
 }

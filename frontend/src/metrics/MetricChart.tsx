@@ -4,9 +4,9 @@ import { useEffect, useRef, useState } from "react";
 import uPlot from "uplot";
 import type { Chart } from "../api/types";
 import { formatShortTime } from "../lib/time";
-import { useZone } from "../lib/zone";
+import { useZone } from "../lib/time/zone";
 import { type Colours, colourProperty, useLineColours } from "./colours";
-import { plotOptions, pointsOf, type Scene, type Span, type Threshold } from "./plot";
+import { type PlotState, plotOptions, pointsOf, type Span, type Threshold } from "./plot";
 import { between, type TimeRange } from "./range";
 import { formatMeasure } from "./units";
 import "./MetricChart.css";
@@ -40,7 +40,7 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
   const chart = { ...props.chart, lines: props.chart.lines.toSorted((a, b) => placeOf(a) - placeOf(b)) };
   const iso = (ms: number) => new Date(ms).toISOString().replace(".000", "");
 
-  const now: Scene = {
+  const now: PlotState = {
     chart,
     unit,
     thresholds,

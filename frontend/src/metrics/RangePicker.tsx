@@ -2,7 +2,7 @@ import { Button, Popover, TextInput } from "@mantine/core";
 import { type FormEvent, useState } from "react";
 import { IconChevronDown, IconClock } from "../components/icons";
 import { parseTime, TimeInputError, wallClock, zoneLabel } from "../lib/time";
-import { useZone } from "../lib/zone";
+import { useZone } from "../lib/time/zone";
 import { between, DAY, fixedRange, HOUR, lastSeconds, MINUTE, rangeLabel, type TimeRange } from "./range";
 import "./RangePicker.css";
 
@@ -26,11 +26,11 @@ function CustomRange({ value, onChange }: Props) {
     const { since, until } = fixedRange(value);
     return { since: shown(since), until: shown(until) };
   });
-  const [wrong, setWrong] = useState<Partial<Record<End, string>>>({});
+  const [errors, setErrors] = useState<Partial<Record<End, string>>>({});
 
   function submit(event: FormEvent): void {
     event.preventDefault();
-    const found: typeof wrong = {};
+    const found: typeof errors = {};
     const read = (end: End) => {
       try {
         return parseTime(texts[end], zone, "start").replace(".000000", "");
@@ -44,7 +44,7 @@ function CustomRange({ value, onChange }: Props) {
     if (!found.until && Date.parse(since) >= (until ? Date.parse(until) : Date.now())) {
       found.since = `This is not before ${until ? "the end" : "now"}; give an earlier time`;
     }
-    setWrong(found);
+    setErrors(found);
     if (!found.since && !found.until) onChange(between(since, until));
   }
 
@@ -53,7 +53,7 @@ function CustomRange({ value, onChange }: Props) {
       label={`${label} (${zoneLabel(zone)})`}
       placeholder={end === "until" ? "Now" : "2026-03-08 15:04"}
       value={texts[end]}
-      error={wrong[end]}
+      error={errors[end]}
       onChange={(event) => setTexts({ ...texts, [end]: event.currentTarget.value })}
     />
   );

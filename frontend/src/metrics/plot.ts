@@ -2,7 +2,7 @@
 
 import type uPlot from "uplot";
 import type { Chart } from "../api/types";
-import { chartOptions, MAX_LINES } from "../components/TimeChart";
+import { chartOptions, MAX_LINES } from "../components/charts/TimeChart";
 import type { Zone } from "../lib/time";
 import { colourProperty } from "./colours";
 import { formatTicks, tickStep } from "./units";
@@ -22,7 +22,7 @@ export interface Span {
   tone?: Tone;
 }
 
-export interface Scene {
+export interface PlotState {
   chart: Chart;
   unit: string;
   thresholds: readonly Threshold[];
@@ -48,7 +48,7 @@ function timeExtent({ times_ms }: Chart): [number, number] {
   return [first - margin, last + margin];
 }
 
-function valueExtent({ chart, thresholds }: Scene): [number, number] {
+function valueExtent({ chart, thresholds }: PlotState): [number, number] {
   let [low, high] = [0, 0];
   for (const value of [
     ...chart.lines.flatMap(({ values }) => values),
@@ -59,7 +59,7 @@ function valueExtent({ chart, thresholds }: Scene): [number, number] {
   return low === high ? [0, 1] : [low * 1.08, high * 1.08];
 }
 
-function valueTicks(plot: uPlot, low: number, high: number, { chart, unit }: Scene): number[] {
+function valueTicks(plot: uPlot, low: number, high: number, { chart, unit }: PlotState): number[] {
   const count = Math.max(2, plot.bbox.height / devicePixelRatio / TICK_PIXELS);
   const counts =
     !unit && chart.lines.every(({ values }) => values.every((each) => Number.isInteger(each ?? 0)));
@@ -90,7 +90,7 @@ export function plotOptions(
   host: HTMLElement,
   places: number[],
   zone: Zone,
-  scene: () => Scene,
+  scene: () => PlotState,
 ): uPlot.Options {
   const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
   const strokes = places.map((place) => colour(colourProperty(place)));

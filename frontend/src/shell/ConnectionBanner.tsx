@@ -21,9 +21,9 @@ function useBlockedSocket(failures: number): boolean {
 }
 
 export function ConnectionBanner() {
-  const { state, failures, trouble } = useStore(socket.connection);
+  const { state, failures, retryReason } = useStore(socket.connection);
   const blocked = useBlockedSocket(failures);
-  if (state !== "lost" && !trouble) return null;
+  if (state !== "lost" && !retryReason) return null;
   return (
     <div
       className="banner"
@@ -33,7 +33,7 @@ export function ConnectionBanner() {
     >
       {state !== "lost" ? (
         <>
-          <strong>Live updates are interrupted, and will resume by themselves:</strong> {trouble}
+          <strong>Live updates are interrupted, and will resume by themselves:</strong> {retryReason}
         </>
       ) : blocked ? (
         <>

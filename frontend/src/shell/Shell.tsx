@@ -5,9 +5,9 @@ import { Empty } from "../components/Empty";
 import { type Shortcut, Shortcuts } from "../components/Shortcuts";
 import { markDrawn, navigate, useAddress } from "../lib/address";
 import { siteUrl } from "../lib/site";
-import { switchZone } from "../lib/zone";
+import { switchZone } from "../lib/time/zone";
 import { ConnectionBanner } from "./ConnectionBanner";
-import { CrashGuard } from "./CrashGuard";
+import { ErrorBoundary } from "./ErrorBoundary";
 import type { Page } from "./page";
 import { SideBar } from "./SideBar";
 import { StorageBanner } from "./StorageBanner";
@@ -38,9 +38,9 @@ export function Shell({ pages }: { pages: readonly Page[] }) {
       <main className="pane">
         <ConnectionBanner />
         <StorageBanner />
-        <CrashGuard key={pathname}>
+        <ErrorBoundary key={pathname}>
           {page ? <page.view /> : <Empty title="There is no such page" />}
-        </CrashGuard>
+        </ErrorBoundary>
       </main>
       <Modal opened={helping} onClose={help.close} title="Keyboard">
         <Shortcuts shortcuts={shortcuts} />

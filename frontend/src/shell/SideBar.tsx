@@ -7,7 +7,7 @@ import { IconClock, IconMoon, IconSettings, IconSun, IconUserCircle } from "../c
 import { Link } from "../components/Link";
 import { csrfToken, siteUrl } from "../lib/site";
 import { zoneLabel } from "../lib/time";
-import { switchZone, useZone } from "../lib/zone";
+import { switchZone, useZone } from "../lib/time/zone";
 import type { Page } from "./page";
 
 const ICON = { size: 19, stroke: 1.6 };

@@ -3,7 +3,7 @@ import { createTheme, isMantineColorScheme, type MantineColorSchemeManager } fro
 // The admin's own key, so that a choice made on either side holds on both.
 const SCHEME_KEY = "adminTheme";
 
-export const schemeKeeper: MantineColorSchemeManager = {
+export const colorSchemeManager: MantineColorSchemeManager = {
   get(fallback) {
     const scheme = localStorage.getItem(SCHEME_KEY)?.replaceAll('"', "");
     return isMantineColorScheme(scheme) ? scheme : fallback;

@@ -1,6 +1,6 @@
 import { useTopic } from "../../api/live";
 import { counted } from "../../lib/format";
-import { SEVERITY_TONES } from "./parts";
+import { SEVERITY_TONES } from "./labels";
 import { SEVERITIES } from "./view";
 
 /** The number of open incidents, in the colour of the worst. It is hollow once all are attended to. */

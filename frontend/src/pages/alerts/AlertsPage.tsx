@@ -3,7 +3,7 @@ import { useMayOperate, useMe } from "../../api/queries";
 import { IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { Incidents } from "./incidents/Incidents";
-import { RuleOpener } from "./rules/RuleOpener";
+import { RuleLoader } from "./rules/RuleLoader";
 import { RuleSummary } from "./rules/RuleSummary";
 import { Rules } from "./rules/Rules";
 import { Silences } from "./Silences";
@@ -16,7 +16,7 @@ function Content({ view }: { view: AlertsView }) {
   const me = useMe();
   if (!me) return null;
   if (view.rule && me.restricted_role) return <RuleSummary name={view.rule} />;
-  if (view.rule || view.new) return <RuleOpener key={viewUrl(view)} view={view} />;
+  if (view.rule || view.new) return <RuleLoader key={viewUrl(view)} view={view} />;
   if (view.tab === "rules") return <Rules />;
   if (view.tab === "silences") return <Silences />;
   return <Incidents view={view} />;

@@ -1,12 +1,12 @@
 import { Group, NativeSelect, Radio, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { call } from "../../api/exact";
-import { DialogForm } from "../../components/FormDialog";
-import { announce } from "../../lib/notices";
+import { requestExact } from "../../api/exact";
+import { DialogForm } from "../../components/forms/FormDialog";
+import { notify } from "../../lib/notifications";
 import { parseTime, zoneLabel } from "../../lib/time";
-import { useZone } from "../../lib/zone";
-import { Pairs } from "./parts";
+import { useZone } from "../../lib/time/zone";
+import { KeyValues } from "./labels";
 
 const LENGTHS = [
   { value: "15m", label: "For 15 minutes" },
@@ -33,10 +33,10 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
   const silence = useMutation({
     mutationFn: async () => {
       const end = duration ? { duration } : { until: parseTime(until, zone, "start") };
-      await call("POST", "/silences", { rule, key: scope === "key" ? of : {}, note, ...end });
+      await requestExact("POST", "/silences", { rule, key: scope === "key" ? of : {}, note, ...end });
     },
     onSuccess: () => {
-      announce("Silenced");
+      notify("Silenced");
       onDone();
     },
   });
@@ -44,7 +44,7 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
   return (
     <DialogForm
       action="Silence"
-      mistake={silence.error?.message}
+      error={silence.error?.message}
       loading={silence.isPending}
       onSubmit={silence.mutate}
       onClose={onDone}
@@ -57,7 +57,7 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
             value="key"
             label={
               <>
-                Only <Pairs of={of} />
+                Only <KeyValues of={of} />
               </>
             }
           />

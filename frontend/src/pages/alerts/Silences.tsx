@@ -1,22 +1,22 @@
 import { Button } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { call } from "../../api/exact";
+import { requestExact } from "../../api/exact";
 import { useMaySend } from "../../api/queries";
 import type { SilenceInfo, SilenceList } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
 import { Loading } from "../../components/Loading";
-import { type Column, StatusTable } from "../../components/StatusTable";
+import { type Column, StatusTable } from "../../components/lists/StatusTable";
 import { Time } from "../../components/Time";
-import { announceFailure } from "../../lib/notices";
-import { Pairs } from "./parts";
+import { notifyFailure } from "../../lib/notifications";
+import { KeyValues } from "./labels";
 import { viewUrl } from "./view";
 
 const REFRESH_MS = 5000;
 
 const COLUMNS: Column<SilenceInfo>[] = [
   { title: "Rule", cell: ({ rule }) => (rule ? <Link href={viewUrl({ rule })}>{rule}</Link> : "Every rule") },
-  { title: "Key", cell: ({ key }) => (Object.keys(key).length ? <Pairs of={key} /> : "Every key") },
+  { title: "Key", cell: ({ key }) => (Object.keys(key).length ? <KeyValues of={key} /> : "Every key") },
   { title: "Until", width: 170, cell: ({ until }) => <Time iso={until} /> },
   { title: "By", width: 160, cell: ({ created_by }) => created_by },
   { title: "Note", cell: ({ note }) => note },
@@ -26,12 +26,12 @@ export function Silences() {
   const maySend = useMaySend();
   const { data, error, refetch } = useQuery({
     queryKey: ["/silences"],
-    queryFn: ({ signal }) => call<SilenceList>("GET", "/silences", undefined, signal),
+    queryFn: ({ signal }) => requestExact<SilenceList>("GET", "/silences", undefined, signal),
     refetchInterval: REFRESH_MS,
   });
   const end = useMutation({
-    mutationFn: (id: number) => call("DELETE", `/silences/${id}`),
-    onError: (failure) => announceFailure("The silence was not ended", failure),
+    mutationFn: (id: number) => requestExact("DELETE", `/silences/${id}`),
+    onError: (failure) => notifyFailure("The silence was not ended", failure),
     onSettled: () => refetch(),
   });
   const ending: Column<SilenceInfo> = {

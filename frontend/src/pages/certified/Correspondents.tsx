@@ -1,15 +1,15 @@
 import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { call } from "../../api/exact";
+import { requestExact } from "../../api/exact";
 import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { CertifiedListener, CorrespondentInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Loading } from "../../components/Loading";
-import { type Column, NOTHING, StatusTable } from "../../components/StatusTable";
+import { type Column, NOTHING, StatusTable } from "../../components/lists/StatusTable";
 import { formatAge, formatCount } from "../../lib/format";
-import { announceFailure } from "../../lib/notices";
+import { notifyFailure } from "../../lib/notifications";
 import "../recordings/recordings.css";
 
 type Listener = CertifiedListener & { of: CorrespondentInfo };
@@ -29,8 +29,9 @@ function Count({ value, className }: { value: number; className?: string }) {
 function Remove({ name, of, unconfirmed, is_being_removed }: Listener) {
   const [isAsked, setAsked] = useState(false);
   const remove = useMutation({
-    mutationFn: () => call("DELETE", `/correspondents/${of.id}/listeners/${encodeURIComponent(name)}`),
-    onError: (error) => announceFailure("The listener was not removed", error),
+    mutationFn: () =>
+      requestExact("DELETE", `/correspondents/${of.id}/listeners/${encodeURIComponent(name)}`),
+    onError: (error) => notifyFailure("The listener was not removed", error),
   });
   if (is_being_removed) return <span className="aside">being removed</span>;
   return (

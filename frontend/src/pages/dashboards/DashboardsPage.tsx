@@ -1,6 +1,6 @@
 import type { Shortcut } from "../../components/Shortcuts";
-import { Board } from "./Board";
-import { BoardList } from "./BoardList";
+import { DashboardList } from "./DashboardList";
+import { OpenDashboard } from "./OpenDashboard";
 import { SourcesProvider } from "./sources";
 import { useView } from "./view";
 import "./dashboards.css";
@@ -13,10 +13,10 @@ export const DASHBOARDS_SHORTCUTS: Shortcut[] = [
 
 export function DashboardsPage() {
   const view = useView();
-  if (!view.name) return <BoardList />;
+  if (!view.name) return <DashboardList />;
   return (
     <SourcesProvider>
-      <Board key={view.name} view={view} />
+      <OpenDashboard key={view.name} view={view} />
     </SourcesProvider>
   );
 }

@@ -2,13 +2,13 @@ import { Checkbox, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Dashboard } from "../../api/types";
-import { DeletionDialog } from "../../components/DeletionDialog";
-import { FormDialog } from "../../components/FormDialog";
+import { DeletionDialog } from "../../components/forms/DeletionDialog";
+import { FormDialog } from "../../components/forms/FormDialog";
 import { navigate } from "../../lib/address";
-import { announce, announceFailure } from "../../lib/notices";
+import { notify, notifyFailure } from "../../lib/notifications";
 import { HOUR } from "../../metrics/range";
-import { deleteBoard, saveBoard } from "./boards";
-import { boardUrl } from "./view";
+import { deleteDashboard, saveDashboard } from "./api";
+import { dashboardUrl } from "./view";
 
 interface NameProps {
   /** What to save under the name; by default an empty dashboard. */
@@ -25,17 +25,17 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
   const save = useMutation({
     async mutationFn() {
       const home = renames && Boolean(original?.home);
-      await saveBoard({ range: HOUR, panels: [], ...original, name, title, home, version: 0 });
+      await saveDashboard({ range: HOUR, panels: [], ...original, name, title, home, version: 0 });
       if (original && renames) {
-        await deleteBoard(original.name).catch((error) =>
-          announceFailure(`Could not delete ${original.name}`, error),
+        await deleteDashboard(original.name).catch((error) =>
+          notifyFailure(`Could not delete ${original.name}`, error),
         );
       }
     },
     onSuccess() {
       onSaved?.();
       onClose();
-      navigate(boardUrl(name));
+      navigate(dashboardUrl(name));
     },
   });
   return (
@@ -77,10 +77,10 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
 
 export function DeleteDialog({ name, onClose }: { name: string; onClose(): void }) {
   const deleting = useMutation({
-    mutationFn: () => deleteBoard(name),
+    mutationFn: () => deleteDashboard(name),
     onSuccess() {
-      announce(`Deleted ${name}`);
-      navigate(boardUrl());
+      notify(`Deleted ${name}`);
+      navigate(dashboardUrl());
     },
   });
   return (

@@ -27,7 +27,7 @@ export function useHierarchy(path: string) {
 }
 
 /** Empty while every enabled bus is connected. */
-export function useBusTrouble(): string {
+export function useBusWarning(): string {
   const [first, ...others] = useSources().buses.filter(
     ({ state }) => !["connected", "disabled"].includes(state),
   );

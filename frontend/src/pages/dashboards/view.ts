@@ -21,7 +21,7 @@ export function useView(): DashboardsView {
   return useAddress(({ searchParams }) => readView(searchParams));
 }
 
-export function boardUrl(name = ""): string {
+export function dashboardUrl(name = ""): string {
   return siteUrl("dashboards", { name });
 }
 

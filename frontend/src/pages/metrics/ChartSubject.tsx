@@ -4,7 +4,7 @@ import { useMayOperate } from "../../api/queries";
 import type { WatchInfo } from "../../api/types";
 import { IconChartLine } from "../../components/icons";
 import { navigate } from "../../lib/address";
-import { announceFailure } from "../../lib/notices";
+import { notifyFailure } from "../../lib/notifications";
 import { addWatch, watchUrl } from "./watches";
 
 /** Traffic's way to a chart: it watches the subject from now on. */
@@ -16,7 +16,7 @@ export function ChartSubject({ bus, subject }: WatchInfo) {
       const kept = items.some((each) => each.bus === bus && each.subject === subject);
       navigate(watchUrl({ bus, subject: kept ? subject : subject.trim() }));
     },
-    onError: (error) => announceFailure("The subject cannot be charted", error),
+    onError: (error) => notifyFailure("The subject cannot be charted", error),
   });
   if (!useMayOperate()) return null;
   return (

@@ -49,7 +49,7 @@ const TABS: Tab[] = [
   },
 ];
 
-function Trouble({ problem, status, filling }: SchemaInfo) {
+function SchemaWarning({ problem, status, filling }: SchemaInfo) {
   const tone = TONES[status.state];
   const banner = (shade: string, text: string) => (
     <div className="banner" data-tone={shade} role="status">
@@ -126,7 +126,7 @@ export function SchemaPane({ schema, hierarchy, view }: Props) {
           </span>
         )}
       </header>
-      <Trouble {...schema} />
+      <SchemaWarning {...schema} />
       {scope ? (
         <tab.content {...scope} />
       ) : (

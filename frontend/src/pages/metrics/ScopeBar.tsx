@@ -5,8 +5,8 @@ import { IconChevronRight, IconDownload } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { navigate } from "../../lib/address";
 import { parseExactly } from "../../lib/json";
-import { useZone } from "../../lib/zone";
-import { Plain } from "../../metrics/Measure";
+import { useZone } from "../../lib/time/zone";
+import { PlainValue } from "../../metrics/Measure";
 import { RangePicker } from "../../metrics/RangePicker";
 import { fixedRange, rangeLabel } from "../../metrics/range";
 import { RANGE_PICKER, useMetricsKeys } from "./shortcuts";
@@ -38,7 +38,7 @@ function useSteps({ hierarchy, view }: Scope): { href: string; content: ReactNod
       href: keyUrl(index + 1),
       content: (
         <>
-          <span className="dim">{dimensions[index]?.label}</span> <Plain value={keyValue(json)} />
+          <span className="dim">{dimensions[index]?.label}</span> <PlainValue value={keyValue(json)} />
         </>
       ),
     })),

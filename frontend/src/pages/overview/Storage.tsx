@@ -2,7 +2,7 @@ import { Progress } from "@mantine/core";
 import { useTopic } from "../../api/live";
 import type { StoreStatus } from "../../api/types";
 import { Empty } from "../../components/Empty";
-import { type Column, NOTHING, StatusTable } from "../../components/StatusTable";
+import { type Column, NOTHING, StatusTable } from "../../components/lists/StatusTable";
 import { formatBytes } from "../../lib/format";
 
 const TONES = { ok: "good", low: "warn", full: "bad" } as const;

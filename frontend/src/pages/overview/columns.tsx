@@ -1,22 +1,22 @@
 import { Progress } from "@mantine/core";
 import type { BusStatus, ComponentStatus, WorkerStatus } from "../../api/types";
 import { Link } from "../../components/Link";
+import { type Column, NOTHING } from "../../components/lists/StatusTable";
 import { StateLabel } from "../../components/StateLabel";
-import { type Column, NOTHING } from "../../components/StatusTable";
 import { Time } from "../../components/Time";
 import { formatBytes, formatCount, formatLag, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import { FURTHER_VIEWS } from "../traffic/BusViews";
 
-type Running = BusStatus | ComponentStatus;
+type BusOrComponent = BusStatus | ComponentStatus;
 
-const STATE: Column<Running> = {
+const STATE: Column<BusOrComponent> = {
   title: "State",
   width: 124,
   cell: ({ state }) => <StateLabel state={state} />,
 };
 
-const FLOW: Column<Running>[] = [
+const FLOW: Column<BusOrComponent>[] = [
   { title: "Rate", width: 92, numeric: true, cell: ({ rate }) => `${formatRate(rate)}/s` },
   {
     title: "Lag",
@@ -32,7 +32,7 @@ const FLOW: Column<Running>[] = [
   },
 ];
 
-const LAST_ERROR: Column<Running> = {
+const LAST_ERROR: Column<BusOrComponent> = {
   title: "Last error",
   cell: ({ state, last_error, last_error_time }) =>
     last_error ? (

@@ -3,7 +3,7 @@ import { useTopic } from "../../api/live";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
 import { Loading } from "../../components/Loading";
-import { type Column, StatusTable } from "../../components/StatusTable";
+import { type Column, StatusTable } from "../../components/lists/StatusTable";
 import { Time } from "../../components/Time";
 import { formatCount, formatElapsed, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";

@@ -4,8 +4,8 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { memo, useRef, useState } from "react";
 import { queryClient, useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
-import { FormDialog } from "../../components/FormDialog";
-import { NameDialog } from "../../components/NameDialog";
+import { FormDialog } from "../../components/forms/FormDialog";
+import { NameDialog } from "../../components/forms/NameDialog";
 import type { ListEditorHandle } from "../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../lib/address";
 import { formatCount } from "../../lib/format";
@@ -185,7 +185,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
         <NameDialog
           title={`Save the ${form.kind} as`}
           offered={form.name}
-          mistake={save.error?.message}
+          error={save.error?.message}
           loading={save.isPending}
           onSave={save.mutate}
           onClose={() => ask()}
@@ -196,7 +196,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
           title="Discard your changes?"
           action="Discard"
           color="red"
-          mistake={undefined}
+          error={undefined}
           onSubmit={() => {
             keepUnsaved(url, undefined);
             if (name) void stored.refetch();

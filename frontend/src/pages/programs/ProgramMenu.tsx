@@ -2,7 +2,7 @@ import { Menu } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { apiUrl, remove } from "../../api/http";
-import { DeletionDialog } from "../../components/DeletionDialog";
+import { DeletionDialog } from "../../components/forms/DeletionDialog";
 import { IconButton } from "../../components/IconButton";
 import { IconDots } from "../../components/icons";
 import { navigate } from "../../lib/address";

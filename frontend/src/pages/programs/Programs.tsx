@@ -9,7 +9,7 @@ import { IconFolderOpen, IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
-import { announceFailure } from "../../lib/notices";
+import { notifyFailure } from "../../lib/notifications";
 import { useStore } from "../../lib/store";
 import { programUrl, useOrigin } from "./address";
 import { KINDS, type Kind, type Program, upload } from "./api";
@@ -22,7 +22,7 @@ function newUrl(kind: Kind): string {
   return programUrl({ new: Date.now().toString(36), kind });
 }
 
-function Making() {
+function NewProgramButtons() {
   const forgetFile = useRef<() => void>(null);
   const loading = useMutation({
     async mutationFn(file: File) {
@@ -31,7 +31,7 @@ function Making() {
       keepUnsaved(url, form);
       navigate(url);
     },
-    onError: (error, file) => announceFailure(`${file.name} was not loaded`, error),
+    onError: (error, file) => notifyFailure(`${file.name} was not loaded`, error),
     onSettled: () => forgetFile.current?.(),
   });
   return (
@@ -86,7 +86,7 @@ export function Programs() {
   return (
     <div className="panes">
       <nav className="side-list" aria-label="Programs">
-        {mayOperate && <Making />}
+        {mayOperate && <NewProgramButtons />}
         {entries.map(({ url, name, kind, state }) => (
           <Link
             key={url}

@@ -3,7 +3,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { post, postJson } from "../../api/http";
 import { IconPlayerPlayFilled } from "../../components/icons";
-import { announceFailure } from "../../lib/notices";
+import { notifyFailure } from "../../lib/notifications";
 import { programPath, variablesQuery } from "./api";
 import { isActive, type State } from "./ProgramState";
 
@@ -34,7 +34,7 @@ export function RunControls({ name, state, ownSet, isEdited, prepare, onStarted,
   });
   const stop = useMutation({
     mutationFn: () => post(programPath(name, "/stop")),
-    onError: (error) => announceFailure(`${name} was not stopped`, error),
+    onError: (error) => notifyFailure(`${name} was not stopped`, error),
   });
   return (
     <>

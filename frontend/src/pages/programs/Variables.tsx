@@ -4,18 +4,18 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { remove } from "../../api/http";
 import { queryClient, useMayOperate } from "../../api/queries";
-import { DeletionDialog } from "../../components/DeletionDialog";
 import { Empty } from "../../components/Empty";
+import { DeletionDialog } from "../../components/forms/DeletionDialog";
+import { NameDialog } from "../../components/forms/NameDialog";
 import { IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
-import { NameDialog } from "../../components/NameDialog";
 import { navigate, useAddress } from "../../lib/address";
 import { formatCount } from "../../lib/format";
 import { useStore } from "../../lib/store";
 import { workbenchUrl } from "../workbench/address";
 import { put, type Values, variablesQuery } from "./api";
 import { keepUnsavedSet, unsavedSets } from "./form";
-import { Pairs } from "./Pairs";
+import { KeyValueEditor } from "./KeyValueEditor";
 import "./programs.css";
 
 const setUrl = (set = "") => workbenchUrl("variables", { set });
@@ -75,7 +75,7 @@ function OpenSet({ name, values }: { name: string; values: Values }) {
           </code>
           .
         </span>
-        <Pairs
+        <KeyValueEditor
           noun="variable"
           value={edited ?? values}
           readOnly={!mayOperate}
@@ -106,7 +106,7 @@ function NewSet({ onClose }: { onClose(): void }) {
   return (
     <NameDialog
       title="New set of variables"
-      mistake={making.error?.message}
+      error={making.error?.message}
       loading={making.isPending}
       onSave={making.mutate}
       onClose={onClose}

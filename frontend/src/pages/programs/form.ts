@@ -83,7 +83,7 @@ function pick<Name extends keyof Form>(form: Form, ...names: Name[]): Pick<Form,
   return Object.fromEntries(names.map((name) => [name, form[name]])) as Pick<Form, Name>;
 }
 
-function sending(form: Form): Partial<Program> {
+function publisherSettings(form: Form): Partial<Program> {
   return {
     ...pick(form, "iterations", "wait_for_replies", "timeout", "require_replies"),
     ...pick(form, form.pace),
@@ -95,7 +95,7 @@ function sending(form: Form): Partial<Program> {
   };
 }
 
-function listening(form: Form): Partial<Program> {
+function subscriberSettings(form: Form): Partial<Program> {
   return {
     ...pick(form, "subject", "text", "regex", "where", "invert", "pause", "in_turn"),
     ...pick(form, "stop_count", "stop_after", "stop_when"),
@@ -108,7 +108,7 @@ export function programOf(form: Form): Program {
   return {
     ...pick(form, "name", "kind", "description", "variables", "variable_set", "seed", "record", "table_size"),
     ...pick(form, form.bus ? "bus" : "transport", "certified", "control_subjects"),
-    ...(form.kind === "publisher" ? sending(form) : listening(form)),
+    ...(form.kind === "publisher" ? publisherSettings(form) : subscriberSettings(form)),
   };
 }
 

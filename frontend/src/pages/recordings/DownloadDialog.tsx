@@ -4,7 +4,7 @@ import { type ReactNode, useState } from "react";
 import { apiUrl } from "../../api/http";
 import { apiQuery } from "../../api/queries";
 import type { RecordingInfo, RecordingLosses } from "../../api/types";
-import { FormDialog } from "../../components/FormDialog";
+import { FormDialog } from "../../components/forms/FormDialog";
 import { counted } from "../../lib/format";
 import { recordingPath } from "./links";
 
@@ -56,7 +56,7 @@ export function DownloadDialog({ recording, children, onClose }: Props) {
       title={`Download ${recording.name}`}
       action="Download"
       dismiss={children ? "Done" : "Cancel"}
-      mistake={losses.error?.message}
+      error={losses.error?.message}
       disabled={!losses.data}
       onSubmit={download}
       onClose={onClose}

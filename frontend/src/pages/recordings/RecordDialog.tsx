@@ -2,17 +2,17 @@ import { Checkbox, Group, NativeSelect } from "@mantine/core";
 import { useSetState } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { fieldErrors } from "../../api/fieldErrors";
 import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
-import { mistakes } from "../../api/mistakes";
 import type { MessageFilter, RecordingInfo } from "../../api/types";
-import { FormDialog } from "../../components/FormDialog";
-import { NameField, TextField } from "../../components/fields";
-import { announce } from "../../lib/notices";
+import { FormDialog } from "../../components/forms/FormDialog";
+import { NameField, TextField } from "../../components/forms/fields";
+import { notify } from "../../lib/notifications";
 import { zoneLabel } from "../../lib/time";
-import { useZone } from "../../lib/zone";
+import { useZone } from "../../lib/time/zone";
 import { BusField, typedTime } from "./fields";
-import { offeredName } from "./names";
+import { defaultName } from "./names";
 
 const ENDS = [
   { value: "", label: "When it is stopped" },
@@ -31,7 +31,7 @@ interface Props {
 export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose }: Props) {
   const zone = useZone();
   const buses = useTopic("buses", {}).frame?.items ?? [];
-  const [name, setName] = useState(offeredName(givenFilter?.subject || givenBus || "Recording", zone));
+  const [name, setName] = useState(defaultName(givenFilter?.subject || givenBus || "Recording", zone));
   const [chosenBus, setBus] = useState(givenBus);
   const [filter, changeFilter] = useSetState<MessageFilter>({ ...givenFilter });
   const [end, setEnd] = useState("");
@@ -43,11 +43,11 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
       return postJson<RecordingInfo>("/recordings", { name, bus, ...filter, ...ending });
     },
     onSuccess(recording) {
-      announce(`Recording ${recording.name}`);
+      notify(`Recording ${recording.name}`);
       onClose();
     },
   });
-  const wrong = mistakes(start.error, [...BOXES, end]);
+  const errors = fieldErrors(start.error, [...BOXES, end]);
   const limits: Record<string, object> = {
     max_count: { label: "Messages", type: "number", min: 1, placeholder: "1000" },
     duration: { label: "Duration", placeholder: "30s, 5m or 2h" },
@@ -56,21 +56,21 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
 
   function box(part: "subject" | "text" | "regex" | "where") {
     const onChange = (text: string) => changeFilter({ [part]: text });
-    return { value: filter[part] ?? "", error: wrong.get(part), classNames: { input: "mono" }, onChange };
+    return { value: filter[part] ?? "", error: errors.get(part), classNames: { input: "mono" }, onChange };
   }
 
   return (
     <FormDialog
       title="Record from now on"
       action="Start recording"
-      mistake={wrong.get("")}
+      error={errors.get("")}
       loading={start.isPending}
       onSubmit={start.mutate}
       onClose={onClose}
     >
-      <NameField value={name} error={wrong.get("name")} onChange={setName} />
+      <NameField value={name} error={errors.get("name")} onChange={setName} />
       <Group grow gap="xs" align="start">
-        <BusField buses={buses} value={bus} error={wrong.get("bus")} onChange={setBus} />
+        <BusField buses={buses} value={bus} error={errors.get("bus")} onChange={setBus} />
         <TextField label="Subject" placeholder="any pattern" {...box("subject")} />
       </Group>
       <Group grow gap="xs" align="start">
@@ -95,7 +95,7 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
           }}
         />
         {end && (
-          <TextField required {...limits[end]} value={limit} error={wrong.get(end)} onChange={setLimit} />
+          <TextField required {...limits[end]} value={limit} error={errors.get(end)} onChange={setLimit} />
         )}
       </Group>
       <span className="dim">

@@ -9,11 +9,11 @@ import { IconDots } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { navigate } from "../../lib/address";
 import { formatBytes, formatCount } from "../../lib/format";
-import { announceFailure } from "../../lib/notices";
+import { notifyFailure } from "../../lib/notifications";
 import { DownloadDialog } from "./DownloadDialog";
 import { DeleteDialog, RenameDialog } from "./dialogs";
 import { browseUrl, editorUrl, recordingPath } from "./links";
-import { ReplayDialog } from "./ReplayDialog";
+import { ReplayDialog } from "./replays/ReplayDialog";
 
 // As portal/workbench/lists.py limits a list.
 const MAX_LIST_MESSAGES = 100_000;
@@ -27,7 +27,7 @@ export function RecordingActions({ recording }: { recording: RecordingInfo }) {
   const [dialog, setDialog] = useState<"replay" | "download" | "rename" | "delete" | null>(null);
   const stop = useMutation({
     mutationFn: () => post(recordingPath(recording.id, "/stop")),
-    onError: (error) => announceFailure("The recording was not stopped", error),
+    onError: (error) => notifyFailure("The recording was not stopped", error),
   });
   const mayChange =
     mayOperate && !recording.is_rolling && (me?.role === "admin" || me?.name === recording.owner);

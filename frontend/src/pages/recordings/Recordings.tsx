@@ -7,12 +7,12 @@ import { Empty } from "../../components/Empty";
 import { IconPlus, IconUpload } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { Loading } from "../../components/Loading";
-import { type Column, StatusTable } from "../../components/StatusTable";
+import { type Column, StatusTable } from "../../components/lists/StatusTable";
 import { Time } from "../../components/Time";
 import { formatBytes, formatCount } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import { FilterText } from "./FilterText";
-import { Gaps, RecordingState, Span } from "./facts";
+import { Gaps, RecordingState, Span } from "./labels";
 import { browseUrl } from "./links";
 import { RecordDialog } from "./RecordDialog";
 import { RecordingActions } from "./RecordingActions";
@@ -71,7 +71,7 @@ const COLUMNS: Column<RecordingInfo>[] = [
   { title: "", width: 230, cell: (recording) => <RecordingActions recording={recording} /> },
 ];
 
-function Making() {
+function NewRecordingButtons() {
   const [dialog, setDialog] = useState<"record" | "upload" | null>(null);
   const close = () => setDialog(null);
   return (
@@ -97,14 +97,14 @@ export function Recordings() {
     <div className="sections">
       <StatusTable
         title="Recordings"
-        action={mayOperate && <Making />}
+        action={mayOperate && <NewRecordingButtons />}
         columns={COLUMNS}
         rows={frame.items}
         keyOf={({ id }) => String(id)}
         empty={
           <Empty title="No recordings yet">
             <span>
-              An operator can start one here, upload a message file, or use Record and Keep in{" "}
+              An operator can start one here, upload a message file, or use Record and Save in{" "}
               <Link href={siteUrl("traffic")}>Traffic</Link>.
             </span>
           </Empty>

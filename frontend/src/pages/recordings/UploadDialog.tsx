@@ -1,14 +1,14 @@
 import { FileInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
+import { fieldErrors } from "../../api/fieldErrors";
 import { request } from "../../api/http";
 import { useTopic } from "../../api/live";
-import { mistakes } from "../../api/mistakes";
 import type { RecordingInfo } from "../../api/types";
-import { FormDialog } from "../../components/FormDialog";
-import { MAX_NAME_LENGTH, NameField } from "../../components/fields";
+import { FormDialog } from "../../components/forms/FormDialog";
+import { MAX_NAME_LENGTH, NameField } from "../../components/forms/fields";
 import { counted } from "../../lib/format";
-import { announce } from "../../lib/notices";
+import { notify } from "../../lib/notifications";
 import { csrfToken } from "../../lib/site";
 import { BusField } from "./fields";
 
@@ -28,16 +28,16 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
       return (await request("/recordings/file", { name, bus, file_name: body.name }, init)).json();
     },
     onSuccess(recording) {
-      announce(`Uploaded ${counted(recording.messages, "message")}`);
+      notify(`Uploaded ${counted(recording.messages, "message")}`);
       onClose();
     },
   });
-  const wrong = mistakes(upload.error, ["name", "bus"]);
+  const errors = fieldErrors(upload.error, ["name", "bus"]);
   return (
     <FormDialog
       title="Upload a message file"
       action="Upload"
-      mistake={wrong.get("")}
+      error={errors.get("")}
       disabled={!file}
       loading={upload.isPending}
       onSubmit={() => file && upload.mutate(file)}
@@ -53,12 +53,12 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
           upload.reset();
         }}
       />
-      <NameField value={name} error={wrong.get("name")} onChange={setName} />
+      <NameField value={name} error={errors.get("name")} onChange={setName} />
       <BusField
         description="Its subject syntax and Protobuf schemas apply when you browse. Nothing is sent to it."
         buses={buses}
         value={bus}
-        error={wrong.get("bus")}
+        error={errors.get("bus")}
         onChange={setBus}
       />
     </FormDialog>

@@ -1,11 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { call } from "../../api/exact";
+import { requestExact } from "../../api/exact";
 import { remove } from "../../api/http";
 import type { RecordingInfo } from "../../api/types";
-import { DeletionDialog } from "../../components/DeletionDialog";
-import { FormDialog } from "../../components/FormDialog";
-import { NameField } from "../../components/fields";
+import { DeletionDialog } from "../../components/forms/DeletionDialog";
+import { FormDialog } from "../../components/forms/FormDialog";
+import { NameField } from "../../components/forms/fields";
 import { counted } from "../../lib/format";
 import { recordingPath } from "./links";
 
@@ -17,14 +17,14 @@ interface Props {
 export function RenameDialog({ recording, onClose }: Props) {
   const [name, setName] = useState(recording.name);
   const rename = useMutation({
-    mutationFn: () => call("PATCH", recordingPath(recording.id), { name }),
+    mutationFn: () => requestExact("PATCH", recordingPath(recording.id), { name }),
     onSuccess: onClose,
   });
   return (
     <FormDialog
       title={`Rename ${recording.name}`}
       action="Rename"
-      mistake={rename.error?.message}
+      error={rename.error?.message}
       loading={rename.isPending}
       onSubmit={rename.mutate}
       onClose={onClose}

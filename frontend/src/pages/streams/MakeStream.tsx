@@ -2,8 +2,8 @@ import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { fieldErrors } from "../../api/fieldErrors";
 import { busPath, postJson } from "../../api/http";
-import { mistakes } from "../../api/mistakes";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
 import { IconPlus, IconRipple, IconTable } from "../../components/icons";
@@ -11,7 +11,7 @@ import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
 import { counted } from "../../lib/format";
 import { tablesUrl } from "../tables/view";
-import { written } from "./ccl";
+import { quoteIfNeeded } from "./ccl";
 import { viewUrl } from "./view";
 import "./MakeStream.css";
 
@@ -41,12 +41,12 @@ interface Draft extends Required<ProposedColumn> {
 
 /** Every source is spelled out, so that a column that is renamed goes on reading its field. */
 function draftOf({ name, type, source, example = "" }: ProposedColumn, id: number): Draft {
-  return { id, included: true, name, type, source: source || (name && written(name)), example };
+  return { id, included: true, name, type, source: source || (name && quoteIfNeeded(name)), example };
 }
 
 function columnOf(draft: Draft): ProposedColumn {
   const [name, source] = [draft.name.trim(), draft.source.trim()];
-  return { name, type: draft.type, source: source === written(name) ? "" : source };
+  return { name, type: draft.type, source: source === quoteIfNeeded(name) ? "" : source };
 }
 
 function ColumnLine({ draft, onChange }: { draft: Draft; onChange(change: Partial<Draft>): void }) {
@@ -112,7 +112,7 @@ function Form({
       }),
     onSuccess: ({ name }) => navigate(forTable ? tablesUrl({ from: name }) : viewUrl({ stream: name })),
   });
-  const wrong = mistakes(make.error, ["stream", "subject", "time_column"]);
+  const errors = fieldErrors(make.error, ["stream", "subject", "time_column"]);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -134,14 +134,14 @@ function Form({
             required
             label="Name of the stream"
             value={stream}
-            error={wrong.get("stream")}
+            error={errors.get("stream")}
             onChange={(event) => setStream(event.currentTarget.value)}
           />
           <TextInput
             required
             label={`Subject on ${bus}`}
             value={subject}
-            error={wrong.get("subject")}
+            error={errors.get("subject")}
             onChange={(event) => setSubject(event.currentTarget.value)}
           />
           <NativeSelect
@@ -151,7 +151,7 @@ function Form({
               ...times.map(({ id, name }) => ({ value: String(id), label: `The column ${name}` })),
             ]}
             value={time ? timeId : ""}
-            error={wrong.get("time_column")}
+            error={errors.get("time_column")}
             onChange={(event) => setTimeId(event.currentTarget.value)}
           />
         </Group>
@@ -167,9 +167,9 @@ function Form({
             />
           ))}
         </div>
-        {wrong.has("") && (
+        {errors.has("") && (
           <span className="bad" role="alert">
-            {wrong.get("")}
+            {errors.get("")}
           </span>
         )}
         <Group gap="xs">

@@ -11,9 +11,9 @@ import { siteUrl } from "../../lib/site";
 import { useStore } from "../../lib/store";
 import { Catalogue } from "./Catalogue";
 import { AdapterDetails } from "./details/AdapterDetails";
-import { Missing } from "./details/parts";
 import { QueryDetails } from "./details/QueryDetails";
 import { StreamDetails } from "./details/StreamDetails";
+import { Missing } from "./details/stats";
 import { Diagram } from "./diagram/Diagram";
 import { editorUrl, QueryEditor } from "./editor/QueryEditor";
 import { type Flow, flowOf } from "./graph";
@@ -78,7 +78,7 @@ function Bar({ view, diagram }: { view: StreamsView; diagram: boolean }) {
   );
 }
 
-function Chosen({ view, dataflow, flow }: { view: StreamsView; dataflow: Dataflow; flow: Flow }) {
+function SelectedNode({ view, dataflow, flow }: { view: StreamsView; dataflow: Dataflow; flow: Flow }) {
   if (view.editor) return <QueryEditor dataflow={dataflow} editing={view.query} />;
   const stream = dataflow.streams.find(({ name }) => name === view.stream);
   if (stream) return <StreamDetails key={stream.name} stream={stream} flow={flow} view={view} />;
@@ -108,7 +108,7 @@ export function StreamsPage() {
           <SidePane label="Catalogue" side="left" initialWidth={230}>
             <Catalogue flow={flow} view={view} />
           </SidePane>
-          <Chosen view={view} dataflow={dataflow} flow={flow} />
+          <SelectedNode view={view} dataflow={dataflow} flow={flow} />
         </div>
       )}
     </>

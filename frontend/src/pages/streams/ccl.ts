@@ -1,7 +1,7 @@
 /** The little that the page must know of the query language to colour it and to write names in it. */
 
 import type { ColumnInfo } from "../../api/types";
-import { EXPRESSION_KEYWORDS } from "../../components/language";
+import { EXPRESSION_KEYWORDS } from "../../components/expressions/language";
 
 const STATEMENT_WORDS =
   `create input output stream window schema insert into select from where group by having
@@ -15,13 +15,13 @@ export const KEYWORDS = [
   ...UNITS.flatMap((unit) => [unit, `${unit}s`]),
 ];
 
-export function backticked(name: string): string {
+export function quoteName(name: string): string {
   return `\`${name.replaceAll("`", "``")}\``;
 }
 
 /** As a person would write it: in backticks only where it needs them. */
-export function written(name: string): string {
-  return /^[A-Za-z_]\w*$/.test(name) && !KEYWORDS.includes(name.toLowerCase()) ? name : backticked(name);
+export function quoteIfNeeded(name: string): string {
+  return /^[A-Za-z_]\w*$/.test(name) && !KEYWORDS.includes(name.toLowerCase()) ? name : quoteName(name);
 }
 
 export function isNumeric({ type }: ColumnInfo): boolean {

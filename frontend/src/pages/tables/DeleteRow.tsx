@@ -1,13 +1,13 @@
 import { useMutation } from "@tanstack/react-query";
-import { call } from "../../api/exact";
+import { requestExact } from "../../api/exact";
 import type { TableInfo } from "../../api/types";
-import { FormDialog } from "../../components/FormDialog";
+import { FormDialog } from "../../components/forms/FormDialog";
 import { parseExactly } from "../../lib/json";
 import { changeView, tablePath } from "./view";
 
 export function DeleteRow({ table, id, onClose }: { table: TableInfo; id: string; onClose(): void }) {
   const remove = useMutation({
-    mutationFn: () => call("DELETE", tablePath(table.name, "/rows"), [parseExactly(id)]),
+    mutationFn: () => requestExact("DELETE", tablePath(table.name, "/rows"), [parseExactly(id)]),
     onSuccess() {
       changeView({ row: "" });
       onClose();
@@ -19,7 +19,7 @@ export function DeleteRow({ table, id, onClose }: { table: TableInfo; id: string
       action="Delete the row"
       color="red"
       data-autofocus
-      mistake={remove.error?.message}
+      error={remove.error?.message}
       loading={remove.isPending}
       onSubmit={remove.mutate}
       onClose={onClose}

@@ -3,19 +3,19 @@ import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useEffect, useRef, useState } from "react";
 import { request } from "../../api/http";
 import type { TableInfo, Written } from "../../api/types";
-import { FormEnd } from "../../components/FormEnd";
+import { FormFooter } from "../../components/forms/FormFooter";
 import { counted } from "../../lib/format";
 import { csrfToken } from "../../lib/site";
 import { tablePath } from "./view";
 
-const UNSAID = { value: "", label: "As the file shows" };
+const AUTO_DETECT = { value: "", label: "As the file shows" };
 const DATE_ORDERS = [
-  UNSAID,
+  AUTO_DETECT,
   { value: "dmy", label: "Day first (dmy)" },
   { value: "mdy", label: "Month first (mdy)" },
 ];
 const DECIMAL_MARKS = [
-  UNSAID,
+  AUTO_DETECT,
   { value: "point", label: "Point: 1,234.5" },
   { value: "comma", label: "Comma: 1.234,5" },
 ];
@@ -119,15 +119,15 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
               ))}
             </div>
           )}
-          <FormEnd
-            mistake={send.error?.message}
+          <FormFooter
+            error={send.error?.message}
             dismiss={send.data ? "Close" : "Cancel"}
             disabled={!file || send.isSuccess}
             loading={send.isPending}
             onClose={onClose}
           >
             Import the file
-          </FormEnd>
+          </FormFooter>
         </Stack>
       </form>
     </Modal>

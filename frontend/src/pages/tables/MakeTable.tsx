@@ -2,12 +2,12 @@ import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, Fragment, useState } from "react";
+import { fieldErrors } from "../../api/fieldErrors";
 import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
-import { mistakes } from "../../api/mistakes";
 import { useMe } from "../../api/queries";
 import type { StreamInfo, TableInfo } from "../../api/types";
-import { FormEnd } from "../../components/FormEnd";
+import { FormFooter } from "../../components/forms/FormFooter";
 import { IconTable } from "../../components/icons";
 import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
@@ -43,10 +43,10 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
       navigate(tablesUrl({ table: name }));
     },
   });
-  const wrong = mistakes(make.error, Object.keys(texts));
+  const errors = fieldErrors(make.error, Object.keys(texts));
   const box = (part: keyof typeof texts) => ({
     value: texts[part],
-    error: wrong.get(part),
+    error: errors.get(part),
     onChange: (event: FormEvent<HTMLInputElement>) =>
       setTexts({ ...texts, [part]: event.currentTarget.value }),
   });
@@ -97,14 +97,14 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
           placeholder="Such as status = 'done'"
           classNames={{ input: "mono" }}
         />
-        <FormEnd
-          mistake={wrong.get("")}
+        <FormFooter
+          error={errors.get("")}
           disabled={key.length === 0}
           loading={make.isPending}
           onClose={onClose}
         >
           Create the table
-        </FormEnd>
+        </FormFooter>
       </Stack>
     </form>
   );

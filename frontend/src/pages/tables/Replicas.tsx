@@ -5,15 +5,15 @@ import { useMe } from "../../api/queries";
 import type { ReplicaInfo, TableInfo } from "../../api/types";
 import { StateLabel, TONES } from "../../components/StateLabel";
 import { counted, formatCount } from "../../lib/format";
-import { announce, announceFailure } from "../../lib/notices";
-import { Count, Fact } from "../streams/details/parts";
+import { notify, notifyFailure } from "../../lib/notifications";
+import { Count, Stat } from "../streams/details/stats";
 import { tablePath } from "./view";
 
 function MakeLeader({ table, replica: { worker, partition } }: Props) {
   const handOver = useMutation({
     mutationFn: () => postJson(tablePath(table.name, "/handover"), { worker, partition }),
-    onSuccess: () => announce(`Leadership is passing to ${worker}`),
-    onError: (error) => announceFailure("Leadership was not handed over", error),
+    onSuccess: () => notify(`Leadership is passing to ${worker}`),
+    onError: (error) => notifyFailure("Leadership was not handed over", error),
   });
   return (
     <Button size="compact-xs" variant="subtle" loading={handOver.isPending} onClick={() => handOver.mutate()}>
@@ -51,18 +51,18 @@ function Replica({ table, replica }: Props) {
         </span>
       </header>
       <dl className="facts">
-        <Fact title="Position">{formatCount(position)}</Fact>
-        <Fact title="Lag">{formatCount(lag)}</Fact>
-        <Fact title="Checksum">
+        <Stat title="Position">{formatCount(position)}</Stat>
+        <Stat title="Lag">{formatCount(lag)}</Stat>
+        <Stat title="Checksum">
           <span className="clip mono" title={checksum}>
             {checksum.slice(0, 8) || "–"}
           </span>
-        </Fact>
-        <Fact title="Zone">{zone || <span className="faint">none</span>}</Fact>
+        </Stat>
+        <Stat title="Zone">{zone || <span className="faint">none</span>}</Stat>
         {repairs > 0 && (
-          <Fact title="Repairs">
+          <Stat title="Repairs">
             <Count of={repairs} />
-          </Fact>
+          </Stat>
         )}
       </dl>
       {loading && <CatchingUp loaded={loading[0]} all={loading[1]} />}

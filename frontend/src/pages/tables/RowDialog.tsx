@@ -1,16 +1,16 @@
 import { Modal, Stack, Textarea, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { fieldErrors } from "../../api/fieldErrors";
 import { postJson, request } from "../../api/http";
-import { mistakes } from "../../api/mistakes";
 import type { ColumnInfo, TableInfo } from "../../api/types";
-import { FormEnd } from "../../components/FormEnd";
+import { FormFooter } from "../../components/forms/FormFooter";
 import { Loading } from "../../components/Loading";
 import { parseExactly } from "../../lib/json";
-import { announce } from "../../lib/notices";
+import { notify } from "../../lib/notifications";
 import { formatTime, type Zone, zoneLabel } from "../../lib/time";
-import { useZone } from "../../lib/zone";
-import { cellOf } from "../streams/details/TypeRow";
+import { useZone } from "../../lib/time/zone";
+import { cellOf } from "../streams/details/AddRowForm";
 import { tablePath } from "./view";
 
 type Texts = Map<string, string>;
@@ -50,11 +50,11 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
       return postJson(tablePath(table.name, "/typed"), { cells: Object.fromEntries(cells) });
     },
     onSuccess() {
-      announce("The row was written");
+      notify("The row was written");
       onClose();
     },
   });
-  const wrong = mistakes(
+  const errors = fieldErrors(
     write.error,
     table.columns.map(({ name }) => name),
   );
@@ -88,7 +88,7 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
               readOnly={isFixed(column)}
               variant={isFixed(column) ? "filled" : "default"}
               value={typed.get(name) ?? (before && type === "timestamp" ? formatTime(before, zone) : before)}
-              error={wrong.get(name)}
+              error={errors.get(name)}
               onChange={({ currentTarget }) => setTyped(new Map(typed).set(name, currentTarget.value))}
             />
           );
@@ -99,9 +99,9 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
             ? "The whole row is written, over any change since."
             : "A row with the same key is replaced."}
         </span>
-        <FormEnd mistake={wrong.get("")} loading={write.isPending} onClose={onClose}>
+        <FormFooter error={errors.get("")} loading={write.isPending} onClose={onClose}>
           Write the row
-        </FormEnd>
+        </FormFooter>
       </Stack>
     </form>
   );

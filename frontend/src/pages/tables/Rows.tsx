@@ -5,11 +5,11 @@ import { apiUrl } from "../../api/http";
 import { useMaySend } from "../../api/queries";
 import type { TableInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
-import { ExpressionEditor } from "../../components/ExpressionEditor";
+import { ExpressionEditor } from "../../components/expressions/ExpressionEditor";
 import { IconDownload, IconPlus, IconUpload } from "../../components/icons";
 import { Loading } from "../../components/Loading";
 import { counted, formatCount } from "../../lib/format";
-import { written } from "../streams/ccl";
+import { quoteIfNeeded } from "../streams/ccl";
 import { DeleteRow } from "./DeleteRow";
 import { Grid } from "./grid/Grid";
 import { useLiveRows } from "./grid/useLiveRows";
@@ -67,11 +67,15 @@ export function Rows({ table, view }: { table: TableInfo; view: TablesView }) {
           className="table-where"
           label="Where"
           caption="Where"
-          placeholder={`${written(table.columns.at(-1)?.name ?? "")} IS NOT NULL`}
+          placeholder={`${quoteIfNeeded(table.columns.at(-1)?.name ?? "")} IS NOT NULL`}
           value={where}
           problem={refusal?.part === "where" ? refusal : null}
           completions={async () =>
-            table.columns.map(({ name, type }) => ({ label: written(name), kind: "field", detail: type }))
+            table.columns.map(({ name, type }) => ({
+              label: quoteIfNeeded(name),
+              kind: "field",
+              detail: type,
+            }))
           }
           onCommit={(text) => changeView({ where: text, row: "" })}
         />

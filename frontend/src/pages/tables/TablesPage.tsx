@@ -11,12 +11,12 @@ import { Loading } from "../../components/Loading";
 import { SidePane } from "../../components/SidePane";
 import { formatShortCount } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
-import { backticked } from "../streams/ccl";
-import { Heading, LISTED_WITHIN_MS } from "../streams/details/parts";
+import { quoteName } from "../streams/ccl";
+import { Heading, LISTED_WITHIN_MS } from "../streams/details/stats";
 import { viewUrl } from "../streams/view";
-import { About } from "./About";
 import { MakeTable, MakeTableDialog } from "./MakeTable";
 import { Rows } from "./Rows";
+import { TableDetails } from "./TableDetails";
 import { changeView, type TablesView, tablesUrl, useView } from "./view";
 import "./tables.css";
 
@@ -73,7 +73,7 @@ function TableLinks({ tables, current }: { tables: readonly TableInfo[]; current
 }
 
 function Details({ table, view }: { table: TableInfo; view: TablesView }) {
-  const ccl = `SELECT * FROM ${backticked(table.name)}`;
+  const ccl = `SELECT * FROM ${quoteName(table.name)}`;
   const tag = table.enabled && !table.writable ? "follows another installation" : "table";
   return (
     <div className="pane main-pane">
@@ -90,7 +90,7 @@ function Details({ table, view }: { table: TableInfo; view: TablesView }) {
       <div className="panes">
         <Rows table={table} view={view} />
         <SidePane label="About the table" side="right" initialWidth={350}>
-          <About table={table} />
+          <TableDetails table={table} />
         </SidePane>
       </div>
     </div>

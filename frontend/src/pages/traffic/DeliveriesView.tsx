@@ -6,17 +6,17 @@ import { IconRefresh } from "../../components/icons";
 import { SidePane } from "../../components/SidePane";
 import { FeedStatus } from "../../messages/FeedStatus";
 import { useFeed } from "../../messages/useFeed";
-import { AddColumn } from "./AddColumn";
 import { DetailPane } from "./detail/DetailPane";
-import { ExportButton } from "./ExportButton";
 import { FilterBar } from "./FilterBar";
-import { type ListProps, Messages } from "./ListPane";
+import { AddColumn } from "./list/AddColumn";
+import { ExportButton } from "./list/ExportButton";
+import { type ListProps, Messages } from "./list/ListPane";
 import { useTrafficKeys } from "./shortcuts";
 import { changeFilter, filterOf, NO_FILTER, sourceOf } from "./view";
 
 // The bus's figures change every second, and these do not show them.
-const StillFilterBar = memo(FilterBar);
-const StillDetailPane = memo(DetailPane);
+const MemoFilterBar = memo(FilterBar);
+const MemoDetailPane = memo(DetailPane);
 
 type Props = Omit<ListProps, "feed">;
 
@@ -46,7 +46,7 @@ function Panes({ bus, view, onReload }: Props & { onReload(): void }) {
   useTrafficKeys(view);
   return (
     <>
-      <StillFilterBar view={view} feed={feed} />
+      <MemoFilterBar view={view} feed={feed} />
       <div className="traffic-panes">
         <section className="pane list-pane" aria-label="Message list">
           <div className="pane-head">
@@ -62,7 +62,7 @@ function Panes({ bus, view, onReload }: Props & { onReload(): void }) {
           </FeedStatus>
         </section>
         <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
-          <StillDetailPane view={view} writable={false} />
+          <MemoDetailPane view={view} writable={false} />
         </SidePane>
       </div>
     </>

@@ -1,12 +1,12 @@
 import { Button, Tooltip } from "@mantine/core";
 import { type KeyboardEvent, useState, useSyncExternalStore } from "react";
 import type { Problem } from "../../api/types";
-import { ExpressionEditor } from "../../components/ExpressionEditor";
+import { ExpressionEditor } from "../../components/expressions/ExpressionEditor";
+import { LineEditor } from "../../components/expressions/LineEditor";
 import { IconButton } from "../../components/IconButton";
 import { IconRegex } from "../../components/icons";
-import { LineEditor } from "../../components/LineEditor";
 import { formatShortTime, formatTime, parseTime, TimeInputError, zoneLabel } from "../../lib/time";
-import { useZone } from "../../lib/zone";
+import { useZone } from "../../lib/time/zone";
 import type { MessageFeed } from "../../messages/feed";
 import { loadCompletions } from "./completions";
 import { focusOn, TARGETS } from "./shortcuts";
@@ -67,10 +67,10 @@ function TextBox({ view, problem }: BoxProps) {
 
 interface TimeBoxProps extends BoxProps {
   part: "since" | "until";
-  onMistake(problem: Problem | null): void;
+  onError(problem: Problem | null): void;
 }
 
-function TimeBox({ view, problem, part, onMistake }: TimeBoxProps) {
+function TimeBox({ view, problem, part, onError }: TimeBoxProps) {
   const zone = useZone();
   const caption = part === "since" ? "From" : "To";
 
@@ -80,11 +80,11 @@ function TimeBox({ view, problem, part, onMistake }: TimeBoxProps) {
       const [since, until] = part === "since" ? [time, view.until] : [view.since, time];
       if (Date.parse(since) > Date.parse(until))
         throw new TimeInputError("From is later than To; change either");
-      onMistake(null);
+      onError(null);
       changeFilter({ [part]: time });
     } catch (error) {
       if (!(error instanceof TimeInputError)) throw error;
-      onMistake({ detail: error.message, part });
+      onError({ detail: error.message, part });
     }
   }
 
@@ -111,8 +111,8 @@ interface Props {
 export function FilterBar({ view, feed, rollingSince }: Props) {
   const zone = useZone();
   const refusal = useSyncExternalStore(feed.version.watch, () => feed.problem);
-  const [timeMistake, setTimeMistake] = useState<Problem | null>(null);
-  const problem = timeMistake ?? refusal;
+  const [timeError, setTimeError] = useState<Problem | null>(null);
+  const problem = timeError ?? refusal;
 
   function leaveOnEscape(event: KeyboardEvent): void {
     if (event.key !== "Escape") return;
@@ -154,8 +154,8 @@ export function FilterBar({ view, feed, rollingSince }: Props) {
           </Button>
         </Tooltip>
         <div className="filter-range">
-          <TimeBox part="since" view={view} problem={problem} onMistake={setTimeMistake} />
-          <TimeBox part="until" view={view} problem={problem} onMistake={setTimeMistake} />
+          <TimeBox part="since" view={view} problem={problem} onError={setTimeError} />
+          <TimeBox part="until" view={view} problem={problem} onError={setTimeError} />
           {rollingSince && (
             <span
               className="filter-reach"

@@ -13,7 +13,7 @@ import { DaemonsView } from "./daemons/DaemonsView";
 import { DetailPane } from "./detail/DetailPane";
 import { FilterBar } from "./FilterBar";
 import { JetStreamView } from "./jetstream/JetStreamView";
-import { ListPane } from "./ListPane";
+import { ListPane } from "./list/ListPane";
 import { RecordingView } from "./recording/RecordingView";
 import { SubjectTree } from "./SubjectTree";
 import { useTrafficKeys } from "./shortcuts";
@@ -22,24 +22,24 @@ import { Unwatched } from "./watched/Unwatched";
 import "./traffic.css";
 
 // The bus's figures change every second, and these do not show them.
-const StillFilterBar = memo(FilterBar);
-const StillSubjectTree = memo(SubjectTree);
-const StillDetailPane = memo(DetailPane);
+const MemoFilterBar = memo(FilterBar);
+const MemoSubjectTree = memo(SubjectTree);
+const MemoDetailPane = memo(DetailPane);
 
 function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view) });
   useTrafficKeys(view);
   return (
     <>
-      <StillFilterBar view={view} feed={feed} rollingSince={bus.rolling_since} />
+      <MemoFilterBar view={view} feed={feed} rollingSince={bus.rolling_since} />
       {view.subject && !view.invert && <Unwatched bus={bus} subject={view.subject} />}
       <div className="traffic-panes">
         <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
-          <StillSubjectTree view={view} everything={bus.everything} />
+          <MemoSubjectTree view={view} everything={bus.everything} />
         </SidePane>
         <ListPane bus={bus} view={view} feed={feed} />
         <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
-          <StillDetailPane view={view} writable={bus.writable} />
+          <MemoDetailPane view={view} writable={bus.writable} />
         </SidePane>
       </div>
     </>

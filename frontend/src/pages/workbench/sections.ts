@@ -4,7 +4,7 @@ import { Correspondents } from "../certified/Correspondents";
 import { Programs } from "../programs/Programs";
 import { Variables } from "../programs/Variables";
 import { Recordings } from "../recordings/Recordings";
-import { Replays } from "../recordings/Replays";
+import { Replays } from "../recordings/replays/Replays";
 import { LISTS_SHORTCUTS, Lists } from "./lists/Lists";
 
 interface Section {

@@ -11,10 +11,10 @@ import { Time } from "../../../components/Time";
 import { siteUrl } from "../../../lib/site";
 import { AlertChart } from "../AlertChart";
 import { measurementsIn } from "../hierarchies";
-import { Marks, Pairs, SEVERITY_TONES, SeverityLabel } from "../parts";
+import { KeyValues, SEVERITY_TONES, SeverityLabel, StatusTags } from "../labels";
 import { changeView, viewUrl } from "../view";
 import { Deliveries } from "./Deliveries";
-import { Handling } from "./Handling";
+import { IncidentActions } from "./IncidentActions";
 
 const EVENTS = {
   set: "Fired",
@@ -58,7 +58,7 @@ function Facts({ alert, measurements }: Props) {
         <>
           <dt>Key</dt>
           <dd>
-            <Pairs of={alert.key} />
+            <KeyValues of={alert.key} />
           </dd>
         </>
       )}
@@ -71,7 +71,7 @@ function Facts({ alert, measurements }: Props) {
         <>
           <dt>Last match</dt>
           <dd>
-            <Pairs of={values} measurements={measurements} />
+            <KeyValues of={values} measurements={measurements} />
           </dd>
         </>
       )}
@@ -118,7 +118,7 @@ function Timeline({ alert, measurements }: Props) {
               {actor && ` by ${actor}`}
               {note && `: ${note}`}{" "}
               {kind !== "no_data" && (
-                <Pairs of={valuesOf(values, { alert, measurements })} measurements={measurements} />
+                <KeyValues of={valuesOf(values, { alert, measurements })} measurements={measurements} />
               )}
             </span>
           </li>
@@ -169,9 +169,9 @@ export function Incident({ id }: { id: string }) {
       <div className="pane-head details-head incident-head">
         <h2 className="clip">{alert?.rule ?? `Incident ${id}`}</h2>
         {alert && <SeverityLabel severity={alert.severity} />}
-        {alert && <Marks alert={alert} />}
+        {alert && <StatusTags alert={alert} />}
         <span className="push" />
-        {alert && maySend && <Handling alert={alert} />}
+        {alert && maySend && <IncidentActions alert={alert} />}
         <IconButton
           icon={IconX}
           label="Back to the list"

@@ -11,7 +11,7 @@ import { Loading } from "../../../components/Loading";
 import { SidePane } from "../../../components/SidePane";
 import { Time } from "../../../components/Time";
 import { counted, formatAge, formatCount } from "../../../lib/format";
-import { Marks, Pairs, SeverityLabel } from "../parts";
+import { KeyValues, SeverityLabel, StatusTags } from "../labels";
 import { type AlertsView, changeView, SEVERITIES, viewUrl } from "../view";
 import { Incident } from "./Incident";
 
@@ -76,10 +76,10 @@ function Row({ alert, view }: { alert: AlertInfo; view: AlertsView }) {
         <SeverityLabel severity={alert.severity} />
         <b className="clip">{alert.rule}</b>
         <span className="clip incident-key">
-          <Pairs of={alert.key} />
+          <KeyValues of={alert.key} />
         </span>
         <span className="incident-marks">
-          <Marks alert={alert} />
+          <StatusTags alert={alert} />
         </span>
         <span className="number dim incident-time">
           {!alert.cleared && "since "}

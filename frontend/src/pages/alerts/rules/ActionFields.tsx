@@ -1,6 +1,6 @@
 import { Button, Group, NativeSelect, NumberInput, PasswordInput, Textarea, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { call } from "../../../api/exact";
+import { requestExact } from "../../../api/exact";
 import { apiQuery, useMayOperate, useMe } from "../../../api/queries";
 import type { ActionInfo, ActionList, ActionParameterInfo, TestResult } from "../../../api/types";
 import { IconButton } from "../../../components/IconButton";
@@ -48,7 +48,7 @@ interface Props {
   onChange(changes: Partial<ActionForm>): void;
 }
 
-function Cadence({ action, onChange }: Props) {
+function RepeatFields({ action, onChange }: Props) {
   const once = { repeat: "once", every: "", max_count: null } as const;
   return (
     <div className="rule-row">
@@ -100,7 +100,7 @@ function Cadence({ action, onChange }: Props) {
 function TestButton({ action, rule }: { action: ActionForm; rule: string }) {
   const test = useMutation({
     mutationFn: (sent: ActionForm) =>
-      call<TestResult>("POST", "/actions/test", { action: actionBody(sent), rule }),
+      requestExact<TestResult>("POST", "/actions/test", { action: actionBody(sent), rule }),
   });
   const failure = test.error?.message ?? test.data?.error;
   return (
@@ -176,7 +176,7 @@ export function ActionFields({ form, catalogue, onChange, problemOf }: FieldsPro
         {parameters.some(({ tokens }) => tokens) && (
           <span className="aside">Texts take {installed?.tokens.map((name) => `\${${name}}`).join(" ")}</span>
         )}
-        <Cadence action={action} onChange={change} />
+        <RepeatFields action={action} onChange={change} />
         {mayOperate && <TestButton action={action} rule={form.name} />}
       </fieldset>
     );

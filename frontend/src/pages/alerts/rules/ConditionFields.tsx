@@ -1,9 +1,9 @@
 import { NativeSelect, TextInput } from "@mantine/core";
 import type { Completion } from "../../../api/types";
 import { formatMeasure } from "../../../metrics/units";
-import { written } from "../../streams/ccl";
+import { quoteIfNeeded } from "../../streams/ccl";
 import { findLevel } from "../hierarchies";
-import { ConditionBox } from "./ConditionBox";
+import { ConditionInput } from "./ConditionInput";
 import type { Catalogue, FieldsProps, RuleForm } from "./form";
 
 const EVALUATIONS = [
@@ -16,7 +16,7 @@ function namesOf(form: RuleForm, { schemas, streams, monitors }: Catalogue): Com
   const { dimensions, measurements } = findLevel(schemas, form.hierarchy, form.level);
   const monitor = monitors.find(({ name }) => name === form.monitor);
   const field = (name: string, detail: string): Completion => ({
-    label: written(name),
+    label: quoteIfNeeded(name),
     kind: "field",
     detail,
   });
@@ -48,7 +48,7 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
   });
   return (
     <section className="rule-fields">
-      <ConditionBox
+      <ConditionInput
         label="Fires when"
         placeholder={form.stream ? "any row arrives" : `${names[0]?.label ?? "AvgDuration"} > 100`}
         value={form.set}
@@ -59,7 +59,7 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
       {withUnits.length > 0 && (
         <span className="aside">{withUnits.map((each) => unitHint(each, form.set)).join(" ")}</span>
       )}
-      <ConditionBox
+      <ConditionInput
         label="Clears when"
         placeholder={isPattern ? "rows stop arriving" : "that no longer holds"}
         value={form.clear}
@@ -71,7 +71,7 @@ export function ConditionFields({ form, catalogue, onChange, problemOf }: Fields
         <TextInput label="Must hold for" placeholder="such as 90s or 5m" {...length("hold")} />
         {dimensions.some(({ slot }) => slot) && (
           <NativeSelect
-            label="Judged"
+            label="Evaluated"
             data={EVALUATIONS}
             value={form.evaluate}
             error={problemOf("evaluate")?.detail}

@@ -2,14 +2,14 @@ import { Button, Loader } from "@mantine/core";
 import { useState } from "react";
 import type { PreviewedIncident, SchemaInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { type Column, StatusTable } from "../../../components/StatusTable";
+import { type Column, StatusTable } from "../../../components/lists/StatusTable";
 import { Time } from "../../../components/Time";
 import { counted, formatCount } from "../../../lib/format";
 import { RangePicker } from "../../../metrics/RangePicker";
 import { between } from "../../../metrics/range";
 import { AlertChart } from "../AlertChart";
 import { findLevel } from "../hierarchies";
-import { Pairs } from "../parts";
+import { KeyValues } from "../labels";
 import type { PreviewState } from "./usePreview";
 
 interface Props {
@@ -39,10 +39,10 @@ function Result({ preview: { result, setRange, isBusy }, schemas }: Props) {
             aria-pressed={isCharted(each)}
             onClick={() => choose(keyOf(each))}
           >
-            <Pairs of={each.key} />
+            <KeyValues of={each.key} />
           </button>
         ) : (
-          <Pairs of={each.key} />
+          <KeyValues of={each.key} />
         ),
     },
     { title: "Fired", width: 160, cell: ({ set }) => <Time iso={set} /> },
@@ -55,7 +55,7 @@ function Result({ preview: { result, setRange, isBusy }, schemas }: Props) {
       title: "With",
       cell: ({ no_data, values }) => {
         const named = Object.entries(values).filter(([name]) => !rule.set || rule.set.includes(name));
-        return no_data ? "No data" : <Pairs of={Object.fromEntries(named)} measurements={measurements} />;
+        return no_data ? "No data" : <KeyValues of={Object.fromEntries(named)} measurements={measurements} />;
       },
     },
   ];
@@ -126,7 +126,7 @@ export function Preview({ preview, schemas }: Props) {
       <div className="pane-head details-head">
         <h2>Preview</h2>
         <span className="dim clip">Nothing is saved or sent</span>
-        {preview.isBusy && <Loader size={13} aria-label="Judging" />}
+        {preview.isBusy && <Loader size={13} aria-label="Evaluating" />}
         <span className="push" />
         {range && (
           <Button variant="subtle" onClick={() => setRange(null)}>
@@ -140,7 +140,7 @@ export function Preview({ preview, schemas }: Props) {
           As you type, this shows when the rule would have fired on stored history.
         </Empty>
       ) : error ? (
-        <Empty title="This rule cannot be judged yet">{error.message}</Empty>
+        <Empty title="This rule cannot be evaluated yet">{error.message}</Empty>
       ) : (
         <Result preview={preview} schemas={schemas} />
       )}

@@ -1,14 +1,14 @@
 import { Button, NativeSelect, Switch, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { call } from "../../../api/exact";
+import { requestExact } from "../../../api/exact";
 import { ApiError } from "../../../api/http";
 import { useMayOperate, useMe } from "../../../api/queries";
 import type { RuleDraft, RuleInfo } from "../../../api/types";
 import { Link } from "../../../components/Link";
 import { SidePane } from "../../../components/SidePane";
 import { navigate } from "../../../lib/address";
-import { announce } from "../../../lib/notices";
+import { notify } from "../../../lib/notifications";
 import { SEVERITIES, type Severity, viewUrl } from "../view";
 import { ActionFields } from "./ActionFields";
 import { ConditionFields } from "./ConditionFields";
@@ -71,9 +71,13 @@ export function RuleEditor({ draft, stored, catalogue }: Props) {
   const preview = usePreview(form);
   const save = useMutation({
     mutationFn: () =>
-      call<RuleInfo>(stored ? "PUT" : "POST", stored ? rulePath(stored.name) : "/rules", ruleBody(form)),
+      requestExact<RuleInfo>(
+        stored ? "PUT" : "POST",
+        stored ? rulePath(stored.name) : "/rules",
+        ruleBody(form),
+      ),
     onSuccess: ({ name }) => {
-      announce(`Saved ${name}`);
+      notify(`Saved ${name}`);
       navigate(viewUrl({ tab: "rules" }));
     },
   });

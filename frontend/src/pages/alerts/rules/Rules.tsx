@@ -1,20 +1,20 @@
 import { Group, Switch } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { call } from "../../../api/exact";
+import { requestExact } from "../../../api/exact";
 import { remove } from "../../../api/http";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
 import type { RuleDraft, RuleInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { DialogForm } from "../../../components/FormDialog";
+import { DialogForm } from "../../../components/forms/FormDialog";
 import { Link } from "../../../components/Link";
 import { Loading } from "../../../components/Loading";
+import { type Column, NOTHING, StatusTable } from "../../../components/lists/StatusTable";
 import { StateLabel } from "../../../components/StateLabel";
-import { type Column, NOTHING, StatusTable } from "../../../components/StatusTable";
 import { counted, formatCount } from "../../../lib/format";
-import { announceFailure } from "../../../lib/notices";
+import { notifyFailure } from "../../../lib/notifications";
 import { DialogButton } from "../DialogButton";
-import { SeverityLabel } from "../parts";
+import { SeverityLabel } from "../labels";
 import { SilenceForm } from "../SilenceForm";
 import { viewUrl } from "../view";
 import { rulePath } from "./form";
@@ -23,8 +23,8 @@ const ROW_BUTTON = { size: "compact-xs", variant: "subtle", color: "gray" };
 
 function EnabledSwitch({ rule: { name, draft, may_change } }: { rule: RuleInfo }) {
   const change = useMutation({
-    mutationFn: (enabled: boolean) => call("PUT", rulePath(name), { ...draft, enabled }),
-    onError: (error) => announceFailure(`${name} was not changed`, error),
+    mutationFn: (enabled: boolean) => requestExact("PUT", rulePath(name), { ...draft, enabled }),
+    onError: (error) => notifyFailure(`${name} was not changed`, error),
   });
   return (
     <Switch
@@ -42,7 +42,7 @@ function Deletion({ rule, onDone }: { rule: RuleInfo; onDone(): void }) {
     <DialogForm
       action="Delete the rule"
       color="red"
-      mistake={deletion.error?.message}
+      error={deletion.error?.message}
       loading={deletion.isPending}
       onSubmit={deletion.mutate}
       onClose={onDone}

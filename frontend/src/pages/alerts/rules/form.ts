@@ -34,7 +34,7 @@ export interface FieldsProps {
   problemOf(part: keyof RuleForm): Problem | null;
 }
 
-function lengthText(seconds = 0): string {
+function durationText(seconds = 0): string {
   if (!seconds) return "";
   return seconds % 3600 === 0
     ? `${seconds / 3600}h`
@@ -55,7 +55,7 @@ export function actionForm(draft: ActionDraft): ActionForm {
     max_count: null,
     ...draft,
     id: ++actionsMade,
-    every: lengthText(draft.every),
+    every: durationText(draft.every),
   };
 }
 
@@ -76,8 +76,8 @@ export function ruleForm(draft: RuleDraft): RuleForm {
     owner: "",
     enabled: true,
     ...draft,
-    hold: lengthText(draft.hold),
-    no_data_after: lengthText(draft.no_data_after),
+    hold: durationText(draft.hold),
+    no_data_after: durationText(draft.no_data_after),
     actions: (draft.actions ?? []).map(actionForm),
   };
 }

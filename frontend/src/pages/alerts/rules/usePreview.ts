@@ -1,7 +1,7 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { call } from "../../../api/exact";
+import { requestExact } from "../../../api/exact";
 import type { RulePreview } from "../../../api/types";
 import { fixedRange, type TimeRange } from "../../../metrics/range";
 import { previewBody, type RuleForm } from "./form";
@@ -22,7 +22,7 @@ export function usePreview(form: RuleForm) {
     queryFn: async ({ signal }) => {
       const rule: ReturnType<typeof previewBody> = JSON.parse(settled);
       const body = { rule, ...(range && fixedRange(range)) };
-      return { ...(await call<RulePreview>("POST", "/rule-preview", body, signal)), rule };
+      return { ...(await requestExact<RulePreview>("POST", "/rule-preview", body, signal)), rule };
     },
   });
   return {

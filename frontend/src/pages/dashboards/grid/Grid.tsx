@@ -7,7 +7,7 @@ import type { TimeRange } from "../../../metrics/range";
 import { titleOf } from "../panels/kinds";
 import { PanelView } from "../panels/PanelView";
 import { rowCount } from "./layout";
-import { useArranging } from "./useArranging";
+import { useDragAndResize } from "./useDragAndResize";
 import "./grid.css";
 
 // Room to drag a panel below the others.
@@ -21,7 +21,7 @@ interface Props {
 
 export function Grid({ panels, range, editing }: Props) {
   const grid = useRef<HTMLDivElement>(null);
-  const { handle, dragged, spoken } = useArranging(grid, panels, (changed) => editing?.onChange(changed));
+  const { handle, dragged, spoken } = useDragAndResize(grid, panels, (changed) => editing?.onChange(changed));
   const rows = { "--rows": rowCount(panels) + (editing ? SPARE_ROWS : 0) } as CSSProperties;
   return (
     <div className="board-scroll">

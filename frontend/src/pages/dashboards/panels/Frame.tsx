@@ -4,16 +4,16 @@ import { socket } from "../../../api/live";
 import { Link } from "../../../components/Link";
 import { Loading } from "../../../components/Loading";
 import { formatAge } from "../../../lib/format";
-import { useNowMs } from "../../../lib/now";
 import { useStore } from "../../../lib/store";
 import { formatShortTime } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
-import { ASK_AGAIN_MS } from "../boards";
+import { useNowMs } from "../../../lib/time/now";
+import { useZone } from "../../../lib/time/zone";
+import { RETRY_MS } from "../api";
 import "./panels.css";
 
 const STALE_MS = 15_000;
 
-export const AskAgain = createContext(() => {});
+export const RetryContext = createContext(() => {});
 
 interface Freshness {
   /** When the newest data is from. */
@@ -26,7 +26,7 @@ function Age({ newestMs, trouble }: Freshness) {
   const zone = useZone();
   const connection = useStore(socket.connection);
   const nowMs = useNowMs();
-  const cause = connection.state === "lost" || connection.trouble ? "Not live" : trouble;
+  const cause = connection.state === "lost" || connection.retryReason ? "Not live" : trouble;
   const ageMs = newestMs === undefined ? -1 : nowMs - newestMs;
   if (!cause && ageMs < STALE_MS) return null;
   const text = [ageMs >= 0 && `Data is ${formatAge(ageMs)} old`, cause].filter(Boolean).join(" · ");
@@ -44,7 +44,7 @@ function Age({ newestMs, trouble }: Freshness) {
 }
 
 function Refused({ problem }: { problem: string }) {
-  useTimeout(useContext(AskAgain), ASK_AGAIN_MS, { autoInvoke: true });
+  useTimeout(useContext(RetryContext), RETRY_MS, { autoInvoke: true });
   return (
     <Note>
       <b className="bad">This cannot be shown:</b> {problem}

@@ -1,5 +1,5 @@
 import { Component, type ReactNode } from "react";
-import { AskAgain, Frame } from "./Frame";
+import { Frame, RetryContext } from "./Frame";
 import type { ViewProps } from "./kind";
 import { KINDS } from "./kinds";
 
@@ -17,9 +17,9 @@ export class PanelView extends Component<ViewProps, { error: Error | null; attem
     const { error, attempt } = this.state;
     const View = KINDS[this.props.panel.kind].view;
     return (
-      <AskAgain key={attempt} value={this.restart}>
+      <RetryContext key={attempt} value={this.restart}>
         {error ? <Frame title={this.props.title} problem={error.message} /> : <View {...this.props} />}
-      </AskAgain>
+      </RetryContext>
     );
   }
 }

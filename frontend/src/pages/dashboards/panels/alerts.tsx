@@ -4,7 +4,7 @@ import type { AlertInfo, Panel } from "../../../api/types";
 import { Link } from "../../../components/Link";
 import { Time } from "../../../components/Time";
 import { siteUrl } from "../../../lib/site";
-import { useBusTrouble } from "../sources";
+import { useBusWarning } from "../sources";
 import { Frame, Note } from "./Frame";
 import { LimitField, RuleField } from "./fields";
 import type { FormProps, PanelKind, ViewProps } from "./kind";
@@ -38,7 +38,7 @@ function AlertLine({ alert }: { alert: AlertInfo }) {
 
 function AlertsView({ panel: { rule, severity, limit }, title }: ViewProps) {
   const { frame, problem } = useTopic("alerts", { state: "set", order: "severity", rule, severity, limit });
-  const [ruleTrouble, busTrouble] = [useRule(rule).trouble, useBusTrouble()];
+  const [ruleTrouble, busTrouble] = [useRule(rule).trouble, useBusWarning()];
   const links = { Alerts: siteUrl("alerts") };
   return (
     <Frame title={title} links={links} problem={problem?.detail} trouble={ruleTrouble || busTrouble}>

@@ -6,7 +6,7 @@ import { apiQuery } from "../../../api/queries";
 import type { LevelInfo, RuleInfo, View } from "../../../api/types";
 import { DAY } from "../../../metrics/range";
 import { measurementsOf, timeLevels } from "../../metrics/view";
-import { listQuery } from "../boards";
+import { listQuery } from "../api";
 import { useHierarchy, useSources } from "../sources";
 import type { FormProps } from "./kind";
 import { keyLabel } from "./metric";

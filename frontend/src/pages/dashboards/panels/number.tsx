@@ -4,7 +4,7 @@ import { getText } from "../../../api/http";
 import type { View } from "../../../api/types";
 import { parseExactly } from "../../../lib/json";
 import type { Params } from "../../../lib/site";
-import { useZone } from "../../../lib/zone";
+import { useZone } from "../../../lib/time/zone";
 import { Measure } from "../../../metrics/Measure";
 import { rangeLabel } from "../../../metrics/range";
 import { Frame } from "./Frame";

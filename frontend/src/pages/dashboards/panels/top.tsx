@@ -2,7 +2,7 @@ import { Checkbox } from "@mantine/core";
 import type { CSSProperties } from "react";
 import type { ViewRow } from "../../../api/types";
 import { Link } from "../../../components/Link";
-import { Measure, Plain } from "../../../metrics/Measure";
+import { Measure, PlainValue } from "../../../metrics/Measure";
 import { Frame, Note } from "./Frame";
 import { LimitField, MetricFields } from "./fields";
 import type { FormProps, PanelKind, ViewProps } from "./kind";
@@ -28,7 +28,7 @@ function TopView(props: ViewProps) {
                 href={metricsUrl(view.can_drill && !view.rows_are_slots ? [...path, row.key] : path)}
               >
                 <span className="clip">
-                  <Plain value={row.label} />
+                  <PlainValue value={row.label} />
                 </span>
                 <span className="push number">
                   <Measure value={row.values[measurement.name]} of={measurement} />

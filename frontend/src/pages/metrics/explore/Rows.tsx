@@ -1,14 +1,14 @@
 import { Button, Checkbox } from "@mantine/core";
 import type { KeyboardEvent, MouseEvent } from "react";
 import type { View, ViewRow } from "../../../api/types";
+import { MAX_LINES } from "../../../components/charts/TimeChart";
 import { IconButton } from "../../../components/IconButton";
 import { IconArrowDown, IconArrowUp, IconRefresh } from "../../../components/icons";
 import { Link } from "../../../components/Link";
-import { MAX_LINES } from "../../../components/TimeChart";
 import { navigate } from "../../../lib/address";
 import { formatCount } from "../../../lib/format";
 import { type Colours, colourProperty } from "../../../metrics/colours";
-import { Measure, Plain } from "../../../metrics/Measure";
+import { Measure, PlainValue } from "../../../metrics/Measure";
 import { between } from "../../../metrics/range";
 import { changeView, measurementsOf, type Scope, timeLevels, viewUrl, zoomedInto } from "../view";
 
@@ -112,10 +112,10 @@ export function Rows({ scope, shown, colours, stale }: Props) {
         <td>
           {href ? (
             <Link href={stale ? viewUrl(view) : href}>
-              <Plain value={row.label} />
+              <PlainValue value={row.label} />
             </Link>
           ) : (
-            <Plain value={row.label} />
+            <PlainValue value={row.label} />
           )}
         </td>
         {cells(row.values)}

@@ -1,18 +1,18 @@
 import type { AssetInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { type Column, NOTHING } from "../../../components/StatusTable";
+import { type Column, NOTHING } from "../../../components/lists/StatusTable";
 import { Time } from "../../../components/Time";
-import { Plain } from "../../../metrics/Measure";
+import { PlainValue } from "../../../metrics/Measure";
 import type { Scope } from "../view";
-import { Listing, useListing } from "./listing";
+import { ListView, useList } from "./ListView";
 
 export function Assets({ hierarchy }: Scope) {
-  const listing = useListing<AssetInfo>("/metrics/assets", { hierarchy: hierarchy.path });
+  const listing = useList<AssetInfo>("/metrics/assets", { hierarchy: hierarchy.path });
   const dimensions = hierarchy.levels.filter(({ name }) => name in (listing.rows[0]?.key ?? {}));
   const columns: Column<AssetInfo>[] = [
     ...dimensions.map(({ name, label }) => ({
       title: label,
-      cell: ({ key }: AssetInfo) => <Plain value={key[name]} />,
+      cell: ({ key }: AssetInfo) => <PlainValue value={key[name]} />,
     })),
     {
       title: "Status",
@@ -22,7 +22,7 @@ export function Assets({ hierarchy }: Scope) {
     { title: "Last seen", cell: ({ last_seen }) => <Time iso={last_seen} /> },
   ];
   return (
-    <Listing
+    <ListView
       label="Assets"
       listing={listing}
       columns={columns}

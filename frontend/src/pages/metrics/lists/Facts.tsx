@@ -1,17 +1,17 @@
 import { Empty } from "../../../components/Empty";
 import { formatTime } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
-import { Plain } from "../../../metrics/Measure";
+import { useZone } from "../../../lib/time/zone";
+import { PlainValue } from "../../../metrics/Measure";
 import { ScopeBar, scopeParams } from "../ScopeBar";
 import type { Scope } from "../view";
-import { Listing, useListing } from "./listing";
+import { ListView, useList } from "./ListView";
 
 type Fact = Record<string, unknown>;
 
 export function Facts(scope: Scope) {
   const { schema, hierarchy, view, range } = scope;
   const zone = useZone();
-  const listing = useListing<Fact>("/metrics/facts", scopeParams(scope), [hierarchy.path, view.path, range]);
+  const listing = useList<Fact>("/metrics/facts", scopeParams(scope), [hierarchy.path, view.path, range]);
   const columns = schema.attributes.map(({ name, label, datatype }) => ({
     title: label,
     numeric: ["INTEGER", "LONG", "DOUBLE"].includes(datatype),
@@ -19,13 +19,13 @@ export function Facts(scope: Scope) {
       datatype === "TIMESTAMP" && typeof value === "string" ? (
         formatTime(value, zone)
       ) : (
-        <Plain value={value} />
+        <PlainValue value={value} />
       ),
   }));
   return (
     <>
       <ScopeBar scope={scope} />
-      <Listing
+      <ListView
         label="Facts"
         listing={listing}
         columns={columns}

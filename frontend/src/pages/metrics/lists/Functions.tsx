@@ -3,8 +3,8 @@ import { apiQuery } from "../../../api/queries";
 import type { FunctionInfo, FunctionList } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Loading } from "../../../components/Loading";
-import type { Column } from "../../../components/StatusTable";
-import { Table } from "./listing";
+import type { Column } from "../../../components/lists/StatusTable";
+import { Table } from "./ListView";
 
 const COLUMNS: Column<FunctionInfo>[] = [
   { title: "Function", width: 220, cell: ({ name }) => <span className="mono">{name}</span> },

@@ -2,14 +2,14 @@ import { NativeSelect } from "@mantine/core";
 import { ApiError } from "../../../api/http";
 import type { Completion, NodeInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { ExpressionEditor } from "../../../components/ExpressionEditor";
-import { EXPRESSION_KEYWORDS } from "../../../components/language";
-import type { Column } from "../../../components/StatusTable";
-import { Measure, Plain } from "../../../metrics/Measure";
-import { written } from "../../streams/ccl";
+import { ExpressionEditor } from "../../../components/expressions/ExpressionEditor";
+import { EXPRESSION_KEYWORDS } from "../../../components/expressions/language";
+import type { Column } from "../../../components/lists/StatusTable";
+import { Measure, PlainValue } from "../../../metrics/Measure";
+import { quoteIfNeeded } from "../../streams/ccl";
 import { CsvButton, ScopeBar, scopeParams } from "../ScopeBar";
 import { changeView, measurementsOf, type Scope } from "../view";
-import { Listing, useListing } from "./listing";
+import { ListView, useList } from "./ListView";
 
 export function Nodes(scope: Scope) {
   const { schema, hierarchy, view, range } = scope;
@@ -18,17 +18,18 @@ export function Nodes(scope: Scope) {
   const dimensions = level ? hierarchy.levels.slice(0, hierarchy.levels.indexOf(level) + 1) : [];
   const measurements = measurementsOf(schema, level?.measurements ?? []);
   const asked = { level: level?.name ?? "", where: view.where };
-  const listing = useListing<NodeInfo>(
-    "/metrics/nodes",
-    { ...scopeParams(scope), ...asked, order: "newest" },
-    [hierarchy.path, view.path, range, asked],
-  );
+  const listing = useList<NodeInfo>("/metrics/nodes", { ...scopeParams(scope), ...asked, order: "newest" }, [
+    hierarchy.path,
+    view.path,
+    range,
+    asked,
+  ]);
   const { error } = listing.query;
 
   const columns: Column<NodeInfo>[] = [
     ...dimensions.map(({ name, label }) => ({
       title: label,
-      cell: ({ key }: NodeInfo) => <Plain value={key[name]} />,
+      cell: ({ key }: NodeInfo) => <PlainValue value={key[name]} />,
     })),
     ...measurements.map((each) => ({
       title: each.label,
@@ -38,11 +39,11 @@ export function Nodes(scope: Scope) {
   ];
   const completions: Completion[] = [
     ...dimensions.map(
-      ({ name }): Completion => ({ label: written(name), kind: "field", detail: "dimension" }),
+      ({ name }): Completion => ({ label: quoteIfNeeded(name), kind: "field", detail: "dimension" }),
     ),
     ...measurements.map(
       ({ name, label, unit }): Completion => ({
-        label: written(name),
+        label: quoteIfNeeded(name),
         kind: "field",
         detail: unit ? `${label}, in ${unit}` : label,
       }),
@@ -69,14 +70,14 @@ export function Nodes(scope: Scope) {
           className="main-pane"
           label="Where"
           caption="Where"
-          placeholder={example ? `${written(example.name)} > 100` : "An expression over the columns"}
+          placeholder={example ? `${quoteIfNeeded(example.name)} > 100` : "An expression over the columns"}
           value={view.where}
           problem={error instanceof ApiError && error.problem.part === "where" ? error.problem : null}
           completions={async () => completions}
           onCommit={(where) => changeView({ where }, "push")}
         />
       </div>
-      <Listing
+      <ListView
         label="Nodes"
         listing={listing}
         columns={columns}

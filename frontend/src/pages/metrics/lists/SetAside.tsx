@@ -1,9 +1,9 @@
 import type { SetAsideInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import type { Column } from "../../../components/StatusTable";
+import type { Column } from "../../../components/lists/StatusTable";
 import { Time } from "../../../components/Time";
 import type { Scope } from "../view";
-import { Listing, useListing } from "./listing";
+import { ListView, useList } from "./ListView";
 
 const COLUMNS: Column<SetAsideInfo>[] = [
   { title: "Set aside at", width: 160, cell: ({ time }) => <Time iso={time} /> },
@@ -12,12 +12,9 @@ const COLUMNS: Column<SetAsideInfo>[] = [
 ];
 
 export function SetAside({ schema }: Scope) {
-  const listing = useListing<SetAsideInfo>(
-    `/metrics/schemas/${encodeURIComponent(schema.name)}/set-aside`,
-    {},
-  );
+  const listing = useList<SetAsideInfo>(`/metrics/schemas/${encodeURIComponent(schema.name)}/set-aside`, {});
   return (
-    <Listing
+    <ListView
       label="Facts set aside"
       wraps
       listing={listing}

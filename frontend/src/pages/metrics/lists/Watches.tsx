@@ -10,10 +10,10 @@ import { IconButton } from "../../../components/IconButton";
 import { IconX } from "../../../components/icons";
 import { Link } from "../../../components/Link";
 import { Loading } from "../../../components/Loading";
-import type { Column } from "../../../components/StatusTable";
-import { announceFailure } from "../../../lib/notices";
+import type { Column } from "../../../components/lists/StatusTable";
+import { notifyFailure } from "../../../lib/notifications";
 import { addWatch, WATCHES_PATH, watchUrl } from "../watches";
-import { Table } from "./listing";
+import { Table } from "./ListView";
 
 function AddWatch({ onAdded }: { onAdded(): void }) {
   const buses = useTopic("buses", {}).frame?.items.map(({ name }) => name) ?? [];
@@ -63,7 +63,7 @@ export function Watches() {
   const stop = useMutation({
     mutationFn: (watch: WatchInfo) => remove(WATCHES_PATH, watch),
     onSuccess: () => refetch(),
-    onError: (failure) => announceFailure("The subject is still watched", failure),
+    onError: (failure) => notifyFailure("The subject is still watched", failure),
   });
   if (error) return <Empty title="The watches cannot be listed">{error.message}</Empty>;
   if (!data) return <Loading />;

@@ -11,10 +11,10 @@ import {
 } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
-import { mistakes } from "../../../api/mistakes";
 import type { FunctionInfo, MakeMetrics, SchemaInfo, StreamInfo } from "../../../api/types";
-import { FormEnd } from "../../../components/FormEnd";
+import { FormFooter } from "../../../components/forms/FormFooter";
 import { IconPlus } from "../../../components/icons";
 import { navigate } from "../../../lib/address";
 import { viewUrl } from "../view";
@@ -45,7 +45,7 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
       navigate(viewUrl({ hierarchy: hierarchies[0]?.path ?? name }));
     },
   });
-  const wrong = mistakes(make.error, ["name", "dimensions", "time_column", "time_zone", "measurements"]);
+  const errors = fieldErrors(make.error, ["name", "dimensions", "time_column", "time_zone", "measurements"]);
   const { measurements } = draft;
   const times = stream.columns.filter(({ type }) => type === "timestamp" || type === "long");
 
@@ -73,9 +73,9 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
     />
   );
   const alert = (part: string) =>
-    wrong.has(part) && (
+    errors.has(part) && (
       <span className="bad" role="alert">
-        {wrong.get(part)}
+        {errors.get(part)}
       </span>
     );
 
@@ -87,7 +87,7 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
             required
             label="Name of the schema"
             value={draft.name}
-            error={wrong.get("name")}
+            error={errors.get("name")}
             onChange={(event) => change({ name: event.currentTarget.value })}
           />
           <MultiSelect
@@ -96,7 +96,7 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
             hidePickedOptions
             data={stream.columns.filter(canGroupBy).map(({ name }) => name)}
             value={draft.dimensions}
-            error={wrong.get("dimensions")}
+            error={errors.get("dimensions")}
             onChange={(dimensions) => change({ dimensions })}
           />
         </Group>
@@ -148,7 +148,7 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
               })),
             ]}
             value={draft.time_column}
-            error={wrong.get("time_column")}
+            error={errors.get("time_column")}
             onChange={(event) => change({ time_column: event.currentTarget.value })}
           />
           <Autocomplete
@@ -156,15 +156,15 @@ export function MetricsForm({ stream, functions, taken, onClose }: Props) {
             data={ZONES}
             limit={8}
             value={draft.time_zone}
-            error={wrong.get("time_zone")}
+            error={errors.get("time_zone")}
             onChange={(time_zone) => change({ time_zone })}
           />
           {days("keep_days", "Days to keep the slots", "For ever")}
           {days("keep_facts_days", "Days to keep the facts", "Keep none")}
         </Group>
-        <FormEnd mistake={wrong.get("")} loading={make.isPending} onClose={onClose}>
+        <FormFooter error={errors.get("")} loading={make.isPending} onClose={onClose}>
           Create the metrics
-        </FormEnd>
+        </FormFooter>
       </Stack>
     </form>
   );

@@ -68,8 +68,8 @@ export function propose(
   { name, columns, time_column }: StreamInfo,
   taken: readonly string[],
 ): Required<MakeMetrics> {
-  const telling = columns.filter((column) => !isIdentifier(column) && column.name !== time_column);
-  const numbers = telling
+  const candidates = columns.filter((column) => !isIdentifier(column) && column.name !== time_column);
+  const numbers = candidates
     .filter(({ type }) => ["integer", "long", "float", "interval"].includes(type))
     .toSorted((a, b) => Number(!unitOf(a)) - Number(!unitOf(b)));
   const measurements = [
@@ -85,7 +85,7 @@ export function propose(
   return {
     name: free,
     stream: name,
-    dimensions: telling
+    dimensions: candidates
       .filter(({ type }) => type === "string")
       .slice(0, 1)
       .map((column) => column.name),

@@ -1,7 +1,7 @@
 import { Checkbox, Group, TagsInput } from "@mantine/core";
-import { TextField } from "../../../components/fields";
+import { TextField } from "../../../components/forms/fields";
 import type { FormProps } from "../form";
-import { boxesOf, Part } from "./boxes";
+import { bindInputs, Fieldset } from "./inputs";
 
 const DEFAULTS = {
   name: "",
@@ -15,9 +15,9 @@ const DEFAULTS = {
 export function Certified({ form, readOnly, change }: FormProps) {
   const settings = { ...DEFAULTS, ...form.certified };
   const amend = (changes: Partial<typeof settings>) => change({ certified: { ...settings, ...changes } });
-  const { text, flag } = boxesOf(settings, amend);
+  const { text, flag } = bindInputs(settings, amend);
   return (
-    <Part title="Certified delivery" readOnly={readOnly}>
+    <Fieldset title="Certified delivery" readOnly={readOnly}>
       <Checkbox
         label="Certified"
         description="With Busboard's own parts. TIBCO's certified programs count as ordinary ones."
@@ -42,6 +42,6 @@ export function Certified({ form, readOnly, change }: FormProps) {
           <Checkbox label="Request old messages" {...flag("request_old")} />
         </>
       )}
-    </Part>
+    </Fieldset>
   );
 }

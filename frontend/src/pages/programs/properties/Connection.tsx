@@ -3,8 +3,8 @@ import { apiQuery, useMe } from "../../../api/queries";
 import type { BusList } from "../../../api/types";
 import type { Values } from "../api";
 import type { FormProps } from "../form";
-import { Pairs } from "../Pairs";
-import { Choice } from "./boxes";
+import { KeyValueEditor } from "../KeyValueEditor";
+import { Choice } from "./inputs";
 
 const KINDS = { nats: "NATS", mqtt: "MQTT", redis: "Redis", rendezvous: "Rendezvous" };
 const SECRETS = ["password", "token", "nkey"];
@@ -43,7 +43,7 @@ export function Connection({ form, change }: FormProps) {
             value={kind}
             onChange={(chosen) => change({ transport: firstSettings(chosen) })}
           />
-          <Pairs
+          <KeyValueEditor
             noun="setting"
             value={options}
             readOnly={!isAdmin}

@@ -4,16 +4,16 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { postJson } from "../../../api/http";
 import { Empty } from "../../../components/Empty";
-import { TextField } from "../../../components/fields";
+import { TextField } from "../../../components/forms/fields";
 import { formatElapsed } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
 import { select, useSelected } from "../address";
 import type { ResponsePreview, Template } from "../api";
 import { type Entry, type Extras, extrasOf, withExtras } from "../entries";
 import { type Form, type FormProps, keepSample, programOf, samples } from "../form";
-import { Pairs } from "../Pairs";
-import { Choice, MONO } from "./boxes";
+import { KeyValueEditor } from "../KeyValueEditor";
 import { FieldPicker } from "./FieldPicker";
+import { Choice, MONO } from "./inputs";
 import { ConditionAndDelay, Destinations, type ExtrasProps } from "./Routing";
 import { SampleButtons } from "./Sample";
 
@@ -57,7 +57,7 @@ function Result({ preview, error }: { preview?: ResponsePreview; error: Error | 
   );
 }
 
-function Picking({
+function MappingPicker({
   form,
   entry,
   url,
@@ -188,10 +188,10 @@ export function Mapping({ form, readOnly, change, url }: FormProps & { url: stri
         </fieldset>
         {adding}
       </div>
-      {!readOnly && <Picking form={form} entry={entry} url={url} extras={extras} amend={amend} />}
+      {!readOnly && <MappingPicker form={form} entry={entry} url={url} extras={extras} amend={amend} />}
       <div className="program-mappings">
         <h3>Mappings: each target, and where it comes from</h3>
-        <Pairs
+        <KeyValueEditor
           key={index}
           noun="mapping"
           labels={["Target", "Source"]}

@@ -5,16 +5,16 @@ import { useQuery } from "@tanstack/react-query";
 import { Fragment, type ReactNode, type RefObject } from "react";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
+import { rulesQuery } from "../../../editor/compare/RulesForm";
 import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
-import { rulesQuery } from "../../../editor/RulesForm";
 import { changeAddress } from "../../../lib/address";
 import { counted } from "../../../lib/format";
-import { listsQuery, listUrl } from "../../workbench/lists/lists";
+import { listsQuery, listUrl } from "../../workbench/lists/api";
 import { select, useSelected } from "../address";
 import { type Extras, extrasOf, withExtras } from "../entries";
 import type { FormProps, ListName } from "../form";
-import { Pairs } from "../Pairs";
-import { boxesOf, Choice, Part } from "./boxes";
+import { KeyValueEditor } from "../KeyValueEditor";
+import { bindInputs, Choice, Fieldset } from "./inputs";
 import { ConditionAndDelay, Destinations } from "./Routing";
 
 const MARKERS = {
@@ -36,7 +36,7 @@ interface Props extends FormProps {
 
 function MarkersHelp() {
   return (
-    <Part title="Markers, in subjects, headers and text">
+    <Fieldset title="Markers, in subjects, headers and text">
       <dl className="facts program-markers">
         {Object.entries(MARKERS).map(([marker, meaning]) => (
           <Fragment key={marker}>
@@ -45,7 +45,7 @@ function MarkersHelp() {
           </Fragment>
         ))}
       </dl>
-    </Part>
+    </Fieldset>
   );
 }
 
@@ -85,11 +85,11 @@ function ListTab({
         />
       )}
       <aside className="program-aside">
-        <Part title="The list" readOnly={readOnly}>
+        <Fieldset title="The list" readOnly={readOnly}>
           {children}
-        </Part>
+        </Fieldset>
         {extras && (
-          <Part
+          <Fieldset
             key={index}
             title={`${list === "responses" ? "Response" : "Message"} ${index + 1}`}
             readOnly={readOnly}
@@ -103,18 +103,18 @@ function ListTab({
                 </Button>
               </>
             )}
-            <Choice label="Encoding" fixed={FORMATS} {...boxesOf(extras, amend).text("format")} />
+            <Choice label="Encoding" fixed={FORMATS} {...bindInputs(extras, amend).text("format")} />
             <span className="aside">
               A value sets a field by its path, with markers. The field keeps its type.
             </span>
-            <Pairs
+            <KeyValueEditor
               noun="value"
               labels={["Path", "Text"]}
               value={extras.values}
               readOnly={readOnly}
               onChange={(values) => amend({ values })}
             />
-          </Part>
+          </Fieldset>
         )}
         <MarkersHelp />
       </aside>
@@ -131,7 +131,7 @@ export function Messages(props: Props) {
         description="The reply subject “inbox” makes one a request."
         fixed={{ "": "Its own" }}
         named={lists}
-        {...boxesOf(props.form, props.change).text("message_list")}
+        {...bindInputs(props.form, props.change).text("message_list")}
       />
     </ListTab>
   );
@@ -149,7 +149,7 @@ export function Expected(props: Props) {
         description="Make rules under Compare, above the list."
         fixed={{ "": Object.keys(props.form.rules).length ? "Its own, from its file" : "None" }}
         named={rules}
-        {...boxesOf(props.form, props.change).text("comparison")}
+        {...bindInputs(props.form, props.change).text("comparison")}
       />
     </ListTab>
   );

@@ -1,7 +1,7 @@
 import { Checkbox } from "@mantine/core";
-import { TextField } from "../../../components/fields";
+import { TextField } from "../../../components/forms/fields";
 import type { Extras } from "../entries";
-import { boxesOf, MONO } from "./boxes";
+import { bindInputs, MONO } from "./inputs";
 
 export interface ExtrasProps {
   extras: Extras;
@@ -9,7 +9,7 @@ export interface ExtrasProps {
 }
 
 export function Destinations({ extras, amend }: ExtrasProps) {
-  const { flag } = boxesOf(extras, amend);
+  const { flag } = bindInputs(extras, amend);
   return (
     <>
       <Checkbox label="Reply to the sender" {...flag("reply")} />
@@ -19,7 +19,7 @@ export function Destinations({ extras, amend }: ExtrasProps) {
 }
 
 export function ConditionAndDelay({ extras, amend }: ExtrasProps) {
-  const { text } = boxesOf(extras, amend);
+  const { text } = bindInputs(extras, amend);
   return (
     <>
       <TextField label="Condition" placeholder="always, or such as qty > 100" {...MONO} {...text("when")} />

@@ -2,9 +2,9 @@ import { Button, Group, Pagination } from "@mantine/core";
 import { useMemo, useState } from "react";
 import { IconButton } from "../../../components/IconButton";
 import { IconTrash } from "../../../components/icons";
-import { Cell } from "../../../editor/parts";
+import { Cell } from "../../../editor/cells";
 import { counted, formatCount } from "../../../lib/format";
-import { announceFailure } from "../../../lib/notices";
+import { notifyFailure } from "../../../lib/notifications";
 import type { Values } from "../api";
 
 const PAGE_ROWS = 25;
@@ -31,7 +31,7 @@ export function RowTable({ rows, onChange }: Props) {
   }
   function rename(old: string, name: string): void {
     if (!name || columns.includes(name)) {
-      announceFailure(`${old} was not renamed`, new Error("Give a name that no other column has."));
+      notifyFailure(`${old} was not renamed`, new Error("Give a name that no other column has."));
       return;
     }
     rebuild(

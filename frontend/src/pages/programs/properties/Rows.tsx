@@ -3,11 +3,11 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { useRef, useState } from "react";
 import { postJson } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
-import { FormDialog } from "../../../components/FormDialog";
-import { announceFailure } from "../../../lib/notices";
+import { FormDialog } from "../../../components/forms/FormDialog";
+import { notifyFailure } from "../../../lib/notifications";
 import { type DatabaseList, type RowSet, upload } from "../api";
 import type { Form, FormProps } from "../form";
-import { boxesOf, Choice, MONO } from "./boxes";
+import { bindInputs, Choice, MONO } from "./inputs";
 import { RowTable } from "./RowTable";
 
 const SOURCES = {
@@ -39,7 +39,7 @@ function SelectFields({ value, readOnly, onChange }: SelectProps) {
         disabled={readOnly}
         fixed={{ "": "Choose a database" }}
         named={databases}
-        {...boxesOf(value, onChange).text("database")}
+        {...bindInputs(value, onChange).text("database")}
       />
       <Textarea
         label="SELECT"
@@ -62,7 +62,7 @@ function Imports({ change }: FormProps) {
   const fromFile = useMutation({
     mutationFn: (file: File) => upload<RowSet>("/row-files", file),
     onSuccess: ({ rows }) => change({ rows }),
-    onError: (error, file) => announceFailure(`${file.name} was not imported`, error),
+    onError: (error, file) => notifyFailure(`${file.name} was not imported`, error),
     onSettled: () => forgetFile.current?.(),
   });
   const fromDatabase = useMutation({
@@ -92,7 +92,7 @@ function Imports({ change }: FormProps) {
         <FormDialog
           title="Rows from a database"
           action="Replace the rows"
-          mistake={fromDatabase.error?.message}
+          error={fromDatabase.error?.message}
           loading={fromDatabase.isPending}
           onSubmit={() => fromDatabase.mutate(select)}
           onClose={() => setAsking(false)}
@@ -136,7 +136,7 @@ export function Rows(props: FormProps) {
           description="The messages are sent once for each row, and its columns are markers."
           disabled={readOnly}
           fixed={SOURCES}
-          {...boxesOf(form, change).text("rowSource")}
+          {...bindInputs(form, change).text("rowSource")}
         />
         {form.rowSource === "table" && !readOnly && <Imports {...props} />}
       </Group>

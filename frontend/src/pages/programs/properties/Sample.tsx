@@ -3,12 +3,12 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { busPath, getJson, messagePath } from "../../../api/http";
 import type { MessageList } from "../../../api/types";
-import { FormDialog } from "../../../components/FormDialog";
-import { TextField } from "../../../components/fields";
-import { announceFailure } from "../../../lib/notices";
+import { FormDialog } from "../../../components/forms/FormDialog";
+import { TextField } from "../../../components/forms/fields";
+import { notifyFailure } from "../../../lib/notifications";
 import type { SimulatorProposal, Template } from "../api";
 import type { Form } from "../form";
-import { boxesOf, MONO } from "./boxes";
+import { bindInputs, MONO } from "./inputs";
 
 interface Props {
   form: Form;
@@ -25,12 +25,12 @@ async function latestOnBus({ bus, subject }: Form): Promise<Template> {
 
 function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onClose(): void }) {
   const [typed, setTyped] = useState({ subject: "", reply: "", text: "", ...sample });
-  const { text } = boxesOf(typed, (changes) => setTyped({ ...typed, ...changes }));
+  const { text } = bindInputs(typed, (changes) => setTyped({ ...typed, ...changes }));
   return (
     <FormDialog
       title="The sample request"
       action="Use it"
-      mistake={undefined}
+      error={undefined}
       onSubmit={() => {
         onChange({ ...typed, base64: typed.text ? "" : typed.base64 });
         onClose();
@@ -61,7 +61,7 @@ export function SampleButtons({ form, sample, onChange }: Props) {
   const taking = useMutation({
     mutationFn: () => latestOnBus(form),
     onSuccess: (latest) => onChange(latest),
-    onError: (error) => announceFailure("No message was taken", error),
+    onError: (error) => notifyFailure("No message was taken", error),
   });
   return (
     <Group gap={4} className="push" wrap="nowrap">

@@ -1,19 +1,19 @@
 import { Checkbox, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { ControlSubjects } from "../../../components/ControlSubjects";
-import { TextField } from "../../../components/fields";
+import { ControlSubjects } from "../../../components/forms/ControlSubjects";
+import { TextField } from "../../../components/forms/fields";
 import { variablesQuery } from "../api";
 import type { FormProps } from "../form";
-import { Pairs } from "../Pairs";
-import { boxesOf, Choice, MONO, NumberField, Part } from "./boxes";
+import { KeyValueEditor } from "../KeyValueEditor";
 import { Certified } from "./Certified";
 import { Connection } from "./Connection";
+import { bindInputs, Choice, Fieldset, MONO, NumberField } from "./inputs";
 
-function Sending({ form, readOnly, change }: FormProps) {
-  const { text, number, flag } = boxesOf(form, change);
+function PublisherSettings({ form, readOnly, change }: FormProps) {
+  const { text, number, flag } = bindInputs(form, change);
   return (
     <>
-      <Part title="Sending" readOnly={readOnly}>
+      <Fieldset title="Sending" readOnly={readOnly}>
         <NumberField
           label="Iterations"
           description={
@@ -33,11 +33,11 @@ function Sending({ form, readOnly, change }: FormProps) {
           {form.pace === "interval" ? (
             <TextField label="Interval" placeholder="none, or such as 250ms" {...text("interval")} />
           ) : (
-            <NumberField label="Messages a second" placeholder="flat out" allowDecimal {...number("rate")} />
+            <NumberField label="Messages a second" placeholder="no limit" allowDecimal {...number("rate")} />
           )}
         </Group>
-      </Part>
-      <Part title="Replies" readOnly={readOnly}>
+      </Fieldset>
+      <Fieldset title="Replies" readOnly={readOnly}>
         <Checkbox
           label="Wait for replies"
           description="To messages that have a reply subject. The reply subject “inbox” means a fresh inbox."
@@ -49,16 +49,16 @@ function Sending({ form, readOnly, change }: FormProps) {
           disabled={!form.wait_for_replies}
           {...flag("require_replies")}
         />
-      </Part>
+      </Fieldset>
     </>
   );
 }
 
-function Listening({ form, readOnly, change }: FormProps) {
-  const { text, number, flag } = boxesOf(form, change);
+function SubscriberSettings({ form, readOnly, change }: FormProps) {
+  const { text, number, flag } = bindInputs(form, change);
   return (
     <>
-      <Part title="Listening" readOnly={readOnly}>
+      <Fieldset title="Listening" readOnly={readOnly}>
         <TextField label="Subject" placeholder="a subject or a wildcard" {...MONO} {...text("subject")} />
         <Group grow gap="xs" align="start">
           <TextField label="Text" placeholder="anywhere" {...MONO} {...text("text")} />
@@ -71,8 +71,8 @@ function Listening({ form, readOnly, change }: FormProps) {
           placeholder="none, or such as 250ms"
           {...text("pause")}
         />
-      </Part>
-      <Part title="Stopping" readOnly={readOnly}>
+      </Fieldset>
+      <Fieldset title="Stopping" readOnly={readOnly}>
         <Group grow gap="xs" align="start">
           <NumberField label="After messages" placeholder="never" {...number("stop_count")} />
           <TextField label="After a time" placeholder="never, or such as 5m" {...text("stop_after")} />
@@ -83,19 +83,19 @@ function Listening({ form, readOnly, change }: FormProps) {
           {...MONO}
           {...text("stop_when")}
         />
-      </Part>
+      </Fieldset>
     </>
   );
 }
 
 export function Settings(props: FormProps) {
   const { form, readOnly, change } = props;
-  const { text, number, flag } = boxesOf(form, change);
+  const { text, number, flag } = bindInputs(form, change);
   const sets = useQuery(variablesQuery).data?.items;
   return (
     <div className="program-settings">
       <div>
-        <Part title="General" readOnly={readOnly}>
+        <Fieldset title="General" readOnly={readOnly}>
           <TextField label="Description" maxLength={500} {...text("description")} />
           <Connection {...props} />
           <ControlSubjects
@@ -115,8 +115,8 @@ export function Settings(props: FormProps) {
             />
             <NumberField label="Seed of random values" placeholder="new in each run" {...number("seed")} />
           </Group>
-        </Part>
-        <Part title="Variables" readOnly={readOnly}>
+        </Fieldset>
+        <Fieldset title="Variables" readOnly={readOnly}>
           <Choice
             label="Set of variables"
             description="Its values replace those below. A start can choose another set."
@@ -124,16 +124,16 @@ export function Settings(props: FormProps) {
             named={sets}
             {...text("variable_set")}
           />
-          <Pairs
+          <KeyValueEditor
             noun="variable"
             value={form.variables}
             readOnly={readOnly}
             onChange={(variables) => change({ variables })}
           />
-        </Part>
+        </Fieldset>
       </div>
       <div>
-        {form.kind === "publisher" ? <Sending {...props} /> : <Listening {...props} />}
+        {form.kind === "publisher" ? <PublisherSettings {...props} /> : <SubscriberSettings {...props} />}
         <Certified {...props} />
       </div>
     </div>

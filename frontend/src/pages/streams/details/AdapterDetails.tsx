@@ -1,11 +1,11 @@
 import type { AdapterInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
-import { type Column, StatusTable } from "../../../components/StatusTable";
+import { type Column, StatusTable } from "../../../components/lists/StatusTable";
 import { formatCount } from "../../../lib/format";
 import { siteUrl } from "../../../lib/site";
 import { viewUrl } from "../view";
-import { Count, Fact, Heading, StatusFacts } from "./parts";
+import { ComponentStats, Count, Heading, Stat } from "./stats";
 
 const MISFIT_COLUMNS: Column<AdapterInfo["misfits"][number]>[] = [
   { title: "Column", width: 200, cell: ({ column }) => <span className="mono">{column}</span> },
@@ -32,16 +32,16 @@ export function AdapterDetails({ adapter }: { adapter: AdapterInfo }) {
       <Heading kind="adapter" name={name} tag={`${adapter.direction} adapter`} adminUrl={adapter.admin_url} />
       <div className="sections">
         <dl className="facts">
-          <Fact title="From">{input ? onBus : inStream}</Fact>
-          <Fact title="To">{input ? inStream : onBus}</Fact>
-          <StatusFacts {...adapter.status} />
-          <Fact title={input ? "Rows made" : "Rows published"}>
+          <Stat title="From">{input ? onBus : inStream}</Stat>
+          <Stat title="To">{input ? inStream : onBus}</Stat>
+          <ComponentStats {...adapter.status} />
+          <Stat title={input ? "Rows made" : "Rows published"}>
             {formatCount(adapter.rows)} <span className="dim">since it was last started</span>
-          </Fact>
+          </Stat>
           {input && (
-            <Fact title="Payloads without fields">
+            <Stat title="Payloads without fields">
               <Count of={adapter.unreadable} />
-            </Fact>
+            </Stat>
           )}
         </dl>
         {input && (

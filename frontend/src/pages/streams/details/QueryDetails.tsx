@@ -5,7 +5,7 @@ import { AlertOnThis } from "../../alerts/AlertOnThis";
 import { CclEditor } from "../editor/CclEditor";
 import { type Flow, neighbours, nodeId } from "../graph";
 import { viewUrl } from "../view";
-import { Heading, Related, StatusFacts } from "./parts";
+import { ComponentStats, Heading, Related } from "./stats";
 
 export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) {
   const { name } = query;
@@ -23,7 +23,7 @@ export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) 
       <CclEditor value={ccl} />
       <div className="sections query-sections">
         <dl className="facts">
-          <StatusFacts {...query.status} />
+          <ComponentStats {...query.status} />
         </dl>
         <Related title="Reads" nodes={neighbours(flow, id, "before")} none="Nothing" />
         <Related title="Writes its results to" nodes={neighbours(flow, id, "after")} none="Nothing" />

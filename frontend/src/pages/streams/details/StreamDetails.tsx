@@ -10,14 +10,14 @@ import { MakeMetrics } from "../../metrics/make/MakeMetrics";
 import { StreamMetrics } from "../../metrics/StreamMetrics";
 import { MakeTable } from "../../tables/MakeTable";
 import { tablesUrl } from "../../tables/view";
-import { backticked } from "../ccl";
-import { everyRow } from "../editor/starters";
+import { quoteName } from "../ccl";
+import { everyRow } from "../editor/exampleQueries";
 import { type Flow, neighbours, nodeId } from "../graph";
 import { useLiveQuery } from "../results/live";
 import { Results } from "../results/Results";
 import { changeView, type StreamsView, viewUrl } from "../view";
-import { Count, Fact, Heading, Related } from "./parts";
-import { TypeRow } from "./TypeRow";
+import { AddRowForm } from "./AddRowForm";
+import { Count, Heading, Related, Stat } from "./stats";
 
 // No window needs filling here, and more would only be skipped on the way to the page.
 const HISTORY_ROWS = 300;
@@ -38,20 +38,20 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
     <div className="sections">
       {stream.description && <span>{stream.description}</span>}
       <dl className="facts">
-        <Fact title="Rate">{formatRate(stream.rate)} a second</Fact>
-        <Fact title="Received">{formatCount(stream.received)}</Fact>
-        <Fact title="Retained">{formatCount(stream.retained)}</Fact>
-        <Fact title="Set aside">
+        <Stat title="Rate">{formatRate(stream.rate)} a second</Stat>
+        <Stat title="Received">{formatCount(stream.received)}</Stat>
+        <Stat title="Retained">{formatCount(stream.retained)}</Stat>
+        <Stat title="Set aside">
           <Count of={stream.set_aside} />
-        </Fact>
-        {!!stream.masked?.length && <Fact title="Masked for your role">{stream.masked.join(", ")}</Fact>}
-        {stream.keep && <Fact title="Window">{stream.keep}</Fact>}
-        <Fact title="A row's time">{timeRule(stream)}</Fact>
-        {stream.time === "column" && <Fact title="May be late by">{formatLag(stream.lateness_ms)}</Fact>}
+        </Stat>
+        {!!stream.masked?.length && <Stat title="Masked for your role">{stream.masked.join(", ")}</Stat>}
+        {stream.keep && <Stat title="Window">{stream.keep}</Stat>}
+        <Stat title="A row's time">{timeRule(stream)}</Stat>
+        {stream.time === "column" && <Stat title="May be late by">{formatLag(stream.lateness_ms)}</Stat>}
         {stream.watermark && (
-          <Fact title="Complete up to">
+          <Stat title="Complete up to">
             <Time iso={stream.watermark} />
-          </Fact>
+          </Stat>
         )}
       </dl>
       <Related
@@ -85,7 +85,7 @@ interface Props {
 export function StreamDetails({ stream, flow, view }: Props) {
   const mayType = useMaySend() && !stream.table;
   const live = useLiveQuery(
-    { ccl: `SELECT * FROM ${backticked(stream.name)}`, set_aside: view.aside, history: HISTORY_ROWS },
+    { ccl: `SELECT * FROM ${quoteName(stream.name)}`, set_aside: view.aside, history: HISTORY_ROWS },
     stream.columns,
   );
   const empty = view.aside ? (
@@ -121,7 +121,7 @@ export function StreamDetails({ stream, flow, view }: Props) {
       </Heading>
       <div className="panes">
         <div className="pane main-pane">
-          {mayType && view.typing && <TypeRow stream={stream} />}
+          {mayType && view.typing && <AddRowForm stream={stream} />}
           <Results live={live} empty={empty} stream={stream.name}>
             {(stream.set_aside > 0 || view.aside) && (
               <Switch

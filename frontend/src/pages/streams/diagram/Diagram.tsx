@@ -66,13 +66,13 @@ function Legend({ nodes }: Flow) {
   );
 }
 
-interface DrawingProps {
+interface DiagramSvgProps {
   flow: Flow;
   shown: Set<string>;
   room: { width: number; height: number };
 }
 
-function Drawing({ flow, shown, room }: DrawingProps) {
+function DiagramSvg({ flow, shown, room }: DiagramSvgProps) {
   const [traced, setTraced] = useState<string | null>(null);
   const nodes = new Map(flow.nodes.map((node) => [node.id, node]));
   const within = (ids: Set<string>) => (edge: Edge) => edge.every((id) => ids.has(id));
@@ -152,7 +152,7 @@ export function Diagram({ flow, find }: { flow: Flow; find: string }) {
     <>
       <div ref={ref} className="diagram-scroll">
         {shown.size ? (
-          <Drawing flow={flow} shown={shown} room={room} />
+          <DiagramSvg flow={flow} shown={shown} room={room} />
         ) : (
           <Empty title={`No name contains "${find}"`} />
         )}

@@ -9,14 +9,14 @@ import { EditorState, type Extension, Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef } from "react";
 import type { Completion, Problem } from "../../../api/types";
-import { markMistake, mistake, setText } from "../../../components/LineEditor";
-import { completionSource, highlighting } from "../../../components/language";
+import { errorField, markError, setText } from "../../../components/expressions/LineEditor";
+import { completionSource, highlighting } from "../../../components/expressions/language";
 import { KEYWORDS } from "../ccl";
 import "./editor.css";
 
 const NEW_NAME = /\bAS\s+\w+$/i;
 
-interface Editing {
+interface EditorContext {
   onChange(text: string): void;
   onRun(): void;
   /** `before` is the text up to the cursor. */
@@ -27,10 +27,10 @@ interface Props {
   value: string;
   problem?: Problem | null;
   /** Without it, the text is only shown. */
-  editing?: Editing;
+  editing?: EditorContext;
 }
 
-function editable(current: () => Editing | undefined): Extension {
+function editable(current: () => EditorContext | undefined): Extension {
   function complete(context: CompletionContext) {
     const before = context.state.sliceDoc(0, context.pos);
     // A name that is being made up must not turn into a keyword on Enter.
@@ -74,7 +74,7 @@ export function CclEditor({ value, problem = null, editing }: Props) {
       extensions: [
         currentEditing() ? editable(() => currentEditing()) : EditorState.readOnly.of(true),
         highlighting(KEYWORDS),
-        mistake,
+        errorField,
         lineNumbers(),
         EditorView.lineWrapping,
         EditorView.contentAttributes.of({ "aria-label": "Query text" }),
@@ -90,7 +90,7 @@ export function CclEditor({ value, problem = null, editing }: Props) {
   }, [value]);
 
   useEffect(() => {
-    editor.current?.dispatch({ effects: markMistake.of(problem?.start == null ? null : problem) });
+    editor.current?.dispatch({ effects: markError.of(problem?.start == null ? null : problem) });
   }, [problem]);
 
   return <div ref={host} className="line-editor ccl-editor" data-editable={editing ? true : undefined} />;

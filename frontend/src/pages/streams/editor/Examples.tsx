@@ -4,7 +4,7 @@ import type { StreamInfo } from "../../../api/types";
 import { Link } from "../../../components/Link";
 import { NoStreams } from "../NoStreams";
 import { viewUrl } from "../view";
-import { examplesFor } from "./starters";
+import { examplesFor } from "./exampleQueries";
 
 export function Examples({ streams }: { streams: readonly StreamInfo[] }) {
   const [name, setName] = useState(() => streams.toSorted((a, b) => b.received - a.received)[0]?.name);

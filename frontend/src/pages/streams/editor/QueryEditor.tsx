@@ -86,7 +86,7 @@ export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing
       </div>
       {!running.ccl && <Examples streams={dataflow.streams} />}
       {running.ccl && refusal?.start != null && !live.state.get().frame ? (
-        <Empty title={problem ? "Mend the mistake above, and run again" : "Run it again"} />
+        <Empty title={problem ? "Fix the mistake above, and run again" : "Run it again"} />
       ) : (
         running.ccl && (
           <Results

@@ -1,12 +1,12 @@
 import { Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
-import { mistakes } from "../../../api/mistakes";
 import type { QueryInfo } from "../../../api/types";
-import { FormEnd } from "../../../components/FormEnd";
+import { FormFooter } from "../../../components/forms/FormFooter";
 import { navigate } from "../../../lib/address";
-import { announce } from "../../../lib/notices";
+import { notify } from "../../../lib/notifications";
 import { viewUrl } from "../view";
 
 interface Props {
@@ -25,11 +25,11 @@ export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
   const save = useMutation({
     mutationFn: () => postJson<QueryInfo>("/queries", { name: name.trim(), into: into.trim(), ccl, replace }),
     onSuccess(query) {
-      announce(`Saved ${query.name}`);
+      notify(`Saved ${query.name}`);
       navigate(viewUrl({ query: query.name }));
     },
   });
-  const wrong = mistakes(save.error, bare ? ["name", "into"] : ["name"]);
+  const errors = fieldErrors(save.error, bare ? ["name", "into"] : ["name"]);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -45,7 +45,7 @@ export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
           required
           label="Name of the query"
           value={name}
-          error={wrong.get("name")}
+          error={errors.get("name")}
           onChange={(event) => setName(event.currentTarget.value)}
         />
         {bare && (
@@ -54,13 +54,13 @@ export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
             label="Stream for its results"
             description="Created if it does not exist. Other queries and output adapters can read it."
             value={into}
-            error={wrong.get("into")}
+            error={errors.get("into")}
             onChange={(event) => setInto(event.currentTarget.value)}
           />
         )}
-        <FormEnd mistake={wrong.get("")} loading={save.isPending} onClose={onCancel}>
+        <FormFooter error={errors.get("")} loading={save.isPending} onClose={onCancel}>
           {replace ? `Replace ${editing}` : "Save and start"}
-        </FormEnd>
+        </FormFooter>
       </Stack>
     </form>
   );

@@ -1,6 +1,6 @@
 import { apiQuery, queryClient } from "../../../api/queries";
 import type { Completion, CompletionList, StreamInfo } from "../../../api/types";
-import { backticked, KEYWORDS, written } from "../ccl";
+import { KEYWORDS, quoteIfNeeded, quoteName } from "../ccl";
 
 const TOKEN = /`(?:[^`]|``)*`|[\p{L}\p{N}_]+|\S/gu;
 const STREAM_IS_NEXT = /\b(FROM|INTO)\s+(`[^`]*|[\p{L}\p{N}_]*)$/iu;
@@ -10,7 +10,7 @@ const QUALIFIED = /\.(`[^`]*|[\p{L}\p{N}_]*)$/u;
 function mentions(text: string, streams: readonly StreamInfo[]): { stream: StreamInfo; alias: string }[] {
   const tokens = text.match(TOKEN) ?? [];
   return tokens.flatMap((token, index) => {
-    const stream = streams.find(({ name }) => token === name || token === backticked(name));
+    const stream = streams.find(({ name }) => token === name || token === quoteName(name));
     if (!stream) return [];
     const [next = "", afterNext = token] = tokens.slice(index + 1, index + 3);
     const isAlias = /^\p{L}/u.test(next) && !KEYWORDS.includes(next.toLowerCase());
@@ -24,14 +24,14 @@ export async function completionsFor(
   before: string,
 ): Promise<Completion[]> {
   const names = streams.map(
-    ({ name }): Completion => ({ label: written(name), kind: "variable", detail: "stream" }),
+    ({ name }): Completion => ({ label: quoteIfNeeded(name), kind: "variable", detail: "stream" }),
   );
   if (STREAM_IS_NEXT.test(before)) return names;
   const qualified = QUALIFIED.test(before);
   const columns = mentions(text, streams).flatMap(({ stream, alias }) =>
     stream.columns.map(
       ({ name, type }): Completion => ({
-        label: qualified ? `${alias}.${written(name)}` : written(name),
+        label: qualified ? `${alias}.${quoteIfNeeded(name)}` : quoteIfNeeded(name),
         kind: "field",
         detail: `${type}, in ${stream.name}`,
       }),

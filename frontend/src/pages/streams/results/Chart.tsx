@@ -1,6 +1,6 @@
 import { useElementSize } from "@mantine/hooks";
 import uPlot from "uplot";
-import { MAX_LINES, TimeChart } from "../../../components/TimeChart";
+import { MAX_LINES, TimeChart } from "../../../components/charts/TimeChart";
 import { formatCount } from "../../../lib/format";
 import { byKey, keyOf, type ResultRow } from "./rows";
 

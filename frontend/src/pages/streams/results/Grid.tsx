@@ -2,9 +2,9 @@ import { Button } from "@mantine/core";
 import { type CSSProperties, type ReactNode, useRef, useState } from "react";
 import type { ColumnInfo } from "../../../api/types";
 import { IconArrowUp } from "../../../components/icons";
-import { RowList, type RowListHandle, type RowSlot, type View } from "../../../components/RowList";
+import { RowList, type RowListHandle, type RowSlot, type View } from "../../../components/lists/RowList";
 import { formatShortTime, formatTime, timeParts, type Zone, zoneLabel } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
+import { useZone } from "../../../lib/time/zone";
 import { isNumeric } from "../ccl";
 import type { ResultRow, RowSource } from "./rows";
 

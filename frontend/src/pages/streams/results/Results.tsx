@@ -37,7 +37,7 @@ function useChoices({ columns, key_columns }: LiveFrame) {
   };
 }
 
-function Choosers({ frame }: { frame: LiveFrame }) {
+function ChartControls({ frame }: { frame: LiveFrame }) {
   const { show, by, numeric, plot } = useChoices(frame);
   const grouped = frame.key_columns.join(", ");
   const others = frame.columns.map(({ name }) => name).filter((name) => name !== grouped);
@@ -137,7 +137,7 @@ export function Results({ live, empty, stream, children }: Props) {
     <section className="pane results" aria-label="Results">
       <div className="pane-head">
         <PauseButton paused={paused} onClick={toggle} />
-        <Choosers frame={frame} />
+        <ChartControls frame={frame} />
         {stream && <AlertOnResults frame={frame} stream={stream} />}
         {children}
       </div>

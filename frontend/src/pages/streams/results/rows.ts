@@ -1,7 +1,7 @@
 /** The newest results of a live query. They stay outside React, and their number is bounded. */
 
 import type { LiveFrame, LiveRow } from "../../../api/types";
-import { Ring } from "../../../lib/ring";
+import { RingBuffer } from "../../../lib/ringBuffer";
 
 export const MAX_ROWS = 5000;
 
@@ -26,7 +26,7 @@ export function byKey<T>(entries: Iterable<[string, T]>): [string, T][] {
 
 export class ResultRows {
   /** Newest first. */
-  readonly recent = new Ring<ResultRow>(MAX_ROWS);
+  readonly recent = new RingBuffer<ResultRow>(MAX_ROWS);
   readonly counts = { results: 0, skipped: 0, missed: 0 };
   private keyIndexes: readonly number[] = [];
   /** The key that has been silent longest comes first, and is the one to give way. */

@@ -6,11 +6,11 @@ import { type CSSProperties, type KeyboardEvent, type ReactNode, useEffect, useI
 import type { ColumnInfo, GridFrame } from "../../../api/types";
 import { IconArrowDown, IconArrowUp } from "../../../components/icons";
 import { type Zone, zoneLabel } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
+import { useZone } from "../../../lib/time/zone";
 import { isNumeric } from "../../streams/ccl";
 import type { Order } from "../view";
-import { Line, shownText } from "./Line";
-import { ROW_HEIGHT, scale } from "./scrolling";
+import { GridRow, shownText } from "./GridRow";
+import { ROW_HEIGHT, scale } from "./scrollScale";
 import type { LiveRows } from "./useLiveRows";
 import "./grid.css";
 
@@ -172,7 +172,7 @@ export function Grid({ live, frame, order, picked, empty, onSort, onPick, onEdit
               style={{ translate: `0 ${Math.round((first - shownPlace) * ROW_HEIGHT)}px` }}
             >
               {rows.map(({ id, cells }, at) => (
-                <Line
+                <GridRow
                   key={id}
                   id={`${rowId}${first + at}`}
                   index={first + at}

@@ -6,7 +6,7 @@ import type { Daemons } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { IconSearch } from "../../../components/icons";
 import { Loading } from "../../../components/Loading";
-import { StatusTable } from "../../../components/StatusTable";
+import { StatusTable } from "../../../components/lists/StatusTable";
 import { counted } from "../../../lib/format";
 import { changeView } from "../view";
 import { hostColumns, LOSS_COLUMNS, listenerColumns } from "./columns";

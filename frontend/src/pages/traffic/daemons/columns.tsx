@@ -1,7 +1,7 @@
 import type { DaemonHost, DataLoss, Listener } from "../../../api/types";
 import { Link } from "../../../components/Link";
+import { type Column, NOTHING } from "../../../components/lists/StatusTable";
 import { StateLabel } from "../../../components/StateLabel";
-import { type Column, NOTHING } from "../../../components/StatusTable";
 import { Time } from "../../../components/Time";
 import { formatAge, formatBytes, formatCount, formatRate } from "../../../lib/format";
 import { siteUrl } from "../../../lib/site";

@@ -3,15 +3,15 @@ import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { apiUrl, getText, messagePath, post } from "../../../api/http";
 import { useMayOperate, useMaySend } from "../../../api/queries";
-import { FormDialog } from "../../../components/FormDialog";
+import { FormDialog } from "../../../components/forms/FormDialog";
 import { IconButton } from "../../../components/IconButton";
 import { IconCopy, IconDownload, IconPencil, IconPlugConnected, IconSend } from "../../../components/icons";
 import { navigate } from "../../../lib/address";
 import { copy } from "../../../lib/clipboard";
 import { counted } from "../../../lib/format";
-import { announce, announceFailure } from "../../../lib/notices";
+import { notify, notifyFailure } from "../../../lib/notifications";
 import { programUrl } from "../../programs/address";
-import { listUrl } from "../../workbench/lists/lists";
+import { listUrl } from "../../workbench/lists/api";
 import { sourceOf } from "../view";
 import type { DetailProps } from "./props";
 
@@ -42,8 +42,8 @@ function Resend({ view, message }: DetailProps) {
   const resend = useMutation({
     mutationFn: async (): Promise<{ note?: string }> =>
       (await post(messagePath(view.bus, message.id, "/resend"), sourceOf(view))).json(),
-    onSuccess: ({ note }) => announce(`Sent to ${message.subject}${note ? `. ${note}` : ""}`),
-    onError: (error) => announceFailure("The message was not sent", error),
+    onSuccess: ({ note }) => notify(`Sent to ${message.subject}${note ? `. ${note}` : ""}`),
+    onError: (error) => notifyFailure("The message was not sent", error),
     onSettled: question.close,
   });
   return (

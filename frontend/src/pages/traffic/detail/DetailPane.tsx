@@ -11,17 +11,17 @@ import { Loading } from "../../../components/Loading";
 import { Shortcuts } from "../../../components/Shortcuts";
 import { counted } from "../../../lib/format";
 import { formatTime, zoneLabel } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
+import { useZone } from "../../../lib/time/zone";
 import { TRAFFIC_SHORTCUTS } from "../shortcuts";
 import { changeView, isStored, selectMessage, sourceOf, type TrafficView, useSelection } from "../view";
 import { Actions } from "./Actions";
-import { CounterpartFact } from "./CounterpartFact";
-import { DifferenceTab } from "./DifferenceTab";
-import { FieldsTab } from "./FieldsTab";
-import { HexTab } from "./HexTab";
-import { PlotTab } from "./PlotTab";
+import { CounterpartLink } from "./CounterpartLink";
 import type { DetailProps } from "./props";
-import { TextTab } from "./TextTab";
+import { DifferenceTab } from "./tabs/DifferenceTab";
+import { FieldsTab } from "./tabs/FieldsTab";
+import { HexTab } from "./tabs/HexTab";
+import { PlotTab } from "./tabs/PlotTab";
+import { TextTab } from "./tabs/TextTab";
 import "./detail.css";
 
 const TABS = {
@@ -92,7 +92,7 @@ function Facts({ view, message }: DetailProps) {
         </>
       )}
       {!(view.jetstream || message.label) && (
-        <CounterpartFact key={message.id} view={view} message={message} />
+        <CounterpartLink key={message.id} view={view} message={message} />
       )}
       {message.headers.map(([name, value], index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: names repeat, and the order is part of the message
@@ -150,7 +150,7 @@ function Message({ view, message, writable }: DetailProps & { writable: boolean 
   );
 }
 
-const StillMessage = memo(Message);
+const MemoMessage = memo(Message);
 
 function Selected({ view, writable }: { view: DetailProps["view"]; writable: boolean }) {
   const { data, error } = useQuery({
@@ -163,7 +163,7 @@ function Selected({ view, writable }: { view: DetailProps["view"]; writable: boo
   });
   // The last message stays while the next loads. Drawing it again can wait for the click to be answered.
   const settled = useDeferredValue(view);
-  if (data) return <StillMessage view={settled} message={data} writable={writable} />;
+  if (data) return <MemoMessage view={settled} message={data} writable={writable} />;
   return (
     <>
       <div className="pane-head">

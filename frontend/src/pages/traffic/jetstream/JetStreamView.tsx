@@ -16,9 +16,9 @@ import { StreamMessages } from "./StreamMessages";
 import "./jetstream.css";
 
 // The bus's figures change every second, and these do not show them.
-const StillFilterBar = memo(FilterBar);
-const StillStreamList = memo(StreamList);
-const StillDetailPane = memo(DetailPane);
+const MemoFilterBar = memo(FilterBar);
+const MemoStreamList = memo(StreamList);
+const MemoDetailPane = memo(DetailPane);
 
 interface Props {
   bus: BusStatus;
@@ -47,14 +47,14 @@ function Panes({ bus, view, streams, onReload }: Props & { streams: JetStreamStr
   const stream = streams.find(({ name }) => name === view.jetstream);
   return (
     <>
-      <StillFilterBar view={view} feed={feed} />
+      <MemoFilterBar view={view} feed={feed} />
       <div className="traffic-panes">
         <SidePane label="JetStream streams" side="left" initialWidth={Math.max(240, innerWidth * 0.18)}>
-          <StillStreamList streams={streams} view={view} />
+          <MemoStreamList streams={streams} view={view} />
         </SidePane>
         <StreamMessages bus={bus} view={view} feed={feed} stream={stream} onReload={onReload} />
         <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
-          <StillDetailPane view={view} writable={bus.writable} />
+          <MemoDetailPane view={view} writable={bus.writable} />
         </SidePane>
       </div>
     </>

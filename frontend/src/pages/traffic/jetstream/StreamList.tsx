@@ -1,8 +1,8 @@
 import type { JetStreamStream } from "../../../api/types";
-import { RowList } from "../../../components/RowList";
+import { RowList } from "../../../components/lists/RowList";
 import { formatBytes, formatCount, formatShortCount } from "../../../lib/format";
 import { formatShortTime } from "../../../lib/time";
-import { useZone } from "../../../lib/zone";
+import { useZone } from "../../../lib/time/zone";
 import { TARGETS } from "../shortcuts";
 import { changeView, type TrafficView } from "../view";
 

@@ -2,13 +2,13 @@ import { Button, Group } from "@mantine/core";
 import { useSyncExternalStore } from "react";
 import type { BusStatus, JetStreamStream } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
+import { LineEditor } from "../../../components/expressions/LineEditor";
 import { IconButton } from "../../../components/IconButton";
 import { IconRefresh } from "../../../components/icons";
-import { LineEditor } from "../../../components/LineEditor";
 import { FeedStatus } from "../../../messages/FeedStatus";
-import { AddColumn } from "../AddColumn";
-import { ExportButton } from "../ExportButton";
-import { type ListProps, Messages } from "../ListPane";
+import { AddColumn } from "../list/AddColumn";
+import { ExportButton } from "../list/ExportButton";
+import { type ListProps, Messages } from "../list/ListPane";
 import { changeFilter, filterOf, NO_FILTER, type TrafficView } from "../view";
 import { watchSummary } from "../watched/watched";
 

@@ -5,7 +5,7 @@ import type { RecordingInfo } from "../../../api/types";
 import { Link } from "../../../components/Link";
 import { counted } from "../../../lib/format";
 import { siteUrl } from "../../../lib/site";
-import { Gaps, RecordingState, Span } from "../../recordings/facts";
+import { Gaps, RecordingState, Span } from "../../recordings/labels";
 import { recordingPath, sectionUrl } from "../../recordings/links";
 import type { TrafficView } from "../view";
 import "../../recordings/recordings.css";

@@ -5,19 +5,19 @@ import { Empty } from "../../../components/Empty";
 import { SidePane } from "../../../components/SidePane";
 import { FeedStatus } from "../../../messages/FeedStatus";
 import { useFeed } from "../../../messages/useFeed";
-import { AddColumn } from "../AddColumn";
 import { DetailPane } from "../detail/DetailPane";
-import { ExportButton } from "../ExportButton";
 import { FilterBar } from "../FilterBar";
-import { type ListProps, Messages } from "../ListPane";
+import { AddColumn } from "../list/AddColumn";
+import { ExportButton } from "../list/ExportButton";
+import { type ListProps, Messages } from "../list/ListPane";
 import { useTrafficKeys } from "../shortcuts";
 import { changeFilter, filterOf, NO_FILTER, type TrafficView } from "../view";
-import { KeepingButtons } from "./KeepingButtons";
+import { RecordButtons } from "./RecordButtons";
 import { RecordingBanner } from "./RecordingBanner";
 
 // The bus's figures change every second, and these do not show them.
-const StillFilterBar = memo(FilterBar);
-const StillDetailPane = memo(DetailPane);
+const MemoFilterBar = memo(FilterBar);
+const MemoDetailPane = memo(DetailPane);
 
 function NoMessages({ view, feed }: Omit<ListProps, "bus">) {
   const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
@@ -38,11 +38,11 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   useTrafficKeys(view);
   return (
     <>
-      <StillFilterBar view={view} feed={feed} />
+      <MemoFilterBar view={view} feed={feed} />
       <div className="traffic-panes">
         <section className="pane list-pane" aria-label="Message list">
           <div className="pane-head">
-            <KeepingButtons view={view} />
+            <RecordButtons view={view} />
             <Group gap={4} ml="auto">
               <AddColumn view={view} />
               <ExportButton view={view} />
@@ -54,7 +54,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
           </FeedStatus>
         </section>
         <SidePane label="Message" side="right" initialWidth={innerWidth * 0.26}>
-          <StillDetailPane view={view} writable={bus.writable} />
+          <MemoDetailPane view={view} writable={bus.writable} />
         </SidePane>
       </div>
     </>

@@ -3,7 +3,7 @@ import { useMutation } from "@tanstack/react-query";
 import { busPath, postJson } from "../../../api/http";
 import { queryClient } from "../../../api/queries";
 import type { BusStatus } from "../../../api/types";
-import { announce, announceFailure } from "../../../lib/notices";
+import { notify, notifyFailure } from "../../../lib/notifications";
 import { useWatched, whyUnwatched } from "./watched";
 import "./watched.css";
 
@@ -17,10 +17,10 @@ export function WatchSubject({ bus, subject }: Props) {
   const add = useMutation({
     mutationFn: () => postJson(path, { subject }),
     onSuccess() {
-      announce(`Watching ${subject} from now on`);
+      notify(`Watching ${subject} from now on`);
       return queryClient.invalidateQueries({ queryKey: [path] });
     },
-    onError: (error) => announceFailure(`${subject} is not watched`, error),
+    onError: (error) => notifyFailure(`${subject} is not watched`, error),
   });
   return (
     <Button size="compact-xs" loading={add.isPending} onClick={() => add.mutate()}>

@@ -9,7 +9,7 @@ import { EDITOR_SHORTCUTS } from "../../../editor/ListEditor";
 import { navigate } from "../../../lib/address";
 import { formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
-import { listsQuery, listUrl, unsaved, useOrigin } from "./lists";
+import { listsQuery, listUrl, unsaved, useOrigin } from "./api";
 import { OpenList } from "./OpenList";
 
 export const LISTS_SHORTCUTS: Shortcut[] = [[["Ctrl", "S"], "Save the list"], ...EDITOR_SHORTCUTS];

@@ -5,13 +5,13 @@ import { useRef, useState } from "react";
 import { remove } from "../../../api/http";
 import { queryClient, useMayOperate } from "../../../api/queries";
 import { Empty } from "../../../components/Empty";
-import { FormDialog } from "../../../components/FormDialog";
-import { NameDialog } from "../../../components/NameDialog";
+import { FormDialog } from "../../../components/forms/FormDialog";
+import { NameDialog } from "../../../components/forms/NameDialog";
 import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../../lib/address";
-import { announce, announceFailure } from "../../../lib/notices";
+import { notify, notifyFailure } from "../../../lib/notifications";
 import { useStore } from "../../../lib/store";
-import { ReplayList } from "../../recordings/ReplayList";
+import { ReplayList } from "../../recordings/replays/ReplayList";
 import {
   keepUnsaved,
   listPath,
@@ -22,7 +22,7 @@ import {
   openList,
   saveList,
   unsaved,
-} from "./lists";
+} from "./api";
 
 function keepIndex(index: number): void {
   changeAddress({ at: index ? index + 1 : undefined }, "replace");
@@ -52,7 +52,7 @@ export function OpenList({ origin }: { origin: Origin }) {
         messages,
         version: copyName ? 0 : (list?.version ?? 0),
       });
-      announce(`Saved ${copyName ?? name}`);
+      notify(`Saved ${copyName ?? name}`);
       if (copyName) {
         keepUnsaved(origin, undefined);
         return navigate(listUrl({ name: copyName }));
@@ -70,7 +70,7 @@ export function OpenList({ origin }: { origin: Origin }) {
       void queryClient.invalidateQueries(listsQuery);
       navigate(listUrl());
     },
-    onError: (error) => announceFailure(`Could not delete ${name}`, error),
+    onError: (error) => notifyFailure(`Could not delete ${name}`, error),
   });
   function ask(question?: typeof asking): void {
     save.reset();
@@ -133,7 +133,7 @@ export function OpenList({ origin }: { origin: Origin }) {
       {asking === "name" && (
         <NameDialog
           title="Save as"
-          mistake={save.error?.message}
+          error={save.error?.message}
           loading={save.isPending}
           onSave={save.mutate}
           onClose={() => ask()}

@@ -1,7 +1,0 @@
-import { ApiError } from "./http";
-
-/** Sorts a refusal: to the box that its `part` names, or else under "" for the form as a whole. */
-export function mistakes(error: Error | null, boxes: readonly string[]): Map<string, string> {
-  const part = (error instanceof ApiError && error.problem.part) || "";
-  return new Map(error ? [[boxes.includes(part) ? part : "", error.message]] : []);
-}

@@ -1,0 +1,112 @@
+import { useComputedColorScheme } from "@mantine/core";
+import { useElementSize } from "@mantine/hooks";
+import { useEffect, useRef } from "react";
+import uPlot from "uplot";
+import "uplot/dist/uPlot.min.css";
+import { wallClock, type Zone, zoneLabel } from "../../lib/time";
+import { useZone } from "../../lib/time/zone";
+import "./TimeChart.css";
+
+const DAY_SECONDS = 86_400;
+const AXIS_FONT = "11px system-ui, sans-serif";
+
+/** As many as TimeChart.css has colours for. */
+export const MAX_LINES = 8;
+
+function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
+  const { date, clock, fraction } = wallClock(Math.round(seconds * 1000), zone);
+  if (stepSeconds >= DAY_SECONDS) return date;
+  if (stepSeconds >= 60) return clock === "00:00:00" ? date : clock.slice(0, 5);
+  return stepSeconds < 1 ? `${clock}.${fraction}` : clock;
+}
+
+export function chartOptions(
+  host: HTMLElement,
+  lines: string[],
+  zone: Zone,
+): Omit<uPlot.Options, "width" | "height"> {
+  const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
+  const line = { stroke: colour("--line"), width: 1 };
+  const axis = { stroke: colour("--dim"), font: AXIS_FONT, grid: line, ticks: line };
+  return {
+    tzDate: (seconds) =>
+      zone === "utc" ? uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC") : new Date(seconds * 1000),
+    padding: [10, 24, 0, 0],
+    legend: { markers: { show: lines.length > 1 } },
+    cursor: { y: false, drag: { x: false } },
+    axes: [
+      {
+        ...axis,
+        space: 72,
+        size: 30,
+        values: (_chart, ticks, _axis, _space, step) => ticks.map((tick) => timeLabel(tick, step, zone)),
+      },
+      {
+        ...axis,
+        size: (_chart, labels) => 20 + 6.5 * Math.max(3, ...(labels ?? []).map((text) => text.length)),
+        values: (_chart, ticks) =>
+          ticks.map((tick) => tick.toLocaleString("en-US", { maximumSignificantDigits: 12 })),
+      },
+    ],
+    series: [
+      {
+        label: `Time (${zoneLabel(zone)})`,
+        value: (_chart, seconds) => (seconds === null ? "–" : timeLabel(seconds, 0, zone)),
+      },
+      ...lines.map(
+        (label, index): uPlot.Series => ({
+          label,
+          stroke: colour(`--series-${index}`),
+          points: { size: 4, fill: colour(`--series-${index}`) },
+          width: 1.5,
+          value: (_chart, value) => value ?? "–",
+        }),
+      ),
+    ],
+  };
+}
+
+interface Props {
+  label: string;
+  /** Their names, where there is more than the one line. */
+  lines?: readonly string[];
+  /** Seconds since the epoch, ascending, and then each line's values. */
+  points: uPlot.AlignedData;
+  height: number;
+}
+
+/** Values over time, in the page's zone and theme. */
+export function TimeChart({ label, lines = [label], points, height }: Props) {
+  const { ref: host, width } = useElementSize<HTMLDivElement>();
+  const chart = useRef<uPlot>(null);
+  const zone = useZone();
+  const scheme = useComputedColorScheme();
+  const encodedLines = JSON.stringify(lines);
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a canvas must be drawn again in the new theme's colours
+  useEffect(() => {
+    if (!host.current) return;
+    const made = new uPlot(
+      { ...chartOptions(host.current, JSON.parse(encodedLines), zone), width: 0, height: 0 },
+      undefined,
+      host.current,
+    );
+    chart.current = made;
+    return () => made.destroy();
+  }, [host, encodedLines, zone, scheme]);
+
+  useEffect(() => {
+    chart.current?.setSize({ width, height });
+    chart.current?.setData(points);
+  });
+
+  return (
+    <div
+      ref={host}
+      className="time-chart"
+      data-lines={lines.length}
+      role="img"
+      aria-label={`Plot of ${label}`}
+    />
+  );
+}

@@ -1,0 +1,63 @@
+import { Children, type ReactNode, useEffect, useId, useState } from "react";
+import { ROW_HEIGHT } from "../components/lists/RowList";
+
+/** The id for a RowList whose row at `index` is kept in view. */
+export function useRowInView(index: number): string {
+  const id = useId();
+  useEffect(() => {
+    const list = document.getElementById(id);
+    if (!list || index < 0) return;
+    const lowest = (index + 1) * ROW_HEIGHT - list.clientHeight;
+    list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), index * ROW_HEIGHT);
+  }, [id, index]);
+  return id;
+}
+
+/** What is being typed over `value`. It starts again whenever `value` changes. */
+export function useDraftValue<T>(value: T): [T, (typed: T) => void] {
+  const [state, setState] = useState({ over: value, typed: value });
+  if (state.over !== value) setState({ over: value, typed: value });
+  return [state.over === value ? state.typed : value, (typed) => setState({ over: value, typed })];
+}
+
+/** Makes each child a cell of a grid's row. */
+export function GridCells({ children }: { children: ReactNode }) {
+  return Children.map(children, (child) => (
+    // biome-ignore lint/a11y: the grid has the focus, and a <table> cannot scroll to scale
+    <div role="gridcell" className="editor-grid-cell">
+      {child}
+    </div>
+  ));
+}
+
+interface CellProps {
+  label: string;
+  value: string;
+  readOnly: boolean;
+  placeholder?: string;
+  onCommit(value: string): void;
+}
+
+/** Text that is edited in place: Enter or leaving it commits, and Escape takes it back. */
+export function Cell({ label, value, onCommit, ...props }: CellProps) {
+  const [typed, setTyped] = useDraftValue(value);
+  const commit = () => typed !== value && onCommit(typed);
+  return (
+    <input
+      className="editor-cell mono"
+      aria-label={label}
+      spellCheck={false}
+      value={typed}
+      onChange={(event) => setTyped(event.currentTarget.value)}
+      onBlur={commit}
+      onKeyDown={(event) => {
+        if (event.key === "Enter") {
+          event.preventDefault();
+          commit();
+        }
+        if (event.key === "Escape") setTyped(value);
+      }}
+      {...props}
+    />
+  );
+}

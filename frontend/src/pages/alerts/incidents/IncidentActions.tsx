@@ -1,0 +1,81 @@
+import { TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { requestExact } from "../../../api/exact";
+import type { AlertDetail } from "../../../api/types";
+import { DialogForm } from "../../../components/forms/FormDialog";
+import { DialogButton } from "../DialogButton";
+import { SilenceForm } from "../SilenceForm";
+
+interface NoteProps {
+  path: string;
+  label: string;
+  effect: string;
+  onDone(): void;
+}
+
+function NoteForm({ path, label, effect, onDone }: NoteProps) {
+  const [note, setNote] = useState("");
+  const send = useMutation({ mutationFn: () => requestExact("POST", path, { note }), onSuccess: onDone });
+
+  return (
+    <DialogForm
+      action={label}
+      error={send.error?.message}
+      loading={send.isPending}
+      onSubmit={send.mutate}
+      onClose={onDone}
+    >
+      <span className="dim">{effect}</span>
+      <TextInput
+        label="Note"
+        data-autofocus
+        maxLength={2000}
+        value={note}
+        onChange={(event) => setNote(event.currentTarget.value)}
+      />
+    </DialogForm>
+  );
+}
+
+/** What an operator can do about an incident. */
+export function IncidentActions({ alert }: { alert: AlertDetail }) {
+  const isOpen = alert.state === "set";
+  return (
+    <>
+      {isOpen && (
+        <DialogButton
+          label={alert.acknowledged ? "Add a note" : "Acknowledge"}
+          title={`Acknowledge ${alert.rule}`}
+          variant={alert.acknowledged ? "default" : "filled"}
+        >
+          {(close) => (
+            <NoteForm
+              path={`/alerts/${alert.id}/acknowledge`}
+              label="Acknowledge"
+              effect="Its notices stop repeating. It stays open until the rule clears."
+              onDone={close}
+            />
+          )}
+        </DialogButton>
+      )}
+      {alert.draft && (
+        <DialogButton label="Silence" title={`Silence ${alert.rule}`}>
+          {(close) => <SilenceForm rule={alert.rule} of={alert.key} onDone={close} />}
+        </DialogButton>
+      )}
+      {isOpen && (
+        <DialogButton label="Close incident" title={`Close this incident of ${alert.rule}`}>
+          {(close) => (
+            <NoteForm
+              path={`/alerts/${alert.id}/close`}
+              label="Close incident"
+              effect="This suits a key that is gone for good. If the rule sets again, a new incident opens."
+              onDone={close}
+            />
+          )}
+        </DialogButton>
+      )}
+    </>
+  );
+}

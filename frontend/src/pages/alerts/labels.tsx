@@ -1,0 +1,56 @@
+/** How severities, keys and values read, wherever an incident is shown. */
+
+import { Fragment } from "react";
+import type { AlertInfo, MeasurementInfo } from "../../api/types";
+import { Time } from "../../components/Time";
+import { Measure, PlainValue } from "../../metrics/Measure";
+import type { Severity } from "./view";
+
+export const SEVERITY_TONES = { critical: "bad", warning: "warn", info: "accent" } as const;
+
+export function SeverityLabel({ severity }: { severity: Severity }) {
+  return (
+    <span className="state" data-tone={SEVERITY_TONES[severity]}>
+      {severity}
+    </span>
+  );
+}
+
+interface KeyValuesProps {
+  of: Record<string, unknown>;
+  /** Values of these are rounded, and have their units. */
+  measurements?: readonly MeasurementInfo[];
+}
+
+export function KeyValues({ of, measurements = [] }: KeyValuesProps) {
+  return Object.entries(of).map(([name, value], index) => {
+    const measurement = measurements.find((each) => each.name === name);
+    const plain = value && typeof value === "object" ? Object.entries(value).join("; ") : value;
+    return (
+      <Fragment key={name}>
+        {index > 0 && ", "}
+        <span className="dim">{name}</span>{" "}
+        {measurement ? <Measure value={value} of={measurement} /> : <PlainValue value={plain} />}
+      </Fragment>
+    );
+  });
+}
+
+export function StatusTags({ alert }: { alert: AlertInfo }) {
+  return (
+    <>
+      {alert.state === "clear" && <span className="tag">Cleared</span>}
+      {alert.state === "set" && alert.no_data && <span className="tag warn">No data</span>}
+      {alert.acknowledged && (
+        <span className="tag" title={`By ${alert.acknowledged_by}. ${alert.note}`}>
+          Acknowledged
+        </span>
+      )}
+      {alert.silenced_until && (
+        <span className="tag">
+          Silenced until <Time iso={alert.silenced_until} />
+        </span>
+      )}
+    </>
+  );
+}

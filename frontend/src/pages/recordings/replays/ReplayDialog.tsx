@@ -1,0 +1,147 @@
+import { Checkbox, Group, NativeSelect } from "@mantine/core";
+import { useSetState } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { fieldErrors } from "../../../api/fieldErrors";
+import { postJson } from "../../../api/http";
+import { useTopic } from "../../../api/live";
+import type { Rewrite } from "../../../api/types";
+import { ControlSubjects } from "../../../components/forms/ControlSubjects";
+import { FormDialog } from "../../../components/forms/FormDialog";
+import { TextField } from "../../../components/forms/fields";
+import { navigate } from "../../../lib/address";
+import { zoneLabel } from "../../../lib/time";
+import { useZone } from "../../../lib/time/zone";
+import { BusField, typedTime } from "../fields";
+import { sectionUrl } from "../links";
+import { Rewrites } from "./Rewrites";
+
+const PACES = [
+  { value: "1", label: "Original timing" },
+  { value: "", label: "A multiple of it" },
+  { value: "0", label: "Full speed" },
+];
+
+interface Props {
+  name: string;
+  source: { recording: number } | { list: string };
+  /** Stands above the form. */
+  children?: ReactNode;
+  onClose(): void;
+}
+
+export function ReplayDialog({ name, source, children, onClose }: Props) {
+  const zone = useZone();
+  const writable = useTopic("buses", {}).frame?.items.filter(
+    (bus) => bus.writable && bus.state !== "disabled",
+  );
+  const [form, change] = useSetState({
+    // Never chosen for the user, since subscribers act on what is sent.
+    bus: "",
+    pace: "1",
+    multiple: "2",
+    rewrites: [] as Rewrite[],
+    keepReplies: true,
+    controlSubjects: [] as string[],
+    since: "",
+    until: "",
+  });
+  const start = useMutation({
+    mutationFn: async () =>
+      postJson("/replays", {
+        ...source,
+        bus: form.bus,
+        speed: Number(form.pace || form.multiple),
+        rewrites: form.rewrites,
+        keep_replies: form.keepReplies,
+        control_subjects: form.controlSubjects,
+        since: typedTime("since", form.since, zone, "start"),
+        until: typedTime("until", form.until, zone, "end"),
+      }),
+    onSuccess() {
+      onClose();
+      navigate(sectionUrl("replays"));
+    },
+  });
+  const errors = fieldErrors(start.error, ["bus", "rewrites", "control_subjects", "since", "until"]);
+  const noBus = writable?.length === 0 ? "No bus is writable; an admin can make one so" : undefined;
+
+  return (
+    <FormDialog
+      title={`Replay ${name}`}
+      action="Start the replay"
+      error={errors.get("")}
+      disabled={!form.bus}
+      loading={start.isPending}
+      onSubmit={start.mutate}
+      onClose={onClose}
+    >
+      {children}
+      <Group grow gap="xs" align="start">
+        <BusField
+          label="Send to"
+          data-autofocus
+          buses={writable ?? []}
+          value={form.bus}
+          error={noBus ?? errors.get("bus")}
+          onChange={(bus) => change({ bus })}
+        />
+        <NativeSelect
+          label="Speed"
+          data={PACES}
+          value={form.pace}
+          onChange={(event) => change({ pace: event.currentTarget.value })}
+        />
+        {!form.pace && (
+          <TextField
+            label="Times as fast"
+            required
+            type="number"
+            min={1e-6}
+            max={1e6}
+            step="any"
+            value={form.multiple}
+            onChange={(multiple) => change({ multiple })}
+          />
+        )}
+      </Group>
+      <Rewrites
+        rewrites={form.rewrites}
+        error={errors.get("rewrites")}
+        onChange={(rewrites) => change({ rewrites })}
+      />
+      <ControlSubjects
+        value={form.controlSubjects}
+        error={errors.get("control_subjects")}
+        onChange={(controlSubjects) => change({ controlSubjects })}
+      />
+      <Checkbox
+        label="Keep reply subjects"
+        checked={form.keepReplies}
+        onChange={(event) => change({ keepReplies: event.currentTarget.checked })}
+      />
+      <Group grow gap="xs" align="start">
+        <TextField
+          label={`From (${zoneLabel(zone)})`}
+          placeholder="the first message"
+          value={form.since}
+          error={errors.get("since")}
+          onChange={(since) => change({ since })}
+        />
+        <TextField
+          label={`To (${zoneLabel(zone)})`}
+          placeholder="the last message"
+          value={form.until}
+          error={errors.get("until")}
+          onChange={(until) => change({ until })}
+        />
+      </Group>
+      {(form.since || form.until) && (
+        <span className="dim">
+          Messages are stored in batches, and whole batches are sent, so some from outside this range may go
+          too.
+        </span>
+      )}
+    </FormDialog>
+  );
+}

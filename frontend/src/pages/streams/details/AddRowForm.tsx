@@ -1,0 +1,76 @@
+import { Button, TextInput } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { type FormEvent, useState } from "react";
+import { fieldErrors } from "../../../api/fieldErrors";
+import { postJson } from "../../../api/http";
+import type { Appended, ColumnInfo, StreamInfo } from "../../../api/types";
+import { parseTime, TimeInputError, type Zone, zoneLabel } from "../../../lib/time";
+import { useZone } from "../../../lib/time/zone";
+
+/** A time is meant in the zone that the page shows. What cannot be read here is the server's to judge. */
+export function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {
+  if (text === "") return null;
+  try {
+    return type === "timestamp" ? parseTime(text, zone, "start") : text;
+  } catch (error) {
+    if (error instanceof TimeInputError) return text;
+    throw error;
+  }
+}
+
+function Outcome({ appended, error }: { appended?: Appended; error?: string }) {
+  if (error) return <span className="bad">{error}</span>;
+  if (!appended) return <span className="dim">An empty box is NULL.</span>;
+  if (appended.set_aside)
+    return <span className="warn">The row was set aside: {appended.reasons.join("; ")}</span>;
+  return <span className="dim">The row was added.</span>;
+}
+
+export function AddRowForm({ stream: { name, columns } }: { stream: StreamInfo }) {
+  const zone = useZone();
+  const [texts, setTexts] = useState(new Map<string, string>());
+  const add = useMutation({
+    mutationFn() {
+      const cells = columns.map((column) => [
+        column.name,
+        cellOf(column, texts.get(column.name) ?? "", zone),
+      ]);
+      return postJson<Appended>(`/streams/${encodeURIComponent(name)}/typed`, {
+        cells: Object.fromEntries(cells),
+      });
+    },
+  });
+  const errors = fieldErrors(
+    add.error,
+    columns.map((column) => column.name),
+  );
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    add.mutate();
+  }
+
+  return (
+    <form className="type-row" aria-label="Type a row" onSubmit={submit} onChange={() => add.reset()}>
+      {columns.map((column, index) => (
+        <TextInput
+          key={column.name}
+          autoFocus={index === 0}
+          label={column.name}
+          placeholder={column.type === "timestamp" ? `15:04:05 (${zoneLabel(zone)})` : column.type}
+          value={texts.get(column.name) ?? ""}
+          error={errors.has(column.name)}
+          onChange={(event) => setTexts(new Map(texts).set(column.name, event.currentTarget.value))}
+        />
+      ))}
+      <footer>
+        <Button type="submit" loading={add.isPending}>
+          Add the row
+        </Button>
+        <output>
+          <Outcome appended={add.data} error={add.error?.message} />
+        </output>
+      </footer>
+    </form>
+  );
+}

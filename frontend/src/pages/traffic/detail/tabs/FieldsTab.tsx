@@ -1,0 +1,156 @@
+import { Button } from "@mantine/core";
+import type { Icon } from "@tabler/icons-react";
+import { type MouseEvent, useState } from "react";
+import type { FieldNode } from "../../../../api/types";
+import { Empty } from "../../../../components/Empty";
+import {
+  IconChartLine,
+  IconChevronDown,
+  IconChevronRight,
+  IconColumnInsertRight,
+  IconCopy,
+  IconFilter,
+} from "../../../../components/icons";
+import { RowList, type RowSlot } from "../../../../components/lists/RowList";
+import { copy } from "../../../../lib/clipboard";
+import { counted } from "../../../../lib/format";
+import { changeFilter, changeView, type TrafficView } from "../../view";
+import type { DetailProps } from "../props";
+import { equalityOf, isText, narrowed, unfolded } from "./fields";
+
+const INDENT = 14;
+
+function valueClass(field: FieldNode): string {
+  if (field.children > 0) return "dim";
+  if (field.numeric) return "value-number";
+  return isText(field) ? "value-string" : "value-other";
+}
+
+function FieldAction({ icon: Glyph, ...props }: { icon: Icon; children: string; onClick(): void }) {
+  return <Button size="compact-xs" variant="default" leftSection={<Glyph size={13} />} {...props} />;
+}
+
+function FieldCard({ view, field }: { view: TrafficView; field: FieldNode }) {
+  const equality = equalityOf(field);
+  return (
+    <div className="field-card">
+      <div className="field-card-head">
+        <span className="clip mono" title={field.path}>
+          {field.path}
+        </span>
+        {field.cut && <span className="tag">cut</span>}
+      </div>
+      <div className={`field-card-value mono ${valueClass(field)}`}>{field.value}</div>
+      <div className="field-card-actions">
+        {field.numeric && (
+          <FieldAction icon={IconChartLine} onClick={() => changeView({ tab: "plot", plot: field.path })}>
+            Plot
+          </FieldAction>
+        )}
+        {equality && (
+          <FieldAction
+            icon={IconFilter}
+            onClick={() => changeFilter({ where: narrowed(view.where, equality) })}
+          >
+            Filter
+          </FieldAction>
+        )}
+        {!view.column.includes(field.path) && (
+          <FieldAction
+            icon={IconColumnInsertRight}
+            onClick={() => changeFilter({ column: [...view.column, field.path] })}
+          >
+            Column
+          </FieldAction>
+        )}
+        {!field.cut && field.children === 0 && (
+          <FieldAction icon={IconCopy} onClick={() => copy("the value", field.value)}>
+            Copy value
+          </FieldAction>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function FieldsTab({ view, message }: DetailProps) {
+  const [folded, setFolded] = useState<string[]>([]);
+  const [activePath, setActivePath] = useState<string>();
+  const fields = unfolded(message.fields, folded);
+  const active = fields.find(({ path }) => path === activePath);
+  if (message.size === 0) return <Empty title="The payload is empty" />;
+
+  function fold({ path }: FieldNode, closed: boolean): void {
+    setFolded([...folded.filter((each) => each !== path), ...(closed ? [path] : [])]);
+  }
+
+  function onKey(key: string): boolean {
+    const folds =
+      active !== undefined && active.children > 0 && (key === "ArrowLeft" || key === "ArrowRight");
+    if (folds) fold(active, key === "ArrowLeft");
+    return folds;
+  }
+
+  function renderRow(index: number, slot: RowSlot) {
+    const field = fields[index];
+    if (!field) return null;
+    const closed = folded.includes(field.path);
+    const Chevron = closed ? IconChevronRight : IconChevronDown;
+    const item = {
+      "aria-level": field.depth + 1,
+      "aria-expanded": field.children > 0 ? !closed : undefined,
+      onClick(event: MouseEvent) {
+        setActivePath(field.path);
+        if ((event.target as Element).closest(".tree-toggle")) fold(field, !closed);
+      },
+    };
+    return (
+      <div
+        key={index}
+        {...slot}
+        {...item}
+        className="field-grid mono"
+        data-testid="field-row"
+        data-path={field.path}
+      >
+        <span className="tree-name" style={{ paddingLeft: field.depth * INDENT }}>
+          {field.children > 0 && <Chevron className="tree-toggle" size={20} stroke={1.8} />}
+          <span className="clip">
+            {field.name}
+            {Boolean(field.id) && <span className="faint"> #{field.id}</span>}
+          </span>
+        </span>
+        <span className={`clip ${valueClass(field)}`}>{field.value}</span>
+        <span className="field-type">{field.type}</span>
+      </div>
+    );
+  }
+
+  return (
+    <>
+      <RowList
+        label="Fields"
+        role="tree"
+        count={fields.length}
+        keyAt={(index) => fields[index]?.path}
+        activeKey={activePath}
+        steady={false}
+        renderRow={renderRow}
+        onMove={(index) => setActivePath(fields[index]?.path)}
+        onKey={onKey}
+      />
+      {message.fields_omitted > 0 && (
+        <div className="banner" data-tone="warn">
+          {counted(message.fields_omitted, "more field")} not listed. The download has them all.
+        </div>
+      )}
+      {active ? (
+        <FieldCard view={view} field={active} />
+      ) : (
+        fields.length > 0 && (
+          <footer className="pane-foot">Select a field to plot it, filter by it or make it a column.</footer>
+        )
+      )}
+    </>
+  );
+}

@@ -1,0 +1,53 @@
+import { Button, Loader } from "@mantine/core";
+import { useState } from "react";
+import { busPath, request } from "../../../api/http";
+import { IconDownload } from "../../../components/icons";
+import { notifyFailure } from "../../../lib/notifications";
+import { filterOf, streamOf, type TrafficView } from "../view";
+
+const SAVE_MS = 60_000;
+
+function save(name: string, content: Blob): void {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), SAVE_MS);
+}
+
+/** Fetches the file itself, since a plain link could show neither a refusal nor a way to cancel. */
+export function ExportButton({ view }: { view: TrafficView }) {
+  const [running, setRunning] = useState<AbortController | null>(null);
+
+  async function start(): Promise<void> {
+    const controller = new AbortController();
+    setRunning(controller);
+    try {
+      const response = await request(
+        busPath(view.bus, "/export"),
+        { ...filterOf(view), ...streamOf(view) },
+        {
+          signal: controller.signal,
+        },
+      );
+      save(
+        `${view.recording ? `recording-${view.recording}` : view.jetstream || view.bus}.jsonl`,
+        await response.blob(),
+      );
+    } catch (error) {
+      if (!controller.signal.aborted) notifyFailure("Nothing was exported", error as Error);
+    }
+    setRunning(null);
+  }
+
+  return (
+    <Button
+      size="compact-xs"
+      variant="subtle"
+      color="gray"
+      title="Download the matching messages as message lines"
+      leftSection={running ? <Loader size={13} /> : <IconDownload size={15} stroke={1.7} />}
+      onClick={() => (running ? running.abort() : start())}
+    >
+      {running ? "Cancel export" : "Export"}
+    </Button>
+  );
+}

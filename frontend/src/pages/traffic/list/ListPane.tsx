@@ -1,0 +1,188 @@
+import { Button, Group } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { type ReactNode, useSyncExternalStore } from "react";
+import { busPath } from "../../../api/http";
+import { apiQuery, useMayOperate } from "../../../api/queries";
+import type { BusStatus, SubjectSummary } from "../../../api/types";
+import { Command, Empty } from "../../../components/Empty";
+import { PauseButton } from "../../../components/PauseButton";
+import { counted, formatBytes, formatCount } from "../../../lib/format";
+import { notifyFailure } from "../../../lib/notifications";
+import { listenCommand, sendCommand } from "../../../lib/shellCommands";
+import { formatShortTime } from "../../../lib/time";
+import { useZone } from "../../../lib/time/zone";
+import { FeedStatus } from "../../../messages/FeedStatus";
+import type { MessageFeed } from "../../../messages/feed";
+import { MessageList } from "../../../messages/MessageList";
+import { ChartSubject } from "../../metrics/ChartSubject";
+import { MakeStream } from "../../streams/MakeStream";
+import { RecordButtons } from "../recording/RecordButtons";
+import { TARGETS } from "../shortcuts";
+import {
+  changeFilter,
+  changeView,
+  filterOf,
+  MAX_MARKED,
+  NO_FILTER,
+  selectMessage,
+  type TrafficView,
+  useSelection,
+} from "../view";
+import { WatchedSubjects } from "../watched/WatchedSubjects";
+import { AddColumn } from "./AddColumn";
+import { ExportButton } from "./ExportButton";
+
+const SUMMARY_REFRESH_MS = 2000;
+
+export interface ListProps {
+  bus: BusStatus;
+  view: TrafficView;
+  feed: MessageFeed;
+}
+
+function SubjectStats({ bus, subject }: TrafficView) {
+  const { data } = useQuery({
+    ...apiQuery<SubjectSummary>(busPath(bus, "/summary"), { subject }),
+    refetchInterval: ({ state }) => (state.error ? false : SUMMARY_REFRESH_MS),
+  });
+  if (!data) return null;
+  const { count, buffered, last } = data;
+  return (
+    <>
+      <span className="clip dim list-facts" data-testid="subject-summary">
+        {formatCount(buffered)} of {formatCount(count)} still buffered
+      </span>
+      {last && (
+        <Button size="compact-xs" variant="subtle" onClick={() => selectMessage(last.id)}>
+          Last message
+        </Button>
+      )}
+    </>
+  );
+}
+
+function LogExtent({ log }: BusStatus) {
+  const zone = useZone();
+  if (!log.oldest) return null;
+  return (
+    <span
+      className="clip log-reach"
+      data-testid="log-reach"
+      title={`${formatBytes(log.bytes)} of ${formatBytes(log.budget_bytes)} in use`}
+    >
+      Log: back to {formatShortTime(log.oldest, zone)}, {counted(log.messages, "message")}
+    </span>
+  );
+}
+
+function NoMessages({ bus, view, feed }: ListProps) {
+  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  const filtered = Object.values(filterOf(view)).some(Boolean);
+  const clear = (
+    <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
+      Clear the filter
+    </Button>
+  );
+  if (problem)
+    return <Empty title="Nothing is listed until the mistake above is fixed">{filtered && clear}</Empty>;
+  if (filtered && bus.received > 0) {
+    return (
+      <Empty title="No message in the log matches">
+        {feed.live && "New ones that match will appear here."}
+        {clear}
+      </Empty>
+    );
+  }
+  if (bus.follow_clients) {
+    return (
+      <Empty title="No messages yet">
+        <span>
+          They appear here when a client publishes on a subject that a stream stores or another client
+          subscribes to. Busboard watches no more by itself, so that it changes nothing on the server.
+        </span>
+        {!view.subject && <WatchedSubjects bus={bus} />}
+      </Empty>
+    );
+  }
+  return (
+    <Empty title="No messages yet">
+      {bus.writable ? (
+        <>
+          They appear here as they arrive. To see one now, run:
+          <Command>{sendCommand(bus.name)}</Command>
+        </>
+      ) : (
+        <>
+          <span>
+            They appear here when any client publishes on a subject that matches{" "}
+            <code>{bus.subjects.join(" or ")}</code>
+          </span>
+          <span>To watch from a terminal too, run:</span>
+          <Command>{listenCommand(bus.name, bus.everything)}</Command>
+        </>
+      )}
+    </Empty>
+  );
+}
+
+interface MessagesProps extends Omit<ListProps, "bus"> {
+  empty: ReactNode;
+  /** Whether several messages can be selected, to be saved. */
+  markable?: boolean;
+}
+
+export function Messages({ view, feed, empty, markable }: MessagesProps) {
+  const { message, marked } = useSelection();
+  const mayOperate = useMayOperate();
+
+  function mark(id: string): void {
+    if (marked.includes(id)) changeView({ marked: marked.filter((each) => each !== id) });
+    else if (marked.length < MAX_MARKED) changeView({ marked: [...marked, id] });
+    else notifyFailure(`${MAX_MARKED} messages are selected`, new Error("To save more, use a filter."));
+  }
+
+  return (
+    <MessageList
+      id={TARGETS.list}
+      feed={feed}
+      columns={view.column}
+      selected={message}
+      paused={view.paused}
+      marked={marked}
+      onSelect={selectMessage}
+      onMark={markable && mayOperate ? mark : undefined}
+      onResume={() => changeView({ paused: false })}
+      onRemoveColumn={(column) => changeFilter({ column: view.column.filter((each) => each !== column) })}
+      empty={empty}
+    />
+  );
+}
+
+export function ListPane({ bus, view, feed }: ListProps) {
+  return (
+    <section className="pane list-pane" aria-label="Message list">
+      <div className="pane-head">
+        {feed.live ? (
+          <PauseButton paused={view.paused} onClick={() => changeView({ paused: !view.paused })} />
+        ) : (
+          <span className="tag" title="Clear From and To to follow new messages">
+            time range, not live
+          </span>
+        )}
+        <RecordButtons view={view} />
+        {view.subject && <SubjectStats {...view} />}
+        <Group gap={4} ml="auto">
+          {view.subject && <ChartSubject bus={bus.name} subject={view.subject} />}
+          {view.subject && <MakeStream bus={bus.name} subject={view.subject} />}
+          {view.subject && <MakeStream bus={bus.name} subject={view.subject} forTable />}
+          <AddColumn view={view} />
+          <ExportButton view={view} />
+        </Group>
+      </div>
+      <Messages view={view} feed={feed} markable empty={<NoMessages bus={bus} view={view} feed={feed} />} />
+      <FeedStatus feed={feed}>
+        <LogExtent {...bus} />
+      </FeedStatus>
+    </section>
+  );
+}

@@ -1,0 +1,88 @@
+import { Radio, Stack } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { fieldErrors } from "../../../api/fieldErrors";
+import { postJson } from "../../../api/http";
+import type { RecordingInfo } from "../../../api/types";
+import { FormDialog } from "../../../components/forms/FormDialog";
+import { NameField } from "../../../components/forms/fields";
+import { Link } from "../../../components/Link";
+import { Time } from "../../../components/Time";
+import { counted } from "../../../lib/format";
+import { useZone } from "../../../lib/time/zone";
+import { DownloadDialog } from "../../recordings/DownloadDialog";
+import { FilterText } from "../../recordings/FilterText";
+import { browseUrl, sectionUrl } from "../../recordings/links";
+import { defaultName } from "../../recordings/names";
+import { filterOf, type TrafficView, useSelection } from "../view";
+
+function Bound({ word, time }: { word: string; time: string }) {
+  if (Number.isNaN(Date.parse(time))) return null;
+  return (
+    <>
+      , {word} <Time iso={time} />
+    </>
+  );
+}
+
+export function SaveMessagesDialog({ view, onClose }: { view: TrafficView; onClose(): void }) {
+  const { message, marked } = useSelection();
+  const ids = marked.length > 0 || !message ? marked : [message];
+  const [name, setName] = useState(defaultName(view.subject || view.bus, useZone()));
+  const [scope, setScope] = useState(marked.length > 0 ? "selected" : "matching");
+  const save = useMutation({
+    mutationFn: () =>
+      postJson<RecordingInfo>("/recordings/selection", {
+        name,
+        bus: view.bus,
+        recording: Number(view.recording),
+        ...(scope === "selected" ? { ids } : filterOf(view)),
+      }),
+  });
+  const errors = fieldErrors(save.error, ["name"]);
+
+  if (save.data) {
+    return (
+      <DownloadDialog recording={save.data} onClose={onClose}>
+        <span role="status">
+          <b>Saved {counted(save.data.messages, "message")}</b> in{" "}
+          <Link href={sectionUrl("recordings")}>Recordings</Link>.{" "}
+          <Link href={browseUrl(save.data)}>Browse the recording</Link>, or take it as a file too.
+        </span>
+      </DownloadDialog>
+    );
+  }
+  return (
+    <FormDialog
+      title="Save messages as a recording"
+      action="Save them"
+      error={errors.get("")}
+      loading={save.isPending}
+      onSubmit={save.mutate}
+      onClose={onClose}
+    >
+      <NameField value={name} error={errors.get("name")} onChange={setName} />
+      <Radio.Group label="What to save" value={scope} onChange={setScope}>
+        <Stack gap="xs" mt={6}>
+          <Radio
+            value="matching"
+            label="Everything that matches"
+            description={
+              <>
+                <FilterText filter={view} />
+                <Bound word="from" time={view.since} />
+                <Bound word="to" time={view.until} />
+              </>
+            }
+          />
+          <Radio
+            value="selected"
+            disabled={ids.length === 0}
+            label={ids.length > 1 ? `The ${ids.length} selected messages` : "The selected message"}
+            description="To select several, click them with Ctrl or ⌘ held, or press X on each."
+          />
+        </Stack>
+      </Radio.Group>
+    </FormDialog>
+  );
+}
