@@ -4,7 +4,7 @@
 import sys
 
 from portal.cli import command_names, main
-from portal.installation import use_django_settings
+from portal.core.installation import use_django_settings
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] in command_names() or sys.argv[1].startswith("-"):

@@ -6,14 +6,14 @@ from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 
-from portal.installation import use_django_settings
+from portal.core.installation import use_django_settings
 
 use_django_settings()
 _http = get_asgi_application()
 
-from portal.operations.serving import SOCKETS  # noqa: E402
+from portal.operations.request_log import SOCKETS  # noqa: E402
 from portal.sockets.consumer import PageSocket  # noqa: E402 - it needs Django's apps
-from portal.token_requests import TokenHandler, is_token_request  # noqa: E402
+from portal.web.token_requests import TokenHandler, is_token_request  # noqa: E402
 
 _protocols = ProtocolTypeRouter({"http": _http, "websocket": PageSocket.as_asgi()})
 _token_requests = TokenHandler()

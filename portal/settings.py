@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 
 from bus.limits import MAX_MESSAGE_BYTES
-from portal import installation
-from portal.admin_theme import UNFOLD as UNFOLD
-from portal.operations.logs import LOGGING as LOGGING
-from portal.server_settings import *  # noqa: F403
+from portal.core import installation
+from portal.core.admin_theme import UNFOLD as UNFOLD
+from portal.core.logs import LOGGING as LOGGING
+from portal.core.server_settings import *  # noqa: F403
 
 # Lets annotations such as ModelAdmin[Bus] be evaluated.
 django_stubs_ext.monkeypatch()
@@ -39,8 +39,12 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "allauth.socialaccount",
+    "portal.core",
     "portal.accounts",
     "portal.runtime",
+    "portal.buses",
+    "portal.lineage",
+    "portal.history",
     "portal.traffic",
     "portal.streams",
     "portal.tables",
@@ -53,14 +57,14 @@ INSTALLED_APPS = [
     "portal.dashboards",
     "portal.governance",
     "portal.operations",
-    "portal.lineage",
+    "portal.web",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "portal.operations.serving.record_requests",
-    "portal.security.content_security_policy",
+    "portal.operations.request_log.record_requests",
+    "portal.core.http.csp.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -2,10 +2,10 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from portal import pages
 from portal.accounts import views as accounts
-from portal.api import api
 from portal.dashboards.views import home
+from portal.web import pages
+from portal.web.api import api
 
 urlpatterns = [
     path("", pages.application, name="overview"),

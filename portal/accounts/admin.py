@@ -12,10 +12,10 @@ from django.urls import URLPattern, path
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelectWidget
 
-from portal import encryption
 from portal.accounts.admin_base import AuditedAdmin, utc_column
 from portal.accounts.models import AuditEntry, Token, User, role_choices
 from portal.accounts.roles import Role
+from portal.core import encryption
 
 admin.site.unregister(Group)
 

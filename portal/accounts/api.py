@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import ADMIN, ApiRequest
 from portal.accounts.models import AuditEntry
-from portal.schemas import Me
+from portal.core.http.schemas import Me
 
 router = Router(tags=["Access"])
 

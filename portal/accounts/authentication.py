@@ -11,8 +11,9 @@ from ninja.utils import check_csrf
 
 from portal.accounts import reach
 from portal.accounts.models import Token, User, digest
-from portal.accounts.roles import ForbiddenError, Principal, Role
-from portal.runtime.connections import in_thread
+from portal.accounts.roles import Principal, Role
+from portal.core.db.connections import in_thread
+from portal.core.errors import ForbiddenError
 
 
 class ApiRequest(HttpRequest):

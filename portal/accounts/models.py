@@ -15,8 +15,8 @@ from django.utils.crypto import salted_hmac
 
 from portal.accounts.restrictions import Restriction
 from portal.accounts.roles import Principal, Role
-from portal.installation import running_url
-from portal.names import validate_name
+from portal.core.db.validators import validate_name
+from portal.core.installation import running_url
 
 ROLE_CHOICES = [
     (Role.VIEWER.value, "Viewer: reads"),

@@ -4,18 +4,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, TypeVar
 
-from bus.errors import BusboardError
 from portal.accounts.restrictions import Granted, Restriction
+from portal.core.errors import ForbiddenError
 
 if TYPE_CHECKING:
     from django.db.models import Model, QuerySet
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound="Model")
-
-
-class ForbiddenError(BusboardError):
-    pass
 
 
 class Role(StrEnum):

@@ -1,7 +1,7 @@
 from django import forms
 from django.utils.html import format_html
 
-from portal.encryption import STORED, variable_of
+from portal.core.encryption import STORED, variable_of
 
 
 def show_secret(form: forms.BaseForm, name: str, shown: str) -> None:

@@ -13,8 +13,8 @@ from django.views.decorators.http import require_GET
 from portal.accounts import throttle
 from portal.accounts.audit import audit
 from portal.accounts.models import LoginLink, SignOn, User
-from portal.proxies import client_address
-from portal.runtime.notices import announce_access_change
+from portal.core.db.notices import announce_access_change
+from portal.core.http.proxies import client_address
 
 
 class ThrottledLoginForm(AuthenticationForm):

@@ -13,9 +13,9 @@ from portal.accounts.admin_base import AuditedAdmin, principal_of
 from portal.accounts.audit import audit
 from portal.alerts import forms
 from portal.alerts.actions import catalogue
-from portal.alerts.destinations import send_test
 from portal.alerts.models import Destination, MailServer, Rule, Schedule
-from portal.runtime.admin_base import ComponentAdmin
+from portal.alerts.notices.destinations import send_test
+from portal.configuration.component_admin import ComponentAdmin
 from portal.streams.dataflow import settle
 
 

@@ -5,15 +5,17 @@ import msgspec
 from ninja import Path, Query, Router
 
 from portal.accounts.authentication import OPERATOR, ApiRequest
-from portal.alerts import handling, listings, overview, saving, schemas
-from portal.alerts.drafts import RuleDraft
+from portal.alerts import schemas, services
+from portal.alerts.incidents import listings, responses
 from portal.alerts.models import Letter
-from portal.alerts.preview import preview_rule
-from portal.cursors import page_of
-from portal.errors import ParameterError
-from portal.parameters import pick
-from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
+from portal.alerts.rules import overview
+from portal.alerts.rules.drafts import RuleDraft
+from portal.alerts.rules.preview import preview_rule
+from portal.core.db.connections import in_thread
+from portal.core.errors import ParameterError
+from portal.core.http.pagination import page_of
+from portal.core.http.parameters import pick
+from portal.core.http.schemas import PageParams
 
 _POLL_SECONDS = 0.2
 
@@ -38,7 +40,7 @@ async def get_alert(request: ApiRequest, alert: Path[schemas.AlertParam]) -> sch
 async def acknowledge(
     request: ApiRequest, alert: Path[schemas.AlertParam], body: schemas.Note
 ) -> schemas.AlertDetail:
-    await in_thread(handling.acknowledge, request.auth, alert.id, body.note)
+    await in_thread(responses.acknowledge, request.auth, alert.id, body.note)
     return await get_alert(request, alert)
 
 
@@ -46,24 +48,24 @@ async def acknowledge(
 async def close(
     request: ApiRequest, alert: Path[schemas.AlertParam], body: schemas.Note
 ) -> schemas.AlertDetail:
-    await in_thread(handling.close, request.auth, alert.id, body.note)
+    await in_thread(responses.close, request.auth, alert.id, body.note)
     return await get_alert(request, alert)
 
 
 @router.get("/silences", response=schemas.SilenceList, summary="The silences in force")
 async def list_silences(request: ApiRequest) -> schemas.SilenceList:
-    return await in_thread(handling.list_silences, request.auth)
+    return await in_thread(responses.list_silences, request.auth)
 
 
 @router.post("/silences", response=schemas.SilenceList, auth=OPERATOR, summary="Silence a rule or a key")
 async def add_silence(request: ApiRequest, body: schemas.SilenceDraft) -> schemas.SilenceList:
-    await in_thread(handling.add_silence, request.auth, body)
+    await in_thread(responses.add_silence, request.auth, body)
     return await list_silences(request)
 
 
 @router.delete("/silences/{id}", response=schemas.SilenceList, auth=OPERATOR, summary="End a silence")
 async def end_silence(request: ApiRequest, silence: Path[schemas.AlertParam]) -> schemas.SilenceList:
-    await in_thread(handling.end_silence, request.auth, silence.id)
+    await in_thread(responses.end_silence, request.auth, silence.id)
     return await list_silences(request)
 
 
@@ -76,7 +78,7 @@ async def list_rules(request: ApiRequest, params: Query[PageParams]) -> schemas.
 
 @router.post("/rules", response=schemas.RuleInfo, auth=OPERATOR, summary="Add a rule")
 async def add_rule(request: ApiRequest, body: RuleDraft) -> schemas.RuleInfo:
-    await in_thread(saving.save_rule, request.auth, body, may_replace=False)
+    await in_thread(services.save_rule, request.auth, body, may_replace=False)
     return await get_rule(request, body.name)
 
 
@@ -89,7 +91,7 @@ async def get_rule(request: ApiRequest, name: str) -> schemas.RuleInfo:
 async def put_rule(request: ApiRequest, name: str, body: RuleDraft) -> schemas.RuleInfo:
     if body.name != name:
         raise ParameterError("name", f"a rule keeps its name; write {name[:80]!r}, or add another rule")
-    await in_thread(saving.save_rule, request.auth, body, may_replace=True)
+    await in_thread(services.save_rule, request.auth, body, may_replace=True)
     return await get_rule(request, name)
 
 
@@ -97,7 +99,7 @@ async def put_rule(request: ApiRequest, name: str, body: RuleDraft) -> schemas.R
     "/rules/{name}", response={204: None}, auth=OPERATOR, summary="Delete a rule; its history stays"
 )
 async def delete_rule(request: ApiRequest, name: str) -> None:
-    await in_thread(saving.delete_rule, request.auth, name)
+    await in_thread(services.delete_rule, request.auth, name)
 
 
 @router.post("/rule-preview", response=schemas.RulePreview, summary="When a draft would have fired")

@@ -1,24 +1,24 @@
 from collections.abc import Iterator
 
 from portal.alerts.models import Rule
-from portal.alerts.monitor import monitor_rules, run_monitor
-from portal.alerts.stream_rules import StreamRule
-from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
-from portal.runtime.connections import in_thread
+from portal.alerts.rules.monitor import monitor_rules, run_monitor
+from portal.alerts.rules.stream_rules import StreamRule
+from portal.core.db.connections import in_thread
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 from portal.streams.models import revision_of
 
 _STREAM_RULES = Rule.objects.filter(stream__isnull=False).select_related("stream", "schedule")
 
 
-def monitor_component() -> Wanted:
-    return Wanted("monitor", "alerts", revision_of([rule.revision for rule in monitor_rules()]))
+def monitor_component() -> DesiredComponent:
+    return DesiredComponent("monitor", "alerts", revision_of([rule.revision for rule in monitor_rules()]))
 
 
-def rule_component(rule: Rule) -> Wanted:
-    return Wanted("rule", rule.name, rule.revision, rule.enabled)
+def rule_component(rule: Rule) -> DesiredComponent:
+    return DesiredComponent("rule", rule.name, rule.revision, rule.enabled)
 
 
-def _wanted_rules() -> Iterator[Wanted]:
+def _wanted_rules() -> Iterator[DesiredComponent]:
     return map(rule_component, _STREAM_RULES.all())
 
 
@@ -28,5 +28,5 @@ async def _run_rule(context: Context) -> None:
         await (await in_thread(StreamRule, rule, rule.stream, context)).run()
 
 
-register_kind(ComponentKind("rule", _wanted_rules, _run_rule))
-register_kind(ComponentKind("monitor", lambda: [monitor_component()], run_monitor))
+COMPONENT_KINDS.register(ComponentKind("rule", _wanted_rules, _run_rule))
+COMPONENT_KINDS.register(ComponentKind("monitor", lambda: [monitor_component()], run_monitor))

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from bus.errors import BusboardError
-from portal.alerts import rule_yaml
-from portal.alerts.built_in import BUILT_IN_RULES
-from portal.alerts.destinations import configure
-from portal.alerts.mail_server import check_mail_server
 from portal.alerts.models import Destination, MailServer, Rule, Schedule
-from portal.alerts.saving import fill, shown_draft
+from portal.alerts.notices.destinations import configure
+from portal.alerts.notices.mail_server import check_mail_server
+from portal.alerts.rules import rule_yaml
+from portal.alerts.rules.built_in import BUILT_IN_RULES
+from portal.alerts.services import fill, shown_draft
 from portal.configuration.items import Item
-from portal.configuration.sections import Section, register_section
+from portal.configuration.sections import SECTIONS, Section
 
 
 def _read_mail_server(item: Item) -> MailServer:
@@ -81,7 +81,7 @@ def _export_rules() -> Iterator[dict[str, Any]]:
             yield rule_yaml.written(shown_draft(rule, destinations, with_params=True))
 
 
-register_section(Section("smtp", "mail server", _read_mail_server, _export_mail_server))
-register_section(Section("schedules", "schedule", _read_schedule, _export_schedules))
-register_section(Section("destinations", "destination", _read_destination, _export_destinations))
-register_section(Section("rules", "rule", _read_rule, _export_rules))
+SECTIONS.register(Section("smtp", "mail server", _read_mail_server, _export_mail_server))
+SECTIONS.register(Section("schedules", "schedule", _read_schedule, _export_schedules))
+SECTIONS.register(Section("destinations", "destination", _read_destination, _export_destinations))
+SECTIONS.register(Section("rules", "rule", _read_rule, _export_rules))

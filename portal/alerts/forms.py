@@ -12,18 +12,18 @@ from bus.durations import duration_text, read_seconds
 from bus.errors import BusboardError
 from cep.rules import ActionParameter
 from cep.rules.definition import NoData, RuleError
-from portal import encryption
 from portal.accounts.secret_fields import show_secret
-from portal.alerts import rule_yaml
 from portal.alerts.actions import catalogue
-from portal.alerts.destinations import configure
-from portal.alerts.drafts import ActionDraft, RuleDraft, Severity
-from portal.alerts.gauges import GAUGES
-from portal.alerts.mail_server import check_mail_server
 from portal.alerts.models import Destination, Rule, Schedule
-from portal.alerts.saving import fill, shown_draft
+from portal.alerts.notices.destinations import configure
+from portal.alerts.notices.mail_server import check_mail_server
+from portal.alerts.rules import rule_yaml
+from portal.alerts.rules.drafts import ActionDraft, RuleDraft, Severity
+from portal.alerts.rules.gauges import GAUGES
+from portal.alerts.services import fill, shown_draft
 from portal.configuration.items import Source
-from portal.names import validate_name
+from portal.core import encryption
+from portal.core.db.validators import validate_name
 from portal.streams.forms import code_area
 
 _SECRET_HELP = "Stored encrypted; or type env:VARIABLE."

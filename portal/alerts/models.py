@@ -11,12 +11,12 @@ from django.db import models
 from django.utils import timezone
 
 from cep.rules.schedule import Schedule as Hours
-from portal import encryption
-from portal.alerts.drafts import RuleDraft
-from portal.alerts.rule_yaml import ScheduleTexts
+from portal.alerts.rules.drafts import RuleDraft
+from portal.alerts.rules.rule_yaml import ScheduleTexts
+from portal.core import encryption
+from portal.core.db.validators import validate_name
+from portal.history.models import Recording
 from portal.metrics.models import Schema
-from portal.names import validate_name
-from portal.recordings.models import Recording
 from portal.streams.models import Runnable, Stream, revision_of
 
 

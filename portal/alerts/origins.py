@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from cep.rules.actions import TOKENS
 from portal.alerts.actions.publish import PublishAction
 from portal.alerts.models import Destination, Incident, Rule
+from portal.buses.models import LOCAL_BUS, Bus
+from portal.history.models import Recording
 from portal.lineage.edges import (
     EVERY_COLUMN,
     NOWHERE,
@@ -17,9 +19,7 @@ from portal.lineage.edges import (
     unknown_origins,
 )
 from portal.metrics.origins import facts_holder, nodes_holder
-from portal.recordings.models import Recording
 from portal.streams.origins import stream_holder
-from portal.traffic.models import LOCAL_BUS, Bus
 
 # The parts of a notice that quote a key or a value.
 _QUOTING = ("key", "values", "text")

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from portal.alerts.drafts import ActionDraft, RuleDraft, Seconds, Severity
+from portal.alerts.rules.drafts import ActionDraft, RuleDraft, Severity
+from portal.core.http.schemas import PageParams, Seconds
 from portal.runtime.schemas import ComponentState
-from portal.schemas import PageParams
 
 AlertState = Literal["set", "clear"]
 

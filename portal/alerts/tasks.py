@@ -9,15 +9,15 @@ from django.utils import timezone
 
 from bus.limits import read_limit
 from bus.times import from_datetime
-from portal.alerts import evidence
 from portal.alerts.actions import stop_actions
-from portal.alerts.changes import DELIVER_TASK, EVIDENCE_TASK, queued_key
+from portal.alerts.incidents import evidence
+from portal.alerts.incidents.changes import DELIVER_TASK, EVIDENCE_TASK, queued_key
 from portal.alerts.models import Delivery, Destination, Dispatch, Incident, Letter, Silence
-from portal.alerts.outbox import send_due
+from portal.alerts.notices.outbox import send_due
 from portal.celery import app, housekeeping
-from portal.recordings.models import Recording
-from portal.runtime.connections import blocking_redis
-from portal.sql import delete_gradually
+from portal.core.db.connections import blocking_redis
+from portal.core.db.sql import delete_gradually
+from portal.history.models import Recording
 
 HISTORY = timedelta(days=read_limit("BUSBOARD_ALERT_HISTORY_DAYS", 90))
 _LETTER_LIFE = timedelta(days=7)

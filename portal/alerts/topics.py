@@ -1,8 +1,10 @@
 from collections.abc import AsyncGenerator
 
 from portal.accounts.roles import Principal
-from portal.alerts import listings, overview, schemas
-from portal.alerts.changes import VERSION_KEY
+from portal.alerts import schemas
+from portal.alerts.incidents import listings
+from portal.alerts.incidents.changes import VERSION_KEY
+from portal.alerts.rules import overview
 from portal.sockets.topics import NoParams, on_change, topic
 from portal.sockets.versions import on_version
 

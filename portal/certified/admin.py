@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from portal.accounts.admin_base import AuditedAdmin
 from portal.certified.models import Correspondent
-from portal.runtime.notices import announce_configuration_change
+from portal.core.db.notices import announce_configuration_change
 
 
 @admin.register(Correspondent)

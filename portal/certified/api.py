@@ -3,7 +3,7 @@ from pydantic import BaseModel, Field
 
 from portal.accounts.authentication import ADMIN, ApiRequest
 from portal.certified import overview
-from portal.runtime.connections import in_thread
+from portal.core.db.connections import in_thread
 from portal.runtime.status import read_status
 
 router = Router(tags=["Certified delivery"])

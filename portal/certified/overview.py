@@ -9,8 +9,8 @@ from bus.times import SECOND_US, format_time, now_us
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.certified.models import Correspondent
-from portal.errors import NotFoundError
-from portal.runtime.connections import in_thread
+from portal.core.db.connections import in_thread
+from portal.core.errors import NotFoundError
 from portal.runtime.schemas import Status
 
 

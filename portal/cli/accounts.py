@@ -5,7 +5,7 @@ import typer
 
 from bus.errors import BusboardError
 from portal.accounts.roles import Role
-from portal.installation import open_installation
+from portal.core.installation import open_installation
 
 if TYPE_CHECKING:
     from portal.accounts.models import User

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from portal.installation import open_installation
+from portal.core.installation import open_installation
 
 commands = typer.Typer()
 

@@ -68,7 +68,7 @@ def backtest(
     decimal_mark: DecimalMarkOption = None,
 ) -> None:
     """Judge rules over a file of facts, and print a JSON object for each set and clear. It sends nothing."""
-    from portal.alerts.backtesting import Backtest
+    from portal.alerts.rules.backtest import Backtest
 
     schema = schema_of(schema_file)
     test = Backtest(rules, schema, remark)

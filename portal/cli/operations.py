@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bus.errors import BusboardError
-from portal import installation
+from portal.core import installation
 
 commands = typer.Typer()
 
@@ -48,13 +48,13 @@ def backup(
     from bus.limits import size_text
     from portal.operations.backups.archive import ArchiveWriter
     from portal.operations.backups.places import written_whole
-    from portal.operations.backups.reaching import redis_to_back_up
+    from portal.operations.backups.redis_server import redis_to_back_up
 
     _tidy_up_when_terminated()
     installation.check_installation()
     with written_whole(file) as output, redis_to_back_up():
         installation.open_installation(running=True)
-        from portal.operations.backups.saving import write_backup
+        from portal.operations.backups.backup import write_backup
 
         notes = write_backup(archive := ArchiveWriter(output), with_key=with_key)
     key = "BUSBOARD_SECRET_KEY" if os.environ.get("BUSBOARD_SECRET_KEY") else installation.secret_key_file()
@@ -79,7 +79,7 @@ def restore(
     """Fill a new installation from a backup: all of it, or nothing."""
     from bus.times import format_time
     from portal.operations.backups.places import opened_archive
-    from portal.operations.backups.reaching import folder_to_itself
+    from portal.operations.backups.redis_server import folder_to_itself
     from portal.operations.backups.secret_key import key_to_install
 
     _tidy_up_when_terminated()
@@ -88,8 +88,8 @@ def restore(
         has_own_redis = not os.environ.get("REDIS_URL")
         with folder_to_itself("restore"):
             installation.load_django()
-            from portal.errors import ANSWERABLE, describe
-            from portal.operations.backups.restoring import restore_backup
+            from portal.core.errors import ANSWERABLE, describe
+            from portal.operations.backups.restore import restore_backup
 
             try:
                 notes = restore_backup(archive, secret_key)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from portal.installation import host_name, load_django
+from portal.core.installation import host_name, load_django
 
 commands = typer.Typer()
 
@@ -30,7 +30,7 @@ def up(
 ) -> None:
     """Run everything: Redis, the web pages, the workers and the scheduler."""
     from portal.launch.up import Launcher
-    from portal.operations.lifetime import logged_as
+    from portal.operations.process import logged_as
 
     with logged_as("up"):
         Launcher(host, port, public_url, workers, demo).run()
@@ -40,7 +40,7 @@ def up(
 def migrate() -> None:
     """Create or upgrade the database, and its first admin. `up` does this by itself."""
     load_django()
-    from portal.launch import database
+    from portal.operations.host import database
 
     database.migrate()
     typer.echo(
@@ -51,11 +51,10 @@ def migrate() -> None:
 @commands.command(rich_help_panel=_SEPARATELY)
 def web(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve the pages, the API and the sockets."""
-    from portal.launch.checks import check_port_is_free
-
     # Imported before Django: it has to choose Twisted's event loop first.
     from portal.launch.web import serve
-    from portal.operations.lifetime import running_as
+    from portal.operations.host.checks import check_port_is_free
+    from portal.operations.process import running_as
 
     with running_as("web"):
         check_port_is_free(host, port)
@@ -81,11 +80,11 @@ def worker(
     ] = "",
 ) -> None:
     """Run components, such as bridges."""
-    from portal.operations.lifetime import running_as
+    from portal.operations.process import running_as
 
     with running_as("tasks" if tasks else "worker"):
         from portal.operations.queues import tolerate_a_full_redis
-        from portal.runtime.worker import run_component_worker, run_task_worker
+        from portal.runtime.workers.processes import run_component_worker, run_task_worker
 
         tolerate_a_full_redis()
         if tasks:
@@ -97,11 +96,11 @@ def worker(
 @commands.command(rich_help_panel=_SEPARATELY)
 def scheduler() -> None:
     """Start background tasks when they are due."""
-    from portal.operations.lifetime import running_as
+    from portal.operations.process import running_as
 
     with running_as("scheduler"):
         from portal.operations.queues import tolerate_a_full_redis
-        from portal.runtime.worker import run_scheduler
+        from portal.runtime.workers.processes import run_scheduler
 
         tolerate_a_full_redis()
         run_scheduler()

@@ -33,7 +33,7 @@ def run(
 ) -> None:
     """Run a publisher, a subscriber or a simulator, with no server. It exits with 1 after any error."""
     from portal.client import programs
-    from portal.programs.files import read_program_file
+    from portal.programs.formats.files import read_program_file
 
     program = read_program_file(file.read_bytes(), str(file), file.parent, name)
     program.variables |= _variables(var or [])

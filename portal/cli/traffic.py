@@ -14,7 +14,7 @@ import typer
 from bus.errors import BusboardError
 from bus.message import Message
 from portal.cli import certification as cm
-from portal.installation import open_installation
+from portal.core.installation import open_installation
 
 if TYPE_CHECKING:
     from bus.transports.base import Transport
@@ -126,10 +126,10 @@ def send(
         else:
             open_installation(running=True)
             from portal.accounts.audit import command_line_principal
-            from portal.traffic import sending
+            from portal.buses import publication
 
             sent, control = asyncio.run(
-                sending.publish(
+                publication.publish(
                     command_line_principal(),
                     bus or "local",
                     messages,
@@ -170,37 +170,37 @@ def listen(
     from bus.codecs import UNBOUND
     from bus.files.lines import write_line
     from bus.transports.rendezvous import RENDEZVOUS
-    from portal.cli import listening
+    from portal.cli import listen_output
 
     line_of: Callable[[Message], bytes]
     following: AbstractAsyncContextManager[None]
     if transport := _direct_transport(bus, service=service, network=network, daemon=daemon):
-        syntax, line_of = RENDEZVOUS.syntax, listening.tibrvlisten_line
+        syntax, line_of = RENDEZVOUS.syntax, listen_output.tibrvlisten_line
         decoder, following = UNBOUND, nullcontext()
         greeting = [] if as_json else [f"tibrvlisten: Listening to subject {each}" for each in subjects]
     else:
         open_installation(running=True)
-        from portal.certified.holding import refusal_to_certify
-        from portal.traffic.access import find_bus
-        from portal.traffic.decoders import decoder_of
+        from portal.buses.access import find_bus
+        from portal.buses.decoders import decoder_of
+        from portal.certified.correspondents import refusal_to_certify
 
         chosen = find_bus(bus or "local")
         if not chosen.enabled:
             raise BusboardError(f"bus {chosen.name!r} is disabled; an admin can enable it")
         decoder = bus_decoder = decoder_of(chosen)
         bus_decoder.refresh()
-        following, line_of = bus_decoder.kept_current(), partial(listening.readable_line, decoder=decoder)
+        following, line_of = bus_decoder.kept_current(), partial(listen_output.readable_line, decoder=decoder)
         if certified and (refusal := refusal_to_certify(chosen)):
             raise BusboardError(refusal)
         transport, syntax, greeting = chosen.transport(), chosen.syntax, []
-    message_filter = listening.checked_filter(subjects, where, syntax, decoder)
+    message_filter = listen_output.checked_filter(subjects, where, syntax, decoder)
     if certified:
         transport = CertifiedTransport(transport, syntax, certified, subjects)
     line_of = partial(write_line, decoder=decoder) if as_json else line_of
 
     async def print_messages() -> None:
         async with following:
-            await listening.print_messages(transport, subjects, message_filter, line_of, count, greeting)
+            await listen_output.print_messages(transport, subjects, message_filter, line_of, count, greeting)
 
     with suppress(KeyboardInterrupt):
         asyncio.run(print_messages())

@@ -18,7 +18,7 @@ from bus.times import format_time
 from bus.transports.base import Transport
 from cep.programs import build
 from portal.client.transports import open_transport, resolved
-from portal.programs.rows import select_rows
+from portal.programs.formats.rows import select_rows
 
 __all__ = ["Program", "Response", "Template", "run"]
 

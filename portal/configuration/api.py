@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from portal.accounts.authentication import ADMIN, ApiRequest
 from portal.configuration import sections
 from portal.configuration.items import Source, decode_text
-from portal.runtime.connections import in_thread
+from portal.core.db.connections import in_thread
 
 _YAML = "application/yaml"
 

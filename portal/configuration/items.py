@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,14 +17,11 @@ import yaml
 from bus.durations import read_seconds
 from bus.errors import BusboardError
 from bus.limits import MIB, size_text
+from portal.core.names import NAME_PATTERN, NAME_PROBLEM, suggestion
 
 MAX_FILE_BYTES = 4 * MIB
 _MOST_LEVELS = 8
 _MAX_EXPANDED_BYTES = 8 * MAX_FILE_BYTES
-
-# Names become parts of routes and of Redis keys.
-NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z"
-NAME_PROBLEM = "%(value)r is not a valid name; use up to 64 letters, digits, dots, hyphens and underscores"
 
 Named = TypeVar("Named")
 
@@ -118,12 +114,6 @@ def dump(data: object) -> str:
 
 def _is_null(node: yaml.Node) -> bool:
     return node.tag == "tag:yaml.org,2002:null"
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    choices = list(known)
-    close = get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean {close[0]}?" if close else f"use one of {', '.join(choices)}"
 
 
 class Item:

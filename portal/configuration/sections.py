@@ -9,11 +9,11 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model
-from django.utils.module_loading import autodiscover_modules
 
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.configuration.items import ConfigurationError, Item, Source, dump
+from portal.core.registry import Registry
 
 FORMAT_VERSION = "1"
 
@@ -50,21 +50,16 @@ class Outcome(NamedTuple):
     result: Literal["created", "changed", "unchanged"]
 
 
-_sections: list[Section] = []
+SECTIONS = Registry[Section]("configuration")
 # Like a section's `finish`, after the last section.
-FINAL_CHECKS: list[Callable[[Mapping[str, Origin]], None]] = []
-
-
-def register_section(section: Section) -> None:
-    _sections.append(section)
+FINAL_CHECKS = Registry[Callable[[Mapping[str, Origin]], None]]("configuration")
 
 
 @cache
 def _all_sections() -> list[Section]:
     """In the order of INSTALLED_APPS, so that a section can refer to those before it."""
-    autodiscover_modules("configuration")
     apps = list(settings.INSTALLED_APPS)
-    ordered = sorted(_sections, key=lambda section: apps.index(section.read.__module__.rpartition(".")[0]))
+    ordered = sorted(SECTIONS, key=lambda section: apps.index(section.read.__module__.rpartition(".")[0]))
     places = {section.key: place for place, section in enumerate(ordered)}
     return sorted(ordered, key=lambda each: places[each.before] - 0.5 if each.before else places[each.key])
 

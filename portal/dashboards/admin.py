@@ -2,8 +2,8 @@ from django.contrib import admin
 from django.utils.html import format_html
 
 from portal.accounts.admin_base import AuditedAdmin
-from portal.dashboards.boards import address_of
 from portal.dashboards.models import Dashboard
+from portal.dashboards.services import address_of
 
 
 @admin.register(Dashboard)

@@ -2,18 +2,18 @@ from django.contrib.auth import SESSION_KEY
 from ninja import Query, Router
 
 from portal.accounts.authentication import OPERATOR, ApiRequest
-from portal.cursors import page_of
-from portal.dashboards import boards
+from portal.core.db.connections import in_thread
+from portal.core.http.pagination import page_of
+from portal.core.http.schemas import PageParams
+from portal.dashboards import services
 from portal.dashboards.schemas import DashboardInfo, DashboardList, DashboardSave, WallParam
-from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
 
 router = Router(tags=["Dashboards"])
 
 
 @router.get("/dashboards", response=DashboardList, summary="All dashboards")
 async def list_dashboards(request: ApiRequest, params: Query[PageParams]) -> DashboardList:
-    infos = await in_thread(boards.dashboard_infos, request.auth)
+    infos = await in_thread(services.dashboard_infos, request.auth)
     names, next_cursor = page_of(sorted(infos), params)
     return DashboardList(items=[infos[name] for name in names], next=next_cursor)
 
@@ -26,15 +26,15 @@ async def get_dashboard(request: ApiRequest, name: str, params: Query[WallParam]
         and await in_thread(lambda: SESSION_KEY in request.session)
     ):
         request.session.modified = True  # saving a session starts its lifetime again
-    return await in_thread(boards.dashboard_info, request.auth, name)
+    return await in_thread(services.dashboard_info, request.auth, name)
 
 
 @router.put("/dashboards/{name}", response=DashboardInfo, auth=OPERATOR, summary="Save it; 409 on a conflict")
 async def save_dashboard(request: ApiRequest, name: str, body: DashboardSave) -> DashboardInfo:
-    await in_thread(boards.save_dashboard, request.auth, name, body)
-    return await in_thread(boards.dashboard_info, request.auth, name)
+    await in_thread(services.save_dashboard, request.auth, name, body)
+    return await in_thread(services.dashboard_info, request.auth, name)
 
 
 @router.delete("/dashboards/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
 async def delete_dashboard(request: ApiRequest, name: str) -> None:
-    await in_thread(boards.delete_dashboard, request.auth, name)
+    await in_thread(services.delete_dashboard, request.auth, name)

@@ -9,7 +9,7 @@ from bus.durations import duration_text
 from bus.errors import BusboardError
 from portal.accounts.audit import command_line_principal
 from portal.configuration.items import Item
-from portal.configuration.sections import Section, register_section
+from portal.configuration.sections import SECTIONS, Section
 from portal.dashboards.models import Dashboard
 from portal.dashboards.panels import stored_panels
 from portal.dashboards.schemas import MAX_PANELS, Panel
@@ -56,4 +56,4 @@ def _export() -> Iterator[dict[str, Any]]:
         yield {"name": board.name, **optional, "range": duration_text(board.range_seconds), "panels": panels}
 
 
-register_section(Section("dashboards", "dashboard", _read, _export))
+SECTIONS.register(Section("dashboards", "dashboard", _read, _export))

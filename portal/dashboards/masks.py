@@ -6,6 +6,7 @@ from contextlib import suppress
 from bus.errors import BusboardError
 from bus.masking import MASK, is_anonymous
 from cep.lineage import without_constants
+from portal.buses.models import Bus
 from portal.dashboards.schemas import Panel
 from portal.lineage.access import masks_in
 from portal.lineage.columns import MASKED_CONSTANT, names_in
@@ -16,7 +17,6 @@ from portal.metrics.models import Schema
 from portal.metrics.origins import nodes_holder
 from portal.streams.origins import stream_holder
 from portal.tables.models import all_tables
-from portal.traffic.models import Bus
 
 
 def _path(panel: Panel, exposure: Exposure) -> list[str]:

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import models
 
-from portal.names import validate_name
+from portal.core.db.validators import validate_name
 
 
 class Dashboard(models.Model):

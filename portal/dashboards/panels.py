@@ -8,13 +8,13 @@ from cep.ccl.errors import unknown
 from cep.filters import FilterSpec, MessageFilter
 from cep.tables.view import TableView
 from portal.accounts.roles import Principal
+from portal.buses.access import find_bus
+from portal.buses.decoders import decoder_of
+from portal.core.errors import ParameterError
+from portal.core.http.parameters import pick
 from portal.dashboards.schemas import COLUMNS, Panel, PanelKind
-from portal.errors import ParameterError
 from portal.metrics.access import open_hierarchy
-from portal.parameters import pick
 from portal.tables.models import Table
-from portal.traffic.access import find_bus
-from portal.traffic.decoders import decoder_of
 
 
 def _check_metric(principal: Principal, panel: Panel) -> None:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from portal.alerts.drafts import Seconds, Severity
+from portal.alerts.rules.drafts import Severity
+from portal.core.http.schemas import Seconds
 
 COLUMNS = 12
 MAX_PANELS = 60

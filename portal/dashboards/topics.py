@@ -1,9 +1,9 @@
 from collections.abc import AsyncGenerator
 
 from portal.accounts.roles import Principal
-from portal.dashboards.boards import dashboard_info
+from portal.core.db.connections import in_thread
 from portal.dashboards.schemas import DashboardInfo, DashboardParam
-from portal.runtime.connections import in_thread
+from portal.dashboards.services import dashboard_info
 from portal.sockets.topics import on_change, topic
 
 

@@ -3,8 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from portal.accounts.admin_base import principal_of
-from portal.dashboards.boards import address_of
 from portal.dashboards.models import Dashboard
+from portal.dashboards.services import address_of
 
 
 @login_required

@@ -3,11 +3,11 @@ from pathlib import Path
 from django.db.models import F
 
 from portal.accounts.audit import command_line_principal
+from portal.buses.models import LOCAL_BUS, Bus
 from portal.configuration import sections
 from portal.configuration.items import Source, read_text
 from portal.programs.models import Program
 from portal.streams.models import Stream
-from portal.traffic.models import LOCAL_BUS, Bus
 
 LABEL = "Simulated: the demo publishes everything under demo.>"
 

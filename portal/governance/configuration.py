@@ -7,8 +7,8 @@ from portal.accounts.models import RestrictedRole, SignOn
 from portal.accounts.restrictions import GRANTED
 from portal.accounts.roles import Role
 from portal.configuration.items import Item
-from portal.configuration.sections import Section, register_section
-from portal.errors import ParameterError
+from portal.configuration.sections import SECTIONS, Section
+from portal.core.errors import ParameterError
 from portal.governance import providers, rules
 
 _TEXTS = ("label", "scopes", "groups_claim", "default_role")
@@ -72,5 +72,5 @@ def _export_providers() -> Iterator[dict[str, Any]]:
         }
 
 
-register_section(Section("roles", "role", _read_role, _export_roles))
-register_section(Section("sign_on", "sign-on provider", _read_provider, _export_providers))
+SECTIONS.register(Section("roles", "role", _read_role, _export_roles))
+SECTIONS.register(Section("sign_on", "sign-on provider", _read_provider, _export_providers))

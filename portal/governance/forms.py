@@ -16,7 +16,7 @@ from portal.accounts.models import RestrictedRole, SignOn, role_choices
 from portal.accounts.restrictions import GRANTED
 from portal.accounts.secret_fields import show_secret
 from portal.configuration.items import ConfigurationError, Item, Source
-from portal.errors import ParameterError
+from portal.core.errors import ParameterError
 from portal.governance import providers, rules
 
 

@@ -18,10 +18,10 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from requests import RequestException
 
-from portal import encryption
 from portal.accounts.audit import audit
 from portal.accounts.models import SignOn
-from portal.accounts.roles import ForbiddenError
+from portal.core import encryption
+from portal.core.errors import ForbiddenError
 from portal.governance import providers
 from portal.governance.provider_session import ProviderSession
 from portal.governance.views import callback_url

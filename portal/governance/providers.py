@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from portal import encryption
 from portal.accounts.audit import audit
 from portal.accounts.models import SignOn, User, digest, validate_role
-from portal.accounts.roles import ForbiddenError, Principal, Role
-from portal.errors import ParameterError
+from portal.accounts.roles import Principal, Role
+from portal.core import encryption
+from portal.core.errors import ForbiddenError, ParameterError
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from bus.subjects import SubjectError
 from portal.accounts.models import RestrictedRole, SignOn, Token, User
 from portal.accounts.restrictions import EVERY_BUS, GRANTED, BusRule, MaskRule, Restriction
 from portal.accounts.roles import Role
+from portal.buses.models import Bus
 from portal.configuration.items import Item
-from portal.errors import ParameterError
-from portal.traffic.models import Bus
+from portal.core.errors import ParameterError
 
 
 def _bus_name(item: Item, patterns: dict[str, Sequence[str]], default: str | None = None) -> str:

@@ -14,11 +14,10 @@ from typing import Any
 from bus.errors import BusboardError
 from bus.redis_client import REDIS_FAILURES, open_blocking_redis
 from bus.transports.addresses import failure_text
-from portal import installation
-from portal.launch import checks
-from portal.launch.children import Child, Children
-from portal.launch.private_redis import MINIMUM_VERSION, PrivateRedis, private_redis, write_private
-from portal.operations import logs
+from portal.core import installation, logs
+from portal.operations.host import checks
+from portal.operations.host.children import Child, Children
+from portal.operations.host.private_redis import MINIMUM_VERSION, PrivateRedis, private_redis, write_private
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ class Launcher:
     def run(self) -> None:
         if self.public_url:
             checks.check_public_url(self.public_url)
-        checks.check_database_url()
+        installation.check_database_url()
         home = installation.create_home()
         os.environ.update(BUSBOARD_HOME=str(home), BUSBOARD_PUBLIC_URL=self.public_url)
         with checks.folder_lock(home, self.url) as lock_descriptor:
@@ -90,7 +89,7 @@ class Launcher:
         write_private(installation.url_file(), self.url)
         installation.load_django()
         from portal.demo.switch import set_demo
-        from portal.launch import database
+        from portal.operations.host import database
 
         database.migrate()
         admin = database.first_admin()

@@ -15,8 +15,8 @@ from daphne.server import Server
 from django.conf import settings
 
 from bus.limits import KIB, MAX_FILE_BYTES, MIB, size_text
+from portal.core.http.schemas import Problem
 from portal.launch.direct_writes import unsent_bytes, write_directly
-from portal.schemas import Problem
 
 # These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
 _BULK_PATHS = ("api/v1/buses/", "api/v1/streams/", "api/v1/tables/", "api/v1/metrics/schemas/")

@@ -12,13 +12,13 @@ from django.db.models import Count, Max, Q, Sum
 from cep.columns import Row, Schema
 from portal.accounts.restrictions import MaskRule
 from portal.accounts.roles import Principal
-from portal.errors import ParameterError
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.core.errors import ParameterError
 from portal.lineage.columns import NO_MASKS, ColumnMasks
 from portal.lineage.edges import Edge, Form, Holder, bus_holder
 from portal.lineage.exposure import Exposure, KnownBus, Level
 from portal.lineage.models import Origin
-from portal.runtime.connections import in_thread
-from portal.traffic.models import Bus
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from cep.expressions import ExpressionError
 from cep.expressions.parser import parse
 from cep.expressions.tree import Path
 from cep.lineage import without_constants
-from portal.errors import ParameterError
+from portal.core.errors import ParameterError
 from portal.lineage.edges import TIME
 from portal.lineage.exposure import Exposure, Level
 

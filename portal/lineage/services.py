@@ -10,15 +10,16 @@ from django.db.models import QuerySet
 from cep.columns import Row, Schema
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
+from portal.core.db.connections import in_thread
+from portal.core.db.sql import chunks
+from portal.core.registry import Registry
 from portal.lineage.edges import Edge, Form, Holder, unknown_origins
 from portal.lineage.models import Origin
-from portal.runtime.connections import in_thread
-from portal.sql import chunks
 
 POSTED = "it was written through the API"
 
-# Apps add to this: each gives the edges of its definitions as they are now.
-DEFINITIONS: list[Callable[[], Iterable[Edge]]] = []
+# Each gives the edges of its definitions as they are now.
+EDGE_SOURCES = Registry[Callable[[], Iterable[Edge]]]()
 
 
 def digest_of(edge: Edge) -> str:
@@ -55,7 +56,7 @@ def record(edges: Iterable[Edge]) -> None:
 
 def record_definitions() -> None:
     """Call it in the transaction that changed one."""
-    record(edge for edges in DEFINITIONS for edge in edges())
+    record(edge for edges in EDGE_SOURCES for edge in edges())
 
 
 # An unknown origin is never forgotten, so this process need not ask SQL for it again.

@@ -11,14 +11,14 @@ from cep.json_rows import value_from_json
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
 from cep.metrics.schema import Datatype
 from portal.accounts.roles import Principal, Role
-from portal.errors import ParameterError
+from portal.core.errors import ParameterError
+from portal.core.http.parameters import pick
 from portal.lineage.access import exposure_of, masks_in, under_masks
 from portal.lineage.columns import NO_MASKS, ColumnMasks
 from portal.lineage.exposure import Exposure, Level
-from portal.metrics.levels import stored_levels
 from portal.metrics.models import Schema, StoredLevel
 from portal.metrics.origins import facts_holder, nodes_holder
-from portal.parameters import pick
+from portal.metrics.queries.levels import stored_levels
 
 T = TypeVar("T")
 

@@ -10,11 +10,11 @@ from django.utils.http import urlencode
 from bus.errors import BusboardError
 from cep.metrics.schema import SchemaError
 from portal.accounts.admin_base import AuditedAdmin
+from portal.configuration.component_admin import ComponentAdmin
 from portal.metrics.configuration import schema_row
-from portal.metrics.levels import signatures
-from portal.metrics.making import check_watch
 from portal.metrics.models import Schema, Watch
-from portal.runtime.admin_base import ComponentAdmin
+from portal.metrics.queries.levels import signatures
+from portal.metrics.services import check_watch
 from portal.streams.admin import RunnableAdmin
 from portal.streams.forms import SettlingForm, code_area
 

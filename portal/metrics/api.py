@@ -3,17 +3,18 @@ from ninja import Header, Query, Router
 
 from cep.metrics.xml_writing import write_schema
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
-from portal.cursors import page_of
-from portal.downloads import download
-from portal.metrics import listings, making, overview, schemas
+from portal.core.db.connections import in_thread
+from portal.core.http.downloads import download
+from portal.core.http.pagination import page_of
+from portal.core.http.schemas import ROWS_BODY, PageParams
+from portal.metrics import overview, schemas, services
 from portal.metrics.access import open_schema, open_schemas
-from portal.metrics.export import nodes_csv
+from portal.metrics.facts.posted import post_facts
 from portal.metrics.models import Watch
-from portal.metrics.nodes import find_nodes
-from portal.metrics.posting import post_facts
-from portal.metrics.view import read_view
-from portal.runtime.connections import in_thread
-from portal.schemas import ROWS_BODY, PageParams
+from portal.metrics.queries import listings
+from portal.metrics.queries.export import nodes_csv
+from portal.metrics.queries.nodes import find_nodes
+from portal.metrics.queries.view import read_view
 
 router = Router(tags=["Metrics"])
 
@@ -31,7 +32,7 @@ async def list_schemas(request: ApiRequest, params: Query[PageParams]) -> schema
     "/metrics/schemas", response=schemas.SchemaInfo, auth=ADMIN, summary="Make metrics from a stream"
 )
 async def make_metrics(request: ApiRequest, body: schemas.MakeMetrics) -> schemas.SchemaInfo:
-    await in_thread(making.make_metrics, request.auth, body)
+    await in_thread(services.make_metrics, request.auth, body)
     return await get_schema(request, body.name)
 
 
@@ -116,11 +117,11 @@ async def list_watches(request: ApiRequest) -> schemas.WatchList:
     "/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Watch a subject or pattern"
 )
 async def add_watch(request: ApiRequest, body: schemas.WatchInfo) -> schemas.WatchList:
-    await in_thread(making.add_watch, request.auth, body)
+    await in_thread(services.add_watch, request.auth, body)
     return await list_watches(request)
 
 
 @router.delete("/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Stop watching it")
 async def remove_watch(request: ApiRequest, params: Query[schemas.WatchInfo]) -> schemas.WatchList:
-    await in_thread(making.remove_watch, request.auth, params)
+    await in_thread(services.remove_watch, request.auth, params)
     return await list_watches(request)

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from cep.metrics.assets import AssetRule, Sighting
 from cep.metrics.plan import Key
-from portal.metrics.keys import hashed_id, key_text
+from portal.core.db.sql import upsert
 from portal.metrics.models import Asset
-from portal.sql import upsert
+from portal.metrics.queries.keys import hashed_id, key_text
 
 
 def kind_of(rule: AssetRule) -> str:

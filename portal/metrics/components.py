@@ -1,25 +1,25 @@
 from collections.abc import Iterator
 
-from portal.metrics.cube import Cube
-from portal.metrics.feeds import feeds_of
-from portal.metrics.follower import finish_outdated, run_follower
+from portal.core.db.connections import in_thread
+from portal.metrics.cubes.cube import Cube
+from portal.metrics.cubes.feeds import feeds_of
+from portal.metrics.cubes.follower import finish_outdated, run_follower
+from portal.metrics.cubes.store import CUBE_OBSERVERS, CubeStore
+from portal.metrics.cubes.traffic import traffic_revision
 from portal.metrics.models import TRAFFIC_XML, Schema
-from portal.metrics.store import OBSERVER_KINDS, CubeStore
-from portal.metrics.traffic import traffic_revision
-from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
-from portal.runtime.connections import in_thread
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 from portal.runtime.partitions import partition_index, partitioned
 from portal.streams.models import revision_of
 
 
-def cubes_of(row: Schema) -> list[Wanted]:
+def cubes_of(row: Schema) -> list[DesiredComponent]:
     measured = traffic_revision() if row.built_in == TRAFFIC_XML else None
-    observed = [kind.revision(row) for kind in OBSERVER_KINDS]
-    whole = Wanted("cube", row.name, revision_of(row.revision, measured, observed), row.enabled)
+    observed = [kind.revision(row) for kind in CUBE_OBSERVERS]
+    whole = DesiredComponent("cube", row.name, revision_of(row.revision, measured, observed), row.enabled)
     return partitioned(whole, row.partitions)
 
 
-def _wanted() -> Iterator[Wanted]:
+def _wanted() -> Iterator[DesiredComponent]:
     return (each for row in Schema.objects.select_related("stream") for each in cubes_of(row))
 
 
@@ -33,4 +33,4 @@ async def _run_cube(context: Context) -> None:
         await Cube(row, store, await feeds_of(row), context).run()
 
 
-register_kind(ComponentKind("cube", _wanted, _run_cube))
+COMPONENT_KINDS.register(ComponentKind("cube", _wanted, _run_cube))

@@ -8,12 +8,12 @@ from bus.errors import BusboardError
 from cep.metrics.elements import MAX_SCHEMA_BYTES, xml_text
 from cep.metrics.schema import SchemaError
 from cep.metrics.xml_reading import read_schema
+from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError, Item, Source
-from portal.configuration.sections import Section, register_section
-from portal.metrics.making import check_watch
+from portal.configuration.sections import SECTIONS, Section
 from portal.metrics.models import Schema, Watch
+from portal.metrics.services import check_watch
 from portal.streams.models import DEFAULT_LATENESS_MS, Stream
-from portal.traffic.models import Bus
 
 
 def schema_row(xml: str, default_name: str) -> Schema:
@@ -114,7 +114,7 @@ def _export_watches() -> Iterator[dict[str, Any]]:
     )
 
 
-register_section(
+SECTIONS.register(
     Section("metrics", "metric schema", _read_metrics, _export_metrics, None, ".xml", _read_file)
 )
-register_section(Section("watches", "watched subject", _read_watch, _export_watches))
+SECTIONS.register(Section("watches", "watched subject", _read_watch, _export_watches))

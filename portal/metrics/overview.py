@@ -21,17 +21,16 @@ from cep.metrics.schema import (
 )
 from cep.metrics.xml_writing import zone_name
 from portal.accounts.roles import Principal
+from portal.core.db.connections import in_thread
 from portal.lineage.access import exposure_of, masks_in
 from portal.metrics import schemas
 from portal.metrics.components import cubes_of
+from portal.metrics.cubes.partitions import followers_of, stored_checkpoint
 from portal.metrics.models import Planned, Schema
 from portal.metrics.origins import facts_holder
-from portal.metrics.splitting import followers_of, stored_checkpoint
-from portal.runtime.access import shown_status
-from portal.runtime.connections import in_thread
 from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
-from portal.runtime.status import status_of
+from portal.runtime.status import shown_status, status_of
 from portal.streams.access import is_stream_granted
 
 

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from cep.metrics.schema import Datatype
 from cep.metrics.slots import Unit
+from portal.core.http.schemas import PageParams
 from portal.runtime.schemas import ComponentStatus
-from portal.schemas import PageParams
 
 
 class NamedInfo(BaseModel):

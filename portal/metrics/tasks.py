@@ -1,6 +1,6 @@
 from bus.times import now_us
 from portal.celery import housekeeping
-from portal.metrics.purging import purge_due, purge_obsolete
+from portal.metrics.facts.retention import purge_due, purge_obsolete
 
 
 @housekeeping

@@ -1,12 +1,12 @@
 from collections.abc import AsyncGenerator
 
 from portal.accounts.roles import Principal
+from portal.core.db.connections import in_thread
 from portal.metrics import overview
 from portal.metrics.access import open_schemas
-from portal.metrics.nodes import follow_nodes
+from portal.metrics.queries.nodes import follow_nodes
+from portal.metrics.queries.view import read_view
 from portal.metrics.schemas import NodeList, NodeParams, SchemaList, View, ViewParams
-from portal.metrics.view import read_view
-from portal.runtime.connections import in_thread
 from portal.sockets.topics import NoParams, every_second, on_change, topic
 
 # A frame must stay under daphne's limit.

@@ -3,10 +3,17 @@ from ninja import Router
 
 from portal.accounts.authentication import VIEWER, ApiRequest
 from portal.operations.prometheus import exposition
+from portal.operations.status import open_status
+from portal.runtime.schemas import Status
 
 router = Router(tags=["Status"], auth=VIEWER)
 
 _TEXT = {"description": "Prometheus's text format", "content": {"text/plain": {"schema": {"type": "string"}}}}
+
+
+@router.get("/status", response=Status, summary="Workers and components")
+async def status(request: ApiRequest) -> Status:
+    return await open_status(request.auth)
 
 
 @router.get("/prometheus", summary="Figures for Prometheus", openapi_extra={"responses": {200: _TEXT}})

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from bus.log.store import LOG_BYTES, LOG_PREFIX
 from bus.transports.local import WIRE_BYTES
+from portal.buses.logs import DELIVERIES_BYTES
+from portal.buses.models import Bus
+from portal.core.db.connections import blocking_redis
 from portal.metrics.models import Schema
-from portal.runtime.connections import blocking_redis
-from portal.streams.logs import SET_ASIDE_BYTES
+from portal.streams.log.keys import SET_ASIDE_BYTES
 from portal.streams.models import Stream
-from portal.traffic.deliveries import DELIVERIES_BYTES
-from portal.traffic.models import Bus
 
 _BUDGETS = {"wire": WIRE_BYTES, "aside": SET_ASIDE_BYTES, "deliveries": DELIVERIES_BYTES}
 

@@ -7,9 +7,9 @@ from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
 
 from bus.redis_client import REDIS_FAILURES
-from portal.errors import ANSWERABLE
+from portal.core.db.connections import in_thread, shared_redis
+from portal.core.errors import ANSWERABLE
 from portal.operations.migration_state import migration_state
-from portal.runtime.connections import in_thread, shared_redis
 from portal.runtime.status import read_status
 
 _READY_WITHIN_SECONDS = 3

@@ -10,13 +10,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from bus.redis_client import REDIS_FAILURES
-from portal.alerts.drafts import Severity
 from portal.alerts.models import Delivery, Dispatch, Incident
+from portal.alerts.rules.drafts import Severity
+from portal.core.db.connections import blocking_redis, in_thread
 from portal.operations.budgets import LogSize, log_sizes
-from portal.operations.presence import KINDS, live_processes
-from portal.operations.serving import OWN_FIGURES
-from portal.operations.storage import read_stores, refused_commands
-from portal.runtime.connections import blocking_redis, in_thread
+from portal.operations.request_log import OWN_FIGURES
+from portal.runtime.capacity.presence import KINDS, live_processes
+from portal.runtime.capacity.storage import read_stores, refused_commands
 from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentState, Status
 from portal.runtime.status import read_status

@@ -1,10 +1,12 @@
 from collections.abc import AsyncGenerator
 
 from portal.accounts.roles import Principal
-from portal.operations.schemas import Storage, StorageParams
-from portal.operations.storage import read_stores
-from portal.runtime.connections import in_thread
-from portal.sockets.topics import on_change, topic
+from portal.core.db.connections import in_thread
+from portal.operations.status import open_status
+from portal.runtime.capacity.schemas import Storage, StorageParams
+from portal.runtime.capacity.storage import read_stores
+from portal.runtime.schemas import Status
+from portal.sockets.topics import NoParams, every_second, on_change, topic
 
 _PAUSE_SECONDS = 2
 
@@ -16,3 +18,8 @@ def storage(principal: Principal, params: StorageParams) -> AsyncGenerator[Stora
         return Storage(items=[each for each in stores if each.problem or not params.only_trouble])
 
     return on_change(read, _PAUSE_SECONDS)
+
+
+@topic("status", NoParams, Status, shared=True)
+def status(principal: Principal, params: NoParams) -> AsyncGenerator[Status]:
+    return every_second(lambda: open_status(principal))

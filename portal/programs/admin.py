@@ -10,9 +10,9 @@ from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
 from bus.errors import BusboardError
 from portal.accounts.admin_base import AuditedAdmin
 from portal.configuration.items import Source, dump
-from portal.programs.keeping import define
+from portal.programs.formats.yaml_files import as_item, read_yaml
 from portal.programs.models import Database, Program, VariableSet
-from portal.programs.yaml_files import as_item, read_yaml
+from portal.programs.services import define
 
 _CODE = UnfoldAdminTextareaWidget({"rows": 16, "spellcheck": "false", "style": "font-family: monospace"})
 

@@ -8,14 +8,14 @@ from bus.programs import definition
 from portal.accounts.audit import audit
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.accounts.roles import Principal, Role
-from portal.cursors import decode_cursor, encode_cursor
-from portal.downloads import download
-from portal.programs import keeping, overview, previews, resolving, schemas
-from portal.programs.files import WRITERS, read_program_file
+from portal.core.db.connections import in_thread
+from portal.core.http.downloads import download
+from portal.core.http.pagination import decode_cursor, encode_cursor
+from portal.core.http.schemas import BYTES_BODY, PageParams
+from portal.programs import overview, previews, references, schemas, services
+from portal.programs.formats.files import WRITERS, read_program_file
+from portal.programs.formats.rows import rows_in_file
 from portal.programs.models import Database, Program, VariableSet
-from portal.programs.rows import rows_in_file
-from portal.runtime.connections import in_thread
-from portal.schemas import BYTES_BODY, PageParams
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Source
 
@@ -39,30 +39,30 @@ async def list_programs(request: ApiRequest, params: Query[PageParams]) -> schem
 
 @router.get("/programs/{name}", response=schemas.SaveProgram, summary="A program's definition")
 async def get_program(request: ApiRequest, name: str) -> schemas.SaveProgram:
-    return _saved(await in_thread(keeping.find_program, name))
+    return _saved(await in_thread(services.find_program, name))
 
 
 @router.put("/programs/{name}", response=schemas.SaveProgram, auth=OPERATOR, summary="Make or change it")
 async def save_program(request: ApiRequest, name: str, body: schemas.SaveProgram) -> schemas.SaveProgram:
-    return _saved(await in_thread(keeping.save_program, request.auth, name, body))
+    return _saved(await in_thread(services.save_program, request.auth, name, body))
 
 
 @router.delete("/programs/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
 async def delete_program(request: ApiRequest, name: str) -> None:
-    await in_thread(keeping.delete_program, request.auth, name)
+    await in_thread(services.delete_program, request.auth, name)
 
 
 @router.post(
     "/programs/{name}/start", response=schemas.ProgramConsole, auth=OPERATOR, summary="Start it anew"
 )
 async def start_program(request: ApiRequest, name: str, body: schemas.StartProgram) -> schemas.ProgramConsole:
-    await in_thread(keeping.start_program, request.auth, name, body)
+    await in_thread(services.start_program, request.auth, name, body)
     return await overview.program_console(name)
 
 
 @router.post("/programs/{name}/stop", response=schemas.ProgramConsole, auth=OPERATOR, summary="Stop it")
 async def stop_program(request: ApiRequest, name: str) -> schemas.ProgramConsole:
-    await in_thread(keeping.stop_program, request.auth, name)
+    await in_thread(services.stop_program, request.auth, name)
     return await overview.program_console(name)
 
 
@@ -75,9 +75,9 @@ async def get_console(request: ApiRequest, name: str) -> schemas.ProgramConsole:
 
 def _file_text(principal: Principal, name: str, format: str) -> str:
     """An admin's file also has its bus's address, so that it runs where there is no installation."""
-    row = keeping.find_program(name)
-    program = resolving.self_contained(row.definition(), row.chosen)
-    bus = resolving.bus_of(program, row.secrets)
+    row = services.find_program(name)
+    program = references.self_contained(row.definition(), row.chosen)
+    bus = references.bus_of(program, row.secrets)
     if principal.role is Role.ADMIN and bus.bus_kind.options:
         program.transport = {"kind": bus.kind, **bus.shown_options()}
     return WRITERS[format](program)
@@ -133,12 +133,12 @@ async def list_variables(request: ApiRequest, params: Query[PageParams]) -> sche
 
 @router.put("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Make or change a set")
 async def save_variables(request: ApiRequest, name: str, body: schemas.VariableValues) -> None:
-    await in_thread(keeping.save_variables, request.auth, name, body.values)
+    await in_thread(services.save_variables, request.auth, name, body.values)
 
 
 @router.delete("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Delete a set")
 async def delete_variables(request: ApiRequest, name: str) -> None:
-    await in_thread(keeping.delete_variables, request.auth, name)
+    await in_thread(services.delete_variables, request.auth, name)
 
 
 @router.get("/databases", response=schemas.DatabaseList, summary="The databases that rows can come from")
@@ -149,7 +149,7 @@ async def list_databases(request: ApiRequest, params: Query[PageParams]) -> sche
 
 @router.post("/databases/{name}/rows", response=schemas.RowSet, auth=OPERATOR, summary="Run a SELECT")
 async def select_rows(request: ApiRequest, name: str, body: schemas.Select) -> schemas.RowSet:
-    rows = await in_thread(resolving.rows_from, name, body.select)
+    rows = await in_thread(references.rows_from, name, body.select)
     await in_thread(audit, request.auth, "select", f"database {name}", body.select[:500])
     return schemas.RowSet(rows=rows)
 

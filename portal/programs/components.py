@@ -1,21 +1,21 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 
-from portal.certified.pinning import Pins
+from portal.buses.models import LOCAL_BUS, Bus
+from portal.certified.hosts import Pins
+from portal.core.db.connections import in_thread
 from portal.programs.models import Program, Run
-from portal.programs.running import Runner, claim_run
-from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
-from portal.runtime.connections import in_thread
-from portal.traffic.models import LOCAL_BUS, Bus
+from portal.programs.runner import Runner, claim_run
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 
 
-def program_components(rows: Iterable[Program]) -> Iterator[Wanted]:
+def program_components(rows: Iterable[Program]) -> Iterator[DesiredComponent]:
     buses, pins = {bus.name: bus for bus in Bus.objects.all()}, Pins()
     ended = set(Run.objects.filter(has_ended=True).values_list("program", "key"))
     for row in rows:
         bus = buses.get(row.settings.get("bus") or ("" if "transport" in row.settings else LOCAL_BUS))
         of_the_bus = f"{bus.revision} {bus.writable} {bus.enabled}" if bus else ""
-        yield Wanted(
+        yield DesiredComponent(
             "program",
             row.name,
             f"{row.run_key} {of_the_bus}",
@@ -32,6 +32,6 @@ async def _run(context: Context) -> None:
     await asyncio.Future()
 
 
-register_kind(
+COMPONENT_KINDS.register(
     ComponentKind("program", lambda: program_components(Program.objects.all()), _run, moves_freely=False)
 )

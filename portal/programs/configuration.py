@@ -5,10 +5,10 @@ from typing import Any
 
 from bus.errors import BusboardError
 from portal.configuration.items import Item
-from portal.configuration.sections import Section, register_section
-from portal.programs.keeping import define
+from portal.configuration.sections import SECTIONS, Section
+from portal.programs.formats.yaml_files import as_item, read_program
 from portal.programs.models import Database, Program, VariableSet
-from portal.programs.yaml_files import as_item, read_program
+from portal.programs.services import define
 
 
 def _read_variables(item: Item) -> VariableSet:
@@ -50,10 +50,10 @@ def _export_programs() -> Iterator[dict[str, Any]]:
         )
 
 
-register_section(
+SECTIONS.register(
     Section("variables", "variables", _read_variables, lambda: VariableSet.objects.values("name", "values"))
 )
-register_section(
+SECTIONS.register(
     Section(
         "databases",
         "database",
@@ -61,4 +61,4 @@ register_section(
         lambda: ({"name": row.name, "url": row.shown_url()} for row in Database.objects.all()),
     )
 )
-register_section(Section("programs", "program", _read_program, _export_programs))
+SECTIONS.register(Section("programs", "program", _read_program, _export_programs))

@@ -4,7 +4,7 @@ from bus.errors import BusboardError
 from bus.programs.definition import Program, ProgramError
 from bus.subjects import Syntax
 from bus.transports.base import Transport
-from portal.installation import open_installation
+from portal.core.installation import open_installation
 
 
 def transport_of(program: Program) -> tuple[Transport, Syntax]:
@@ -13,7 +13,7 @@ def transport_of(program: Program) -> tuple[Transport, Syntax]:
     except BusboardError as error:
         raise ProgramError(f"{error}; or give the program a `transport`, or `busboard run` a --url") from None
     from portal.accounts.audit import audit, command_line_principal
-    from portal.programs.resolving import connection_of
+    from portal.programs.references import connection_of
 
     bus = connection_of(program)
     audit(command_line_principal(), "start", f"program {program.name}", f"standalone, on bus {bus}")

@@ -9,10 +9,10 @@ from bus.programs import definition
 from bus.programs.console import Tally
 from bus.programs.definition import Program as Definition
 from bus.transports import KINDS
-from portal import encryption
-from portal.names import validate_name
-from portal.programs.rows import check_database_url
-from portal.recordings.models import Recording
+from portal.core import encryption
+from portal.core.db.validators import validate_name
+from portal.history.models import Recording
+from portal.programs.formats.rows import check_database_url
 
 
 class Named(models.Model):

@@ -6,14 +6,14 @@ import msgspec
 
 from bus.programs.console import Tally
 from bus.times import format_time
+from portal.buses.models import LOCAL_BUS
+from portal.core.db.connections import in_thread
 from portal.programs import schemas
 from portal.programs.components import program_components
-from portal.programs.keeping import find_program
 from portal.programs.models import Program, Run
-from portal.runtime.connections import in_thread
+from portal.programs.services import find_program
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
-from portal.traffic.models import LOCAL_BUS
 
 _STATES = {"running": "running", "retrying": "failing", "degraded": "failing", "failed": "failing"}
 

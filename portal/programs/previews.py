@@ -19,11 +19,12 @@ from cep.filters import FilterSpec, MessageFilter
 from cep.programs import build
 from cep.programs.mappings import Mapper
 from cep.programs.proposal import propose_response
-from portal.programs import resolving, schemas
-from portal.runtime.connections import in_thread
-from portal.traffic.access import BusReader, find_bus
-from portal.traffic.lookup import find_message
-from portal.traffic.models import LOCAL_BUS
+from portal.buses.access import find_bus
+from portal.buses.models import LOCAL_BUS
+from portal.core.db.connections import in_thread
+from portal.programs import references, schemas
+from portal.traffic.access import BusReader
+from portal.traffic.messages.lookup import find_message
 
 _MOST_FIELDS = 2000
 _MOST_SEARCHED = 200_000
@@ -48,7 +49,7 @@ def _shown(message: Message) -> schemas.PreviewMessage:
 
 
 def preview(request: schemas.ResponseTrial) -> schemas.ResponsePreview:
-    program, given = resolving.self_contained(request.program, {}), request.sample
+    program, given = references.self_contained(request.program, {}), request.sample
     if request.response >= len(program.responses):
         raise ProgramError(f"there is no response {request.response + 1}; add one")
     response, sample = (

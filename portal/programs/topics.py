@@ -1,10 +1,10 @@
 from collections.abc import AsyncGenerator
 
 from portal.accounts.roles import Principal, Role
+from portal.core.db.connections import in_thread
 from portal.programs.models import Program
 from portal.programs.overview import program_console, program_infos
 from portal.programs.schemas import ProgramConsole, ProgramList, ProgramName
-from portal.runtime.connections import in_thread
 from portal.sockets.topics import NoParams, on_change, topic
 
 

@@ -9,8 +9,8 @@ from django.utils.http import urlencode
 
 from bus.limits import size_text
 from portal.accounts.admin_base import AuditedAdmin, utc_column
-from portal.recordings.models import Recording
-from portal.runtime.notices import announce_configuration_change
+from portal.core.db.notices import announce_configuration_change
+from portal.history.models import Recording
 
 
 @admin.register(Recording)

@@ -6,14 +6,14 @@ from ninja import Path, Query, Router
 
 from bus.files import FORMATS, write_file
 from portal.accounts.authentication import OPERATOR, ApiRequest
-from portal.cursors import decode_numbers, encode_numbers
-from portal.downloads import written_download
-from portal.errors import ParameterError
-from portal.recordings import keeping, overview, replays, schemas
-from portal.recordings.access import find_recording, kept_recordings
-from portal.recordings.segments import stored_messages
-from portal.runtime.connections import in_thread
-from portal.schemas import BYTES_BODY, PageParams
+from portal.core.db.connections import in_thread
+from portal.core.errors import ParameterError
+from portal.core.http.downloads import written_download
+from portal.core.http.pagination import decode_numbers, encode_numbers
+from portal.core.http.schemas import BYTES_BODY, PageParams
+from portal.history.access import find_recording, kept_recordings
+from portal.history.segments import stored_messages
+from portal.recordings import overview, replays, schemas, services
 from portal.traffic.access import open_recording
 
 _CHECKED_MESSAGES = 10_000
@@ -38,14 +38,14 @@ async def list_recordings(request: ApiRequest, params: Query[PageParams]) -> sch
 
 @router.post("/recordings", response=schemas.RecordingInfo, auth=OPERATOR, summary="Record from now on")
 async def start_recording(request: ApiRequest, body: schemas.StartRecording) -> schemas.RecordingInfo:
-    return await _info(request, (await keeping.start_recording(request.auth, body)).pk)
+    return await _info(request, (await services.start_recording(request.auth, body)).pk)
 
 
 @router.post(
     "/recordings/selection", response=schemas.RecordingInfo, auth=OPERATOR, summary="Keep a selection"
 )
 async def keep_selection(request: ApiRequest, body: schemas.KeepSelection) -> schemas.RecordingInfo:
-    return await _info(request, (await keeping.keep_selection(request.auth, body)).pk)
+    return await _info(request, (await services.keep_selection(request.auth, body)).pk)
 
 
 @router.post(
@@ -56,7 +56,7 @@ async def keep_selection(request: ApiRequest, body: schemas.KeepSelection) -> sc
     openapi_extra=BYTES_BODY,
 )
 async def upload_recording(request: ApiRequest, params: Query[schemas.UploadParams]) -> schemas.RecordingInfo:
-    return await _info(request, (await in_thread(keeping.upload, request.auth, params, request)).pk)
+    return await _info(request, (await in_thread(services.upload, request.auth, params, request)).pk)
 
 
 @router.get("/recordings/{id}", response=schemas.RecordingInfo, summary="A recording")
@@ -68,18 +68,18 @@ async def get_recording(request: ApiRequest, recording: Path[schemas.Id]) -> sch
 async def rename_recording(
     request: ApiRequest, recording: Path[schemas.Id], body: schemas.Renaming
 ) -> schemas.RecordingInfo:
-    await in_thread(keeping.rename_recording, request.auth, recording.id, body.name)
+    await in_thread(services.rename_recording, request.auth, recording.id, body.name)
     return await _info(request, recording.id)
 
 
 @router.delete("/recordings/{id}", response={204: None}, auth=OPERATOR, summary="Delete it")
 async def delete_recording(request: ApiRequest, recording: Path[schemas.Id]) -> None:
-    await in_thread(keeping.delete_recording, request.auth, recording.id)
+    await in_thread(services.delete_recording, request.auth, recording.id)
 
 
 @router.post("/recordings/{id}/stop", response=schemas.RecordingInfo, auth=OPERATOR, summary="Stop it")
 async def stop_recording(request: ApiRequest, recording: Path[schemas.Id]) -> schemas.RecordingInfo:
-    await in_thread(keeping.stop_recording, request.auth, recording.id)
+    await in_thread(services.stop_recording, request.auth, recording.id)
     return await _info(request, recording.id)
 
 
@@ -94,7 +94,10 @@ async def download_recording(
     request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
 ) -> StreamingHttpResponse:
     found = await in_thread(find_recording, request.auth, recording.id)
-    name, sift = _file_name(found.name, params), (await open_recording(request.auth, found)).screen.sift
+    name, sift = (
+        _file_name(found.name, params),
+        (await open_recording(request.auth, found)).access_filter.sift,
+    )
     return await written_download(
         name,
         FORMATS[params.format].content_type,
@@ -111,7 +114,7 @@ async def list_losses(
     request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
 ) -> schemas.Losses:
     found = await in_thread(find_recording, request.auth, recording.id)
-    sift = (await open_recording(request.auth, found)).screen.sift
+    sift = (await open_recording(request.auth, found)).access_filter.sift
     losses = schemas.Losses(items=[], checked=0)
 
     def write_nowhere() -> int:

@@ -1,15 +1,16 @@
 import asyncio
 from collections.abc import Iterator
 
-from portal.recordings.models import Recording, Replay
+from portal.buses.components import SUBJECT_REQUESTS
+from portal.buses.logs import bus_log
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.history.models import Recording
+from portal.recordings.models import Replay
+from portal.recordings.player import Player
 from portal.recordings.recorder import Recorder
-from portal.recordings.replaying import Player
 from portal.recordings.rolling import open_rolling
-from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
-from portal.runtime.connections import in_thread
-from portal.traffic.components import SUBJECT_REQUESTS
-from portal.traffic.logs import bus_log
-from portal.traffic.models import Bus
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 
 _RUNNING = Recording.objects.filter(
     purpose=Recording.KEPT, is_running=True, bus__isnull=False
@@ -17,10 +18,10 @@ _RUNNING = Recording.objects.filter(
 _PLAYING = Replay.objects.filter(ended=None).select_related("bus", "recording__bus")
 
 
-def recording_component(recording: Recording) -> Wanted:
+def recording_component(recording: Recording) -> DesiredComponent:
     if recording.purpose == Recording.ROLLING:
-        return Wanted("rolling", recording.bus_name, str(recording.bus and recording.bus.pk))
-    return Wanted(
+        return DesiredComponent("rolling", recording.bus_name, str(recording.bus and recording.bus.pk))
+    return DesiredComponent(
         "recording",
         recording.name,
         str(recording.pk),
@@ -28,8 +29,8 @@ def recording_component(recording: Recording) -> Wanted:
     )
 
 
-def replay_component(replay: Replay) -> Wanted:
-    return Wanted(
+def replay_component(replay: Replay) -> DesiredComponent:
+    return DesiredComponent(
         "replay", str(replay.pk), f"{replay.bus.revision} {replay.bus.writable}", requests=(replay.wish,)
     )
 
@@ -60,13 +61,15 @@ async def _run_replay(context: Context) -> None:
     await asyncio.Future()
 
 
-def _rolling() -> Iterator[Wanted]:
-    return (Wanted("rolling", bus.name, str(bus.pk)) for bus in Bus.objects.all() if bus.is_rolling)
+def _rolling() -> Iterator[DesiredComponent]:
+    return (DesiredComponent("rolling", bus.name, str(bus.pk)) for bus in Bus.objects.all() if bus.is_rolling)
 
 
-register_kind(ComponentKind("recording", lambda: map(recording_component, _RUNNING.all()), _run_recording))
-register_kind(ComponentKind("rolling", _rolling, _run_rolling))
-register_kind(
+COMPONENT_KINDS.register(
+    ComponentKind("recording", lambda: map(recording_component, _RUNNING.all()), _run_recording)
+)
+COMPONENT_KINDS.register(ComponentKind("rolling", _rolling, _run_rolling))
+COMPONENT_KINDS.register(
     ComponentKind("replay", lambda: map(replay_component, _PLAYING.all()), _run_replay, moves_freely=False)
 )
-SUBJECT_REQUESTS.append(_subjects)
+SUBJECT_REQUESTS.register(_subjects)

@@ -1,71 +1,8 @@
 from django.db import models
 from django.utils import timezone
 
-from portal.traffic.models import LOCAL_BUS, Bus
-
-
-class Recording(models.Model):
-    """Messages on disk, in segments."""
-
-    # A user's; a bus's latest, under its log's own numbers; an incident's; and a list's, while it is replayed.
-    KEPT, ROLLING, EVIDENCE, REPLAYED = "kept", "rolling", "evidence", "replayed"
-
-    name = models.CharField(max_length=200)
-    purpose = models.CharField(max_length=16, default=KEPT, db_index=True)
-    # Its syntax and its Protobuf schemas apply to the messages.
-    bus = models.ForeignKey(Bus, models.SET_NULL, null=True, related_name="+")
-    has_lost_bus = models.BooleanField(default=False, db_default=False, editable=False)
-    owner = models.CharField(max_length=200, blank=True)
-    created = models.DateTimeField(default=timezone.now)
-    # A FilterSpec.
-    filter = models.JSONField(default=dict, blank=True)
-    max_count = models.BigIntegerField(null=True, blank=True)
-    until_us = models.BigIntegerField(null=True, blank=True)
-    is_running = models.BooleanField(default=False)
-    # Why it ended, or how it came to be.
-    note = models.CharField(max_length=300, blank=True)
-    # In the bus's log. It moves in the transaction that adds a segment.
-    position = models.CharField(max_length=64, blank=True)
-    # The sequence numbers from `first` up to `end`.
-    first = models.BigIntegerField(default=1)
-    end = models.BigIntegerField(default=1)
-    size_bytes = models.BigIntegerField(default=0)
-    gaps = models.IntegerField(default=0)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(
-                fields=["name"], condition=models.Q(purpose="kept"), name="one_recording_per_name"
-            ),
-            models.UniqueConstraint(
-                fields=["bus"], condition=models.Q(purpose="rolling"), name="one_rolling_per_bus"
-            ),
-        ]
-
-    def __str__(self) -> str:
-        return self.name
-
-    @property
-    def bus_name(self) -> str:
-        return self.bus.name if self.bus else LOCAL_BUS
-
-
-class Segment(models.Model):
-    """A file of log entries, with the sequence numbers from `first` up to `end`. It outlives its recording."""
-
-    recording = models.ForeignKey(Recording, models.SET_NULL, null=True, related_name="+")
-    first = models.BigIntegerField()
-    end = models.BigIntegerField()
-    earliest_us = models.BigIntegerField()
-    latest_us = models.BigIntegerField()
-    size_bytes = models.BigIntegerField()
-    file = models.CharField(max_length=200)
-
-    class Meta:
-        indexes = [
-            models.Index(fields=["recording", "end"], name="segments_by_number"),
-            models.Index(fields=["recording", "latest_us"], name="segments_by_time"),
-        ]
+from portal.buses.models import Bus
+from portal.history.models import Recording
 
 
 class Replay(models.Model):
@@ -95,6 +32,10 @@ class Replay(models.Model):
     epoch = models.BigIntegerField(default=0)
     note = models.TextField(blank=True)
     ended = models.DateTimeField(null=True)
+
+    class Meta:
+        # Its table is with those of portal.history, which has the migrations.
+        app_label = "recordings"
 
     def __str__(self) -> str:
         return f"{self.source_name} to {self.bus}"

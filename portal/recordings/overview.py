@@ -7,13 +7,13 @@ from typing import Any
 from bus.control import control_note
 from bus.times import format_time, from_datetime
 from portal.accounts.roles import Principal, Role
+from portal.core.db.connections import in_thread
+from portal.history.models import Recording, Segment
 from portal.recordings import schemas
 from portal.recordings.components import recording_component, replay_component
-from portal.recordings.models import Recording, Replay, Segment
-from portal.runtime.access import shown_status
-from portal.runtime.connections import in_thread
+from portal.recordings.models import Replay
 from portal.runtime.schemas import ComponentStatus
-from portal.runtime.status import status_of
+from portal.runtime.status import shown_status, status_of
 from portal.traffic.schemas import FilterParams
 
 

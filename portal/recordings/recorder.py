@@ -5,23 +5,22 @@ import time
 from django.db import transaction
 from django.db.models import F
 
-from bus.limits import GIB, read_limit, size_text
+from bus.limits import size_text
 from bus.log import Batch, Entry, FencedError, Gap, Position, Tail
 from bus.log.messages import Mark, mark_batch, mark_of, message_batches, messages_of
 from bus.times import SECOND_US, now_us
 from cep.filters import FilterSpec, MessageFilter
-from portal.recordings.models import Recording
-from portal.recordings.segments import SEGMENT_BYTES, write_segment
+from portal.buses.decoders import decoder_of
+from portal.buses.logs import bus_log
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import announce_configuration_change
+from portal.history.models import Recording
+from portal.history.segments import MAX_RECORDING_BYTES, SEGMENT_BYTES, write_segment
 from portal.runtime.component import Context
-from portal.runtime.connections import in_thread
-from portal.runtime.notices import announce_configuration_change
 from portal.runtime.turns import end_turn_if_due
-from portal.traffic.decoders import decoder_of
-from portal.traffic.logs import bus_log
-from portal.traffic.models import Bus
-from portal.traffic.pacing import select_in_slices
+from portal.traffic.messages.slices import select_in_slices
 
-MAX_RECORDING_BYTES = read_limit("BUSBOARD_MAX_RECORDING_BYTES", 16 * GIB)
 _SEGMENT_SECONDS = 1
 # The log has the latest anyway, so a rolling recording can do with fewer files.
 _ROLLING_SEGMENT_SECONDS = 30

@@ -8,17 +8,18 @@ from bus.subjects import SubjectError
 from bus.transports.listener import connected
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.errors import NotFoundError, ParameterError
-from portal.parameters import time_parameter
+from portal.buses.publication import writable_bus
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import announce_configuration_change
+from portal.core.errors import NotFoundError, ParameterError
+from portal.core.http.parameters import time_parameter
+from portal.history.access import find_recording
+from portal.history.models import Recording
+from portal.history.readers import StoredHistory
+from portal.history.segments import store_messages
 from portal.recordings import schemas
-from portal.recordings.access import find_recording
-from portal.recordings.history import StoredHistory
-from portal.recordings.models import Recording, Replay
-from portal.recordings.replaying import control_filter, rewriter
-from portal.recordings.segments import store_messages
-from portal.runtime.connections import in_thread
-from portal.runtime.notices import announce_configuration_change
-from portal.traffic.sending import writable_bus
+from portal.recordings.models import Replay
+from portal.recordings.player import control_filter, rewriter
 from portal.workbench.lists import list_messages
 
 MAX_RUNNING = 50

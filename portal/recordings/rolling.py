@@ -5,8 +5,8 @@ from django.db.models import F
 
 from bus.log import Extent
 from bus.times import SECOND_US
-from portal.recordings.models import Recording, Segment
-from portal.traffic.models import Bus
+from portal.buses.models import Bus
+from portal.history.models import Recording, Segment
 
 
 def _retire(recording: Recording, note: str) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from portal.alerts.drafts import Seconds
+from portal.core.http.schemas import Seconds
 from portal.traffic.schemas import FilterParams, RangeParams
 
 Name = Annotated[

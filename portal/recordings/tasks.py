@@ -6,11 +6,12 @@ from django.utils import timezone
 
 from bus.times import now_us
 from portal.celery import housekeeping
-from portal.operations.backups.guard import backup_is_running
-from portal.recordings.models import Recording, Replay, Segment
+from portal.core.db.connections import blocking_redis
+from portal.history.models import Recording, Segment
+from portal.history.segments import FOLDER, folder_of
+from portal.recordings.models import Replay
 from portal.recordings.rolling import trim_rolling
-from portal.recordings.segments import FOLDER, folder_of
-from portal.runtime.connections import blocking_redis
+from portal.runtime.backup_guard import backup_is_running
 
 _REPLAYS_KEPT = timedelta(days=7)
 

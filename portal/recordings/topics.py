@@ -1,10 +1,10 @@
 from collections.abc import AsyncGenerator
 
 from portal.accounts.roles import Principal
-from portal.recordings.access import kept_recordings
+from portal.core.db.connections import in_thread
+from portal.history.access import kept_recordings
 from portal.recordings.overview import recording_infos, replay_list
 from portal.recordings.schemas import RecordingList, ReplayList
-from portal.runtime.connections import in_thread
 from portal.sockets.topics import NoParams, on_change, topic
 
 _FRAME_RECORDINGS = 300

@@ -10,12 +10,12 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import msgspec
-from django.utils.module_loading import autodiscover_modules
 from redis.asyncio import Redis
 
 from bus.log import Fence
 from bus.times import now_us
-from portal.operations.logs import current_component, event
+from portal.core.logs import current_component, event
+from portal.core.registry import Registry
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ FIRST_PARTITION = "1"
 REPORT_VERSION = 2
 
 
-class Wanted(NamedTuple):
+class DesiredComponent(NamedTuple):
     """A component as SQL describes it. A new `revision` restarts it."""
 
     kind: str
@@ -157,24 +157,19 @@ class Context:
 @dataclass(frozen=True)
 class ComponentKind:
     name: str
-    wanted: Callable[[], Iterable[Wanted]]
+    wanted: Callable[[], Iterable[DesiredComponent]]
     run: Callable[[Context], Awaitable[None]]
     # False if something is missed while it moves between workers.
     moves_freely: bool = True
 
 
-_kinds: dict[str, ComponentKind] = {}
-
-
-def register_kind(kind: ComponentKind) -> None:
-    _kinds[kind.name] = kind
+COMPONENT_KINDS = Registry[ComponentKind]("components")
 
 
 @cache
 def component_kinds() -> dict[str, ComponentKind]:
-    autodiscover_modules("components")
-    return _kinds
+    return {kind.name: kind for kind in COMPONENT_KINDS}
 
 
-def wanted_components() -> list[Wanted]:
+def desired_components() -> list[DesiredComponent]:
     return [wanted for kind in component_kinds().values() for wanted in kind.wanted()]

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from portal.runtime.component import FIRST_PARTITION, Context, Wanted
+from portal.runtime.component import FIRST_PARTITION, Context, DesiredComponent
 from portal.runtime.leases import read_cluster
 from portal.runtime.schemas import ComponentStatus
 
@@ -27,7 +27,7 @@ def partitions_field(help_text: str) -> "models.PositiveSmallIntegerField[Any, i
     )
 
 
-def partitioned(whole: Wanted, count: int) -> list[Wanted]:
+def partitioned(whole: DesiredComponent, count: int) -> list[DesiredComponent]:
     return [whole._replace(part=str(number)) for number in range(1, count + 1)] if count > 1 else [whole]
 
 
@@ -36,7 +36,7 @@ def partition_index(context: Context) -> int:
     return int(context.part or FIRST_PARTITION) - 1
 
 
-async def wait_for_other_revisions(partitions: Sequence[Wanted], context: Context) -> None:
+async def wait_for_other_revisions(partitions: Sequence[DesiredComponent], context: Context) -> None:
     """Workers hear of a change at different moments, and two ways of splitting must never run side by side."""
     ids = [each.id for each in partitioned(partitions[0], MAX_PARTITIONS)]
     if partition_index(context) < len(partitions):  # or it waits to be stopped

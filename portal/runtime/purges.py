@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from django.db import transaction
 
-from portal.runtime.connections import blocking_redis
+from portal.core.db.connections import blocking_redis
 from portal.runtime.models import Purge
 
 # As the time of a deletion whose keys a successor of the same name is waiting for.

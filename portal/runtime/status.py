@@ -3,14 +3,15 @@
 from collections import Counter
 
 from bus.times import format_time
+from portal.accounts.roles import Principal
+from portal.core.db.connections import in_thread, shared_redis
 from portal.runtime import leases
-from portal.runtime.component import Wanted, wanted_components
-from portal.runtime.connections import in_thread, shared_redis
-from portal.runtime.placement import Placement
+from portal.runtime.component import DesiredComponent, desired_components
 from portal.runtime.schemas import ComponentState, ComponentStatus, Status, WorkerStatus
+from portal.runtime.workers.placement import Placement
 
 
-def _state(wanted: Wanted, lease: leases.Lease) -> ComponentState:
+def _state(wanted: DesiredComponent, lease: leases.Lease) -> ComponentState:
     if not wanted.enabled:
         return "disabled"
     if lease.holder is None:
@@ -19,7 +20,7 @@ def _state(wanted: Wanted, lease: leases.Lease) -> ComponentState:
     return lease.report.state if lease.report.revision == wanted.revision else "starting"
 
 
-def component_status(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
+def component_status(wanted: DesiredComponent, lease: leases.Lease) -> ComponentStatus:
     report, state = lease.report, _state(wanted, lease)
     active = state in ("running", "degraded")
     return ComponentStatus(
@@ -37,7 +38,7 @@ def component_status(wanted: Wanted, lease: leases.Lease) -> ComponentStatus:
     )
 
 
-async def status_of(components: list[Wanted]) -> Status:
+async def status_of(components: list[DesiredComponent]) -> Status:
     cluster = await leases.read_cluster(shared_redis(), (wanted.id for wanted in components))
     held = Counter(lease.holder for lease in cluster.leases.values())
     workers = [
@@ -55,7 +56,7 @@ async def status_of(components: list[Wanted]) -> Status:
     return Status(workers=workers, components=_statuses(components, cluster))
 
 
-def _statuses(components: list[Wanted], cluster: leases.Cluster) -> list[ComponentStatus]:
+def _statuses(components: list[DesiredComponent], cluster: leases.Cluster) -> list[ComponentStatus]:
     """A replica for which there is no worker is left out, and the others of its group say so."""
     holders = {key: lease.holder for key, lease in cluster.leases.items()}
     placement = Placement({each.id: each for each in components}, holders, cluster.workers)
@@ -78,4 +79,10 @@ def _statuses(components: list[Wanted], cluster: leases.Cluster) -> list[Compone
 
 
 async def read_status() -> Status:
-    return await status_of(await in_thread(wanted_components))
+    return await status_of(await in_thread(desired_components))
+
+
+def shown_status(principal: Principal, status: ComponentStatus) -> ComponentStatus:
+    """An error may quote a subject or a value."""
+    hidden = {"last_error": None, "last_error_time": None}
+    return status.model_copy(update=hidden) if principal.restriction else status

@@ -3,8 +3,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from portal.celery import housekeeping
-from portal.operations.backups.guard import backup_is_running
-from portal.runtime.connections import blocking_redis
+from portal.core.db.connections import blocking_redis
+from portal.runtime.backup_guard import backup_is_running
 from portal.runtime.models import Purge
 from portal.runtime.purges import carry_out
 

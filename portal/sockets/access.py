@@ -17,8 +17,8 @@ from bus.redis_client import REDIS_FAILURES
 from portal.accounts.authentication import token_principal
 from portal.accounts.models import User
 from portal.accounts.roles import Principal
-from portal.runtime.connections import in_thread
-from portal.runtime.notices import ACCESS_GROUP
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import ACCESS_GROUP
 
 Headers = Mapping[str, str]
 

@@ -16,11 +16,11 @@ from pydantic import ValidationError
 from bus.errors import BusboardError
 from portal.accounts import reach
 from portal.accounts.roles import Principal
-from portal.errors import ANSWERABLE, describe
-from portal.runtime.connections import in_thread
-from portal.schemas import Problem
+from portal.core.db.connections import in_thread
+from portal.core.errors import ANSWERABLE, describe
+from portal.core.http.schemas import Problem
 from portal.sockets.access import access_watch, headers_of, origin_is_ours, socket_principal
-from portal.sockets.sharing import Serialized
+from portal.sockets.shared_frames import Serialized
 from portal.sockets.topics import all_topics
 from portal.sockets.window import Window
 

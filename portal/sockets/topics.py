@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from django.utils.module_loading import autodiscover_modules
 from pydantic import BaseModel
 
 from portal.accounts.roles import Principal, Role
-from portal.sockets.sharing import Serialized, shared_frames
+from portal.core.registry import Registry
+from portal.sockets.shared_frames import Serialized, shared_frames
 
 Frame = TypeVar("Frame", bound=BaseModel)
 Frames = Callable[[Principal, Any], AsyncGenerator[BaseModel | Serialized]]
@@ -41,7 +41,7 @@ class Topic:
         return shared_frames(key, lambda: self.frames(principal, params))
 
 
-_topics: dict[str, Topic] = {}
+_TOPICS = Registry[tuple[str, Topic]]("topics")
 
 
 def topic(
@@ -55,7 +55,7 @@ def topic(
     """With `shared`, each frame replaces the one before, and is the same for all with the same access."""
 
     def register(frames: F) -> F:
-        _topics[name] = Topic(params, frame, frames, role, shared)
+        _TOPICS.register((name, Topic(params, frame, frames, role, shared)))
         return frames
 
     return register
@@ -63,8 +63,7 @@ def topic(
 
 @cache
 def all_topics() -> dict[str, Topic]:
-    autodiscover_modules("topics")
-    return _topics
+    return dict(_TOPICS)
 
 
 async def every_second(read: Callable[[], Awaitable[Frame]]) -> AsyncGenerator[Frame]:

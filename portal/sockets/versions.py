@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from portal.accounts.roles import Principal
-from portal.runtime.connections import in_thread, shared_redis
+from portal.core.db.connections import in_thread, shared_redis
 
 Frame = TypeVar("Frame")
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from portal.accounts.roles import Principal, Role
-from portal.parameters import pick
-from portal.runtime.connections import in_thread
+from portal.core.db.connections import in_thread
+from portal.core.http.parameters import pick
 from portal.streams.models import Stream
-from portal.streams.plumbing import Plumbing
+from portal.streams.topology import Topology
 
 
 def _granted(principal: Principal, streams: Iterable[Stream]) -> dict[str, Stream]:
@@ -20,14 +20,14 @@ def is_stream_granted(principal: Principal, stream: Stream) -> bool:
     return principal.is_granted("streams", stream.name)
 
 
-async def open_plumbing(principal: Principal) -> Plumbing:
+async def open_plumbing(principal: Principal) -> Topology:
     principal.require(Role.VIEWER)
-    plumbing = await in_thread(Plumbing)
+    topology = await in_thread(Topology)
     if principal.restriction:
         # Their settings, texts and examples tell of what is not granted.
-        plumbing.adapters, plumbing.queries = {}, {}
-        plumbing.streams = _granted(principal, plumbing.streams.values())
-    return plumbing
+        topology.adapters, topology.queries = {}, {}
+        topology.streams = _granted(principal, topology.streams.values())
+    return topology
 
 
 async def open_stream(principal: Principal, name: str) -> Stream:

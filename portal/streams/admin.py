@@ -13,13 +13,13 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from portal.accounts.admin_base import AuditedAdmin, principal_of
-from portal.errors import ANSWERABLE, describe
-from portal.runtime.admin_base import ComponentAdmin
+from portal.buses.models import Bus
+from portal.configuration.component_admin import ComponentAdmin
+from portal.core.errors import ANSWERABLE, describe
+from portal.streams.adapters.preview import Preview, preview_adapter
 from portal.streams.dataflow import settle
 from portal.streams.forms import AdapterForm, QueryForm, StreamForm
 from portal.streams.models import Adapter, Query, Stream
-from portal.streams.preview import Preview, preview_adapter
-from portal.traffic.models import Bus
 
 
 class SettlingAdmin(AuditedAdmin):

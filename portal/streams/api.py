@@ -7,13 +7,13 @@ from ninja import Query, Router
 from cep.ccl import ccl_vocabulary
 from cep.json_rows import rows_from_json
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
-from portal.cursors import page_of
-from portal.parameters import pick
-from portal.runtime.connections import in_thread
-from portal.schemas import ROWS_BODY, PageParams
-from portal.streams import making, overview, rows, schemas
+from portal.core.db.connections import in_thread
+from portal.core.http.pagination import page_of
+from portal.core.http.parameters import pick
+from portal.core.http.schemas import ROWS_BODY, PageParams
+from portal.streams import overview, rows, schemas, services
 from portal.streams.access import open_plumbing, open_stream
-from portal.streams.live import plan_last_select
+from portal.streams.queries.live import plan_last_select
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Completion, CompletionList
 
@@ -27,10 +27,10 @@ async def dataflow(request: ApiRequest) -> schemas.Dataflow:
 
 @router.get("/streams", response=schemas.StreamList, summary="All streams")
 async def list_streams(request: ApiRequest, params: Query[PageParams]) -> schemas.StreamList:
-    plumbing = await open_plumbing(request.auth)
-    names, next_cursor = page_of(sorted(plumbing.streams), params)
+    topology = await open_plumbing(request.auth)
+    names, next_cursor = page_of(sorted(topology.streams), params)
     return schemas.StreamList(
-        items=await overview.stream_infos(request.auth, plumbing, names), next=next_cursor
+        items=await overview.stream_infos(request.auth, topology, names), next=next_cursor
     )
 
 
@@ -38,7 +38,7 @@ async def list_streams(request: ApiRequest, params: Query[PageParams]) -> schema
     "/streams", response=schemas.StreamInfo, auth=ADMIN, summary="Make a stream and its input adapter"
 )
 async def make_stream(request: ApiRequest, body: schemas.MakeStream) -> schemas.StreamInfo:
-    await in_thread(making.make_stream, request.auth, body)
+    await in_thread(services.make_stream, request.auth, body)
     return await get_stream(request, body.stream)
 
 
@@ -46,16 +46,16 @@ async def make_stream(request: ApiRequest, body: schemas.MakeStream) -> schemas.
     "/buses/{bus}/proposal", response=schemas.Proposal, summary="Columns for a subject's recent messages"
 )
 async def proposal(request: ApiRequest, bus: str, subject: str) -> schemas.Proposal:
-    return await making.propose(
+    return await services.propose(
         await open_bus(request.auth, bus), subject, (await open_plumbing(request.auth)).streams
     )
 
 
 @router.get("/streams/{stream}", response=schemas.StreamInfo, summary="A stream's columns and counters")
 async def get_stream(request: ApiRequest, stream: str) -> schemas.StreamInfo:
-    plumbing = await open_plumbing(request.auth)
+    topology = await open_plumbing(request.auth)
     return (
-        await overview.stream_infos(request.auth, plumbing, [pick("stream", stream, plumbing.streams).name])
+        await overview.stream_infos(request.auth, topology, [pick("stream", stream, topology.streams).name])
     )[0]
 
 
@@ -89,36 +89,36 @@ async def post_typed_row(request: ApiRequest, stream: str, body: schemas.TypedRo
 
 @router.get("/adapters", response=schemas.AdapterList, summary="All adapters")
 async def list_adapters(request: ApiRequest, params: Query[PageParams]) -> schemas.AdapterList:
-    plumbing = await open_plumbing(request.auth)
-    names, next_cursor = page_of(sorted(plumbing.adapters), params)
-    return schemas.AdapterList(items=await overview.adapter_infos(plumbing, names), next=next_cursor)
+    topology = await open_plumbing(request.auth)
+    names, next_cursor = page_of(sorted(topology.adapters), params)
+    return schemas.AdapterList(items=await overview.adapter_infos(topology, names), next=next_cursor)
 
 
 @router.get(
     "/adapters/{adapter}", response=schemas.AdapterInfo, summary="An adapter's state, and what did not fit"
 )
 async def get_adapter(request: ApiRequest, adapter: str) -> schemas.AdapterInfo:
-    plumbing = await open_plumbing(request.auth)
-    return (await overview.adapter_infos(plumbing, [pick("adapter", adapter, plumbing.adapters).name]))[0]
+    topology = await open_plumbing(request.auth)
+    return (await overview.adapter_infos(topology, [pick("adapter", adapter, topology.adapters).name]))[0]
 
 
 @router.get("/queries", response=schemas.QueryList, summary="All running queries")
 async def list_queries(request: ApiRequest, params: Query[PageParams]) -> schemas.QueryList:
-    plumbing = await open_plumbing(request.auth)
-    names, next_cursor = page_of(sorted(plumbing.queries), params)
-    return schemas.QueryList(items=await overview.query_infos(plumbing, names), next=next_cursor)
+    topology = await open_plumbing(request.auth)
+    names, next_cursor = page_of(sorted(topology.queries), params)
+    return schemas.QueryList(items=await overview.query_infos(topology, names), next=next_cursor)
 
 
 @router.post("/queries", response=schemas.QueryInfo, auth=ADMIN, summary="Save a running query")
 async def save_query(request: ApiRequest, body: schemas.SaveQuery) -> schemas.QueryInfo:
-    await in_thread(making.save_query, request.auth, body)
+    await in_thread(services.save_query, request.auth, body)
     return await get_query(request, body.name)
 
 
 @router.get("/queries/{query}", response=schemas.QueryInfo, summary="A running query's text and state")
 async def get_query(request: ApiRequest, query: str) -> schemas.QueryInfo:
-    plumbing = await open_plumbing(request.auth)
-    return (await overview.query_infos(plumbing, [pick("query", query, plumbing.queries).name]))[0]
+    topology = await open_plumbing(request.auth)
+    return (await overview.query_infos(topology, [pick("query", query, topology.queries).name]))[0]
 
 
 @router.post("/query/check", response=schemas.QueryCheck, summary="Check a query's text; it changes nothing")

@@ -1,20 +1,20 @@
-from portal.certified.adapters import CertifiedInput, CertifiedOutput
-from portal.runtime.component import ComponentKind, Context, register_kind
-from portal.runtime.connections import in_thread
+from portal.buses.components import SUBJECT_REQUESTS
+from portal.core.db.connections import in_thread
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context
 from portal.runtime.partitions import wait_for_other_revisions
-from portal.streams.clock import Clock
-from portal.streams.input_adapter import InputAdapter
+from portal.streams.adapters.certified import CertifiedInput, CertifiedOutput
+from portal.streams.adapters.input import InputAdapter
+from portal.streams.adapters.output import run_output_adapter
+from portal.streams.log.clock import Clock
 from portal.streams.models import Adapter
-from portal.streams.output_adapter import run_output_adapter
-from portal.streams.plumbing import Plumbing
-from portal.streams.running_query import run_query
-from portal.traffic.components import SUBJECT_REQUESTS
+from portal.streams.queries.runner import run_query
+from portal.streams.topology import Topology
 
 
 async def _run_stream(context: Context) -> None:
-    plumbing = await in_thread(Plumbing)
-    if stream := plumbing.streams.get(context.name):
-        await (await in_thread(Clock, stream, plumbing, context)).run()
+    topology = await in_thread(Topology)
+    if stream := topology.streams.get(context.name):
+        await (await in_thread(Clock, stream, topology, context)).run()
 
 
 async def _run_adapter(context: Context) -> None:
@@ -30,16 +30,16 @@ async def _run_adapter(context: Context) -> None:
 
 
 async def _run_query(context: Context) -> None:
-    plumbing = await in_thread(Plumbing)
-    if query := plumbing.queries.get(context.name):
-        await wait_for_other_revisions(plumbing.partitions_of(query), context)
-        await run_query(query, plumbing, context)
+    topology = await in_thread(Topology)
+    if query := topology.queries.get(context.name):
+        await wait_for_other_revisions(topology.partitions_of(query), context)
+        await run_query(query, topology, context)
 
 
-register_kind(ComponentKind("stream", lambda: Plumbing().wanted_streams(), _run_stream))
-register_kind(ComponentKind("adapter", lambda: Plumbing().wanted_adapters(), _run_adapter))
-register_kind(ComponentKind("query", lambda: Plumbing().wanted_queries(), _run_query))
-SUBJECT_REQUESTS.append(
+COMPONENT_KINDS.register(ComponentKind("stream", lambda: Topology().wanted_streams(), _run_stream))
+COMPONENT_KINDS.register(ComponentKind("adapter", lambda: Topology().wanted_adapters(), _run_adapter))
+COMPONENT_KINDS.register(ComponentKind("query", lambda: Topology().wanted_queries(), _run_query))
+SUBJECT_REQUESTS.register(
     lambda: Adapter.objects.filter(enabled=True, direction=Adapter.INPUT, certified={}).values_list(
         "bus__name", "subject"
     )

@@ -6,13 +6,13 @@ from typing import Any
 
 from bus.certified.settings import Certification
 from bus.errors import BusboardError
+from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError, Item
-from portal.configuration.sections import FINAL_CHECKS, Origin, Section, register_section
-from portal.streams import ccl_files
+from portal.configuration.sections import FINAL_CHECKS, SECTIONS, Origin, Section
 from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import DEFAULT_LATENESS_MS, Adapter, Query, Stream
+from portal.streams.queries import ccl_files
 from portal.streams.typed_columns import read_columns
-from portal.traffic.models import Bus
 
 
 def _read_stream(item: Item) -> Stream:
@@ -140,9 +140,11 @@ def settle_all(origins: Mapping[str, Origin], *, with_readers: bool = True) -> N
         raise ConfigurationError("\n".join(lines)) from None
 
 
-register_section(Section("streams", "stream", _read_stream, _export_streams, None, ".ccl", ccl_files.streams))
+SECTIONS.register(
+    Section("streams", "stream", _read_stream, _export_streams, None, ".ccl", ccl_files.streams)
+)
 # Before the adapters, which may use a stream that a query creates.
-register_section(
+SECTIONS.register(
     Section(
         "queries",
         "query",
@@ -153,5 +155,5 @@ register_section(
         ccl_files.queries,
     )
 )
-register_section(Section("adapters", "adapter", _read_adapter, _export_adapters))
-FINAL_CHECKS.append(settle_all)
+SECTIONS.register(Section("adapters", "adapter", _read_adapter, _export_adapters))
+FINAL_CHECKS.register(settle_all)

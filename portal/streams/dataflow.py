@@ -12,12 +12,13 @@ from bus.subjects import SubjectError
 from cep.adapters import InputMapping, MappingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
-from portal.certified.holding import refusal_to_certify
+from portal.certified.correspondents import refusal_to_certify
+from portal.core.db.validators import validate_name
+from portal.core.registry import Registry
 from portal.lineage.services import record_definitions
-from portal.names import validate_name
-from portal.streams.logs import REASON
+from portal.streams.adapters.output import output_mapping
+from portal.streams.log.keys import REASON
 from portal.streams.models import Adapter, Query, Stream
-from portal.streams.output_adapter import output_mapping
 
 MAX_COLUMNS = 500
 _RESERVED = ("_time", REASON.name)
@@ -39,10 +40,10 @@ class DataflowError(BusboardError):
         self.problems = problems
 
 
-# Other apps add to this: each checks what of theirs depends on streams.
-OTHER_CHECKS: list[Callable[[], Iterable[Problem]]] = []
+# Each checks what of theirs depends on streams.
+DATAFLOW_CHECKS = Registry[Callable[[], Iterable[Problem]]]()
 # And each of these gives the pairs of streams between which its rows flow.
-OTHER_FLOWS: list[Callable[[], Iterable[tuple[str, str]]]] = []
+STREAM_FLOWS = Registry[Callable[[], Iterable[tuple[str, str]]]]()
 
 
 def settle(*, with_readers: bool = True) -> None:
@@ -55,7 +56,7 @@ def settle(*, with_readers: bool = True) -> None:
     problems += _settle_queries(queries, streams)
     adapters = list(Adapter.objects.select_related("bus", "stream")) if with_readers else []
     problems += [problem for adapter in adapters for problem in adapter_problems(adapter)]
-    problems += [problem for check in OTHER_CHECKS if with_readers for problem in check()]
+    problems += [problem for check in DATAFLOW_CHECKS if with_readers for problem in check()]
     if problems := problems or list(_loops(queries, adapters)):
         raise DataflowError(problems)
     if with_readers:
@@ -238,7 +239,7 @@ def _loops(queries: Sequence[Query], adapters: Sequence[Adapter]) -> Iterator[Pr
                 sources.setdefault(f"stream {select.target}", set()).update(
                     f"stream {name}" for name in select.sources
                 )
-    for source, target in (flow for flows in OTHER_FLOWS for flow in flows()):
+    for source, target in (flow for flows in STREAM_FLOWS for flow in flows()):
         sources.setdefault(f"stream {target}", set()).add(f"stream {source}")
     enabled = [adapter for adapter in adapters if adapter.enabled]
     outputs = [adapter for adapter in enabled if adapter.direction == Adapter.OUTPUT and adapter.subject]

@@ -11,10 +11,10 @@ from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 from bus.certified.settings import Certification
 from bus.errors import BusboardError
 from cep.columns import ColumnType
+from portal.buses.forms import LinesField
 from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import Adapter, Query
 from portal.streams.typed_columns import read_column
-from portal.traffic.forms import LinesField
 
 
 def code_area(rows: int, placeholder: str, *, from_file: bool = False) -> Any:

@@ -11,9 +11,9 @@ from django.utils import timezone
 from bus.times import from_datetime
 from cep.columns import Column, ColumnType, Schema
 from cep.timing import TimeSource, Timing
-from portal.names import validate_name
+from portal.buses.models import Bus
+from portal.core.db.validators import validate_name
 from portal.runtime.partitions import partitions_field
-from portal.traffic.models import Bus
 
 if TYPE_CHECKING:
     from cep.ccl import StreamShape

@@ -12,10 +12,10 @@ from cep.ccl import Select, parse_program
 from cep.expressions.parser import parse
 from cep.expressions.tree import Path
 from cep.lineage import SelectLineage, reads_of
+from portal.core.db.connections import in_thread
 from portal.lineage.edges import SUBJECT, TIME, Edge, Form, Holder, bus_holder
 from portal.lineage.exposure import may_be_of_any_subject
 from portal.lineage.services import record
-from portal.runtime.connections import in_thread
 from portal.streams.models import Adapter, Query, Stream
 from portal.traffic.replies import looks_like_a_reply
 

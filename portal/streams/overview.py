@@ -15,11 +15,11 @@ from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
 from portal.streams import schemas
-from portal.streams.checkpoints import stored_checkpoint
-from portal.streams.logs import stream_log
+from portal.streams.log.checkpoints import stored_checkpoint
+from portal.streams.log.keys import stream_log
 from portal.streams.models import Adapter, Stream
 from portal.streams.origins import stream_holder
-from portal.streams.plumbing import Plumbing
+from portal.streams.topology import Topology
 
 
 def column_infos(schema: Schema) -> list[schemas.ColumnInfo]:
@@ -31,13 +31,13 @@ def _admin_url(row: Model) -> str:
 
 
 async def stream_infos(
-    principal: Principal, plumbing: Plumbing, names: list[str]
+    principal: Principal, topology: Topology, names: list[str]
 ) -> list[schemas.StreamInfo]:
-    status = await status_of([wanted for wanted in plumbing.wanted_streams() if wanted.name in names])
-    infos = [await _stream_info(plumbing.streams[each.name], each) for each in status.components]
+    status = await status_of([wanted for wanted in topology.wanted_streams() if wanted.name in names])
+    infos = [await _stream_info(topology.streams[each.name], each) for each in status.components]
     if exposure := await read_exposure(principal):
         for info in infos:
-            masks = masks_in(exposure, stream_holder(plumbing.streams[info.name]))
+            masks = masks_in(exposure, stream_holder(topology.streams[info.name]))
             info.masked = [column.name for column in info.columns if masks.hides(column.name)]
             if masks.hides_time:
                 info.masked, info.watermark = [*info.masked, TIME], None
@@ -64,9 +64,9 @@ async def _stream_info(stream: Stream, status: ComponentStatus) -> schemas.Strea
     )
 
 
-async def adapter_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.AdapterInfo]:
-    status = await status_of([wanted for wanted in plumbing.wanted_adapters() if wanted.name in names])
-    return [await _adapter_info(plumbing.adapters[each.name], each) for each in status.components]
+async def adapter_infos(topology: Topology, names: list[str]) -> list[schemas.AdapterInfo]:
+    status = await status_of([wanted for wanted in topology.wanted_adapters() if wanted.name in names])
+    return [await _adapter_info(topology.adapters[each.name], each) for each in status.components]
 
 
 async def _adapter_info(adapter: Adapter, status: ComponentStatus) -> schemas.AdapterInfo:
@@ -97,8 +97,8 @@ def misfit_infos(misfits: Mapping[str, Misfit]) -> list[schemas.MisfitInfo]:
     ]
 
 
-async def query_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.QueryInfo]:
-    status = await status_of([wanted for wanted in plumbing.wanted_queries() if wanted.name in names])
+async def query_infos(topology: Topology, names: list[str]) -> list[schemas.QueryInfo]:
+    status = await status_of([wanted for wanted in topology.wanted_queries() if wanted.name in names])
     return [
         schemas.QueryInfo(
             name=query.name,
@@ -109,13 +109,13 @@ async def query_infos(plumbing: Plumbing, names: list[str]) -> list[schemas.Quer
             admin_url=_admin_url(query),
         )
         for each in as_one(status.components).values()
-        for query in [plumbing.queries[each.name]]
+        for query in [topology.queries[each.name]]
     ]
 
 
-async def dataflow(principal: Principal, plumbing: Plumbing) -> schemas.Dataflow:
+async def dataflow(principal: Principal, topology: Topology) -> schemas.Dataflow:
     return schemas.Dataflow(
-        streams=await stream_infos(principal, plumbing, list(plumbing.streams)),
-        adapters=await adapter_infos(plumbing, list(plumbing.adapters)),
-        queries=await query_infos(plumbing, list(plumbing.queries)),
+        streams=await stream_infos(principal, topology, list(topology.streams)),
+        adapters=await adapter_infos(topology, list(topology.adapters)),
+        queries=await query_infos(topology, list(topology.queries)),
     )

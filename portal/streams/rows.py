@@ -11,18 +11,18 @@ from cep.json_rows import RowError, no_such_column, row_to_json, value_from_text
 from cep.row_batches import rows_of
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.errors import ParameterError, UnavailableError
+from portal.core.db.connections import in_thread
+from portal.core.errors import ParameterError, UnavailableError
 from portal.lineage.access import read_masks, refuse_guesses
 from portal.lineage.columns import ColumnMasks
 from portal.lineage.edges import TIME
 from portal.lineage.services import record_posted
-from portal.runtime.connections import in_thread
-from portal.streams.logs import REASON, set_aside_log, set_aside_schema, stream_log
+from portal.streams.log.keys import REASON, set_aside_log, set_aside_schema, stream_log
+from portal.streams.log.writer import StreamWriter
 from portal.streams.models import Stream
 from portal.streams.origins import stream_holder
 from portal.streams.schemas import Appended, RowParams
-from portal.streams.writing import StreamWriter
-from portal.traffic.search import sequence_of
+from portal.traffic.messages.search import sequence_of
 
 MAX_POSTED_ROWS = 100_000
 

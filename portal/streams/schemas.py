@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from cep.columns import ColumnType
+from portal.core.http.schemas import PageParams
 from portal.runtime.schemas import ComponentStatus
-from portal.schemas import PageParams
 
 
 class ColumnInfo(BaseModel):

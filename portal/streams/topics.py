@@ -6,7 +6,7 @@ from portal.accounts.roles import Principal
 from portal.sockets.topics import NoParams, every_second, topic
 from portal.streams import overview
 from portal.streams.access import open_plumbing
-from portal.streams.live import LiveQuery
+from portal.streams.queries.live import LiveQuery
 from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
 
 

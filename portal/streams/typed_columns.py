@@ -2,7 +2,8 @@
 
 from bus.errors import BusboardError
 from cep.columns import Column, ColumnType
-from portal.configuration.items import Item, suggestion
+from portal.configuration.items import Item
+from portal.core.names import suggestion
 
 _ALIASES = {"int": "integer", "bigint": "long", "double": "float", "bool": "boolean", "text": "string"}
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from bus.masking import MASK
 from cep.columns import Row
 from portal.accounts.roles import Principal, Role
-from portal.errors import ParameterError
+from portal.core.db.connections import in_thread
+from portal.core.errors import ParameterError
+from portal.core.http.parameters import pick
 from portal.lineage.access import has_masks, read_masks, refuse_guesses
 from portal.lineage.columns import ColumnMasks
 from portal.lineage.exposure import Level
-from portal.parameters import pick
-from portal.runtime.connections import in_thread
 from portal.streams.origins import stream_holder
 from portal.tables.models import Table, all_tables
 

@@ -10,8 +10,8 @@ from django.utils.http import urlencode
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from cep.columns import ColumnType
-from portal.errors import ParameterError
-from portal.runtime.admin_base import ComponentAdmin
+from portal.configuration.component_admin import ComponentAdmin
+from portal.core.errors import ParameterError
 from portal.streams.admin import RunnableAdmin
 from portal.streams.forms import ColumnsField, SettlingForm, code_area
 from portal.streams.models import Stream

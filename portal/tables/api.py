@@ -11,13 +11,13 @@ from cep.json_rows import rows_from_json
 from cep.tables.protocol import Bulk, Changes, Check, read_said
 from portal.accounts.audit import audit
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
-from portal.cursors import page_of
-from portal.runtime.connections import in_thread
-from portal.schemas import ROWS_BODY, PageParams
-from portal.streams.logs import stream_log
+from portal.core.db.connections import in_thread
+from portal.core.http.pagination import page_of
+from portal.core.http.schemas import ROWS_BODY, PageParams
+from portal.streams.log.keys import stream_log
 from portal.streams.rows import MAX_POSTED_ROWS, typed_row
 from portal.streams.schemas import TypedRow
-from portal.tables import overview, reading, schemas
+from portal.tables import overview, schemas
 from portal.tables.access import (
     open_for_writing,
     open_table,
@@ -25,12 +25,13 @@ from portal.tables.access import (
     refuse_masked_values,
     require_whole_rows,
 )
-from portal.tables.calls import Line
-from portal.tables.deltas import partition_of
-from portal.tables.importing import import_rows
-from portal.tables.making import make_table
 from portal.tables.models import Table
-from portal.tables.writing import check_writable, write_rows
+from portal.tables.replication.calls import Line
+from portal.tables.replication.deltas import partition_of
+from portal.tables.rows import reads
+from portal.tables.rows.imports import import_rows
+from portal.tables.rows.writes import check_writable, write_rows
+from portal.tables.services import make_table
 
 _MSGPACK = "application/vnd.msgpack"
 # A smaller body is read in less time than a thread takes to hand it back.
@@ -67,7 +68,7 @@ async def get_table(request: ApiRequest, table: str) -> schemas.TableInfo:
 async def list_table_rows(
     request: ApiRequest, table: str, params: Query[schemas.TableRowParams]
 ) -> HttpResponse:
-    page = await reading.list_rows(request.auth, await open_table(request.auth, table), params)
+    page = await reads.list_rows(request.auth, await open_table(request.auth, table), params)
     return HttpResponse(msgspec.json.encode(page), "application/json")
 
 
@@ -75,7 +76,7 @@ async def list_table_rows(
 async def download_rows(
     request: ApiRequest, table: str, order: Query[schemas.Order]
 ) -> StreamingHttpResponse:
-    return await reading.rows_csv(request.auth, await open_table(request.auth, table), order)
+    return await reads.rows_csv(request.auth, await open_table(request.auth, table), order)
 
 
 async def _write(

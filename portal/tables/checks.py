@@ -7,7 +7,7 @@ from cep.ccl.errors import unknown
 from cep.columns import ColumnType
 from cep.metrics.conditions import compile_over_names
 from cep.row_batches import keeps_values
-from portal.errors import ParameterError
+from portal.core.errors import ParameterError
 from portal.streams.dataflow import MAX_COLUMNS, Problem
 from portal.streams.models import Adapter, Query, Stream
 from portal.tables.models import DELTA_SUFFIX, Table, all_tables

@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 
-from portal.runtime.component import ComponentKind, Context, Wanted, register_kind
-from portal.runtime.connections import in_thread
+from portal.core.db.connections import in_thread
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 from portal.streams.models import revision_of
 from portal.tables.models import Table, all_tables
-from portal.tables.replica import Replica, replica_components
-from portal.tables.sharing import Following, run_share
+from portal.tables.replication.over_bus import Following, run_share
+from portal.tables.replication.replica import Replica, replica_components
 
 
-def link_components(table: Table) -> list[Wanted]:
+def link_components(table: Table) -> list[DesiredComponent]:
     return [
-        Wanted(
+        DesiredComponent(
             kind,
             table.name,
             revision_of(table.revision, subject, bus.revision, bus.writable, bus.enabled),
@@ -24,7 +24,7 @@ def link_components(table: Table) -> list[Wanted]:
     ]
 
 
-def _replicas() -> Iterator[Wanted]:
+def _replicas() -> Iterator[DesiredComponent]:
     return (
         each
         for table in all_tables()
@@ -33,7 +33,7 @@ def _replicas() -> Iterator[Wanted]:
     )
 
 
-def _links(kind: str) -> Iterator[Wanted]:
+def _links(kind: str) -> Iterator[DesiredComponent]:
     return (each for table in all_tables() for each in link_components(table) if each.kind == kind)
 
 
@@ -56,6 +56,6 @@ async def _run_follow(context: Context) -> None:
         await Following(table, context).run(table.follow_bus)
 
 
-register_kind(ComponentKind("table", _replicas, _run_replica))
-register_kind(ComponentKind("share", lambda: _links("share"), _run_share))
-register_kind(ComponentKind("follow", lambda: _links("follow"), _run_follow))
+COMPONENT_KINDS.register(ComponentKind("table", _replicas, _run_replica))
+COMPONENT_KINDS.register(ComponentKind("share", lambda: _links("share"), _run_share))
+COMPONENT_KINDS.register(ComponentKind("follow", lambda: _links("follow"), _run_follow))

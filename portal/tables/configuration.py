@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from portal.buses.models import Bus
 from portal.configuration.items import Item
-from portal.configuration.sections import Section, register_section
-from portal.errors import ParameterError
+from portal.configuration.sections import SECTIONS, Section
+from portal.core.errors import ParameterError
 from portal.streams.typed_columns import read_columns
 from portal.tables.checks import check_table
 from portal.tables.models import Table, all_tables
-from portal.traffic.models import Bus
 
 _NUMBERS = ("replicas", "partitions", "batch_size", "check_interval_ms", "reconnect_interval_ms")
 _TEXTS = {
@@ -72,4 +72,4 @@ def _export() -> Iterator[dict[str, Any]]:
 
 
 # Queries read and fill tables.
-register_section(Section("tables", "table", _read, _export, before="queries"))
+SECTIONS.register(Section("tables", "table", _read, _export, before="queries"))

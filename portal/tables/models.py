@@ -6,8 +6,8 @@ from django.db import models
 from cep.columns import Column, ColumnType
 from cep.tables.follower import Pace
 from cep.tables.layout import Layout
+from portal.buses.models import Bus
 from portal.streams.models import Runnable, Stream, revision_of
-from portal.traffic.models import Bus
 
 DELTA_SUFFIX = "Delta"
 

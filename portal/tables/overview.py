@@ -8,12 +8,11 @@ from bus.masking import MASK
 from bus.times import format_time
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.errors import ParameterError
+from portal.core.db.connections import in_thread, shared_redis
+from portal.core.errors import ParameterError
 from portal.lineage.access import read_masks
 from portal.runtime import leases
-from portal.runtime.access import shown_status
-from portal.runtime.connections import in_thread, shared_redis
-from portal.runtime.status import component_status, status_of
+from portal.runtime.status import component_status, shown_status, status_of
 from portal.streams.access import is_stream_granted
 from portal.streams.origins import stream_holder
 from portal.streams.overview import column_infos
@@ -21,8 +20,8 @@ from portal.tables import schemas
 from portal.tables.access import table_masks
 from portal.tables.components import link_components
 from portal.tables.models import Table
-from portal.tables.replica import HANDOVER_MS, replica_components
-from portal.tables.storage import read_terms, successor_key
+from portal.tables.replication.replica import HANDOVER_MS, replica_components
+from portal.tables.replication.storage import read_terms, successor_key
 
 
 def _warning(table: Table, replicas: list[schemas.ReplicaInfo], workers: int) -> str | None:

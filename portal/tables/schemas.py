@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from portal.core.http.schemas import PageParams
 from portal.runtime.schemas import ComponentState, ComponentStatus
-from portal.schemas import PageParams
 from portal.streams.schemas import ColumnInfo
 
 

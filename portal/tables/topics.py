@@ -4,7 +4,7 @@ from portal.accounts.roles import Principal
 from portal.sockets.topics import NoParams, on_change, topic
 from portal.tables.access import open_tables
 from portal.tables.overview import table_info
-from portal.tables.reading import grid_frames
+from portal.tables.rows.reads import grid_frames
 from portal.tables.schemas import GridFrame, GridParams, TableList
 
 topic("grid", GridParams, GridFrame)(grid_frames)

@@ -13,29 +13,29 @@ from bus.subjects import Matcher
 from bus.transports.nats.stream_history import StreamHistory
 from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.restrictions import BusRule, MaskRule
-from portal.accounts.roles import Principal, Role
-from portal.errors import NotFoundError
+from portal.accounts.roles import Principal
+from portal.buses.access import find_bus, readable_buses
+from portal.buses.decoders import BusDecoder, decoder_of
+from portal.buses.logs import bus_log, deliveries_log
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.core.errors import NotFoundError
+from portal.history.access import find_recording, masked_names, rolling_recording
+from portal.history.models import Recording
+from portal.history.readers import RollingHistory, StoredHistory
 from portal.lineage.access import read_exposure
 from portal.lineage.edges import bus_holder
 from portal.lineage.exposure import BusMasks
-from portal.recordings.access import find_recording, masked_names, rolling_recording
-from portal.recordings.history import RollingHistory, StoredHistory
-from portal.recordings.models import Recording
-from portal.runtime.connections import in_thread
-from portal.traffic.decoders import BusDecoder, decoder_of
-from portal.traffic.deliveries import deliveries_log
+from portal.traffic.access_filter import AccessFilter, RestrictedFilter, RoleMasks, masks_on
 from portal.traffic.jetstream import jetstream_of
-from portal.traffic.logs import bus_log
-from portal.traffic.models import Bus
 from portal.traffic.replies import ReplyIndex
 from portal.traffic.schemas import Source
-from portal.traffic.screen import RoleMasks, Screen, ScreenedFilter, masks_on
-from portal.traffic.subject_index import SubjectIndex
+from portal.traffic.subjects.index import SubjectIndex
 
 _INDEX_IDLE_SECONDS = 60
 
 _indexes: dict[tuple[int, str, object], tuple[SubjectIndex, asyncio.TimerHandle]] = {}
-_screens: WeakValueDictionary[object, Screen] = WeakValueDictionary()
+_access_filters: WeakValueDictionary[object, AccessFilter] = WeakValueDictionary()
 _replies: dict[tuple[int, str], ReplyIndex] = {}
 
 
@@ -63,10 +63,14 @@ class BusReader:
     masks: RoleMasks | None = None
 
     @cached_property
-    def screen(self) -> Screen:
+    def access_filter(self) -> AccessFilter:
         """One with masks is shared by its viewers, since whoever reads for them all keeps it current."""
-        screen = Screen(self.bus.syntax, self.decoder, self.rule, self.masks)
-        return _screens.setdefault((self.bus.pk, self.bus.kind, screen.key), screen) if self.masks else screen
+        access_filter = AccessFilter(self.bus.syntax, self.decoder, self.rule, self.masks)
+        return (
+            _access_filters.setdefault((self.bus.pk, self.bus.kind, access_filter.key), access_filter)
+            if self.masks
+            else access_filter
+        )
 
     @property
     def history(self) -> History:
@@ -90,18 +94,18 @@ class BusReader:
 
     async def filter(self, spec: FilterSpec) -> MessageFilter:
         """Compiled in a thread, since a long expression takes seconds."""
-        if self.screen.is_clear:
+        if self.access_filter.is_clear:
             return await asyncio.to_thread(MessageFilter, spec, self.bus.syntax, self.decoder)
-        return await asyncio.to_thread(ScreenedFilter, spec, self.screen)
+        return await asyncio.to_thread(RestrictedFilter, spec, self.access_filter)
 
     def subjects(self) -> SubjectIndex:
         """Shared by all who see the same subjects, and dropped when none has asked for a while."""
-        key = (self.bus.pk, self.bus.kind, self.screen.subjects_key)
+        key = (self.bus.pk, self.bus.kind, self.access_filter.subjects_key)
         if key in _indexes:
             index, expiry = _indexes[key]
             expiry.cancel()
         else:
-            index = SubjectIndex(self.bus.name, self.bus.syntax, self.log, self.screen.admits)
+            index = SubjectIndex(self.bus.name, self.bus.syntax, self.log, self.access_filter.admits)
         _indexes[key] = index, asyncio.get_running_loop().call_later(_INDEX_IDLE_SECONDS, _indexes.pop, key)
         return index
 
@@ -131,24 +135,9 @@ def _role_masks(principal: Principal, bus: Bus, rules: Sequence[MaskRule]) -> Ro
     )
 
 
-async def _screened(reader: BusReader, *, with_requests: bool = False) -> BusReader:
-    await reader.screen.catch_up(with_requests=with_requests)
+async def _caught_up(reader: BusReader, *, with_requests: bool = False) -> BusReader:
+    await reader.access_filter.catch_up(with_requests=with_requests)
     return reader
-
-
-def readable_buses(principal: Principal) -> list[Bus]:
-    principal.require(Role.VIEWER)
-    restriction = principal.restriction
-    return [bus for bus in Bus.objects.all() if not restriction or restriction.rule_for(bus.name, bus.kind)]
-
-
-def find_bus(name: str, principal: Principal | None = None) -> Bus:
-    """A bus that is closed to `principal` does not exist."""
-    buses = {bus.name: bus for bus in (readable_buses(principal) if principal else Bus.objects.all())}
-    if name not in buses:
-        fix = f"use one of {', '.join(buses)}, or add it" if buses else "ask an admin for access to one"
-        raise NotFoundError(f"there is no bus {name[:80]!r}; {fix}")
-    return buses[name]
 
 
 def _find_for_reading(principal: Principal, name: str) -> Bus:
@@ -167,10 +156,10 @@ async def open_bus(principal: Principal, name: str, source: Source | None = None
             raise NotFoundError(
                 f"bus {bus.name!r} is a {bus.kind} bus, which shows no deliveries; leave that out"
             )
-        return await _screened(replace(reader, deliveries=deliveries_log(bus.name)))
+        return await _caught_up(replace(reader, deliveries=deliveries_log(bus.name)))
     stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
     rolling = await in_thread(rolling_recording, bus) if bus.is_rolling else None
-    return await _screened(
+    return await _caught_up(
         replace(reader, stream=stream, rolling=RollingHistory(reader.log, rolling) if rolling else None)
     )
 
@@ -183,8 +172,8 @@ async def open_recording(principal: Principal, recording: Recording, bus_name: s
     if reader.masks and (not recording.bus or recording.purpose == Recording.EVIDENCE):
         rules = [MaskRule(await in_thread(masked_names, principal, recording))]
         reader = replace(reader, masks=_role_masks(principal, reader.bus, rules))
-    return await _screened(replace(reader, recording=StoredHistory(recording.pk)), with_requests=True)
+    return await _caught_up(replace(reader, recording=StoredHistory(recording.pk)), with_requests=True)
 
 
 async def open_buses(principal: Principal) -> list[BusReader]:
-    return [await _screened(_reader(principal, bus)) for bus in await in_thread(readable_buses, principal)]
+    return [await _caught_up(_reader(principal, bus)) for bus in await in_thread(readable_buses, principal)]

@@ -11,16 +11,20 @@ from bus.limits import MAX_MESSAGE_BYTES, size_text
 from bus.message import Message
 from cep.filters import FilterSpec
 from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
-from portal.cursors import page_of
-from portal.downloads import download
-from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
-from portal.traffic import daemons, details, neighbours, schemas, search, sending, subject_queries
+from portal.buses import publication
+from portal.buses.bridge import daemons
+from portal.core.db.connections import in_thread
+from portal.core.http.downloads import download
+from portal.core.http.pagination import page_of
+from portal.core.http.schemas import PageParams
+from portal.traffic import schemas
 from portal.traffic.access import open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
 from portal.traffic.jetstream import JetStreamList, list_streams
-from portal.traffic.lookup import find_message, find_unmasked
-from portal.traffic.rows import filter_spec
+from portal.traffic.messages import details, neighbours, search
+from portal.traffic.messages.lookup import find_message, find_unmasked
+from portal.traffic.messages.rows import filter_spec
+from portal.traffic.subjects import queries
 from portal.traffic.watch_list import Addition, WatchedList, add_pattern, watch_list
 
 # daphne holds a whole response in memory.
@@ -61,14 +65,14 @@ async def get_bus(request: ApiRequest, bus: str) -> schemas.BusStatus:
 async def list_subjects(
     request: ApiRequest, bus: str, params: Query[schemas.SubjectParams]
 ) -> schemas.SubjectList:
-    return await subject_queries.list_subjects(await open_bus(request.auth, bus), params)
+    return await queries.list_subjects(await open_bus(request.auth, bus), params)
 
 
 @router.get(
     "/buses/{bus}/summary", response=schemas.SubjectSummary, summary="A pattern's counts and last message"
 )
 async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.SubjectSummary:
-    return await subject_queries.summarise(await open_bus(request.auth, bus), subject)
+    return await queries.summarise(await open_bus(request.auth, bus), subject)
 
 
 @router.get("/buses/{bus}/watched", response=WatchedList, summary="What it watches, and why")
@@ -87,7 +91,7 @@ async def add_watched(request: ApiRequest, bus: str, body: Addition) -> WatchedL
 )
 async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemons.Daemons:
     reader = await open_bus(request.auth, bus)
-    if reader.screen.admits:
+    if reader.access_filter.admits:
         raise request.auth.refusal("the daemons, whose reports name every subject")
     return await daemons.read_daemons(reader.log.redis, reader.bus, search)
 
@@ -95,7 +99,7 @@ async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemo
 @router.get("/buses/{bus}/jetstream", response=JetStreamList, summary="A NATS bus's JetStream streams")
 async def list_jetstream(request: ApiRequest, bus: str, params: Query[PageParams]) -> JetStreamList:
     reader = await open_bus(request.auth, bus)
-    return await list_streams(reader.bus, params, reader.screen)
+    return await list_streams(reader.bus, params, reader.access_filter)
 
 
 @router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
@@ -129,7 +133,7 @@ async def publish(request: ApiRequest, bus: str, params: Query[schemas.SendParam
     messages = await in_thread(
         lambda: list(read_lines(io.BufferedReader(io.BytesIO(request.body)), "the body"))
     )
-    sent, control = await sending.publish(
+    sent, control = await publication.publish(
         request.auth,
         bus,
         lambda: messages,
@@ -229,5 +233,5 @@ async def counterpart(
 )
 async def resend(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> schemas.Sent:
     logged = await find_unmasked(request.auth, await open_bus(request.auth, bus, source), id)
-    sent, control = await sending.publish(request.auth, bus, lambda: [logged.message], are_named=True)
+    sent, control = await publication.publish(request.auth, bus, lambda: [logged.message], are_named=True)
     return schemas.Sent(sent=sent, note=control.note())

@@ -1,14 +1,14 @@
 """A bus's settings, its bridge's state and its log's extent, in one record."""
 
 from bus.times import format_time
-from portal.recordings.models import Recording, Segment
-from portal.runtime.connections import in_thread
+from portal.buses.components import bridges_of
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.history.models import Recording, Segment
 from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentState, ComponentStatus
 from portal.runtime.status import status_of
 from portal.traffic.access import BusReader
-from portal.traffic.components import bridges_of
-from portal.traffic.models import Bus
 from portal.traffic.schemas import BusState, BusStatus, LogExtent
 
 BUS_STATES: dict[ComponentState, BusState] = {
@@ -62,8 +62,8 @@ async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
     )
     if rule := reader.rule:
         status.writable &= bool(rule.publish)
-    if rule and reader.screen.admits:
+    if rule and reader.access_filter.admits:
         # Both could name a hidden subject.
-        status.subjects = list(rule.subjects or filter(reader.screen.may_show, bus.subjects))
+        status.subjects = list(rule.subjects or filter(reader.access_filter.may_show, bus.subjects))
         status.last_error = status.last_error_time = None
     return status

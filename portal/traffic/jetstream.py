@@ -8,12 +8,11 @@ from pydantic import BaseModel, Field
 from bus.times import format_time, from_datetime
 from bus.transports.nats import NATS
 from bus.transports.nats.jetstream import JetStream, StreamInfo
-from portal.accounts.roles import ForbiddenError
-from portal.cursors import page_of
-from portal.errors import NotFoundError
-from portal.schemas import PageParams
-from portal.traffic.models import Bus
-from portal.traffic.screen import Screen
+from portal.buses.models import Bus
+from portal.core.errors import ForbiddenError, NotFoundError
+from portal.core.http.pagination import page_of
+from portal.core.http.schemas import PageParams
+from portal.traffic.access_filter import AccessFilter
 
 # For each bus, the revision of its settings and the client made with them.
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[int, tuple[str, JetStream]]] = WeakKeyDictionary()
@@ -49,11 +48,13 @@ def jetstream_of(bus: Bus) -> JetStream:
     return clients[bus.pk][1]
 
 
-async def list_streams(bus: Bus, params: PageParams, screen: Screen | None = None) -> JetStreamList:
+async def list_streams(
+    bus: Bus, params: PageParams, access_filter: AccessFilter | None = None
+) -> JetStreamList:
     streams = {info.config.name: _stream(info) for info in await jetstream_of(bus).streams()}
-    if screen and screen.admits:
+    if access_filter and access_filter.admits:
         for stream in streams.values():
-            stream.subjects = list(filter(screen.may_show, stream.subjects))
+            stream.subjects = list(filter(access_filter.may_show, stream.subjects))
         streams = {name: stream for name, stream in streams.items() if stream.subjects}
     names, next_cursor = page_of(sorted(streams), params)
     return JetStreamList(items=[streams[name] for name in names], next=next_cursor)

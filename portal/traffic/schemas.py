@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from portal.schemas import PageParams
+from portal.core.http.schemas import PageParams
 
 BusState = Literal["disabled", "connecting", "connected", "degraded", "disconnected"]
 

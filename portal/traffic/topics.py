@@ -3,15 +3,15 @@ from contextlib import aclosing
 
 from bus.times import SECOND_US, now_us
 from portal.accounts.roles import Principal
-from portal.errors import UnavailableError
-from portal.sockets.sharing import Frames
+from portal.core.errors import UnavailableError
+from portal.sockets.shared_frames import Frames
 from portal.sockets.topics import NoParams, every_second, topic
 from portal.traffic.access import BusReader, open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
-from portal.traffic.feed_view import FeedView
-from portal.traffic.rows import compile_columns
+from portal.traffic.live.view import FeedView
+from portal.traffic.messages.rows import compile_columns
 from portal.traffic.schemas import BusList, FeedFrame, FeedParams, TreeFrame, TreeParams
-from portal.traffic.tree_view import TreeView
+from portal.traffic.subjects.tree_view import TreeView
 
 
 def _check_still_there(reader: BusReader) -> None:
@@ -34,7 +34,7 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
 
     async def read() -> TreeFrame:
         _check_still_there(reader)
-        await reader.screen.catch_up(with_requests=False)
+        await reader.access_filter.catch_up(with_requests=False)
         index, now_second = reader.subjects(), now_us() // SECOND_US
         await index.refresh()
         return TreeView(index, params, now_second).frame()

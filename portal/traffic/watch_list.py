@@ -9,12 +9,13 @@ from bus.subjects import SubjectError
 from bus.transports.base import OptionError
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.errors import ParameterError
-from portal.runtime.connections import in_thread
-from portal.traffic.access import BusReader, find_bus
-from portal.traffic.components import requested_patterns
-from portal.traffic.models import Bus
-from portal.traffic.watch_record import read_watch_record
+from portal.buses.access import find_bus
+from portal.buses.bridge.watch_record import read_watch_record
+from portal.buses.components import requested_patterns
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.core.errors import ParameterError
+from portal.traffic.access import BusReader
 
 MAX_LISTED = 200
 
@@ -71,7 +72,9 @@ async def watch_list(principal: Principal, reader: BusReader, typed: str) -> Wat
     watched, withheld = await _watched(reader)
 
     def is_listed(pattern: str) -> bool:
-        return reader.screen.may_show(pattern) and (subject is None or syntax.overlap(pattern, subject))
+        return reader.access_filter.may_show(pattern) and (
+            subject is None or syntax.overlap(pattern, subject)
+        )
 
     def covers(pattern: str) -> bool:
         return syntax.matches_all(pattern) or syntax.covers(pattern, subject or syntax.everything)

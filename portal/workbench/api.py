@@ -16,14 +16,14 @@ from bus.files import format_to_write, read_file, write_file
 from bus.message import Message
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import OPERATOR, ApiRequest
-from portal.cursors import page_of
-from portal.downloads import download
-from portal.runtime.connections import in_thread
-from portal.schemas import PageParams
+from portal.core.db.connections import in_thread
+from portal.core.http.downloads import download
+from portal.core.http.pagination import page_of
+from portal.core.http.schemas import PageParams
 from portal.traffic.access import open_bus
-from portal.traffic.lookup import find_message
+from portal.traffic.messages.lookup import find_message
 from portal.traffic.schemas import Source
-from portal.workbench import comparisons, drafts, editing, lists, payloads, schemas, sending
+from portal.workbench import comparisons, drafts, edits, lists, payloads, schemas, send
 from portal.workbench.models import MessageList
 
 T = TypeVar("T")
@@ -160,7 +160,7 @@ async def view_payload(request: ApiRequest) -> schemas.EditorView:
     ),
 )
 async def edit_payload(request: ApiRequest) -> schemas.EditorResult:
-    return await _with_body(request, drafts.Edit, editing.apply_edit)
+    return await _with_body(request, drafts.Edit, edits.apply_edit)
 
 
 @router.post(
@@ -180,7 +180,7 @@ async def find_text(request: ApiRequest) -> schemas.EditorMatch:
     openapi_extra=_takes("{bus, message: a draft, wait_seconds?: makes it a request}"),
 )
 async def send_draft(request: ApiRequest) -> HttpResponse:
-    return _json(await sending.send_draft(request.auth, await in_thread(_body, request, drafts.Sending)))
+    return _json(await send.send_draft(request.auth, await in_thread(_body, request, drafts.Sending)))
 
 
 @router.post(

@@ -8,7 +8,7 @@ from django.db import transaction
 from bus.comparison import Pair, Rules, compare_lists, compare_messages, read_rules
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.parameters import pick
+from portal.core.http.parameters import pick
 from portal.workbench.drafts import Comparing, messages_of
 from portal.workbench.lists import check_name, list_messages
 from portal.workbench.models import ComparisonRules

@@ -12,7 +12,7 @@ from bus.files.lines import write_line
 from bus.limits import KIB
 from bus.message import Message
 from portal.configuration.items import Item
-from portal.configuration.sections import Section, register_section
+from portal.configuration.sections import SECTIONS, Section
 from portal.workbench.comparisons import stored_settings
 from portal.workbench.lists import all_lists, within_limits
 from portal.workbench.models import ComparisonRules, MessageList
@@ -81,5 +81,5 @@ def _export_comparisons() -> Iterator[dict[str, Any]]:
     return ({"name": row.name, **row.settings} for row in ComparisonRules.objects.all())
 
 
-register_section(Section("lists", "list", _read_list, _export_lists))
-register_section(Section("comparisons", "comparison", _read_comparison, _export_comparisons))
+SECTIONS.register(Section("lists", "list", _read_list, _export_lists))
+SECTIONS.register(Section("comparisons", "comparison", _read_comparison, _export_comparisons))

@@ -12,9 +12,9 @@ from bus.log.messages import message_size
 from bus.message import Message
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.errors import ConflictError, ParameterError
-from portal.names import validate_name
-from portal.parameters import pick
+from portal.core.db.validators import validate_name
+from portal.core.errors import ConflictError, ParameterError
+from portal.core.http.parameters import pick
 from portal.workbench.models import MessageList
 
 MAX_LIST_MESSAGES = 100_000

@@ -6,7 +6,7 @@ from django.db import models
 
 from bus.errors import BusboardError
 from bus.message import Message
-from portal.names import validate_name
+from portal.core.db.validators import validate_name
 
 _FORMAT = b"\x01"
 _decode = msgspec.msgpack.Decoder(list[Message]).decode

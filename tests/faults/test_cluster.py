@@ -11,7 +11,7 @@ from bus.files.lines import write_line
 from tests.support.alerts import Gauge
 from tests.support.cluster import Cluster
 from tests.support.operations import Figures
-from tests.support.plumbing import check_plumbing_is_of_one_moment
+from tests.support.plumbing import check_topology_is_of_one_moment
 from tests.support.receivers import Webhook
 from tests.support.recordings import downloaded, in_state, numbered, payloads, record
 from tests.support.storage import ObjectStorage
@@ -88,7 +88,7 @@ def test_worker_ends_only_once_the_other_runs_its_components(cluster):
 
 
 def test_components_start_from_the_configuration_of_one_moment(cluster):
-    check_plumbing_is_of_one_moment(cluster)
+    check_topology_is_of_one_moment(cluster)
 
 
 def test_connections_that_postgresql_has_closed_are_not_used_again(cluster):

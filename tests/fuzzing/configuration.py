@@ -13,7 +13,7 @@ from cep.programs import build
 from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
 from portal.configuration.items import Source, decode_text
-from portal.programs.files import WRITERS, read_program_file
+from portal.programs.formats.files import WRITERS, read_program_file
 from tests.support.metrics import calls_xml, hierarchy
 
 _DEMO = Path(__file__).parents[2] / "portal/demo"

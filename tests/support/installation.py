@@ -174,7 +174,7 @@ class Installation:
         return name
 
     def delete_bus(self, name):
-        delete = f"from portal.traffic.models import Bus; Bus.objects.get(name='{name}').delete()"
+        delete = f"from portal.buses.models import Bus; Bus.objects.get(name='{name}').delete()"
         shell = [self.command[0], "-m", "django", "shell", "--settings", "portal.settings", "-c", delete]
         subprocess.run(shell, env=self.environment, check=True, capture_output=True)
 

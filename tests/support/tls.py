@@ -42,7 +42,7 @@ def _outcomes():
 
 
 if __name__ == "__main__":
-    from portal.installation import use_django_settings
+    from portal.core.installation import use_django_settings
 
     make_python_strict(setattr)
     use_django_settings()

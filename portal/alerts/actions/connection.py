@@ -5,7 +5,7 @@ import msgspec
 from cep.rules import Action, ActionParameter, Notice
 from cep.rules.actions import Params
 from portal.alerts.models import Letter
-from portal.configuration.items import NAME_PATTERN, NAME_PROBLEM
+from portal.core.names import NAME_PATTERN, NAME_PROBLEM
 
 
 class ConnectionAction(Action):

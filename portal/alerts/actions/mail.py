@@ -6,9 +6,9 @@ from email.utils import formatdate, getaddresses
 from bus.tls import client_context
 from cep.rules import Action, ActionError, ActionParameter, Notice
 from cep.rules.actions import Params
-from portal import encryption
 from portal.alerts.actions.smtp_login import log_in
 from portal.alerts.models import MailServer
+from portal.core import encryption
 
 SUBJECT = "[${severity}] ${rule} ${state} ${key}"
 _TIMEOUT_SECONDS = 20

@@ -8,8 +8,8 @@ from bus.transports.base import RefusedError
 from bus.transports.publishing import publish_all
 from cep.rules import Action, ActionError, ActionParameter, Notice
 from cep.rules.actions import Params
-from portal.traffic.access import find_bus
-from portal.traffic.models import LOCAL_BUS
+from portal.buses.access import find_bus
+from portal.buses.models import LOCAL_BUS
 
 
 def _subject(notice: Notice, params: Params) -> str:

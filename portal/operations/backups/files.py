@@ -8,9 +8,9 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from bus.errors import BusboardError
+from portal.history.models import Segment
+from portal.history.segments import FOLDER
 from portal.operations.backups.archive import PART_BYTES, FilePart
-from portal.recordings.models import Segment
-from portal.recordings.segments import FOLDER
 
 
 def file_parts(notes: list[str]) -> Iterator[FilePart]:

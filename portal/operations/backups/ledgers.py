@@ -15,10 +15,10 @@ from bus.log.store import LOG_PREFIX
 from bus.redis_client import KEY_PREFIX
 from bus.times import now_us
 from portal.certified.models import Correspondent
-from portal.installation import host_name, ledgers_folder
+from portal.core.db.connections import blocking_redis
+from portal.core.installation import host_name, ledgers_folder
 from portal.operations.backups.archive import PART_BYTES, KeyPart, LedgerPart
-from portal.runtime.connections import blocking_redis
-from portal.streams.checkpoints import writer_name
+from portal.streams.log.checkpoints import writer_name
 from portal.streams.models import Adapter
 
 _ATTEMPTS = 10

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from bus.errors import BusboardError
-from portal.installation import secret_key_file
+from portal.core.installation import secret_key_file
 from portal.operations.backups.archive import Header
 
 

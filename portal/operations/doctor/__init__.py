@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bus.errors import BusboardError
-from portal import installation
+from portal.core import installation
 from portal.operations.doctor.findings import Finding, failure
 
 

@@ -1,9 +1,9 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 
+from portal.buses.connection_test import try_connection
+from portal.buses.models import Bus
 from portal.operations.doctor.findings import Finding, failure, passed
-from portal.traffic.connection_test import try_connection
-from portal.traffic.models import Bus
 
 _PATIENCE_SECONDS = 15
 

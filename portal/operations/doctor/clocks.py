@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from django.db import connection
 
 from bus.times import SECOND_US, now_us
-from portal.installation import host_name
+from portal.core.db.connections import blocking_redis
+from portal.core.installation import host_name
 from portal.operations.doctor.findings import Finding, failure, passed, warning
-from portal.operations.presence import certainly_ahead_us, live_processes, redis_clock
-from portal.runtime.connections import blocking_redis
+from portal.runtime.capacity.presence import certainly_ahead_us, live_processes, redis_clock
 
 _WARNING_US = SECOND_US // 4
 _FAILURE_US = 2 * SECOND_US

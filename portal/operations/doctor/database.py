@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from django.db import DatabaseError, connection
 
 from bus.redaction import without_secrets
-from portal import encryption
+from portal.core import encryption
 from portal.operations.doctor.findings import Finding, failure, passed, warning
 from portal.operations.migration_state import migration_state
 from portal.operations.stored_secrets import stored_secrets

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from bus.limits import size_text
-from portal.errors import ANSWERABLE, describe
+from portal.core.errors import ANSWERABLE, describe
 from portal.operations.doctor import clocks, database, processes, redis_settings
 from portal.operations.doctor.buses import check_buses
 from portal.operations.doctor.findings import Finding, failure, passed, warning
-from portal.operations.storage import read_stores
+from portal.runtime.capacity.storage import read_stores
 
 
 def _guarded(check: str, findings: Iterable[Finding]) -> list[Finding]:

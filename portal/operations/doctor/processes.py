@@ -2,9 +2,9 @@ import asyncio
 from collections.abc import Iterator
 
 from bus.times import SECOND_US
+from portal.core.db.connections import blocking_redis
 from portal.operations.doctor.findings import Finding, failure, passed, warning
-from portal.operations.presence import live_processes
-from portal.runtime.connections import blocking_redis
+from portal.runtime.capacity.presence import live_processes
 from portal.runtime.status import read_status
 
 # For each kind: its name, what is lost without one, and its command.

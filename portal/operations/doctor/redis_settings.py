@@ -9,11 +9,11 @@ from bus.limits import size_text
 from bus.redis_client import REDIS_FAILURES
 from bus.sentinel import sentinel_address
 from bus.transports.addresses import failure_text
-from portal.installation import home
-from portal.launch.private_redis import MINIMUM_VERSION
+from portal.core.db.connections import blocking_redis
+from portal.core.installation import home
 from portal.operations.budgets import log_sizes
 from portal.operations.doctor.findings import Finding, failure, passed, warning
-from portal.runtime.connections import blocking_redis
+from portal.operations.host.private_redis import MINIMUM_VERSION
 
 Info = Mapping[str, Any]
 

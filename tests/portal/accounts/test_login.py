@@ -50,7 +50,7 @@ def test_guessing_across_names_is_throttled_by_address(client, user):
 def test_forwarded_address_is_believed_only_of_trusted_proxies(
     client, monkeypatch, peer, forwarded, expected
 ):
-    monkeypatch.setattr("portal.proxies.trusted_networks", lambda: [ip_network("10.0.0.0/8")])
+    monkeypatch.setattr("portal.core.http.proxies.trusted_networks", lambda: [ip_network("10.0.0.0/8")])
     client.post(
         "/login/", {"username": "a", "password": "b"}, REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded
     )

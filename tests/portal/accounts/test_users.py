@@ -12,7 +12,7 @@ from django.test import Client
 
 from portal.accounts.authentication import token_principal
 from portal.accounts.models import AuditEntry, LoginLink, Token, User
-from portal.launch.database import first_admin
+from portal.operations.host.database import first_admin
 from portal.sockets.access import socket_principal
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from bus.errors import BusboardError
-from portal.alerts.judges import StoredJudge
 from portal.alerts.models import Rule, RuleState
+from portal.alerts.rules.judges import StoredJudge
 
 
 @pytest.mark.django_db

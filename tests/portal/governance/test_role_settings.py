@@ -2,12 +2,12 @@ import pytest
 
 from portal.accounts.audit import command_line_principal
 from portal.accounts.models import RestrictedRole, Token, User
+from portal.buses.access import readable_buses
+from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.sections import apply, export
-from portal.recordings.access import open_recordings
-from portal.recordings.models import Recording
-from portal.traffic.access import readable_buses
-from portal.traffic.models import Bus
+from portal.history.access import open_recordings
+from portal.history.models import Recording
 
 pytestmark = pytest.mark.django_db
 

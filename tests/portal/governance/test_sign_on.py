@@ -8,7 +8,7 @@ from portal.accounts.audit import command_line_principal
 from portal.accounts.models import AuditEntry, SignOn, User
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.sections import apply, export
-from portal.operations.logs import TextFormatter
+from portal.core.logs import TextFormatter
 from tests.support.openid import Provider
 
 pytestmark = pytest.mark.django_db

@@ -8,8 +8,8 @@ from bus.log import Log, tick
 from bus.log.messages import message_batches
 from bus.message import Message
 from portal.operations.backups.archive import PART_BYTES, LogPart
-from portal.operations.backups.redis_reading import RedisCut
-from portal.operations.backups.redis_writing import RedisStage, first_data_key
+from portal.operations.backups.redis_dump import RedisCut
+from portal.operations.backups.redis_restore import RedisStage, first_data_key
 
 BATCHES = list(message_batches([Message("a", bytes(PART_BYTES // 2))]))
 

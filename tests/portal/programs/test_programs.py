@@ -13,8 +13,8 @@ from bus.codecs import encode
 from bus.fields import Field, FieldType
 from bus.message import Message
 from bus.programs.definition import Program, ProgramError, Template
-from portal.programs.files import WRITERS, read_program_file
-from portal.programs.rows import rows_in_file, select_rows
+from portal.programs.formats.files import WRITERS, read_program_file
+from portal.programs.formats.rows import rows_in_file, select_rows
 from tests.support.installation import unique
 from tests.support.servers import MosquittoServer, NatsServer, PostgresServer, RendezvousDaemon
 from tests.support.waiting import wait_for

@@ -1,14 +1,16 @@
 import pytest
 
-from portal.runtime.component import Wanted
+from portal.runtime.component import DesiredComponent
 from portal.runtime.leases import WorkerRecord
-from portal.runtime.placement import Placement
+from portal.runtime.workers.placement import Placement
 
 
 def placement(holders, workers="w1 w2", **settings):
     """A worker's zone and host are the first letter of its name."""
     records = {name: WorkerRecord(name, name, 0, name[0], 0, zone=name[0]) for name in workers.split()}
-    return Placement({key: Wanted("kind", key, "", **settings) for key in holders}, holders, records)
+    return Placement(
+        {key: DesiredComponent("kind", key, "", **settings) for key in holders}, holders, records
+    )
 
 
 def test_free_components_go_to_the_least_loaded():
@@ -43,8 +45,8 @@ def test_preferred_worker_gets_it_and_a_pinned_one_stays_on_its_host():
 
 
 def test_partitions_spread_over_workers_whatever_the_loads_and_a_leaving_worker_gets_none():
-    wanted = [Wanted("cube", "c", "", part=part) for part in "12"] + [
-        Wanted("kind", key, "") for key in "xyz"
+    wanted = [DesiredComponent("cube", "c", "", part=part) for part in "12"] + [
+        DesiredComponent("kind", key, "") for key in "xyz"
     ]
     holders = {"cube:c": "w1", "cube:c/2": None, "kind:x": "w2", "kind:y": "w2", "kind:z": "w2"}
     records = {name: WorkerRecord(name, name, 0, "", 0) for name in ("w1", "w2")}

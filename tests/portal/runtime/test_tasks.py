@@ -2,10 +2,10 @@ import pytest
 import redis
 from django.db import OperationalError
 
+from portal.buses.models import Bus
 from portal.celery import app, housekeeping
 from portal.runtime import purges, tasks
 from portal.runtime.models import Purge
-from portal.traffic.models import Bus
 
 
 @pytest.fixture

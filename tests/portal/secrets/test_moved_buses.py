@@ -5,13 +5,13 @@ import pytest
 from bus.errors import BusboardError
 from bus.transports import KINDS
 from portal.accounts.roles import Principal, Role
+from portal.buses.forms import BusForm
+from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError
-from portal.encryption import STORED, decrypt
-from portal.programs.keeping import save_program
+from portal.core.encryption import STORED, decrypt
 from portal.programs.models import Program
 from portal.programs.schemas import SaveProgram
-from portal.traffic.forms import BusForm
-from portal.traffic.models import Bus
+from portal.programs.services import save_program
 from tests.support.configuration import ADMIN, apply
 
 pytestmark = pytest.mark.django_db

@@ -5,13 +5,14 @@ import pytest
 from bus.errors import BusboardError
 from cep.rules import Action, ActionParameter
 from portal.accounts.models import SignOn, User
-from portal.alerts import overview, schemas
+from portal.alerts import schemas
 from portal.alerts.actions import catalogue
-from portal.alerts.destinations import configure, send_test
 from portal.alerts.models import Destination, MailServer, Rule
-from portal.alerts.saving import save_rule, shown_draft
+from portal.alerts.notices.destinations import configure, send_test
+from portal.alerts.rules import overview
+from portal.alerts.services import save_rule, shown_draft
 from portal.configuration.items import ConfigurationError
-from portal.encryption import STORED
+from portal.core.encryption import STORED
 from tests.support.configuration import ADMIN, apply
 from tests.support.receivers import Webhook
 

@@ -17,17 +17,17 @@ from bus.redaction import without_secrets
 from cep.rules import Action, ActionParameter
 from portal.accounts.models import AuditEntry
 from portal.alerts.actions import catalogue
-from portal.alerts.destinations import send_test
 from portal.alerts.models import Destination
+from portal.alerts.notices.destinations import send_test
+from portal.buses.connection_test import try_connection
+from portal.buses.models import Bus
 from portal.client.http import Api
 from portal.configuration import sections
+from portal.core.logs import JsonFormatter, TextFormatter
 from portal.operations.doctor.buses import check_buses
-from portal.operations.logs import JsonFormatter, TextFormatter
 from portal.operations.stored_secrets import stored_secrets
-from portal.programs.resolving import rows_from
-from portal.programs.rows import select_rows
-from portal.traffic.connection_test import try_connection
-from portal.traffic.models import Bus
+from portal.programs.formats.rows import select_rows
+from portal.programs.references import rows_from
 from tests.support.configuration import ADMIN, apply
 from tests.support.receivers import MailReceiver, Webhook
 

@@ -15,11 +15,11 @@ from bus.certified import jetstream
 from bus.errors import BusboardError
 from bus.redis_client import open_blocking_redis
 from bus.transports.listener import connected
-from portal.alerts.destinations import send_test
 from portal.alerts.models import Destination
+from portal.alerts.notices.destinations import send_test
 from portal.client.http import Api
 from portal.client.transports import open_transport
-from portal.programs.rows import select_rows
+from portal.programs.formats.rows import select_rows
 from tests.support.configuration import apply
 from tests.support.credentials import Identity
 from tests.support.openid import Provider

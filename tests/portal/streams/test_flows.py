@@ -3,13 +3,13 @@
 import json
 
 import pytest
+from tests.support.topology import check_topology_is_of_one_moment
 
 from bus.codecs import encode
 from bus.fields import Field, FieldType
 from bus.message import Message
 from bus.times import SECOND_US, format_time, parse_time
 from tests.support.installation import unique
-from tests.support.plumbing import check_plumbing_is_of_one_moment
 from tests.support.sockets import open_socket
 from tests.support.streams import json_message, post, rows, start, wait_for_state
 from tests.support.waiting import wait_for
@@ -242,4 +242,4 @@ def test_results_of_two_queries_keep_their_times_in_one_stream(installation):
 
 
 def test_components_start_from_the_configuration_of_one_moment(installation):
-    check_plumbing_is_of_one_moment(installation)
+    check_topology_is_of_one_moment(installation)

@@ -2,9 +2,9 @@ from bus.log import Log
 from bus.log.messages import message_batches
 from bus.message import Message
 from cep.filters import FilterSpec
-from portal.traffic import feeds
+from portal.buses.models import Bus
 from portal.traffic.access import BusReader
-from portal.traffic.models import Bus
+from portal.traffic.live import feeds
 from tests.support.waiting import eventually
 
 

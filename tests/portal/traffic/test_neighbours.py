@@ -3,10 +3,10 @@ import pytest
 from bus.log import Log
 from bus.log.messages import message_batches
 from bus.message import Message
+from portal.buses.models import Bus
 from portal.traffic.access import BusReader
-from portal.traffic.models import Bus
-from portal.traffic.neighbours import find_counterpart
-from portal.traffic.rows import Logged
+from portal.traffic.messages.neighbours import find_counterpart
+from portal.traffic.messages.rows import Logged
 
 
 @pytest.mark.parametrize(

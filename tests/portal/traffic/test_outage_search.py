@@ -7,13 +7,13 @@ from bus.log import Log
 from bus.log.messages import Mark, mark_batch, message_batches
 from bus.message import Message
 from bus.times import SECOND_US, format_time
+from portal.buses.bridge.outages import outage_end, outage_start
+from portal.buses.models import Bus
 from portal.runtime.component import Report
 from portal.runtime.leases import lease_key
 from portal.traffic.access import BusReader
-from portal.traffic.models import Bus
-from portal.traffic.outages import outage_end, outage_start
+from portal.traffic.messages.search import list_messages
 from portal.traffic.schemas import SearchParams
-from portal.traffic.search import list_messages
 
 START = outage_start("it stopped", 20 * SECOND_US, "")
 END = outage_end("the bus was not connected", 20 * SECOND_US, 80 * SECOND_US, "")

@@ -1,10 +1,10 @@
 from bus.log import Log
 from bus.log.messages import message_batches
 from bus.message import Message
+from portal.buses.models import Bus
 from portal.traffic.access import BusReader
-from portal.traffic.models import Bus
+from portal.traffic.messages.search import list_messages
 from portal.traffic.schemas import SearchParams
-from portal.traffic.search import list_messages
 
 
 async def test_paging_forward_says_how_many_were_trimmed_between_pages(redis):

@@ -9,11 +9,12 @@ from bus.log import Fence, FencedError, Log
 from bus.log.messages import message_batches
 from bus.message import Message
 from bus.subjects import DOTTED
-from portal.traffic import statistics, subject_index
-from portal.traffic.history import HISTORY_SECONDS
-from portal.traffic.statistics import StatisticsWriter, load_last_message
-from portal.traffic.subject_index import SubjectIndex
-from portal.traffic.tree import SubjectTree
+from portal.buses.bridge import statistics
+from portal.buses.bridge.statistics import StatisticsWriter, load_last_message
+from portal.traffic.subjects import index as subject_index
+from portal.traffic.subjects.index import SubjectIndex
+from portal.traffic.subjects.rates import HISTORY_SECONDS
+from portal.traffic.subjects.tree import SubjectTree
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from bus.subjects import SubjectError
 from bus.transports.mqtt.topics import MQTT_SYNTAX, without_overlaps
 from bus.transports.redis.channels import REDIS_SYNTAX
 from cep.filters import FilterSpec, MessageFilter
-from portal.traffic.tree import SubjectTree
+from portal.traffic.subjects.tree import SubjectTree
 from tests.support.servers import MosquittoServer
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100)

@@ -1,0 +1,289 @@
+"""Incidents, described for pages and programs. Everything here blocks on SQL."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from typing import Any, get_args
+
+import msgspec
+from django.db.models import Case, Q, QuerySet, When
+
+from bus.masking import MASK
+from bus.times import SECOND_US, format_time, from_datetime, now_us
+from cep.rules.definition import CompiledRule, RuleError
+from portal.accounts.roles import Principal, Role
+from portal.alerts import schemas
+from portal.alerts.incidents.masks import masked_draft, rule_masks
+from portal.alerts.incidents.silences import Silences
+from portal.alerts.incidents.transitions import json_text
+from portal.alerts.models import Attempt, Delivery, Dispatch, Event, Incident
+from portal.alerts.rules.drafts import Severity
+from portal.alerts.rules.sources import Source, compile_rule, source_of
+from portal.core.errors import NotFoundError
+from portal.core.http.pagination import decode_numbers, encode_numbers
+from portal.history.access import open_recordings
+from portal.lineage.access import under_masks
+from portal.lineage.columns import NO_MASKS, ColumnMasks
+from portal.lineage.exposure import Exposure
+
+_SLOTS_AROUND = 30
+_MOST_SLOTS = 2000
+_RANK = Case(*(When(severity=name, then=rank) for rank, name in enumerate(get_args(Severity))))
+
+
+def open_incidents(principal: Principal) -> QuerySet[Incident]:
+    """The one way to incidents, so that access is decided in one place."""
+    principal.require(Role.VIEWER)
+    return principal.granted_rows("alerts", Incident.objects.all(), "rule_name")
+
+
+def find_incident(principal: Principal, incident_id: int) -> Incident:
+    if (
+        incident := open_incidents(principal)
+        .select_related("rule", "evidence__bus")
+        .filter(pk=incident_id)
+        .first()
+    ):
+        return incident
+    raise NotFoundError(f"there is no incident {incident_id}; it may be older than the history that is kept")
+
+
+def clock_time(moment: datetime | None) -> str | None:
+    return format_time(from_datetime(moment)) if moment else None
+
+
+def _info(incident: Incident, silences: Silences, masks: ColumnMasks) -> dict[str, Any]:
+    silence = None if incident.ended else silences.covering(incident)
+    info = {
+        "id": incident.pk,
+        "rule": incident.rule_name,
+        "key": _shown(incident.key, masks),
+        "state": "clear" if incident.ended else "set",
+        "severity": incident.severity,
+        "no_data": incident.no_data,
+        "values": _shown(incident.values, masks),
+        "since": format_time(incident.since_us),
+        "until": format_time(incident.matched_us),
+        "set": format_time(incident.set_us),
+        "cleared": None if incident.cleared_us is None else format_time(incident.cleared_us),
+        "raised": clock_time(incident.raised),
+        "acknowledged": clock_time(incident.acknowledged),
+        "acknowledged_by": incident.acknowledged_by,
+        "note": incident.note,
+        "silenced_until": silence and clock_time(silence.until),
+    }
+    if masks.hides_time:  # the clock's times stand in for those of the data
+        info |= dict.fromkeys(("since", "until", "set"), info["raised"]) | {
+            "cleared": clock_time(incident.ended)
+        }
+    return info
+
+
+def _shown(text: str, masks: ColumnMasks) -> dict[str, Any]:
+    return masks.record(msgspec.json.decode(text))
+
+
+def _is_found(incident: Incident, search: str, masks: ColumnMasks) -> bool:
+    return search.lower() in f"{incident.rule_name}\n{json_text(_shown(incident.key, masks))}".lower()
+
+
+def list_alerts(principal: Principal, params: schemas.AlertParams) -> schemas.AlertList:
+    return under_masks(principal, partial(_alerts, principal, params))
+
+
+def _alerts(
+    principal: Principal, params: schemas.AlertParams, exposure: Exposure | None
+) -> schemas.AlertList:
+    rank: Any = _RANK if params.order == "severity" else Case(default=0)
+    incidents = open_incidents(principal).annotate(rank=rank)
+    if params.state:
+        incidents = incidents.filter(ended__isnull=params.state == "set")
+    if params.rule:
+        incidents = incidents.filter(rule_name=params.rule.replace("\0", ""))
+    if params.severity:
+        incidents = incidents.filter(severity__in=params.severity)
+    if search := params.search.replace("\0", "").strip():
+        incidents = incidents.filter(Q(rule_name__icontains=search) | Q(key__icontains=search))
+    if params.cursor:
+        last_rank, last_id = decode_numbers(params.cursor, 2)
+        incidents = incidents.filter(Q(rank__lt=last_rank) | Q(rank=last_rank, pk__lt=last_id))
+    order = ["-rank", "-pk"] if params.order == "severity" else ["-pk"]
+    incidents, silences = incidents.order_by(*order), Silences()
+    if exposure and search:
+        seen = (
+            each
+            for each in incidents.iterator()
+            if _is_found(each, search, rule_masks(exposure, each.rule_id))
+        )
+        found = list(islice(seen, params.limit + 1))
+    else:
+        found = list(incidents[: params.limit + 1])
+    return schemas.AlertList(
+        items=[
+            schemas.AlertInfo(**_info(each, silences, rule_masks(exposure, each.rule_id)))
+            for each in found[: params.limit]
+        ],
+        next=encode_numbers(vars(found[-2])["rank"], found[-2].pk) if len(found) > params.limit else None,
+    )
+
+
+def count_alerts(principal: Principal) -> schemas.AlertCounts:
+    counts, silences = defaultdict[str, int](int), Silences()
+    for incident in (
+        open_incidents(principal).filter(ended=None).only("severity", "acknowledged", "rule", "key")
+    ):
+        counts[incident.severity] += 1
+        counts["unattended"] += not (incident.acknowledged or silences.covering(incident))
+    return schemas.AlertCounts(**counts)
+
+
+def thresholds_of(rule: CompiledRule, masks: ColumnMasks = NO_MASKS) -> list[schemas.ThresholdInfo]:
+    return [
+        schemas.ThresholdInfo(condition=each.condition, measurement=each.name, value=each.value)
+        for each in rule.thresholds()
+        if not masks.hides(each.name)
+    ]
+
+
+def charted_measurement(rule: CompiledRule, source: Source) -> str | None:
+    measured = source.level.measurements if source.level else []
+    named = [each.name for each in rule.thresholds()] + [name for name in measured if name in rule.names]
+    return next((name for name in [*named, *measured] if name in measured), None)
+
+
+def key_path(key: dict[str, Any]) -> list[str]:
+    return [msgspec.json.encode(value).decode() for value in key.values()]
+
+
+def _chart(incident: Incident, masks: ColumnMasks) -> schemas.AlertChart | None:
+    rule = incident.rule
+    if not (rule and rule.draft.hierarchy and rule.source == incident.source) or masks.hides_time:
+        return None
+    source = source_of(rule.draft)
+    compiled, grid = compile_rule(rule, source), source.watched.grid
+    length_us = grid.finest.length_us if grid else 120 * SECOND_US
+    since_us = incident.since_us - _SLOTS_AROUND * length_us
+    until_us = min(incident.cleared_us or incident.matched_us, now_us()) + _SLOTS_AROUND * length_us
+    is_current = until_us > now_us() or not (
+        incident.ended or incident.set_us < now_us() - _MOST_SLOTS * length_us
+    )
+    slots = ((now_us() if is_current else until_us) - since_us) / length_us
+    return schemas.AlertChart(
+        hierarchy=rule.draft.hierarchy,
+        path=key_path(_shown(incident.key, masks)),
+        level=rule.draft.level if grid and slots < _MOST_SLOTS else "",
+        measurement=charted_measurement(compiled, source) or "",
+        since=format_time(since_us),
+        until="" if is_current else format_time(until_us),
+        thresholds=thresholds_of(compiled, masks),
+    )
+
+
+def _mixed(principal: Principal, delivery_ids: set[int | None]) -> set[int | None]:
+    """The deliveries that also tell of a rule that is not granted."""
+    if not principal.restriction:
+        return set()
+    told = Dispatch.objects.filter(delivery__in=delivery_ids).values_list("delivery", "incident__rule_name")
+    return {each for each, rule in told.distinct() if not principal.is_granted("alerts", rule)}
+
+
+def _masked(exposure: Exposure | None, delivery_ids: set[int | None]) -> set[int | None]:
+    """The deliveries that tell of something hidden. A template may have put it anywhere in them, in any form."""
+    told = Dispatch.objects.filter(delivery__in=delivery_ids) if exposure else Dispatch.objects.none()
+    return {
+        delivery
+        for delivery, rule_id, *texts in told.values_list(
+            "delivery", "incident__rule", "incident__key", "values"
+        )
+        for masks in [rule_masks(exposure, rule_id)]
+        if masks.hides_time or any(_shown(text, masks) != msgspec.json.decode(text) for text in texts)
+    }
+
+
+def _deliveries(
+    principal: Principal, incident: Incident, exposure: Exposure | None
+) -> Iterator[schemas.DeliveryInfo]:
+    latest = (
+        Dispatch.objects.filter(incident=incident).select_related("delivery", "destination").order_by("-pk")
+    )
+    dispatches, attempts = list(latest[:200])[::-1], defaultdict(list)
+    delivery_ids = {each.delivery_id for each in dispatches} - {None}
+    mixed, masked = _mixed(principal, delivery_ids), _masked(exposure, delivery_ids)
+    for attempt in Attempt.objects.filter(delivery__in=delivery_ids).order_by("pk"):
+        error = "It failed." if attempt.error and attempt.delivery_id in mixed | masked else attempt.error
+        attempts[attempt.delivery_id].append(
+            schemas.AttemptInfo(
+                time=format_time(attempt.time_us), duration_ms=attempt.duration_ms, error=error
+            )
+        )
+    for dispatch in dispatches:
+        destination = dispatch.destination
+        delivery = dispatch.delivery or Delivery(
+            destination_name=destination.name if destination else "(deleted)",
+            action=destination.action if destination else "",
+            state="silenced" if dispatch.is_silenced else "waiting",
+            size=1,
+        )
+        if delivery.pk in mixed:
+            delivery.text, delivery.details = "", "It also tells of rules that your role has no access to"
+        elif delivery.pk in masked:
+            delivery.text, delivery.details = MASK, "It tells of values that are masked for your role"
+        is_lost = destination is None and delivery.state in ("waiting", Delivery.PENDING)
+        yield schemas.DeliveryInfo.model_validate(
+            {
+                "destination": delivery.destination_name,
+                "action": delivery.action,
+                "of": dispatch.state,
+                "repeat": dispatch.repeat,
+                "state": Delivery.FAILED if is_lost else delivery.state,
+                "grouped": delivery.size,
+                "text": delivery.text,
+                "details": "Its destination was deleted" if is_lost else delivery.details,
+                "next_attempt": format_time(delivery.due_us)
+                if delivery.state == Delivery.PENDING and destination
+                else None,
+                "attempts": attempts[delivery.pk][-50:],
+            }
+        )
+
+
+def alert_detail(principal: Principal, incident_id: int) -> schemas.AlertDetail:
+    return under_masks(principal, partial(_detail, principal, incident_id))
+
+
+def _detail(principal: Principal, incident_id: int, exposure: Exposure | None) -> schemas.AlertDetail:
+    incident, chart = find_incident(principal, incident_id), None
+    masks = rule_masks(exposure, incident.rule_id)
+    with suppress(RuleError):  # a disabled rule may no longer fit its schema
+        chart = _chart(incident, masks)
+    events = Event.objects.filter(incident=incident).order_by("-pk")[:500]
+    recording, note = incident.evidence, incident.evidence_note
+    if recording and not open_recordings(principal).filter(pk=recording.pk).exists():
+        recording, note = None, "Your role has no access to the saved messages."
+    if chart and not principal.is_granted("metrics", chart.hierarchy.partition("/")[0]):
+        chart = None
+    return schemas.AlertDetail(
+        **_info(incident, Silences(), masks),
+        draft=incident.rule and masked_draft(incident.rule.draft, masks),
+        chart=chart,
+        timeline=[
+            schemas.EventInfo(
+                kind=each.kind,
+                time=format_time(from_datetime(each.recorded) if masks.hides_time else each.time_us),
+                values=_shown(each.values, masks),
+                actor=each.actor,
+                note=each.note,
+            )
+            for each in list(events)[::-1]
+        ],
+        deliveries=list(_deliveries(principal, incident, exposure)),
+        evidence=schemas.Evidence(
+            is_pending=incident.wants_evidence,
+            note=note,
+            bus=recording and recording.bus_name,
+            recording=recording and recording.pk,
+        ),
+    )

@@ -1,0 +1,18 @@
+"""Incidents and rules as a role with masks sees them."""
+
+from portal.alerts.origins import rule_holder
+from portal.alerts.rules.drafts import RuleDraft
+from portal.lineage.access import masks_in
+from portal.lineage.columns import ColumnMasks
+from portal.lineage.edges import NOWHERE
+from portal.lineage.exposure import Exposure
+
+
+def rule_masks(exposure: Exposure | None, rule_id: int | None) -> ColumnMasks:
+    """Nothing says any more what a deleted rule watched."""
+    return masks_in(exposure, NOWHERE if rule_id is None else rule_holder(rule_id))
+
+
+def masked_draft(draft: RuleDraft, masks: ColumnMasks) -> RuleDraft:
+    conditions = {"set": masks.condition(draft.set), "clear": masks.condition(draft.clear)}
+    return draft.model_copy(update=conditions) if masks else draft

@@ -1,0 +1,135 @@
+"""Giving a destination its action and parameters, and performing it."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+from uuid import uuid4
+
+from bus.errors import BusboardError
+from bus.redaction import hide, without_secrets
+from bus.times import format_time, now_us
+from cep.ccl.errors import unknown
+from cep.rules import Action, ActionError, Alert, Notice
+from cep.rules.actions import check_tokens
+from portal.alerts.actions import action_named, started_action
+from portal.alerts.models import Destination
+from portal.core import encryption
+from portal.core.installation import running_url
+
+_KEPT_CHARACTERS = 5000
+_URL = re.compile(r"[\w+.-]+://")
+
+
+class Outcome(NamedTuple):
+    text: str = ""
+    details: str = ""
+    error: str = ""
+    retry: bool = True
+
+
+def configure(
+    destination: Destination,
+    action: str,
+    given: Mapping[str, str],
+    names: Collection[str] | None,
+    *,
+    checks_tokens: bool = True,
+) -> None:
+    """A secret that is left out keeps its value. `names` are what tokens may use, if only one rule does."""
+    kind = action_named(action)
+    declared = {each.name: each for each in kind.parameters}
+    given = {name.lower(): value.strip() for name, value in given.items()}
+    for name in given.keys() - declared.keys():
+        raise BusboardError(unknown("parameter", name, declared, "remove it"))
+    if any("\0" in value for value in given.values()):
+        raise BusboardError("a parameter holds a character that cannot be stored; remove it")
+    stored = destination.encrypted_params if destination.action == kind.name else ""
+    secrets = dict.fromkeys(encryption.shown(stored), encryption.STORED) | {
+        name: value for name, value in given.items() if declared[name].secret
+    }
+    plain = {name: value for name, value in given.items() if value and not declared[name].secret}
+    # Under a wrong key they give way only to secrets that are given anew.
+    known = {} if secrets and not encryption.shown(stored) else encryption.decrypt(stored)
+    anew = {name: value for name, value in secrets.items() if value != encryption.STORED}
+    before, after = (
+        _addresses(kind, each) for each in (destination.plain_params | known, plain | known | anew)
+    )
+    destination.encrypted_params = encryption.updated(stored, secrets, before, after)
+    destination.action, destination.plain_params = kind.name, plain
+    params = _with_defaults(kind, destination.plain_params | encryption.decrypt(destination.encrypted_params))
+    for name, parameter in declared.items():
+        if parameter.required and not params[name]:
+            raise BusboardError(f"{kind.name} needs the parameter {name}; add it")
+        if parameter.choices and params[name] not in (*parameter.choices, ""):
+            raise BusboardError(f"{name} is {params[name][:60]!r}; use one of {', '.join(parameter.choices)}")
+        if parameter.tokens and checks_tokens:
+            check_tokens(params[name], names)
+        if parameter.secret and encryption.variable_of(params[name]):
+            params[name] = ""  # the variable may be set only where the action runs
+    try:
+        kind().check(params)
+    except ValueError as error:
+        raise BusboardError(str(error)) from None
+
+
+def _addresses(kind: type[Action], given: Mapping[str, str]) -> list[str]:
+    """Any parameter may choose the receiver, except a secret or a text that is not a URL."""
+    params = _with_defaults(kind, given)
+    return [
+        f"{each.name}={params[each.name]}"
+        for each in kind.parameters
+        if not each.multiline
+        and (not (each.secret or each.tokens) or each.name == "url" or _URL.match(params[each.name]))
+    ]
+
+
+def _with_defaults(kind: type[Action], params: Mapping[str, str]) -> dict[str, str]:
+    return {each.name: params.get(each.name) or each.default for each in kind.parameters}
+
+
+def _reason(error: Exception) -> str:
+    # Not its repr, which for an encoding error holds the whole text.
+    return str(error) if isinstance(error, BusboardError) else f"{type(error).__name__}: {error}"
+
+
+def perform(destination: Destination, notice: Notice, action: Action | None = None) -> Outcome:
+    outcome, secrets = Outcome(), []
+    try:
+        action = action or started_action(destination.action)
+        params = _with_defaults(type(action), destination.params())
+        secrets = [params[each.name] for each in action.parameters if each.secret and params[each.name]]
+        outcome = Outcome(action.text(notice, params), action.details(notice, params))
+        action.perform(notice, params)
+    except ActionError as error:
+        outcome = outcome._replace(error=str(error) or "it failed", retry=error.retry)
+    except Exception as error:
+        outcome = outcome._replace(error=_reason(error))
+    texts = [str(text).replace("\0", "\ufffd") for text in outcome[:3]]
+    texts = [hide(text, secrets) for text in texts]
+    texts[2] = without_secrets(texts[2])
+    return Outcome(
+        texts[0][:_KEPT_CHARACTERS], texts[1][:_KEPT_CHARACTERS], texts[2][:_KEPT_CHARACTERS], outcome.retry
+    )
+
+
+def send_test(destination: Destination, rule_name: str = "") -> Outcome:
+    """At once and in this process, so that whoever asked sees the answer."""
+    alert = Alert(
+        0,
+        rule_name or "test",
+        "info",
+        "set",
+        {"test": True},
+        {},
+        format_time(now_us()),
+        f"{running_url()}/alerts",
+    )
+    action = action_named(destination.action)()
+    try:
+        action.start()
+        try:
+            return perform(destination, Notice(uuid4().hex, [alert]), action)
+        finally:
+            action.stop()
+    except Exception as error:
+        return Outcome(error=without_secrets(f"the action failed to start or stop: {_reason(error)}"))

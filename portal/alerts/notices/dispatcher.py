@@ -1,0 +1,111 @@
+"""Which actions an incident's change calls for. Everything here runs in the transaction of that change."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from bus.times import now_us
+from cep.rules.cadence import Cadence
+from cep.rules.judge import Change
+from portal.alerts.incidents.changes import announce
+from portal.alerts.incidents.silences import Silences
+from portal.alerts.models import Destination, Dispatch, Incident, Reminder, Rule
+from portal.core.db.sql import chunks
+
+
+def cadences_of(rule: Rule) -> list[tuple[int, Cadence]]:
+    """Each action's, with its destination's id."""
+    names = [action.destination for action in rule.draft.actions]
+    ids = dict(Destination.objects.filter(name__in=names).values_list("name", "pk")) if names else {}
+    return [(ids[each.destination], each.cadence) for each in rule.draft.actions if each.destination in ids]
+
+
+class Dispatcher:
+    """For one rule, and incidents that are saved already."""
+
+    def __init__(self, rule: Rule, incidents: Sequence[Incident]) -> None:
+        self.cadences = cadences_of(rule)
+        self._dispatches: list[Dispatch] = []
+        self._changed: dict[int, Reminder] = {}
+        self._reminders: dict[tuple[int, int], Reminder] = {}
+        # Who has been told of which incident.
+        self._told: dict[int, set[int | None]] = {each.pk: set() for each in incidents}
+        for some in chunks(list(self._told)) if self.cadences else ():
+            for reminder in Reminder.objects.filter(incident__in=some):
+                self._reminders[reminder.incident_id, reminder.destination_id] = reminder
+            told = Dispatch.objects.filter(incident__in=some, is_silenced=False, repeat=0)
+            for incident_id, destination_id in told.values_list("incident", "destination"):
+                self._told[incident_id].add(destination_id)
+
+    @cached_property
+    def _silences(self) -> Silences:
+        return Silences()
+
+    def _add(
+        self, incident: Incident, destination_id: int, state: str, time_us: int, repeat: int = 0
+    ) -> Dispatch:
+        dispatch = Dispatch(
+            incident=incident, destination_id=destination_id, state=state, repeat=repeat, time_us=time_us
+        )
+        dispatch.values, dispatch.no_data = incident.values, incident.no_data
+        self._dispatches.append(dispatch)
+        return dispatch
+
+    def on_set(self, incident: Incident, time_us: int) -> None:
+        """What a silence keeps back goes out if it ends before the incident does."""
+        is_silenced = bool(self.cadences and self._silences.covering(incident))
+        for destination_id, cadence in self.cadences:
+            if cadence.runs_on(Change.SET):
+                self._add(incident, destination_id, "set", time_us).is_silenced = is_silenced
+                self._told[incident.pk].update(() if is_silenced else [destination_id])
+                if cadence.repeat != "once":
+                    reminder = Reminder(incident=incident, destination_id=destination_id)
+                    reminder.due_us = cadence.next_repeat_us(now_us(), 0)
+                    self._reminders[incident.pk, destination_id] = self._changed[id(reminder)] = reminder
+
+    def on_match(self, incident: Incident, time_us: int) -> None:
+        for destination_id, cadence in self.cadences:
+            reminder = self._reminders.get((incident.pk, destination_id))
+            if reminder and cadence.runs_on(Change.MATCH, reminder.repeats):
+                self._repeat(incident, reminder, time_us)
+
+    def on_due(self, incident: Incident, present_us: int) -> None:
+        for (incident_id, destination_id), reminder in self._reminders.items():
+            if incident_id == incident.pk and (due_us := reminder.due_us) and due_us <= present_us:
+                reminder.due_us, self._changed[id(reminder)] = None, reminder
+                for own_id, cadence in self.cadences:
+                    if own_id == destination_id and cadence.next_repeat_us(due_us, reminder.repeats):
+                        self._repeat(incident, reminder, present_us)
+                        # Repeats that were missed while Busboard was down are not made up for.
+                        last_us = due_us if present_us - due_us < cadence.every_us else present_us
+                        reminder.due_us = cadence.next_repeat_us(last_us, reminder.repeats)
+                        break
+
+    def _repeat(self, incident: Incident, reminder: Reminder, time_us: int) -> None:
+        if not (incident.acknowledged or self._silences.covering(incident)):
+            reminder.repeats += 1
+            self._changed[id(reminder)] = reminder
+            self._add(incident, reminder.destination_id, "set", time_us, reminder.repeats)
+
+    def on_clear(self, incident: Incident, time_us: int) -> None:
+        """Whoever heard of the incident hears of its end, silence or not."""
+        told, tells_of_set = (
+            self._told[incident.pk],
+            {each for each, cadence in self.cadences if cadence.on_set},
+        )
+        for destination_id, cadence in self.cadences:
+            if cadence.runs_on(Change.CLEAR) and (
+                destination_id in told
+                if destination_id in tells_of_set
+                else told or not self._silences.covering(incident)
+            ):
+                self._add(incident, destination_id, "clear", time_us)
+
+    def save(self, ended: Sequence[Incident] = ()) -> None:
+        Dispatch.objects.bulk_create(self._dispatches)
+        Reminder.objects.bulk_update(
+            [each for each in self._changed.values() if each.pk], ["repeats", "due_us"], 200
+        )
+        Reminder.objects.bulk_create([each for each in self._changed.values() if not each.pk])
+        for some in chunks(ended):
+            Reminder.objects.filter(incident__in=some).delete()
+        announce([each.destination_id for each in self._dispatches])

@@ -1,0 +1,67 @@
+"""What falls due with time: repeats, retries, notices whose silence has ended, and lost tasks."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.utils import timezone
+
+from portal.alerts.incidents.changes import DELIVER_TASK, EVIDENCE_TASK, announce, start_task
+from portal.alerts.incidents.silences import Silences
+from portal.alerts.models import Delivery, Dispatch, Event, Incident, Outbox, Reminder, Rule
+from portal.alerts.notices.dispatcher import Dispatcher
+from portal.core.db.sql import chunks
+from portal.runtime.models import Purge
+from portal.runtime.tasks import GRACE
+
+_AT_ONCE = 2000
+_PURGE_TASK = "portal.runtime.tasks.purge_deleted"
+
+
+def sweep(present_us: int) -> bool:
+    """Returns whether there are events for the built-in schema."""
+    _repeat(present_us)
+    _release_silenced()
+    pending = Delivery.objects.filter(state=Delivery.PENDING, destination__isnull=False)
+    is_due = {each: due_us <= present_us for each, due_us in pending.values_list("destination", "due_us")}
+    waiting = Dispatch.objects.filter(delivery=None, is_silenced=False, destination__isnull=False)
+    is_due = dict.fromkeys(waiting.values_list("destination", flat=True).distinct(), True) | is_due
+    if due := {each for each in is_due if is_due[each]}:
+        busy = Outbox.objects.filter(claimed_until_us__gt=present_us).values_list("destination", flat=True)
+        for destination_id in due - set(busy):
+            start_task(DELIVER_TASK, destination_id)
+    if Incident.objects.filter(wants_evidence=True).exists():
+        start_task(EVIDENCE_TASK)
+    # The scheduler starts it too, but not in a Redis that is out of memory.
+    if Purge.objects.filter(deleted__lt=timezone.now() - GRACE).exists():
+        start_task(_PURGE_TASK)
+    return Event.objects.filter(batch__isnull=False).exists()
+
+
+def _repeat(present_us: int) -> None:
+    by_rule = defaultdict(set)
+    due = Reminder.objects.filter(due_us__lte=present_us).order_by("due_us")[:_AT_ONCE]
+    for rule_id, incident_id in due.values_list("incident__rule", "incident"):
+        by_rule[rule_id].add(incident_id)
+    for rule_id, incident_ids in by_rule.items():
+        for some in chunks(sorted(incident_ids), 100):
+            with transaction.atomic():
+                if rule := Rule.objects.select_for_update().filter(pk=rule_id).first():
+                    incidents = list(Incident.objects.filter(pk__in=some, ended=None))
+                    dispatcher = Dispatcher(rule, incidents)
+                    for incident in incidents:
+                        dispatcher.on_due(incident, present_us)
+                    dispatcher.save()
+
+
+def _release_silenced() -> None:
+    kept_back = Dispatch.objects.filter(
+        delivery=None, is_silenced=True, incident__ended=None, incident__acknowledged=None
+    )
+    if found := list(kept_back.select_related("incident")):
+        silences = Silences()
+        for some in chunks([each for each in found if not silences.covering(each.incident)]):
+            with transaction.atomic():
+                # With the rule locked, its incidents cannot clear unannounced in between.
+                list(Rule.objects.select_for_update().filter(pk__in={each.incident.rule_id for each in some}))
+                kept_back.filter(pk__in=[each.pk for each in some]).update(is_silenced=False)
+                announce([each.destination_id for each in some])

@@ -1,0 +1,65 @@
+"""`busboard backtest`: the rules of a YAML file over a file of facts. Importing this loads no Django."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from bus.errors import BusboardError
+from bus.times import format_time
+from cep.ccl.errors import unknown
+from cep.columns import Row
+from cep.metrics.facts import FactTime
+from cep.metrics.memory import MemoryCube
+from cep.metrics.plan import LevelPlan
+from cep.metrics.schema import MetricSchema
+from cep.rules.backtest import backtest
+from cep.rules.definition import CompiledRule, RuleError, Watched
+from cep.rules.judge import Judge
+from portal.alerts.rules.rule_yaml import placed, read_rule, read_schedule
+from portal.configuration.items import Source, read_text
+
+
+class Backtest:
+    """Other sections of the file are ignored, so that what `apply` takes can be tested as it is."""
+
+    def __init__(self, rules_file: Path, schema: MetricSchema, remark: Callable[[str], None]) -> None:
+        time = FactTime.of(schema, schema.time_attribute)
+        if time is None:
+            raise BusboardError(
+                f"schema {schema.name} has no time dimension, so its facts have no order; add one"
+            )
+        self._time, self._cube = time, MemoryCube(schema)
+        self._judges: dict[LevelPlan, list[Judge]] = defaultdict(list)
+        documents = Source(str(rules_file), read_text(rules_file)).documents()
+        schedules = dict(
+            read_schedule(item) for each in documents for item in each.items("schedules", "schedule")
+        )
+        plans = {f"{schema.name}/{path}": plan for path, plan in self._cube.hierarchies.items()}
+        for item in (item for each in documents for item in each.items("rules", "rule")):
+            draft = read_rule(item)
+            if not (draft.enabled and draft.hierarchy.startswith(f"{schema.name}/")):
+                reason = f"does not watch {schema.name}" if draft.enabled else "is disabled"
+                remark(f"rule {draft.name} is left out: it {reason}")
+                continue
+            with placed(item):
+                if draft.hierarchy not in plans:
+                    raise RuleError("hierarchy", unknown("hierarchy", draft.hierarchy, plans))
+                if draft.schedule and draft.schedule not in schedules:
+                    raise RuleError(
+                        "schedule", unknown("schedule", draft.schedule, schedules, "add it to this file")
+                    )
+                level = draft.level_of(plans[draft.hierarchy])
+                definition = draft.definition(schedules[draft.schedule].read() if draft.schedule else None)
+                self._judges[level].append(Judge(CompiledRule(definition, Watched.of_level(level))))
+        if not self._judges:
+            raise BusboardError(f"{rules_file} has no rule on {' or '.join(plans)}; add one under `rules`")
+
+    def transitions(self, facts: Iterable[Row]) -> Iterator[dict[str, Any]]:
+        for judge, transition in backtest(self._cube, self._judges, facts, self._time):
+            yield {
+                "time": format_time(transition.time_us),
+                "rule": judge.rule.definition.name,
+                "key": dict(zip(judge.rule.watched.key_names, transition.key, strict=True)),
+                "state": transition.change.value,
+            }

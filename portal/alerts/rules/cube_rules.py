@@ -1,0 +1,104 @@
+"""The rules on a schema. They are judged in its cube's transactions, so a stalled cube decides nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+from django.db.models import QuerySet
+
+from bus.times import now_us
+from cep.metrics.slots import EARLIEST_US
+from cep.metrics.states import decode_states
+from cep.rules.levels import LevelWatch, SlotNodes
+from portal.alerts.models import Rule
+from portal.alerts.rules.bus_outages import buses_behind, unheard
+from portal.alerts.rules.judges import StoredJudge
+from portal.alerts.rules.sources import source_of
+from portal.buses.models import Bus
+from portal.core.db.sql import chunks
+from portal.metrics.cubes.store import CubeStore, ObserverKind, Step
+from portal.metrics.models import TRAFFIC_XML, Schema
+from portal.metrics.queries.selection import Selection
+
+_SLOTS_AT_ONCE = 20
+
+
+def stored_slots(selection: Selection, since_us: int, until_us: int) -> Iterator[SlotNodes]:
+    """Those that begin in this range, in order."""
+    slots = selection.slots().filter(start_us__gte=since_us, start_us__lt=until_us).order_by("start_us")
+    for some in chunks(list(slots.values_list("start_us", flat=True)), _SLOTS_AT_ONCE):
+        nodes = list(
+            selection.nodes()
+            .filter(slot_us__in=some)
+            .order_by("slot_us")
+            .values_list("slot_us", "series", "states")
+        )
+        keys = selection.keys(series for _, series, _ in nodes)
+        for slot_us, own in groupby(nodes, itemgetter(0)):
+            yield slot_us, [(keys[series], decode_states(data)) for _, series, data in own if series in keys]
+
+
+class CubeRules:
+    def __init__(self, store: CubeStore, rules: list[Rule]) -> None:
+        self._judges = [StoredJudge(rule, source_of(rule.draft, store.row)) for rule in rules]
+        by_level = defaultdict(list)
+        for judge in self._judges:
+            by_level[judge.source.level].append(judge)
+        self._watches = [
+            (LevelWatch(level, stored.numbers, by_level[level]), stored)
+            for level, stored in store.levels.items()
+            if level in by_level
+        ]
+        self._is_by_bus = store.row.built_in == TRAFFIC_XML
+        self._buses: set[str] = set()
+        if self._is_by_bus:
+            self._buses = set(Bus.objects.values_list("name", flat=True))
+        elif store.row.stream:
+            self._buses = buses_behind(store.row.stream)
+
+    def __call__(self, step: Step) -> None:
+        if not step.watermark_us:
+            return
+        self._excuse(step.watermark_us)
+        for watch, stored in self._watches:
+            if grid := watch.level.grid:
+                since_us = grid.start(step.watermark_before_us) if step.watermark_before_us else EARLIEST_US
+                if since_us < (until_us := grid.start(step.watermark_us)):
+                    watch.judge_closed(stored_slots(Selection(watch.level, stored), since_us, until_us))
+            watch.advance(step.watermark_us)
+            if watch.live:
+                watch.judge_changed(
+                    step.changed(watch.level), step.watermark_us, step.latest_fact_us or now_us()
+                )
+        for judge in self._judges:
+            if judge.has_news:
+                judge.store()
+
+    def _excuse(self, watermark_us: int) -> None:
+        minding = [judge for judge in self._judges if judge.rule.definition.no_data != "keep"]
+        down = unheard(self._buses) if minding and self._buses else set()
+        for judge in self._judges:
+            judge.excuse_restart(watermark_us)
+        for judge in minding if down else ():
+            judge.excuse(watermark_us, lambda key: not self._is_by_bus or key[0] in down)
+
+
+def _rules_of(row: Schema) -> QuerySet[Rule]:
+    return Rule.objects.filter(schema=row, enabled=True).select_related("schedule")
+
+
+def _revision(row: Schema) -> list[object]:
+    rules = list(_rules_of(row))
+    minds_silence = row.stream and any(rule.draft.no_data in ("alert", "clear") for rule in rules)
+    return [
+        *(rule.revision for rule in rules),
+        *(sorted(buses_behind(row.stream)) if row.stream and minds_silence else ()),
+    ]
+
+
+def _open(store: CubeStore) -> CubeRules | None:
+    return CubeRules(store, rules) if (rules := list(_rules_of(store.row))) else None
+
+
+CUBE_RULES = ObserverKind(_revision, _open)

@@ -1,0 +1,118 @@
+"""What rules can watch of Busboard itself."""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
+
+from bus.times import SECOND_US, now_us
+from cep.rules.definition import Watched
+from portal.buses.bridge.daemons import load_network
+from portal.buses.models import Bus
+from portal.certified.overview import backlogs
+from portal.core.db.connections import in_thread, shared_redis
+from portal.runtime.capacity.storage import read_stores
+from portal.runtime.partitions import as_one
+from portal.runtime.schemas import Status
+from portal.traffic.bus_status import BUS_STATES
+
+_RECENT_SECONDS = 60
+
+Readings = list[dict[str, Any]]
+
+
+class Gauge(NamedTuple):
+    description: str
+    key: Sequence[str]
+    values: Sequence[str]
+    read: Callable[[Status], Awaitable[Readings]]
+
+    @property
+    def watched(self) -> Watched:
+        return Watched(self.key, [*self.key, *self.values], "value")
+
+
+async def _buses(status: Status) -> Readings:
+    rendezvous = await in_thread(
+        lambda: set(Bus.objects.filter(kind="rendezvous").values_list("name", flat=True))
+    )
+    readings, recent_us = [], now_us() - _RECENT_SECONDS * SECOND_US
+    for bridge in as_one(each for each in status.components if each.kind == "bridge").values():
+        if bridge.state != "disabled":
+            losses = (
+                (await load_network(shared_redis(), bridge.name)).losses if bridge.name in rendezvous else []
+            )
+            readings.append(
+                {
+                    "bus": bridge.name,
+                    "state": BUS_STATES[bridge.state],
+                    "rate": bridge.rate,
+                    "data_loss": sum(loss.time_us > recent_us for loss in losses),
+                    "error": bridge.last_error,
+                }
+            )
+    return readings
+
+
+# Each component's count of drops, as this process saw it over the last minute.
+_drops: dict[tuple[str, str], deque[tuple[float, int]]] = defaultdict(deque)
+
+
+def _recent_drops(key: tuple[str, str], total: int) -> int:
+    seen, now = _drops[key], time.monotonic()
+    while seen and seen[0][0] < now - _RECENT_SECONDS:
+        seen.popleft()
+    seen.append((now, total))
+    return max(total - seen[0][1], 0)
+
+
+async def _components(status: Status) -> Readings:
+    """Of several parts under one name, the worst."""
+    named = defaultdict(list)
+    for each in status.components:
+        if each.state != "disabled":
+            named[each.kind, each.name].append(each)
+    for gone in _drops.keys() - named.keys():
+        del _drops[gone]
+    return [
+        worst.model_dump(include={"kind", "name", "state", "rate", "lag_ms"})
+        | {"dropped": _recent_drops(key, sum(each.dropped for each in parts)), "error": worst.last_error}
+        for key, parts in named.items()
+        for worst in [max(parts, key=lambda each: (each.state != "running", each.lag_ms))]
+    ]
+
+
+async def _storage(status: Status) -> Readings:
+    return [
+        store.model_dump(include={"kind", "name", "state", "used_bytes", "limit_bytes", "problem"})
+        for store in await in_thread(read_stores)
+    ]
+
+
+# Other apps add to this.
+GAUGES = {
+    "buses": Gauge(
+        "Each enabled bus. data_loss counts Rendezvous's loss advisories of the last minute.",
+        ["bus"],
+        ["state", "rate", "data_loss", "error"],
+        _buses,
+    ),
+    "components": Gauge(
+        "Each enabled component. dropped counts the last minute's.",
+        ["kind", "name"],
+        ["state", "rate", "lag_ms", "dropped", "error"],
+        _components,
+    ),
+    "listeners": Gauge(
+        "Each listener of a certified sender.",
+        ["correspondent", "listener"],
+        ["unconfirmed", "oldest_age_seconds", "failed"],
+        backlogs,
+    ),
+    "storage": Gauge(
+        "Redis's memory, and each disk that a process uses. state is ok, low or full.",
+        ["kind", "name"],
+        ["state", "used_bytes", "limit_bytes", "problem"],
+        _storage,
+    ),
+}

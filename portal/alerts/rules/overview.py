@@ -1,0 +1,137 @@
+"""Rules, and what they can name, described for pages and programs."""
+
+from collections import Counter
+
+from cep.rules.actions import TOKENS
+from cep.rules.definition import RuleError
+from portal.accounts.audit import audit
+from portal.accounts.roles import Principal, Role
+from portal.alerts import schemas
+from portal.alerts.actions import catalogue
+from portal.alerts.components import monitor_component, rule_component
+from portal.alerts.incidents.listings import thresholds_of
+from portal.alerts.incidents.masks import masked_draft, rule_masks
+from portal.alerts.models import Destination, Incident, Rule, Schedule
+from portal.alerts.notices.destinations import configure, send_test
+from portal.alerts.rules.gauges import GAUGES
+from portal.alerts.rules.sources import compile_rule, source_of
+from portal.alerts.services import shown_draft
+from portal.core.db.connections import in_thread
+from portal.core.http.parameters import pick
+from portal.lineage.access import exposure_of
+from portal.lineage.columns import ColumnMasks
+from portal.metrics.components import cubes_of
+from portal.runtime.component import DesiredComponent
+from portal.runtime.partitions import as_one
+from portal.runtime.status import shown_status, status_of
+
+
+def _thresholds(rule: Rule, masks: ColumnMasks) -> list[schemas.ThresholdInfo]:
+    try:
+        return (
+            thresholds_of(compile_rule(rule, source_of(rule.draft, rule.schema)), masks)
+            if rule.schema
+            else []
+        )
+    except RuleError:  # a disabled rule may no longer fit its schema
+        return []
+
+
+def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, list[DesiredComponent]]]:
+    principal.require(Role.VIEWER)
+    rules = list(
+        principal.granted_rows("alerts", Rule.objects.select_related("schema__stream", "stream", "schedule"))
+    )
+    cubes = {schema: cubes_of(schema) for schema in {rule.schema for rule in rules} if schema}
+    monitor, destinations = monitor_component(), {each.name: each for each in Destination.objects.all()}
+    exposure = exposure_of(principal)
+    counts = Counter(Incident.objects.filter(ended=None).values_list("rule", flat=True))
+    return [
+        (
+            schemas.RuleInfo(
+                name=rule.name,
+                draft=masked_draft(
+                    shown_draft(
+                        rule, destinations, with_params=principal.role is Role.ADMIN, with_variables=False
+                    ),
+                    masks,
+                ),
+                built_in=rule.built_in,
+                may_change=principal.may_change(rule.draft.owner),
+                open_incidents=counts[rule.pk],
+                thresholds=_thresholds(rule, masks),
+                state="disabled",
+                last_error=None,
+            ),
+            cubes[rule.schema] if rule.schema else [rule_component(rule) if rule.stream else monitor],
+        )
+        for rule in rules
+        for masks in [rule_masks(exposure, rule.pk)]
+    ]
+
+
+async def rule_infos(principal: Principal) -> dict[str, schemas.RuleInfo]:
+    described = await in_thread(_described, principal)
+    status = await status_of(list({each.id: each for _, parts in described for each in parts}.values()))
+    by_kind = {
+        kind: as_one(each for each in status.components if each.kind == kind)
+        for kind in ("cube", "rule", "monitor")
+    }
+    for info, (judging, *_) in described:
+        component = by_kind[judging.kind][judging.name]
+        if info.draft.enabled:
+            info.state = component.state
+            info.last_error = (
+                None if info.state == "running" else shown_status(principal, component).last_error
+            )
+    return {info.name: info for info, _ in described}
+
+
+def rule_choices() -> schemas.RuleChoices:
+    return schemas.RuleChoices(
+        monitors=[
+            schemas.MonitorInfo(
+                name=name, description=each.description, key=list(each.key), values=list(each.values)
+            )
+            for name, each in GAUGES.items()
+        ],
+        destinations=[
+            schemas.DestinationInfo(name=each.name, action=each.action)
+            for each in Destination.objects.filter(rule=None)
+        ],
+        schedules=[
+            schemas.ScheduleInfo(name=each.name, **each.texts._asdict()) for each in Schedule.objects.all()
+        ],
+    )
+
+
+def action_list() -> schemas.ActionList:
+    actions, broken = catalogue()
+    items = [
+        schemas.ActionInfo(
+            name=name,
+            label=kind.label or name,
+            description=kind.description,
+            parameters=[
+                schemas.ActionParameterInfo(**each._asdict() | {"label": each.label or each.name})
+                for each in kind.parameters
+            ],
+        )
+        for name, kind in actions.items()
+    ]
+    return schemas.ActionList(items=items, next=None, broken=broken, tokens=list(TOKENS))
+
+
+def try_action(principal: Principal, request: schemas.TestRequest) -> schemas.TestResult:
+    action, known = request.action, {each.name: each for each in Destination.objects.all()}
+    principal.require(Role.OPERATOR if action.destination and action.params is None else Role.ADMIN)
+    destination = (
+        pick("destination", action.destination, known)
+        if action.destination
+        else Destination(name="(unsaved)")
+    )
+    if action.params is not None or not action.destination:
+        configure(destination, action.action, action.params or {}, None, checks_tokens=False)
+    audit(principal, "send", f"destination {destination}", "a test")
+    outcome = send_test(destination, request.rule)
+    return schemas.TestResult(error=outcome.error, text=outcome.text, details=outcome.details)

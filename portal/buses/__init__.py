@@ -1,0 +1,1 @@
+"""A bus's settings, its bridge, and publishing to it."""

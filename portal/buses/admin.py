@@ -1,0 +1,91 @@
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.contrib import admin
+from django.http import HttpRequest, JsonResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.http import urlencode
+from django.utils.text import Truncator
+from django.views.decorators.http import require_POST
+
+from bus.transports import KINDS
+from portal.accounts.admin_base import principal_of, target_of
+from portal.accounts.audit import audit
+from portal.buses import protobuf_admin  # noqa: F401 - registers its pages
+from portal.buses.connection_test import Step, try_connection
+from portal.buses.forms import EVERYTHING, BusForm, field_name, watch_choice
+from portal.buses.models import LOCAL_BUS, Bus
+from portal.configuration.component_admin import ComponentAdmin
+
+
+def _kind_fieldsets() -> list[tuple[str, dict[str, Any]]]:
+    """admin.js shows only those of the chosen kind. What few sites need is folded away."""
+    fieldsets: list[tuple[str, dict[str, Any]]] = []
+    for kind in KINDS.values():
+        sections: dict[str, list[str]] = {}
+        for option in kind.options:
+            sections.setdefault(option.section, []).append(field_name(kind, option.name))
+        for index, (title, fields) in enumerate(sections.items()):
+            classes = [f"bb-when-kind-{kind.name}", *(["collapse"] if index else [])]
+            fieldsets.append((title, {"fields": fields, "classes": classes}))
+        if kind.can_follow:
+            fields, classes = [field_name(kind, "watch")], [f"bb-when-kind-{kind.name}"]
+            fieldsets.append(("What to watch", {"fields": fields, "classes": classes}))
+    return fieldsets
+
+
+@admin.register(Bus)
+class BusAdmin(ComponentAdmin):
+    component_kind = "bridge"
+    form = BusForm
+    change_form_after_template = "buses/test_connection.html"
+    fieldsets = [
+        (None, {"fields": [("name", "kind"), "description", ("enabled", "writable")]}),
+        *_kind_fieldsets(),
+        ("Subjects", {"fields": [("subjects", "exclude"), ("partitions", "metrics_depth")]}),
+        ("Rolling recording", {"fields": [("rolling_age", "rolling_size")]}),
+    ]
+    list_display = ["name", "kind", "address", "watches", *ComponentAdmin.live_columns, "writable", "browse"]
+
+    @admin.display(description="Address")
+    def address(self, bus: Bus) -> str:
+        return (
+            bus.options.get("url")
+            or bus.options.get("daemon")
+            or ("built in" if bus.kind == "local" else "default")
+        )
+
+    @admin.display(description="Watches")
+    def watches(self, bus: Bus) -> str:
+        parts = ["what clients use"] * bus.follow_clients + bus.subjects
+        text = "everything" if watch_choice(bus) == EVERYTHING else Truncator(", ".join(parts)).chars(60)
+        if bus.harmful_patterns:
+            marked = '<strong class="bb-warning" title="{}">{}: changes the server</strong>'
+            return format_html(marked, bus.bus_kind.footprint.harm, text)
+        return text or "only what adapters need"
+
+    @admin.display(description="")
+    def browse(self, bus: Bus) -> str:
+        return format_html(
+            '<a class="bb-link" href="{}?{}">Traffic</a>', reverse("traffic"), urlencode({"bus": bus.name})
+        )
+
+    def has_delete_permission(self, request: HttpRequest, obj: Bus | None = None) -> bool:
+        return not (obj and obj.name == LOCAL_BUS) and bool(super().has_delete_permission(request, obj))
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(self.test_connection))
+        return [path("test/", view, name="traffic_bus_test"), *super().get_urls()]
+
+    def test_connection(self, request: HttpRequest) -> JsonResponse:
+        """Tries what the form holds now, without saving it."""
+        form = BusForm(request.POST, instance=self.get_object(request, request.GET.get("id", "")))
+        mistakes = {name: errors for name, errors in form.errors.items() if name != "name"}
+        if mistakes:
+            steps = [Step(False, f"{form[name].label}: {errors[0]}") for name, errors in mistakes.items()]
+        else:
+            bus = form.instance
+            audit(principal_of(request), "test", target_of(bus).strip(), self.address(bus))
+            steps = async_to_sync(try_connection)(bus)
+        return JsonResponse({"steps": [step._asdict() for step in steps]})

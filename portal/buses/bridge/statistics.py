@@ -1,0 +1,167 @@
+"""Each subject's count and last message.
+
+They are a fold over the bus's log. The bridge stores a snapshot now and then, always before the log
+moves on, and a reader adds the log's tail to it. A record names the last sequence number that it
+includes, so a snapshot can be written in chunks and still count every message once.
+"""
+
+import asyncio
+import struct
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from redis.asyncio import Redis
+
+from bus.limits import MIB, read_limit
+from bus.log import Entry, Fence, Log, Tail, script_refusals
+from bus.log.messages import messages_of
+from bus.message import Message
+from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, lua
+from bus.subjects import Syntax
+
+MAX_SUBJECTS = read_limit("BUSBOARD_MAX_SUBJECTS", 100_000)
+LAST_MESSAGES_BYTES = read_limit("BUSBOARD_LAST_MESSAGES_BYTES", 128 * MIB)
+
+_SNAPSHOT_SECONDS = 5
+_CHUNK_SUBJECTS = 1000
+_HEADER = struct.Struct(">qqqI")
+_STORE = lua("portal.buses.bridge", "store_subjects")
+_SCAN = lua("portal.buses.bridge", "scan_subjects")
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Tally(NamedTuple):
+    """The header of a stored record. The last message follows it, unless `kept_bytes` is 0."""
+
+    messages: int
+    sequence: int
+    time_us: int
+    kept_bytes: int
+
+
+class Snapshot(NamedTuple):
+    end: int
+    evicted: int
+    tallies: OrderedDict[str, Tally]  # the longest idle first
+
+    def includes(self, name: str, sequence: int) -> bool:
+        return sequence < self.end or (name in self.tallies and sequence <= self.tallies[name].sequence)
+
+
+def statistics_keys(bus_name: str) -> tuple[str, str]:
+    return f"{KEY_PREFIX}subjects:{bus_name}:records", f"{KEY_PREFIX}subjects:{bus_name}:meta"
+
+
+async def load_snapshot(redis: Redis, bus_name: str) -> Snapshot:
+    records_key, meta_key = statistics_keys(bus_name)
+    # Read before the records, which can then only be newer than it.
+    end, evicted = await redis.hmget(meta_key, ["end", "evicted"])
+    scan = redis.register_script(_SCAN)
+    tallies: dict[str, Tally] = {}
+    cursor = None
+    while cursor != b"0":
+        cursor, found = await scan([records_key], [cursor or 0, _HEADER.size])
+        for subject, header in zip(found[::2], found[1::2], strict=True):
+            tallies[subject.decode()] = Tally._make(_HEADER.unpack(header))
+    by_age = OrderedDict(sorted(tallies.items(), key=lambda item: item[1].sequence))
+    return Snapshot(int(end or 1), int(evicted or 0), by_age)
+
+
+async def load_last_message(redis: Redis, bus_name: str, name: str) -> tuple[int, Message] | None:
+    """The message and its sequence number, as of the last snapshot."""
+    record: Any = await redis.hget(statistics_keys(bus_name)[0], name)
+    if not record or len(record) == _HEADER.size:
+        return None
+    sequence = Tally._make(_HEADER.unpack_from(record)).sequence
+    return sequence, msgspec.msgpack.decode(record[_HEADER.size :], type=Message)
+
+
+class StatisticsWriter:
+    def __init__(self, bus_name: str, syntax: Syntax, log: Log, fence: Fence) -> None:
+        self._bus_name = bus_name
+        self._fold = syntax.fold
+        self._log = log
+        self._fence = fence
+        self._store = log.redis.register_script(_STORE)
+        self._tallies: OrderedDict[str, Tally] = OrderedDict()
+        self._evicted = self._kept_bytes = 0
+        self._end = 1
+        self._new_counts: Counter[str] = Counter()
+        self._new_last: dict[str, tuple[int, Message]] = {}
+        self._new_bytes = 0
+        self._unstored: dict[str, bytes] = {}
+        self._due_at = 0.0
+
+    async def recover(self) -> None:
+        snapshot = await load_snapshot(self._log.redis, self._bus_name)
+        self._tallies, self._evicted = snapshot.tallies, snapshot.evicted
+        self._kept_bytes = sum(tally.kept_bytes for tally in self._tallies.values())
+        extent = await self._log.extent()
+        async for entry in self._log.forward(snapshot.end, extent.end):
+            for sequence, message in enumerate(messages_of(entry), entry.first):
+                if not snapshot.includes(self._fold(message.subject), sequence):
+                    self._new_counts[message.subject] += 1
+                    self._new_last[message.subject] = (sequence, message)
+        self._end = extent.end
+
+    async def follow(self) -> None:
+        """In the place of `recover` and `add`, for a log that others write to as well."""
+        await self.recover()
+        tail = Tail(self._log, (await self._log.extent()).position(self._end))
+        while True:
+            try:
+                for item in await tail.read():
+                    if isinstance(item, Entry) and item.batch.size:
+                        self.add(messages_of(item), item.end, len(item.batch.data))
+                if self._new_bytes and self.is_due:
+                    await self.store()
+            except REDIS_FAILURES:  # the bridge reports it, and must keep its connection
+                await asyncio.sleep(1)
+
+    def add(self, messages: Sequence[Message], end: int, size_bytes: int) -> None:
+        """The hot path: the work for each distinct subject waits for the snapshot."""
+        subjects = [message.subject for message in messages]
+        self._new_counts.update(subjects)
+        self._new_last.update(zip(subjects, enumerate(messages, end - len(messages)), strict=True))
+        self._new_bytes += size_bytes
+        self._end = end
+
+    @property
+    def is_due(self) -> bool:
+        return self._new_bytes > self._log.budget_bytes // 4 or time.monotonic() >= self._due_at
+
+    async def store(self) -> None:
+        """Can be called again after Redis has failed."""
+        self._settle()
+        keys = [*statistics_keys(self._bus_name), self._fence.key]
+        records = [part for record in self._unstored.items() for part in record]
+        with script_refusals():
+            for start in range(0, len(records), 2 * _CHUNK_SUBJECTS):
+                await self._store(
+                    keys, [self._fence.epoch, "", "", *records[start : start + 2 * _CHUNK_SUBJECTS]]
+                )
+            await self._store(keys, [self._fence.epoch, self._end, self._evicted])
+        self._unstored = {}
+        self._new_bytes = 0
+        self._due_at = time.monotonic() + _SNAPSHOT_SECONDS
+
+    def _settle(self) -> None:
+        tallies, counts = self._tallies, self._new_counts
+        for subject, (sequence, message) in sorted(self._new_last.items(), key=lambda item: item[1][0]):
+            name, count = self._fold(subject), counts[subject]
+            if earlier := tallies.pop(name, None):
+                count += earlier.messages
+                self._kept_bytes -= earlier.kept_bytes
+            kept = _encode(message) if self._kept_bytes + len(message.payload) <= LAST_MESSAGES_BYTES else b""
+            self._kept_bytes += len(kept)
+            tally = tallies[name] = Tally(count, sequence, message.time_us, len(kept))
+            self._unstored[name] = _HEADER.pack(*tally) + kept
+        while len(tallies) > MAX_SUBJECTS:
+            name, tally = tallies.popitem(last=False)
+            self._kept_bytes -= tally.kept_bytes
+            self._evicted += 1
+            self._unstored[name] = b""
+        self._new_counts, self._new_last = Counter(), {}

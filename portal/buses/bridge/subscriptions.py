@@ -1,0 +1,55 @@
+"""What one partition of a bus's bridge subscribes to, and what of that it logs."""
+
+from collections.abc import Sequence
+
+from bus.subjects import Matcher
+from bus.transports.rendezvous.subjects import ADVISORY_PREFIX, RENDEZVOUS_SYNTAX
+from portal.buses.models import Bus
+
+# Tells a following bus's own patterns from the other requests, which unlike them override `exclude`.
+_FURTHER = "also "
+
+
+def further_patterns(bus: Bus) -> list[str]:
+    """As requests, so that the bridge takes them without connecting anew."""
+    return [_FURTHER + pattern for pattern in bus.subjects if bus.follow_clients]
+
+
+class Subscriptions:
+    """The bus's patterns are dealt out in turn. The first partition also takes what is requested beyond them."""
+
+    def __init__(self, bus: Bus, index: int, requests: Sequence[str]) -> None:
+        self._bus, self._is_first, self._requests = bus, index == 0, requests
+        self.own: list[str] = bus.subjects[index :: bus.partitions]
+        if bus.follow_clients:
+            further = [each.removeprefix(_FURTHER) for each in requests if each.startswith(_FURTHER)]
+            self.own = [bus.syntax.everything, *further]
+            self._requests = [each for each in requests if not each.startswith(_FURTHER)]
+        needed = [pattern for request in self._requests for pattern in self._needed_for(request)]
+        self.patterns = list(dict.fromkeys([*self.own, *needed]))
+        self.left_out = self._left_out()
+
+    def granted(self, in_force: Sequence[str]) -> tuple[str, ...]:
+        """The requests for which this partition does its part."""
+        return tuple(each for each in self._requests if set(self._needed_for(each)) <= set(in_force))
+
+    def _needed_for(self, request: str) -> list[str]:
+        """A second subscription to what comes already would have some brokers send it all twice."""
+        bus, syntax = self._bus, self._bus.syntax
+        if syntax is RENDEZVOUS_SYNTAX and request.startswith(ADVISORY_PREFIX):
+            return [request] * self._is_first  # advisories come only to who names them
+        if bus.partitions > 1:
+            is_beyond = self._is_first and not any(syntax.covers(each, request) for each in bus.subjects)
+            return [request] if is_beyond else [each for each in self.own if syntax.overlap(each, request)]
+        is_covered = syntax.matcher([syntax.everything])(request) and not syntax.why_unseen(request)
+        return [syntax.everything if is_covered and syntax.everything in bus.subjects else request]
+
+    def _left_out(self) -> Matcher | None:
+        """What is requested is never excluded, but is still left to the partition that it belongs to."""
+        bus, matcher = self._bus, self._bus.syntax.matcher
+        is_wider = bus.partitions > 1 and self.patterns != self.own
+        foreign = [each for each in bus.subjects if each not in self.own] if is_wider else []
+        if not (bus.exclude or foreign):
+            return None
+        excluded, requested, is_foreign = matcher(bus.exclude), matcher(self._requests), matcher(foreign)
+        return lambda subject: is_foreign(subject) or (excluded(subject) and not requested(subject))

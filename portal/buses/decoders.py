@@ -1,0 +1,73 @@
+"""Each bus's decoder in this process, kept in step with the bindings in SQL."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+
+from django.db import DatabaseError
+
+from bus.codecs import CodecError, Decoder, Schema
+from portal.buses.models import Bus, ProtobufSchema
+from portal.core.db.connections import in_thread
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 1
+
+
+class BusDecoder(Decoder):
+    def __init__(self, bus: Bus) -> None:
+        super().__init__()
+        self._bus = bus
+        self._revision: list[tuple[int, datetime]] = []
+        self._users = 0
+        self._refreshing = threading.Lock()
+        self.has_lost_its_bus = False
+
+    def refresh(self) -> None:
+        """Reads SQL, and the descriptor sets only if one has changed."""
+        rows = ProtobufSchema.objects.filter(bus_id=self._bus.pk)
+        with self._refreshing:
+            self.has_lost_its_bus = not Bus.objects.filter(pk=self._bus.pk, kind=self._bus.kind).exists()
+            revision = list(rows.values_list("pk", "changed"))
+            if revision == self._revision:
+                return
+            schemas: dict[str, Schema] = {}
+            for row in rows:
+                try:
+                    schemas |= row.schemas()
+                except CodecError as error:  # a later library may refuse what an earlier one took
+                    logger.error("protobuf schema %s is not used: %s", row, error)
+            self.bind(schemas, self._bus.syntax)
+            self._revision = revision
+
+    @asynccontextmanager
+    async def kept_current(self) -> AsyncIterator[None]:
+        """For work that outlasts a request. However many are inside, SQL is asked about once a second."""
+        if not self._users:
+            self._following = asyncio.create_task(self._follow())
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._following.cancel()
+
+    async def _follow(self) -> None:
+        while True:
+            await asyncio.sleep(_REFRESH_SECONDS)
+            with suppress(DatabaseError):
+                await in_thread(self.refresh)
+
+
+_decoders: dict[tuple[int, str], BusDecoder] = {}
+
+
+def decoder_of(bus: Bus) -> BusDecoder:
+    """Shared, and as current as its last `refresh`."""
+    key = (bus.pk, bus.kind)
+    return _decoders.get(key) or _decoders.setdefault(key, BusDecoder(bus))

@@ -1,0 +1,139 @@
+"""A component's correspondent: where its ledger is, and what the pages know of it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+from django.db import transaction
+
+from bus.certified.receiving import Positions
+from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
+from bus.certified.transport import CertifiedTransport
+from portal.buses.models import Bus
+from portal.certified.models import Correspondent
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import announce_configuration_change
+from portal.core.installation import host_name, ledgers_folder
+from portal.core.together import accompanied
+from portal.runtime.component import Context
+
+_REPORT_SECONDS = 1
+
+
+def refusal_to_certify(bus: Bus) -> str | None:
+    if bus.kind == "redis":
+        return NOT_ON_REDIS
+    if not bus.writable:
+        return f"bus {bus} is read-only, and even a certified listener sends confirmations; make it writable"
+    return None
+
+
+def ledger_path(settings: Certification) -> str:
+    return str(ledgers_folder() / Path(settings.ledger).expanduser()) if settings.ledger else ""
+
+
+def _known(component: str, settings: Certification) -> Correspondent:
+    ledgers_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    row = Correspondent.objects.filter(component=component).first() or Correspondent(component=component)
+    if not (settings.ledger and (row.name, row.ledger) == (settings.name, settings.ledger)):
+        return Correspondent(pk=row.pk, component=component, ledger=settings.ledger, host=host_name())
+    if row.host != host_name():
+        raise CertifiedError(f"its ledger is on {row.host}, so it runs only there")
+    if not Path(row.ledger).exists():
+        raise CertifiedError(
+            f"the ledger {row.ledger} is gone; restore it, or delete the correspondent in the admin pages "
+            "to start afresh without what it held"
+        )
+    return row
+
+
+def _save(row: Correspondent) -> None:
+    row.save()
+    announce_configuration_change()
+
+
+async def _check_redis(context: Context) -> None:
+    if not (await context.redis.info("persistence")).get("aof_enabled"):
+        raise CertifiedError(
+            "certified delivery needs Redis to keep its data; unset BUSBOARD_REDIS_PERSISTENCE, "
+            "or give your own Redis `appendonly yes` and `appendfsync always`"
+        )
+
+
+class Holder:
+    def __init__(self, transport: CertifiedTransport, row: Correspondent, context: Context) -> None:
+        self.transport, self.row, self._context = transport, row, context
+        self._uncertified_before, self._reported = row.uncertified, dict[str, Any]()
+
+    async def use_jetstream(self, stream: str) -> None:
+        self.row.jetstream = stream
+        await in_thread(self.row.save, update_fields=["jetstream"])
+
+    async def while_reporting(self, work: Coroutine[Any, Any, None]) -> None:
+        await accompanied(work, self._keep_reporting())
+        await self._report()
+
+    async def _keep_reporting(self) -> NoReturn:
+        while True:
+            await self._report()
+            await asyncio.sleep(_REPORT_SECONDS)
+
+    async def _report(self) -> None:
+        transport, progress = self.transport, self._context.progress
+        own = Correspondent.objects.filter(pk=self.row.pk)
+        removing = [name for row in await in_thread(list, own) for name in row.removing]
+        for name in removing:
+            if count := transport.remove_listener(name):
+                progress.count_dropped(count, f"an admin removed their listener {name}")
+        progress.set_hindrance(self, transport.problem)
+        if transport.uncertified and (
+            total := self._uncertified_before + transport.uncertified
+        ) != self._reported.get("uncertified"):
+            progress.note_error(f"{total:,} of the messages that it got were not certified to it")
+        report = {
+            "listeners": msgspec.to_builtins(transport.listeners()),
+            "senders": transport.senders()[:100],
+            "uncertified": self._uncertified_before + transport.uncertified,
+        }
+        if removing or report != self._reported:
+            await in_thread(self._store, report, removing)
+            self._reported = report
+
+    @transaction.atomic
+    def _store(self, report: dict[str, Any], removed: list[str]) -> None:
+        own = Correspondent.objects.select_for_update().filter(pk=self.row.pk)
+        own.update(**report, removing=[name for row in own for name in row.removing if name not in removed])
+
+
+@asynccontextmanager
+async def holding(
+    component: str,
+    bus: Bus,
+    settings: Certification,
+    context: Context,
+    patterns: Sequence[str] = (),
+    done: Positions | None = None,
+) -> AsyncIterator[Holder]:
+    """With its ledger open, and not yet connected."""
+    if refusal := refusal_to_certify(bus) or (not bus.enabled and f"bus {bus} is disabled"):
+        raise CertifiedError(refusal)
+    await _check_redis(context)
+    settings = settings.model_copy(update={"ledger": ledger_path(settings)})
+    row = await in_thread(_known, component, settings)
+    transport = CertifiedTransport(bus.transport(), bus.syntax, settings, patterns)
+    transport.already_done = done or {}
+    try:
+        await transport.open_ledger()
+        if row.ledger_id not in ("", ledger_id := transport.ledger.state.ledger_id):
+            raise CertifiedError(
+                f"the ledger {row.ledger} is another than before; restore it, "
+                "or delete the correspondent in the admin pages"
+            )
+        row.name, row.bus, row.ledger_id = transport.name, bus.name, ledger_id
+        await in_thread(_save, row)
+        yield Holder(transport, row, context)
+    finally:
+        await transport.close()

@@ -1,0 +1,1 @@
+"""Messages on disk. Recordings, rolling history and evidence share its files."""

@@ -1,0 +1,109 @@
+"""Recordings, read the way a log is."""
+
+from collections.abc import AsyncIterator
+
+from django.db.models import QuerySet
+
+from bus.log import Entry, Extent, Log, Position
+from portal.core.db.connections import in_thread
+from portal.history.models import Recording, Segment
+from portal.history.segments import read_segment
+
+_SEGMENTS_AT_ONCE = 50
+
+
+class StoredHistory:
+    def __init__(self, recording_id: int) -> None:
+        self._segments = Segment.objects.filter(recording=recording_id).order_by("end", "pk")
+
+    async def extent(self) -> Extent:
+        oldest, newest = await in_thread(lambda: (self._segments.first(), self._segments.last()))
+        if not (oldest and newest):
+            return Extent(0, 1, 1, 1, 1, 0, 0)
+        return Extent(0, 1, 1, oldest.first, newest.end, 0, oldest.earliest_us, newest.latest_us)
+
+    async def entry_at(self, sequence: int) -> Entry | None:
+        segment = await in_thread(self._segments.filter(end__gt=sequence).first)
+        entries = await in_thread(read_segment, segment) if segment else []
+        return next((entry for entry in entries if entry.first <= sequence < entry.end), None)
+
+    async def start_of_time(self, time_us: int) -> int:
+        segment = await in_thread(
+            self._segments.filter(latest_us__gte=time_us).order_by("latest_us", "pk").first
+        )
+        if segment is None:
+            return (await self.extent()).end
+        entries = await in_thread(read_segment, segment)
+        return next((entry.first for entry in entries if entry.batch.watermark_us >= time_us), segment.end)
+
+    def forward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        return self._entries(start, end, backward=False)
+
+    def backward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        return self._entries(start, end, backward=True)
+
+    async def _entries(self, start: int, end: int, *, backward: bool) -> AsyncIterator[Entry]:
+        within = self._segments.filter(end__gte=start, first__lte=end).order_by("-pk" if backward else "pk")
+        rest: QuerySet[Segment] = within
+        while segments := await in_thread(list, rest[:_SEGMENTS_AT_ONCE]):
+            for segment in segments:
+                entries = await in_thread(read_segment, segment)
+                for entry in reversed(entries) if backward else entries:
+                    is_mark = entry.batch.size == 0
+                    if entry.end + is_mark > start and entry.first < end + is_mark:
+                        yield entry
+            rest = within.filter(pk__lt=segment.pk) if backward else within.filter(pk__gt=segment.pk)
+
+
+class RollingHistory:
+    """A bus's log, and before that its rolling recording, which has the same sequence numbers."""
+
+    def __init__(self, log: Log, recording: Recording) -> None:
+        self._log, self._stored = log, StoredHistory(recording.pk)
+        self._generation = Position.parse(recording.position).generation
+
+    async def _parts(self) -> tuple[Extent, Extent | None]:
+        live, stored = await self._log.extent(), await self._stored.extent()
+        return live, stored if self._generation == live.generation and stored.first < min(
+            stored.end, live.first
+        ) else None
+
+    async def extent(self) -> Extent:
+        live, stored = await self._parts()
+        return live._replace(first=stored.first, oldest_us=stored.oldest_us) if stored else live
+
+    async def entry_at(self, sequence: int) -> Entry | None:
+        entry = await self._log.entry_at(sequence)
+        return entry if entry or not (await self._parts())[1] else await self._stored.entry_at(sequence)
+
+    async def start_of_time(self, time_us: int) -> int:
+        live, stored = await self._parts()
+        if stored and time_us <= live.oldest_us:
+            return min(await self._stored.start_of_time(time_us), live.first)
+        return await self._log.start_of_time(time_us)
+
+    async def forward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        while start < end:
+            live, stored = await self._parts()
+            if stored and start < live.first:
+                async for entry in self._stored.forward(start, min(end, live.first)):
+                    if entry.first < live.first:
+                        yield entry
+            start = max(start, live.first)
+            async for entry in self._log.forward(start, end):
+                if entry.first > start and stored:
+                    break  # the log was trimmed under the reader
+                start = max(start, entry.end)
+                yield entry
+            else:
+                return
+
+    async def backward(self, start: int, end: int) -> AsyncIterator[Entry]:
+        reached = end + 1
+        async for entry in self._log.backward(start, end):
+            reached = entry.first
+            yield entry
+        if start < reached and (await self._parts())[1]:
+            async for entry in self._stored.backward(start, min(reached, end)):
+                if entry.first < reached:
+                    yield entry

@@ -1,0 +1,118 @@
+"""A schema's component. It gathers what its logs have gained, and stores it in one transaction."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from bus.limits import MIB
+from bus.log import Entry, Gap, Tail
+from bus.times import now_us
+from cep.metrics import custom
+from portal.core.db.connections import in_thread
+from portal.metrics.cubes.feeds import Feed
+from portal.metrics.cubes.share_store import Intake, ShareStore
+from portal.metrics.cubes.store import CubeStore
+from portal.metrics.models import Schema
+from portal.runtime.component import Context, Progress
+from portal.runtime.turns import end_turn_if_due
+from portal.streams.log.checkpoints import position_at
+from portal.streams.log.gaps import report_gap
+
+PAUSE_SECONDS = 0.1
+# Nobody needs traffic by the tenth of a second, and every transaction waits for the disk.
+_BUILT_IN_PAUSE_SECONDS = 1
+# With nothing to count, the passing time is stored this often.
+_IDLE_SECONDS = 1
+MOST_BYTES = 16 * MIB
+
+
+class Cube:
+    def __init__(self, row: Schema, store: CubeStore, feeds: Sequence[Feed], context: Context) -> None:
+        self._row = row
+        self._store = store
+        self._feeds = feeds
+        self._progress = context.progress
+        self._tails: dict[str, Tail] = {}
+        self._source_us = 0
+
+    async def run(self) -> None:
+        store, progress = self._store, self._progress
+        await self._open_logs()
+        progress.set_state("running")
+        idle_until = 0.0
+        while True:
+            began = time.monotonic()
+            intake, is_caught_up = await self._gather()
+            has_news = intake.positions != store.checkpoint.positions or store.is_awaiting_followers
+            has_time = bool(store.observers) if self._row.built_in else store.checkpoint.time.watermark_us
+            if has_news or (began > idle_until and has_time):
+                await self._commit(intake)
+                idle_until = began + _IDLE_SECONDS
+            if store.checkpoint.fills:
+                await in_thread(store.fill)
+            spent = time.monotonic() - began
+            progress.count_processed(
+                len(intake.facts) / self._row.partitions,
+                lag_us=max(each.lag_us for each in self._tails.values()),
+            )
+            if is_caught_up and not store.checkpoint.fills:
+                # Larger batches cost less for each fact, and the worker has other components.
+                # But an alert must not wait.
+                pause_seconds = _BUILT_IN_PAUSE_SECONDS if self._row.built_in else PAUSE_SECONDS
+                await asyncio.sleep(
+                    pause_seconds - spent if store.observers else max(pause_seconds, spent / 2)
+                )
+
+    async def _open_logs(self) -> None:
+        for feed in self._feeds:
+            position = self._store.checkpoint.positions.get(feed.name)
+            start_us = self._row.started_us if feed.gives_time else 0
+            self._tails[feed.name] = Tail(feed.log, position or await position_at(feed.log, start_us))
+        await in_thread(self._store.begin, {name: tail.position for name, tail in self._tails.items()})
+        await self._hold()
+
+    async def _hold(self) -> None:
+        for feed in self._feeds:
+            if feed.waits:
+                needed = self._store.needs_from(feed.name)
+                await feed.log.redis.hset(feed.log.holds_key, self._row.holder_name, str(needed))
+
+    async def _gather(self) -> tuple[Intake, bool]:
+        intake, behind, active = Intake(), 0, 0
+        for feed in self._feeds:
+            tail, size_bytes = self._tails[feed.name], 0
+            while items := await tail.read(wait_ms=None):
+                for item in items:
+                    size_bytes += await self._take(feed, item, intake)
+                if tail.is_caught_up or size_bytes > min(MOST_BYTES, feed.log.budget_bytes // 4):
+                    break
+            behind, active = behind + (not tail.is_caught_up), active + bool(size_bytes)
+            intake.positions[feed.name] = tail.position
+        if not behind or active == 1:
+            intake.source_us = self._source_us or now_us()
+        return intake, not behind
+
+    async def _take(self, feed: Feed, item: Entry | Gap, intake: Intake) -> int:
+        if isinstance(item, Gap):
+            report_gap(item, feed.label, self._progress)
+            return 0
+        if feed.gives_time:
+            self._source_us = item.batch.watermark_us
+        feed.take(item, intake)
+        await end_turn_if_due()
+        return len(item.batch.data)
+
+    async def _commit(self, intake: Intake) -> None:
+        before = self._store.checkpoint.set_aside
+        reason = await in_thread(self._store.commit, intake)
+        report_left_out(self._store, self._store.checkpoint.set_aside - before, reason, self._progress)
+        await self._hold()
+
+
+def report_left_out(store: ShareStore, set_aside: int, reason: str | None, progress: Progress) -> None:
+    if reason:
+        progress.count_dropped(set_aside, reason)
+    for failure, count in custom.failures.copy().items():
+        if any(failure.startswith(f"{each.function} ") for each in store.schema.measurements.values()):
+            custom.failures.pop(failure, None)
+            progress.count_dropped(count, f"left out of a measurement, as {failure}")

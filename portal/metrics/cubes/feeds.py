@@ -1,0 +1,55 @@
+"""Where a cube's facts come from: its stream, what is posted, and for a built-in schema, Busboard itself."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from bus.log import Entry, Log
+from cep.metrics.from_streams import FactMapping
+from cep.row_batches import rows_of
+from portal.buses.logs import bus_log
+from portal.core.db.connections import in_thread
+from portal.metrics.cubes.share_store import Intake
+from portal.metrics.cubes.traffic import traffic_meters
+from portal.metrics.facts.posted import posted_log, refusals_of
+from portal.metrics.models import TRAFFIC_XML, Schema
+from portal.streams.log.keys import stream_log
+
+
+class Feed(NamedTuple):
+    # A position is stored under it, so it changes when the log is another.
+    name: str
+    label: str
+    log: Log
+    take: Callable[[Entry, Intake], None]
+    # Whether the log keeps what the cube has not counted yet. A bus's log waits for nobody.
+    waits: bool = True
+    # Whether the log's time is the cube's source of time, rather than the clock.
+    gives_time: bool = False
+
+
+async def feeds_of(row: Schema) -> list[Feed]:
+    meters = await in_thread(traffic_meters, row) if row.built_in == TRAFFIC_XML else []
+    buses = [
+        Feed(f"bus:{each.bus.pk}", f"bus {each.bus}", bus_log(each.bus.name), each.take, waits=False)
+        for each in meters
+    ]
+    return [*_own_feeds(row), *buses]
+
+
+def _own_feeds(row: Schema) -> Iterator[Feed]:
+    schema = row.planned.schema
+
+    def take_posted(entry: Entry, intake: Intake) -> None:
+        intake.facts += rows_of(entry, schema.columns).rows
+        intake.refused += refusals_of(entry)
+
+    yield Feed("posted", "the posted facts", posted_log(row), take_posted)
+    if stream := row.stream:
+        mapping, columns = FactMapping(schema, stream.schema, stream.name), stream.schema
+        yield Feed(
+            f"stream:{stream.pk}",
+            f"stream {stream}",
+            stream_log(stream),
+            lambda entry, intake: intake.facts.extend(mapping.facts(rows_of(entry, columns))),
+            gives_time=True,
+        )

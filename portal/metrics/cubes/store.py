@@ -1,0 +1,131 @@
+"""The SQL side of a whole cube, or of its first partition, which also keeps its time, its facts and its assets."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
+
+from django.db import transaction
+
+from bus.log import Position
+from bus.times import now_us
+from cep.metrics.facts import FactTime
+from cep.metrics.plan import LevelPlan
+from cep.metrics.rollup import NodeId
+from cep.metrics.states import States
+from portal.core.registry import Registry
+from portal.metrics.asset_store import store_sightings
+from portal.metrics.cubes.checkpoints import CubeCheckpoint, Fill, Observed
+from portal.metrics.cubes.node_writer import Changes
+from portal.metrics.cubes.partitions import followers_of, join_outdated, split
+from portal.metrics.cubes.share_store import Intake, ShareStore, take_turn
+from portal.metrics.facts.retained import fact_batches
+from portal.metrics.models import CubeShare, CubeState, FactBatch, Schema
+from portal.metrics.queries.levels import reconcile
+from portal.metrics.queries.selection import Selection
+
+
+class Step(NamedTuple):
+    """What a cube has done since its observers last looked, in all its partitions."""
+
+    changed: Callable[[LevelPlan], Mapping[NodeId, States]]
+    watermark_before_us: int
+    watermark_us: int
+    latest_fact_us: int | None
+
+
+class Observer(Protocol):
+    """It acts inside the cube's transactions, once their nodes are written."""
+
+    def __call__(self, step: Step) -> None: ...
+
+
+class ObserverKind(NamedTuple):
+    # A change restarts the cube.
+    revision: Callable[[Schema], object]
+    open: Callable[["CubeStore"], Observer | None]
+
+
+# Other apps add to this.
+CUBE_OBSERVERS = Registry[ObserverKind]()
+
+
+class CubeStore(ShareStore):
+    def __init__(self, row: Schema, epoch: int) -> None:
+        with transaction.atomic():
+            CubeState.objects.get_or_create(schema=row.pk)
+            state = CubeState.objects.select_for_update().get(schema=row.pk)
+            checkpoint = CubeCheckpoint.from_json(state.checkpoint)
+            join_outdated(row, checkpoint)
+            if (gained := reconcile(row, row.planned)) and checkpoint.facts:
+                checkpoint.fills.append(Fill(checkpoint.facts, gained))
+            state.checkpoint = checkpoint.to_json()
+            take_turn(state, epoch)
+        super().__init__(row, state, 0, row.partitions)
+        self._time = FactTime.of(self.schema, self.schema.time_attribute)
+        self._lateness_us = max(row.lateness_ms * 1000, row.stream.timing.lateness_us if row.stream else 0)
+        self._followers: list[CubeCheckpoint] = []
+        self.observers = [observer for kind in CUBE_OBSERVERS if (observer := kind.open(self))]
+
+    def begin(self, positions: dict[str, Position]) -> None:
+        """With its place in each of its logs, from which the other partitions begin too."""
+        self.checkpoint.positions = positions
+        with self._transaction(Changes()):
+            if self.row.partitions > 1 and not CubeShare.objects.filter(schema=self.row.pk).exists():
+                split(self.row, self.checkpoint)
+        self._followers = followers_of(self.row)
+
+    @property
+    def is_awaiting_followers(self) -> bool:
+        return any(each.positions != self.checkpoint.positions for each in self._followers)
+
+    def needs_from(self, log_name: str) -> int:
+        """The first sequence number that any partition has yet to count."""
+        checkpoints = (self.checkpoint, *self._followers)
+        return min(each.positions[log_name].sequence for each in checkpoints if log_name in each.positions)
+
+    def commit(self, intake: Intake) -> str | None:
+        """Counts the facts and moves the positions, both or neither. Returns the last reason for setting one aside."""
+        checkpoint, present_us = self.checkpoint, now_us()
+        facts, set_aside = self._check(intake.facts, present_us)
+        batches = fact_batches(self.row.pk, self.schema, facts, checkpoint.facts, present_us)
+        retained = list(batches) if self.schema.retains_facts else []
+        counted = self._count(facts)
+        before = CubeCheckpoint(positions=checkpoint.positions, time=checkpoint.time)
+        checkpoint.positions = intake.positions
+        time, latest_us = self._time, present_us if facts else None
+        latest_us = time.to_microseconds(max(map(time.pick, facts))) if time and facts else latest_us
+        if intake.source_us is not None:
+            # Busboard's own facts are always of the present, so their time passes without any.
+            reached_us = present_us if self.row.built_in else latest_us
+            checkpoint.time = checkpoint.time.after(
+                reached_us, intake.source_us, self._lateness_us, present_us
+            )
+        with self._transaction(counted.changes) as version:
+            FactBatch.objects.bulk_create(retained)
+            for rule, seen in counted.sightings.items():
+                store_sightings(self.row.pk, rule, seen)
+            step = self._step(before, counted.changes, version, latest_us)
+            for observer in self.observers:
+                observer(step)
+            return self._set_aside(set_aside + counted.set_aside, intake.refused)
+
+    def _step(self, before: CubeCheckpoint, changes: Changes, version: int, latest_us: int | None) -> Step:
+        """A slot closes only once every partition has counted as far as the first had when its time passed."""
+        checkpoint, observed = self.checkpoint, self.checkpoint.observed
+        if observed is None:
+            times = before.time.watermark_us, checkpoint.time.watermark_us
+            return Step(lambda level: changes.nodes.get(level, {}), *times, latest_us)
+        self._followers = followers_of(self.row)
+        reached = (
+            next(each for each in (checkpoint, before, follower) if each.positions == follower.positions)
+            for follower in (checkpoint, *self._followers)
+        )
+        reached_us = max(min(each.time.watermark_us for each in reached), observed.watermark_us)
+        # Nothing is judged until the cube has a time.
+        looked = Observed(reached_us, version) if reached_us else observed
+        checkpoint.observed = looked if self._followers else None
+        return Step(
+            lambda level: Selection(level, self.levels[level]).changed_after(observed.version),
+            observed.watermark_us,
+            reached_us,
+            latest_us,
+        )

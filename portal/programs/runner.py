@@ -1,0 +1,174 @@
+"""A program in a worker. It stores how far it is each second, and goes on from there on any worker."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NoReturn
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from bus.errors import BusboardError
+from bus.log import FencedError
+from bus.log.messages import message_batches
+from bus.message import Message
+from bus.programs.console import Console, Tally
+from bus.redis_client import REDIS_FAILURES
+from bus.transports.base import Transport, TransportError
+from bus.transports.retained import Retainer
+from portal.buses.bridge.retained import RetainedStore
+from portal.buses.decoders import decoder_of
+from portal.buses.models import Bus
+from portal.certified.correspondents import holding
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import announce_configuration_change
+from portal.core.together import accompanied
+from portal.history.models import Recording, Segment
+from portal.history.segments import MAX_RECORDING_BYTES, segments_of
+from portal.programs import references
+from portal.programs.models import Program, Run
+from portal.runtime.component import Context
+from portal.runtime.uninterrupted import uninterrupted
+
+_STORE_SECONDS = 1
+
+
+def retained_owner(program_id: int) -> str:
+    return f"program:{program_id}"
+
+
+@transaction.atomic
+def claim_run(row: Program, epoch: int) -> tuple[Run, bool]:
+    """Also says whether the worker before was lost."""
+    run = Run.objects.select_for_update().filter(program=row).first() or Run(program=row)
+    if run.key != row.run_key:
+        run = Run(pk=run.pk, program=row, key=row.run_key, content=Console(Tally()).snapshot())
+    was_lost, run.epoch = run.epoch not in (0, epoch), epoch
+    run.save()
+    return run, was_lost
+
+
+class Runner:
+    def __init__(self, row: Program, run: Run, context: Context) -> None:
+        self._row, self._program, self._run, self._context = row, row.definition(), run, context
+        self._console = console = Console(run.tally(), self._program.table_size)
+        self._bus: Bus | None = None
+        self._is_new = not console.tally.log
+        self._received: list[Message] = []
+        self._counted = (console.tally.sent + console.tally.received, console.tally.dropped)
+        self._storing = asyncio.Lock()
+        console.on_connection = lambda problem: context.progress.keep_state(
+            "retrying" if problem else "running", problem
+        )
+        if self._program.record:
+            console.on_received = lambda messages: self._received.extend(messages)
+            console.flush = lambda: uninterrupted(self._store(context.fence.epoch, False))
+
+    async def run(self, was_lost: bool) -> None:
+        console, tally, has_ended = self._console, self._console.tally, False
+        if was_lost and self._program.certified and self._program.certified.ledger:
+            console.say("Its worker was lost. It goes on from its ledger.", "warning")
+        elif was_lost and self._program.kind == "publisher":
+            console.say(
+                f"Its worker was lost after {tally.position:,} messages. It goes on from there, so some may go twice.",
+                "warning",
+            )
+        elif was_lost:
+            console.say("Its worker was lost, and so was what came meanwhile.", "warning")
+        else:
+            console.say(
+                f"Resumed after {tally.position or tally.received:,} messages." if tally.log else "Started."
+            )
+        try:
+            has_ended = await accompanied(self._work(), self._keep_storing())
+        finally:
+            console.say(f"{'Finished' if has_ended else 'Stopped'}. {tally.summary()}")
+            with suppress(FencedError):
+                await uninterrupted(self._store(0, has_ended))
+
+    async def _work(self) -> bool:
+        try:
+            self._bus = bus = await in_thread(references.connection_of, self._program, self._row.secrets)
+            if bus.pk:
+                await in_thread(decoder_of(bus).refresh)
+            runner = await in_thread(references.prepare, self._program, bus, self._row.chosen)
+            if settings := self._program.certified:
+                async with holding(
+                    f"program:{self._row}", bus, settings, self._context, runner.patterns
+                ) as holder:
+                    await holder.while_reporting(runner.run(holder.transport, self._console))
+            else:
+                await self._recall_retained(transport := bus.transport())
+                await runner.run(transport, self._console)
+        except TransportError as error:
+            self._console.say(f"Disconnected: {error}", "warning")
+            raise
+        except BusboardError as error:
+            self._console.say(str(error), "error")
+        return True
+
+    async def _recall_retained(self, transport: Transport) -> None:
+        """A run that goes on does not respond again to the retained messages that it has had."""
+        if not (isinstance(transport, Retainer) and self._program.kind != "publisher"):
+            return
+        store = RetainedStore(retained_owner(self._row.pk), self._context.redis, self._context.fence)
+        if self._is_new:
+            await store.clear()
+        transport.retained.load(await store.recover(None))
+        unstored: dict[str, bytes] = {}
+
+        async def keep(changes: Mapping[str, bytes]) -> None:
+            unstored.update(changes)
+            with suppress(*REDIS_FAILURES):  # they go with the next ones
+                await store.store(unstored)
+                unstored.clear()
+
+        self._console.keep_retained = keep
+
+    async def _keep_storing(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_STORE_SECONDS / (4 if self._received else 1))
+            await uninterrupted(self._store(self._context.fence.epoch, False))
+
+    async def _store(self, epoch: int, has_ended: bool) -> None:
+        async with self._storing:
+            tally, progress = self._console.tally, self._context.progress
+            (moved, dropped), self._counted = self._counted, (tally.sent + tally.received, tally.dropped)
+            progress.count_processed(self._counted[0] - moved)
+            if tally.dropped > dropped:
+                progress.count_dropped(tally.dropped - dropped, "the program's log says why")
+            content, received, self._received = self._console.snapshot(), self._received, []
+            if content != self._run.content or not epoch:
+                await in_thread(self._write, content, received, epoch, has_ended)
+
+    def _write(self, content: bytes, received: list[Message], epoch: int, has_ended: bool) -> None:
+        run = self._run
+        segments = self._segments(received) if received else []
+        with transaction.atomic():
+            own = Run.objects.filter(pk=run.pk, key=run.key, epoch=self._context.fence.epoch)
+            if not own.update(content=content, epoch=epoch, has_ended=has_ended, recording=run.recording):
+                raise FencedError("the program has passed to another worker, or is gone")
+            if segments:
+                Segment.objects.bulk_create(segments)
+                size_bytes = F("size_bytes") + sum(each.size_bytes for each in segments)
+                Recording.objects.filter(pk=run.recording_id).update(
+                    end=segments[-1].end, size_bytes=size_bytes
+                )
+            if has_ended:
+                announce_configuration_change()
+        run.content = content
+
+    def _segments(self, received: list[Message]) -> list[Segment]:
+        run, bus = self._run, self._bus
+        run.recording = Recording.objects.filter(pk=run.recording_id).first() or Recording.objects.create(
+            name=f"{self._row} {timezone.now():%Y-%m-%d %H.%M.%S.%f}"[:-3],
+            bus=bus if bus and bus.pk else None,
+            owner=self._row.owner,
+            note=f"What the program {self._row} received.",
+        )
+        if run.recording.size_bytes > MAX_RECORDING_BYTES:
+            is_full = "Its recording is full (BUSBOARD_MAX_RECORDING_BYTES), and takes no more."
+            self._console.say(is_full, "error", len(received))
+            return []
+        return list(segments_of(run.recording, message_batches(received), run.recording.end))

@@ -1,0 +1,143 @@
+"""A replay's component. It stores how far it is twice a second, and goes on from there on any worker."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from django.utils import timezone
+
+from bus.control import ControlFilter
+from bus.errors import BusboardError
+from bus.log import FencedError
+from bus.log.messages import messages_of
+from bus.message import Message
+from bus.rewriting import Rewriting
+from bus.times import SECOND_US
+from bus.transports.base import RefusedError, Transport
+from bus.transports.listener import connected
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import announce_configuration_change
+from portal.history.readers import StoredHistory
+from portal.recordings.models import Replay
+from portal.runtime.component import Context
+from portal.runtime.uninterrupted import uninterrupted
+
+_STORE_SECONDS = 0.5
+_MOST_AT_ONCE = 2000
+
+
+def rewriter(replay: Replay) -> Callable[[Message], Message]:
+    source = replay.recording.bus or replay.bus
+    rewrite = Rewriting(
+        [(pattern, target) for pattern, target in replay.rewrites], source.syntax, replay.bus.syntax
+    )
+    return lambda message: msgspec.structs.replace(
+        message,
+        subject=rewrite(message.subject),
+        reply=rewrite(message.reply) if message.reply and replay.keeps_replies else None,
+    )
+
+
+def control_filter(replay: Replay) -> ControlFilter:
+    source = replay.recording.bus or replay.bus
+    control = ControlFilter(replay.bus.syntax, replay.control_subjects, source.syntax)
+    control.left_out, control.replies_removed = replay.left_out, replay.replies_removed
+    return control
+
+
+class Player:
+    def __init__(self, replay: Replay, context: Context) -> None:
+        self._replay, self._context, self._rewritten = replay, context, rewriter(replay)
+        self._control = control_filter(replay)
+        self._stored_at = 0.0
+        # A moment of the recording, and the clock's time that stands for it.
+        self._anchor: tuple[int, float] | None = None
+
+    @property
+    def _wish(self) -> str:
+        return self._context.requests[0]
+
+    async def run(self) -> None:
+        replay, epoch = self._replay, self._context.fence.epoch
+        if replay.epoch not in (0, epoch):
+            replay.note = (
+                f"Its worker was lost after {replay.reached - replay.first:,}; some may have gone twice."
+            )
+        await self._store(epoch)
+        try:
+            if self._wish != Replay.STOPPED:
+                await self._play_all()
+        finally:
+            with suppress(FencedError):
+                await uninterrupted(self._store(0))
+        await in_thread(self._finish)
+
+    async def _play_all(self) -> None:
+        replay, bus = self._replay, self._replay.bus
+        if not (bus.writable and bus.enabled):
+            raise BusboardError(f"bus {bus} is {'read-only' if bus.enabled else 'disabled'}")
+        async with connected(bus.transport()) as transport:
+            self._context.progress.set_state("running")
+            async for entry in StoredHistory(replay.recording.pk).forward(replay.reached, replay.end):
+                replay.reached = max(replay.reached, entry.first)
+                messages = messages_of(entry)[replay.reached - entry.first : replay.end - entry.first]
+                while messages and self._wish != Replay.STOPPED:
+                    count = await self._wait_for_next(messages)
+                    await self._send(transport, messages[:count])
+                    del messages[:count]
+                    if time.monotonic() > self._stored_at + _STORE_SECONDS:
+                        await self._store(self._context.fence.epoch)
+                if self._wish == Replay.STOPPED:
+                    return
+            replay.reached = replay.end
+
+    async def _wait_for_next(self, messages: list[Message]) -> int:
+        """Waits a little at most. Returns how many are due."""
+        speed, now = self._replay.speed, time.monotonic()
+        if self._wish == Replay.PAUSED:
+            await asyncio.sleep(0.1)
+            self._anchor = self._anchor and (self._anchor[0], self._anchor[1] + time.monotonic() - now)
+            return 0
+        if not (speed and messages[0].time_us):
+            await asyncio.sleep(0)
+            return min(len(messages), _MOST_AT_ONCE) if not speed else 1
+        time_us, began = self._anchor = self._anchor or (messages[0].time_us, now)
+        await asyncio.sleep(min(began + (messages[0].time_us - time_us) / SECOND_US / speed - now, 0.1))
+        reached_us = time_us + (time.monotonic() - began) * speed * SECOND_US
+        some = messages[:_MOST_AT_ONCE]
+        return next((index for index, each in enumerate(some) if each.time_us > reached_us), len(some))
+
+    async def _send(self, transport: Transport, messages: list[Message]) -> None:
+        replay, sound = self._replay, []
+        for message in filter(None, map(self._control.admit, map(self._rewritten, messages), messages)):
+            try:
+                transport.check(message)
+                sound.append(message)
+            except BusboardError as error:
+                self._skip(1, error)
+        try:
+            if sound:
+                await transport.publish(sound)
+        except RefusedError as error:
+            self._skip(error.count or len(sound), error)
+        replay.reached += len(messages)
+        replay.left_out, replay.replies_removed = self._control.left_out, self._control.replies_removed
+        self._context.progress.count_processed(len(sound))
+
+    def _skip(self, count: int, error: Exception) -> None:
+        self._replay.skipped += count
+        self._replay.note = f"Skipped, as {error}"
+        self._context.progress.count_dropped(count, str(error))
+
+    async def _store(self, epoch: int) -> None:
+        replay, self._stored_at = self._replay, time.monotonic()
+        own = Replay.objects.filter(pk=replay.pk, epoch__lte=self._context.fence.epoch)
+        stored = ("reached", "skipped", "left_out", "replies_removed", "note")
+        if not await in_thread(own.update, epoch=epoch, **{name: getattr(replay, name) for name in stored}):
+            raise FencedError("the replay has passed to another worker, or is gone")
+
+    def _finish(self) -> None:
+        Replay.objects.filter(pk=self._replay.pk).update(ended=timezone.now())
+        announce_configuration_change()

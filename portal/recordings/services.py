@@ -1,0 +1,175 @@
+"""Making, stopping and deleting recordings on a user's behalf."""
+
+import math
+import shutil
+from collections.abc import Iterable
+from tempfile import TemporaryFile
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+
+from bus.errors import BusboardError
+from bus.files import read_file
+from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.message import Message
+from bus.times import SECOND_US, now_us
+from portal.accounts.audit import audit
+from portal.accounts.roles import Principal, Role
+from portal.buses.access import find_bus
+from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
+from portal.core.db.notices import announce_configuration_change
+from portal.core.errors import ParameterError
+from portal.core.http.parameters import time_parameter
+from portal.history.access import find_recording
+from portal.history.models import Recording
+from portal.history.segments import store_messages
+from portal.recordings import schemas
+from portal.recordings.models import Replay
+from portal.traffic.access import open_bus
+from portal.traffic.messages.lookup import find_message
+from portal.traffic.messages.rows import filter_spec
+from portal.traffic.messages.search import range_search
+from portal.traffic.schemas import FilterParams
+
+MAX_KEPT_MESSAGES = 100_000
+MAX_RUNNING = 50
+
+
+def _name_is_taken(name: str) -> ParameterError:
+    return ParameterError("name", f"there is a recording {name!r} already; choose another name")
+
+
+def _save(principal: Principal, recording: Recording, detail: str) -> Recording:
+    try:
+        with transaction.atomic():
+            recording.save()
+            audit(principal, "record", f"recording {recording}", detail)
+            announce_configuration_change()
+    except IntegrityError:
+        raise _name_is_taken(recording.name) from None
+    return recording
+
+
+async def start_recording(principal: Principal, request: schemas.StartRecording) -> Recording:
+    principal.require(Role.OPERATOR)
+    reader = await open_bus(principal, request.bus)
+    await reader.filter(filter_spec(request))
+    until_us = time_parameter(
+        "until", request.until, now_us() + round(request.duration * SECOND_US) if request.duration else 0
+    )
+    if 0 < until_us <= now_us():
+        raise ParameterError("until", "this time has passed; give a later one")
+    if (
+        await in_thread(Recording.objects.filter(purpose=Recording.KEPT, is_running=True).count)
+        >= MAX_RUNNING
+    ):
+        raise BusboardError(f"{MAX_RUNNING} recordings are running; stop one first")
+    extent, given = (
+        await reader.log.extent(),
+        request.model_dump(include=set(FilterParams.model_fields), exclude_defaults=True),
+    )
+    if "\0" in "".join(map(str, given.values())):
+        raise ParameterError("text", "the filter holds a character that cannot be stored; remove it")
+    recording = Recording(name=request.name, bus=reader.bus, owner=principal.name, is_running=True)
+    recording.filter = given | (
+        {"subject": reader.bus.syntax.trim(request.subject)} if request.subject else {}
+    )
+    recording.max_count, recording.until_us = request.max_count, until_us or None
+    recording.position = extent.position(extent.end).token()
+    return await in_thread(_save, principal, recording, f"from bus {reader.bus}")
+
+
+def keep_messages(
+    principal: Principal, name: str, bus: Bus | None, messages: Iterable[Message], note: str
+) -> Recording:
+    """A mistake among the messages leaves nothing behind."""
+    principal.require(Role.OPERATOR)
+    if Recording.objects.filter(purpose=Recording.KEPT, name=name).exists():
+        raise _name_is_taken(name)
+    recording = Recording.objects.create(
+        name=name, purpose=Recording.REPLAYED, bus=bus, owner=principal.name, note=note
+    )
+    try:
+        store_messages(recording, messages)
+        recording.purpose = Recording.KEPT
+        return _save(principal, recording, note)
+    except BaseException:
+        recording.delete()
+        raise
+
+
+async def keep_selection(principal: Principal, request: schemas.KeepSelection) -> Recording:
+    principal.require(Role.OPERATOR)
+    reader = await open_bus(principal, request.bus, request)
+    if request.ids:
+        found = sorted(
+            [(await find_message(reader, each))[0] for each in set(request.ids)],
+            key=lambda each: each.position,
+        )
+    else:
+        select = (await reader.filter(filter_spec(request))).select
+        search = await range_search(reader, request, select, MAX_KEPT_MESSAGES + 1)
+        await search.run(math.inf)
+        if len(search.found) > MAX_KEPT_MESSAGES or search.found_bytes > MAX_MESSAGE_BYTES:
+            limit = f"{MAX_KEPT_MESSAGES:,} messages or {size_text(MAX_MESSAGE_BYTES)}"
+            raise BusboardError(
+                f"a selection holds up to {limit}, and more match; narrow the filter or the time range"
+            )
+        found = search.found[::-1]
+    if not found:
+        raise BusboardError(
+            "no message matches, so there is nothing to keep; widen the filter or the time range"
+        )
+    messages = [each.message for each in found]
+    return await in_thread(keep_messages, principal, request.name, reader.bus, messages, "Kept from Traffic.")
+
+
+def upload(principal: Principal, params: schemas.UploadParams, body: Any) -> Recording:
+    with TemporaryFile() as file:
+        shutil.copyfileobj(body, file)
+        file.seek(0)
+        bus, note = find_bus(params.bus) if params.bus else None, f"From the file {params.file_name[:200]!r}."
+        return keep_messages(principal, params.name, bus, read_file(file, params.file_name), note)
+
+
+def _own_recording(principal: Principal, recording_id: int) -> Recording:
+    principal.require(Role.OPERATOR)
+    recording = find_recording(principal, recording_id)
+    if recording.purpose != Recording.KEPT:
+        raise BusboardError(
+            f"{recording} is kept by its {'bus' if recording.is_running else 'incident'}; change that"
+        )
+    principal.require_owner(f"recording {recording}", recording.owner)
+    return recording
+
+
+@transaction.atomic
+def stop_recording(principal: Principal, recording_id: int) -> None:
+    recording, present_us = _own_recording(principal, recording_id), now_us()
+    is_later = Q(until_us=None) | Q(until_us__gt=present_us)
+    if Recording.objects.filter(is_later, pk=recording.pk, is_running=True).update(until_us=present_us):
+        audit(principal, "stop", f"recording {recording}")
+        announce_configuration_change()
+
+
+def rename_recording(principal: Principal, recording_id: int, name: str) -> None:
+    recording = _own_recording(principal, recording_id)
+    try:
+        with transaction.atomic():
+            Recording.objects.filter(pk=recording.pk).update(name=name)
+            audit(principal, "change", f"recording {recording}", f"renamed to {name}")
+            announce_configuration_change()
+    except IntegrityError:
+        raise _name_is_taken(name) from None
+
+
+@transaction.atomic
+def delete_recording(principal: Principal, recording_id: int) -> None:
+    recording = _own_recording(principal, recording_id)
+    if Replay.objects.filter(recording=recording, ended=None).exists():
+        raise BusboardError(f"{recording} is being replayed; stop that first")
+    audit(principal, "delete", f"recording {recording}")
+    recording.delete()
+    announce_configuration_change()

@@ -1,0 +1,107 @@
+"""How much room is left in Redis and on the disks, and what to do when it runs out. It blocks."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from bus.limits import GIB, MIB, size_text
+from bus.redis_client import REDIS_FAILURES
+from portal.core.db.connections import blocking_redis
+from portal.runtime.capacity.disks import Disk, local_disks
+from portal.runtime.capacity.presence import live_processes
+from portal.runtime.capacity.schemas import Store, StoreState
+
+# A write that does not fit is refused whole, so nothing ever fills to the last byte.
+_FULL_WITHIN_BYTES = 8 * MIB
+_LOW_MEMORY_SHARE = 0.9
+_LOW_DISK_BYTES = 2 * GIB
+_REFUSAL_SECONDS = 3
+_WAITING = "New messages wait in the workers, and are dropped and counted when those are full too."
+
+
+@dataclass
+class _Refusals:
+    """Redis counts the commands that it refused for lack of memory."""
+
+    count: float = math.inf
+    looked_at: float = -math.inf
+    rose_at: float = -math.inf
+
+    def are_recent(self, count: int) -> bool:
+        now = time.monotonic()
+        if count > self.count and now - self.looked_at < 2 * _REFUSAL_SECONDS:
+            self.rose_at = now
+        self.count, self.looked_at = count, now
+        return now - self.rose_at < _REFUSAL_SECONDS
+
+
+_refusals = _Refusals()
+
+
+def refused_commands(info: Mapping[str, Any]) -> int:
+    return int(info.get("errorstat_OOM", {}).get("count", 0))
+
+
+def memory_store(info: Mapping[str, Any], *, is_refusing: bool = False) -> Store:
+    """`info` is Redis's answer to INFO."""
+    used, limit = (
+        info["used_memory"] - info.get("mem_not_counted_for_evict", 0),
+        info.get("maxmemory") or None,
+    )
+    state: StoreState = "ok"
+    if limit and (is_refusing or limit - used < min(_FULL_WITHIN_BYTES, limit // 50)):
+        state, problem = "full", f"Redis is out of memory, at its limit of {size_text(limit)}. {_WAITING}"
+    elif limit and used > limit * _LOW_MEMORY_SHARE:
+        state, problem = "low", f"Redis has used over {_LOW_MEMORY_SHARE:.0%} of its {size_text(limit)}."
+    store = Store(kind="memory", name="Redis", state=state, used_bytes=used, limit_bytes=limit)
+    if state != "ok":
+        store.problem = problem
+        store.advice = (
+            "Raise its maxmemory, or delete a bus or a stream; neither needs a restart. "
+            "A lower BUSBOARD_LOG_BYTES keeps it from coming back."
+        )
+    return store
+
+
+def disk_store(disk: Disk) -> Store:
+    name, used = f"{disk.path} on {disk.host}", disk.size_bytes - disk.free_bytes
+    store = Store(kind="disk", name=name, state="ok", used_bytes=used, limit_bytes=disk.size_bytes)
+    low_bytes = max(min(disk.size_bytes // 10, _LOW_DISK_BYTES), 2 * _FULL_WITHIN_BYTES)
+    if disk.free_bytes < _FULL_WITHIN_BYTES:
+        store.state, store.problem = "full", f"The disk of {name} is full, so nothing can be stored there."
+    elif disk.free_bytes < low_bytes:
+        store.state, store.problem = "low", f"The disk of {name} has under {size_text(low_bytes)} left."
+    if store.problem:
+        store.advice = "Free some space or enlarge the disk; Busboard needs no restart."
+    return store
+
+
+def _redis_disk(info: Mapping[str, Any]) -> Iterable[Store]:
+    """Of a Redis on another machine, only its failures are known."""
+    if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
+        yield Store(
+            kind="disk",
+            name="Redis's own disk",
+            state="full",
+            used_bytes=0,
+            limit_bytes=None,
+            problem="Redis cannot write to its disk, and may refuse all that is new.",
+            advice="Free some space on Redis's machine, and see its log.",
+        )
+
+
+def read_stores() -> list[Store]:
+    """Without Redis, which a full disk may have stopped, this machine's disks are still told."""
+    stores, disks = [], local_disks()
+    with suppress(*REDIS_FAILURES, ValueError):  # ValueError: there is no Redis URL
+        disks += [disk for process in live_processes(blocking_redis()) for disk in process.disks]
+        info: Any = blocking_redis().info()
+        stores = [
+            memory_store(info, is_refusing=_refusals.are_recent(refused_commands(info))),
+            *_redis_disk(info),
+        ]
+    distinct = {(disk.host, disk.path): disk for disk in reversed(disks)}
+    return [*stores, *(disk_store(distinct[key]) for key in sorted(distinct))]

@@ -1,0 +1,68 @@
+"""Which worker should run what. Every worker works it out from the same facts, so none has to lead."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from portal.runtime.component import DesiredComponent
+from portal.runtime.leases import WorkerRecord
+
+Holders = Mapping[str, str | None]
+
+
+class Placement:
+    def __init__(
+        self, wanted: Mapping[str, DesiredComponent], holders: Holders, workers: Mapping[str, WorkerRecord]
+    ) -> None:
+        self._wanted, self._holders = wanted, dict(holders)
+        self._workers = {name: record for name, record in workers.items() if not record.is_leaving}
+        self._loads = Counter(holders.values())
+
+    def _ranked(self, component_id: str) -> dict[str, tuple[int, bool, int, int]]:
+        """The workers that may run it. Less is better: its group in the zone, preference, its partitions, load."""
+        wanted, own = self._wanted[component_id], self._holders[component_id]
+        members = (
+            [key for key, each in self._wanted.items() if each.group == wanted.group] if wanted.group else []
+        )
+        taken = [self._holders[key] for key in members if key != component_id]
+        zones = Counter(record.zone for name, record in self._workers.items() if name in taken)
+        partitions = Counter(
+            self._holders[key]
+            for key, each in (self._wanted.items() if wanted.part and not wanted.group else ())
+            if (each.kind, each.name) == (wanted.kind, wanted.name) and key != component_id
+        )
+        return {
+            name: (
+                zones[record.zone],
+                record.seat != wanted.prefers,
+                partitions[name],
+                self._loads[name] - (name == own),
+            )
+            for name, record in self._workers.items()
+            if name not in taken and wanted.host in ("", record.host)
+        }
+
+    def may_run(self, worker: str, component_id: str) -> bool:
+        return worker in self._ranked(component_id)
+
+    def has_room_for(self, component_id: str) -> bool:
+        return bool(self._ranked(component_id))
+
+    def share_of_free(self, worker: str) -> list[str]:
+        """The free components that fall to `worker` when each in turn goes to the best."""
+        trial, share = Placement(self._wanted, self._holders, self._workers), []
+        for component_id in sorted(key for key, holder in self._holders.items() if holder is None):
+            if ranked := trial._ranked(component_id):
+                chosen = trial._holders[component_id] = min(ranked, key=lambda name: (ranked[name], name))
+                trial._loads[chosen] += 1
+                share += [component_id] if chosen == worker else []
+        return share
+
+    def one_to_give_up(self, worker: str, movable: Iterable[str]) -> str | None:
+        """The first of `movable` that `worker` holds, and that would be better off elsewhere."""
+        if any(holder is None and self.has_room_for(key) for key, holder in self._holders.items()):
+            return None
+        for component_id in movable:
+            ranked = self._ranked(component_id) if self._holders.get(component_id) == worker else {}
+            if worker in ranked and min(ranked.values()) < ranked[worker]:
+                return component_id
+        return None

@@ -1,0 +1,92 @@
+"""The Celery processes: component workers, the task worker and the scheduler."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import warnings
+from typing import Any
+
+from celery import bootsteps
+from celery.exceptions import SecurityWarning
+from celery.signals import setup_logging
+from django.db.backends.signals import connection_created
+
+from portal.celery import ACTION_QUEUE, COMPONENT_QUEUE, TASK_QUEUE, app
+from portal.runtime.workers.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+_FROZEN_SECONDS = 30
+
+
+@setup_logging.connect
+def _keep_django_logging(**signal_arguments: Any) -> None:
+    """Celery leaves logging alone once this signal has a receiver."""
+
+
+class ComponentLoop(bootsteps.StartStopStep):
+    """Runs the components beside Celery's consumer. As tasks they would be redelivered, or lost on a kill."""
+
+    def __init__(self, worker: Any, supervisor: Supervisor, **options: Any) -> None:
+        super().__init__(worker, **options)
+        self._supervisor = supervisor
+        self._thread = threading.Thread(target=self._run, name="components", daemon=True)
+
+    def _run(self) -> None:
+        try:
+            self._supervisor.run()
+        except Exception:
+            logger.exception("the component loop failed, so the worker stops")
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def start(self, worker: Any) -> None:
+        self._thread.start()
+
+    def stop(self, worker: Any) -> None:
+        self._supervisor.stop()
+        if self._thread.is_alive():
+            self._thread.join(10)
+
+    terminate = stop
+
+
+def _run_worker(name: str, queues: list[str], threads: int, **step_options: Any) -> None:
+    # Celery would warn root, in five lines for each worker, of an option that `busboard` does not have.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    app.Worker(
+        hostname=f"busboard@{name}",
+        queues=queues,
+        pool="threads",
+        concurrency=threads,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        **step_options,
+    ).start()
+
+
+def _limit_transactions(connection: Any, **signal_arguments: Any) -> None:
+    """A worker that freezes in a transaction would keep its rows locked against the one that takes over."""
+    if connection.vendor == "postgresql":
+        connection.connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
+
+
+def run_component_worker(seat: str, expected_workers: int, zone: str = "") -> None:
+    connection_created.connect(_limit_transactions)
+    # A cube computes in a thread, and a bridge's loop waits this long for the GIL after every read.
+    sys.setswitchinterval(0.001)
+    app.steps["worker"].add(ComponentLoop)
+    supervisor = Supervisor(seat, expected_workers, zone)
+    _run_worker(supervisor.name, [COMPONENT_QUEUE], 1, supervisor=supervisor)
+
+
+def run_task_worker(name: str) -> None:
+    # A slow receiver holds one thread, and so does each kind of housekeeping.
+    _run_worker(name, [ACTION_QUEUE, TASK_QUEUE], 64)
+
+
+def run_scheduler() -> None:
+    app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -1,0 +1,192 @@
+"""Certified adapters. An input stores its positions with its rows; an output, its position with its messages."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from typing import Any
+
+import msgspec
+
+from bus.certified import jetstream
+from bus.certified.receiving import Positions
+from bus.certified.settings import Certification, CertifiedError
+from bus.log import Entry, Gap, Position, Tail
+from bus.message import Message
+from bus.times import now_us
+from bus.transports.listener import connected
+from bus.transports.nats.jetstream import StreamInfo
+from cep.adapters import InputMapping
+from cep.columns import Rows
+from cep.row_batches import rows_of
+from portal.buses.decoders import decoder_of
+from portal.certified.correspondents import Holder, holding
+from portal.core.db.connections import in_thread
+from portal.runtime.component import Context
+from portal.streams.adapters.output import output_mapping
+from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, resume, writer_name
+from portal.streams.log.gaps import report_gap
+from portal.streams.log.writer import ComponentWriter
+from portal.streams.models import Adapter
+from portal.streams.origins import InputOrigins
+
+# Takes each entry of the stream with its messages, and the mark to store with them.
+Deliver = Callable[[list[tuple[Entry, list[Message]]], bytes], Awaitable[None]]
+
+
+async def _jetstream_of(adapter: Adapter, holder: Holder) -> StreamInfo | None:
+    """It stays with the way that it has used, since the other knows nothing of how far it is."""
+    state = holder.transport.ledger.state
+    has_used_labels = not holder.row.jetstream and (state.done or state.next_sequence > 1)
+    if adapter.bus.kind != "nats" or not adapter.subject or has_used_labels:
+        return None
+    stream = await jetstream.stream_taking(adapter.bus.connection_options(), adapter.subject)
+    if stream:
+        await holder.use_jetstream(stream.config.name)
+    elif holder.row.jetstream:
+        raise CertifiedError(
+            f"JetStream's stream {holder.row.jetstream} no longer takes {adapter.subject}; restore it, "
+            "or delete the correspondent in the admin pages"
+        )
+    return stream
+
+
+class CertifiedInput:
+    def __init__(self, adapter: Adapter, context: Context) -> None:
+        self._adapter, self._context, self._decoder = adapter, context, decoder_of(adapter.bus)
+        self._settings = Certification.read(adapter.certified)
+        self._mapping = InputMapping(adapter.stream.schema, adapter.sources, self._decoder)
+        self._origins = InputOrigins(adapter, self._mapping)
+
+    async def run(self) -> None:
+        adapter, context = self._adapter, self._context
+        await in_thread(self._decoder.refresh)
+        self._writer = ComponentWriter(adapter.stream, writer_name(adapter), context)
+        stored = decode_checkpoint(await self._writer.checkpoint(), AdapterCheckpoint)
+        self._checkpoint = checkpoint = stored or AdapterCheckpoint(started_us=0, position=Position(0, 0, 1))
+        checkpoint.started_us, columns = adapter.started_us, {column.name for column in adapter.stream.schema}
+        self._mapping.misfits = {
+            name: misfit for name, misfit in checkpoint.misfits.items() if name in columns
+        }
+        self._mapping.unreadable = checkpoint.unreadable
+        held = holding(
+            f"adapter:{adapter.name}",
+            adapter.bus,
+            self._settings,
+            context,
+            [adapter.subject],
+            checkpoint.certified,
+        )
+        async with held as holder, self._decoder.kept_current():
+            if stream := await _jetstream_of(adapter, holder):
+                await self._from_jetstream(stream)
+            await holder.transport.connect()
+            context.progress.set_state("running")
+            await holder.while_reporting(self._from_correspondents(holder))
+
+    async def _from_correspondents(self, holder: Holder) -> None:
+        while True:
+            delivery = await holder.transport.receive()
+            for reason, count in delivery.dropped.items():
+                self._context.progress.count_dropped(count, reason)
+            await self._store(delivery.messages, holder.transport.positions())
+
+    async def _from_jetstream(self, stream: StreamInfo) -> None:
+        adapter, settings, key = self._adapter, self._settings, jetstream.stream_key(stream)
+        async with jetstream.connection(adapter.bus.connection_options()) as client:
+            done = self._checkpoint.certified.get(key, 0)
+            batches = jetstream.consume(
+                client,
+                stream.config.name,
+                settings.name,
+                adapter.subject,
+                done,
+                request_old=settings.request_old,
+            )
+            async with aclosing(batches):
+                async for messages, last in batches:
+                    await self._store(messages, self._checkpoint.certified | {key: last})
+                    self._context.progress.keep_state("running")
+
+    async def _store(self, messages: list[Message], positions: Positions) -> None:
+        checkpoint, mapping = self._checkpoint, self._mapping
+        rows = Rows([now_us()] * len(messages), mapping.convert(messages))
+        checkpoint.certified, checkpoint.rows = positions, checkpoint.rows + len(messages)
+        checkpoint.misfits, checkpoint.unreadable = mapping.misfits, mapping.unreadable
+        await self._origins.record()
+        await self._writer.write(rows, checkpoint.encode())
+        self._context.progress.count_processed(len(messages))
+
+
+class CertifiedOutput:
+    def __init__(self, adapter: Adapter, context: Context) -> None:
+        self._adapter, self._context = adapter, context
+        self._settings = Certification.read(adapter.certified)
+
+    async def run(self) -> None:
+        adapter = self._adapter
+        async with holding(f"adapter:{adapter.name}", adapter.bus, self._settings, self._context) as holder:
+            transport = holder.transport
+            if await _jetstream_of(adapter, holder):
+                await self._to_jetstream(holder)
+            await transport.connect()
+
+            async def deliver(converted: list[tuple[Entry, list[Message]]], mark: bytes) -> None:
+                await transport.publish(
+                    [each for _, messages in converted for each in messages], mark, checked=True
+                )
+
+            await holder.while_reporting(self._follow(transport.ledger.state.mark, transport.check, deliver))
+
+    async def _to_jetstream(self, holder: Holder) -> None:
+        bus, prefix = self._adapter.bus, f"{self._settings.name}-{self._adapter.stream.pk}"
+        async with (
+            connected(bus.transport()) as checker,
+            jetstream.connection(bus.connection_options()) as client,
+        ):
+
+            async def deliver(converted: list[tuple[Entry, list[Message]]], mark: bytes) -> None:
+                generation = msgspec.msgpack.decode(mark, type=tuple[int, Position])[1].generation
+                for entry, messages in converted:
+                    await jetstream.store(client, messages, f"{prefix}-{generation}-{entry.first}")
+
+            await self._follow(b"", checker.check, deliver)
+
+    async def _follow(self, mark: bytes, check: Callable[[Message], None], deliver: Deliver) -> None:
+        adapter, progress, name = self._adapter, self._context.progress, writer_name(self._adapter)
+        writer, mapping = ComponentWriter(adapter.stream, name, self._context), output_mapping(adapter)
+        checkpoint, log = await resume(adapter, writer.log), writer.log
+        if (
+            mark
+            and (marked := msgspec.msgpack.decode(mark, type=tuple[int, Position]))[0] == adapter.started_us
+        ):
+            checkpoint.position = max(checkpoint.position, marked[1])
+        tail = Tail(log, checkpoint.position)
+        progress.set_state("running")
+        while True:
+            checkpoint.position = tail.position
+            await writer.write(Rows([], []), checkpoint.encode())
+            await log.redis.hset(log.holds_key, name, str(tail.position.sequence))
+            converted = []
+            while tail.position == checkpoint.position:
+                converted += [each async for each in self._converted(tail, mapping.convert, check)]
+            if converted:
+                await deliver(converted, msgspec.msgpack.encode((adapter.started_us, tail.position)))
+                count = sum(len(messages) for _, messages in converted)
+                checkpoint.rows += count
+                progress.count_processed(count, lag_us=tail.lag_us)
+
+    async def _converted(
+        self, tail: Tail, convert: Callable[..., Any], check: Callable[[Message], None]
+    ) -> AsyncIterator[tuple[Entry, list[Message]]]:
+        stream, progress = self._adapter.stream, self._context.progress
+        for item in await tail.read():
+            if isinstance(item, Gap):
+                report_gap(item, f"stream {stream}", progress)
+            elif rows := rows_of(item, stream.schema).rows:
+                messages, rejected = convert(rows, check)
+                if rejected:
+                    progress.count_dropped(
+                        len(rejected), f"{rejected[-1].reason} (row {rejected[-1].example})"
+                    )
+                yield item, messages
+                await asyncio.sleep(0)

@@ -1,0 +1,77 @@
+"""How far adapters and queries have got. Each record is stored in the same step as the rows that it covers."""
+
+from typing import TypeVar
+
+import msgspec
+
+from bus.errors import BusboardError
+from bus.log import Log, Position
+from cep.adapters import Misfit
+from portal.streams.log.keys import stream_log
+from portal.streams.models import Adapter
+
+VERSION = 1
+
+
+class Checkpoint(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+
+C = TypeVar("C", bound=Checkpoint)
+
+
+class AdapterCheckpoint(Checkpoint):
+    # An adapter that was stopped and started has another, and does not go on from here.
+    started_us: int
+    position: Position
+    # The time of the bus's log at that position.
+    through_us: int = 0
+    rows: int = 0
+    misfits: dict[str, Misfit] = {}
+    unreadable: int = 0
+    # A certified input's last number from each sender.
+    certified: dict[str, int] = {}
+
+
+class QueryCheckpoint(Checkpoint):
+    fingerprint: str
+    # By stream id.
+    positions: dict[int, Position]
+    results: int = 0
+    # Rows up to this time have had their turn. Later ones may be read and still waiting.
+    watermark_us: int = 0
+    failure: str = ""
+    failed_revision: str = ""
+    # The query's, which moves when it is changed.
+    started_us: int = 0
+
+
+def decode_checkpoint(stored: bytes | None, kind: type[C]) -> C | None:
+    if stored and msgspec.msgpack.decode(stored, type=Checkpoint).version > VERSION:
+        raise BusboardError("its checkpoint is from a later Busboard; upgrade this worker")
+    return msgspec.msgpack.decode(stored, type=kind) if stored else None
+
+
+def writer_name(adapter: Adapter) -> str:
+    return f"adapter:{adapter.pk}"
+
+
+async def stored_checkpoint(adapter: Adapter) -> AdapterCheckpoint | None:
+    checkpoint = decode_checkpoint(
+        await stream_log(adapter.stream).checkpoint(writer_name(adapter)), AdapterCheckpoint
+    )
+    return checkpoint if checkpoint and checkpoint.started_us == adapter.started_us else None
+
+
+async def position_at(log: Log, started_us: int) -> Position:
+    return (await log.extent()).position(await log.start_of_appends(started_us))
+
+
+async def resume(adapter: Adapter, source: Log) -> AdapterCheckpoint:
+    stored = await stored_checkpoint(adapter)
+    return stored or AdapterCheckpoint(
+        started_us=adapter.started_us, position=await position_at(source, adapter.started_us)
+    )

@@ -1,0 +1,127 @@
+"""A stream's own component: it moves the stream's time on while no rows come, and reports its rate."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from bus.log import LogWriter, tick
+from bus.times import SECOND_US, now_us
+from portal.buses.logs import bus_log
+from portal.runtime.component import Context
+from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint, stored_checkpoint, writer_name
+from portal.streams.log.keys import set_aside_log, stream_log
+from portal.streams.models import Adapter, Stream
+from portal.streams.queries.statements import shares_of
+from portal.streams.topology import Topology
+
+_TICK_SECONDS = 0.2
+# A message is stamped by its bridge a moment before it reaches a log.
+_IN_FLIGHT_US = 200_000
+# A writer that is no further behind than this is keeping up.
+_CURRENT_US = SECOND_US
+# Another worker may have heard of a change a moment before this one.
+_STALE_PASSES = 5
+
+
+class Clock:
+    def __init__(self, stream: Stream, topology: Topology, context: Context) -> None:
+        self._stream = stream
+        self._context = context
+        self._adapters = topology.feeding(stream)
+        queries = topology.touching(stream)
+        running = [each for query in queries if query.enabled for each in shares_of(query, topology.streams)]
+        self._readers = {each.name for each in running if topology.is_among(stream, each.select.sources)}
+        self._readers |= {name for stream_id, name in topology.other_readers if stream_id == stream.pk}
+        self._statements = [each for each in running if each.select.target == stream.name]
+        # A query's results carry its inputs' time, which may be any year's, and it passes that on itself.
+        self._ticks = (
+            stream.time != "adapter"
+            or bool(self._adapters)
+            or not any(stream.name in query.writes for query in queries)
+        )
+        # For each statement: its watermark, and when that was first seen.
+        self._moved: dict[str, tuple[int, int]] = {}
+        self._stale: dict[str, Counter[bytes]] = {}
+
+    async def run(self) -> None:
+        self._log = log = stream_log(self._stream)
+        progress, writer = self._context.progress, LogWriter(log, "clock", self._context.fence)
+        progress.set_state("running")
+        seen, slowest_before_us = await log.extent(), now_us()
+        while True:
+            # Read first: rows that are appended after this have later times.
+            present_us = now_us()
+            adapters = {writer_name(each): await _reached_us(each, present_us) for each in self._adapters}
+            reached = adapters | await self._statements_reached(present_us)
+            extent = await log.extent()
+            is_idle = (extent.generation, extent.end) == (seen.generation, seen.end)
+            if not is_idle:
+                progress.count_processed(max(extent.end - seen.end, 0))
+            time_us, fronts = present_us - _IN_FLIGHT_US, {}
+            if self._stream.time == "adapter":
+                fronts = {name: reached_us - _IN_FLIGHT_US for name, reached_us in adapters.items()}
+            elif self._stream.time == "column":
+                # The rows may be of any year. Their time passes at the pace of the slowest writer's.
+                slowest_us = min(reached.values(), default=present_us)
+                step_us = min(max(slowest_us - slowest_before_us, 0), _CURRENT_US) if is_idle else 0
+                slowest_before_us = slowest_us
+                time_us = min(extent.offered_us + step_us, time_us) if extent.offered_us else 0
+                time_us = max(time_us, extent.offered_us)
+                current = (
+                    name for name, reached_us in reached.items() if reached_us > present_us - _CURRENT_US
+                )
+                fronts = dict.fromkeys(current if time_us else (), time_us)
+            if fronts:
+                await log.redis.hset(log.fronts_key, mapping=fronts)  # type: ignore[arg-type]
+            if self._ticks and is_idle and time_us > extent.watermark_us:
+                await writer.append([tick(time_us)])
+            seen = extent
+            await self._release_stale(log.holds_key, self._readers)
+            await self._release_stale(log.fronts_key, () if self._stream.time == "server" else reached)
+            await self._count_set_aside()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _statements_reached(self, present_us: int) -> dict[str, int]:
+        """A statement is keeping up for as long as its watermark moves."""
+        reached = {}
+        for statement in self._statements:
+            name = statement.name
+            checkpoint = decode_checkpoint(await self._log.checkpoint(name), QueryCheckpoint)
+            if checkpoint and checkpoint.watermark_us:
+                if self._moved.get(name, (0, 0))[0] != checkpoint.watermark_us:
+                    self._moved[name] = checkpoint.watermark_us, present_us
+                reached[name] = self._moved[name][1]
+            elif statement.partitions > 1 and not (checkpoint and checkpoint.failure):
+                reached[name] = 0  # it has yet to begin, and its rows must not be late then
+        return reached
+
+    async def _release_stale(self, key: str, entitled: Collection[str]) -> None:
+        """What was disabled, changed or deleted may not have had the chance to let go."""
+        names: Any = await self._context.redis.hkeys(key)
+        before = self._stale.get(key, Counter())
+        self._stale[key] = Counter(
+            {name: before[name] + 1 for name in names if name.decode() not in entitled}
+        )
+        if stale := [name for name, passes in self._stale[key].items() if passes >= _STALE_PASSES]:
+            await self._context.redis.hdel(key, *stale)
+
+    async def _count_set_aside(self) -> None:
+        progress = self._context.progress
+        count = (await set_aside_log(self._stream).extent()).end - 1
+        if count > progress.report.dropped:
+            progress.note_error("rows were set aside; the stream's page lists them with their reasons")
+        progress.report.dropped = count
+
+
+async def _reached_us(adapter: Adapter, present_us: int) -> int:
+    """An adapter that is down or behind holds the time back, or its rows would be late when it returns."""
+    if adapter.certified:  # it stamps its rows as it stores them
+        return present_us
+    source = await bus_log(adapter.bus.name).extent()
+    checkpoint = await stored_checkpoint(adapter)
+    if checkpoint is None:
+        return min(present_us, adapter.started_us)
+    if checkpoint.position.sequence < source.end:
+        return min(present_us, max(checkpoint.through_us, adapter.started_us))
+    return present_us

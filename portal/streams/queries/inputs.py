@@ -1,0 +1,109 @@
+"""Feeding a query's engine from the logs of its streams."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import NamedTuple, Protocol, Self
+
+from bus.log import Entry, Gap, Log, Position, Tail
+from cep.ccl import Engine
+from cep.columns import Row, Rows, Schema
+from cep.row_batches import rows_of
+from cep.tables.layout import DELETE, DELTA_HEAD
+from portal.core.registry import Registry
+from portal.streams.log.keys import stream_log
+from portal.streams.models import Stream
+
+# Takes a stream's name and its rows, and gives what the engine may see of them.
+RowFilter = Callable[[str, Rows], Awaitable[Rows]]
+
+
+class LoadedTable(Protocol):
+    @property
+    def position(self) -> Position: ...
+
+    def batches(self) -> Iterator[list[Row]]: ...
+
+
+# From the app that keeps tables: the one that a stream writes to, whole.
+TABLE_LOADER = Registry[Callable[[Stream], Awaitable[LoadedTable]]]()
+
+
+class Source(NamedTuple):
+    log: Log
+    schema: Schema
+    position: Position
+    is_table: bool = False
+    # Picks out one partition's rows.
+    own: Callable[[Rows], Rows] = lambda rows: rows
+
+    def rows(self, entry: Entry) -> Rows:
+        if not self.is_table:
+            return self.own(rows_of(entry, self.schema))
+        times, rows = rows_of(entry, (*self.schema, DELTA_HEAD[0]))
+        return Rows(times, [row if row[-1] == DELETE else row[:-1] for row in rows])
+
+
+async def push_table(
+    engine: Engine, stream: Stream, *, beside_streams: bool, access_filter: RowFilter | None = None
+) -> Position:
+    """Gives the engine a table's rows, and returns where its changes go on. A stream's row of any time meets them."""
+    (load_table,) = TABLE_LOADER
+    loaded = await load_table(stream)
+    last = await stream_log(stream.read_by_queries).entry_at(loaded.position.sequence - 1)
+    time_us = last.batch.watermark_us if last and not beside_streams else 0
+    for rows in loaded.batches():
+        timed = Rows([time_us] * len(rows), rows)
+        engine.push(stream.name, await access_filter(stream.name, timed) if access_filter else timed, time_us)
+        await asyncio.sleep(0)
+    return loaded.position
+
+
+class Fed(NamedTuple):
+    rows: int
+    size_bytes: int
+    gaps: list[tuple[str, Gap]]
+
+
+class Inputs:
+    """Reads only the streams that hold the engine back, so that one far ahead stays in its log."""
+
+    def __init__(self, sources: Mapping[str, Source], access_filter: RowFilter | None = None) -> None:
+        self._sources, self._access_filter = sources, access_filter
+        # Up to where the engine has been fed; a read that is under way may be further.
+        self.positions = {name: source.position for name, source in sources.items()}
+        self._tails = {name: Tail(source.log, source.position) for name, source in sources.items()}
+        self._reads: dict[str, asyncio.Task[list[Entry | Gap]]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for read in self._reads.values():
+            if not read.cancel() and not read.cancelled():
+                read.exception()
+
+    @property
+    def lag_us(self) -> int:
+        return min(tail.lag_us for tail in self._tails.values())
+
+    async def feed(self, engine: Engine) -> Fed:
+        """Waits briefly for what comes next, and pushes it."""
+        wanted = list(engine.wanted_inputs) or list(self._tails)
+        for name in wanted:
+            if name not in self._reads:
+                self._reads[name] = asyncio.create_task(self._tails[name].read())
+        await asyncio.wait([self._reads[name] for name in wanted], return_when=asyncio.FIRST_COMPLETED)
+        count = size_bytes = 0
+        gaps = []
+        for name in [name for name in wanted if self._reads[name].done()]:
+            for item in self._reads.pop(name).result():
+                if isinstance(item, Gap):
+                    gaps.append((name, item))
+                else:
+                    rows = self._sources[name].rows(item)
+                    if self._access_filter and rows.rows:
+                        rows = await self._access_filter(name, rows)
+                    engine.push(name, rows, item.batch.watermark_us)
+                    count, size_bytes = count + len(rows.times), size_bytes + len(item.batch.data)
+            self.positions[name] = self._tails[name].position
+        return Fed(count, size_bytes, gaps)

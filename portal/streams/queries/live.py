@@ -1,0 +1,208 @@
+"""A live query: it runs in the web process for as long as one page looks at it, and inserts nothing."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Mapping
+from itertools import islice
+
+from bus.limits import read_limit
+from bus.times import format_time
+from cep.ccl import (
+    CclError,
+    CreateStream,
+    Engine,
+    Plan,
+    Select,
+    StateLimitError,
+    StreamShape,
+    parse_program,
+    plan_select,
+)
+from cep.columns import Row, Rows
+from cep.expressions import value_text
+from portal.accounts.roles import Principal
+from portal.core.errors import ParameterError
+from portal.lineage.access import has_masks, read_exposure
+from portal.streams.log.keys import set_aside_log, set_aside_schema, stream_log
+from portal.streams.models import Stream
+from portal.streams.overview import column_infos
+from portal.streams.queries.inputs import Inputs, Source, push_table
+from portal.streams.queries.live_masks import QueryMasks
+from portal.streams.schemas import LiveFrame, LiveParams, LiveRow
+from portal.traffic.messages.rows import shorten
+
+# The web process serves everyone, so a draft gets less room than a running query.
+MAX_LIVE_HELD = read_limit("BUSBOARD_MAX_LIVE_QUERY_ROWS", 200_000)
+
+_FRAME_SECONDS = 0.1
+_FRAME_ROWS = 500
+_FRAME_CHARACTERS = 150_000
+_CELL_CHARACTERS = 200
+
+
+def plan_last_select(text: str, shapes: Mapping[str, StreamShape]) -> tuple[Select, Plan]:
+    """Earlier statements count only for the streams that they would create."""
+    catalogue, last = dict(shapes), None
+    try:
+        for statement in parse_program(text):
+            if isinstance(statement, CreateStream):
+                catalogue.setdefault(statement.name, statement.shape)
+            else:
+                last = statement, plan_select(statement, catalogue)
+                if statement.target:
+                    catalogue.setdefault(statement.target, StreamShape(last[1].columns))
+    except CclError as error:
+        raise ParameterError("ccl", str(error), error.start, error.end) from None
+    if last is None:
+        raise ParameterError(
+            "ccl", "there is no SELECT here; write one, such as SELECT * FROM a stream", 0, len(text)
+        )
+    return last
+
+
+class _Unsent:
+    """Results that wait for the next frame: the newest, and before them each other group's latest."""
+
+    def __init__(self, key_indexes: list[int]) -> None:
+        self.count = 0
+        self._key_indexes = key_indexes
+        self._newest: deque[tuple[int, Row]] = deque(maxlen=_FRAME_ROWS)
+        self._latest: dict[Row, tuple[int, Row]] = {}
+
+    def add(self, results: Rows) -> None:
+        self.count += len(results.times)
+        timed = list(zip(*results, strict=True))
+        self._newest.extend(timed)
+        for result in timed if self._key_indexes else ():
+            key = tuple(result[1][index] for index in self._key_indexes)
+            self._latest.pop(key, None)
+            self._latest[key] = result
+        if len(self._latest) > 2 * _FRAME_ROWS:
+            self._latest = dict(list(self._latest.items())[-_FRAME_ROWS:])
+
+    def rows(self, masks: QueryMasks | None) -> list[LiveRow]:
+        is_whole = self.count <= _FRAME_ROWS
+        chosen = self._newest if is_whole or not self._key_indexes else self._with_other_groups()
+        rows, characters = [], 0
+        for time_us, row in islice(reversed(chosen), _FRAME_ROWS):
+            shown = masks.shown(row) if masks else row
+            cells = [
+                None if value is None else shorten(value_text(value), _CELL_CHARACTERS) for value in shown
+            ]
+            rows.append(LiveRow(time=format_time(time_us), cells=cells))
+            characters += 60 + sum(len(cell or "") + 4 for cell in cells)
+            if characters > _FRAME_CHARACTERS:
+                break
+        return rows[::-1]
+
+    def _with_other_groups(self) -> deque[tuple[int, Row]]:
+        newest = list(self._newest)[len(self._latest) :]
+        shown = set(map(id, newest))
+        return deque([*(result for result in self._latest.values() if id(result) not in shown), *newest])
+
+
+class LiveQuery:
+    def __init__(self, principal: Principal, params: LiveParams, streams: Mapping[str, Stream]) -> None:
+        self._principal, self._params = principal, params
+        self._masks: QueryMasks | None = None
+        self._access_filter = self._masked if has_masks(principal) else None
+        self._streams = streams
+        shapes = {
+            name: StreamShape(set_aside_schema(stream)) if params.set_aside else stream.shape
+            for name, stream in streams.items()
+        }
+        self._shapes = shapes
+        self._select, self._plan = plan_last_select(params.ccl, shapes)
+        for name in self._plan.inputs:
+            if name not in streams:
+                problem = f"stream {name} does not exist yet; save the statements before this one as a running query"
+                raise ParameterError("ccl", problem, self._select.start, self._select.end)
+        names = [column.name for column in self._plan.columns]
+        self._key_indexes = [names.index(name) for name in self._plan.key_columns]
+        self._unsent, self._missed = _Unsent(self._key_indexes), 0
+        self._timeless: list[str] = []
+        self._news = asyncio.Event()
+
+    async def _current_masks(self) -> QueryMasks | None:
+        exposure = await read_exposure(self._principal)
+        if exposure and not (self._masks and self._masks.exposure is exposure):
+            masks = await asyncio.to_thread(QueryMasks, exposure, self._select, self._shapes, self._streams)
+            if self._masks:
+                masks.keep_hidden(self._masks)
+            self._masks = masks
+        return self._masks
+
+    async def _masked(self, stream: str, rows: Rows) -> Rows:
+        masks = await self._current_masks()
+        return masks.given(stream, rows) if masks else rows
+
+    async def frames(self) -> AsyncGenerator[LiveFrame]:
+        await self._current_masks()
+        engine = self._plan.start(MAX_LIVE_HELD)
+        sources = {name: await self._source(name, engine) for name in self._plan.inputs}
+        with Inputs(sources, self._access_filter) as inputs:
+            computing = asyncio.create_task(self._compute(inputs, engine))
+            computing.add_done_callback(lambda _: self._news.set())
+            try:
+                while not computing.done():
+                    self._news.clear()
+                    yield self._frame(inputs)
+                    await asyncio.sleep(_FRAME_SECONDS)
+                    await self._news.wait()
+                computing.result()
+            except StateLimitError as error:
+                problem = f"{error} (a live query's limit is BUSBOARD_MAX_LIVE_QUERY_ROWS)"
+                raise ParameterError("ccl", problem, self._select.start, self._select.end) from None
+            finally:
+                computing.cancel()
+
+    async def _source(self, name: str, engine: Engine) -> Source:
+        if self._shapes[name].key:
+            stream, beside_streams = (
+                self._streams[name],
+                not all(self._shapes[each].key for each in self._plan.inputs),
+            )
+            position = await push_table(
+                engine, stream, beside_streams=beside_streams, access_filter=self._access_filter
+            )
+            return Source(stream_log(stream.read_by_queries), stream.schema, position, is_table=True)
+        log = (set_aside_log if self._params.set_aside else stream_log)(self._streams[name])
+        extent = await log.extent()
+        if not extent.watermark_us and len(self._plan.inputs) > 1:
+            self._timeless.append(name)
+        entry = await log.entry_at(max(extent.end - self._params.history, extent.first))
+        return Source(log, self._shapes[name].columns, extent.position(entry.first if entry else extent.end))
+
+    async def _compute(self, inputs: Inputs, engine: Engine) -> None:
+        while True:
+            before = dict(inputs.positions)
+            fed = await inputs.feed(engine)
+            self._missed += sum(gap.missed or 0 for _, gap in fed.gaps)
+            timeless = [name for name in self._timeless if inputs.positions[name] == before[name]]
+            if fed.gaps or timeless != self._timeless:
+                self._timeless = timeless
+                self._news.set()
+            while engine.has_work:
+                began = time.perf_counter()
+                if (results := engine.run()).times:
+                    self._unsent.add(results)
+                    self._news.set()
+                await asyncio.sleep((time.perf_counter() - began) / 2)
+
+    def _frame(self, inputs: Inputs) -> LiveFrame:
+        unsent, missed = self._unsent, self._missed
+        self._unsent, self._missed = _Unsent(self._key_indexes), 0
+        rows, is_catching_up = unsent.rows(self._masks), inputs.lag_us > 1_000_000
+        if is_catching_up:
+            self._news.set()  # so that a later frame says when it has caught up
+        return LiveFrame(
+            columns=column_infos(self._plan.columns),
+            key_columns=list(self._plan.key_columns),
+            rows=rows,
+            results=unsent.count,
+            skipped=unsent.count - len(rows),
+            missed=missed,
+            catching_up=is_catching_up,
+            waiting_for=self._timeless,
+        )

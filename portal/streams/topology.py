@@ -1,0 +1,79 @@
+from collections.abc import Callable, Iterable, Iterator
+
+from portal.certified.hosts import Pins
+from portal.core.db.connections import one_moment
+from portal.core.registry import Registry
+from portal.runtime.component import DesiredComponent
+from portal.runtime.partitions import partitioned
+from portal.streams.log.checkpoints import writer_name
+from portal.streams.models import Adapter, Query, Stream, revision_of
+
+# Each gives (stream id, name) for its components that hold a stream's rows back.
+STREAM_READERS = Registry[Callable[[], Iterable[tuple[int | None, str]]]]()
+
+
+class Topology:
+    """All streams, adapters and queries, read at one moment."""
+
+    @one_moment()
+    def __init__(self) -> None:
+        self.streams = {stream.name: stream for stream in Stream.objects.select_related("deltas")}
+        self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
+        pins = Pins()
+        self._hosts = {
+            name: pins.host_of(f"adapter:{name}", each.certified) for name, each in self.adapters.items()
+        }
+        self.queries = {query.name: query for query in Query.objects.all()}
+        self.other_readers = [reader for source in STREAM_READERS for reader in source()]
+        self.other_readers += [
+            (each.stream.pk, writer_name(each))
+            for each in self.adapters.values()
+            if each.certified and each.direction == Adapter.OUTPUT
+        ]
+
+    def feeding(self, stream: Stream) -> list[Adapter]:
+        inputs = (each for each in self.adapters.values() if each.enabled and each.direction == Adapter.INPUT)
+        return [adapter for adapter in inputs if adapter.stream == stream]
+
+    def touching(self, stream: Stream) -> list[Query]:
+        return [
+            each
+            for each in self.queries.values()
+            if stream.name in each.writes or self.is_among(stream, each.reads)
+        ]
+
+    def is_among(self, stream: Stream, sources: Iterable[str]) -> bool:
+        return any(self.streams[name].read_by_queries == stream for name in sources if name in self.streams)
+
+    def wanted_streams(self) -> Iterator[DesiredComponent]:
+        for stream in self.streams.values():
+            others = [name for stream_id, name in self.other_readers if stream_id == stream.pk]
+            adapters = [(adapter.pk, adapter.started) for adapter in self.feeding(stream)]
+            queries = [
+                (query.pk, query.enabled, query.ccl, query.partitions) for query in self.touching(stream)
+            ]
+            yield DesiredComponent(
+                "stream", stream.name, revision_of(stream.revision, adapters, queries, others)
+            )
+
+    def wanted_adapters(self) -> Iterator[DesiredComponent]:
+        for adapter in self.adapters.values():
+            host = self._hosts[adapter.name]
+            yield DesiredComponent("adapter", adapter.name, adapter.revision, adapter.enabled, host=host)
+
+    def wanted_queries(self) -> Iterator[DesiredComponent]:
+        return (each for query in self.queries.values() for each in self.partitions_of(query))
+
+    def partitions_of(self, query: Query) -> list[DesiredComponent]:
+        used = [self.streams[name].revision for name in (*query.reads, *query.writes) if name in self.streams]
+        # Without the 1, so that a query which failed before there were partitions is still known to have.
+        parts = (
+            query.pk,
+            query.ccl,
+            query.restarts,
+            used,
+            *([query.partitions] if query.partitions > 1 else []),
+        )
+        return partitioned(
+            DesiredComponent("query", query.name, revision_of(*parts), query.enabled), query.partitions
+        )

@@ -1,0 +1,33 @@
+from typing import Any
+
+from django.db.models.signals import post_delete
+
+from portal.core.db.notices import announce_changes_of
+from portal.lineage.services import EDGE_SOURCES
+from portal.runtime.models import Purge
+from portal.streams.dataflow import DATAFLOW_CHECKS, STREAM_FLOWS
+from portal.streams.log.keys import snapshot_key
+from portal.streams.models import Stream
+from portal.streams.queries.inputs import TABLE_LOADER
+from portal.streams.topology import STREAM_READERS
+from portal.tables.checks import stream_readers, table_flows, table_problems
+from portal.tables.models import Table
+from portal.tables.origins import table_edges
+from portal.tables.replication.loader import load_table_of
+from portal.tables.replication.storage import terms_key
+
+
+def _on_delete(instance: Any, **signal: Any) -> None:
+    Stream.objects.filter(table_name=instance.name).delete()
+    Purge.objects.create(
+        owner=f"table {instance}", patterns=[snapshot_key(f"table:{instance.pk}:*"), terms_key(instance.pk)]
+    )
+
+
+EDGE_SOURCES.register(table_edges)
+DATAFLOW_CHECKS.register(table_problems)
+STREAM_FLOWS.register(table_flows)
+STREAM_READERS.register(stream_readers)
+TABLE_LOADER.register(load_table_of)
+announce_changes_of(Table)
+post_delete.connect(_on_delete, Table)

@@ -1,0 +1,80 @@
+"""Rows from a .csv or .jsonl file. It is checked whole before any of it is written."""
+
+import asyncio
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from bus.errors import BusboardError
+from cep.columns import Row
+from cep.json_rows import no_such_column
+from cep.row_files import Conventions, DateOrder, DecimalMark, RowFile, RowFileError
+from cep.row_files.dates import zone_named
+from portal.accounts.roles import Principal
+from portal.core.http.spreadsheets import as_written
+from portal.lineage.access import has_masks
+from portal.lineage.services import record_posted
+from portal.streams.origins import stream_holder
+from portal.tables.access import refuse_masked_values
+from portal.tables.models import Table
+from portal.tables.replication.loader import ROWS_AT_ONCE
+from portal.tables.rows.writes import append_writes, check_writable, until_applied
+from portal.tables.schemas import ImportParams, Written
+
+
+def _rows(file: RowFile, table: Table) -> Iterator[Row]:
+    layout = table.layout
+    for line, row in file.rows(layout.columns):
+        if isinstance(row, RowFileError):
+            raise row
+        for name in (
+            name for name, at in zip(layout.key, layout.key_indexes, strict=True) if row[at] is None
+        ):
+            raise RowFileError(
+                f"{file.name}, line {line}: column {name!r} is part of the key, and is empty; fill it"
+            )
+        yield tuple(map(as_written, row))
+
+
+def _checked(table: Table, body: bytes, params: ImportParams) -> tuple[RowFile, Written]:
+    conventions = Conventions(
+        zone_named(params.time_zone) if params.time_zone else None,
+        DecimalMark(params.decimal_mark) if params.decimal_mark else None,
+        DateOrder(params.date_order) if params.date_order else None,
+    )
+    names = [column.name for column in table.layout.columns]
+    file = RowFile(io.BytesIO(body), params.file_name, names, conventions)
+    own = {name: file.find(name) for name in names}
+    for name in (name for name in table.key if own[name] is None):
+        raise RowFileError(f"{file.name} needs the key, and {no_such_column(name, file.names)}")
+    notes = list(file.remarks)
+    if unused := [name for name in file.names if name not in own.values()]:
+        notes.append(f"The table has no {', '.join(unused[:20])}, which is left out")
+    if lacking := [name for name in names if own[name] is None]:
+        notes.append(f"The file has no {', '.join(lacking[:20])}, which is NULL in its rows")
+    return file, Written(rows=sum(1 for _ in _rows(file, table)), notes=notes)
+
+
+async def import_rows(principal: Principal, table: Table, body: bytes, params: ImportParams) -> Written:
+    check_writable(table)
+    try:
+        file, written = await asyncio.to_thread(_checked, table, body, params)
+    except BusboardError as error:
+        # The reader names the command line's options.
+        text = str(error).replace("name its unit with --time-unit", "write it as a date and time")
+        raise BusboardError(re.sub(r"--(\w+)-(\w+) ", r"\1_\2=", f"{text}. Nothing was written.")) from None
+    if has_masks(principal):
+        unchecked = _rows(file, table)
+        while some := await asyncio.to_thread(list, islice(unchecked, ROWS_AT_ONCE)):
+            await refuse_masked_values(principal, table, some)
+    rows, done = _rows(file, table), 0
+    while some := await asyncio.to_thread(list, islice(rows, ROWS_AT_ONCE)):
+        await record_posted(stream_holder(table.writes), table.layout.columns, some)
+        try:
+            await append_writes(table, some)
+        except BusboardError as error:
+            raise type(error)(f"{error} (the first {done:,} rows were written)") from None
+        done += len(some)
+    await until_applied(table, range(table.partitions))
+    return written

@@ -1,0 +1,77 @@
+"""Writing to a table. A write is in the table's own log before it is acknowledged, so no failover can lose it."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from bus.errors import BusboardError
+from bus.log import Entry, Fence, FullError, LateError
+from bus.log.messages import data_of
+from bus.times import now_us
+from cep.columns import Row, Rows, Schema
+from cep.row_batches import SCHEMA_VERSION, decode_rows, row_batches
+from portal.core.errors import UnavailableError
+from portal.lineage.services import record_posted
+from portal.streams.log.keys import stream_log
+from portal.streams.origins import stream_holder
+from portal.tables.models import Table
+from portal.tables.replication.calls import Line
+
+# Rows whose keys are to be deleted. Other readers of the stream pass over them.
+_DELETIONS = "deletions"
+_FULL_SECONDS = 10
+_APPLIED_SECONDS = 1
+
+
+def deleted_rows(entry: Entry, columns: Schema) -> list[Row]:
+    return (
+        decode_rows(data_of(entry, SCHEMA_VERSION), columns).rows if entry.batch.format == _DELETIONS else []
+    )
+
+
+def check_writable(table: Table) -> None:
+    if table.follow_bus:
+        raise BusboardError(f"table {table} follows another installation; write to it there")
+    if not table.enabled:
+        raise BusboardError(f"table {table} is stopped; an admin can start it")
+
+
+async def append_writes(
+    table: Table, rows: list[Row], *, deletes: bool = False, columns: Schema = (), fence: Fence | None = None
+) -> None:
+    """All or none. It waits a while for room."""
+    log, time_us, deadline = stream_log(table.writes), now_us(), time.monotonic() + _FULL_SECONDS
+    while rows:
+        batches = list(
+            row_batches(columns or table.layout.columns, Rows([time_us] * len(rows), rows), time_us)
+        )
+        try:
+            await log.append(
+                [each._replace(format=_DELETIONS) for each in batches] if deletes else batches,
+                earliest_us=time_us,
+                fence=fence,
+            )
+        except LateError as moved:
+            time_us = max(moved.watermark_us, now_us())
+        except FullError:
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"table {table} is behind, and its log is full; try again") from None
+            await asyncio.sleep(0.1)
+        else:
+            return
+
+
+async def until_applied(table: Table, partitions: Iterable[int]) -> None:
+    """So that a query sees the write before whatever its sender does next. In a failover it does not wait."""
+    with suppress(UnavailableError):
+        for partition in partitions:
+            await Line(table).check(partition, _APPLIED_SECONDS)
+
+
+async def write_rows(table: Table, rows: Sequence[Row], *, deletes: bool = False) -> None:
+    """They have been checked."""
+    if not deletes:
+        await record_posted(stream_holder(table.writes), table.layout.columns, rows)
+    await append_writes(table, list(rows), deletes=deletes)
+    await until_applied(table, set(table.layout.partitions_of(rows)))

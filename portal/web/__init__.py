@@ -1,0 +1,1 @@
+"""The API's root, and the page that holds the browser application."""

@@ -1,0 +1,110 @@
+"""The HTTP API: every area's routes under one root, with one form of error."""
+
+import json
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from portal.accounts.api import router as accounts_router
+from portal.accounts.authentication import VIEWER, docs_login_required
+from portal.alerts.api import router as alerts_router
+from portal.certified.api import router as certified_router
+from portal.configuration.api import router as configuration_router
+from portal.core.errors import ANSWERABLE, describe
+from portal.core.http.schemas import Problem
+from portal.dashboards.api import router as dashboards_router
+from portal.metrics.api import router as metrics_router
+from portal.operations.api import router as operations_router
+from portal.programs.api import router as programs_router
+from portal.recordings.api import router as recordings_router
+from portal.sockets.topics import all_topics
+from portal.streams.api import router as streams_router
+from portal.tables.api import router as tables_router
+from portal.traffic.api import router as traffic_router
+from portal.workbench.api import router as workbench_router
+
+
+class _StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        """Python reads NaN and half a surrogate pair, which can be neither stored nor answered with."""
+        body = super().parse_body(request)
+        json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+        return body
+
+
+api = NinjaAPI(
+    title="Busboard API",
+    version="1",
+    description="Log in, or send `Authorization: Bearer TOKEN`. `busboard token create` makes a token.",
+    auth=VIEWER,
+    parser=_StrictParser(),
+    docs_decorator=docs_login_required,
+)
+for router in (
+    accounts_router,
+    operations_router,
+    configuration_router,
+    traffic_router,
+    workbench_router,
+    streams_router,
+    recordings_router,
+    programs_router,
+    certified_router,
+    tables_router,
+    metrics_router,
+    alerts_router,
+    dashboards_router,
+):
+    api.add_router("", router)
+
+
+def _answer(status: int, problem: Problem) -> HttpResponse:
+    return HttpResponse(problem.model_dump_json(), status=status, content_type="application/json")
+
+
+def _answerable(request: HttpRequest, error: Any) -> HttpResponse:
+    return _answer(*describe(error))
+
+
+for error_class in ANSWERABLE:
+    api.add_exception_handler(error_class, _answerable)
+
+
+@api.exception_handler(AuthenticationError)
+def _unauthenticated(request: HttpRequest, error: Any) -> HttpResponse:
+    response = _answer(401, Problem(detail="log in, or send the header `Authorization: Bearer TOKEN`"))
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: Any) -> HttpResponse:
+    detail = f"the request's body is not valid JSON: {error.__cause__}" if error.__cause__ else str(error)
+    return _answer(error.status_code, Problem(detail=detail))
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: Any) -> HttpResponse:
+    first = error.errors[0]
+    part = str(first["loc"][-1])
+    given = f" is {request.GET[part][:80]!r}" if part in request.GET else ""
+    return _answer(422, Problem(detail=f"{part}{given}: {first['msg']}", part=part))
+
+
+def openapi_with_socket() -> dict[str, Any]:
+    """The OpenAPI document plus the shapes that only the socket uses, for the front end's types."""
+    document = dict(api.get_openapi_schema(path_prefix="/api/v1/"))
+    shapes: list[type[BaseModel]] = [
+        Problem,
+        *(shape for topic in all_topics().values() for shape in (topic.params, topic.frame)),
+    ]
+    _, extra = models_json_schema(
+        [(shape, "validation") for shape in shapes], ref_template="#/components/schemas/{model}"
+    )
+    document["components"]["schemas"] = extra["$defs"] | document["components"]["schemas"]
+    return document

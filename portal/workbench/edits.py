@@ -1,0 +1,145 @@
+"""One edit of a payload. It starts from the bytes, so whatever it does not touch stays as it was sent."""
+
+import base64
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from bus.codecs import CodecError, decode, encode, gzip, preview
+from bus.codecs.base import sole_value
+from bus.errors import BusboardError
+from bus.field_forms import BRANCH_TYPES, read_value, value_text
+from bus.fields import Field, FieldType, children, walk
+from portal.core.errors import ParameterError
+from portal.workbench.drafts import PREVIEW_CHARACTERS, Edit, FieldDraft, Payload
+from portal.workbench.json_splice import splice
+from portal.workbench.payloads import SOURCE_FORMATS, TYPES, content_of, inner_format, read_payload, view_of
+from portal.workbench.schemas import EditorResult
+
+_WITHOUT_FIELDS = ("text", "bytes")
+
+
+def apply_edit(edit: Edit) -> EditorResult:
+    format, fields = read_payload(edit)
+    inner, content, notes = inner_format(format), content_of(edit.payload, format), list[str]()
+    if edit.action == "convert":
+        format = edit.text
+        changed, notes = _convert(content, fields, inner, format)
+    elif edit.action == "source":
+        changed = _read_source(edit.text, inner)
+    else:
+        changed = _edit_fields(content, fields, inner, edit)
+    if format.startswith(gzip.PREFIX):
+        changed = edit.payload if changed == content else gzip.deflate(changed)
+    view = view_of(Payload(changed, format))
+    view.notes += notes
+    return EditorResult(
+        payload=base64.b64encode(changed).decode(),
+        preview=preview(changed, PREVIEW_CHARACTERS).text,
+        view=view,
+    )
+
+
+def _read_source(text: str, format: str) -> bytes:
+    if format not in SOURCE_FORMATS:
+        raise ParameterError(
+            "text", f"a {format} payload has no source; edit its fields, or convert it to json"
+        )
+    decode(text.encode(), format)
+    return text.encode()
+
+
+def _convert(content: bytes, fields: list[Field], old: str, new: str) -> tuple[bytes, list[str]]:
+    if new not in TYPES:
+        raise ParameterError("text", f"there is no format {new[:40]!r}; choose one of {', '.join(TYPES)}")
+    if new in _WITHOUT_FIELDS:
+        decode(content, new)
+        return content, []
+    if old in _WITHOUT_FIELDS:
+        with suppress(CodecError):
+            decode(content, new)
+            return content, []
+        fields = [replace(fields[0], name="DATA")] if content else []
+    converted = encode(fields, new)
+    return converted, _losses(fields, decode(converted, new).fields)
+
+
+def _losses(before: list[Field], after: list[Field]) -> list[str]:
+    types = {node.path: node.field.type for node in walk(after)}
+    changes = dict.fromkeys(
+        f"{field.type} became {types[path]}"
+        for path, field, _ in walk(before)
+        if types.get(path, field.type) is not field.type
+    )
+    if any(node.field.id for node in walk(before)) and not any(node.field.id for node in walk(after)):
+        changes["the fields' ids were dropped"] = None
+    return [f"In converting, {', '.join(changes)}."] if changes else []
+
+
+def _edit_fields(content: bytes, fields: list[Field], format: str, edit: Edit) -> bytes:
+    parent = root = Field(None, FieldType.MSG, fields)
+    names = []
+    try:
+        *steps, index = edit.path
+        for step in steps:
+            if (parent := children(parent)[step]).type not in BRANCH_TYPES:
+                raise IndexError
+            names.append(parent.name or str(step))
+        old = children(parent)
+        if index >= len(old) + (edit.action == "insert"):
+            raise IndexError
+    except (ValueError, IndexError):
+        raise ParameterError(
+            "path", f"the message has no field at {list(edit.path)}; view it again"
+        ) from None
+    is_sole = format != "rendezvous" and sole_value(fields) is not None
+    if is_sole and parent is root and edit.action != "set":
+        raise BusboardError(
+            "this payload is one value, with no fields beside it; change it, or edit the source"
+        )
+
+    new: list[tuple[int | None, Field]] = list(enumerate(old))
+    if edit.action in ("set", "insert"):
+        if edit.field is None:
+            raise ParameterError("field", f"{edit.action} needs a field, with its type and value")
+        is_named = parent.type is FieldType.MSG and not (is_sole and parent is root)
+        name = edit.field.name if format == "rendezvous" else edit.field.name or ""
+        draft = replace(edit.field, name=name) if is_named else replace(edit.field, name=None, id=0)
+        label = ".".join([*names, draft.name or str(index)])
+        if parent.type is FieldType.MSGARRAY and draft.type is not FieldType.MSG:
+            raise ParameterError("type", f"field {label}: the items of a MSGARRAY are of type MSG")
+        if edit.action == "set":
+            new[index] = index, _field(draft, old[index], label, format)
+        else:
+            new.insert(index, (None, _field(draft, None, label, format)))
+    elif edit.action == "duplicate":
+        # An id names one field of its message.
+        new.insert(index + 1, (index, replace(old[index], id=0)))
+    elif edit.action == "remove":
+        del new[index]
+    else:
+        new.insert(max(0, index + (1 if edit.action == "down" else -1)), new.pop(index))
+
+    if format == "json" and not (is_sole and parent is root):
+        return splice(content.decode(), steps[is_sole:], old, new).encode()
+    # In place, since an item of a MSGARRAY shares only this list with its array.
+    parent.value[:] = [field.value if parent.type is FieldType.MSGARRAY else field for _, field in new]
+    return encode(fields, format)
+
+
+def _field(draft: FieldDraft, old: Field | None, label: str, format: str) -> Field:
+    keeps_type = old is not None and old.type is draft.type
+    if not keeps_type and draft.type not in TYPES[format]:
+        raise ParameterError(
+            "type", f"field {label}: {format} has no {draft.type}; choose one of {', '.join(TYPES[format])}"
+        )
+    if draft.id and format != "rendezvous":
+        raise ParameterError("id", f"field {label}: only Rendezvous fields have ids; remove it")
+    if old and keeps_type and (old.type in BRANCH_TYPES or value_text(old) == draft.value):
+        value = old.value
+    else:
+        try:
+            value = read_value(label, draft.type, draft.value, finite=format == "json")
+        except BusboardError as error:
+            raise ParameterError("value", str(error)) from None
+    return Field(draft.name, draft.type, value, draft.id, old.sent if old and keeps_type else None)
