@@ -25,7 +25,7 @@ def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, 
     page.locator("#id_nats_user").fill("u")
     page.locator("#id_nats_password").fill("hunter2")
     page.get_by_role("button", name="Test connection").click()
-    expect(steps).to_contain_text("Subscribed to >")
+    expect(steps).to_contain_text("Following what the server's clients use")
     save(page)
 
     state = page.locator(f'[data-component="bridge:{name}"][data-column=state]')
@@ -40,7 +40,7 @@ def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, 
     page.get_by_role("link", name=name).click()
     assert "hunter2" not in page.content()
     page.get_by_role("button", name="Test connection").click()
-    expect(steps).to_contain_text("Subscribed to >")
+    expect(steps).to_contain_text("Following what the server's clients use")
     page.locator("a[href$='/history/']").click()
     expect(page.locator("#result_list td.field-detail")).to_have_text(
         [server.url, "disabled", "enabled", "disabled", "-", server.url, server.url]

@@ -81,7 +81,7 @@ def type_source(page, text):
 def test_recorded_requests_reach_a_program_that_asks_a_simulator(
     page, open_page, installation, nats_server, desk
 ):
-    bus = installation.add_bus("nats", url=nats_server.url)
+    bus = installation.add_bus("nats", url=nats_server.url, subjects=[">"])
     recording, orders, variables, simulator, publisher = map(
         unique, ("seen", "orders", "uat", "pricer", "load")
     )
