@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from msgspec.structs import astuple, replace
+
 from bus.codecs import UNBOUND, CodecError, Decoder, encode, gzip, xml
 from bus.fields import BYTES_TYPES, CONTAINER_TYPES, Field, FieldPath, FieldType, field_text
 from bus.limits import MAX_DECODED_BYTES, MIB
@@ -81,7 +83,13 @@ class Mask:
             (name, MASK if self._names(f".{plain_name(name)}") or self._embeds(value) else value)
             for name, value in message.headers
         )
-        return MaskedMessage(message.subject, self._payload(message), message.time_us, message.reply, headers)
+        return replace(
+            MaskedMessage(*astuple(message)),
+            payload=b"" if message.is_null else self._payload(message),
+            headers=headers,
+            # A key is mostly a copy of some field's value, and does not say of which.
+            key=None if message.key is None else MASK.encode(),
+        )
 
     def covers(self, path: FieldPath) -> bool:
         """Whether what the path leads to is hidden, or lies in or around something that is."""

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import msgspec
+from msgspec.structs import replace
 
 from bus.codecs.rendezvous import sniff
 from bus.message import Message
@@ -84,7 +85,9 @@ class Labels:
             payload = (len(body) + 4).to_bytes(4) + body
         else:
             headers = (*headers, (LABEL, text))
-        return Message(subject or message.subject, payload, 0, message.reply, headers)
+        return replace(
+            message, subject=subject or message.subject, payload=payload, time_us=0, headers=headers
+        )
 
     def take(self, message: Message) -> Frame | None:
         """Leaves the message as its sender gave it. One whose label cannot be read is an ordinary one."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from itertools import zip_longest
 from typing import Any
 
@@ -11,9 +12,9 @@ from nats.aio.client import Client
 from nats.js import api, errors
 
 from bus.certified.settings import CertifiedError
-from bus.message import Message
+from bus.message import Message, Origin
 from bus.subjects import DOTTED
-from bus.times import now_us
+from bus.times import from_datetime, now_us
 from bus.transports.addresses import failure_text
 from bus.transports.base import Options, TransportError
 from bus.transports.nats.api import ApiError
@@ -75,8 +76,15 @@ async def connection(options: Options) -> AsyncIterator[Client]:
             await client.close()
 
 
-def _message(subject: str | None, data: bytes | None, headers: Any) -> Message:
-    return Message(subject or "", data or b"", now_us(), None, tuple((headers or {}).items()))
+def _message(stored: Any, origin: Origin, time: datetime | None) -> Message:
+    return Message(
+        stored.subject or "",
+        stored.data or b"",
+        now_us(),
+        headers=tuple((stored.headers or {}).items()),
+        origin=origin,
+        produced_us=from_datetime(time) if time else 0,
+    )
 
 
 async def consume(
@@ -108,7 +116,8 @@ async def consume(
     with suppress(errors.NotFoundError):
         while info.num_ack_pending and done < info.delivered.stream_seq:
             stored = await context.get_msg(stream, done + 1, subject=pattern, next=True)
-            yield [_message(stored.subject, stored.data, stored.headers)], (done := stored.seq or done + 1)
+            done = stored.seq or done + 1
+            yield [_message(stored, Origin(stream, done), stored.time)], done
     subscription, expected = (
         await context.pull_subscribe_bind(durable, stream),
         info.delivered.consumer_seq + 1,
@@ -125,7 +134,7 @@ async def consume(
                 raise TransportError("JetStream gave messages that did not arrive; they are fetched again")
             expected += 1
             if numbers.stream > done:
-                messages.append(_message(each.subject, each.data, each.headers))
+                messages.append(_message(each, Origin(stream, numbers.stream), each.metadata.timestamp))
                 done = numbers.stream
         if messages:
             yield messages, done

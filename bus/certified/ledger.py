@@ -17,7 +17,8 @@ from bus.limits import GIB, read_limit, size_text
 from bus.message import Message
 
 MAX_LEDGER_BYTES = read_limit("BUSBOARD_MAX_LEDGER_BYTES", GIB)
-VERSION = 1
+# Version 2 added attributes at the end of a message, so the rows of version 1 are read as they are.
+VERSION = 2
 
 _APPLICATION_ID = 0x42424C47
 _SCHEMA = f"""
@@ -128,7 +129,7 @@ class Ledger:
         pragma("locking_mode = EXCLUSIVE")
         if pragma("application_id") != _APPLICATION_ID:
             raise CertifiedError(f"{self._place} is damaged, or is no ledger; {_RESTORE}")
-        if pragma("user_version") != VERSION:
+        if (version := pragma("user_version")) not in range(1, VERSION + 1):
             raise CertifiedError(f"{self._place} is from a later Busboard; upgrade this one")
         pragma("journal_mode = WAL")
         pragma(f"synchronous = {'FULL' if sync else 'NORMAL'}")
@@ -141,6 +142,8 @@ class Ledger:
             raise CertifiedError(
                 f"{self._place} belongs to {state.name!r}, not {name!r}; give each name a file of its own"
             )
+        if version != VERSION:
+            pragma(f"user_version = {VERSION}")
         return state
 
     @contextmanager

@@ -59,8 +59,10 @@ class CertifiedTransport(Conversation):
         await self._publish(messages, mark)
 
     def _worth_checking(self, messages: Sequence[Message]) -> Iterable[Message]:
-        """Where a payload is only bytes and there are no headers, the largest of each address stands for all."""
-        if self._labels.in_field or any(map(attrgetter("headers"), messages)):
+        """Where a payload is only bytes and travels alone, the largest of each address stands for all."""
+        if self._labels.in_field or any(
+            each.headers or each.key is not None or each.is_null for each in messages
+        ):
             return messages
         by_size = sorted(messages, key=lambda each: len(each.payload))
         return dict(zip(map(attrgetter("subject", "reply"), by_size), by_size, strict=True)).values()

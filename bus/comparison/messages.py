@@ -13,7 +13,7 @@ import msgspec
 
 from bus.codecs import CodecError, decode
 from bus.comparison.digests import Digest, exact_number
-from bus.comparison.paths import ENVELOPE, FORMAT, HEADERS, REPLY, SUBJECT, path_text
+from bus.comparison.paths import ENVELOPE, FORMAT, HEADERS, KEY, REPLY, SUBJECT, path_text
 from bus.comparison.rules import Rules, Tolerance, treatments
 from bus.difference import differences
 from bus.fields import (
@@ -63,6 +63,7 @@ class Compared:
         if (
             not self.rules.patterns
             and self.message.payload == b.message.payload
+            and self.message.is_null == b.message.is_null
             and self._envelope == b._envelope
         ):
             return []
@@ -85,11 +86,13 @@ class Compared:
             fields.append(
                 Field(HEADERS, FieldType.MSG, [Field(key, FieldType.STRING, value) for key, value in headers])
             )
+        if message.key is not None:
+            fields.append(Field(KEY, FieldType.STRING, message.key.decode(errors="backslashreplace")))
         return fields
 
     @cached_property
     def _root(self) -> Field:
-        format, fields = _decoded(self.message.payload)
+        format, fields = ("null", []) if self.message.is_null else _decoded(self.message.payload)
         return Field(None, FieldType.MSG, [*self._envelope, Field(FORMAT, FieldType.STRING, format), *fields])
 
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from bus.fields import FieldPath
 
-ENVELOPE = SUBJECT, REPLY, HEADERS, FORMAT = "$subject", "$reply", "$headers", "$format"
+ENVELOPE = SUBJECT, REPLY, HEADERS, KEY, FORMAT = "$subject", "$reply", "$headers", "$key", "$format"
 
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 _STEP = re.compile(

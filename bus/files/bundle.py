@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from bus.codecs import CodecError, decode, encode, rendezvous
 from bus.fields import Field, FieldType
-from bus.files.base import Losses, MessageFileError, in_range, too_large, within_limit
+from bus.files.base import Losses, MessageFileError, in_range, too_large, within_limit, written_details
 from bus.files.zip import Archive, Entry, Extras, write_archive
 from bus.limits import KIB, MAX_DECODED_BYTES, MAX_INFLATED_BYTES, MAX_MESSAGE_BYTES, size_text
 from bus.message import Message
@@ -28,6 +28,12 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 _LEFT_BY_FILE_MANAGERS = re.compile(r"/$|^__MACOSX/|(?:^|/)(?:\.DS_Store|Thumbs\.db)$")
 _ONLY_RENDEZVOUS = "since .rbz holds only Rendezvous messages"
+_LOST_DETAILS = {
+    **dict.fromkeys(("key", "key_base64"), "the key was dropped, since .rbz has no place for it"),
+    "origin": "the origin was dropped, since .rbz has no place for it",
+    "produced": "the producer's time was dropped, since .rbz has no place for it",
+    "null": "the null payload became an empty one, since .rbz has no place for it",
+}
 
 
 def read_bundle(file: BinaryIO, name: str) -> Iterator[Message]:
@@ -119,6 +125,7 @@ def write_bundle(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]
         for number, message in enumerate(messages):
             if message.headers:
                 losses["the headers were dropped, since .rbz has no place for them"] += 1
+            losses.update(map(_LOST_DETAILS.__getitem__, written_details(message)))
             time_ms, rest_us = divmod(message.time_us, 1000)
             try:
                 payload = _as_rendezvous(message.payload, losses)

@@ -12,19 +12,22 @@ import msgspec
 from bus.codecs import UNBOUND, CodecError, Decoder, detect, gzip, json
 from bus.errors import BusboardError
 from bus.files.base import (
+    DETAILS,
     Losses,
     MessageFileError,
     instead_of,
     read_payload,
     read_time,
     too_large,
+    with_details,
     within_limit,
+    written_details,
 )
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import Headers, Message
 from bus.times import format_time
 
-KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields")
+KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields", *DETAILS)
 EXAMPLE = '{"subject": "orders.new", "text": "hello"}'
 
 # JSON may spell a byte of text with six characters, and a written line also holds the fields.
@@ -45,6 +48,7 @@ def write_line(message: Message, decoder: Decoder = UNBOUND) -> bytes:
         line["time"] = format_time(message.time_us)
     if message.headers:
         line["headers"] = message.headers
+    line |= written_details(message)
     try:
         line["text"] = message.payload.decode()
     except UnicodeDecodeError:
@@ -135,7 +139,17 @@ def _read_line(line: str) -> Message | None:
     if subject is None:
         raise MessageFileError(f'"subject" is missing; write each line like {EXAMPLE}')
     payload, reply = _payload(entries), _text(entries, "reply") or None
-    return Message(subject, payload, read_time(_text(entries, "time")), reply, _headers(entries))
+    message = Message(subject, payload, read_time(_text(entries, "time")), reply, _headers(entries))
+    return message if entries.keys().isdisjoint(DETAILS) else with_details(message, _details(entries))
+
+
+def _details(entries: dict[str, msgspec.Raw]) -> dict[str, str]:
+    given = {key: bytes(entries[key]).decode() for key in DETAILS if key in entries}
+    return {
+        key: written if key in ("origin", "null") else _text(entries, key) or ""
+        for key, written in given.items()
+        if written != "null"
+    }
 
 
 def _entries(line: str) -> dict[str, msgspec.Raw]:
@@ -174,6 +188,7 @@ def _typed(entries: dict[str, msgspec.Raw], key: str, kind: Any, fix: str) -> An
 
 _FIXES = {
     "time": 'write it like "2026-03-08T15:04:05Z"',
+    "produced": 'write it like "2026-03-08T15:04:05Z"',
     "text": 'write it as a string in double quotes, or put JSON under "fields"',
 }
 

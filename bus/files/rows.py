@@ -14,14 +14,24 @@ import msgspec
 
 from bus.codecs import detect, preview
 from bus.errors import BusboardError
-from bus.files.base import Losses, MessageFileError, instead_of, read_payload, read_time, too_large
+from bus.files.base import (
+    DETAILS,
+    Losses,
+    MessageFileError,
+    detail_texts,
+    instead_of,
+    read_payload,
+    read_time,
+    too_large,
+    with_details,
+)
 from bus.files.lines import MAX_LINE_CHARACTERS, as_text, text_encoding
 from bus.limits import MAX_MESSAGE_BYTES, MIB
 from bus.message import Headers, Message
 from bus.times import format_time
 
-COLUMNS = ("subject", "time", "reply", "headers", "format", "text", "preview", "base64")
-_ALIASES = {"sendsubject": "subject", "replysubject": "reply", "payload": "text"}
+COLUMNS = ("subject", "time", "reply", "headers", "format", "text", "preview", "base64", *DETAILS)
+_ALIASES = {"sendsubject": "subject", "replysubject": "reply", "payload": "text", "keybase64": "key_base64"}
 _SEPARATORS = ",;\t|"
 _LINES_TO_FIND_THE_HEADER_IN = 100
 
@@ -51,7 +61,7 @@ def write_rows(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]:
     yield codecs.BOM_UTF8 + ",".join(COLUMNS).encode() + b"\r\n"
     for message in messages:
         line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_row(message))
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_row(message) + _detail_cells(message))
         yield line.getvalue().encode()
 
 
@@ -67,6 +77,15 @@ def _row(message: Message) -> list[str]:
             return [*envelope, detect(message.payload), text and _guarded(text), "", ""]
     shown, encoded = preview(message.payload, 1000), base64.b64encode(message.payload).decode()
     return [*envelope, shown.format, "", _guarded(shown.text + "…" * shown.cut), _guarded(encoded)]
+
+
+def _detail_cells(message: Message) -> list[str]:
+    texts = detail_texts(message)
+    if (key := texts.get("key")) and _FRAGILE.search(key):
+        texts["key_base64"] = base64.b64encode(texts.pop("key").encode()).decode()
+    for name in texts.keys() & {"key", "key_base64"}:
+        texts[name] = _guarded(texts[name])
+    return [texts.get(name, "") for name in DETAILS]
 
 
 class Header(NamedTuple):
@@ -188,10 +207,11 @@ def _message(cells: dict[str, str]) -> Message:
         raise MessageFileError(
             'a "preview" is not a payload; put that under "text" or "base64", or clear the cell'
         )
-    return Message(
+    message = Message(
         cells["subject"],
         read_payload(cells.get("text"), cells.get("base64")),
         read_time(cells.get("time")),
         cells.get("reply") or None,
         tuple(headers.items()) if isinstance(headers, dict) else headers,
     )
+    return with_details(message, cells)

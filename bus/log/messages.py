@@ -1,8 +1,6 @@
 """The two kinds of batch in a bus's log: messages, and marks between them."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -13,7 +11,9 @@ from bus.log.entries import Batch, Entry
 from bus.message import Message
 
 MESSAGES, MARK = "messages", "mark"
-SCHEMA_VERSION = 1
+# Version 2 added the key, the origin, the producer's time and the null payload.
+SCHEMA_VERSION = 2
+_MARK_VERSION = 1
 BATCH_BYTES = 256 * KIB
 # About what a time and the framing add to a message.
 ENVELOPE_BYTES = 24
@@ -48,6 +48,8 @@ _decode_mark = msgspec.msgpack.Decoder(Mark).decode
 def message_size(message: Message) -> int:
     """Roughly, in bytes, with its subjects and headers."""
     size = len(message.payload) + len(message.subject) + len(message.reply or "") + ENVELOPE_BYTES
+    if message.key:
+        size += len(message.key)
     for name, value in message.headers:
         size += len(name) + len(value) + _HEADER_BYTES
     return size
@@ -57,24 +59,35 @@ def message_sizes(messages: list[Message]) -> list[int]:
     """`message_size` of each, without a call for the plain ones."""
     return [
         message_size(message)
-        if message.headers or message.reply
+        if message.headers or message.reply or message.key
         else len(message.payload) + len(message.subject) + ENVELOPE_BYTES
         for message in messages
     ]
 
 
-def message_batches(messages: list[Message]) -> Iterator[Batch]:
-    ends = list(accumulate(message_sizes(messages), initial=0))
-    start = 0
-    while start < len(messages):
-        end = bisect_left(ends, ends[start] + BATCH_BYTES, start + 1)
-        part = messages[start:end]
-        yield Batch(MESSAGES, SCHEMA_VERSION, len(part), part[-1].time_us, _encode(part))
-        start = end
+def message_batches(messages: Iterable[Message]) -> Iterator[Batch]:
+    """A message is stored without the last attributes that it lacks, so that those take no room."""
+    rows: list[object] = []
+    room = BATCH_BYTES
+    for each in messages:
+        if each.key is not None or each.origin or each.produced_us or each.is_null:
+            rows.append(each)
+            room -= message_size(each)
+        elif each.headers or each.reply is not None:
+            rows.append((each.subject, each.payload, each.time_us, each.reply, each.headers))
+            room -= message_size(each)
+        else:
+            rows.append((subject := each.subject, payload := each.payload, each.time_us))
+            room -= len(payload) + len(subject) + ENVELOPE_BYTES
+        if room <= 0:
+            yield Batch(MESSAGES, SCHEMA_VERSION, len(rows), each.time_us, _encode(rows))
+            rows, room = [], BATCH_BYTES
+    if rows:
+        yield Batch(MESSAGES, SCHEMA_VERSION, len(rows), each.time_us, _encode(rows))
 
 
 def mark_batch(mark: Mark) -> Batch:
-    return Batch(MARK, SCHEMA_VERSION, 0, mark.time_us, _encode(mark))
+    return Batch(MARK, _MARK_VERSION, 0, mark.time_us, _encode(mark))
 
 
 def messages_of(entry: Entry) -> list[Message]:
@@ -86,7 +99,7 @@ def envelopes_of(entry: Entry) -> list[Envelope]:
 
 
 def mark_of(entry: Entry) -> Mark | None:
-    return _decode_mark(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MARK else None
+    return _decode_mark(data_of(entry, _MARK_VERSION)) if entry.batch.format == MARK else None
 
 
 def data_of(entry: Entry, known_version: int) -> bytes:

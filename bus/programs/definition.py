@@ -58,6 +58,11 @@ class Content(Part):
 
     def holding(self, message: Message) -> Self:
         """Text with space at an end would lose it in YAML, so it counts as bytes."""
+        if message.key is not None or message.is_null:
+            raise ProgramError(
+                f"the message on {message.subject!r} has a key or a null payload, which a program cannot send; "
+                "remove it, or send the message from the editor"
+            )
         payload = {"text": "", "base64": base64.b64encode(message.payload).decode()}
         with suppress(UnicodeDecodeError):
             if (text := message.payload.decode()) == text.strip() and "\0" not in text:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bus.certified.transport import CertifiedTransport
 from bus.control import ControlFilter
 from bus.correlation import reply_headers
@@ -69,9 +71,8 @@ class Subscriber:
                 message, delay = make(incoming), delay_seconds(incoming) if delay_seconds else 0
                 if replies and incoming.reply:
                     headers = reply_headers(message.headers, incoming)
-                    made.append(
-                        (delay, self._harmless(Message(incoming.reply, message.payload, 0, None, headers)))
-                    )
+                    reply = replace(message, subject=incoming.reply, reply=None, headers=headers)
+                    made.append((delay, self._harmless(reply)))
                 if forwards:
                     made.append((delay, self._harmless(message)))
             except BusboardError as error:

@@ -150,6 +150,19 @@ class BusKind:
         return bool(self.footprint.harm)
 
 
+def refuse_key_and_null(message: Message, bus: str) -> None:
+    """For a bus that has neither. Sent without them, the message would mean something else."""
+    if message.key is not None:
+        raise RefusedError(
+            f"the message on {message.subject!r} has a key, which {bus} cannot carry; remove the key"
+        )
+    if message.is_null:
+        raise RefusedError(
+            f"the message on {message.subject!r} has a null payload, which {bus} cannot carry; "
+            "give it a payload, which may be empty"
+        )
+
+
 def check_size(message: Message) -> None:
     if len(message.payload) > MAX_MESSAGE_BYTES:
         raise RefusedError(

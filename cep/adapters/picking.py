@@ -7,6 +7,8 @@ give plain values.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from bus.codecs import CodecError, Decoder, gzip, rendezvous, xml
 from bus.codecs.rendezvous.framing import named_spans, read_name, spans
 from bus.codecs.rendezvous.reading import Reader
@@ -107,7 +109,7 @@ class Picker:
             if self._decoder.schema_of(message) is None:
                 if gzip.sniff(payload):
                     payload = gzip.inflate(payload, MAX_DECODED_BYTES)
-                    message = Message(message.subject, payload)
+                    message = replace(message, payload=payload)
                 if rendezvous.sniff(payload):
                     found = _NamedReader(payload, MAX_DECODED_BYTES).by_name(self._names)
                     return [

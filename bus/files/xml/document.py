@@ -13,7 +13,8 @@ from bus.files.xml.markup import ElementError
 from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, MIB, size_text
 from bus.message import Message
 
-VERSION = "1"
+# Version 2 added attributes to <message>.
+VERSION = "2"
 _ROOT = f'<messages version="{VERSION}">'
 
 # An escape spells a byte with six characters.
@@ -137,7 +138,7 @@ def _check_root(tag: str, version: str) -> None:
         raise MessageFileError(
             f"the root element is <{tag[:60]}>, so this is no file of messages; those begin with {_ROOT}"
         )
-    if version.strip() != VERSION:
+    if version.strip() not in ("1", VERSION):
         raise MessageFileError(
-            f"the file has version {version[:60]!r}, and this Busboard reads {VERSION}; upgrade it"
+            f"the file has version {version[:60]!r}, and this Busboard reads up to {VERSION}; upgrade it"
         )

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from bus.codecs import CodecError, encode, rendezvous
 from bus.errors import BusboardError
-from bus.files.base import read_payload, read_time
+from bus.files.base import DETAILS, detail_texts, read_payload, read_time, with_details
 from bus.files.xml.fields import add_fields, read_fields
 from bus.files.xml.markup import ElementError, attributes_of, children_of, new_element, text_of
 from bus.limits import MAX_DECODED_BYTES
@@ -25,7 +25,7 @@ def to_element(message: Message) -> Element:
         attributes["reply"] = message.reply
     if message.time_us:
         attributes["time"] = format_time(message.time_us)
-    element = new_element("message", attributes)
+    element = new_element("message", attributes | detail_texts(message))
     element.extend([new_element("header", {"name": name}, value) for name, value in message.headers])
     if message.payload:
         element.append(_payload_element(message.payload, MAX_ELEMENTS - len(element) - 1))
@@ -46,7 +46,7 @@ def _payload_element(payload: bytes, max_elements: int) -> Element:
 
 def from_element(element: Element) -> Message:
     """Raises ElementError. The element's own tag is not looked at."""
-    attributes = attributes_of(element, ("subject", "reply", "time"))
+    attributes = attributes_of(element, ("subject", "reply", "time", *DETAILS))
     if "subject" not in attributes:
         raise ElementError(element, f'the subject is missing; write <{element.tag} subject="orders.new">')
     parts = children_of(element, "header", *_PAYLOADS)
@@ -59,11 +59,12 @@ def from_element(element: Element) -> Message:
     try:
         payload = _payload(payloads[0]) if payloads else b""
         time_us = read_time(attributes.get("time"))
+        message = Message(attributes["subject"], payload, time_us, attributes.get("reply") or None, headers)
+        return with_details(message, attributes)
     except ElementError:
         raise
     except BusboardError as error:
         raise ElementError(element, str(error)) from None
-    return Message(attributes["subject"], payload, time_us, attributes.get("reply") or None, headers)
 
 
 def _header(element: Element) -> tuple[str, str]:

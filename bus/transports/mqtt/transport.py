@@ -7,7 +7,14 @@ from bus.limits import size_text
 from bus.message import Message
 from bus.subjects import Matcher
 from bus.transports.backlog import Backlog
-from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.base import (
+    Delivery,
+    Options,
+    RefusedError,
+    TransportError,
+    check_size,
+    refuse_key_and_null,
+)
 from bus.transports.mqtt.client import DirectClient
 from bus.transports.mqtt.copies import Retention, is_repeat
 from bus.transports.mqtt.options import PUBLISH_QOS, QOS, SCHEMES, VERSION, chosen
@@ -126,6 +133,7 @@ class MqttTransport:
         self._publication(message)
 
     def _publication(self, message: Message) -> Publication:
+        refuse_key_and_null(message, "MQTT")
         check_size(message)
         limits = self._connection.limits
         greatest_qos = limits.get("MaximumQoS", 2)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from bus.limits import MIB
-from bus.message import Message
+from bus.message import Message, Origin
 from bus.times import from_datetime
 from bus.transports.base import Options, TransportError
 from bus.transports.nats.api import ApiConnection, ApiError, NoRespondersError
@@ -139,7 +139,10 @@ class JetStream:
         if (stored := _read(content, stream).message) is None:
             return None
         headers = parse_headers(stored.hdrs) if stored.hdrs else ()
-        message = Message(stored.subject, stored.data, from_datetime(stored.time), headers=headers)
+        time_us, origin = from_datetime(stored.time), Origin(stream, stored.seq)
+        message = Message(
+            stored.subject, stored.data, time_us, headers=headers, origin=origin, produced_us=time_us
+        )
         return Stored(stored.seq, message)
 
     async def _ask(self, operation: str, **body: int | str) -> bytes:

@@ -13,7 +13,14 @@ from bus.message import Headers, Message
 from bus.subjects import DOTTED
 from bus.transports.addresses import Address, failure_text
 from bus.transports.backlog import Backlog
-from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.base import (
+    Delivery,
+    Options,
+    RefusedError,
+    TransportError,
+    check_size,
+    refuse_key_and_null,
+)
 from bus.transports.nats.client import DirectClient
 from bus.transports.nats.consumer_traffic import Sorter
 from bus.transports.nats.options import addresses, connect_arguments
@@ -165,6 +172,7 @@ class NatsTransport:
         """All of its command but the payload."""
         address, size = _address(message.subject, message.reply), len(message.payload)
         block = _header_block(message.headers) if message.headers else b""
+        refuse_key_and_null(message, "NATS")
         check_size(message)
         if (size := size + len(block)) > max_payload:
             raise RefusedError(
@@ -231,6 +239,8 @@ def _heads_with_one_header(messages: Sequence[Message], max_payload: int) -> lis
     try:
         names, values = zip(*[header for each in messages for (header,) in [each.headers]], strict=True)
     except ValueError:
+        return None
+    if any(each.key is not None or each.is_null for each in messages):
         return None
     if len(set(names)) > 1 or not (_is_header_name(names[0]) and _is_plain("".join(values))):
         return None

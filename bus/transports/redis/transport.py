@@ -10,7 +10,14 @@ from bus.message import Message
 from bus.subjects import Matcher
 from bus.transports.addresses import failure_text
 from bus.transports.backlog import Backlog
-from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.base import (
+    Delivery,
+    Options,
+    RefusedError,
+    TransportError,
+    check_size,
+    refuse_key_and_null,
+)
 from bus.transports.redis.channels import REDIS_SYNTAX, channel_of, glob_of, only_channel, subject_of
 from bus.transports.redis.connection import Connection, ConnectionEndedError
 from bus.transports.redis.options import SCHEMES
@@ -147,6 +154,7 @@ class RedisTransport:
             raise RefusedError(f"Redis cannot carry the reply subject {message.reply!r}; remove it")
         if message.headers:
             raise RefusedError(f"Redis cannot carry the header {message.headers[0][0]!r}; remove the headers")
+        refuse_key_and_null(message, "Redis")
         check_size(message)
 
     async def publish(self, messages: Sequence[Message]) -> None:

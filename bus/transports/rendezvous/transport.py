@@ -12,7 +12,14 @@ from bus.message import Message
 from bus.times import now_us
 from bus.transports.addresses import failure_text
 from bus.transports.backlog import TOO_LARGE, Backlog
-from bus.transports.base import Delivery, Options, RefusedError, TransportError, check_size
+from bus.transports.base import (
+    Delivery,
+    Options,
+    RefusedError,
+    TransportError,
+    check_size,
+    refuse_key_and_null,
+)
 from bus.transports.rendezvous import advisories
 from bus.transports.rendezvous.bodies import as_body
 from bus.transports.rendezvous.connection import Connection
@@ -160,6 +167,7 @@ class RendezvousTransport:
                     f"the message on {message.subject!r} has the header {name!r}, and Rendezvous "
                     "has no headers; make it a field, or remove it"
                 )
+        refuse_key_and_null(message, "Rendezvous")
         check_size(message)
         return as_body(message.payload)
 

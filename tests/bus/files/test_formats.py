@@ -212,7 +212,7 @@ MISTAKES = [
     ("xml", in_xml('<field type="MSG">' * 99 + "</field>" * 99), "line 3: .*BUSBOARD_MAX_NESTING"),
     ("xml", in_xml("<field>a & b</field>"), "line 3, column 11: .*&amp;"),
     ("xml", in_xml("")[:-11], "line 3: the file ends before"),
-    ("xml", '<messages version="2"/>', "line 1: .*version '2'"),
+    ("xml", '<messages version="3"/>', "line 1: .*version '3'"),
     (
         "xml",
         '<!DOCTYPE m [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><messages>&b;</messages>',

@@ -196,3 +196,20 @@ async def test_one_delivery_holds_many_separate_sends(rig):
     for _ in range(50):
         await transport.publish([Message("a")])
     assert len((await transport.receive()).messages) == 50
+
+
+async def test_a_key_and_a_null_payload_arrive_or_are_refused(rig):
+    transport = await rig.connect("a.>")
+    headers = () if rig.name in WITHOUT_HEADERS else (("hop", "a"),)
+    keyed = Message(rig.spell("a.b"), body(b"x"), headers=headers, key=b"")
+    null = Message(rig.spell("a.b"), headers=headers, is_null=True)
+    if rig.name == "local":
+        await transport.publish([keyed, null])
+        assert [(each.key, each.is_null) for each in await receive(transport, 2)] == [
+            (b"", False),
+            (None, True),
+        ]
+        return
+    for message, what in ((keyed, "a key"), (null, "a null payload")):
+        with pytest.raises(RefusedError, match=f"has {what}, which .* cannot carry"):
+            await transport.publish([message])
