@@ -48,9 +48,9 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
     onPoint: setSlot,
     onZoom: onZoom && ((sinceMs, untilMs) => onZoom(between(iso(sinceMs), iso(untilMs)))),
   };
-  const scene = useRef(now);
+  const plotState = useRef(now);
   useEffect(() => {
-    scene.current = now;
+    plotState.current = now;
   });
 
   const plot = useRef<uPlot>(null);
@@ -58,8 +58,8 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
   // biome-ignore lint/correctness/useExhaustiveDependencies: a canvas must be drawn again in the new theme's colours
   useEffect(() => {
     if (!host.current) return;
-    const options = plotOptions(host.current, JSON.parse(places), zone, () => scene.current);
-    const made = new uPlot(options, pointsOf(scene.current.chart), host.current);
+    const options = plotOptions(host.current, JSON.parse(places), zone, () => plotState.current);
+    const made = new uPlot(options, pointsOf(plotState.current.chart), host.current);
     plot.current = made;
     return () => made.destroy();
   }, [host, places, zone, scheme]);
@@ -68,7 +68,7 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
   // biome-ignore lint/correctness/useExhaustiveDependencies: all that is drawn, but not the pointer's slot
   useEffect(() => {
     plot.current?.setSize({ width, height });
-    plot.current?.setData(pointsOf(scene.current.chart));
+    plot.current?.setData(pointsOf(plotState.current.chart));
   }, [props.chart, marks, width, height, places, zone, scheme]);
 
   const pointedMs = slot === null ? undefined : chart.times_ms[slot];

@@ -1,4 +1,4 @@
-/** How uPlot draws a metric chart. It asks for the scene at each drawing, so one plot serves every frame. */
+/** How uPlot draws a metric chart. It asks for the state at each drawing, so one plot serves every frame. */
 
 import type uPlot from "uplot";
 import type { Chart } from "../api/types";
@@ -42,13 +42,13 @@ export function pointsOf({ times_ms, lines, is_open }: Chart): uPlot.AlignedData
   ];
 }
 
-function timeExtent({ times_ms }: Chart): [number, number] {
+export function timeExtent({ times_ms }: Chart): [number, number] {
   const [first, last] = [(times_ms[0] ?? 0) / 1000, (times_ms.at(-1) ?? 0) / 1000];
   const margin = times_ms.length > 1 ? (last - first) / (times_ms.length - 1) / 2 : 30;
   return [first - margin, last + margin];
 }
 
-function valueExtent({ chart, thresholds }: PlotState): [number, number] {
+export function valueExtent({ chart, thresholds }: PlotState): [number, number] {
   let [low, high] = [0, 0];
   for (const value of [
     ...chart.lines.flatMap(({ values }) => values),
@@ -90,7 +90,7 @@ export function plotOptions(
   host: HTMLElement,
   places: number[],
   zone: Zone,
-  scene: () => PlotState,
+  state: () => PlotState,
 ): uPlot.Options {
   const colour = (name: string) => getComputedStyle(host).getPropertyValue(name);
   const strokes = places.map((place) => colour(colourProperty(place)));
@@ -108,7 +108,7 @@ export function plotOptions(
   }
 
   function drawSpans(plot: uPlot): void {
-    const { chart, spans } = scene();
+    const { chart, spans } = state();
     for (const { sinceMs, untilMs, tone = "bad" } of spans) {
       shade(plot, x(plot, sinceMs), untilMs === null ? Infinity : x(plot, untilMs), tone);
     }
@@ -117,7 +117,7 @@ export function plotOptions(
   }
 
   function drawOpenSlot(plot: uPlot): void {
-    const { times_ms, lines, is_open } = scene().chart;
+    const { times_ms, lines, is_open } = state().chart;
     const { ctx } = plot;
     const last = times_ms.length - 1;
     for (const [index, { values }] of is_open ? lines.entries() : []) {
@@ -138,7 +138,7 @@ export function plotOptions(
     ctx.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
     ctx.textAlign = "left";
     ctx.textBaseline = "bottom";
-    for (const { value, label, tone = "bad" } of scene().thresholds) {
+    for (const { value, label, tone = "bad" } of state().thresholds) {
       const level = y(plot, value);
       ctx.strokeStyle = ctx.fillStyle = colour(`--${tone}`);
       dashed(plot, [bbox.left, level], [bbox.left + bbox.width, level]);
@@ -158,7 +158,7 @@ export function plotOptions(
     const { left, width } = plot.select;
     if (width < LEAST_DRAG_PIXELS) return;
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    scene().onZoom?.(
+    state().onZoom?.(
       Math.floor(plot.posToVal(left, "x")) * 1000,
       Math.ceil(plot.posToVal(left + width, "x")) * 1000,
     );
@@ -170,14 +170,14 @@ export function plotOptions(
     height: 0,
     padding: [12, 28, 0, 8],
     legend: { show: false },
-    cursor: { y: false, drag: { x: Boolean(scene().onZoom), setScale: false, dist: LEAST_DRAG_PIXELS } },
-    scales: { x: { range: () => timeExtent(scene().chart) }, y: { range: () => valueExtent(scene()) } },
+    cursor: { y: false, drag: { x: Boolean(state().onZoom), setScale: false, dist: LEAST_DRAG_PIXELS } },
+    scales: { x: { range: () => timeExtent(state().chart) }, y: { range: () => valueExtent(state()) } },
     axes: [
       base.axes?.[0] ?? {},
       {
         ...base.axes?.[1],
-        splits: (plot, _axis, low, high) => valueTicks(plot, low, high, scene()),
-        values: (_plot, ticks) => formatTicks(ticks, scene().unit),
+        splits: (plot, _axis, low, high) => valueTicks(plot, low, high, state()),
+        values: (_plot, ticks) => formatTicks(ticks, state().unit),
       },
     ],
     series: [
@@ -194,7 +194,7 @@ export function plotOptions(
     hooks: {
       drawClear: [apart(drawSpans)],
       draw: [apart(drawOpenSlot), apart(drawThresholds)],
-      setCursor: [(plot) => scene().onPoint(plot.cursor.idx ?? null)],
+      setCursor: [(plot) => state().onPoint(plot.cursor.idx ?? null)],
       setSelect: [zoom],
     },
   };

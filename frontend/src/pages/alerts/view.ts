@@ -8,7 +8,7 @@ export type Severity = AlertInfo["severity"];
 
 export const SEVERITIES: readonly Severity[] = ["critical", "warning", "info"];
 
-function readView(query: URLSearchParams) {
+export function readView(query: URLSearchParams) {
   const text = (name: string) => query.get(name) ?? "";
   return {
     /** Empty for the open incidents. */

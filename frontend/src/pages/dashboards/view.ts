@@ -4,7 +4,7 @@ import { changeAddress, useAddress } from "../../lib/address";
 import { siteUrl } from "../../lib/site";
 import type { TimeRange } from "../../metrics/range";
 
-function readView(query: URLSearchParams) {
+export function readView(query: URLSearchParams) {
   const text = (name: string) => query.get(name) ?? "";
   return {
     name: text("name"),

@@ -5,7 +5,7 @@ import { changeAddress, type Step, useAddress } from "../../lib/address";
 import { siteUrl } from "../../lib/site";
 import { between, DAY, HOUR, MINUTE, type TimeRange } from "../../metrics/range";
 
-function readView(query: URLSearchParams) {
+export function readView(query: URLSearchParams) {
   const text = (name: string) => query.get(name) ?? "";
   return {
     /** schema/cube/hierarchy, or only a schema. */

@@ -10,7 +10,7 @@ import { parseExactly } from "../../lib/json";
 import { notify } from "../../lib/notifications";
 import { formatTime, type Zone, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/time/zone";
-import { cellOf } from "../streams/details/AddRowForm";
+import { typedCells } from "../streams/cells";
 import { tablePath } from "./view";
 
 type Texts = Map<string, string>;
@@ -40,14 +40,9 @@ function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
   const first = table.columns.find((each) => !isFixed(each));
   const write = useMutation({
     mutationFn() {
-      const cells = table.columns.map((column) => {
-        const text = typed.get(column.name);
-        return [
-          column.name,
-          text === undefined ? stored?.get(column.name) || null : cellOf(column, text, zone),
-        ];
+      return postJson(tablePath(table.name, "/typed"), {
+        cells: typedCells(table.columns, typed, zone, stored),
       });
-      return postJson(tablePath(table.name, "/typed"), { cells: Object.fromEntries(cells) });
     },
     onSuccess() {
       notify("The row was written");

@@ -2,7 +2,7 @@
 
 import { changeAddress, type Step, useAddress } from "../../lib/address";
 
-function readView(query: URLSearchParams) {
+export function readView(query: URLSearchParams) {
   const text = (name: string) => query.get(name) ?? "";
   const flag = (name: string) => ["true", "1"].includes(text(name));
   return {

@@ -3,20 +3,10 @@ import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
-import type { Appended, ColumnInfo, StreamInfo } from "../../../api/types";
-import { parseTime, TimeInputError, type Zone, zoneLabel } from "../../../lib/time";
+import type { Appended, StreamInfo } from "../../../api/types";
+import { zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/time/zone";
-
-/** A time is meant in the zone that the page shows. What cannot be read here is the server's to judge. */
-export function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {
-  if (text === "") return null;
-  try {
-    return type === "timestamp" ? parseTime(text, zone, "start") : text;
-  } catch (error) {
-    if (error instanceof TimeInputError) return text;
-    throw error;
-  }
-}
+import { typedCells } from "../cells";
 
 function Outcome({ appended, error }: { appended?: Appended; error?: string }) {
   if (error) return <span className="bad">{error}</span>;
@@ -31,12 +21,8 @@ export function AddRowForm({ stream: { name, columns } }: { stream: StreamInfo }
   const [texts, setTexts] = useState(new Map<string, string>());
   const add = useMutation({
     mutationFn() {
-      const cells = columns.map((column) => [
-        column.name,
-        cellOf(column, texts.get(column.name) ?? "", zone),
-      ]);
       return postJson<Appended>(`/streams/${encodeURIComponent(name)}/typed`, {
-        cells: Object.fromEntries(cells),
+        cells: typedCells(columns, texts, zone),
       });
     },
   });

@@ -1,14 +1,12 @@
 import { Button, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useSyncExternalStore } from "react";
+import type { ReactNode } from "react";
 import { busPath } from "../../../api/http";
 import { apiQuery, useMayOperate } from "../../../api/queries";
 import type { BusStatus, SubjectSummary } from "../../../api/types";
-import { Command, Empty } from "../../../components/Empty";
 import { PauseButton } from "../../../components/PauseButton";
 import { counted, formatBytes, formatCount } from "../../../lib/format";
 import { notifyFailure } from "../../../lib/notifications";
-import { listenCommand, sendCommand } from "../../../lib/shellCommands";
 import { formatShortTime } from "../../../lib/time";
 import { useZone } from "../../../lib/time/zone";
 import { FeedStatus } from "../../../messages/FeedStatus";
@@ -18,19 +16,10 @@ import { ChartSubject } from "../../metrics/ChartSubject";
 import { MakeStream } from "../../streams/MakeStream";
 import { RecordButtons } from "../recording/RecordButtons";
 import { TARGETS } from "../shortcuts";
-import {
-  changeFilter,
-  changeView,
-  filterOf,
-  MAX_MARKED,
-  NO_FILTER,
-  selectMessage,
-  type TrafficView,
-  useSelection,
-} from "../view";
-import { WatchedSubjects } from "../watched/WatchedSubjects";
+import { changeFilter, changeView, MAX_MARKED, selectMessage, type TrafficView, useSelection } from "../view";
 import { AddColumn } from "./AddColumn";
 import { ExportButton } from "./ExportButton";
+import { NoMessages } from "./NoMessages";
 
 const SUMMARY_REFRESH_MS = 2000;
 
@@ -72,56 +61,6 @@ function LogExtent({ log }: BusStatus) {
     >
       Log: back to {formatShortTime(log.oldest, zone)}, {counted(log.messages, "message")}
     </span>
-  );
-}
-
-function NoMessages({ bus, view, feed }: ListProps) {
-  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
-  const filtered = Object.values(filterOf(view)).some(Boolean);
-  const clear = (
-    <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
-      Clear the filter
-    </Button>
-  );
-  if (problem)
-    return <Empty title="Nothing is listed until the mistake above is fixed">{filtered && clear}</Empty>;
-  if (filtered && bus.received > 0) {
-    return (
-      <Empty title="No message in the log matches">
-        {feed.live && "New ones that match will appear here."}
-        {clear}
-      </Empty>
-    );
-  }
-  if (bus.follow_clients) {
-    return (
-      <Empty title="No messages yet">
-        <span>
-          They appear here when a client publishes on a subject that a stream stores or another client
-          subscribes to. Busboard watches no more by itself, so that it changes nothing on the server.
-        </span>
-        {!view.subject && <WatchedSubjects bus={bus} />}
-      </Empty>
-    );
-  }
-  return (
-    <Empty title="No messages yet">
-      {bus.writable ? (
-        <>
-          They appear here as they arrive. To see one now, run:
-          <Command>{sendCommand(bus.name)}</Command>
-        </>
-      ) : (
-        <>
-          <span>
-            They appear here when any client publishes on a subject that matches{" "}
-            <code>{bus.subjects.join(" or ")}</code>
-          </span>
-          <span>To watch from a terminal too, run:</span>
-          <Command>{listenCommand(bus.name, bus.everything)}</Command>
-        </>
-      )}
-    </Empty>
   );
 }
 

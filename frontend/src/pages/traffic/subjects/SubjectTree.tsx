@@ -1,41 +1,17 @@
 import { CloseButton, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { type KeyboardEvent, type MouseEvent, useEffect, useRef, useState } from "react";
-import { useTopic } from "../../api/live";
-import type { TreeFrame, TreeMore, TreeRow } from "../../api/types";
-import { Sparkline } from "../../components/charts/Sparkline";
-import { IconChevronDown, IconChevronRight, IconSearch } from "../../components/icons";
-import { RowList, type RowSlot } from "../../components/lists/RowList";
-import { counted, formatAge, formatCount, formatRate, formatShortCount } from "../../lib/format";
-import { focusOn, TARGETS } from "./shortcuts";
-import { changeFilter, changeView, type TrafficView } from "./view";
+import { useTopic } from "../../../api/live";
+import type { TreeRow } from "../../../api/types";
+import { Sparkline } from "../../../components/charts/Sparkline";
+import { IconChevronDown, IconChevronRight, IconSearch } from "../../../components/icons";
+import { RowList, type RowSlot } from "../../../components/lists/RowList";
+import { counted, formatAge, formatCount, formatRate, formatShortCount } from "../../../lib/format";
+import { focusOn, TARGETS } from "../shortcuts";
+import { changeFilter, changeView, type TrafficView } from "../view";
+import { expandedOf, inPairs, keyOf, ROOT, type Row, rowsOf } from "./rows";
 
-const CHILDREN_A_PAGE = 200;
 const INDENT = 12;
-const ROOT = "";
-
-type Row = TreeRow | TreeMore;
-
-function keyOf(row: Row): string {
-  return "more" in row ? `more of ${row.parent}` : row.pattern;
-}
-
-function expandedOf({ open, more }: TrafficView): Record<string, number> {
-  const pages = (pattern: string) => 1 + more.filter((each) => each === pattern).length;
-  return Object.fromEntries([ROOT, ...open].map((pattern) => [pattern, pages(pattern) * CHILDREN_A_PAGE]));
-}
-
-/** One point for two seconds, since the sparkline is too narrow for more. */
-function inPairs(counts: readonly number[]): number[] {
-  return counts.flatMap((count, index) =>
-    (counts.length - index) % 2 && index ? count + (counts[index - 1] ?? 0) : [],
-  );
-}
-
-function rowsOf(frame: TreeFrame | undefined): Row[] {
-  if (!frame?.total) return [];
-  return [{ ...frame.total, pattern: ROOT, label: "All subjects", depth: 0, branch: false }, ...frame.rows];
-}
 
 /** A tree that is one closed branch says nothing, so at first sight that branch is opened. */
 function useLoneBranchOpened(rows: readonly Row[], { open, find }: TrafficView): void {

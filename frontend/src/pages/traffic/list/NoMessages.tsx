@@ -1,0 +1,57 @@
+import { Button } from "@mantine/core";
+import { useSyncExternalStore } from "react";
+import { Command, Empty } from "../../../components/Empty";
+import { listenCommand, sendCommand } from "../../../lib/shellCommands";
+import { changeFilter, filterOf, NO_FILTER } from "../view";
+import { WatchedSubjects } from "../watched/WatchedSubjects";
+import type { ListProps } from "./ListPane";
+
+export function NoMessages({ bus, view, feed }: ListProps) {
+  const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  const filtered = Object.values(filterOf(view)).some(Boolean);
+  const clear = (
+    <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
+      Clear the filter
+    </Button>
+  );
+  if (problem)
+    return <Empty title="Nothing is listed until the mistake above is fixed">{filtered && clear}</Empty>;
+  if (filtered && bus.received > 0) {
+    return (
+      <Empty title="No message in the log matches">
+        {feed.live && "New ones that match will appear here."}
+        {clear}
+      </Empty>
+    );
+  }
+  if (bus.follow_clients) {
+    return (
+      <Empty title="No messages yet">
+        <span>
+          They appear here when a client publishes on a subject that a stream stores or another client
+          subscribes to. Busboard watches no more by itself, so that it changes nothing on the server.
+        </span>
+        {!view.subject && <WatchedSubjects bus={bus} />}
+      </Empty>
+    );
+  }
+  return (
+    <Empty title="No messages yet">
+      {bus.writable ? (
+        <>
+          They appear here as they arrive. To see one now, run:
+          <Command>{sendCommand(bus.name)}</Command>
+        </>
+      ) : (
+        <>
+          <span>
+            They appear here when any client publishes on a subject that matches{" "}
+            <code>{bus.subjects.join(" or ")}</code>
+          </span>
+          <span>To watch from a terminal too, run:</span>
+          <Command>{listenCommand(bus.name, bus.everything)}</Command>
+        </>
+      )}
+    </Empty>
+  );
+}
