@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "allauth.socialaccount",
     "portal.core",
     "portal.accounts",
+    "portal.configuration",
     "portal.runtime",
     "portal.buses",
     "portal.lineage",

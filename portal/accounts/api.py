@@ -4,7 +4,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from bus.times import format_time, from_datetime
-from portal.accounts.authentication import ADMIN, ApiRequest
+from portal.accounts.authentication import ADMIN, ANY_VIEWER, ApiRequest
 from portal.accounts.models import AuditEntry
 from portal.core.http.schemas import Me
 
@@ -29,7 +29,7 @@ class AuditParams(BaseModel):
     cursor: Annotated[str, Field(pattern=r"^[0-9]{0,18}$")] = ""
 
 
-@router.get("/me", response=Me, summary="Who is calling")
+@router.get("/me", response=Me, auth=ANY_VIEWER, summary="Who is calling")
 async def me(request: ApiRequest) -> Me:
     principal = request.auth
     return Me(name=principal.name, role=principal.role.value, restricted_role=principal.role_name or None)

@@ -9,7 +9,6 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.security.base import AuthBase
 from ninja.utils import check_csrf
 
-from portal.accounts import reach
 from portal.accounts.models import Token, User, digest
 from portal.accounts.roles import Principal, Role
 from portal.core.db.connections import in_thread
@@ -40,30 +39,27 @@ def request_principal(request: HttpRequest) -> Principal | None:
     return request.user.principal
 
 
-def _route_of(request: HttpRequest) -> str:
-    route = request.resolver_match.route if request.resolver_match else ""
-    return f"{request.method} {route.removeprefix('api/v1')}"
-
-
 class RoleAuth(AuthBase):
     openapi_type = "http"
     openapi_scheme = "bearer"
 
-    def __init__(self, role: Role) -> None:
+    def __init__(self, role: Role, *, admits_restricted: bool = False) -> None:
         super().__init__()
         self.role = role
+        self.admits_restricted = admits_restricted
         self.is_async = True
 
     async def __call__(self, request: HttpRequest) -> Principal | None:
         principal = await in_thread(request_principal, request)
         if principal:
-            principal.require(self.role)
-            if principal.restriction and _route_of(request) not in reach.ROUTES:
-                raise principal.refusal("this part of Busboard")
+            principal.enter(self.role, admits_restricted=self.admits_restricted)
         return principal
 
 
 VIEWER, OPERATOR, ADMIN = map(RoleAuth, Role)
+# These let restricted roles in too. They are for a route that applies such a role's limits to all it reads and writes.
+ANY_VIEWER = RoleAuth(Role.VIEWER, admits_restricted=True)
+ANY_OPERATOR = RoleAuth(Role.OPERATOR, admits_restricted=True)
 
 
 def docs_login_required(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

@@ -42,6 +42,12 @@ class Principal:
         if ranks.index(self.role) < ranks.index(role):
             raise ForbiddenError(f"this needs the {role} role, and {self.name} has {self.role}; ask an admin")
 
+    def enter(self, role: Role, *, admits_restricted: bool) -> None:
+        """The check at the door of every route and socket topic."""
+        self.require(role)
+        if self.restriction and not admits_restricted:
+            raise self.refusal("this part of Busboard")
+
     def may_change(self, owner: str) -> bool:
         """Operators change what is their own, and admins everything."""
         is_own = self.role is Role.OPERATOR and owner == self.name

@@ -4,7 +4,7 @@ import time
 import msgspec
 from ninja import Path, Query, Router
 
-from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.accounts.authentication import ANY_OPERATOR, ANY_VIEWER, OPERATOR, ApiRequest
 from portal.alerts import schemas, services
 from portal.alerts.incidents import listings, responses
 from portal.alerts.models import Letter
@@ -22,20 +22,23 @@ _POLL_SECONDS = 0.2
 router = Router(tags=["Alerts"])
 
 
-@router.get("/alerts", response=schemas.AlertList, summary="Incidents, open and cleared")
+@router.get("/alerts", response=schemas.AlertList, auth=ANY_VIEWER, summary="Incidents, open and cleared")
 async def list_alerts(request: ApiRequest, params: Query[schemas.AlertParams]) -> schemas.AlertList:
     return await in_thread(listings.list_alerts, request.auth, params)
 
 
 @router.get(
-    "/alerts/{id}", response=schemas.AlertDetail, summary="An incident, its timeline and its deliveries"
+    "/alerts/{id}",
+    response=schemas.AlertDetail,
+    auth=ANY_VIEWER,
+    summary="An incident, its timeline and its deliveries",
 )
 async def get_alert(request: ApiRequest, alert: Path[schemas.AlertParam]) -> schemas.AlertDetail:
     return await in_thread(listings.alert_detail, request.auth, alert.id)
 
 
 @router.post(
-    "/alerts/{id}/acknowledge", response=schemas.AlertDetail, auth=OPERATOR, summary="Stop its repeats"
+    "/alerts/{id}/acknowledge", response=schemas.AlertDetail, auth=ANY_OPERATOR, summary="Stop its repeats"
 )
 async def acknowledge(
     request: ApiRequest, alert: Path[schemas.AlertParam], body: schemas.Note
@@ -44,7 +47,7 @@ async def acknowledge(
     return await get_alert(request, alert)
 
 
-@router.post("/alerts/{id}/close", response=schemas.AlertDetail, auth=OPERATOR, summary="End it by hand")
+@router.post("/alerts/{id}/close", response=schemas.AlertDetail, auth=ANY_OPERATOR, summary="End it by hand")
 async def close(
     request: ApiRequest, alert: Path[schemas.AlertParam], body: schemas.Note
 ) -> schemas.AlertDetail:
@@ -52,24 +55,24 @@ async def close(
     return await get_alert(request, alert)
 
 
-@router.get("/silences", response=schemas.SilenceList, summary="The silences in force")
+@router.get("/silences", response=schemas.SilenceList, auth=ANY_VIEWER, summary="The silences in force")
 async def list_silences(request: ApiRequest) -> schemas.SilenceList:
     return await in_thread(responses.list_silences, request.auth)
 
 
-@router.post("/silences", response=schemas.SilenceList, auth=OPERATOR, summary="Silence a rule or a key")
+@router.post("/silences", response=schemas.SilenceList, auth=ANY_OPERATOR, summary="Silence a rule or a key")
 async def add_silence(request: ApiRequest, body: schemas.SilenceDraft) -> schemas.SilenceList:
     await in_thread(responses.add_silence, request.auth, body)
     return await list_silences(request)
 
 
-@router.delete("/silences/{id}", response=schemas.SilenceList, auth=OPERATOR, summary="End a silence")
+@router.delete("/silences/{id}", response=schemas.SilenceList, auth=ANY_OPERATOR, summary="End a silence")
 async def end_silence(request: ApiRequest, silence: Path[schemas.AlertParam]) -> schemas.SilenceList:
     await in_thread(responses.end_silence, request.auth, silence.id)
     return await list_silences(request)
 
 
-@router.get("/rules", response=schemas.RuleList, summary="All rules")
+@router.get("/rules", response=schemas.RuleList, auth=ANY_VIEWER, summary="All rules")
 async def list_rules(request: ApiRequest, params: Query[PageParams]) -> schemas.RuleList:
     infos = await overview.rule_infos(request.auth)
     names, next_cursor = page_of(sorted(infos), params)
@@ -82,7 +85,7 @@ async def add_rule(request: ApiRequest, body: RuleDraft) -> schemas.RuleInfo:
     return await get_rule(request, body.name)
 
 
-@router.get("/rules/{name}", response=schemas.RuleInfo, summary="A rule")
+@router.get("/rules/{name}", response=schemas.RuleInfo, auth=ANY_VIEWER, summary="A rule")
 async def get_rule(request: ApiRequest, name: str) -> schemas.RuleInfo:
     return pick("rule", name, await overview.rule_infos(request.auth))
 

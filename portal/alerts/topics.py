@@ -12,23 +12,23 @@ from portal.sockets.versions import on_version
 _FRAME_ALERTS = 300
 
 
-@topic("alerts", schemas.AlertParams, schemas.AlertList)
+@topic("alerts", schemas.AlertParams, schemas.AlertList, admits_restricted=True)
 def alerts(principal: Principal, params: schemas.AlertParams) -> AsyncGenerator[schemas.AlertList]:
     params = params.model_copy(update={"limit": min(params.limit, _FRAME_ALERTS)})
     return on_version(VERSION_KEY, listings.list_alerts, principal, params)
 
 
-@topic("alert_counts", NoParams, schemas.AlertCounts)
+@topic("alert_counts", NoParams, schemas.AlertCounts, admits_restricted=True)
 def alert_counts(principal: Principal, params: NoParams) -> AsyncGenerator[schemas.AlertCounts]:
     return on_version(VERSION_KEY, listings.count_alerts, principal)
 
 
-@topic("alert", schemas.AlertParam, schemas.AlertDetail)
+@topic("alert", schemas.AlertParam, schemas.AlertDetail, admits_restricted=True)
 def alert(principal: Principal, params: schemas.AlertParam) -> AsyncGenerator[schemas.AlertDetail]:
     return on_version(VERSION_KEY, listings.alert_detail, principal, params.id)
 
 
-@topic("rules", NoParams, schemas.RuleList)
+@topic("rules", NoParams, schemas.RuleList, admits_restricted=True)
 def rules(principal: Principal, params: NoParams) -> AsyncGenerator[schemas.RuleList]:
     async def read() -> schemas.RuleList:
         return schemas.RuleList(items=list((await overview.rule_infos(principal)).values()), next=None)

@@ -1,7 +1,7 @@
 from django.contrib.auth import SESSION_KEY
 from ninja import Query, Router
 
-from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.accounts.authentication import ANY_VIEWER, OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import PageParams
@@ -11,14 +11,14 @@ from portal.dashboards.schemas import DashboardInfo, DashboardList, DashboardSav
 router = Router(tags=["Dashboards"])
 
 
-@router.get("/dashboards", response=DashboardList, summary="All dashboards")
+@router.get("/dashboards", response=DashboardList, auth=ANY_VIEWER, summary="All dashboards")
 async def list_dashboards(request: ApiRequest, params: Query[PageParams]) -> DashboardList:
     infos = await in_thread(services.dashboard_infos, request.auth)
     names, next_cursor = page_of(sorted(infos), params)
     return DashboardList(items=[infos[name] for name in names], next=next_cursor)
 
 
-@router.get("/dashboards/{name}", response=DashboardInfo, summary="A dashboard")
+@router.get("/dashboards/{name}", response=DashboardInfo, auth=ANY_VIEWER, summary="A dashboard")
 async def get_dashboard(request: ApiRequest, name: str, params: Query[WallParam]) -> DashboardInfo:
     if (
         params.wall

@@ -2,7 +2,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Header, Query, Router
 
 from cep.metrics.xml_writing import write_schema
-from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.http.downloads import download
 from portal.core.http.pagination import page_of
@@ -19,7 +19,7 @@ from portal.metrics.queries.view import read_view
 router = Router(tags=["Metrics"])
 
 
-@router.get("/metrics/schemas", response=schemas.SchemaList, summary="All metric schemas")
+@router.get("/metrics/schemas", response=schemas.SchemaList, auth=ANY_VIEWER, summary="All metric schemas")
 async def list_schemas(request: ApiRequest, params: Query[PageParams]) -> schemas.SchemaList:
     rows = await in_thread(open_schemas, request.auth)
     names, next_cursor = page_of(sorted(rows), params)
@@ -36,12 +36,17 @@ async def make_metrics(request: ApiRequest, body: schemas.MakeMetrics) -> schema
     return await get_schema(request, body.name)
 
 
-@router.get("/metrics/schemas/{name}", response=schemas.SchemaInfo, summary="A schema, and its cube's state")
+@router.get(
+    "/metrics/schemas/{name}",
+    response=schemas.SchemaInfo,
+    auth=ANY_VIEWER,
+    summary="A schema, and its cube's state",
+)
 async def get_schema(request: ApiRequest, name: str) -> schemas.SchemaInfo:
     return (await overview.schema_infos(request.auth, [await in_thread(open_schema, request.auth, name)]))[0]
 
 
-@router.get("/metrics/schemas/{name}/xml", summary="A schema as XML")
+@router.get("/metrics/schemas/{name}/xml", auth=ANY_VIEWER, summary="A schema as XML")
 async def schema_xml(request: ApiRequest, name: str) -> HttpResponse:
     text = await in_thread(
         lambda: write_schema(overview.shown_schema(request.auth, open_schema(request.auth, name)))
@@ -52,7 +57,7 @@ async def schema_xml(request: ApiRequest, name: str) -> HttpResponse:
 @router.post(
     "/metrics/schemas/{name}/facts",
     response=schemas.Posted,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Publish a JSON array of facts; one that does not fit is set aside",
     openapi_extra={"requestBody": ROWS_BODY},
 )
@@ -67,38 +72,61 @@ async def publish_facts(
 @router.get(
     "/metrics/schemas/{name}/set-aside",
     response=schemas.SetAsideList,
+    auth=ANY_VIEWER,
     summary="The latest facts that were set aside",
 )
 async def list_set_aside(request: ApiRequest, name: str, params: Query[PageParams]) -> schemas.SetAsideList:
     return await in_thread(listings.list_set_aside, request.auth, name, params)
 
 
-@router.get("/metrics/nodes", response=schemas.NodeList, summary="A level's nodes, or those that changed")
+@router.get(
+    "/metrics/nodes",
+    response=schemas.NodeList,
+    auth=ANY_VIEWER,
+    summary="A level's nodes, or those that changed",
+)
 async def list_nodes(request: ApiRequest, params: Query[schemas.NodeParams]) -> schemas.NodeList:
     return await find_nodes(request.auth, params)
 
 
-@router.get("/metrics/nodes.csv", summary="A level's nodes as CSV")
+@router.get("/metrics/nodes.csv", auth=ANY_VIEWER, summary="A level's nodes as CSV")
 async def download_nodes(request: ApiRequest, params: Query[schemas.NodeScope]) -> StreamingHttpResponse:
     return await nodes_csv(request.auth, params)
 
 
-@router.get("/metrics/view", response=schemas.View, summary="A table and a chart over a time range")
+@router.get(
+    "/metrics/view", response=schemas.View, auth=ANY_VIEWER, summary="A table and a chart over a time range"
+)
 async def get_view(request: ApiRequest, params: Query[schemas.ViewParams]) -> schemas.View:
     return await in_thread(read_view, request.auth, params)
 
 
-@router.get("/metrics/facts", response=schemas.FactList, summary="The retained facts of a key and time range")
+@router.get(
+    "/metrics/facts",
+    response=schemas.FactList,
+    auth=ANY_VIEWER,
+    summary="The retained facts of a key and time range",
+)
 async def list_facts(request: ApiRequest, params: Query[schemas.FactParams]) -> schemas.FactList:
     return await in_thread(listings.list_facts, request.auth, params)
 
 
-@router.get("/metrics/assets", response=schemas.AssetList, summary="The assets that a hierarchy tracks")
+@router.get(
+    "/metrics/assets",
+    response=schemas.AssetList,
+    auth=ANY_VIEWER,
+    summary="The assets that a hierarchy tracks",
+)
 async def list_assets(request: ApiRequest, params: Query[schemas.AssetParams]) -> schemas.AssetList:
     return await in_thread(listings.list_assets, request.auth, params)
 
 
-@router.get("/metrics/functions", response=schemas.FunctionList, summary="The catalogue of metric functions")
+@router.get(
+    "/metrics/functions",
+    response=schemas.FunctionList,
+    auth=ANY_VIEWER,
+    summary="The catalogue of metric functions",
+)
 async def list_functions(request: ApiRequest) -> schemas.FunctionList:
     return await in_thread(overview.function_list)
 

@@ -13,7 +13,7 @@ from portal.sockets.topics import NoParams, every_second, on_change, topic
 _FRAME_NODES = 200
 
 
-@topic("metric_schemas", NoParams, SchemaList, shared=True)
+@topic("metric_schemas", NoParams, SchemaList, shared=True, admits_restricted=True)
 def metric_schemas(principal: Principal, params: NoParams) -> AsyncGenerator[SchemaList]:
     async def read() -> SchemaList:
         rows = await in_thread(open_schemas, principal)
@@ -22,11 +22,11 @@ def metric_schemas(principal: Principal, params: NoParams) -> AsyncGenerator[Sch
     return every_second(read)
 
 
-@topic("metrics", ViewParams, View, shared=True)
+@topic("metrics", ViewParams, View, shared=True, admits_restricted=True)
 def metrics(principal: Principal, params: ViewParams) -> AsyncGenerator[View]:
     return on_change(lambda: in_thread(read_view, principal, params))
 
 
-@topic("metric_nodes", NodeParams, NodeList)
+@topic("metric_nodes", NodeParams, NodeList, admits_restricted=True)
 def metric_nodes(principal: Principal, params: NodeParams) -> AsyncGenerator[NodeList]:
     return follow_nodes(principal, params.model_copy(update={"limit": min(params.limit, _FRAME_NODES)}))

@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from ninja import Router
 
-from portal.accounts.authentication import VIEWER, ApiRequest
+from portal.accounts.authentication import ANY_VIEWER, VIEWER, ApiRequest
 from portal.operations.prometheus import exposition
 from portal.operations.status import open_status
 from portal.runtime.schemas import Status
@@ -11,7 +11,7 @@ router = Router(tags=["Status"], auth=VIEWER)
 _TEXT = {"description": "Prometheus's text format", "content": {"text/plain": {"schema": {"type": "string"}}}}
 
 
-@router.get("/status", response=Status, summary="Workers and components")
+@router.get("/status", response=Status, auth=ANY_VIEWER, summary="Workers and components")
 async def status(request: ApiRequest) -> Status:
     return await open_status(request.auth)
 

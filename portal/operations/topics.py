@@ -11,7 +11,7 @@ from portal.sockets.topics import NoParams, every_second, on_change, topic
 _PAUSE_SECONDS = 2
 
 
-@topic("storage", StorageParams, Storage, shared=True)
+@topic("storage", StorageParams, Storage, shared=True, admits_restricted=True)
 def storage(principal: Principal, params: StorageParams) -> AsyncGenerator[Storage]:
     async def read() -> Storage:
         stores = await in_thread(read_stores)
@@ -20,6 +20,6 @@ def storage(principal: Principal, params: StorageParams) -> AsyncGenerator[Stora
     return on_change(read, _PAUSE_SECONDS)
 
 
-@topic("status", NoParams, Status, shared=True)
+@topic("status", NoParams, Status, shared=True, admits_restricted=True)
 def status(principal: Principal, params: NoParams) -> AsyncGenerator[Status]:
     return every_second(lambda: open_status(principal))

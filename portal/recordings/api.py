@@ -5,7 +5,7 @@ from django.http import StreamingHttpResponse
 from ninja import Path, Query, Router
 
 from bus.files import FORMATS, write_file
-from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.accounts.authentication import ANY_VIEWER, OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
 from portal.core.http.downloads import written_download
@@ -26,7 +26,9 @@ async def _info(request: ApiRequest, recording_id: int) -> schemas.RecordingInfo
     return (await overview.recording_infos(request.auth, [recording]))[0]
 
 
-@router.get("/recordings", response=schemas.RecordingList, summary="Recordings, newest first")
+@router.get(
+    "/recordings", response=schemas.RecordingList, auth=ANY_VIEWER, summary="Recordings, newest first"
+)
 async def list_recordings(request: ApiRequest, params: Query[PageParams]) -> schemas.RecordingList:
     highest_id = decode_numbers(params.cursor, 1)[0] if params.cursor else None
     found = await in_thread(kept_recordings, request.auth, params.limit + 1, highest_id)
@@ -59,7 +61,7 @@ async def upload_recording(request: ApiRequest, params: Query[schemas.UploadPara
     return await _info(request, (await in_thread(services.upload, request.auth, params, request)).pk)
 
 
-@router.get("/recordings/{id}", response=schemas.RecordingInfo, summary="A recording")
+@router.get("/recordings/{id}", response=schemas.RecordingInfo, auth=ANY_VIEWER, summary="A recording")
 async def get_recording(request: ApiRequest, recording: Path[schemas.Id]) -> schemas.RecordingInfo:
     return await _info(request, recording.id)
 
@@ -89,7 +91,7 @@ def _file_name(name: str, params: schemas.FileParams) -> str:
     return f"{name}.{params.format}"
 
 
-@router.get("/recordings/{id}/file", summary="Download it as a message file")
+@router.get("/recordings/{id}/file", auth=ANY_VIEWER, summary="Download it as a message file")
 async def download_recording(
     request: ApiRequest, recording: Path[schemas.Id], params: Query[schemas.FileParams]
 ) -> StreamingHttpResponse:
@@ -108,6 +110,7 @@ async def download_recording(
 @router.get(
     "/recordings/{id}/losses",
     response=schemas.Losses,
+    auth=ANY_VIEWER,
     summary="What a format would lose of its first messages",
 )
 async def list_losses(

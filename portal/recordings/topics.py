@@ -10,7 +10,7 @@ from portal.sockets.topics import NoParams, on_change, topic
 _FRAME_RECORDINGS = 300
 
 
-@topic("recordings", NoParams, RecordingList)
+@topic("recordings", NoParams, RecordingList, admits_restricted=True)
 def recordings(principal: Principal, params: NoParams) -> AsyncGenerator[RecordingList]:
     async def read() -> RecordingList:
         latest = await in_thread(kept_recordings, principal, _FRAME_RECORDINGS)

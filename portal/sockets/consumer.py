@@ -14,7 +14,6 @@ from django.db import DatabaseError
 from pydantic import ValidationError
 
 from bus.errors import BusboardError
-from portal.accounts import reach
 from portal.accounts.roles import Principal
 from portal.core.db.connections import in_thread
 from portal.core.errors import ANSWERABLE, describe
@@ -127,9 +126,7 @@ class PageSocket(AsyncWebsocketConsumer):
             raise BusboardError(
                 f"there is no topic {request.topic[:60]!r}; use one of {', '.join(all_topics())}"
             )
-        principal.require(topic.role)
-        if principal.restriction and request.topic not in reach.TOPICS:
-            raise principal.refusal("this part of Busboard")
+        principal.enter(topic.role, admits_restricted=topic.admits_restricted)
         try:
             params = topic.params.model_validate(request.params)
         except ValidationError as error:

@@ -32,7 +32,8 @@ class Topic:
     frame: type[BaseModel]
     frames: Frames
     role: Role
-    is_shared: bool = False
+    is_shared: bool
+    admits_restricted: bool
 
     def open(self, principal: Principal, params: BaseModel) -> AsyncGenerator[BaseModel | Serialized]:
         if not self.is_shared:
@@ -51,11 +52,15 @@ def topic(
     role: Role = Role.VIEWER,
     *,
     shared: bool = False,
+    admits_restricted: bool = False,
 ) -> Callable[[F], F]:
-    """With `shared`, each frame replaces the one before, and is the same for all with the same access."""
+    """With `shared`, each frame replaces the one before, and is the same for all with the same access.
+
+    `admits_restricted` is for a topic that applies a restricted role's limits to every frame.
+    """
 
     def register(frames: F) -> F:
-        _TOPICS.register((name, Topic(params, frame, frames, role, shared)))
+        _TOPICS.register((name, Topic(params, frame, frames, role, shared, admits_restricted)))
         return frames
 
     return register

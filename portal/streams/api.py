@@ -6,7 +6,7 @@ from ninja import Query, Router
 
 from cep.ccl import ccl_vocabulary
 from cep.json_rows import rows_from_json
-from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.http.pagination import page_of
 from portal.core.http.parameters import pick
@@ -20,12 +20,14 @@ from portal.traffic.schemas import Completion, CompletionList
 router = Router(tags=["Streams"])
 
 
-@router.get("/dataflow", response=schemas.Dataflow, summary="All streams, adapters and queries")
+@router.get(
+    "/dataflow", response=schemas.Dataflow, auth=ANY_VIEWER, summary="All streams, adapters and queries"
+)
 async def dataflow(request: ApiRequest) -> schemas.Dataflow:
     return await overview.dataflow(request.auth, await open_plumbing(request.auth))
 
 
-@router.get("/streams", response=schemas.StreamList, summary="All streams")
+@router.get("/streams", response=schemas.StreamList, auth=ANY_VIEWER, summary="All streams")
 async def list_streams(request: ApiRequest, params: Query[PageParams]) -> schemas.StreamList:
     topology = await open_plumbing(request.auth)
     names, next_cursor = page_of(sorted(topology.streams), params)
@@ -51,7 +53,12 @@ async def proposal(request: ApiRequest, bus: str, subject: str) -> schemas.Propo
     )
 
 
-@router.get("/streams/{stream}", response=schemas.StreamInfo, summary="A stream's columns and counters")
+@router.get(
+    "/streams/{stream}",
+    response=schemas.StreamInfo,
+    auth=ANY_VIEWER,
+    summary="A stream's columns and counters",
+)
 async def get_stream(request: ApiRequest, stream: str) -> schemas.StreamInfo:
     topology = await open_plumbing(request.auth)
     return (
@@ -59,7 +66,7 @@ async def get_stream(request: ApiRequest, stream: str) -> schemas.StreamInfo:
     )[0]
 
 
-@router.get("/streams/{stream}/rows", summary="Retained rows, newest first")
+@router.get("/streams/{stream}/rows", auth=ANY_VIEWER, summary="Retained rows, newest first")
 async def list_rows(request: ApiRequest, stream: str, params: Query[schemas.RowParams]) -> HttpResponse:
     page = await rows.list_rows(request.auth, await open_stream(request.auth, stream), params)
     return HttpResponse(msgspec.json.encode(page), "application/json")
@@ -68,7 +75,7 @@ async def list_rows(request: ApiRequest, stream: str, params: Query[schemas.RowP
 @router.post(
     "/streams/{stream}/rows",
     response=schemas.Appended,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Append a JSON array of rows; a mistake in any appends none",
     openapi_extra={"requestBody": ROWS_BODY},
 )
@@ -80,7 +87,10 @@ async def post_rows(request: ApiRequest, stream: str) -> schemas.Appended:
 
 
 @router.post(
-    "/streams/{stream}/typed", response=schemas.Appended, auth=OPERATOR, summary="Append a row given as text"
+    "/streams/{stream}/typed",
+    response=schemas.Appended,
+    auth=ANY_OPERATOR,
+    summary="Append a row given as text",
 )
 async def post_typed_row(request: ApiRequest, stream: str, body: schemas.TypedRow) -> schemas.Appended:
     target = await open_stream(request.auth, stream)
@@ -121,14 +131,21 @@ async def get_query(request: ApiRequest, query: str) -> schemas.QueryInfo:
     return (await overview.query_infos(topology, [pick("query", query, topology.queries).name]))[0]
 
 
-@router.post("/query/check", response=schemas.QueryCheck, summary="Check a query's text; it changes nothing")
+@router.post(
+    "/query/check",
+    response=schemas.QueryCheck,
+    auth=ANY_VIEWER,
+    summary="Check a query's text; it changes nothing",
+)
 async def check_query(request: ApiRequest, body: schemas.QueryText) -> schemas.QueryCheck:
     shapes = {name: stream.shape for name, stream in (await open_plumbing(request.auth)).streams.items()}
     select, plan = await asyncio.to_thread(plan_last_select, body.ccl, shapes)
     return schemas.QueryCheck(columns=overview.column_infos(plan.columns), target=select.target)
 
 
-@router.get("/query/completions", response=CompletionList, summary="The words of the query language")
+@router.get(
+    "/query/completions", response=CompletionList, auth=ANY_VIEWER, summary="The words of the query language"
+)
 async def query_completions(request: ApiRequest) -> CompletionList:
     words = [
         Completion(label=word.name, kind=word.kind, detail=word.description) for word in ccl_vocabulary()

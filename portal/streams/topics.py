@@ -10,7 +10,7 @@ from portal.streams.queries.live import LiveQuery
 from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
 
 
-@topic("dataflow", NoParams, Dataflow, shared=True)
+@topic("dataflow", NoParams, Dataflow, shared=True, admits_restricted=True)
 def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]:
     async def read() -> Dataflow:
         return await overview.dataflow(principal, await open_plumbing(principal))
@@ -18,7 +18,7 @@ def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]
     return every_second(read)
 
 
-@topic("query", LiveParams, LiveFrame)
+@topic("query", LiveParams, LiveFrame, admits_restricted=True)
 async def query(principal: Principal, params: LiveParams) -> AsyncGenerator[LiveFrame]:
     live = await asyncio.to_thread(LiveQuery, principal, params, (await open_plumbing(principal)).streams)
     async with aclosing(live.frames()) as frames:

@@ -10,7 +10,7 @@ from bus.log import Gap, Position, Tail
 from cep.json_rows import rows_from_json
 from cep.tables.protocol import Bulk, Changes, Check, read_said
 from portal.accounts.audit import audit
-from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import ROWS_BODY, PageParams
@@ -44,7 +44,7 @@ def _body(content_type: str) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {content_type: {"schema": {"type": "string"}}}}}
 
 
-@router.get("/tables", response=schemas.TableList, summary="All tables")
+@router.get("/tables", response=schemas.TableList, auth=ANY_VIEWER, summary="All tables")
 async def list_tables(request: ApiRequest, params: Query[PageParams]) -> schemas.TableList:
     tables = await open_tables(request.auth)
     names, next_cursor = page_of(sorted(tables), params)
@@ -59,12 +59,18 @@ async def add_table(request: ApiRequest, body: schemas.MakeTable) -> schemas.Tab
     return await get_table(request, body.name)
 
 
-@router.get("/tables/{table}", response=schemas.TableInfo, summary="A table and its replicas")
+@router.get(
+    "/tables/{table}", response=schemas.TableInfo, auth=ANY_VIEWER, summary="A table and its replicas"
+)
 async def get_table(request: ApiRequest, table: str) -> schemas.TableInfo:
     return await overview.table_info(request.auth, await open_table(request.auth, table))
 
 
-@router.get("/tables/{table}/rows", summary="Rows in the order of their keys, with every acknowledged write")
+@router.get(
+    "/tables/{table}/rows",
+    auth=ANY_VIEWER,
+    summary="Rows in the order of their keys, with every acknowledged write",
+)
 async def list_table_rows(
     request: ApiRequest, table: str, params: Query[schemas.TableRowParams]
 ) -> HttpResponse:
@@ -72,7 +78,7 @@ async def list_table_rows(
     return HttpResponse(msgspec.json.encode(page), "application/json")
 
 
-@router.get("/tables/{table}/rows.csv", summary="The rows as CSV")
+@router.get("/tables/{table}/rows.csv", auth=ANY_VIEWER, summary="The rows as CSV")
 async def download_rows(
     request: ApiRequest, table: str, order: Query[schemas.Order]
 ) -> StreamingHttpResponse:
@@ -109,7 +115,7 @@ async def _rows_of(request: ApiRequest, table: Table) -> list[Any]:
 @router.put(
     "/tables/{table}/rows",
     response=schemas.Written,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Upsert a JSON array of whole rows; a mistake in any writes none",
     openapi_extra={"requestBody": ROWS_BODY},
 )
@@ -121,7 +127,7 @@ async def put_rows(request: ApiRequest, table: str) -> schemas.Written:
 @router.delete(
     "/tables/{table}/rows",
     response=schemas.Written,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Delete a JSON array of keys",
     openapi_extra={"requestBody": ROWS_BODY},
 )
@@ -131,7 +137,7 @@ async def delete_rows(request: ApiRequest, table: str) -> schemas.Written:
 
 
 @router.post(
-    "/tables/{table}/typed", response=schemas.Written, auth=OPERATOR, summary="Upsert a row given as text"
+    "/tables/{table}/typed", response=schemas.Written, auth=ANY_OPERATOR, summary="Upsert a row given as text"
 )
 async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> schemas.Written:
     target = await open_for_writing(request.auth, table)
@@ -141,7 +147,7 @@ async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> sche
 @router.post(
     "/tables/{table}/import",
     response=schemas.Written,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Upsert the rows of a .csv or .jsonl file",
     openapi_extra=_body("text/csv"),
 )
@@ -155,7 +161,10 @@ async def import_file(
 
 
 @router.get(
-    "/tables/{table}/leaders", response=schemas.TermList, summary="The history of leadership, newest first"
+    "/tables/{table}/leaders",
+    response=schemas.TermList,
+    auth=ANY_VIEWER,
+    summary="The history of leadership, newest first",
 )
 async def list_leaders(request: ApiRequest, table: str) -> schemas.TermList:
     return await overview.leadership(await open_table(request.auth, table))
@@ -170,7 +179,10 @@ async def hand_over(request: ApiRequest, table: str, body: schemas.Handover) -> 
 
 
 @router.post(
-    "/tables/{table}/replication", summary="A follower's request to a leader", openapi_extra=_body(_MSGPACK)
+    "/tables/{table}/replication",
+    auth=ANY_VIEWER,
+    summary="A follower's request to a leader",
+    openapi_extra=_body(_MSGPACK),
 )
 async def ask_leader(request: ApiRequest, table: str) -> HttpResponse:
     target, said = await open_table(request.auth, table), read_said(request.body)
@@ -182,7 +194,9 @@ async def ask_leader(request: ApiRequest, table: str) -> HttpResponse:
 
 
 @router.get(
-    "/tables/{table}/replication", summary="For a follower: the next position, and the changes up to it"
+    "/tables/{table}/replication",
+    auth=ANY_VIEWER,
+    summary="For a follower: the next position, and the changes up to it",
 )
 async def read_changes(request: ApiRequest, table: str, params: Query[schemas.ChangeParams]) -> HttpResponse:
     target = await open_table(request.auth, table)

@@ -7,10 +7,10 @@ from portal.tables.overview import table_info
 from portal.tables.rows.reads import grid_frames
 from portal.tables.schemas import GridFrame, GridParams, TableList
 
-topic("grid", GridParams, GridFrame)(grid_frames)
+topic("grid", GridParams, GridFrame, admits_restricted=True)(grid_frames)
 
 
-@topic("tables", NoParams, TableList, shared=True)
+@topic("tables", NoParams, TableList, shared=True, admits_restricted=True)
 def tables(principal: Principal, params: NoParams) -> AsyncGenerator[TableList]:
     async def read() -> TableList:
         return TableList(

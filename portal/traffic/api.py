@@ -10,7 +10,7 @@ from bus.files.lines import read_lines, write_line
 from bus.limits import MAX_MESSAGE_BYTES, size_text
 from bus.message import Message
 from cep.filters import FilterSpec
-from portal.accounts.authentication import ADMIN, OPERATOR, ApiRequest
+from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.buses import publication
 from portal.buses.bridge import daemons
 from portal.core.db.connections import in_thread
@@ -49,19 +49,24 @@ def _lines(messages: list[Message], decoder: Decoder) -> bytes:
     return lines.getvalue()
 
 
-@router.get("/buses", response=schemas.BusList, summary="All buses")
+@router.get("/buses", response=schemas.BusList, auth=ANY_VIEWER, summary="All buses")
 async def list_buses(request: ApiRequest, params: Query[PageParams]) -> schemas.BusList:
     readers = {reader.bus.name: reader for reader in await open_buses(request.auth)}
     names, next_cursor = page_of(sorted(readers), params)
     return schemas.BusList(items=await bus_statuses([readers[name] for name in names]), next=next_cursor)
 
 
-@router.get("/buses/{bus}", response=schemas.BusStatus, summary="A bus's state and counters")
+@router.get("/buses/{bus}", response=schemas.BusStatus, auth=ANY_VIEWER, summary="A bus's state and counters")
 async def get_bus(request: ApiRequest, bus: str) -> schemas.BusStatus:
     return (await bus_statuses([await open_bus(request.auth, bus)]))[0]
 
 
-@router.get("/buses/{bus}/subjects", response=schemas.SubjectList, summary="Subjects and their counts")
+@router.get(
+    "/buses/{bus}/subjects",
+    response=schemas.SubjectList,
+    auth=ANY_VIEWER,
+    summary="Subjects and their counts",
+)
 async def list_subjects(
     request: ApiRequest, bus: str, params: Query[schemas.SubjectParams]
 ) -> schemas.SubjectList:
@@ -69,13 +74,16 @@ async def list_subjects(
 
 
 @router.get(
-    "/buses/{bus}/summary", response=schemas.SubjectSummary, summary="A pattern's counts and last message"
+    "/buses/{bus}/summary",
+    response=schemas.SubjectSummary,
+    auth=ANY_VIEWER,
+    summary="A pattern's counts and last message",
 )
 async def summary(request: ApiRequest, bus: str, subject: str = "") -> schemas.SubjectSummary:
     return await queries.summarise(await open_bus(request.auth, bus), subject)
 
 
-@router.get("/buses/{bus}/watched", response=WatchedList, summary="What it watches, and why")
+@router.get("/buses/{bus}/watched", response=WatchedList, auth=ANY_VIEWER, summary="What it watches, and why")
 async def list_watched(request: ApiRequest, bus: str, subject: str = "") -> WatchedList:
     return await watch_list(request.auth, await open_bus(request.auth, bus), subject)
 
@@ -87,7 +95,10 @@ async def add_watched(request: ApiRequest, bus: str, body: Addition) -> WatchedL
 
 
 @router.get(
-    "/buses/{bus}/daemons", response=daemons.Daemons, summary="A Rendezvous bus's hosts and listeners"
+    "/buses/{bus}/daemons",
+    response=daemons.Daemons,
+    auth=ANY_VIEWER,
+    summary="A Rendezvous bus's hosts and listeners",
 )
 async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemons.Daemons:
     reader = await open_bus(request.auth, bus)
@@ -96,13 +107,23 @@ async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemo
     return await daemons.read_daemons(reader.log.redis, reader.bus, search)
 
 
-@router.get("/buses/{bus}/jetstream", response=JetStreamList, summary="A NATS bus's JetStream streams")
+@router.get(
+    "/buses/{bus}/jetstream",
+    response=JetStreamList,
+    auth=ANY_VIEWER,
+    summary="A NATS bus's JetStream streams",
+)
 async def list_jetstream(request: ApiRequest, bus: str, params: Query[PageParams]) -> JetStreamList:
     reader = await open_bus(request.auth, bus)
     return await list_streams(reader.bus, params, reader.access_filter)
 
 
-@router.get("/buses/{bus}/completions", response=schemas.CompletionList, summary="Words for an expression")
+@router.get(
+    "/buses/{bus}/completions",
+    response=schemas.CompletionList,
+    auth=ANY_VIEWER,
+    summary="Words for an expression",
+)
 async def completions(
     request: ApiRequest, bus: str, source: Query[schemas.Source], subject: str = ""
 ) -> schemas.CompletionList:
@@ -114,7 +135,9 @@ async def completions(
     return schemas.CompletionList(items=items, next=None)
 
 
-@router.get("/buses/{bus}/messages", response=schemas.MessageList, summary="Messages, newest first")
+@router.get(
+    "/buses/{bus}/messages", response=schemas.MessageList, auth=ANY_VIEWER, summary="Messages, newest first"
+)
 async def list_messages(
     request: ApiRequest, bus: str, params: Query[schemas.SearchParams]
 ) -> schemas.MessageList:
@@ -125,7 +148,7 @@ async def list_messages(
     "/buses/{bus}/messages",
     response=schemas.Sent,
     exclude_defaults=True,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Publish message lines",
     openapi_extra={"requestBody": {"required": True, "content": {_LINES: {"schema": {"type": "string"}}}}},
 )
@@ -143,7 +166,9 @@ async def publish(request: ApiRequest, bus: str, params: Query[schemas.SendParam
     return schemas.Sent(sent=sent, left_out=control.left_out, note=control.note("control_subjects"))
 
 
-@router.get("/buses/{bus}/export", summary="Matching messages as message lines, oldest first")
+@router.get(
+    "/buses/{bus}/export", auth=ANY_VIEWER, summary="Matching messages as message lines, oldest first"
+)
 async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParams]) -> HttpResponse:
     reader = await open_bus(request.auth, bus, params)
     select = (await reader.filter(filter_spec(params))).select
@@ -159,7 +184,7 @@ async def export(request: ApiRequest, bus: str, params: Query[schemas.RangeParam
     return download(f"{reader.bus.name}.jsonl", _LINES, lines)
 
 
-@router.get(_MESSAGE, response=schemas.MessageDetail, summary="A message with its fields")
+@router.get(_MESSAGE, response=schemas.MessageDetail, auth=ANY_VIEWER, summary="A message with its fields")
 async def get_message(
     request: ApiRequest, bus: str, id: str, source: Query[schemas.Source], format: str = ""
 ) -> schemas.MessageDetail:
@@ -173,7 +198,7 @@ async def get_message(
     return detail
 
 
-@router.get(f"{_MESSAGE}/raw", summary="The payload's bytes")
+@router.get(f"{_MESSAGE}/raw", auth=ANY_VIEWER, summary="The payload's bytes")
 async def raw(
     request: ApiRequest, bus: str, id: str, params: Query[schemas.ByteRange], source: Query[schemas.Source]
 ) -> HttpResponse:
@@ -182,7 +207,7 @@ async def raw(
     return download(f"{logged.position.token()}.bin", "application/octet-stream", content)
 
 
-@router.get(f"{_MESSAGE}/text", summary="The payload as readable text")
+@router.get(f"{_MESSAGE}/text", auth=ANY_VIEWER, summary="The payload as readable text")
 async def text(
     request: ApiRequest, bus: str, id: str, source: Query[schemas.Source], format: str = ""
 ) -> HttpResponse:
@@ -196,7 +221,7 @@ async def text(
     )
 
 
-@router.get(f"{_MESSAGE}/line", summary="The message as a message line")
+@router.get(f"{_MESSAGE}/line", auth=ANY_VIEWER, summary="The message as a message line")
 async def line(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> HttpResponse:
     reader = await open_bus(request.auth, bus, source)
     logged, _ = await find_message(reader, id)
@@ -205,7 +230,10 @@ async def line(request: ApiRequest, bus: str, id: str, source: Query[schemas.Sou
 
 
 @router.get(
-    f"{_MESSAGE}/difference", response=schemas.Comparison, summary="Changes since the subject's last message"
+    f"{_MESSAGE}/difference",
+    response=schemas.Comparison,
+    auth=ANY_VIEWER,
+    summary="Changes since the subject's last message",
 )
 async def difference(
     request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]
@@ -215,7 +243,12 @@ async def difference(
     return await neighbours.compare_with_previous(reader, extent, logged)
 
 
-@router.get(f"{_MESSAGE}/counterpart", response=schemas.Counterpart, summary="Its reply, or its request")
+@router.get(
+    f"{_MESSAGE}/counterpart",
+    response=schemas.Counterpart,
+    auth=ANY_VIEWER,
+    summary="Its reply, or its request",
+)
 async def counterpart(
     request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]
 ) -> schemas.Counterpart:
@@ -228,7 +261,7 @@ async def counterpart(
     f"{_MESSAGE}/resend",
     response=schemas.Sent,
     exclude_defaults=True,
-    auth=OPERATOR,
+    auth=ANY_OPERATOR,
     summary="Publish it again, byte for byte",
 )
 async def resend(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> schemas.Sent:

@@ -20,7 +20,7 @@ def _check_still_there(reader: BusReader) -> None:
         raise UnavailableError(f"bus {reader.bus} was deleted")
 
 
-@topic("buses", NoParams, BusList, shared=True)
+@topic("buses", NoParams, BusList, shared=True, admits_restricted=True)
 def buses(principal: Principal, params: NoParams) -> AsyncGenerator[BusList]:
     async def read() -> BusList:
         return BusList(items=await bus_statuses(await open_buses(principal)), next=None)
@@ -28,7 +28,7 @@ def buses(principal: Principal, params: NoParams) -> AsyncGenerator[BusList]:
     return every_second(read)
 
 
-@topic("subjects", TreeParams, TreeFrame, shared=True)
+@topic("subjects", TreeParams, TreeFrame, shared=True, admits_restricted=True)
 async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[TreeFrame]:
     reader = await open_bus(principal, params.bus)
 
@@ -44,7 +44,7 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
             yield frame
 
 
-@topic("messages", FeedParams, FeedFrame)
+@topic("messages", FeedParams, FeedFrame, admits_restricted=True)
 async def messages(principal: Principal, params: FeedParams) -> Frames:
     reader = await open_bus(principal, params.bus)
     view = FeedView(reader, params, await compile_columns(params.columns, reader.decoder))

@@ -3,30 +3,19 @@
 import json
 from typing import Any
 
+from django.apps import apps
 from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI
+from django.utils.module_loading import import_string, module_has_submodule
+from ninja import NinjaAPI, Router
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from portal.accounts.api import router as accounts_router
 from portal.accounts.authentication import VIEWER, docs_login_required
-from portal.alerts.api import router as alerts_router
-from portal.certified.api import router as certified_router
-from portal.configuration.api import router as configuration_router
 from portal.core.errors import ANSWERABLE, describe
 from portal.core.http.schemas import Problem
-from portal.dashboards.api import router as dashboards_router
-from portal.metrics.api import router as metrics_router
-from portal.operations.api import router as operations_router
-from portal.programs.api import router as programs_router
-from portal.recordings.api import router as recordings_router
 from portal.sockets.topics import all_topics
-from portal.streams.api import router as streams_router
-from portal.tables.api import router as tables_router
-from portal.traffic.api import router as traffic_router
-from portal.workbench.api import router as workbench_router
 
 
 class _StrictParser(Parser):
@@ -45,21 +34,12 @@ api = NinjaAPI(
     parser=_StrictParser(),
     docs_decorator=docs_login_required,
 )
-for router in (
-    accounts_router,
-    operations_router,
-    configuration_router,
-    traffic_router,
-    workbench_router,
-    streams_router,
-    recordings_router,
-    programs_router,
-    certified_router,
-    tables_router,
-    metrics_router,
-    alerts_router,
-    dashboards_router,
-):
+ROUTERS: list[Router] = [
+    import_string(f"{app.name}.api.router")
+    for app in apps.get_app_configs()
+    if app.name.startswith("portal.") and app.name != __package__ and module_has_submodule(app.module, "api")
+]
+for router in ROUTERS:
     api.add_router("", router)
 
 

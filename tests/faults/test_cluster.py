@@ -6,12 +6,12 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from tests.support.plumbing import check_topology_is_of_one_moment
 
 from bus.files.lines import write_line
 from tests.support.alerts import Gauge
 from tests.support.cluster import Cluster
 from tests.support.operations import Figures
-from tests.support.plumbing import check_topology_is_of_one_moment
 from tests.support.receivers import Webhook
 from tests.support.recordings import downloaded, in_state, numbered, payloads, record
 from tests.support.storage import ObjectStorage

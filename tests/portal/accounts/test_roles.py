@@ -7,9 +7,9 @@ import httpx
 import pytest
 from django.urls import URLResolver, get_resolver
 
-from portal.accounts import reach
 from portal.sockets.topics import all_topics
 from tests.support.governed import HIDDEN, Governed
+from tests.support.routes import routes_for_restricted_roles, topics_for_restricted_roles
 from tests.support.sockets import open_socket
 
 LEVELS = ["viewer", "operator", "admin"]
@@ -94,7 +94,9 @@ def test_every_route_checks_the_role(installation, governed, role):
         for method, path in api_routes(installation):
             is_allowed = LEVELS.index(level) >= LEVELS.index(needed_level(method, path))
             if level != role:
-                is_allowed &= f"{method} {path}".replace("{", "<").replace("}", ">") in reach.ROUTES
+                is_allowed &= (
+                    f"{method} {path}".replace("{", "<").replace("}", ">") in routes_for_restricted_roles()
+                )
             status = client.request(method, re.sub(r"\{\w+\}", "0", path)).status_code
             assert status in ((200, 404, 422) if is_allowed else (403,)), (method, path)
 
@@ -103,7 +105,7 @@ def test_no_route_shows_a_restricted_role_what_is_hidden(installation, governed)
     """The same requests show it to an admin, so they do ask for it."""
     shown_to_admin = set()
     with installation.client(governed.roles["restricted-operator"]) as client:
-        for route in sorted(reach.ROUTES):
+        for route in sorted(routes_for_restricted_roles()):
             method, path = route.split()
             for address, params in governed.requests(path) if method == "GET" else ():
                 response = client.get(address, params=params)
@@ -127,7 +129,7 @@ def test_every_topic_checks_the_role(installation, governed, role):
                 frame = page.first_frame(topic, **params)
                 if role in LEVELS:
                     assert frame["type"] == "data" or topic == "program", (topic, frame)
-                elif topic not in reach.TOPICS:
+                elif topic not in topics_for_restricted_roles():
                     assert "has no access" in frame["error"]["detail"], topic
                 else:
                     assert not governed.leaks(str(frame), str(params)), (topic, frame)

@@ -4,11 +4,11 @@ import pytest
 
 from bus.masking import MASK
 from bus.message import Message
-from portal.accounts import reach
 from tests.support.alerts import incidents
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml
 from tests.support.planted import CARD, TRACE, Planted
+from tests.support.routes import routes_for_restricted_roles, topics_for_restricted_roles
 from tests.support.streams import json_message, post, rows, start, wait_for_state
 from tests.support.tables import put, whole
 from tests.support.waiting import wait_for
@@ -24,7 +24,7 @@ def planted(installation):
 def test_no_route_shows_the_card(installation, planted):
     """The same requests show it to an admin, so they do ask for it."""
     shown_to_admin = set()
-    for path in (route.removeprefix("GET ") for route in sorted(reach.ROUTES) if route.startswith("GET ")):
+    for path in sorted(route[4:] for route in routes_for_restricted_roles() if route.startswith("GET ")):
         for address, params in planted.requests(path):
             response = planted.client.get(address, params=params)
             assert response.status_code < 500, (address, response.text)
@@ -35,7 +35,7 @@ def test_no_route_shows_the_card(installation, planted):
 
 
 def test_no_topic_shows_the_card(planted):
-    assert set(planted.topics) == reach.TOPICS, "give each topic its parameters in Planted"
+    assert set(planted.topics) == topics_for_restricted_roles(), "give each topic its parameters in Planted"
     shown_to_admin = set()
     for topic, choices in planted.topics.items():
         for params in choices:

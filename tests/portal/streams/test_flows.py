@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from tests.support.topology import check_topology_is_of_one_moment
 
 from bus.codecs import encode
 from bus.fields import Field, FieldType
@@ -12,6 +11,7 @@ from bus.times import SECOND_US, format_time, parse_time
 from tests.support.installation import unique
 from tests.support.sockets import open_socket
 from tests.support.streams import json_message, post, rows, start, wait_for_state
+from tests.support.topology import check_topology_is_of_one_moment
 from tests.support.waiting import wait_for
 
 CALLS = {"id": "long", "service": "string", "ms": "float"}

@@ -1,8 +1,10 @@
-"""The routes and topics that apply a restricted role's limits. Any other refuses such a role."""
+"""What restricted roles can use. Add a route or topic here once it applies their limits."""
 
-_MESSAGE = "/buses/<bus>/messages/<id>"
+from tests.support.routes import routes_for_restricted_roles, topics_for_restricted_roles
 
-_READ = (
+MESSAGE = "/buses/<bus>/messages/<id>"
+
+READ = (
     "/me",
     "/status",
     "/buses",
@@ -13,8 +15,8 @@ _READ = (
     ),
     "/buses/<bus>/messages",
     "/buses/<bus>/export",
-    _MESSAGE,
-    *(f"{_MESSAGE}/{part}" for part in ("raw", "text", "line", "difference", "counterpart")),
+    MESSAGE,
+    *(f"{MESSAGE}/{part}" for part in ("raw", "text", "line", "difference", "counterpart")),
     "/dataflow",
     "/streams",
     "/streams/<stream>",
@@ -42,9 +44,9 @@ _READ = (
 
 ROUTES = frozenset(
     {
-        *(f"GET {path}" for path in _READ),
+        *(f"GET {path}" for path in READ),
         "POST /buses/<bus>/messages",
-        f"POST {_MESSAGE}/resend",
+        f"POST {MESSAGE}/resend",
         "POST /query/check",
         "POST /streams/<stream>/rows",
         "POST /streams/<stream>/typed",
@@ -66,3 +68,8 @@ TOPICS = frozenset(
         *("recordings", "dashboard", "storage"),
     }
 )
+
+
+def test_only_these_admit_restricted_roles():
+    assert routes_for_restricted_roles() == ROUTES
+    assert topics_for_restricted_roles() == TOPICS
