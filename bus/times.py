@@ -1,48 +1,25 @@
-"""Times are whole microseconds since the epoch inside Busboard, and ISO 8601 in UTC outside it."""
+"""The public names of `bus.text.times`."""
 
-import time
-from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from bus.text.times import (
+    EPOCH,
+    MICROSECOND,
+    SECOND_US,
+    TimeError,
+    format_time,
+    from_datetime,
+    now_us,
+    parse_time,
+    to_datetime,
+)
 
-from bus.errors import BusboardError
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
-SECOND_US = 1_000_000
-
-
-class TimeError(BusboardError):
-    pass
-
-
-def now_us() -> int:
-    return time.time_ns() // 1000
-
-
-def to_datetime(time_us: int) -> datetime:
-    return EPOCH + timedelta(microseconds=time_us)
-
-
-def from_datetime(moment: datetime) -> int:
-    return (moment - EPOCH) // MICROSECOND
-
-
-def format_time(time_us: int) -> str:
-    second, fraction = divmod(time_us, SECOND_US)
-    return f"{_second_text(second)}.{fraction:06}+00:00"
-
-
-@lru_cache(maxsize=64)
-def _second_text(second: int) -> str:
-    return to_datetime(second * SECOND_US).isoformat().removesuffix("+00:00")
-
-
-def parse_time(text: str) -> int:
-    """Reads ISO 8601. A time without an offset is refused, since its zone would be a guess."""
-    try:
-        moment = datetime.fromisoformat(text.strip().upper())
-    except ValueError:
-        raise TimeError(f"{text!r} is not an ISO 8601 time; write it like 2026-03-08T15:04:05Z") from None
-    if moment.tzinfo is None:
-        raise TimeError(f"{text!r} names no time zone; add Z for UTC, or an offset such as +09:00")
-    return from_datetime(moment)
+__all__ = [
+    "EPOCH",
+    "MICROSECOND",
+    "SECOND_US",
+    "TimeError",
+    "format_time",
+    "from_datetime",
+    "now_us",
+    "parse_time",
+    "to_datetime",
+]

@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from bus.text.durations import read_interval
+from bus.text.times import read_timestamp
 from bus.times import MICROSECOND, to_datetime
 from cep.columns import ColumnType
-from cep.expressions.values import read_interval, read_timestamp
 
 INTEGER_RANGE = range(-(2**31), 2**31)
 LONG_RANGE = range(-(2**63), 2**63)

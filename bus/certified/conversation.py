@@ -15,10 +15,10 @@ from bus.certified.ledger import Batch, Ledger
 from bus.certified.receiving import Positions, Receiver, key_of
 from bus.certified.sending import Sender
 from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
-from bus.durations import read_seconds
 from bus.errors import BusboardError
 from bus.message import Message
 from bus.subjects import SubjectError, Syntax
+from bus.text.durations import read_seconds
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery, RefusedError, Transport, TransportError
 from bus.transports.listener import Disconnected, Subscribed, listen

@@ -13,8 +13,9 @@ import msgspec
 from bus.certified.receiving import Positions
 from bus.certified.sending import Registration
 from bus.certified.settings import CertifiedError
-from bus.limits import GIB, read_limit, size_text
+from bus.limits import GIB, read_limit
 from bus.message import Message
+from bus.text.sizes import size_text
 
 MAX_LEDGER_BYTES = read_limit("BUSBOARD_MAX_LEDGER_BYTES", GIB)
 # Version 2 added attributes at the end of a message, so the rows of version 1 are read as they are.

@@ -3,8 +3,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bus.durations import read_seconds
 from bus.errors import BusboardError
+from bus.text.durations import read_seconds
 
 _NAME = re.compile(r"(?=.{1,50}\Z)[A-Za-z0-9][\w-]*(?:\.[\w-]+)*", re.ASCII)
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from bus.codecs import registry
 from bus.codecs.base import Names, Schema, TooLargeError
-from bus.limits import MAX_DECODED_BYTES, size_text
+from bus.limits import MAX_DECODED_BYTES
 from bus.message import MaskedMessage, Message
 from bus.subjects import Syntax
+from bus.text.sizes import size_text
 
 _CACHED_SUBJECTS = 10_000
 

@@ -3,7 +3,8 @@
 import zlib
 
 from bus.codecs.base import CodecError, TooLargeError
-from bus.limits import KIB, size_text
+from bus.limits import KIB
+from bus.text.sizes import size_text
 
 NAME = "gzip"
 PREFIX = "gzip+"

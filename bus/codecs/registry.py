@@ -12,7 +12,8 @@ from bus.codecs import binary, gzip, json, msgpack, rendezvous, text, xml
 from bus.codecs.base import SNIFF_BYTES, Codec, CodecError, Names, Reading, Schema, TooLargeError, head
 from bus.codecs.braces import visible
 from bus.fields import Field
-from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
+from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
+from bus.text.sizes import size_text
 
 T = TypeVar("T")
 _Read = Callable[[Reading, bytes], T]

@@ -5,16 +5,14 @@ import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping
 from typing import Any
-from xml.sax import ContentHandler, SAXParseException
 from xml.sax.saxutils import escape, quoteattr
-from xml.sax.xmlreader import AttributesImpl
-
-from defusedxml.expatreader import DefusedExpatParser
 
 from bus.codecs.base import MISFIT_ERRORS, CodecError, Names, misfit, too_deep
 from bus.codecs.json import number_field, scalar_text
 from bus.fields import ARRAY_TYPES, CONTAINER_TYPES, Field, FieldType, children, gather, plain_value
 from bus.limits import MAX_NESTING
+from bus.text.encodings import TextError
+from bus.text.xml import Doctype, MalformedError, XmlReader
 
 TEXT = "#text"
 ATTRIBUTE = "@"
@@ -28,29 +26,18 @@ _REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
 _LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")
 
 
-class _Parser(DefusedExpatParser):
-    def defused_start_doctype_decl(self, name: Any, sysid: Any, pubid: Any, has_internal_subset: Any) -> None:
-        # Declarations are how a small document grows into a huge one. A DTD that is only named is never read.
-        if has_internal_subset:
-            raise CodecError("a DOCTYPE with declarations of its own is not read")
-
-
-class _Builder(ContentHandler):
+class _Builder:
     def __init__(self) -> None:
-        super().__init__()
         self.levels: list[list[Field]] = [[]]
         self.text: list[str] = []
 
-    def startElement(self, name: str, attrs: AttributesImpl) -> None:
+    def start(self, name: str, attributes: dict[str, str]) -> None:
         if len(self.levels) > MAX_NESTING:
             raise too_deep(f"element <{name}>")
         self._keep_text()
-        self.levels.append([_typed(ATTRIBUTE + key, value) for key, value in attrs.items()])
+        self.levels.append([_typed(ATTRIBUTE + key, value) for key, value in attributes.items()])
 
-    def characters(self, content: str) -> None:
-        self.text.append(content)
-
-    def endElement(self, name: str) -> None:
+    def end(self, name: str) -> None:
         if self.levels[-1]:
             self._keep_text()
             element = Field(name, FieldType.MSG, self.levels[-1])
@@ -59,9 +46,6 @@ class _Builder(ContentHandler):
             self.text.clear()
         self.levels.pop()
         self.levels[-1].append(element)
-
-    def skippedEntity(self, name: str) -> None:
-        raise CodecError(f"the entity &{name}; is not defined")
 
     def _keep_text(self) -> None:
         text = "".join(self.text)
@@ -81,6 +65,7 @@ def _typed(name: str, text: str) -> Field:
 
 
 def _encoding(payload: bytes) -> str:
+    """As the payload declares it. Unlike a file's it is never guessed, since nobody is there to check."""
     if payload.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "utf-16"
     declared = _DECLARED_ENCODING.match(payload)
@@ -114,18 +99,15 @@ def check(payload: bytes) -> None:
 def decode(payload: bytes) -> list[Field]:
     source = _source(payload)
     builder = _Builder()
-    # The SAX parser skips outside entities unless it is told to load them.
-    parser = _Parser(forbid_dtd=True, forbid_entities=True, forbid_external=False)
-    parser.setContentHandler(builder)
+    reader = XmlReader(builder.start, builder.end, builder.text.append, Doctype.NAMED_ONLY)
     try:
-        # Given text, expat ignores the declared encoding. It allows no space before the declaration.
-        parser.feed(source.lstrip(_SPACE) if source[:4200].lstrip(_SPACE).startswith("<?xml") else source)
-        parser.close()
-    except SAXParseException as error:
-        place = f"line {error.getLineNumber()}, column {(error.getColumnNumber() or 0) + 1}"
-        raise CodecError(f"{place}: {error.getMessage()}") from None
-    except CodecError as error:
-        raise CodecError(f"line {parser.getLineNumber()}: {error}") from None
+        reader.feed(source)
+    except MalformedError as error:
+        raise CodecError(f"line {error.line}, column {error.column}: {error.reason}") from None
+    except (TextError, CodecError) as error:
+        raise CodecError(
+            f"line {error.line if isinstance(error, TextError) else reader.line}: {error}"
+        ) from None
     return builder.levels[0]
 
 

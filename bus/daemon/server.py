@@ -10,7 +10,8 @@ from typing import cast
 from bus.daemon.peer import HangUp, Peer, Services
 from bus.daemon.service import ADDRESS
 from bus.errors import BusboardError
-from bus.limits import MIB, read_limit, size_text
+from bus.limits import MIB, read_limit
+from bus.text.sizes import size_text
 from bus.times import now_us
 
 CLIENT_BYTES = read_limit("BUSBOARD_DAEMON_CLIENT_BYTES", 32 * MIB)

@@ -1,16 +1,18 @@
 """Files of messages, read and written as streams. See docs/files.md."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import BinaryIO, NamedTuple
 
 from bus.files.base import Losses, MessageFileError
 from bus.files.bundle import read_bundle, write_bundle
-from bus.files.lines import read_lines, text_encoding, write_lines
-from bus.files.rows import find_header, read_rows, write_rows
+from bus.files.lines import read_lines, write_lines
+from bus.files.rows import message_header, read_rows, write_rows
 from bus.files.xml import read_document, write_document
 from bus.limits import KIB
 from bus.message import Message
+from bus.text.encodings import Charset
 
 __all__ = ["FORMATS", "MessageFileError", "format_to_write", "read_file", "read_messages", "write_file"]
 
@@ -18,14 +20,19 @@ __all__ = ["FORMATS", "MessageFileError", "format_to_write", "read_file", "read_
 class FileFormat(NamedTuple):
     label: str
     content_type: str
-    read: Callable[[BinaryIO, str], Iterator[Message]]
+    read: Callable[[BinaryIO, str, Charset | None], Iterator[Message]]
     write: Callable[[Iterable[Message], Losses], Iterator[bytes]]
 
 
 FORMATS = {
     "jsonl": FileFormat("Message lines", "application/x-ndjson", read_lines, write_lines),
     "xml": FileFormat("XML with typed fields", "application/xml", read_document, write_document),
-    "rbz": FileFormat("rvsnoop record bundle", "application/zip", read_bundle, write_bundle),
+    "rbz": FileFormat(
+        "rvsnoop record bundle",
+        "application/zip",
+        lambda file, name, _: read_bundle(file, name),
+        write_bundle,
+    ),
     "csv": FileFormat("CSV", "text/csv; charset=utf-8", read_rows, write_rows),
 }
 _CHOICES = ", ".join(f".{extension}" for extension in FORMATS)
@@ -35,7 +42,7 @@ _OTHER_CONTENT = {
 }
 
 
-def read_file(file: BinaryIO, name: str) -> Iterator[Message]:
+def read_file(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
     """Streams a seekable file's messages, and leaves it open. Raises MessageFileError on reaching a mistake."""
     extension = _extension(name)
     file.seek(0)
@@ -43,13 +50,15 @@ def read_file(file: BinaryIO, name: str) -> Iterator[Message]:
     for magic, what in _OTHER_CONTENT.items():
         if start.startswith(magic):
             raise MessageFileError(f"{name} is {what} first")
-    yield from FORMATS[extension if extension in FORMATS else _by_content(start)].read(file, name)
+    if extension not in FORMATS:
+        extension = _by_content(start, charset)
+    yield from FORMATS[extension].read(file, name, charset)
 
 
-def read_messages(path: Path) -> Iterator[Message]:
+def read_messages(path: Path, charset: Charset | None = None) -> Iterator[Message]:
     try:
         with path.open("rb") as file:
-            yield from read_file(file, str(path))
+            yield from read_file(file, str(path), charset)
     except OSError as error:
         raise MessageFileError(f"{path} cannot be read: {error.strerror or error}; check the path") from None
 
@@ -89,10 +98,11 @@ def _extension(name: str) -> str:
     return extension
 
 
-def _by_content(start: bytes) -> str:
+def _by_content(start: bytes, charset: Charset | None) -> str:
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "rbz"
-    text = start.decode(text_encoding(start), "replace").lstrip("\ufeff \t\r\n")
+    encoding = Charset(charset.given if charset else None).of(io.BytesIO(start), "")
+    text = start.decode(encoding, "replace").lstrip("\ufeff \t\r\n")
     if text.startswith("<"):
         return "xml"
-    return "csv" if not text.startswith(("{", "[")) and find_header(text.splitlines()) else "jsonl"
+    return "csv" if not text.startswith(("{", "[")) and message_header(text.splitlines()) else "jsonl"

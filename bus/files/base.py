@@ -11,8 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from bus.errors import BusboardError
-from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message, Origin
+from bus.text.encodings import TextError
+from bus.text.sizes import size_text
 from bus.times import format_time, parse_time, to_datetime
 
 # For each sentence on what a conversion loses, the number of messages that it holds for.
@@ -28,6 +30,11 @@ _FROM_URL_ALPHABET = str.maketrans("-_", "+/", " \t\r\n=")
 
 class MessageFileError(BusboardError):
     """A message file cannot be read or written. The text names the file, the place and the fix."""
+
+
+def mistake(name: str, line: int, error: BusboardError) -> MessageFileError:
+    """`line` is for an error that does not know its own."""
+    return MessageFileError(f"{name}, line {error.line if isinstance(error, TextError) else line}: {error}")
 
 
 def too_large(what: str) -> MessageFileError:
@@ -79,11 +86,11 @@ def written_details(message: Message) -> dict[str, Any]:
     return details
 
 
-def detail_texts(message: Message) -> dict[str, str]:
+def detail_texts(details: Mapping[str, Any]) -> dict[str, str]:
     """For the formats that hold only text."""
     return {
         name: value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        for name, value in written_details(message).items()
+        for name, value in details.items()
     }
 
 

@@ -16,8 +16,9 @@ from bus.codecs import CodecError, decode, encode, rendezvous
 from bus.fields import Field, FieldType
 from bus.files.base import Losses, MessageFileError, in_range, too_large, within_limit, written_details
 from bus.files.zip import Archive, Entry, Extras, write_archive
-from bus.limits import KIB, MAX_DECODED_BYTES, MAX_INFLATED_BYTES, MAX_MESSAGE_BYTES, size_text
+from bus.limits import KIB, MAX_DECODED_BYTES, MAX_INFLATED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import Message
+from bus.text.sizes import size_text
 
 _MAGIC = b"RS02"
 _COMMENT = b"Busboard Record Bundle"

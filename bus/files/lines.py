@@ -1,10 +1,7 @@
 """Message lines: one JSON object for each message."""
 
-import codecs
-import io
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
@@ -16,6 +13,7 @@ from bus.files.base import (
     Losses,
     MessageFileError,
     instead_of,
+    mistake,
     read_payload,
     read_time,
     too_large,
@@ -25,6 +23,7 @@ from bus.files.base import (
 )
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import Headers, Message
+from bus.text.encodings import UNICODE, Charset, TextFile
 from bus.times import format_time
 
 KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields", *DETAILS)
@@ -36,7 +35,6 @@ _MAX_UNESCAPED_CHARACTERS = 3 * MAX_MESSAGE_BYTES
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _WITHOUT_FIELDS = ("text", "bytes", "empty", gzip.NAME)
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def write_line(message: Message, decoder: Decoder = UNBOUND) -> bytes:
@@ -75,55 +73,26 @@ def write_lines(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]:
     return (write_line(message) + b"\n" for message in messages)
 
 
-def read_lines(file: BinaryIO, name: str) -> Iterator[Message]:
-    file.seek(0)
-    encoding = text_encoding(file.read(4))
+def read_lines(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
+    parts = TextFile(file, name, charset, UNICODE).lines(_MAX_UNESCAPED_CHARACTERS + 1)
     number = 0
-    with as_text(file, encoding) as text:
-        try:
-            while line := text.readline(_MAX_UNESCAPED_CHARACTERS + 1):
-                number += 1
-                if len(line) > _MAX_UNESCAPED_CHARACTERS:
-                    line = _whole_line(line, text)
-                if message := _read_line(line):
-                    yield message
-        except UnicodeError:
-            raise MessageFileError(
-                f"{name}, after line {number}: the file is not valid {encoding}; save it as UTF-8"
-            ) from None
-        except BusboardError as error:
-            raise MessageFileError(f"{name}, line {number}: {error}") from None
-
-
-@contextmanager
-def as_text(file: BinaryIO, encoding: str, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
-    """The file's text from its start. The file stays open."""
-    file.seek(0)
-    # Bytes that do not decode are let through here, so that the error can name their line.
-    errors = "surrogateescape" if encoding in ("utf-8", "cp1252") else "strict"
-    text = io.TextIOWrapper(file, encoding, errors, newline)
     try:
-        yield text
-    finally:
-        if not file.closed:
-            text.detach()
+        for line in parts:
+            number += 1
+            if len(line) > _MAX_UNESCAPED_CHARACTERS:
+                line = _whole_line(line, parts)
+            if message := _read_line(line):
+                yield message
+    except BusboardError as error:
+        raise mistake(name, number, error) from None
 
 
-def text_encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # A file starts with ASCII, which in UTF-16 has a zero byte on one side.
-    if start[:2].count(0) == 1:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8"
-
-
-def _whole_line(start: str, text: io.TextIOWrapper) -> str:
+def _whole_line(start: str, parts: Iterator[str]) -> str:
     """Only escapes can make a line this long, so any other is refused before the rest of it is in memory."""
     if len(start) - 5 * start.count("\\") <= _MAX_UNESCAPED_CHARACTERS:
-        line = start if start.endswith("\n") else start + text.readline(MAX_LINE_CHARACTERS + 1 - len(start))
+        line = start
+        while len(line) <= MAX_LINE_CHARACTERS and not line.endswith("\n") and (part := next(parts, "")):
+            line += part
         if len(line) <= MAX_LINE_CHARACTERS:
             return line
     raise too_large("the line is too long for a message within")
@@ -153,11 +122,6 @@ def _details(entries: dict[str, msgspec.Raw]) -> dict[str, str]:
 
 
 def _entries(line: str) -> dict[str, msgspec.Raw]:
-    if not line.isascii() and (stray := _UNDECODED.search(line)):
-        byte = ord(stray[0]) & 0xFF
-        raise MessageFileError(
-            f"the byte {byte:02X} in column {stray.start() + 1} is not UTF-8; save the file as UTF-8"
-        )
     try:
         found = _split(line)
     except (msgspec.DecodeError, RecursionError) as error:

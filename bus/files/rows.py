@@ -7,8 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO
 
 import msgspec
 
@@ -20,20 +19,22 @@ from bus.files.base import (
     MessageFileError,
     detail_texts,
     instead_of,
+    mistake,
     read_payload,
     read_time,
     too_large,
     with_details,
+    written_details,
 )
-from bus.files.lines import MAX_LINE_CHARACTERS, as_text, text_encoding
-from bus.limits import MAX_MESSAGE_BYTES, MIB
+from bus.files.lines import MAX_LINE_CHARACTERS
 from bus.message import Headers, Message
+from bus.text.csv import Header, find_header, loose_name, rows_below
+from bus.text.encodings import Charset, TextError, TextFile
 from bus.times import format_time
 
 COLUMNS = ("subject", "time", "reply", "headers", "format", "text", "preview", "base64", *DETAILS)
 _ALIASES = {"sendsubject": "subject", "replysubject": "reply", "payload": "text", "keybase64": "key_base64"}
-_SEPARATORS = ",;\t|"
-_LINES_TO_FIND_THE_HEADER_IN = 100
+_HEADER_CHARACTERS = 4096
 
 # Any other start may be taken for a formula, a number, a date or a truth value.
 _STAYS_TEXT = re.compile(
@@ -42,10 +43,7 @@ _STAYS_TEXT = re.compile(
 )
 # Saving again drops control characters, and changes line endings.
 _FRAGILE = re.compile("[\0-\x08\x0b-\x1f\ufeff]")
-_NOT_LETTERS = re.compile(r"[\W_]+")
 _read_headers = msgspec.json.Decoder(Headers | dict[str, str]).decode
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES * 4 // 3 + 8))
 
 
 def _guarded(text: str) -> str:
@@ -80,7 +78,7 @@ def _row(message: Message) -> list[str]:
 
 
 def _detail_cells(message: Message) -> list[str]:
-    texts = detail_texts(message)
+    texts = detail_texts(written_details(message))
     if (key := texts.get("key")) and _FRAGILE.search(key):
         texts["key_base64"] = base64.b64encode(texts.pop("key").encode()).decode()
     for name in texts.keys() & {"key", "key_base64"}:
@@ -88,79 +86,40 @@ def _detail_cells(message: Message) -> list[str]:
     return [texts.get(name, "") for name in DETAILS]
 
 
-class Header(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
-
-
-def find_header(lines: Iterable[str]) -> Header | None:
-    """The first row with a cell that says `subject`."""
-    for number, line in enumerate(islice(lines, _LINES_TO_FIND_THE_HEADER_IN), 1):
-        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            with suppress(csv.Error):
-                cells = next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True), [])
-                if "subject" in map(_column, cells):
-                    return Header(number, separator, cells)
-    return None
+def message_header(lines: Iterable[str]) -> Header | None:
+    """The row with a cell that says `subject`."""
+    header = find_header((line[:_HEADER_CHARACTERS] for line in lines), ["subject"], _column)
+    return header if "subject" in map(_column, header.cells) else None
 
 
 def _column(cell: str) -> str:
-    name = _NOT_LETTERS.sub("", cell.lower())
-    return _ALIASES.get(name, name)
+    name = loose_name(cell)
+    return _ALIASES.get(name, name) if name.isalnum() else ""
 
 
-def read_rows(file: BinaryIO, name: str) -> Iterator[Message]:
-    encoding = _encoding(file)
-    line = 1
-    with as_text(file, encoding, newline="") as text:
-        lines = _lines(text)
-        try:
-            header = find_header(lines)
-            if header is None:
-                raise MessageFileError('no column is named "subject"; begin with a row such as subject,text')
-            line = header.line
-            columns = _columns(header)
-            rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-            line += 1
-            for row in rows:
-                if "".join(row).strip() and row != header.cells:
-                    yield _message(_cells(row, columns, header))
-                line = header.line + rows.line_num + 1
-        except UnicodeError:
-            problem = f"the text is not valid {encoding}; save the file as UTF-8"
-        except csv.Error as error:
-            problem = f"the row cannot be read ({error}); close each quote, and double those inside a cell"
-        except BusboardError as error:
-            problem = str(error)
-        else:
-            return
-    raise MessageFileError(f"{name}, line {line}: {problem}")
+def read_rows(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
+    text, line = TextFile(file, name, charset), 1
+    try:
+        header = message_header(_lines(text))
+        if header is None:
+            raise MessageFileError('no column is named "subject"; begin with a row such as subject,text')
+        line = header.line
+        columns = _columns(header)
+        width = max(columns.values()) + 1
+        for line, row in rows_below(header, _lines(text)):
+            # More likely the rest of a payload that was not quoted than a remark.
+            if "".join(row[width:]).strip():
+                raise header.misfit(row, line)
+            yield _message(_cells(row, columns))
+    except BusboardError as error:
+        raise mistake(name, line, error) from None
 
 
-def _encoding(file: BinaryIO) -> str:
-    """Excel's plain CSV is Windows-1252. A file in which some letters are sound UTF-8 is damaged instead."""
-    file.seek(0)
-    if (encoding := text_encoding(file.read(4))) != "utf-8":
-        return encoding
-    file.seek(0)
-    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
-    while block := file.read(MIB):
-        if not decoder.decode(block).isascii():
-            return "utf-8"
-    return "cp1252"
-
-
-def _lines(text: TextIO) -> Iterator[str]:
-    quotes = 0
-    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+def _lines(text: TextFile) -> Iterator[str]:
+    for number, line in enumerate(text.lines(MAX_LINE_CHARACTERS + 1, newline=""), 1):
         if len(line) > MAX_LINE_CHARACTERS:
-            raise too_large("the line is too long for a message within")
-        if not line.isascii():
-            line.encode()
-        # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
-        yield line if quotes % 2 else line.lstrip("\ufeff\x1a")
-        quotes += line.count('"')
+            raise TextError(str(too_large("the line is too long for a message within")), number)
+        yield line
 
 
 def _columns(header: Header) -> dict[str, int]:
@@ -176,14 +135,8 @@ def _columns(header: Header) -> dict[str, int]:
     return columns
 
 
-def _cells(row: list[str], columns: dict[str, int], header: Header) -> dict[str, str]:
+def _cells(row: list[str], columns: dict[str, int]) -> dict[str, str]:
     """The cells that are not empty."""
-    width = max(columns.values()) + 1
-    if len(row) < width or "".join(row[width:]).strip():
-        raise MessageFileError(
-            f"the row has {len(row)} cells, but the header on line {header.line} has {width}; "
-            f"give it a cell for each column, and quote cells that hold {header.separator!r}"
-        )
     cells = {}
     for column, index in columns.items():
         cell = row[index].replace("\r\n", "\n").replace("\r", "\n") if column == "text" else row[index]

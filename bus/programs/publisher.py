@@ -13,7 +13,6 @@ from bus.certified.transport import CertifiedTransport
 from bus.comparison import compare_messages, read_rules
 from bus.control import ControlFilter, is_inbox
 from bus.correlation import correlation_of, without_correlation
-from bus.durations import read_seconds
 from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.message import Message
@@ -22,6 +21,7 @@ from bus.programs.definition import INBOX, Program, ProgramError, Template
 from bus.programs.markers import Markers
 from bus.programs.templates import message_maker
 from bus.subjects import SubjectError, Syntax
+from bus.text.durations import read_seconds
 from bus.transports.base import RefusedError, Transport
 from bus.transports.listener import connected
 from bus.transports.rendezvous.bodies import as_body

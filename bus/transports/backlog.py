@@ -3,9 +3,10 @@
 import asyncio
 from collections import Counter
 
-from bus.limits import MAX_MESSAGE_BYTES, MIB, read_limit, size_text
+from bus.limits import MAX_MESSAGE_BYTES, MIB, read_limit
 from bus.log.messages import message_size, message_sizes
 from bus.message import Message
+from bus.text.sizes import size_text
 from bus.transports.base import Delivery, Followed, TransportError
 
 BACKLOG_BYTES = read_limit("BUSBOARD_BACKLOG_BYTES", 128 * MIB)

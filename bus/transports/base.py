@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from bus.errors import BusboardError
-from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message
 from bus.subjects import Syntax
+from bus.text.sizes import size_text
 
 Options = Mapping[str, str]
 # A secret option written as env:NAME stands for that environment variable.

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from bus.codecs import UNBOUND, Decoder, TooLargeError, xml
 from bus.fields import Field, FieldPath, FieldType, group_by_key
 from bus.message import Message
+from bus.text.times import read_timestamp
 from cep.adapters.misfits import misfit_text
 from cep.adapters.picking import short_xml_name
 from cep.adapters.rendezvous_types import NATURAL_COLUMNS
 from cep.columns import ColumnType
 from cep.expressions.paths import RESERVED, path_text
-from cep.expressions.values import read_timestamp
 
 MAX_PROPOSED_COLUMNS = 100
 _MAX_NAME_CHARACTERS = 60

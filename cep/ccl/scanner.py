@@ -4,13 +4,13 @@ import re
 from datetime import timedelta
 from typing import NamedTuple
 
+from bus.text.durations import UNITS_US
 from bus.times import MICROSECOND
 from cep.ccl.syntax import Name
 from cep.ccl.unsupported import LONGEST_CONSTRUCT, unsupported
 from cep.expressions.errors import ExpressionError, closest, shortened
 from cep.expressions.parser import parse
 from cep.expressions.tree import Literal, Node
-from cep.expressions.values import UNITS_US
 
 _TOKEN = re.compile(
     r"""(?P<skipped>[\s\ufeff]+|(?:--|//)[^\r\n]*|/\*.*?\*/)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from lark import Token, Transformer, v_args
 
+from bus.text.durations import interval_of, read_interval
+from bus.text.times import read_timestamp
 from cep.expressions.casts import CASTS
 from cep.expressions.errors import ExpressionError, closest, shortened
 from cep.expressions.paths import RESERVED
 from cep.expressions.tree import Call, Case, Cast, Chain, Literal, Node, Operation, Path, RowsCall, Variable
-from cep.expressions.values import interval_of, read_interval, read_timestamp
 
 _CONSTANTS = {"NULL": None, "TRUE": True, "FALSE": False}
 _OTHER_TYPE_NAMES = {

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
-from xml.etree.ElementTree import ParseError
 
-from defusedxml.ElementTree import fromstring
-
+from bus.text.durations import read_interval
+from bus.text.encodings import TextError
+from bus.text.times import read_timestamp
+from bus.text.xml import Doctype, read_tree
 from bus.times import MICROSECOND, from_datetime, to_datetime
-from cep.expressions.values import Value, read_interval, read_timestamp, value_text
+from cep.expressions.values import Value, value_text
 
 _NUMERAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?", re.ASCII)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
@@ -91,8 +92,8 @@ def to_blob(value: Value) -> bytes | None:
 def _to_xml(value: Value) -> str | None:
     text = to_string(value)
     try:
-        fromstring(text or "")
-    except (ParseError, ValueError):
+        read_tree(text or "", Doctype.WITHOUT_ENTITIES)
+    except TextError:
         return None
     return text
 

@@ -6,8 +6,9 @@ from datetime import datetime
 from operator import ge, le
 from typing import Any
 
+from bus.text.times import read_timestamp
 from cep.expressions.operators import ALIKE, COMPARISONS, Binary, compare, equal
-from cep.expressions.values import Value, read_timestamp
+from cep.expressions.values import Value
 
 Evaluator = Callable[[Any], Any]
 

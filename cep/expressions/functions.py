@@ -9,11 +9,12 @@ from functools import partial, reduce
 from operator import attrgetter, gt, lt
 from typing import Any
 
+from bus.text.times import read_timestamp
 from bus.times import EPOCH
 from cep.expressions.casts import to_blob
 from cep.expressions.operators import ARITHMETIC, Binary, bounded, compare, equal
 from cep.expressions.patterns import compile_regex, regex_test, utf8
-from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value, read_timestamp
+from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value
 
 MAX_ARGUMENTS = 100
 

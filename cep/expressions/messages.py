@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from bus.codecs import UNBOUND, Decoder, TooLargeError
 from bus.fields import NAMELESS
 from bus.message import Headers, Message
+from bus.text.times import read_timestamp
 from bus.times import TimeError, parse_time, to_datetime
 from cep.expressions.compiler import compile_tree
 from cep.expressions.errors import closest, shortened
@@ -15,7 +16,7 @@ from cep.expressions.operators import COMPARISONS
 from cep.expressions.parser import parse
 from cep.expressions.paths import follow
 from cep.expressions.tree import Chain, Literal, Node, Operation, Parts, Path, Variable
-from cep.expressions.values import Value, read_timestamp
+from cep.expressions.values import Value
 
 _Row = tuple[Message, Mapping[str, Any]]
 

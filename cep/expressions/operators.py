@@ -6,8 +6,9 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
+from bus.text.times import read_timestamp
 from cep.expressions.casts import to_string
-from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value, read_timestamp
+from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value
 
 Binary = Callable[[Any, Any], Any]
 

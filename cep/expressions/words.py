@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bus.text.durations import UNITS_US
 from cep.expressions.casts import CASTS
 from cep.expressions.functions import FUNCTIONS
 from cep.expressions.messages import VARIABLES
-from cep.expressions.values import UNITS_US
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
 """XML as elements that know their lines. Namespaces, letter case, hyphens and wrapper elements do not matter."""
 
-import codecs
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
-from xml.parsers import expat
+from xml.etree import ElementTree
 
-from bus.limits import MAX_NESTING, MIB, size_text
+from bus.limits import MAX_NESTING, MIB
+from bus.text.encodings import ANY, Charset, TextError, decode_text
+from bus.text.sizes import size_text
+from bus.text.xml import Doctype, read_tree
 from cep.ccl.errors import unknown
 from cep.metrics.schema import SchemaError
 
@@ -124,16 +126,9 @@ class Element:
                 raise SchemaError(f"in <{self.tag}> {problem}", child.line)
 
 
-def xml_text(data: bytes) -> str:
-    """Editors save in UTF-8, UTF-16 or a code page, whatever the declaration says."""
+def xml_text(data: bytes, name: str, charset: Charset | None = None) -> str:
     _check_size(len(data))
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""", data)
-    for encoding in ("utf-8-sig", declared[1].decode() if declared else "cp1252"):
-        with suppress(UnicodeError, LookupError):
-            return data.decode(encoding)
-    return data.decode("cp1252", "replace")
+    return decode_text(data, name, charset, ANY)
 
 
 def _check_size(size: int) -> None:
@@ -143,36 +138,19 @@ def _check_size(size: int) -> None:
 
 def parse_elements(text: str) -> Element:
     _check_size(len(text))
-    body = text.lstrip("\ufeff \t\r\n")
-    skipped_lines = text.count("\n", 0, len(text) - len(body))
-    parser, path = expat.ParserCreate("utf-8"), [Element("", 0, {})]
+    try:
+        root, lines = read_tree(text, Doctype.WITHOUT_ENTITIES)
+    except TextError as error:
+        raise SchemaError(str(error), error.line) from None
 
-    def refuse(problem: str) -> SchemaError:
-        return SchemaError(problem, parser.CurrentLineNumber + skipped_lines)
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(path) > MAX_NESTING:
-            raise refuse(f"elements are nested more than {MAX_NESTING} deep; check the closing tags")
-        path.append(Element(tag, parser.CurrentLineNumber + skipped_lines, attributes))
-        path[-2].children.append(path[-1])
-
-    def add_content(content: str) -> None:
-        path[-1].content += content
-
-    def entity(name: str, *rest: object) -> None:
-        raise refuse(
-            f"the entity {name} is declared here, and entities are not read; write its text in place"
+    def converted(node: ElementTree.Element, depth: int) -> Element:
+        if depth > MAX_NESTING:
+            raise SchemaError(
+                f"elements are nested more than {MAX_NESTING} deep; check the closing tags", lines[node]
+            )
+        content = "".join([node.text or "", *(child.tail or "" for child in node)])
+        return Element(
+            node.tag, lines[node], node.attrib, [converted(child, depth + 1) for child in node], content
         )
 
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda tag: path.pop()
-    parser.CharacterDataHandler, parser.EntityDeclHandler = add_content, entity
-    try:
-        parser.Parse(body.encode(errors="replace"), True)
-    except expat.ExpatError as error:
-        fix = "check the tags, and write & as &amp; and < as &lt; in text"
-        if error.code == expat.errors.codes[expat.errors.XML_ERROR_TAG_MISMATCH]:
-            fix = f"close <{path[-1].tag}> of line {path[-1].line} first"
-        problem = f"this is not valid XML: {expat.ErrorString(error.code)}; {fix}"
-        raise SchemaError(problem, error.lineno + skipped_lines) from None
-    return path[0].children[0]
+    return converted(root, 1)

@@ -32,8 +32,6 @@ class FactFile:
             raise RowFileError(f"--column: {unknown('attribute', attribute, schema.attributes)}")
         self._schema, self._remark, self._unit = schema, remark, conventions.time_unit
         self._file = RowFile(file, name, [*schema.attributes, *renamed.values()], conventions)
-        for text in self._file.remarks:
-            remark(text)
         self._own = {each: self._file.find(renamed.get(each, each)) for each in schema.attributes}
         self._lines: dict[int, int] = {}
         self._read = self._set_aside = 0

@@ -103,8 +103,6 @@ def _planned(
     """The remarks come first, since they may explain a mistake that the planner finds."""
     for stream, own in files.items():
         for file in own:
-            for text in file.remarks:
-                remark(text)
             if stream in program.declared:
                 lacking = [name for name, _ in program.declared[stream].columns if not file.find(name)]
                 if lacking and not file.is_empty:

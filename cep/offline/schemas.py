@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
+from bus.text.csv import loose_name
 from cep.ccl import CclError, Plan, StreamShape, plan_select
 from cep.ccl.syntax import Item
 from cep.columns import Column, ColumnType, Schema
 from cep.offline.program import Program
-from cep.row_files import RowFile, common_type, loose_name
+from cep.row_files import RowFile, common_type
 
 # A column without any value has no type, and takes the first of these that the queries accept.
 _GUESSES = (

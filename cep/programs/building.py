@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import timedelta
 
 from bus.codecs import UNBOUND, Decoder
-from bus.durations import read_seconds
 from bus.errors import BusboardError
 from bus.message import Message
 from bus.programs.definition import Program, ProgramError, Response
@@ -13,6 +12,7 @@ from bus.programs.markers import Markers
 from bus.programs.publisher import Publisher, control_filter, naming
 from bus.programs.subscriber import Reaction, Subscriber
 from bus.subjects import Syntax
+from bus.text.durations import read_seconds
 from cep.expressions import MessageExpression
 from cep.filters import FilterSpec, MessageFilter
 from cep.programs.mappings import Mapper

@@ -2,7 +2,7 @@
 
 from cep.row_files.conventions import Conventions, DateOrder, DecimalMark, TimeUnit, unit_in_name
 from cep.row_files.reader import RowFile
-from cep.row_files.records import RowFileError, loose_name
+from cep.row_files.records import RowFileError
 from cep.row_files.survey import common_type
 
 __all__ = [
@@ -13,6 +13,5 @@ __all__ = [
     "RowFileError",
     "TimeUnit",
     "common_type",
-    "loose_name",
     "unit_in_name",
 ]

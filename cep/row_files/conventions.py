@@ -5,6 +5,8 @@ from datetime import tzinfo
 from enum import StrEnum
 from typing import NamedTuple
 
+from bus.text.encodings import Charset
+
 
 class DecimalMark(StrEnum):
     POINT = "point"
@@ -30,6 +32,7 @@ class Conventions(NamedTuple):
     decimal_mark: DecimalMark | None = None
     date_order: DateOrder | None = None
     time_unit: TimeUnit | None = None  # of the time column
+    charset: Charset | None = None
 
 
 _UNIT_SUFFIX = re.compile(r"(?i:[\W_](s|ms|us|ns)\W*$)|[a-z](Ms|Us|Ns)$")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
+from bus.text.csv import loose_name
 from bus.times import to_datetime
 from cep.columns import ColumnType, Row, Schema
 from cep.expressions.values import value_text
@@ -14,7 +15,7 @@ from cep.row_files.dates import read_date, time_of_date, time_of_number
 from cep.row_files.delimited import Delimited
 from cep.row_files.json_lines import json_records
 from cep.row_files.numbers import plain_number
-from cep.row_files.records import Record, RowFileError, Text, loose_name
+from cep.row_files.records import Record, RowFileError, Text
 from cep.row_files.survey import NULL_WORDS, Choice, ColumnSurvey, common_type
 
 T = TypeVar("T")
@@ -28,18 +29,15 @@ _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT, ColumnTy
 class RowFile:
     """`file` must be seekable. `expected` has names that the header is likely to hold.
 
-    `names` are the columns as the file spells them. `remarks` gathers what the user should be told.
+    `names` are the columns as the file spells them.
     """
 
     def __init__(
         self, file: BinaryIO, name: str, expected: Collection[str], conventions: Conventions
     ) -> None:
         self.name = name
-        self.remarks: list[str] = []
         self._conventions = conventions
-        self._text = text = Text(file, name)
-        if text.encoding == "cp1252":
-            self.remarks.append(f"{name} is not UTF-8, and was read as Windows-1252")
+        self._text = text = Text(file, name, conventions.charset)
         self._table = None if _is_json(text) else Delimited(text, expected)
         self._records: Callable[[], Iterator[Record]] = (
             self._table.records if self._table else partial(json_records, text)

@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.utils.html import escape
 from unfold import widgets
 
-from bus.durations import duration_text, read_seconds
 from bus.errors import BusboardError
+from bus.text.durations import duration_text, read_seconds
 from cep.rules import ActionParameter
 from cep.rules.definition import NoData, RuleError
 from portal.accounts.secret_fields import show_secret

@@ -12,10 +12,11 @@ from django.db import models
 
 from bus.codecs import CodecError, Schema
 from bus.control import control_matcher
-from bus.durations import duration_text, read_seconds
 from bus.errors import BusboardError
-from bus.limits import GIB, MIB, read_size, size_text
+from bus.limits import GIB, MIB
 from bus.subjects import SubjectError, Syntax
+from bus.text.durations import duration_text, read_seconds
+from bus.text.sizes import read_size, size_text
 from bus.transports import KINDS
 from bus.transports.base import CHOSEN_PATTERNS, ENVIRONMENT_PREFIX, BusKind, OptionError, Transport
 from portal.buses.claims import ClaimingTransport

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from portal.cli.row_options import EncodingOption, charset_of
 from portal.core.installation import open_installation
 
 commands = typer.Typer()
@@ -15,6 +16,7 @@ def apply(
         list[Path],
         typer.Argument(metavar="FILE...", help="YAML, .ccl or a metric schema; - is standard input."),
     ],
+    encoding: EncodingOption = None,
 ) -> None:
     """Create or update by name from YAML: all or nothing, deleting nothing."""
     open_installation()
@@ -22,10 +24,11 @@ def apply(
     from portal.configuration import sections
     from portal.configuration.items import Source, decode_text, read_text
 
+    charset, piped = charset_of(encoding), "standard input"
     sources = [
-        Source("standard input", decode_text(sys.stdin.buffer.read(), "standard input"), Path.cwd())
+        Source(piped, decode_text(sys.stdin.buffer.read(), piped, charset), Path.cwd(), charset)
         if str(path) == "-"
-        else Source(str(path), read_text(path), path.parent)
+        else Source(str(path), read_text(path, charset), path.parent, charset)
         for path in files
     ]
     outcomes = sections.apply(command_line_principal(), sources)

@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 import typer
 
 from bus.errors import BusboardError
-from bus.limits import MIB, size_text
+from bus.limits import MIB
+from bus.text.sizes import size_text
+from portal.cli.row_options import EncodingOption, charset_of
 from portal.cli.traffic import rereadable
 
 if TYPE_CHECKING:
     from bus.comparison import Difference, Pair, Rules
+    from bus.text.encodings import Charset
 
 commands = typer.Typer()
 
@@ -28,6 +31,7 @@ _SHOWN_CHARACTERS = 120
 def convert(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A file of messages; - is standard input.")],
     target: Annotated[Path, typer.Argument(metavar="OUT", help="Ends in .jsonl, .xml, .rbz or .csv.")],
+    encoding: EncodingOption = None,
 ) -> None:
     """Convert a file of messages to another format. Needs no installation."""
     from bus.files import format_to_write, read_messages, write_file
@@ -35,7 +39,7 @@ def convert(
     format_to_write(str(target))
     notes: list[str] = []
     with rereadable(source) as path, _replacing(target) as file:
-        count = write_file(file, str(target), read_messages(path), notes.append)
+        count = write_file(file, str(target), read_messages(path, charset_of(encoding)), notes.append)
     typer.echo(
         "\n".join([f"Wrote {count:,} {'message' if count == 1 else 'messages'} to {target}.", *notes]),
         err=True,
@@ -85,6 +89,7 @@ def compare(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a JSON object for each pair that differs.")
     ] = False,
+    encoding: EncodingOption = None,
 ) -> None:
     """Compare two files of messages. Exits with 1 on a difference and 2 on an error. Needs no installation."""
     import msgspec
@@ -96,7 +101,8 @@ def compare(
     try:
         if str(a) == str(b) == "-":
             raise BusboardError("only one of A and B can be standard input; save the other as a file")
-        given = msgspec.to_builtins(_rules_in(rules_file) if rules_file else read_rules(None))
+        charset = charset_of(encoding)
+        given = msgspec.to_builtins(_rules_in(rules_file, charset) if rules_file else read_rules(None))
         given["ignore"] = [*given["ignore"], *(ignore or ())]
         if tolerance is not None:
             given["tolerances"] = [*given["tolerances"], {"absolute": tolerance}]
@@ -104,7 +110,7 @@ def compare(
             given.update(ignore_field_order=True, ignore_item_order=True, ignore_message_order=True)
         rules = read_rules(given)
         with rereadable(a) as first, rereadable(b) as second:
-            for pair in compare_lists(read_messages(first), read_messages(second), rules):
+            for pair in compare_lists(read_messages(first, charset), read_messages(second, charset), rules):
                 counts[_outcome(pair)] += 1
                 if pair.differences:
                     numbered = {"a": _number(pair.a), "b": _number(pair.b), "differences": pair.differences}
@@ -121,16 +127,18 @@ def compare(
     raise typer.Exit(int(counts.total() > counts["the same"]))
 
 
-def _rules_in(path: Path) -> "Rules":
+def _rules_in(path: Path, charset: "Charset") -> "Rules":
     import yaml
 
     from bus.comparison import RulesError, read_rules
+    from bus.text.encodings import UNICODE, decode_text
 
     try:
         with path.open("rb") as file:
-            text = file.read(_MAX_RULES_BYTES + 1)
-        if len(text) > _MAX_RULES_BYTES:
+            data = file.read(_MAX_RULES_BYTES + 1)
+        if len(data) > _MAX_RULES_BYTES:
             raise RulesError(f"it is larger than {size_text(_MAX_RULES_BYTES)}; name a file of rules")
+        text = decode_text(data, str(path), charset, UNICODE)
         # Values stay as they were typed, so that a field named `no` or `007` is found.
         return read_rules(_with_flags(yaml.load(text, yaml.BaseLoader) or None))
     except OSError as error:
@@ -141,7 +149,7 @@ def _rules_in(path: Path) -> "Rules":
             f"{path}{line}: {error.problem}; indent with spaces, and quote text that holds * or ["
         ) from None
     except (yaml.YAMLError, RecursionError):
-        raise RulesError(f"{path} is not YAML in UTF-8; save it as that") from None
+        raise RulesError(f"{path} is not YAML; name a file of rules") from None
     except RulesError as error:
         raise RulesError(f"{path}: {error}") from None
 

@@ -9,9 +9,10 @@ from contextlib import aclosing
 from bus.certified.transport import confirm_first
 from bus.codecs import Decoder, preview
 from bus.errors import BusboardError
-from bus.limits import MAX_DECODED_BYTES, size_text
+from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message
 from bus.subjects import Syntax
+from bus.text.sizes import size_text
 from bus.times import format_time
 from bus.transports.base import Transport, TransportError
 from bus.transports.listener import Disconnected, Subscribed, listen

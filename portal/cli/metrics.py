@@ -12,6 +12,7 @@ from bus.errors import BusboardError
 from portal.cli.row_options import (
     DateOrderOption,
     DecimalMarkOption,
+    EncodingOption,
     TimeUnitOption,
     TimeZoneOption,
     conventions_of,
@@ -43,13 +44,14 @@ def rollup(
     time_zone: TimeZoneOption = None,
     date_order: DateOrderOption = None,
     decimal_mark: DecimalMarkOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Roll a file of facts up through a metric schema, and print a JSON object for each node."""
     from cep.metrics.memory import MemoryCube
 
-    schema = schema_of(schema_file)
+    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark, encoding)
+    schema = schema_of(schema_file, conventions)
     cube = MemoryCube(schema)
-    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark)
     with open_facts(facts, schema, columns, conventions) as file:
         for batch in file.batches():
             file.set_aside(cube.add(batch))
@@ -66,25 +68,28 @@ def backtest(
     time_zone: TimeZoneOption = None,
     date_order: DateOrderOption = None,
     decimal_mark: DecimalMarkOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Judge rules over a file of facts, and print a JSON object for each set and clear. It sends nothing."""
     from portal.alerts.rules.backtest import Backtest
 
-    schema = schema_of(schema_file)
-    test = Backtest(rules, schema, remark)
-    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark)
+    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark, encoding)
+    schema = schema_of(schema_file, conventions)
+    test = Backtest(rules, conventions.charset, schema, remark)
     with open_facts(facts, schema, columns, conventions) as file:
         print_lines(test.transitions(fact for batch in file.batches() for fact in batch))
 
 
-def schema_of(path: Path) -> "MetricSchema":
+def schema_of(path: Path, conventions: "Conventions") -> "MetricSchema":
     from cep.metrics.elements import MAX_SCHEMA_BYTES, xml_text
     from cep.metrics.schema import SchemaError
     from cep.metrics.xml_reading import read_schema
 
     try:
         with path.open("rb") as file:
-            return read_schema(xml_text(file.read(MAX_SCHEMA_BYTES + 1)), path.stem)
+            return read_schema(
+                xml_text(file.read(MAX_SCHEMA_BYTES + 1), str(path), conventions.charset), path.stem
+            )
     except SchemaError as error:
         raise BusboardError(f"{path}{',' if error.line else ':'} {error}") from None
 

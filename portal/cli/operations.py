@@ -45,7 +45,7 @@ def backup(
     ] = False,
 ) -> None:
     """Save the whole installation to one file, whether it is running or not."""
-    from bus.limits import size_text
+    from bus.text.sizes import size_text
     from portal.operations.backups.archive import ArchiveWriter
     from portal.operations.backups.places import written_whole
     from portal.operations.backups.redis_server import redis_to_back_up

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from bus.errors import BusboardError
+from portal.cli.row_options import EncodingOption, charset_of
 from portal.cli.traffic import Daemon, Network, Service
 
 commands = typer.Typer()
@@ -30,12 +31,13 @@ def run(
     service: Service = None,
     network: Network = None,
     daemon: Daemon = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Run a publisher, a subscriber or a simulator, with no server. It exits with 1 after any error."""
     from portal.client import programs
     from portal.programs.formats.files import read_program_file
 
-    program = read_program_file(file.read_bytes(), str(file), file.parent, name)
+    program = read_program_file(file.read_bytes(), str(file), file.parent, name, charset_of(encoding))
     program.variables |= _variables(var or [])
     program.database = database or program.database
     direct = {

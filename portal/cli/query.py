@@ -9,6 +9,7 @@ from bus.errors import BusboardError
 from portal.cli.row_options import (
     DateOrderOption,
     DecimalMarkOption,
+    EncodingOption,
     TimeUnitOption,
     TimeZoneOption,
     conventions_of,
@@ -38,6 +39,7 @@ def query(
     time_zone: TimeZoneOption = None,
     date_order: DateOrderOption = None,
     decimal_mark: DecimalMarkOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Run a file's last SELECT over files of rows, and print a JSON object for each result."""
     import msgspec
@@ -45,9 +47,9 @@ def query(
     from cep.ccl import CclError
     from cep.offline import InputFile, run_offline
 
-    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark)
+    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark, encoding)
     until_us = None if until is None else _until(until, time_column, conventions)
-    text = _program_text(program)
+    text = _program_text(program, conventions)
     with ExitStack() as stack:
         files = [
             InputFile(
@@ -64,11 +66,11 @@ def query(
             raise BusboardError(f"{program}, line {error.line}: {error}") from None
 
 
-def _program_text(path: Path) -> str:
+def _program_text(path: Path, conventions: "Conventions") -> str:
     from cep.row_files.records import Text
 
     with rereadable(path) as copy, copy.open("rb") as file:
-        return "".join(Text(file, str(path)).lines())
+        return "".join(Text(file, str(path), conventions.charset).lines())
 
 
 def _streams_and_files(arguments: list[str]) -> list[tuple[str, str]]:

@@ -1,14 +1,19 @@
-"""Options of the commands that read files of rows."""
+"""Options of the commands that read files."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 if TYPE_CHECKING:
+    from bus.text.encodings import Charset
     from cep.row_files import Conventions
 
 _UNSAID = "Where a file does not say"
 
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Of the files read, such as windows-1251.", show_default="detected"),
+]
 TimeUnitOption = Annotated[
     Literal["s", "ms", "us", "ns"] | None,
     typer.Option(rich_help_panel=_UNSAID, help="Of numbers in the time column, unless its name ends in one."),
@@ -24,8 +29,18 @@ DecimalMarkOption = Annotated[
 ]
 
 
+def charset_of(encoding: str | None) -> "Charset":
+    from bus.text.encodings import Charset
+
+    return Charset(encoding, remark)
+
+
 def conventions_of(
-    time_unit: str | None, time_zone: str | None, date_order: str | None, decimal_mark: str | None
+    time_unit: str | None,
+    time_zone: str | None,
+    date_order: str | None,
+    decimal_mark: str | None,
+    encoding: str | None,
 ) -> "Conventions":
     from cep.row_files import Conventions, DateOrder, DecimalMark, TimeUnit
     from cep.row_files.dates import zone_named
@@ -35,6 +50,7 @@ def conventions_of(
         DecimalMark(decimal_mark) if decimal_mark else None,
         DateOrder(date_order) if date_order else None,
         TimeUnit(time_unit) if time_unit else None,
+        charset_of(encoding),
     )
 
 

@@ -14,6 +14,7 @@ import typer
 from bus.errors import BusboardError
 from bus.message import Message
 from portal.cli import certification as cm
+from portal.cli.row_options import EncodingOption, charset_of
 from portal.core.installation import open_installation
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def send(
     listener: cm.Listeners = None,
     time_limit: cm.TimeLimit = "",
     sync: cm.Sync = True,
+    encoding: EncodingOption = None,
 ) -> None:
     """Publish texts on a subject, or the messages of a file."""
     certified = cm.certification(cm_name, ledger, listeners=listener or [], time_limit=time_limit, sync=sync)
@@ -94,12 +96,13 @@ def send(
         raise BusboardError("--control-subject chooses among the messages of a --file; remove it")
     from bus.files import read_messages
 
+    charset = charset_of(encoding)
     direct = _direct_transport(bus, service=service, network=network, daemon=daemon)
     with rereadable(file) if file else nullcontext() as path:
 
         def messages() -> Iterable[Message]:
             return (
-                read_messages(path)
+                read_messages(path, charset)
                 if path
                 else [Message(subject or "", os.fsencode(text)) for text in texts or ()]
             )

@@ -6,6 +6,7 @@ from portal.accounts.authentication import ADMIN, ApiRequest
 from portal.configuration import sections
 from portal.configuration.items import Source, decode_text
 from portal.core.db.connections import in_thread
+from portal.core.http.charsets import Encoding, ResponseCharset
 
 _YAML = "application/yaml"
 
@@ -27,6 +28,10 @@ async def export_configuration(request: ApiRequest) -> HttpResponse:
     summary="Apply YAML: all or nothing, deleting nothing",
     openapi_extra={"requestBody": {"required": True, "content": {_YAML: {"schema": {"type": "string"}}}}},
 )
-async def apply_configuration(request: ApiRequest) -> Applied:
-    source = Source("the request", decode_text(request.body, "the request"))
+async def apply_configuration(
+    request: ApiRequest, response: HttpResponse, encoding: Encoding = ""
+) -> Applied:
+    source = Source(
+        "the request", decode_text(request.body, "the request", ResponseCharset(encoding, response))
+    )
     return Applied(results=dict(await in_thread(sections.apply, request.auth, [source])))

@@ -3,7 +3,6 @@
 Values are taken as they were typed, so that a password of 0123 or a bus named `no` stays text.
 """
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,9 +13,12 @@ from typing import Any, TypeVar
 
 import yaml
 
-from bus.durations import read_seconds
 from bus.errors import BusboardError
-from bus.limits import MIB, size_text
+from bus.limits import MIB
+from bus.text import encodings
+from bus.text.durations import read_seconds
+from bus.text.encodings import ANY, CODE_PAGES, UNICODE, Charset
+from bus.text.sizes import size_text
 from portal.core.names import NAME_PATTERN, NAME_PROBLEM, suggestion
 
 MAX_FILE_BYTES = 4 * MIB
@@ -25,6 +27,7 @@ _MAX_EXPANDED_BYTES = 8 * MAX_FILE_BYTES
 
 Named = TypeVar("Named")
 
+_ENCODINGS = {".xml": ANY, ".ccl": CODE_PAGES}
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
@@ -32,21 +35,16 @@ class ConfigurationError(BusboardError):
     pass
 
 
-def decode_text(data: bytes, name: str) -> str:
+def decode_text(data: bytes, name: str, charset: Charset | None = None) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise ConfigurationError(f"{name} is larger than {size_text(MAX_FILE_BYTES)}; split it")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigurationError(f"{name}, line {line}: this is not UTF-8; save the file as UTF-8") from None
+    return encodings.decode_text(data, name, charset, _ENCODINGS.get(Path(name).suffix.lower(), UNICODE))
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, charset: Charset | None = None) -> str:
     try:
         with path.open("rb") as file:
-            return decode_text(file.read(MAX_FILE_BYTES + 1), str(path))
+            return decode_text(file.read(MAX_FILE_BYTES + 1), str(path), charset)
     except OSError as error:
         raise ConfigurationError(f"{path} cannot be read: {error.strerror}; check the path") from None
 
@@ -57,6 +55,8 @@ class Source:
     text: str
     # What the paths in it are relative to. A source that came over HTTP has none, and may name no files.
     folder: Path | None = None
+    # Also of the files that it names.
+    charset: Charset | None = None
 
     def documents(self) -> list["Item"]:
         return [Item(self, node, "") for node in self._nodes()]

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bus.durations import duration_text
 from bus.errors import BusboardError
+from bus.text.durations import duration_text
 from portal.accounts.audit import command_line_principal
 from portal.configuration.items import Item
 from portal.configuration.sections import SECTIONS, Section

@@ -14,7 +14,8 @@ from daphne import http_protocol
 from daphne.server import Server
 from django.conf import settings
 
-from bus.limits import KIB, MAX_FILE_BYTES, MIB, size_text
+from bus.limits import KIB, MAX_FILE_BYTES, MIB
+from bus.text.sizes import size_text
 from portal.core.http.schemas import Problem
 from portal.launch.direct_writes import unsent_bytes, write_directly
 

@@ -36,7 +36,7 @@ def _xml_of(item: Item) -> tuple[str, str]:
         raise item.error("schema", "only `busboard apply` reads files; give the XML itself")
     try:
         with (item.source.folder / Path(given).expanduser()).open("rb") as file:
-            return xml_text(file.read(MAX_SCHEMA_BYTES + 1)), given
+            return xml_text(file.read(MAX_SCHEMA_BYTES + 1), given, item.source.charset), given
     except OSError as error:
         raise item.error("schema", f"{given} cannot be read: {error.strerror}; check the path") from None
 

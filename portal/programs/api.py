@@ -9,6 +9,7 @@ from portal.accounts.audit import audit
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.accounts.roles import Principal, Role
 from portal.core.db.connections import in_thread
+from portal.core.http.charsets import Encoding, ResponseCharset
 from portal.core.http.downloads import download
 from portal.core.http.pagination import decode_cursor, encode_cursor
 from portal.core.http.schemas import BYTES_BODY, PageParams
@@ -100,8 +101,11 @@ async def download_program(
     summary="Read a program's file",
     openapi_extra=BYTES_BODY,
 )
-async def read_program(request: ApiRequest, file_name: str) -> definition.Program:
-    program = await in_thread(read_program_file, request.read(), file_name[:300])
+async def read_program(
+    request: ApiRequest, response: HttpResponse, file_name: str, encoding: Encoding = ""
+) -> definition.Program:
+    charset = ResponseCharset(encoding, response)
+    program = await in_thread(read_program_file, request.read(), file_name[:300], None, "", charset)
     return program.model_copy(update={"transport": {}}) if program.bus else program
 
 
@@ -161,5 +165,8 @@ async def select_rows(request: ApiRequest, name: str, body: schemas.Select) -> s
     summary="Read a CSV file's rows",
     openapi_extra=BYTES_BODY,
 )
-async def read_rows(request: ApiRequest, file_name: str) -> schemas.RowSet:
-    return schemas.RowSet(rows=await in_thread(rows_in_file, request.read(), file_name[:300]))
+async def read_rows(
+    request: ApiRequest, response: HttpResponse, file_name: str, encoding: Encoding = ""
+) -> schemas.RowSet:
+    charset = ResponseCharset(encoding, response)
+    return schemas.RowSet(rows=await in_thread(rows_in_file, request.read(), file_name[:300], charset))

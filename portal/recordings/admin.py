@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
 
-from bus.limits import size_text
+from bus.text.sizes import size_text
 from portal.accounts.admin_base import AuditedAdmin, utc_column
 from portal.core.db.notices import announce_configuration_change
 from portal.history.models import Recording

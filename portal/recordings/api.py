@@ -8,6 +8,7 @@ from bus.files import FORMATS, write_file
 from portal.accounts.authentication import ANY_VIEWER, OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
+from portal.core.http.charsets import ResponseCharset
 from portal.core.http.downloads import written_download
 from portal.core.http.pagination import decode_numbers, encode_numbers
 from portal.core.http.schemas import BYTES_BODY, PageParams
@@ -57,8 +58,11 @@ async def keep_selection(request: ApiRequest, body: schemas.KeepSelection) -> sc
     summary="Upload a message file",
     openapi_extra=BYTES_BODY,
 )
-async def upload_recording(request: ApiRequest, params: Query[schemas.UploadParams]) -> schemas.RecordingInfo:
-    return await _info(request, (await in_thread(services.upload, request.auth, params, request)).pk)
+async def upload_recording(
+    request: ApiRequest, response: HttpResponse, params: Query[schemas.UploadParams]
+) -> schemas.RecordingInfo:
+    charset = ResponseCharset(params.encoding, response)
+    return await _info(request, (await in_thread(services.upload, request.auth, params, request, charset)).pk)
 
 
 @router.get("/recordings/{id}", response=schemas.RecordingInfo, auth=ANY_VIEWER, summary="A recording")

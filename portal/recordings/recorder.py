@@ -5,9 +5,9 @@ import time
 from django.db import transaction
 from django.db.models import F
 
-from bus.limits import size_text
 from bus.log import Batch, Entry, FencedError, Gap, Position, Tail
 from bus.log.messages import Mark, mark_batch, mark_of, message_batches, messages_of
+from bus.text.sizes import size_text
 from bus.times import SECOND_US, now_us
 from cep.filters import FilterSpec, MessageFilter
 from portal.buses.decoders import decoder_of

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from portal.core.http.charsets import Encoding
 from portal.core.http.schemas import Seconds
 from portal.traffic.schemas import FilterParams, RangeParams
 
@@ -63,6 +64,7 @@ class KeepSelection(RangeParams):
 class UploadParams(BaseModel):
     name: Name
     file_name: str = Field(max_length=300, description="Its extension gives the format")
+    encoding: Encoding = ""
     bus: str = Field("", description="Whose subject syntax and Protobuf schemas apply; by default local's")
 
 

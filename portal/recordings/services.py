@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterable
+from itertools import chain, islice
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -11,8 +12,10 @@ from django.db.models import Q
 
 from bus.errors import BusboardError
 from bus.files import read_file
-from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message
+from bus.text.encodings import Charset
+from bus.text.sizes import size_text
 from bus.times import SECOND_US, now_us
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
@@ -126,12 +129,16 @@ async def keep_selection(principal: Principal, request: schemas.KeepSelection) -
     return await in_thread(keep_messages, principal, request.name, reader.bus, messages, "Kept from Traffic.")
 
 
-def upload(principal: Principal, params: schemas.UploadParams, body: Any) -> Recording:
+def upload(principal: Principal, params: schemas.UploadParams, body: Any, charset: Charset) -> Recording:
     with TemporaryFile() as file:
         shutil.copyfileobj(body, file)
-        file.seek(0)
-        bus, note = find_bus(params.bus) if params.bus else None, f"From the file {params.file_name[:200]!r}."
-        return keep_messages(principal, params.name, bus, read_file(file, params.file_name), note)
+        bus, messages = (
+            find_bus(params.bus) if params.bus else None,
+            read_file(file, params.file_name, charset),
+        )
+        first = list(islice(messages, 1))  # by now the encoding is known
+        note = f"From the file {params.file_name[:200]!r}{charset.used and f', read as {charset.used}'}."
+        return keep_messages(principal, params.name, bus, chain(first, messages), note)
 
 
 def _own_recording(principal: Principal, recording_id: int) -> Recording:

@@ -12,6 +12,7 @@ from cep.tables.protocol import Bulk, Changes, Check, read_said
 from portal.accounts.audit import audit
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.core.db.connections import in_thread
+from portal.core.http.charsets import ResponseCharset
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import ROWS_BODY, PageParams
 from portal.streams.log.keys import stream_log
@@ -152,10 +153,12 @@ async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> sche
     openapi_extra=_body("text/csv"),
 )
 async def import_file(
-    request: ApiRequest, table: str, params: Query[schemas.ImportParams]
+    request: ApiRequest, response: HttpResponse, table: str, params: Query[schemas.ImportParams]
 ) -> schemas.Written:
     target = await open_for_writing(request.auth, table)
-    written = await import_rows(request.auth, target, request.body, params)
+    written = await import_rows(
+        request.auth, target, request.body, params, ResponseCharset(params.encoding, response)
+    )
     await in_thread(audit, request.auth, "send", f"table {target}", f"{written.rows:,} imported")
     return written
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from portal.core.http.charsets import Encoding
 from portal.core.http.schemas import PageParams
 from portal.runtime.schemas import ComponentState, ComponentStatus
 from portal.streams.schemas import ColumnInfo
@@ -115,6 +116,7 @@ class ImportParams(BaseModel):
     """For what a file does not say."""
 
     file_name: str = Field("rows.csv", max_length=300)
+    encoding: Encoding = ""
     time_zone: str = ""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal["point", "comma"] | None = None

@@ -7,13 +7,15 @@ from ninja import Query, Router
 from bus.codecs import Decoder
 from bus.errors import BusboardError
 from bus.files.lines import read_lines, write_line
-from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message
+from bus.text.sizes import size_text
 from cep.filters import FilterSpec
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.buses import publication
 from portal.buses.bridge import daemons
 from portal.core.db.connections import in_thread
+from portal.core.http.charsets import ResponseCharset
 from portal.core.http.downloads import download
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import PageParams
@@ -152,10 +154,11 @@ async def list_messages(
     summary="Publish message lines",
     openapi_extra={"requestBody": {"required": True, "content": {_LINES: {"schema": {"type": "string"}}}}},
 )
-async def publish(request: ApiRequest, bus: str, params: Query[schemas.SendParams]) -> schemas.Sent:
-    messages = await in_thread(
-        lambda: list(read_lines(io.BufferedReader(io.BytesIO(request.body)), "the body"))
-    )
+async def publish(
+    request: ApiRequest, response: HttpResponse, bus: str, params: Query[schemas.SendParams]
+) -> schemas.Sent:
+    charset = ResponseCharset(params.encoding, response)
+    messages = await in_thread(lambda: list(read_lines(io.BytesIO(request.body), "the body", charset)))
     sent, control = await publication.publish(
         request.auth,
         bus,

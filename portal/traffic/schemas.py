@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from portal.core.http.charsets import Encoding
 from portal.core.http.schemas import PageParams
 
 BusState = Literal["disabled", "connecting", "connected", "degraded", "disconnected"]
@@ -238,6 +239,13 @@ class MessageDetail(BaseModel):
     fields_omitted: int
     text: str
     text_cut: bool
+    key: str | None = Field(None, description="If it has one, in UTF-8")
+    key_base64: str | None = Field(None, description="Any other key")
+    origin: dict[str, int | str] | None = Field(
+        None, description="Partition and offset, or stream and sequence"
+    )
+    produced: str | None = Field(None, description="The time that its producer or broker gave it")
+    null: bool = Field(False, description="It has no payload, not even an empty one")
     masked: bool = Field(False, description="Some fields may be hidden, and its bytes are not given")
     sequence: int | None = Field(None, description="In a JetStream stream")
     label: str | None = Field(None, description="What it is, if a delivery or an acknowledgement")
@@ -283,6 +291,7 @@ class CompletionList(BaseModel):
 
 
 class SendParams(BaseModel):
+    encoding: Encoding = ""
     control_subjects: list[str] = Field(
         [],
         max_length=100,

@@ -14,9 +14,11 @@ from ninja import Query, Router
 from bus.errors import BusboardError
 from bus.files import format_to_write, read_file, write_file
 from bus.message import Message
+from bus.text.encodings import ANY, CODE_PAGES, Charset, decode_text
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
+from portal.core.http.charsets import HEADER, Encoding, ResponseCharset
 from portal.core.http.downloads import download
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import PageParams
@@ -111,14 +113,31 @@ async def draft(request: ApiRequest, bus: str, id: str, source: Query[Source]) -
     summary="A file's messages as drafts; nothing is stored",
     openapi_extra=_takes("The file", "application/octet-stream"),
 )
-async def import_file(request: ApiRequest, name: str) -> HttpResponse:
+async def import_file(request: ApiRequest, name: str, encoding: Encoding = "") -> HttpResponse:
     def read() -> HttpResponse:
         with tempfile.TemporaryFile() as file:
             shutil.copyfileobj(request, file)
-            file.seek(0)
-            return _drafts(lists.within_limits(read_file(file, name)))
+            charset = Charset(encoding)
+            response = _drafts(lists.within_limits(read_file(file, name, charset)))
+        response[HEADER] = charset.used
+        return response
 
     return await in_thread(read)
+
+
+@router.post(
+    "/editor/text",
+    response=str,
+    auth=OPERATOR,
+    summary="A file's text, for a field or a form; nothing is stored",
+    openapi_extra=_takes("The file", "application/octet-stream"),
+)
+async def file_text(request: ApiRequest, response: HttpResponse, name: str, encoding: Encoding = "") -> str:
+    charset, candidates = (
+        ResponseCharset(encoding, response),
+        ANY if name.lower().endswith(".xml") else CODE_PAGES,
+    )
+    return await in_thread(decode_text, request.body, name[:300], charset, candidates)
 
 
 @router.post(

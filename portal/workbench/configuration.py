@@ -29,7 +29,7 @@ def _given_messages(item: Item) -> Iterable[Message] | None:
         raise item.error("messages_file", "messages is given too; keep one")
     if item.source.folder is None:
         raise item.error("messages_file", "only `busboard apply` reads files; give the lines as messages")
-    return read_messages(item.source.folder / Path(path).expanduser())
+    return read_messages(item.source.folder / Path(path).expanduser(), item.source.charset)
 
 
 def _read_list(item: Item) -> MessageList:

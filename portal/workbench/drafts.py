@@ -8,6 +8,7 @@ import msgspec
 from bus.codecs import preview
 from bus.errors import BusboardError
 from bus.fields import FieldType
+from bus.files.base import DETAILS, detail_texts, with_details, written_details
 from bus.message import Headers, Message
 from bus.times import format_time, parse_time
 from bus.transports.base import check_size
@@ -24,6 +25,12 @@ class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     reply: str | None = None
     time: str | None = None
     headers: Headers = ()
+    # As in message lines.
+    key: str | None = None
+    key_base64: str | None = None
+    origin: dict[str, int | str] | None = None
+    produced: str | None = None
+    null: bool = False
     # How the editor reads and shows the payload. Neither is stored or sent.
     format: str | None = None
     preview: str = ""
@@ -38,13 +45,15 @@ class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
             ) from None
         message = Message(self.subject, self.payload, time_us, self.reply or None, self.headers)
         check_size(message)
-        return message
+        given = {name: value for name in DETAILS if (value := getattr(self, name)) is not None}
+        return with_details(message, detail_texts(given))
 
 
 def draft_of(message: Message) -> Draft:
     format, text, _ = preview(message.payload, PREVIEW_CHARACTERS)
     time = format_time(message.time_us) if message.time_us else None
-    return Draft(message.subject, message.payload, message.reply, time, message.headers, format, text)
+    details = written_details(message) | {"format": format, "preview": text}
+    return Draft(message.subject, message.payload, message.reply, time, message.headers, **details)
 
 
 def messages_of(drafts: Iterable[Draft]) -> list[Message]:

@@ -7,9 +7,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from bus.errors import BusboardError
-from bus.limits import MIB, size_text
+from bus.limits import MIB
 from bus.log.messages import message_size
 from bus.message import Message
+from bus.text.sizes import size_text
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.core.db.validators import validate_name

@@ -8,7 +8,8 @@ from bus.errors import BusboardError
 from bus.message import Message
 from portal.core.db.validators import validate_name
 
-_FORMAT = b"\x01"
+# Version 2 added attributes at the end of a message, so version 1 is read as it is.
+_FIRST_FORMAT, _FORMAT = b"\x01", b"\x02"
 _decode = msgspec.msgpack.Decoder(list[Message]).decode
 
 
@@ -19,7 +20,7 @@ class MessageList(models.Model):
     changed = models.DateTimeField(auto_now=True)
     count = models.PositiveIntegerField("messages", default=0, editable=False)
     # A byte for the format's version, then the messages as MessagePack.
-    content = models.BinaryField(default=_FORMAT + b"\x90")
+    content = models.BinaryField(default=_FIRST_FORMAT + b"\x90")
 
     class Meta:
         ordering = ["name"]
@@ -34,7 +35,7 @@ class MessageList(models.Model):
 
     def messages(self) -> list[Message]:
         content = memoryview(self.content).cast("B")
-        if content[:1] != _FORMAT:
+        if content[:1] not in (_FIRST_FORMAT, _FORMAT):
             raise BusboardError(f"list {self} was saved by a later Busboard; upgrade this one")
         return _decode(content[1:])
 

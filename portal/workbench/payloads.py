@@ -8,7 +8,8 @@ from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode
 from bus.codecs.rendezvous.scalars import CODES
 from bus.field_forms import BRANCH_TYPES, FORMS, value_text
 from bus.fields import Field, FieldType, children
-from bus.limits import MAX_DECODED_BYTES, size_text
+from bus.limits import MAX_DECODED_BYTES
+from bus.text.sizes import size_text
 from portal.workbench.drafts import Path, Payload, Search
 from portal.workbench.schemas import EditorField, EditorMatch, EditorType, EditorView
 

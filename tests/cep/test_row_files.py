@@ -115,7 +115,7 @@ def test_a_later_row_or_another_column_settles_a_spelling():
         ("t,px,px\n", "2 columns are named 'px'"),
         ("t,Px,PX\n1,2,3", "both 'Px' and 'PX' could be 'px'"),
         ("time,px\n1,2", "there is no column 't'; the columns are time, px"),
-        ("t,px\n1,ü\n".encode() + b"2,\xff", "line 3: the text is not valid utf-8"),
+        ("t,px\n1,ü\n".encode("utf-8-sig") + b"2,\xff", "line 3: the byte FF in column 3 is not UTF-8"),
         (b"PK\x03\x04", "save its rows as .csv"),
         ('[\n  {\n    "t": 1\n  }\n]', "line 2: an object goes on past its line"),
         ('{"t":1}\n{"t":', "line 2: '{\"t\":' is not JSON"),

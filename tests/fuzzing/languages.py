@@ -106,7 +106,7 @@ def _fact_batches(schema, data):
 
 def schema(data):
     try:
-        read = read_schema(xml_text(data), "a")
+        read = read_schema(xml_text(data, "a.xml"), "a")
     except BusboardError:
         return
     written = write_schema(read)

@@ -27,7 +27,8 @@ from bus.codecs.rendezvous.scalars import (
     write_scalar,
 )
 from bus.fields import NAMELESS, AsSent, Field, FieldType, gather, hex_text, plain_value, shortest_single
-from bus.limits import MAX_MESSAGE_BYTES, MAX_NESTING, size_text
+from bus.limits import MAX_MESSAGE_BYTES, MAX_NESTING
+from bus.text.sizes import size_text
 
 # Looking a member up on its enum costs as much as reading a field.
 _STRING, _F32 = FieldType.STRING, FieldType.F32

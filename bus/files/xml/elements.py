@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from bus.codecs import CodecError, encode, rendezvous
 from bus.errors import BusboardError
-from bus.files.base import DETAILS, detail_texts, read_payload, read_time, with_details
+from bus.files.base import DETAILS, detail_texts, read_payload, read_time, with_details, written_details
 from bus.files.xml.fields import add_fields, read_fields
 from bus.files.xml.markup import ElementError, attributes_of, children_of, new_element, text_of
 from bus.limits import MAX_DECODED_BYTES
@@ -25,7 +25,7 @@ def to_element(message: Message) -> Element:
         attributes["reply"] = message.reply
     if message.time_us:
         attributes["time"] = format_time(message.time_us)
-    element = new_element("message", attributes | detail_texts(message))
+    element = new_element("message", attributes | detail_texts(written_details(message)))
     element.extend([new_element("header", {"name": name}, value) for name, value in message.headers])
     if message.payload:
         element.append(_payload_element(message.payload, MAX_ELEMENTS - len(element) - 1))

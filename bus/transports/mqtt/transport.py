@@ -3,9 +3,9 @@ from contextlib import contextmanager
 
 from aiomqtt import MqttError
 
-from bus.limits import size_text
 from bus.message import Message
 from bus.subjects import Matcher
+from bus.text.sizes import size_text
 from bus.transports.backlog import Backlog
 from bus.transports.base import (
     Delivery,

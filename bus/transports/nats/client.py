@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 from nats.errors import ConnectionClosedError
 
-from bus.limits import size_text
 from bus.message import Message
+from bus.text.sizes import size_text
 from bus.transports.nats.options import VerifyingClient
 from bus.transports.nats.parser import BatchParser
 

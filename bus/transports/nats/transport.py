@@ -8,9 +8,10 @@ from functools import lru_cache
 from nats import errors
 from nats.aio.subscription import Subscription
 
-from bus.limits import MAX_MESSAGE_BYTES, size_text
+from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Headers, Message
 from bus.subjects import DOTTED
+from bus.text.sizes import size_text
 from bus.transports.addresses import Address, failure_text
 from bus.transports.backlog import Backlog
 from bus.transports.base import (

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bus.errors import BusboardError
+from bus.text.encodings import Charset
 from bus.times import format_time
 from cep.ccl.errors import unknown
 from cep.columns import Row
@@ -23,7 +24,9 @@ from portal.configuration.items import Source, read_text
 class Backtest:
     """Other sections of the file are ignored, so that what `apply` takes can be tested as it is."""
 
-    def __init__(self, rules_file: Path, schema: MetricSchema, remark: Callable[[str], None]) -> None:
+    def __init__(
+        self, rules_file: Path, charset: Charset | None, schema: MetricSchema, remark: Callable[[str], None]
+    ) -> None:
         time = FactTime.of(schema, schema.time_attribute)
         if time is None:
             raise BusboardError(
@@ -31,7 +34,7 @@ class Backtest:
             )
         self._time, self._cube = time, MemoryCube(schema)
         self._judges: dict[LevelPlan, list[Judge]] = defaultdict(list)
-        documents = Source(str(rules_file), read_text(rules_file)).documents()
+        documents = Source(str(rules_file), read_text(rules_file, charset)).documents()
         schedules = dict(
             read_schedule(item) for each in documents for item in each.items("schedules", "schedule")
         )

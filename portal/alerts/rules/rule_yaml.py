@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, get_args
 
 from pydantic import ValidationError
 
-from bus.durations import duration_text
 from bus.errors import BusboardError
+from bus.text.durations import duration_text
 from cep.row_files.dates import zone_named
 from cep.rules.cadence import Repeat
 from cep.rules.definition import NoData, RuleError

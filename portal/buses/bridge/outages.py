@@ -6,10 +6,10 @@ import msgspec
 
 from bus.log import Entry
 from bus.log.messages import Mark
+from bus.text.durations import read_seconds, rough_duration_text
 from bus.times import SECOND_US
 
-_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60, "s": 1}
-_LENGTH = re.compile(rf"Outage of ([\d.]+) ({'|'.join(_UNITS)})\b").match
+_LENGTH = re.compile(r"Outage of ([\d.]+ [a-z]+)").match
 
 
 class OutageMark(Mark):
@@ -26,7 +26,7 @@ def outage_start(reason: str, heard_us: int, part: str) -> OutageMark:
 def outage_end(cause: str, heard_us: int, time_us: int, part: str) -> OutageMark:
     # It names no pattern, since every role sees the marks.
     where = f" in partition {part}" if part else ""
-    text = f"Outage of {_duration((time_us - heard_us) / SECOND_US)}{where}: {cause}."
+    text = f"Outage of {rough_duration_text((time_us - heard_us) / SECOND_US)}{where}: {cause}."
     return OutageMark(
         "outage", f"{text} Messages sent meanwhile may be missing.", time_us, since_us=heard_us, part=part
     )
@@ -42,12 +42,5 @@ def read_outage(entry: Entry) -> OutageMark:
     """A mark that was stored without its start has it in its words."""
     mark = msgspec.msgpack.decode(entry.batch.data, type=OutageMark)
     if not mark.since_us and (length := _LENGTH(mark.text)):
-        mark.since_us = mark.time_us - round(float(length[1]) * _UNITS[length[2]] * SECOND_US)
+        mark.since_us = mark.time_us - round(read_seconds(length[1]) * SECOND_US)
     return mark
-
-
-def _duration(seconds: float) -> str:
-    for unit, unit_seconds in _UNITS.items():
-        if seconds >= 2 * unit_seconds > 2:
-            return f"{seconds / unit_seconds:.0f} {unit}"
-    return f"{max(seconds, 0.1):.1f} s"

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from bus.durations import read_seconds
 from bus.errors import BusboardError
+from bus.text.durations import read_seconds
 
 # The OpenAPI description of a route that takes a file as its body.
 BYTES_BODY = {

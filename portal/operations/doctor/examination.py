@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bus.limits import size_text
+from bus.text.sizes import size_text
 from portal.core.errors import ANSWERABLE, describe
 from portal.operations.doctor import clocks, database, processes, redis_settings
 from portal.operations.doctor.buses import check_buses

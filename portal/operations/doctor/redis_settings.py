@@ -5,9 +5,9 @@ from django.conf import settings
 from redis.exceptions import AuthenticationError, ResponseError
 
 from bus.errors import BusboardError
-from bus.limits import size_text
 from bus.redis_client import REDIS_FAILURES
 from bus.sentinel import sentinel_address
+from bus.text.sizes import size_text
 from bus.transports.addresses import failure_text
 from portal.core.db.connections import blocking_redis
 from portal.core.installation import home

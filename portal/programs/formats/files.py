@@ -5,21 +5,24 @@ from pprint import pformat
 from textwrap import indent
 
 from bus.codecs import preview
-from bus.limits import size_text
 from bus.programs.definition import Content, Part, Program, ProgramError
+from bus.text.encodings import Charset
+from bus.text.sizes import size_text
 from portal.configuration.items import MAX_FILE_BYTES, Source, decode_text
 from portal.programs.formats.xml_files import read_xml, write_xml
 from portal.programs.formats.yaml_files import PARTS, read_yaml, write_yaml
 
 
-def read_program_file(data: bytes, file_name: str, folder: Path | None = None, name: str = "") -> Program:
+def read_program_file(
+    data: bytes, file_name: str, folder: Path | None = None, name: str = "", charset: Charset | None = None
+) -> Program:
     if len(data) > MAX_FILE_BYTES:
         raise ProgramError(
             f"{file_name} is larger than {size_text(MAX_FILE_BYTES)}; keep its messages in a file of their own"
         )
     if file_name.lower().endswith(".xml") or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-        return read_xml(data, file_name)
-    return read_yaml(Source(file_name, decode_text(data, file_name), folder), name)
+        return read_xml(data, file_name, charset)
+    return read_yaml(Source(file_name, decode_text(data, file_name, charset), folder, charset), name)
 
 
 def _call(part: Part) -> str:

@@ -11,8 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bus.limits import MIB, size_text
+from bus.limits import MIB
 from bus.programs.definition import MAX_ROWS, ProgramError
+from bus.text.encodings import Charset
+from bus.text.sizes import size_text
 from cep.row_files.delimited import Delimited
 from cep.row_files.records import Text
 from portal.core.db.postgres_tls import verifying_options
@@ -37,8 +39,8 @@ def _within_limits(rows: Iterable[dict[str, str]]) -> Rows:
     return taken
 
 
-def rows_in_file(data: bytes, name: str) -> Rows:
-    rows = _within_limits(row for _, row in Delimited(Text(io.BytesIO(data), name), ()).records())
+def rows_in_file(data: bytes, name: str, charset: Charset | None = None) -> Rows:
+    rows = _within_limits(row for _, row in Delimited(Text(io.BytesIO(data), name, charset), ()).records())
     if not rows:
         raise ProgramError(f"{name} has no rows; give a line of column names, and a line for each row")
     return rows

@@ -2,14 +2,15 @@
 
 import json
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, TreeBuilder, indent, tostring
-from xml.parsers import expat
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pydantic import ValidationError
 
 from bus.files.xml import ElementError, from_element, to_element
 from bus.message import Message
 from bus.programs.definition import Content, Part, Program, ProgramError
+from bus.text.encodings import ANY, Charset, TextError, decode_text
+from bus.text.xml import Doctype, read_tree
 from portal.programs.formats.yaml_files import PARTS, VERSION, first_mistake
 
 _PART_TAGS = {"messages": "send", "expected": "expect", "responses": "response"}
@@ -90,31 +91,16 @@ def _read(element: Element, model: type[Any]) -> Any:
     return part.holding(message) if message else part
 
 
-def read_xml(data: bytes, name: str) -> Program:
-    parser, builder, lines = expat.ParserCreate(), TreeBuilder(), dict[Element, int]()
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        lines[builder.start(tag, attributes)] = parser.CurrentLineNumber
-
-    def refuse_doctype(*_: object) -> None:
-        raise ProgramError(
-            f"{name}: a DOCTYPE is refused, since its entities could expand without end; remove it"
-        )
-
-    parser.StartElementHandler, parser.EndElementHandler = start, builder.end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_doctype
+def read_xml(data: bytes, name: str, charset: Charset | None = None) -> Program:
     try:
-        parser.Parse(data, True)
-        root = builder.close()
+        root, lines = read_tree(decode_text(data, name, charset, ANY), Doctype.REFUSED)
         if root.tag != "program" or root.attrib.pop("version", VERSION) != VERSION:
             raise ElementError(
                 root, f'this Busboard reads files that begin with <program version="{VERSION}">'
             )
         program: Program = _read(root, Program)
-    except (expat.ExpatError, LookupError, ValueError) as error:
-        raise ProgramError(
-            f"{name}: {error}; close each element, write & as &amp;, and save it as UTF-8"
-        ) from None
+    except TextError as error:
+        raise ProgramError(f"{name}, line {error.line}: {error}") from None
     except ElementError as error:
         raise ProgramError(f"{name}, line {lines[error.element]}: {error}") from None
     return program

@@ -11,6 +11,7 @@ from bus.errors import BusboardError
 from bus.files import read_messages
 from bus.message import Message
 from bus.programs.definition import MAX_MESSAGES, Content, Part, Program, Response, Template
+from bus.text.encodings import Charset
 from portal.configuration.items import Item, Source, dump
 from portal.programs.formats.rows import rows_in_file
 
@@ -61,16 +62,16 @@ def read_program(item: Item) -> Program:
             if item.has(key):
                 raise item.error(f"{key}_file", f"{key} is given too; keep one")
             try:
-                known[key] = _from_file(key, path)
+                known[key] = _from_file(key, path, item.source.charset)
             except (BusboardError, OSError) as error:
                 raise item.error(f"{key}_file", str(error)) from None
     return _read(item, Program, known)
 
 
-def _from_file(key: str, path: Path) -> list[Any]:
+def _from_file(key: str, path: Path, charset: Charset | None) -> list[Any]:
     if key == "rows":
-        return rows_in_file(path.read_bytes(), str(path))
-    return list(map(Template.of, islice(read_messages(path), MAX_MESSAGES + 1)))
+        return rows_in_file(path.read_bytes(), str(path), charset)
+    return list(map(Template.of, islice(read_messages(path, charset), MAX_MESSAGES + 1)))
 
 
 def read_yaml(source: Source, name: str = "") -> Program:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from bus.limits import GIB, MIB, size_text
+from bus.limits import GIB, MIB
 from bus.redis_client import REDIS_FAILURES
+from bus.text.sizes import size_text
 from portal.core.db.connections import blocking_redis
 from portal.runtime.capacity.disks import Disk, local_disks
 from portal.runtime.capacity.presence import live_processes

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from bus.errors import BusboardError
+from bus.text.encodings import Charset
 from cep.columns import Row
 from cep.json_rows import no_such_column
 from cep.row_files import Conventions, DateOrder, DecimalMark, RowFile, RowFileError
@@ -37,18 +38,19 @@ def _rows(file: RowFile, table: Table) -> Iterator[Row]:
         yield tuple(map(as_written, row))
 
 
-def _checked(table: Table, body: bytes, params: ImportParams) -> tuple[RowFile, Written]:
+def _checked(table: Table, body: bytes, params: ImportParams, charset: Charset) -> tuple[RowFile, Written]:
     conventions = Conventions(
         zone_named(params.time_zone) if params.time_zone else None,
         DecimalMark(params.decimal_mark) if params.decimal_mark else None,
         DateOrder(params.date_order) if params.date_order else None,
+        charset=charset,
     )
     names = [column.name for column in table.layout.columns]
     file = RowFile(io.BytesIO(body), params.file_name, names, conventions)
     own = {name: file.find(name) for name in names}
     for name in (name for name in table.key if own[name] is None):
         raise RowFileError(f"{file.name} needs the key, and {no_such_column(name, file.names)}")
-    notes = list(file.remarks)
+    notes = [note] if (note := charset.remark(file.name)) else []
     if unused := [name for name in file.names if name not in own.values()]:
         notes.append(f"The table has no {', '.join(unused[:20])}, which is left out")
     if lacking := [name for name in names if own[name] is None]:
@@ -56,10 +58,12 @@ def _checked(table: Table, body: bytes, params: ImportParams) -> tuple[RowFile, 
     return file, Written(rows=sum(1 for _ in _rows(file, table)), notes=notes)
 
 
-async def import_rows(principal: Principal, table: Table, body: bytes, params: ImportParams) -> Written:
+async def import_rows(
+    principal: Principal, table: Table, body: bytes, params: ImportParams, charset: Charset
+) -> Written:
     check_writable(table)
     try:
-        file, written = await asyncio.to_thread(_checked, table, body, params)
+        file, written = await asyncio.to_thread(_checked, table, body, params, charset)
     except BusboardError as error:
         # The reader names the command line's options.
         text = str(error).replace("name its unit with --time-unit", "write it as a date and time")

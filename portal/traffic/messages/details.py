@@ -8,8 +8,10 @@ from bus.codecs import FORMATS, CodecError, Decoder, TooLargeError, detect, gzip
 from bus.codecs.registry import PROTOBUF, formats_for, why_misfit
 from bus.difference import Difference, differences
 from bus.fields import CONTAINER_TYPES, NUMBER_TYPES, Field, Node, field_text, walk
-from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, size_text
+from bus.files.base import written_details
+from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import MaskedMessage, Message
+from bus.text.sizes import size_text
 from bus.times import format_time
 from cep.expressions import path_text, vocabulary
 from portal.core.errors import ParameterError
@@ -93,6 +95,7 @@ def message_detail(
         text=text[:_TEXT_CHARACTERS],
         text_cut=len(text) > _TEXT_CHARACTERS,
         masked=isinstance(message, MaskedMessage),
+        **written_details(message),
     )
 
 

@@ -32,7 +32,7 @@ PROPERTY = '<hierarchy name="ByService"><properties><property name="{}" value="{
     ],
 )
 def test_spellings_give_the_same_schema(data):
-    assert read_schema(xml_text(data)) == read_schema(XML)
+    assert read_schema(xml_text(data, "a.xml")) == read_schema(XML)
 
 
 @pytest.mark.parametrize(

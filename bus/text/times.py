@@ -1,0 +1,61 @@
+"""Times are whole microseconds since the epoch inside Busboard, and ISO 8601 in UTC outside it."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from bus.errors import BusboardError
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+SECOND_US = 1_000_000
+
+
+class TimeError(BusboardError):
+    pass
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+def to_datetime(time_us: int) -> datetime:
+    return EPOCH + timedelta(microseconds=time_us)
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - EPOCH) // MICROSECOND
+
+
+def format_time(time_us: int) -> str:
+    second, fraction = divmod(time_us, SECOND_US)
+    return f"{_second_text(second)}.{fraction:06}+00:00"
+
+
+@lru_cache(maxsize=64)
+def _second_text(second: int) -> str:
+    return to_datetime(second * SECOND_US).isoformat().removesuffix("+00:00")
+
+
+def parse_time(text: str) -> int:
+    """Reads ISO 8601. A time without an offset is refused, since its zone would be a guess."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise TimeError(f"{text!r} is not an ISO 8601 time; write it like 2026-03-08T15:04:05Z") from None
+    if moment.tzinfo is None:
+        raise TimeError(f"{text!r} names no time zone; add Z for UTC, or an offset such as +09:00")
+    return from_datetime(moment)
+
+
+def read_timestamp(text: str) -> datetime | None:
+    """Reads ISO 8601, in UTC unless it has an offset."""
+    # fromisoformat also takes 20260308 and 2026W10, which in a message are more likely ids.
+    text = text.strip()
+    if text[4:5] != "-" and text[8:9] != "T":
+        return None
+    try:
+        moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+        return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
