@@ -14,10 +14,10 @@ import msgspec
 
 from bus.errors import BusboardError
 from bus.times import MICROSECOND, format_time, from_datetime
+from cep.coercion import FITTERS, INTEGER_RANGE, LONG_RANGE, NON_FINITE, WANTED, UnfitError
 from cep.columns import ColumnType, Row, Schema
 from cep.expressions.errors import closest, shortened
 from cep.expressions.values import value_text
-from cep.fitting import FITTERS, INTEGER_RANGE, LONG_RANGE, NON_FINITE, WANTED, UnfitError
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,400}")
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")

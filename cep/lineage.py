@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from cep.ccl.fields import Field
-from cep.ccl.parser import parse_keep
-from cep.ccl.scope import Scope
-from cep.ccl.selection import Selection
-from cep.ccl.syntax import Select, StreamShape
+from cep.ccl.language.parser import parse_keep
+from cep.ccl.language.syntax import Select, StreamShape
+from cep.ccl.plans.fields import Field
+from cep.ccl.plans.scope import Scope
+from cep.ccl.plans.selection import Selection
 from cep.expressions.errors import ExpressionError
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.tree import Call, Cast, Literal, Node, Operation, Path, Variable
 
 # They can take a value out of a document in a text, and leave behind the name that would give it away.

@@ -9,9 +9,9 @@ from celery import Celery
 from django.conf import settings
 from django.db import OperationalError, close_old_connections
 
-from bus.redis_client import REDIS_FAILURES
-from bus.redis_tls import split_tls
-from bus.sentinel import sentinel_address
+from bus.redis.client import REDIS_FAILURES
+from bus.redis.sentinel import sentinel_address
+from bus.redis.tls import split_tls
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 
-from bus.redis_client import open_redis
+from bus.redis.client import open_redis
 from tests.support.installation import Installation
 from tests.support.metrics import install_example_package
 from tests.support.servers import NatsServer, RedisServer

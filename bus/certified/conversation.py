@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from bus.certified.frames import Confirm, Data, Frame, Goodbye, Hello, Labels, Poll
 from bus.certified.inbox import Inbox
 from bus.certified.ledger import Batch, Ledger
-from bus.certified.receiving import Positions, Receiver, key_of
-from bus.certified.sending import Sender
+from bus.certified.receiver import Positions, Receiver, key_of
+from bus.certified.sender import Sender
 from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
 from bus.errors import BusboardError
 from bus.message import Message

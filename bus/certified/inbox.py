@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bus.certified.receiving import Positions
+from bus.certified.receiver import Positions
 from bus.limits import MIB
 from bus.message import Message
 from bus.transports.base import Delivery

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from bus.certified.receiving import Positions
-from bus.certified.sending import Registration
+from bus.certified.receiver import Positions
+from bus.certified.sender import Registration
 from bus.certified.settings import CertifiedError
 from bus.limits import GIB, read_limit
 from bus.message import Message

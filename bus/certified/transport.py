@@ -7,8 +7,8 @@ from operator import attrgetter
 from bus.certified.conversation import Conversation
 from bus.certified.frames import Data
 from bus.certified.ledger import Batch
-from bus.certified.receiving import Positions
-from bus.certified.sending import ListenerStatus
+from bus.certified.receiver import Positions
+from bus.certified.sender import ListenerStatus
 from bus.certified.settings import Certification
 from bus.message import Message
 from bus.subjects import Syntax

@@ -24,7 +24,7 @@ class TooLargeError(CodecError):
     """Decoding the payload would take more than a limit allows."""
 
 
-class Reading(Protocol):
+class PayloadReader(Protocol):
     """These functions raise nothing but CodecError, whatever the bytes."""
 
     def check(self, payload: bytes) -> None:
@@ -43,7 +43,7 @@ class Reading(Protocol):
     def search_text(self, payload: bytes) -> bytes: ...
 
 
-class Codec(Reading, Protocol):
+class Codec(PayloadReader, Protocol):
     """A module for a format that can be told from its bytes."""
 
     def sniff(self, payload: bytes) -> bool:
@@ -52,7 +52,7 @@ class Codec(Reading, Protocol):
     def encode(self, fields: list[Field]) -> bytes: ...
 
 
-class Schema(Reading, Protocol):
+class Schema(PayloadReader, Protocol):
     """A Protobuf message type. It takes any payload, with no `sniff` before."""
 
     name: str

@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from bus.codecs import binary, gzip, json, msgpack, rendezvous, text, xml
-from bus.codecs.base import SNIFF_BYTES, Codec, CodecError, Names, Reading, Schema, TooLargeError, head
+from bus.codecs.base import SNIFF_BYTES, Codec, CodecError, Names, PayloadReader, Schema, TooLargeError, head
 from bus.codecs.braces import visible
 from bus.fields import Field
 from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.text.sizes import size_text
 
 T = TypeVar("T")
-_Read = Callable[[Reading, bytes], T]
+_Read = Callable[[PayloadReader, bytes], T]
 
 EMPTY = "empty"
 PROTOBUF = "protobuf"
@@ -58,7 +58,7 @@ def formats_for(payload: bytes, schema: Schema | None) -> list[str]:
 def detect(payload: bytes, schema: Schema | None = None) -> str:
     """Plain `gzip` is a payload that inflates to more than is decoded."""
 
-    def check(codec: Reading, content: bytes) -> None:
+    def check(codec: PayloadReader, content: bytes) -> None:
         if len(content) <= MAX_DECODED_BYTES:
             codec.check(content)
 
@@ -136,7 +136,7 @@ def _values_of_any(payload: bytes, names: Names, schema: Schema | None) -> Mappi
 def preview(payload: bytes, limit: int = 200, schema: Schema | None = None) -> Preview:
     """One line of at most `limit` characters."""
 
-    def read(codec: Reading, content: bytes) -> str:
+    def read(codec: PayloadReader, content: bytes) -> str:
         if len(content) <= MAX_PREVIEW_CHECK_BYTES and codec is not schema:
             codec.check(content)
         return codec.preview(content, limit)
@@ -173,7 +173,7 @@ def search_text(payload: bytes, schema: Schema | None = None) -> bytes:
     return _first(payload, _search_text, b"", schema, MAX_DECODED_BYTES)[1]
 
 
-def _search_text(codec: Reading, content: bytes) -> bytes:
+def _search_text(codec: PayloadReader, content: bytes) -> bytes:
     return codec.search_text(content)
 
 
@@ -193,7 +193,7 @@ def _read(
     inner = format.removeprefix(gzip.PREFIX)
     if not payload and format == EMPTY:
         return EMPTY, empty
-    codec: Reading = schema if schema and inner == PROTOBUF else _codec(inner)
+    codec: PayloadReader = schema if schema and inner == PROTOBUF else _codec(inner)
     try:
         return format, read(codec, payload if inner == format else gzip.inflate(payload, max_bytes))
     except CodecError as error:

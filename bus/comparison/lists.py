@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from bus.codecs import preview
-from bus.comparison.messages import Compared, Difference, Kind
+from bus.comparison.messages import ComparedMessage, Difference, Kind
 from bus.comparison.rules import Rules
 from bus.limits import MIB
 from bus.message import Message
@@ -38,12 +38,12 @@ class Pair(NamedTuple):
 def compare_lists(a: Iterable[Message], b: Iterable[Message], rules: Rules) -> Iterator[Pair]:
     """Every message is in one pair. Those that are the same have no differences."""
     first, second = (
-        (Compared(message, rules, index) for index, message in enumerate(side)) for side in (a, b)
+        (ComparedMessage(message, rules, index) for index, message in enumerate(side)) for side in (a, b)
     )
     return _in_any_order(first, second, rules) if rules.ignore_message_order else _in_order(first, second)
 
 
-def _pair(a: Compared | None, b: Compared | None) -> Pair:
+def _pair(a: ComparedMessage | None, b: ComparedMessage | None) -> Pair:
     if a and b:
         return Pair(a.index, b.index, a.differences(b))
     texts = [
@@ -54,8 +54,8 @@ def _pair(a: Compared | None, b: Compared | None) -> Pair:
     return Pair(a.index if a else None, b.index if b else None, [alone])
 
 
-class _Window(deque[Compared]):
-    def __init__(self, messages: Iterator[Compared]) -> None:
+class _Window(deque[ComparedMessage]):
+    def __init__(self, messages: Iterator[ComparedMessage]) -> None:
         super().__init__()
         self._messages, self._bytes = messages, 0
         self.reaches_end = False
@@ -68,12 +68,12 @@ class _Window(deque[Compared]):
                 self.append(following)
                 self._bytes += len(following.message.payload)
 
-    def take(self) -> Compared:
+    def take(self) -> ComparedMessage:
         self._bytes -= len(self[0].message.payload)
         return self.popleft()
 
 
-def _in_order(first: Iterator[Compared], second: Iterator[Compared]) -> Iterator[Pair]:
+def _in_order(first: Iterator[ComparedMessage], second: Iterator[ComparedMessage]) -> Iterator[Pair]:
     a, b = _Window(first), _Window(second)
     while True:
         a.fill(1)
@@ -99,8 +99,8 @@ def _in_order(first: Iterator[Compared], second: Iterator[Compared]) -> Iterator
 
 def _nearest_twins(a: _Window, b: _Window) -> tuple[int, int] | None:
     """The places of the first two messages that are the same."""
-    seen_a: dict[int, list[tuple[int, Compared]]] = {}
-    seen_b: dict[int, list[tuple[int, Compared]]] = {}
+    seen_a: dict[int, list[tuple[int, ComparedMessage]]] = {}
+    seen_b: dict[int, list[tuple[int, ComparedMessage]]] = {}
     for place in range(max(len(a), len(b))):
         if place < len(b):
             seen_b.setdefault(b[place].digest.key, []).append((place, b[place]))
@@ -118,11 +118,11 @@ def _nearest_twins(a: _Window, b: _Window) -> tuple[int, int] | None:
     return None
 
 
-def _are_twins(a: Compared, b: Compared) -> bool:
+def _are_twins(a: ComparedMessage, b: ComparedMessage) -> bool:
     return a.digest.may_equal(b.digest) and not a.differences(b)
 
 
-def _align(a: list[Compared], b: list[Compared]) -> list[tuple[bool, bool]]:
+def _align(a: list[ComparedMessage], b: list[ComparedMessage]) -> list[tuple[bool, bool]]:
     """The cheapest steps through both, as in an edit distance. Each takes a message of a, of b or of both."""
     surplus = len(b) - len(a)
     best = {(0, 0): (0.0, 0, 0)}
@@ -146,12 +146,14 @@ def _align(a: list[Compared], b: list[Compared]) -> list[tuple[bool, bool]]:
     return steps[::-1]
 
 
-def _cost(a: Compared, b: Compared) -> float:
+def _cost(a: ComparedMessage, b: ComparedMessage) -> float:
     has_other_subject = a.rules.compare_subjects and a.message.subject != b.message.subject
     return a.digest.distance(b.digest) + _OTHER_SUBJECT_COST * has_other_subject
 
 
-def _in_any_order(first: Iterator[Compared], second: Iterator[Compared], rules: Rules) -> Iterator[Pair]:
+def _in_any_order(
+    first: Iterator[ComparedMessage], second: Iterator[ComparedMessage], rules: Rules
+) -> Iterator[Pair]:
     """Both lists go to a temporary file. Twins come first, and the rest is aligned subject by subject."""
     with closing(sqlite3.connect("", check_same_thread=False)) as database:
         for table, side in (("a", first), ("b", second)):
@@ -165,26 +167,27 @@ def _in_any_order(first: Iterator[Compared], second: Iterator[Compared], rules: 
         for place, key, total, slack, packed in database.execute(
             "SELECT place, key, total, slack, message FROM a ORDER BY key, total, place"
         ):
-            one = Compared(_unpack(packed), rules)
+            one = ComparedMessage(_unpack(packed), rules)
             query = (
                 "SELECT place, message FROM b WHERE key = ? AND total BETWEEN ? AND ? ORDER BY total, place"
             )
             with closing(database.execute(query, (key, total - slack, total + slack))) as rows:
                 twin = next(
-                    (at for at, other in rows if not one.differences(Compared(_unpack(other), rules))), None
+                    (at for at, other in rows if not one.differences(ComparedMessage(_unpack(other), rules))),
+                    None,
                 )
             if twin is not None:
                 database.execute("DELETE FROM b WHERE place = ?", (twin,))
                 database.execute("INSERT INTO paired VALUES (?)", (place,))
                 yield Pair(place, twin, [])
 
-        def left_in(source: str) -> Iterator[Compared]:
+        def left_in(source: str) -> Iterator[ComparedMessage]:
             rows = database.execute(f"SELECT place, message FROM {source} ORDER BY subject, place")
-            return (Compared(_unpack(packed), rules, place) for place, packed in rows)
+            return (ComparedMessage(_unpack(packed), rules, place) for place, packed in rows)
 
         yield from _in_order(left_in("a WHERE place NOT IN paired"), left_in("b"))
 
 
-def _row(one: Compared) -> tuple[int, int, float, float, str, bytes]:
+def _row(one: ComparedMessage) -> tuple[int, int, float, float, str, bytes]:
     digest, subject = one.digest, one.message.subject if one.rules.compare_subjects else ""
     return one.index, digest.key, digest.total, digest.slack, subject, msgspec.msgpack.encode(one.message)

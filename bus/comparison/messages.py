@@ -12,10 +12,10 @@ from itertools import zip_longest
 import msgspec
 
 from bus.codecs import CodecError, decode
+from bus.comparison.changes import differences
 from bus.comparison.digests import Digest, exact_number
 from bus.comparison.paths import ENVELOPE, FORMAT, HEADERS, KEY, REPLY, SUBJECT, path_text
 from bus.comparison.rules import Rules, Tolerance, treatments
-from bus.difference import differences
 from bus.fields import (
     ARRAY_TYPES,
     CONTAINER_TYPES,
@@ -50,16 +50,16 @@ class Difference(msgspec.Struct, frozen=True):
 
 
 def compare_messages(a: Message, b: Message, rules: Rules) -> list[Difference]:
-    return Compared(a, rules).differences(Compared(b, rules))
+    return ComparedMessage(a, rules).differences(ComparedMessage(b, rules))
 
 
-class Compared:
+class ComparedMessage:
     """A message that is decoded at most once, however many others it is compared with."""
 
     def __init__(self, message: Message, rules: Rules, index: int = 0) -> None:
         self.message, self.rules, self.index = message, rules, index
 
-    def differences(self, b: "Compared") -> list[Difference]:
+    def differences(self, b: "ComparedMessage") -> list[Difference]:
         if (
             not self.rules.patterns
             and self.message.payload == b.message.payload

@@ -106,14 +106,14 @@ def read_rules(data: object) -> Rules:
         raise RulesError(f"{place}: {problem}" if place else problem) from None
 
 
-class Treatment(NamedTuple):
+class PathRule(NamedTuple):
     is_ignored: bool
     tolerance: Tolerance | None
     pattern: Pattern | None
 
 
 @lru_cache(maxsize=16)
-def treatments(rules: Rules) -> Callable[[FieldPath], Treatment]:
+def treatments(rules: Rules) -> Callable[[FieldPath], PathRule]:
     """What the rules say of each path. The last that covers it wins, and a path wins over none."""
     ignored = [PathPattern(path) for path in rules.ignore]
     tolerances = [(PathPattern(each.path), each) for each in reversed(rules.tolerances) if each.path]
@@ -121,8 +121,8 @@ def treatments(rules: Rules) -> Callable[[FieldPath], Treatment]:
     patterns = [(PathPattern(each.path), each) for each in reversed(rules.patterns)]
 
     @lru_cache(maxsize=8192)
-    def treatment(path: FieldPath) -> Treatment:
-        return Treatment(
+    def treatment(path: FieldPath) -> PathRule:
+        return PathRule(
             any(each.covers(path) for each in ignored),
             next((each for place, each in tolerances if place.covers(path)), general),
             next((each for place, each in patterns if place.covers(path)), None),

@@ -18,7 +18,7 @@ from bus.log.entries import (
     script_entries,
     script_refusals,
 )
-from bus.redis_client import KEY_PREFIX, lua
+from bus.redis.client import KEY_PREFIX, lua
 from bus.times import now_us
 
 LOG_BYTES = read_limit("BUSBOARD_LOG_BYTES", 256 * MIB)

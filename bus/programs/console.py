@@ -29,7 +29,7 @@ class Line(msgspec.Struct, array_like=True):
     repeats: int = 1
 
 
-class Shown(msgspec.Struct, array_like=True):
+class ConsoleMessage(msgspec.Struct, array_like=True):
     time_us: int
     direction: Direction
     subject: str
@@ -59,7 +59,7 @@ class Tally(msgspec.Struct):
     errors: int = 0
     latencies: dict[int, int] = {}
     log: list[Line] = []
-    latest: list[Shown] = []
+    latest: list[ConsoleMessage] = []
 
     def percentiles_ms(self) -> dict[str, float]:
         found, seen = dict[str, float](), 0
@@ -153,7 +153,9 @@ class Console:
         for time_us, direction, message in self._unshown:
             format, text, cut = preview(message.payload, _PREVIEW_CHARACTERS)
             latest.append(
-                Shown(time_us, direction, message.subject, message.reply or "", format, text + "…" * cut)
+                ConsoleMessage(
+                    time_us, direction, message.subject, message.reply or "", format, text + "…" * cut
+                )
             )
         self._unshown.clear()
         del latest[: max(len(latest) - self._table_size, 0)]

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from random import Random
 from typing import NamedTuple
 
-from bus.field_forms import FORMS
+from bus.codecs.field_forms import FORMS
 from bus.fields import FieldType
 from bus.programs.definition import ProgramError, UnknownMarkerError
 from bus.times import format_time, now_us

@@ -2,7 +2,7 @@
 
 import re
 
-from bus.field_forms import BRANCH_TYPES, read_value
+from bus.codecs.field_forms import BRANCH_TYPES, read_value
 from bus.fields import Field, FieldPath, FieldType, children
 from bus.programs.definition import ProgramError
 

@@ -7,7 +7,7 @@ from json.encoder import encode_basestring
 from xml.sax.saxutils import escape
 
 from bus.codecs import CodecError, decode, encode, gzip
-from bus.field_forms import read_value
+from bus.codecs.field_forms import read_value
 from bus.fields import Field, FieldType
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message

@@ -73,11 +73,10 @@ class Charset:
 
 def _detect(file: BinaryIO, candidates: Candidates) -> str:
     file.seek(0)
-    blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+    blocks: Iterator[bytes] = iter(partial(file.read, _BLOCK_BYTES), b"")
     # ASCII reads the same in all of them, so the sample goes on where something else begins.
-    sample = next(blocks, b"") + b"".join(
-        islice(dropwhile(lambda block: block.isascii(), blocks), _SAMPLE_BLOCKS)
-    )
+    start, rest = next(blocks, b""), dropwhile(bytes.isascii, blocks)
+    sample = start + b"".join(islice(rest, _SAMPLE_BLOCKS))
     found = chardet.detect(
         sample,
         max_bytes=_SAMPLE_BLOCKS * _BLOCK_BYTES,

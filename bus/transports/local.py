@@ -7,7 +7,7 @@ from bus.limits import MAX_MESSAGE_BYTES
 from bus.log import Entry, Gap, Log, Tail
 from bus.log.messages import message_batches, messages_of
 from bus.message import Message
-from bus.redis_client import REDIS_FAILURES, open_redis
+from bus.redis.client import REDIS_FAILURES, open_redis
 from bus.subjects import DOTTED
 from bus.times import SECOND_US, now_us
 from bus.transports.backlog import TOO_SLOW

@@ -4,14 +4,14 @@ from cep.adapters.errors import MappingError
 from cep.adapters.input import InputMapping
 from cep.adapters.misfits import Misfit
 from cep.adapters.output import OutputMapping, Rejected
-from cep.adapters.proposal import Proposed, propose_columns
+from cep.adapters.proposal import ProposedColumn, propose_columns
 
 __all__ = [
     "InputMapping",
     "MappingError",
     "Misfit",
     "OutputMapping",
-    "Proposed",
+    "ProposedColumn",
     "Rejected",
     "propose_columns",
 ]

@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from bus.codecs import CodecError, rendezvous
-from bus.codecs.rendezvous.framing import STRING_CODE, read_name, read_text, spans
+from bus.codecs.rendezvous.layout import STRING_CODE, read_name, read_text, spans
 from bus.codecs.rendezvous.scalars import NUMBER_READERS, struct_letter
 from bus.fields import FLOAT_TYPES, INTEGER_TYPES, NAMELESS, FieldType
 from bus.limits import KIB
+from cep.coercion import INTEGER_RANGE, LONG_RANGE
 from cep.columns import ColumnType, Schema
-from cep.fitting import INTEGER_RANGE, LONG_RANGE
 
 _LONGEST_BYTES = 4 * KIB
 _MOST_LAYOUTS, _MOST_OF_ONE_LENGTH = 512, 8

@@ -9,17 +9,17 @@ from bus.codecs import UNBOUND, Decoder
 from bus.fields import NAMELESS, Field, FieldPath
 from bus.message import Message
 from cep.adapters.errors import MappingError
+from cep.adapters.extractor import FieldExtractor, FieldSelector, XmlShapes
 from cep.adapters.flat_json import FlatJson
 from cep.adapters.flat_rendezvous import FlatRendezvous
 from cep.adapters.misfits import Misfit, explain, misfit_text
-from cep.adapters.picking import Pick, Picker, XmlShapes
 from cep.adapters.regular_json import RegularJson
 from cep.adapters.rendezvous_types import fit_field
+from cep.coercion import FITTERS, INTEGER_RANGE, LONG_RANGE, UnfitError
 from cep.columns import Column, ColumnType, Row, Schema
 from cep.expressions import ExpressionError, MessageExpression, path_text
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
-from cep.fitting import FITTERS, INTEGER_RANGE, LONG_RANGE, UnfitError
 from cep.json_rows import no_such_column
 
 _RANGES = {ColumnType.INTEGER: INTEGER_RANGE, ColumnType.LONG: LONG_RANGE}
@@ -58,11 +58,13 @@ class InputMapping:
             (column, _source(column, sources.get(column.name, ""), decoder)) for column in schema
         ]
         self._picks = [
-            Pick(source.paths[0], column.type) for column, source in self._columns if not source.expression
+            FieldSelector(source.paths[0], column.type)
+            for column, source in self._columns
+            if not source.expression
         ]
         read = frozenset(str(path[0]) for _, source in self._columns for path in source.paths)
         self.xml_shapes = XmlShapes([path for _, source in self._columns for path in source.paths])
-        self._picker = Picker(self._picks, read, decoder, self.xml_shapes) if read else None
+        self._picker = FieldExtractor(self._picks, read, decoder, self.xml_shapes) if read else None
         flat = [str(pick.path[0]) for pick in self._picks if len(pick.path) == 1]
         is_flat = len(flat) == len(self._picks) and all(map(FlatJson.can_read, flat))
         self._flat_json = FlatJson(flat) if is_flat else None

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from bus.codecs.rendezvous.framing import MAGIC, usual_form, write_name, write_size
+from bus.codecs.rendezvous.layout import MAGIC, usual_form, write_name, write_size
 from bus.codecs.rendezvous.scalars import CODES, write_scalar
 from bus.errors import BusboardError
 from bus.fields import FieldType

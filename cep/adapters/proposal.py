@@ -9,8 +9,8 @@ from bus.codecs import UNBOUND, Decoder, TooLargeError, xml
 from bus.fields import Field, FieldPath, FieldType, group_by_key
 from bus.message import Message
 from bus.text.times import read_timestamp
+from cep.adapters.extractor import short_xml_name
 from cep.adapters.misfits import misfit_text
-from cep.adapters.picking import short_xml_name
 from cep.adapters.rendezvous_types import NATURAL_COLUMNS
 from cep.columns import ColumnType
 from cep.expressions.paths import RESERVED, path_text
@@ -26,14 +26,14 @@ _WIDER = {
 }
 
 
-class Proposed(NamedTuple):
+class ProposedColumn(NamedTuple):
     name: str
     type: ColumnType
     source: str  # empty if the name alone finds the field
     example: str
 
 
-def propose_columns(messages: Sequence[Message], decoder: Decoder = UNBOUND) -> list[Proposed]:
+def propose_columns(messages: Sequence[Message], decoder: Decoder = UNBOUND) -> list[ProposedColumn]:
     """The first MAX_PROPOSED_COLUMNS fields that hold one value, in the order in which they appear."""
     seen: dict[FieldPath, Counter[ColumnType]] = defaultdict(Counter)
     examples: dict[tuple[FieldPath, ColumnType], str] = {}
@@ -67,7 +67,7 @@ def propose_columns(messages: Sequence[Message], decoder: Decoder = UNBOUND) -> 
         source = "" if path == (name,) else path_text(path)
         if path in strictly_typed and column_type is ColumnType.FLOAT and len(seen[path]) > 1:
             source = f"CAST({path_text(path)} AS FLOAT)"
-        proposed.append(Proposed(name, column_type, source, examples.get((path, column_type), "")))
+        proposed.append(ProposedColumn(name, column_type, source, examples.get((path, column_type), "")))
     return proposed
 
 

@@ -5,8 +5,8 @@ from ipaddress import IPv4Address
 from typing import Any
 
 from bus.fields import FLOAT_TYPES, INTEGER_TYPES, Field, FieldType
+from cep.coercion import FITTERS, UnfitError
 from cep.columns import ColumnType
-from cep.fitting import FITTERS, UnfitError
 
 _Fit = Callable[[Any], Any]
 

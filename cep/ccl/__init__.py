@@ -9,12 +9,12 @@ The feed says which rows enter and leave, the results stage makes result rows of
 says when those are given. The engine merges the inputs with the stages' timers into one order of events.
 """
 
-from cep.ccl.engine import Engine
 from cep.ccl.errors import CclError, StateLimitError
-from cep.ccl.parser import check_keep, parse_program
-from cep.ccl.planner import Plan, plan_select
-from cep.ccl.syntax import CreateStream, Select, StreamShape
-from cep.ccl.words import ccl_vocabulary
+from cep.ccl.language.completions import ccl_vocabulary
+from cep.ccl.language.parser import check_keep, parse_program
+from cep.ccl.language.syntax import CreateStream, Select, StreamShape
+from cep.ccl.plans.planner import Plan, plan_select
+from cep.ccl.runtime.engine import Engine
 
 __all__ = [
     "CclError",

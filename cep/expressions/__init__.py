@@ -5,9 +5,9 @@ how a path or a $variable is read, so the same language runs over messages and o
 """
 
 from cep.expressions.errors import ExpressionError
+from cep.expressions.language.completions import Word, vocabulary
 from cep.expressions.messages import MessageExpression
 from cep.expressions.paths import path_text
 from cep.expressions.values import Value, value_text
-from cep.expressions.words import Word, vocabulary
 
 __all__ = ["ExpressionError", "MessageExpression", "Value", "Word", "path_text", "value_text", "vocabulary"]

@@ -12,8 +12,8 @@ from bus.times import TimeError, parse_time, to_datetime
 from cep.expressions.compiler import compile_tree
 from cep.expressions.errors import closest, shortened
 from cep.expressions.evaluators import Evaluator
+from cep.expressions.language.parser import parse
 from cep.expressions.operators import COMPARISONS
-from cep.expressions.parser import parse
 from cep.expressions.paths import follow
 from cep.expressions.tree import Chain, Literal, Node, Operation, Parts, Path, Variable
 from cep.expressions.values import Value

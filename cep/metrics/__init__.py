@@ -6,8 +6,8 @@ into additions to nodes, which hold mergeable states (summaries); functions read
 A package that supplies a metric function needs only the names below.
 """
 
-from cep.metrics.custom import MetricFunction
-from cep.metrics.functions import Parameter
+from cep.metrics.measures.custom import MetricFunction
+from cep.metrics.measures.functions import Parameter
 from cep.metrics.schema import Datatype
 
 __all__ = ["Datatype", "MetricFunction", "Parameter"]

@@ -15,7 +15,7 @@ from cep.metrics.schema import ASSET_DELETED, ASSET_NAME, ASSET_STATUS
 USUAL_STATUS_ATTRIBUTES = ("asset_status", "status")
 
 
-class Sighting(NamedTuple):
+class AssetUpdate(NamedTuple):
     """What some facts said of one asset."""
 
     status: str | None
@@ -23,7 +23,7 @@ class Sighting(NamedTuple):
     deleted_at: int | None
 
 
-class Erasure(NamedTuple):
+class AssetDeletion(NamedTuple):
     """Deletions, as they bear on one level."""
 
     fact_indexes: list[int]
@@ -58,10 +58,10 @@ class AssetRule:
     def is_deletion(self, status: str | None) -> bool:
         return status is not None and status.strip().casefold() == self._deleted
 
-    def sightings(self, facts: Sequence[Row], first_number: int) -> dict[Key, Sighting]:
+    def sightings(self, facts: Sequence[Row], first_number: int) -> dict[Key, AssetUpdate]:
         """A fact with no status leaves it as it was, and one that does not name an asset says nothing."""
-        found: dict[Key, Sighting] = {}
-        unseen = Sighting(None, None)
+        found: dict[Key, AssetUpdate] = {}
+        unseen = AssetUpdate(None, None)
         if self._status_index is None:
             keys = set(zip(*(map(itemgetter(index), facts) for index in self._indexes), strict=True))
             return {key: unseen for key in keys if key[-1] is not None}
@@ -70,17 +70,19 @@ class AssetRule:
             if key[-1] is not None:
                 before = found.setdefault(key, unseen)
                 if (status := fact[self._status_index]) is not None:
-                    found[key] = Sighting(status, number if self.is_deletion(status) else before.deleted_at)
+                    found[key] = AssetUpdate(
+                        status, number if self.is_deletion(status) else before.deleted_at
+                    )
         return found
 
-    def erasure(self, level: LevelPlan, deleted_at: Mapping[Key, int]) -> Erasure | None:
+    def erasure(self, level: LevelPlan, deleted_at: Mapping[Key, int]) -> AssetDeletion | None:
         """A level above the asset's own dimension keeps its totals, and so does its own hierarchy."""
         keyed = {each.attribute: index for index, each in enumerate(level.key_dimensions) if not each.slots}
         if not deleted_at or level.hierarchy is self.hierarchy or self.dimensions[-1].attribute not in keyed:
             return None
         shared = [at for at, each in enumerate(self.dimensions) if each.attribute in keyed]
         by_age = sorted(deleted_at.items(), key=lambda deletion: deletion[1])
-        return Erasure(
+        return AssetDeletion(
             [self._indexes[at] for at in shared],
             [keyed[self.dimensions[at].attribute] for at in shared],
             {tuple(key[at] for at in shared): number for key, number in by_age},
@@ -93,9 +95,9 @@ def asset_rules(hierarchies: Iterable[HierarchyPlan]) -> list[AssetRule]:
     ]
 
 
-def deletions(sightings: Mapping[Key, Sighting]) -> dict[Key, int]:
+def deletions(sightings: Mapping[Key, AssetUpdate]) -> dict[Key, int]:
     return {key: seen.deleted_at for key, seen in sightings.items() if seen.deleted_at is not None}
 
 
-def erasures(level: LevelPlan, deleted: Mapping[AssetRule, Mapping[Key, int]]) -> list[Erasure]:
+def erasures(level: LevelPlan, deleted: Mapping[AssetRule, Mapping[Key, int]]) -> list[AssetDeletion]:
     return [erasure for rule, each in deleted.items() if (erasure := rule.erasure(level, each))]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from cep.ccl.errors import unknown
 from cep.expressions.compiler import compile_tree
 from cep.expressions.evaluators import Evaluator
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.paths import follow
 from cep.expressions.tree import Node, Operation, Path, Variable
 
@@ -15,7 +15,7 @@ Values = Mapping[str, Any]
 _NOUN = "dimension or measurement"
 
 
-class Compiled(NamedTuple):
+class CompiledCondition(NamedTuple):
     tree: Node
     evaluate: Callable[[Values], Any]
     names: frozenset[str]
@@ -23,17 +23,17 @@ class Compiled(NamedTuple):
     def holds(self, values: Values) -> bool:
         return self.evaluate(values) is True
 
-    def conjuncts_over(self, names: Collection[str]) -> list["Compiled"]:
+    def conjuncts_over(self, names: Collection[str]) -> list["CompiledCondition"]:
         """The parts joined by AND that read only these names. What fails one fails the whole."""
         return [_compile(part, names, _NOUN) for part in _conjuncts(self.tree) if _names(part) <= set(names)]
 
 
-def compile_over_names(text: str, known: Collection[str], noun: str = _NOUN) -> Compiled:
+def compile_over_names(text: str, known: Collection[str], noun: str = _NOUN) -> CompiledCondition:
     """Raises ExpressionError for a name that is not known."""
     return _compile(parse(text), known, noun)
 
 
-def _compile(tree: Node, known: Collection[str], noun: str) -> Compiled:
+def _compile(tree: Node, known: Collection[str], noun: str) -> CompiledCondition:
     def reader(node: Path | Variable) -> Evaluator:
         name = node.name if isinstance(node, Variable) else str(node.parts[0])
         if name not in known:
@@ -41,7 +41,7 @@ def _compile(tree: Node, known: Collection[str], noun: str) -> Compiled:
         rest = node.parts[1:]
         return (lambda values: follow(values[name], rest)) if rest else itemgetter(name)
 
-    return Compiled(tree, compile_tree(tree, reader), _names(tree))
+    return CompiledCondition(tree, compile_tree(tree, reader), _names(tree))
 
 
 def _names(tree: Node) -> frozenset[str]:

@@ -8,8 +8,8 @@ from bus.times import from_datetime
 from cep.ccl.errors import unknown
 from cep.columns import Column, ColumnType, Row
 from cep.json_rows import no_such_column
-from cep.metrics import custom
 from cep.metrics.facts import FactCheck
+from cep.metrics.measures import custom
 from cep.metrics.schema import Datatype, MetricSchema
 from cep.row_files import Conventions, RowFile, RowFileError, TimeUnit, unit_in_name
 

@@ -11,7 +11,7 @@ from cep.columns import Row
 from cep.json_rows import quoted
 from cep.metrics.schema import Datatype, MetricSchema
 from cep.metrics.slots import EARLIEST_US, LATEST_US
-from cep.timing import MAX_FUTURE_US
+from cep.timestamps import MAX_FUTURE_US
 
 MAX_KEY_CHARACTERS = 1000
 
@@ -38,7 +38,7 @@ class FactTime:
         return self.to_microseconds(self.pick(row))
 
 
-class Checked(NamedTuple):
+class CheckedFacts(NamedTuple):
     facts: list[Row]
     set_aside: list[tuple[Row, str]]
 
@@ -62,11 +62,11 @@ class FactCheck:
             if types[name] is Datatype.STRING and name in keyed
         ]
 
-    def __call__(self, rows: list[Row], now_us: int | None = None) -> Checked:
+    def __call__(self, rows: list[Row], now_us: int | None = None) -> CheckedFacts:
         """With `now_us`, a fact from the future is set aside too."""
         if not rows or self._are_all_sound(rows, now_us):
-            return Checked(rows, [])
-        checked = Checked([], [])
+            return CheckedFacts(rows, [])
+        checked = CheckedFacts([], [])
         for row in rows:
             if reason := next(self._problems(row, now_us), None):
                 checked.set_aside.append((row, reason))

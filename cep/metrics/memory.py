@@ -6,10 +6,10 @@ from typing import Any
 from cep.columns import Row
 from cep.metrics.assets import asset_rules, deletions, erasures
 from cep.metrics.facts import FactCheck
+from cep.metrics.measures.states import States
 from cep.metrics.plan import Key, LevelPlan, numbered, plan_hierarchies
 from cep.metrics.rollup import NodeId, Rollup
 from cep.metrics.schema import MetricSchema
-from cep.metrics.states import States
 
 
 class MemoryCube:

@@ -15,14 +15,14 @@ from bus.times import to_datetime
 from cep.columns import Row
 from cep.expressions.values import value_text
 from cep.json_rows import value_to_json
-from cep.metrics.catalogue import function_named
 from cep.metrics.conditions import compile_over_names
 from cep.metrics.facts import FactTime
-from cep.metrics.functions import Bound
+from cep.metrics.measures.catalogue import function_named
+from cep.metrics.measures.functions import BoundFunction
+from cep.metrics.measures.states import States
+from cep.metrics.measures.summaries import Summary
 from cep.metrics.schema import NUMBERS, WHERE, Cube, Datatype, Dimension, Hierarchy, MetricSchema
 from cep.metrics.slots import Grid
-from cep.metrics.states import States
-from cep.metrics.summaries import Summary
 
 Key = tuple[Any, ...]
 
@@ -173,7 +173,7 @@ class HierarchyPlan:
         self.time = FactTime.of(
             schema, next((each.attribute for each in self.dimensions[::-1] if each.slots), None)
         )
-        self.bound: dict[str, Bound] = {
+        self.bound: dict[str, BoundFunction] = {
             name: function_named(schema.measurements[name].function).bind(schema.measurements[name], schema)
             for name in self.in_order(hierarchy.measurements)
         }

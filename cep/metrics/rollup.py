@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from bus.limits import read_limit
 from cep.columns import Row
 from cep.metrics.assets import AssetRule, erasures
+from cep.metrics.measures.states import States
+from cep.metrics.measures.summaries import Facts, State
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
-from cep.metrics.states import States
-from cep.metrics.summaries import Facts, State
 from cep.shares import Share
 
 MAX_KEYS = read_limit("BUSBOARD_MAX_METRIC_KEYS", 100_000)
@@ -26,7 +26,7 @@ Additions = dict[NodeId, list[list[State]]]
 Deleted = Mapping[AssetRule, Mapping[Key, int]]
 
 
-class Rolled(NamedTuple):
+class RollupResult(NamedTuple):
     additions: dict[LevelPlan, Additions]
     set_aside: list[tuple[Row, str]]
 
@@ -55,9 +55,9 @@ class Rollup:
         self.deepest, self._owns = deepest or hierarchy.levels[-1], owns
         self._pickers = list(hierarchy.key_pickers(self.deepest.key_dimensions))
 
-    def roll(self, facts: list[Row], first_number: int = 0, deleted: Deleted | None = None) -> Rolled:
+    def roll(self, facts: list[Row], first_number: int = 0, deleted: Deleted | None = None) -> RollupResult:
         """`facts` have been checked. What `deleted` undoes is left out."""
-        rolled = Rolled({}, [])
+        rolled = RollupResult({}, [])
         leaves = self._leaves(facts, rolled.set_aside)
         for level in self._steps:
             own = leaves

@@ -1,4 +1,4 @@
-"""What a metric schema says. `xml_reading` makes one, and refuses any whose references do not hold."""
+"""What a metric schema says. `xml.reader` makes one, and refuses any whose references do not hold."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

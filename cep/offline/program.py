@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from cep.ccl import CclError, CreateStream, Select, StreamShape, parse_program
-from cep.ccl.syntax import Item, Star
+from cep.ccl.language.syntax import Item, Star
 from cep.expressions.tree import Node, Path
 
 

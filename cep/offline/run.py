@@ -16,7 +16,7 @@ from cep.json_rows import row_to_json
 from cep.offline.pipeline import Pipeline
 from cep.offline.program import Program
 from cep.offline.schemas import plan_program
-from cep.offline.sorting import Event, Sorter, time_of
+from cep.offline.sorter import Event, Sorter, time_of
 from cep.row_files import Conventions, RowFile, unit_in_name
 
 _BATCH_ROWS = 1000

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from bus.text.csv import loose_name
 from cep.ccl import CclError, Plan, StreamShape, plan_select
-from cep.ccl.syntax import Item
+from cep.ccl.language.syntax import Item
 from cep.columns import Column, ColumnType, Schema
 from cep.offline.program import Program
 from cep.row_files import RowFile, common_type

@@ -1,5 +1,5 @@
 """The part of programs that needs expressions: filters, conditions and mappings."""
 
-from cep.programs.building import build
+from cep.programs.builder import build
 
 __all__ = ["build"]

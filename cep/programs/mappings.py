@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bus.codecs import Decoder, decode, encode, gzip
-from bus.field_forms import BRANCH_TYPES, read_value, value_text
+from bus.codecs.field_forms import BRANCH_TYPES, read_value, value_text
 from bus.fields import INTEGER_TYPES, Field, FieldPath, FieldType, integer_type, walk
 from bus.message import Message
 from bus.programs.definition import ProgramError, Response
@@ -18,7 +18,7 @@ from bus.programs.publisher import naming
 from bus.programs.templates import message_maker
 from bus.times import from_datetime
 from cep import expressions
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
 
 WHOLE = "*"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from cep.coercion import LONG_RANGE, NON_FINITE
 from cep.columns import ColumnType
-from cep.fitting import LONG_RANGE, NON_FINITE
 from cep.row_files.conventions import Conventions, DateOrder, DecimalMark
 from cep.row_files.dates import read_date
 from cep.row_files.numbers import plain_number

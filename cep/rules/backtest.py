@@ -6,11 +6,11 @@ from itertools import groupby
 
 from cep.columns import Row
 from cep.metrics.facts import FactTime
+from cep.metrics.measures.states import States
 from cep.metrics.memory import MemoryCube
 from cep.metrics.plan import Key, LevelPlan, numbered
 from cep.metrics.rollup import NodeId
-from cep.metrics.states import States
-from cep.rules.judge import Change, Judge, Transition
+from cep.rules.evaluator import Change, RuleEvaluator, Transition
 from cep.rules.levels import LevelWatch
 
 # About what a live cube gathers between two looks.
@@ -20,7 +20,7 @@ _STEP_US = 100_000
 class _Run:
     """One level's judges, and the slots that have not closed yet."""
 
-    def __init__(self, level: LevelPlan, judges: Sequence[Judge]) -> None:
+    def __init__(self, level: LevelPlan, judges: Sequence[RuleEvaluator]) -> None:
         self.watch = LevelWatch(level, numbered(level.summaries), judges)
         self._open: dict[int, dict[Key, States]] = defaultdict(dict)
 
@@ -36,8 +36,11 @@ class _Run:
 
 
 def backtest(
-    cube: MemoryCube, judges: Mapping[LevelPlan, Sequence[Judge]], facts: Iterable[Row], time: FactTime
-) -> Iterator[tuple[Judge, Transition]]:
+    cube: MemoryCube,
+    judges: Mapping[LevelPlan, Sequence[RuleEvaluator]],
+    facts: Iterable[Row],
+    time: FactTime,
+) -> Iterator[tuple[RuleEvaluator, Transition]]:
     """Gives the sets and clears in order of time. The end of the facts closes the last slot."""
     runs = {level: _Run(level, own) for level, own in judges.items()}
     everyone = [judge for own in judges.values() for judge in own]

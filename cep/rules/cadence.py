@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from cep.rules.judge import Change
+from cep.rules.evaluator import Change
 
 Repeat = Literal["once", "every_match", "recurring"]
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from bus.errors import BusboardError
 from cep.expressions import ExpressionError, tree
 from cep.json_rows import value_to_json
-from cep.metrics.conditions import Compiled, compile_over_names
+from cep.metrics.conditions import CompiledCondition, compile_over_names
 from cep.metrics.plan import LevelPlan
 from cep.metrics.slots import Grid
 from cep.rules.schedule import Schedule
@@ -44,7 +44,7 @@ class Definition:
     reports_every_match: bool = False
 
 
-class Watched(NamedTuple):
+class RuleScope(NamedTuple):
     """The names that conditions can use."""
 
     key_names: Sequence[str]
@@ -58,7 +58,7 @@ class Watched(NamedTuple):
     times: Collection[str] = ()
 
     @classmethod
-    def of_level(cls, level: LevelPlan) -> "Watched":
+    def of_level(cls, level: LevelPlan) -> "RuleScope":
         plan = level.hierarchy
         return cls(
             [each.name for each in level.key_dimensions],
@@ -93,7 +93,7 @@ class Bound(NamedTuple):
 
 
 class CompiledRule:
-    def __init__(self, definition: Definition, watched: Watched) -> None:
+    def __init__(self, definition: Definition, watched: RuleScope) -> None:
         self.definition, self.watched = definition, watched
         self.set = self._compile("set", definition.set)
         self.clear = self._compile("clear", definition.clear) if definition.clear.strip() else None
@@ -111,7 +111,7 @@ class CompiledRule:
             )
         self.clears_on_open_slot = self.names.isdisjoint(watched.accumulating)
 
-    def _compile(self, part: str, text: str) -> Compiled:
+    def _compile(self, part: str, text: str) -> CompiledCondition:
         try:
             compiled = compile_over_names(
                 text if text.strip() else "TRUE", self.watched.names, self.watched.noun
@@ -138,7 +138,7 @@ class CompiledRule:
         return self.watched.key_of(pinned) if pinned.keys() == set(names) and self.concerns(pinned) else None
 
     def thresholds(self) -> list[Threshold]:
-        conditions: list[tuple[Literal["set", "clear"], Compiled | None]] = [
+        conditions: list[tuple[Literal["set", "clear"], CompiledCondition | None]] = [
             ("set", self.set),
             ("clear", self.clear),
         ]

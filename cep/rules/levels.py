@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from cep.json_rows import value_to_json
+from cep.metrics.measures.states import States
 from cep.metrics.plan import Key as NodeKey
 from cep.metrics.plan import LevelPlan
 from cep.metrics.rollup import NodeId
-from cep.metrics.states import States
-from cep.rules.judge import Judge, Moment
+from cep.rules.evaluator import EvaluationTime, RuleEvaluator
 from cep.rules.readings import Readings
 
 # A slot's start, and its nodes.
@@ -16,7 +16,7 @@ SlotNodes = tuple[int, Iterable[tuple[NodeKey, States]]]
 
 
 class LevelWatch:
-    def __init__(self, level: LevelPlan, numbers: Mapping[str, int], judges: Sequence[Judge]) -> None:
+    def __init__(self, level: LevelPlan, numbers: Mapping[str, int], judges: Sequence[RuleEvaluator]) -> None:
         self.level, self.judges = level, judges
         self.live = [judge for judge in judges if judge.rule.definition.is_live or not level.grid]
         self._read = level.reader(numbers)
@@ -37,7 +37,7 @@ class LevelWatch:
             readings, span = self._readings(slot), (slot[0], self.level.grid.end(slot[0]))
             for judge in self.judges:
                 judge.advance(span[0])
-                judge.observe(Moment(*span, span), readings)
+                judge.observe(EvaluationTime(*span, span), readings)
 
     def judge_changed(self, nodes: Mapping[NodeId, States], watermark_us: int, time_us: int) -> None:
         """`time_us` is that of the latest fact. Nodes of closed slots are not judged again."""
@@ -50,7 +50,7 @@ class LevelWatch:
                 readings = self._readings(slot)
                 at_us = min(max(time_us, span[0]), span[1] - 1) if span else time_us
                 for judge in self.live:
-                    judge.observe(Moment(at_us, at_us, span, is_final=span is None), readings)
+                    judge.observe(EvaluationTime(at_us, at_us, span, is_final=span is None), readings)
 
     def advance(self, watermark_us: int) -> None:
         for judge in self.judges:

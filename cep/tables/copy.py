@@ -18,7 +18,7 @@ def packed(rows: Collection[bytes]) -> bytes:
     return b"\xdd" + len(rows).to_bytes(4) + b"".join(rows)
 
 
-class Staged(NamedTuple):
+class StagedChanges(NamedTuple):
     """Changes that are not applied yet."""
 
     deltas: list[Row]
@@ -48,7 +48,7 @@ class Copy:
         self.rows.update(zip(map(self._key_of, rows), encoded, strict=True))
         self.checksum += sum(map(crc32, encoded))
 
-    def stage(self, rows: Sequence[Row], deletions: Collection[int] = ()) -> Staged:
+    def stage(self, rows: Sequence[Row], deletions: Collection[int] = ()) -> StagedChanges:
         """`deletions` are indexes of `rows`. A write that changes nothing has no delta."""
         keys = list(map(self._key_of, rows))
         news: list[Any] = list(map(encode, rows))
@@ -70,7 +70,9 @@ class Copy:
         nothing = encode((None,) * len(self.layout.columns))
         heads = zip(changes, repeat(self.partition), count(self.number + 1))
         deltas = list(map(add, map(add, heads, rows), self.decoded([old or nothing for old in olds])))
-        return Staged(deltas, final, self.number + len(deltas), self.checksum + _sum(news) - _sum(olds))
+        return StagedChanges(
+            deltas, final, self.number + len(deltas), self.checksum + _sum(news) - _sum(olds)
+        )
 
     def _olds_in_turn(self, keys: list[Any], news: list[Any]) -> list[Any]:
         olds, latest, stored = [], dict[Any, Any](), self.rows.get
@@ -79,7 +81,7 @@ class Copy:
             latest[key] = new
         return olds
 
-    def commit(self, staged: Staged) -> None:
+    def commit(self, staged: StagedChanges) -> None:
         self._put(staged.rows)
         self.number, self.checksum = staged.number, staged.checksum
 

@@ -20,14 +20,14 @@ _REMEMBERED_CHECKSUMS = 2000
 _LONGEST_WAIT_SECONDS = 2
 
 
-class Pace(NamedTuple):
+class FollowerSettings(NamedTuple):
     batch_size: int = 5000
     check_seconds: float = 1
     reconnect_seconds: float = 0.25
 
 
 class Follower:
-    def __init__(self, partition: int, pace: Pace, name: str, copy: Copy | None = None) -> None:
+    def __init__(self, partition: int, pace: FollowerSettings, name: str, copy: Copy | None = None) -> None:
         """`name` differs from that of every other follower. It can begin with a `copy` that was whole once."""
         self.partition, self.pace, self._name = partition, pace, name
         # The last whole one, which stays readable during a repair.

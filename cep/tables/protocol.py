@@ -8,25 +8,25 @@ from cep.tables.layout import Layout
 VERSION = 1
 
 
-class Said(msgspec.Struct, kw_only=True, tag=True):
+class ProtocolMessage(msgspec.Struct, kw_only=True, tag=True):
     version: int = VERSION
     # A reply has its request's.
     id: str = ""
     partition: int = 0
 
 
-class Check(Said):
+class Check(ProtocolMessage):
     """Answered once the leader has applied every write that was acknowledged before."""
 
 
-class Bulk(Said):
+class Bulk(ProtocolMessage):
     # Empty for the first batch.
     image: str = ""
     offset: int = 0
     limit: int = 1000
 
 
-class Checked(Said, kw_only=True):
+class Checked(ProtocolMessage, kw_only=True):
     number: int
     checksum: int
     layout: Layout
@@ -43,7 +43,7 @@ class Batch(Checked, kw_only=True):
     rows: bytes
 
 
-class Changes(Said, kw_only=True):
+class Changes(ProtocolMessage, kw_only=True):
     """Delta rows with their columns, as cep.row_batches encodes them."""
 
     rows: bytes
@@ -52,9 +52,9 @@ class Changes(Said, kw_only=True):
 _decode = msgspec.msgpack.Decoder(Check | Bulk | Checked | Batch | Changes).decode
 
 
-def read_said(data: bytes) -> Said:
+def read_said(data: bytes) -> ProtocolMessage:
     try:
-        said: Said = _decode(data)
+        said: ProtocolMessage = _decode(data)
     except msgspec.DecodeError as error:
         raise BusboardError(f"this is no message of a table's replication: {error}") from None
     if said.version > VERSION:

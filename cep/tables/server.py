@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bus.limits import KIB
 from cep.tables.copy import Copy, packed
-from cep.tables.protocol import Batch, Bulk, Checked, Said
+from cep.tables.protocol import Batch, Bulk, Checked, ProtocolMessage
 
 # Within what any bus carries.
 BATCH_BYTES = 512 * KIB
@@ -26,7 +26,7 @@ class Server:
         # The least recently used first.
         self._images: dict[str, tuple[_Image, float]] = {}
 
-    def answer(self, request: Said, position: str, now: float) -> Checked:
+    def answer(self, request: ProtocolMessage, position: str, now: float) -> Checked:
         copy = self._copy
         state = Checked(
             id=request.id,

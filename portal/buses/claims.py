@@ -15,7 +15,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from bus.message import Message
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, open_redis
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, open_redis
 from bus.transports.base import Delivery, Transport
 
 MAX_CLAIMS = 10_000

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models.signals import post_delete, post_save
 
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from portal.buses.keys import key_patterns
 from portal.buses.models import Bus
 from portal.core.db.notices import announce_configuration_change

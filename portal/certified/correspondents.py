@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import msgspec
 from django.db import transaction
 
-from bus.certified.receiving import Positions
+from bus.certified.receiver import Positions
 from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
 from bus.certified.transport import CertifiedTransport
 from portal.buses.models import Bus

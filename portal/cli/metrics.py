@@ -81,9 +81,9 @@ def backtest(
 
 
 def schema_of(path: Path, conventions: "Conventions") -> "MetricSchema":
-    from cep.metrics.elements import MAX_SCHEMA_BYTES, xml_text
     from cep.metrics.schema import SchemaError
-    from cep.metrics.xml_reading import read_schema
+    from cep.metrics.xml.elements import MAX_SCHEMA_BYTES, xml_text
+    from cep.metrics.xml.reader import read_schema
 
     try:
         with path.open("rb") as file:

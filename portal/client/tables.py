@@ -11,7 +11,7 @@ import msgspec
 from bus.log import Position
 from cep.row_batches import decode_rows
 from cep.tables.copy import Copy
-from cep.tables.follower import Follower, Pace
+from cep.tables.follower import Follower, FollowerSettings
 from cep.tables.protocol import Changes, Checked, read_said
 from portal.client.http import Api
 
@@ -44,14 +44,14 @@ class Table:
 
     def follower(self, *, batch_size: int = 5000, check_seconds: float = 1) -> "TableFollower":
         return TableFollower(
-            self._api, self._path, self.description["partitions"], Pace(batch_size, check_seconds)
+            self._api, self._path, self.description["partitions"], FollowerSettings(batch_size, check_seconds)
         )
 
 
 class TableFollower:
     """It does nothing by itself: the program calls `poll`, and reads between the calls."""
 
-    def __init__(self, api: Api, path: str, partitions: int, pace: Pace) -> None:
+    def __init__(self, api: Api, path: str, partitions: int, pace: FollowerSettings) -> None:
         self._api, self._path = api, f"{path}/replication"
         self._followers = [Follower(each, pace, uuid4().hex) for each in range(partitions)]
         self._position: Position | None = None

@@ -8,9 +8,9 @@ from typing import Any
 import dj_database_url
 
 from bus.errors import BusboardError
-from bus.redis_client import CONNECTION_OPTIONS
-from bus.redis_tls import split_tls
-from bus.sentinel import sentinel_address
+from bus.redis.client import CONNECTION_OPTIONS
+from bus.redis.sentinel import sentinel_address
+from bus.redis.tls import split_tls
 from portal.core import installation
 from portal.core.db.postgres_tls import verifying_options
 

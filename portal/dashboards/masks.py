@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from bus.errors import BusboardError
-from bus.masking import MASK, is_anonymous
+from bus.masks import MASK, is_anonymous
 from cep.lineage import without_constants
 from portal.buses.models import Bus
 from portal.dashboards.schemas import Panel

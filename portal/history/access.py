@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.db.models import Q, QuerySet
 
-from bus.masking import plain_name
+from bus.masks import plain_name
 from portal.accounts.roles import Principal, Role
 from portal.buses.models import LOCAL_BUS, Bus
 from portal.core.errors import NotFoundError

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bus.errors import BusboardError
-from bus.redis_client import REDIS_FAILURES, open_blocking_redis
+from bus.redis.client import REDIS_FAILURES, open_blocking_redis
 from bus.transports.addresses import failure_text
 from portal.core import installation, logs
 from portal.operations.host import checks

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bus.masking import MASK
+from bus.masks import MASK
 from cep.columns import Row
 from cep.expressions import ExpressionError
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
 from cep.lineage import without_constants
 from portal.core.errors import ParameterError

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from bus.masking import EVERY_FIELD
+from bus.masks import EVERY_FIELD
 from cep.columns import ColumnType
 
 EVERY_COLUMN = EVERY_FIELD

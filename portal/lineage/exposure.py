@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from bus.certified.frames import Labels
-from bus.masking import Mask, plain_name
+from bus.masks import Mask, plain_name
 from bus.subjects import Syntax
 from bus.transports.requests import inbox_root
 from portal.accounts.restrictions import EVERY_BUS, MaskRule

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from bus.errors import BusboardError
-from bus.masking import MASK
+from bus.masks import MASK
 from cep.json_rows import value_from_json
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
 from cep.metrics.schema import Datatype

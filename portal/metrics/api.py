@@ -1,7 +1,7 @@
 from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Header, Query, Router
 
-from cep.metrics.xml_writing import write_schema
+from cep.metrics.xml.writer import write_schema
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.http.downloads import download

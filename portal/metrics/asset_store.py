@@ -7,7 +7,7 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from cep.metrics.assets import AssetRule, Sighting
+from cep.metrics.assets import AssetRule, AssetUpdate
 from cep.metrics.plan import Key
 from portal.core.db.sql import upsert
 from portal.metrics.models import Asset
@@ -27,7 +27,7 @@ def stored_deletions(schema_id: int, rule: AssetRule) -> dict[Key, int]:
     return {rule.key_from_json(msgspec.json.decode(text)): number or 0 for text, number in deleted}
 
 
-def store_sightings(schema_id: int, rule: AssetRule, sightings: Mapping[Key, Sighting]) -> None:
+def store_sightings(schema_id: int, rule: AssetRule, sightings: Mapping[Key, AssetUpdate]) -> None:
     kind, now = kind_of(rule), connection.ops.adapt_datetimefield_value(timezone.now())
     # By how many of the status and the deletion the facts gave. What they did not give stays.
     rows: list[list[tuple[object, ...]]] = [[], [], []]

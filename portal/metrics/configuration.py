@@ -5,9 +5,9 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from bus.errors import BusboardError
-from cep.metrics.elements import MAX_SCHEMA_BYTES, xml_text
 from cep.metrics.schema import SchemaError
-from cep.metrics.xml_reading import read_schema
+from cep.metrics.xml.elements import MAX_SCHEMA_BYTES, xml_text
+from cep.metrics.xml.reader import read_schema
 from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError, Item, Source
 from portal.configuration.sections import SECTIONS, Section

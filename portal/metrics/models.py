@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from cep.metrics.plan import HierarchyPlan, plan_hierarchies
 from cep.metrics.schema import MetricSchema
-from cep.metrics.xml_reading import read_schema
+from cep.metrics.xml.reader import read_schema
 from portal.buses.models import Bus
 from portal.runtime.partitions import partitions_field
 from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream, revision_of

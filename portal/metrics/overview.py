@@ -6,7 +6,7 @@ from typing import Any
 
 from django.urls import reverse
 
-from cep.metrics.catalogue import catalogue, function_named
+from cep.metrics.measures.catalogue import catalogue, function_named
 from cep.metrics.plan import HierarchyPlan
 from cep.metrics.schema import (
     ASSET_NAME,
@@ -19,7 +19,7 @@ from cep.metrics.schema import (
     Named,
     SchemaError,
 )
-from cep.metrics.xml_writing import zone_name
+from cep.metrics.xml.writer import zone_name
 from portal.accounts.roles import Principal
 from portal.core.db.connections import in_thread
 from portal.lineage.access import exposure_of, masks_in

@@ -4,8 +4,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from bus.errors import BusboardError
-from cep.metrics.catalogue import function_named
 from cep.metrics.from_streams import datatype_for
+from cep.metrics.measures.catalogue import function_named
 from cep.metrics.schema import (
     FACT_RETENTION,
     Attribute,
@@ -20,8 +20,8 @@ from cep.metrics.schema import (
     SchemaError,
 )
 from cep.metrics.slots import Slots, Unit
-from cep.metrics.xml_reading import read_schema
-from cep.metrics.xml_writing import write_schema
+from cep.metrics.xml.reader import read_schema
+from cep.metrics.xml.writer import write_schema
 from cep.row_files.dates import zone_named
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role

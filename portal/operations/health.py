@@ -6,7 +6,7 @@ import threading
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
 
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from portal.core.db.connections import in_thread, shared_redis
 from portal.core.errors import ANSWERABLE
 from portal.operations.migration_state import migration_state

@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from portal.alerts.models import Delivery, Dispatch, Incident
 from portal.alerts.rules.drafts import Severity
 from portal.core.db.connections import blocking_redis, in_thread

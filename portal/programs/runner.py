@@ -14,7 +14,7 @@ from bus.log import FencedError
 from bus.log.messages import message_batches
 from bus.message import Message
 from bus.programs.console import Console, Tally
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.transports.base import Transport, TransportError
 from bus.transports.retained import Retainer
 from portal.buses.bridge.retained import RetainedStore

@@ -1,7 +1,7 @@
 import os
 from itertools import islice
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Path, Query, Router
 
 from bus.files import FORMATS, write_file

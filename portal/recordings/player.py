@@ -13,7 +13,7 @@ from bus.errors import BusboardError
 from bus.log import FencedError
 from bus.log.messages import messages_of
 from bus.message import Message
-from bus.rewriting import Rewriting
+from bus.subject_map import SubjectMap
 from bus.times import SECOND_US
 from bus.transports.base import RefusedError, Transport
 from bus.transports.listener import connected
@@ -30,7 +30,7 @@ _MOST_AT_ONCE = 2000
 
 def rewriter(replay: Replay) -> Callable[[Message], Message]:
     source = replay.recording.bus or replay.bus
-    rewrite = Rewriting(
+    rewrite = SubjectMap(
         [(pattern, target) for pattern, target in replay.rewrites], source.syntax, replay.bus.syntax
     )
     return lambda message: msgspec.structs.replace(

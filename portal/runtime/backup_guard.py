@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import redis
 
 from bus.errors import BusboardError
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, lua
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, lua
 from portal.core.db.connections import blocking_redis
 
 BACKUP_KEY = f"{KEY_PREFIX}backup"

@@ -8,7 +8,7 @@ import redis
 from redis.asyncio import Redis
 
 from bus.log import Fence
-from bus.redis_client import KEY_PREFIX, lua
+from bus.redis.client import KEY_PREFIX, lua
 from portal.runtime.component import Report
 
 LEASE_MS = 3000

@@ -13,7 +13,7 @@ from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, parse_cookie
 
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from portal.accounts.authentication import token_principal
 from portal.accounts.models import User
 from portal.accounts.roles import Principal

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from bus.times import from_datetime
 from cep.columns import Column, ColumnType, Schema
-from cep.timing import TimeSource, Timing
+from cep.timestamps import TimeSource, TimestampPolicy
 from portal.buses.models import Bus
 from portal.core.db.validators import validate_name
 from portal.runtime.partitions import partitions_field
@@ -89,10 +89,10 @@ class Stream(models.Model):
         )
 
     @property
-    def timing(self) -> Timing:
+    def timing(self) -> TimestampPolicy:
         if self.time != "column":
-            return Timing(cast(TimeSource, self.time))
-        return Timing(
+            return TimestampPolicy(cast(TimeSource, self.time))
+        return TimestampPolicy(
             "column", [name for name, _ in self.columns].index(self.time_column), self.lateness_ms * 1000
         )
 

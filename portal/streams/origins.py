@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from bus.errors import BusboardError
 from bus.fields import NAMELESS, FieldPath
-from bus.masking import is_anonymous
+from bus.masks import is_anonymous
 from bus.message import Message
 from cep.adapters import InputMapping
 from cep.ccl import Select, parse_program
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
 from cep.lineage import SelectLineage, reads_of
 from portal.core.db.connections import in_thread

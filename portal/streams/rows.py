@@ -4,7 +4,7 @@ from typing import Any
 
 from bus.errors import BusboardError
 from bus.log import FullError, Log
-from bus.masking import MASK
+from bus.masks import MASK
 from bus.times import format_time, now_us
 from cep.columns import Row, Rows, Schema
 from cep.json_rows import RowError, no_such_column, row_to_json, value_from_text

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bus.masking import MASK
+from bus.masks import MASK
 from cep.columns import Row
 from portal.accounts.roles import Principal, Role
 from portal.core.db.connections import in_thread

@@ -4,7 +4,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from cep.columns import Column, ColumnType
-from cep.tables.follower import Pace
+from cep.tables.follower import FollowerSettings
 from cep.tables.layout import Layout
 from portal.buses.models import Bus
 from portal.streams.models import Runnable, Stream, revision_of
@@ -83,8 +83,10 @@ class Table(Runnable):
         return self.writes.read_by_queries
 
     @property
-    def pace(self) -> Pace:
-        return Pace(self.batch_size, self.check_interval_ms / 1000, self.reconnect_interval_ms / 1000)
+    def pace(self) -> FollowerSettings:
+        return FollowerSettings(
+            self.batch_size, self.check_interval_ms / 1000, self.reconnect_interval_ms / 1000
+        )
 
     def partition_name(self, partition: int) -> str:
         """Under it the partition's leader writes, holds logs and keeps its snapshot."""

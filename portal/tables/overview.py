@@ -4,7 +4,7 @@ from collections import Counter
 
 from django.urls import reverse
 
-from bus.masking import MASK
+from bus.masks import MASK
 from bus.times import format_time
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role

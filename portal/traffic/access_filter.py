@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bus.certified.frames import Labels
 from bus.codecs import Decoder
 from bus.log.messages import Mark
-from bus.masking import Mask
+from bus.masks import Mask
 from bus.message import MaskedMessage, Message
 from bus.subjects import Matcher, Syntax
 from cep.filters import FilterSpec, MessageFilter

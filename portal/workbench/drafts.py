@@ -1,7 +1,7 @@
 """Messages as they travel between the editor and the server. The payload is always its bytes."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -52,7 +52,7 @@ class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 def draft_of(message: Message) -> Draft:
     format, text, _ = preview(message.payload, PREVIEW_CHARACTERS)
     time = format_time(message.time_us) if message.time_us else None
-    details = written_details(message) | {"format": format, "preview": text}
+    details: dict[str, Any] = written_details(message) | {"format": format, "preview": text}
     return Draft(message.subject, message.payload, message.reply, time, message.headers, **details)
 
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bus.codecs import CodecError, decode, encode, gzip, preview
 from bus.codecs.base import sole_value
+from bus.codecs.field_forms import BRANCH_TYPES, read_value, value_text
 from bus.errors import BusboardError
-from bus.field_forms import BRANCH_TYPES, read_value, value_text
 from bus.fields import Field, FieldType, children, walk
 from portal.core.errors import ParameterError
 from portal.workbench.drafts import PREVIEW_CHARACTERS, Edit, FieldDraft, Payload

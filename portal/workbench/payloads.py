@@ -5,8 +5,8 @@ from contextlib import suppress
 from itertools import islice
 
 from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode, gzip, to_text
+from bus.codecs.field_forms import BRANCH_TYPES, FORMS, value_text
 from bus.codecs.rendezvous.scalars import CODES
-from bus.field_forms import BRANCH_TYPES, FORMS, value_text
 from bus.fields import Field, FieldType, children
 from bus.limits import MAX_DECODED_BYTES
 from bus.text.sizes import size_text

@@ -12,7 +12,7 @@ from cep.adapters import InputMapping
 from cep.columns import Column, ColumnType, Rows
 from cep.metrics.from_streams import FactMapping
 from cep.metrics.memory import MemoryCube
-from cep.metrics.xml_reading import read_schema
+from cep.metrics.xml.reader import read_schema
 from tests.benchmarks import bridge, engine, load
 from tests.benchmarks.harness import megabytes
 from tests.support.metrics import hierarchy, measurement

@@ -9,7 +9,7 @@ from functools import partial
 from statistics import median
 
 from bus.log import Log
-from bus.redis_client import open_redis
+from bus.redis.client import open_redis
 from bus.times import now_us
 from cep.columns import Column, ColumnType, Rows
 from cep.row_batches import row_batches

@@ -3,7 +3,7 @@ from msgspec import msgpack
 from playwright.sync_api import expect
 
 from bus.message import Message
-from bus.redis_client import KEY_PREFIX
+from bus.redis.client import KEY_PREFIX
 from bus.times import SECOND_US, now_us
 from bus.transports.rendezvous.network import Client, Host, LossReport, Network
 from tests.browser.traffic_page import TrafficPage

@@ -19,7 +19,7 @@ from bus.comparison import Rules, compare_lists
 from bus.files import MessageFileError, read_file, read_messages, write_file
 from bus.log import Batch, Entry
 from bus.log.messages import BATCH_BYTES, envelopes_of, message_batches, messages_of
-from bus.masking import Mask
+from bus.masks import Mask
 from bus.message import Message, Origin
 from bus.programs.definition import ProgramError, Template
 from bus.subjects import DOTTED

@@ -11,11 +11,11 @@ from bus.errors import BusboardError
 from bus.message import Message
 from cep.expressions import MessageExpression, value_text, vocabulary
 from cep.json_rows import rows_from_json
-from cep.metrics.elements import xml_text
 from cep.metrics.fact_files import FactFile
 from cep.metrics.memory import MemoryCube
-from cep.metrics.xml_reading import read_schema
-from cep.metrics.xml_writing import write_schema
+from cep.metrics.xml.elements import xml_text
+from cep.metrics.xml.reader import read_schema
+from cep.metrics.xml.writer import write_schema
 from cep.offline import InputFile, run_offline
 from cep.offline.program import Program
 from cep.row_files import Conventions

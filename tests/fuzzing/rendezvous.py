@@ -7,7 +7,7 @@ from itertools import cycle
 from pathlib import Path
 
 from bus.codecs import CodecError, rendezvous
-from bus.codecs.rendezvous.framing import MAGIC
+from bus.codecs.rendezvous.layout import MAGIC
 from bus.daemon.peer import HangUp, Peer
 from bus.fields import field_text, plain_values, walk
 from bus.transports.base import TransportError

@@ -3,7 +3,7 @@
 import json
 
 from bus.message import Message
-from cep.metrics.elements import parse_elements
+from cep.metrics.xml.elements import parse_elements
 from tests.support.waiting import wait_for
 
 

@@ -23,7 +23,7 @@ def _outcomes():
     from django.conf import settings
     from django.db import connection
 
-    from bus.redis_client import open_blocking_redis, open_redis
+    from bus.redis.client import open_blocking_redis, open_redis
     from portal.celery import app
 
     attempts = {

@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto,
 from google.protobuf.message import DecodeError
 
 from bus.codecs.base import CodecError
-from bus.codecs.protobuf.reading import MessageType
+from bus.codecs.protobuf.reader import MessageType
 
 _COMMAND = "protoc --include_imports --descriptor_set_out=types.desc FILE.proto"
 _SOURCE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?\s{0,80}(?:(?:syntax|edition) *=|message +\w+\s*\{)")

@@ -5,9 +5,9 @@ from typing import Any
 
 from bus.codecs import braces
 from bus.codecs.base import Names
-from bus.codecs.rendezvous.framing import MAGIC
-from bus.codecs.rendezvous.reading import Glancer, Reader
-from bus.codecs.rendezvous.writing import write_message
+from bus.codecs.rendezvous.layout import MAGIC
+from bus.codecs.rendezvous.reader import PreviewReader, Reader
+from bus.codecs.rendezvous.writer import write_message
 from bus.fields import Field, FieldType
 from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 
@@ -18,7 +18,7 @@ def sniff(payload: bytes) -> bool:
 
 def check(payload: bytes) -> None:
     # Values of up to 256 KiB are read through; longer ones are judged by their start.
-    Glancer(payload, characters=32 * KIB, fields=len(payload)).read()
+    PreviewReader(payload, characters=32 * KIB, fields=len(payload)).read()
 
 
 def decode(payload: bytes) -> list[Field]:
@@ -34,7 +34,7 @@ def values(payload: bytes, names: Names) -> Mapping[str, Any]:
 
 
 def preview(payload: bytes, limit: int) -> str:
-    return braces.one_line(Glancer(payload, characters=limit, fields=limit + 2).read())
+    return braces.one_line(PreviewReader(payload, characters=limit, fields=limit + 2).read())
 
 
 def to_text(payload: bytes) -> str:

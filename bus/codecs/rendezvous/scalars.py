@@ -5,7 +5,7 @@ import zlib
 from ipaddress import IPv4Address
 from typing import Any
 
-from bus.codecs.rendezvous.framing import (
+from bus.codecs.rendezvous.layout import (
     MSG_CODE,
     MSGARRAY_CODE,
     STRING_CODE,

@@ -6,7 +6,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from bus.codecs.base import MISFIT_ERRORS, too_deep
-from bus.codecs.rendezvous.framing import FORMAT, LONG, MEDIUM, SHORT, read_name, write_name
+from bus.codecs.rendezvous.layout import FORMAT, LONG, MEDIUM, SHORT, read_name, write_name
 from bus.codecs.rendezvous.scalars import CODES, inflated_size, write_scalar
 from bus.fields import (
     BYTES_TYPES,

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bus.codecs import CodecError, decode, encode
-from bus.codecs.rendezvous.framing import MAGIC, MSG_CODE, read_name, spans
+from bus.codecs.rendezvous.layout import MAGIC, MSG_CODE, read_name, spans
 from bus.fields import Field, FieldType, field_text
 from bus.limits import KIB, MAX_MESSAGE_BYTES
 from bus.message import Headers

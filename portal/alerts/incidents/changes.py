@@ -8,7 +8,7 @@ from django.db import transaction
 from kombu.exceptions import OperationalError
 from redis.exceptions import OutOfMemoryError
 
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES
 from portal.celery import ACTION_QUEUE, app
 from portal.core.db.connections import blocking_redis
 from portal.runtime.inline_tasks import run_task_here

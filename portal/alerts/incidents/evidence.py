@@ -18,7 +18,7 @@ from bus.limits import MIB
 from bus.log import Entry, Log
 from bus.log.messages import message_size, messages_of
 from bus.message import Message
-from bus.redis_client import open_redis
+from bus.redis.client import open_redis
 from bus.times import SECOND_US, from_datetime, to_datetime
 from cep.adapters import InputMapping
 from cep.columns import Row, Rows, Schema
@@ -28,7 +28,7 @@ from cep.metrics.plan import LevelPlan
 from cep.metrics.slots import EARLIEST_US
 from cep.row_batches import rows_of
 from cep.rules.definition import Key
-from cep.timing import MAX_FUTURE_US
+from cep.timestamps import MAX_FUTURE_US
 from portal.alerts.incidents.changes import announce
 from portal.alerts.models import Incident
 from portal.alerts.rules.sources import Source, source_of

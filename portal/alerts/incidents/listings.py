@@ -11,7 +11,7 @@ from typing import Any, get_args
 import msgspec
 from django.db.models import Case, Q, QuerySet, When
 
-from bus.masking import MASK
+from bus.masks import MASK
 from bus.times import SECOND_US, format_time, from_datetime, now_us
 from cep.rules.definition import CompiledRule, RuleError
 from portal.accounts.roles import Principal, Role

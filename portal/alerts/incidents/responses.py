@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from bus.errors import BusboardError
-from bus.masking import MASK
+from bus.masks import MASK
 from bus.times import SECOND_US, now_us, to_datetime
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role

@@ -9,7 +9,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from bus.times import now_us
-from cep.rules.judge import Change, Transition
+from cep.rules.evaluator import Change, Transition
 from portal.alerts.models import Event, Incident, Rule
 from portal.alerts.notices.dispatcher import Dispatcher
 from portal.core.db.notices import announce_configuration_change

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from bus.times import now_us
 from cep.rules.cadence import Cadence
-from cep.rules.judge import Change
+from cep.rules.evaluator import Change
 from portal.alerts.incidents.changes import announce
 from portal.alerts.incidents.silences import Silences
 from portal.alerts.models import Destination, Dispatch, Incident, Reminder, Rule

@@ -15,8 +15,8 @@ from cep.metrics.memory import MemoryCube
 from cep.metrics.plan import LevelPlan
 from cep.metrics.schema import MetricSchema
 from cep.rules.backtest import backtest
-from cep.rules.definition import CompiledRule, RuleError, Watched
-from cep.rules.judge import Judge
+from cep.rules.definition import CompiledRule, RuleError, RuleScope
+from cep.rules.evaluator import RuleEvaluator
 from portal.alerts.rules.rule_yaml import placed, read_rule, read_schedule
 from portal.configuration.items import Source, read_text
 
@@ -33,7 +33,7 @@ class Backtest:
                 f"schema {schema.name} has no time dimension, so its facts have no order; add one"
             )
         self._time, self._cube = time, MemoryCube(schema)
-        self._judges: dict[LevelPlan, list[Judge]] = defaultdict(list)
+        self._judges: dict[LevelPlan, list[RuleEvaluator]] = defaultdict(list)
         documents = Source(str(rules_file), read_text(rules_file, charset)).documents()
         schedules = dict(
             read_schedule(item) for each in documents for item in each.items("schedules", "schedule")
@@ -54,7 +54,7 @@ class Backtest:
                     )
                 level = draft.level_of(plans[draft.hierarchy])
                 definition = draft.definition(schedules[draft.schedule].read() if draft.schedule else None)
-                self._judges[level].append(Judge(CompiledRule(definition, Watched.of_level(level))))
+                self._judges[level].append(RuleEvaluator(CompiledRule(definition, RuleScope.of_level(level))))
         if not self._judges:
             raise BusboardError(f"{rules_file} has no rule on {' or '.join(plans)}; add one under `rules`")
 

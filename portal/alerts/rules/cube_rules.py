@@ -8,8 +8,8 @@ from operator import itemgetter
 from django.db.models import QuerySet
 
 from bus.times import now_us
+from cep.metrics.measures.states import decode_states
 from cep.metrics.slots import EARLIEST_US
-from cep.metrics.states import decode_states
 from cep.rules.levels import LevelWatch, SlotNodes
 from portal.alerts.models import Rule
 from portal.alerts.rules.bus_outages import buses_behind, unheard

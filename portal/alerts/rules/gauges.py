@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from bus.times import SECOND_US, now_us
-from cep.rules.definition import Watched
+from cep.rules.definition import RuleScope
 from portal.buses.bridge.daemons import load_network
 from portal.buses.models import Bus
 from portal.certified.overview import backlogs
@@ -28,8 +28,8 @@ class Gauge(NamedTuple):
     read: Callable[[Status], Awaitable[Readings]]
 
     @property
-    def watched(self) -> Watched:
-        return Watched(self.key, [*self.key, *self.values], "value")
+    def watched(self) -> RuleScope:
+        return RuleScope(self.key, [*self.key, *self.values], "value")
 
 
 async def _buses(status: Status) -> Readings:

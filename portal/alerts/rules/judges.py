@@ -10,7 +10,7 @@ from bus.errors import BusboardError
 from bus.log import FencedError
 from cep.metrics.plan import json_values
 from cep.rules.definition import Key
-from cep.rules.judge import Judge, KeyState, Phase
+from cep.rules.evaluator import KeyState, Phase, RuleEvaluator
 from portal.alerts.incidents.transitions import record
 from portal.alerts.models import Incident, Rule, RuleState
 from portal.alerts.rules.sources import Source, compile_rule
@@ -20,7 +20,7 @@ _VERSION = b"\x01"
 _GRACE_SECONDS = 5
 
 
-class StoredJudge(Judge):
+class StoredJudge(RuleEvaluator):
     def __init__(self, row: Rule, source: Source, epoch: int = 0) -> None:
         """`epoch` fences its writes. A cube's transaction is fenced already, and gives none."""
         self.row, self.source, self._epoch = row, source, epoch

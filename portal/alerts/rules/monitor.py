@@ -9,7 +9,7 @@ from django.db import transaction
 from redis.exceptions import OutOfMemoryError
 
 from bus.times import now_us
-from cep.rules.judge import Moment
+from cep.rules.evaluator import EvaluationTime
 from portal.alerts.incidents.counts import count_events
 from portal.alerts.models import Rule
 from portal.alerts.notices.timers import sweep
@@ -56,7 +56,7 @@ def _tick(judges: list[StoredJudge], readings: Mapping[str, Readings]) -> bool:
     for judge in judges:
         own = {judge.rule.watched.key_of(values): values for values in readings[judge.row.draft.monitor]}
         # Observed first: a key that is here has not been silent, however long this tick was in coming.
-        judge.observe(Moment(present_us, present_us), own)
+        judge.observe(EvaluationTime(present_us, present_us), own)
         judge.advance(present_us)
         if judge.has_news:
             with transaction.atomic():

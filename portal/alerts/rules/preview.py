@@ -9,7 +9,7 @@ from bus.times import format_time, now_us
 from cep.metrics.plan import LevelPlan
 from cep.metrics.slots import EARLIEST_US, LATEST_US
 from cep.rules.definition import CompiledRule, Key
-from cep.rules.judge import Change, Judge, Moment
+from cep.rules.evaluator import Change, EvaluationTime, RuleEvaluator
 from cep.rules.levels import LevelWatch, SlotNodes
 from portal.accounts.roles import Principal
 from portal.alerts import schemas
@@ -38,17 +38,17 @@ _LISTED = 500
 Judged = tuple[int | None, int | None, str]
 
 
-def _compile(request: schemas.PreviewRequest) -> tuple[Judge, Source]:
+def _compile(request: schemas.PreviewRequest) -> tuple[RuleEvaluator, Source]:
     draft = request.rule.model_copy(update={"actions": []})
     draft.check()
     source, schedule = source_of(draft), schedule_of(draft)
-    return Judge(
+    return RuleEvaluator(
         CompiledRule(draft.definition(schedule.texts.read() if schedule else None), source.watched)
     ), source
 
 
 def _judge_level(
-    principal: Principal, request: schemas.PreviewRequest, judge: Judge, level: LevelPlan
+    principal: Principal, request: schemas.PreviewRequest, judge: RuleEvaluator, level: LevelPlan
 ) -> Judged:
     hierarchy, grid = open_hierarchy(principal, request.rule.hierarchy), level.grid
     stored = hierarchy.stored.get(hierarchy.level(level.name))
@@ -97,7 +97,9 @@ def _judge_level(
     )
 
 
-async def _judge_stream(principal: Principal, request: schemas.PreviewRequest, judge: Judge) -> Judged:
+async def _judge_stream(
+    principal: Principal, request: schemas.PreviewRequest, judge: RuleEvaluator
+) -> Judged:
     stream = await open_stream(principal, request.rule.stream)
     log = stream_log(stream)
     extent = await log.extent()
@@ -124,7 +126,7 @@ async def preview_rule(principal: Principal, request: schemas.PreviewRequest) ->
         since_us, until_us, note = await _judge_stream(principal, request, judge)
     else:
         readings = await GAUGES[request.rule.monitor].read(await read_status())
-        moment = Moment(now_us() - judge.rule.definition.hold_us, now_us())
+        moment = EvaluationTime(now_us() - judge.rule.definition.hold_us, now_us())
         judge.observe(moment, {source.watched.key_of(each): each for each in readings})
         since_us, until_us, note = None, None, "Busboard keeps no history of this. These match now."
     found: list[schemas.PreviewedIncident] = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cep.ccl.errors import unknown
 from cep.metrics.plan import LevelPlan
 from cep.metrics.schema import SchemaError
-from cep.rules.definition import CompiledRule, RuleError, Watched
+from cep.rules.definition import CompiledRule, RuleError, RuleScope
 from portal.alerts.models import Rule
 from portal.alerts.rules.drafts import RuleDraft
 from portal.alerts.rules.gauges import GAUGES
@@ -20,7 +20,7 @@ ALERTS_XML = "portal.alerts/alerts.xml"
 
 
 class Source(NamedTuple):
-    watched: Watched
+    watched: RuleScope
     schema: Schema | None = None
     level: LevelPlan | None = None
     stream: Stream | None = None
@@ -45,7 +45,7 @@ def source_of(draft: RuleDraft, schema: Schema | None = None) -> Source:
     names = [name for name, _ in streams[draft.stream].columns]
     for name in set(draft.key) - set(names):
         raise RuleError("key", unknown("column", name, names))
-    return Source(Watched(list(dict.fromkeys(draft.key)), names, "column"), stream=streams[draft.stream])
+    return Source(RuleScope(list(dict.fromkeys(draft.key)), names, "column"), stream=streams[draft.stream])
 
 
 def _level(draft: RuleDraft, schema: Schema | None) -> Source:
@@ -59,7 +59,7 @@ def _level(draft: RuleDraft, schema: Schema | None) -> Source:
             "hierarchy", "a rule on the alerts' own hierarchy could set itself off; watch another"
         )
     level = draft.level_of(plan)
-    return Source(Watched.of_level(level), row, level)
+    return Source(RuleScope.of_level(level), row, level)
 
 
 def compile_rule(rule: Rule, source: Source) -> CompiledRule:

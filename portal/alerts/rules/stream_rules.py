@@ -9,7 +9,7 @@ from django.db import transaction
 from bus.log import Entry, Gap, Position, Tail
 from cep.columns import Schema
 from cep.row_batches import rows_of
-from cep.rules.judge import Judge, Moment
+from cep.rules.evaluator import EvaluationTime, RuleEvaluator
 from portal.alerts.models import Rule
 from portal.alerts.rules.bus_outages import buses_behind, unheard
 from portal.alerts.rules.judges import StoredJudge
@@ -26,7 +26,7 @@ _BUSES_SECONDS = 10
 _PAUSE_SECONDS = 0.05
 
 
-def judge_rows(judge: Judge, entries: Iterable[Entry], schema: Schema) -> None:
+def judge_rows(judge: RuleEvaluator, entries: Iterable[Entry], schema: Schema) -> None:
     names, key_of = [column.name for column in schema], judge.rule.watched.key_of
     for entry in entries:
         reached_us = entry.batch.watermark_us
@@ -34,7 +34,7 @@ def judge_rows(judge: Judge, entries: Iterable[Entry], schema: Schema) -> None:
             values = dict(zip(names, row, strict=True))
             # A row at the very instant at which its key would fall silent still counts.
             judge.advance(min(time_us - 1, reached_us or time_us))
-            judge.observe(Moment(time_us, time_us), {key_of(values): values})
+            judge.observe(EvaluationTime(time_us, time_us), {key_of(values): values})
         if reached_us:
             judge.advance(reached_us - 1)
 

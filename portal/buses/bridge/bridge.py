@@ -11,7 +11,7 @@ from bus.backoff import Backoff
 from bus.log import Batch, LogWriter
 from bus.log.messages import Mark, mark_batch, message_batches
 from bus.message import Message
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from bus.transports.base import Delivery, Followed
 from bus.transports.listener import Disconnected, LastHeard, Subscribed, listen

@@ -12,7 +12,7 @@ from redis.asyncio import Redis
 
 from bus.log import Fence
 from bus.message import Message
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, lua
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, lua
 from bus.times import format_time
 from bus.transports.rendezvous.network import Network
 from portal.buses.models import Bus

@@ -8,7 +8,7 @@ from redis.asyncio import Redis
 
 from bus.log import Fence
 from bus.log.entries import script_refusals
-from bus.redis_client import KEY_PREFIX, lua
+from bus.redis.client import KEY_PREFIX, lua
 
 _STORE = lua("portal.buses.bridge", "store_retained")
 _RECORDS_PER_CALL = 2000

@@ -19,7 +19,7 @@ from bus.limits import MIB, read_limit
 from bus.log import Entry, Fence, Log, Tail, script_refusals
 from bus.log.messages import messages_of
 from bus.message import Message
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, lua
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, lua
 from bus.subjects import Syntax
 
 MAX_SUBJECTS = read_limit("BUSBOARD_MAX_SUBJECTS", 100_000)

@@ -9,7 +9,7 @@ from redis.asyncio import Redis
 
 from bus.log import Fence
 from bus.log.entries import script_refusals
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES, lua
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, lua
 from bus.transports.base import FollowReason
 
 _STORE = lua("portal.buses.bridge", "store_fenced")

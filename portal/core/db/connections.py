@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from redis.asyncio import Redis
 
-from bus.redis_client import open_blocking_redis, open_redis
+from bus.redis.client import open_blocking_redis, open_redis
 
 P = ParamSpec("P")
 T = TypeVar("T")

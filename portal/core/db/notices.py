@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Model
 from django.db.models.signals import post_delete, post_save
 
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES
 from portal.core.db.connections import blocking_redis
 
 CONFIGURATION_KEY = f"{KEY_PREFIX}configuration-version"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bus.limits import MIB
 from bus.log import Entry, Gap, Tail
 from bus.times import now_us
-from cep.metrics import custom
+from cep.metrics.measures import custom
 from portal.core.db.connections import in_thread
 from portal.metrics.cubes.feeds import Feed
 from portal.metrics.cubes.share_store import Intake, ShareStore

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bus.limits import MIB
-from cep.metrics.assets import Erasure
+from cep.metrics.assets import AssetDeletion
+from cep.metrics.measures.states import States, decode_states, encode_states
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import Additions, NodeId, Rollup
-from cep.metrics.states import States, decode_states, encode_states
 from portal.core.db.sql import chunks, upsert
 from portal.metrics.models import Node, Series, Slot, StoredLevel
 from portal.metrics.queries.keys import hashed_id, key_text, read_key
@@ -47,7 +47,7 @@ class NodeWriter:
         keys = ((series_id, read_key(level, text)) for series_id, text in series)
         return {series_id: key for series_id, key in keys if not self._owns or self._owns(key)}
 
-    def erase(self, changes: Changes, level: LevelPlan, erasures: Sequence[Erasure]) -> None:
+    def erase(self, changes: Changes, level: LevelPlan, erasures: Sequence[AssetDeletion]) -> None:
         """Before `add`."""
         keys = self.stored_keys(level)
         erased = {series: key for series, key in keys.items() if any(each.hits(key) for each in erasures)}

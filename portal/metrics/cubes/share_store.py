@@ -15,7 +15,7 @@ from django.db.models import F
 from bus.log import FencedError, Position
 from cep.columns import Row
 from cep.json_rows import row_to_json
-from cep.metrics.assets import AssetRule, Sighting, asset_rules, deletions, erasures
+from cep.metrics.assets import AssetRule, AssetUpdate, asset_rules, deletions, erasures
 from cep.metrics.facts import FactCheck
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import Deleted, Rollup, key_test, rollups_of
@@ -47,7 +47,7 @@ class Intake:
 
 class Counted(NamedTuple):
     changes: Changes
-    sightings: dict[AssetRule, dict[Key, Sighting]]
+    sightings: dict[AssetRule, dict[Key, AssetUpdate]]
     # Those with a key too many.
     set_aside: list[tuple[Row, str]]
 

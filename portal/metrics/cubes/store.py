@@ -8,9 +8,9 @@ from django.db import transaction
 from bus.log import Position
 from bus.times import now_us
 from cep.metrics.facts import FactTime
+from cep.metrics.measures.states import States
 from cep.metrics.plan import LevelPlan
 from cep.metrics.rollup import NodeId
-from cep.metrics.states import States
 from portal.core.registry import Registry
 from portal.metrics.asset_store import store_sightings
 from portal.metrics.cubes.checkpoints import CubeCheckpoint, Fill, Observed

@@ -6,11 +6,11 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 
+from bus.text.spreadsheets import BYTE_ORDER_MARK, csv_lines
 from cep.metrics.plan import json_values
 from portal.accounts.roles import Principal
 from portal.core.db.connections import in_thread
 from portal.core.http.downloads import streamed_download
-from portal.core.http.spreadsheets import BYTE_ORDER_MARK, csv_lines
 from portal.lineage.access import has_masks
 from portal.metrics.access import open_hierarchy, read_hierarchy
 from portal.metrics.queries.nodes import NodeQuery, Place

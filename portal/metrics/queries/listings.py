@@ -8,7 +8,7 @@ from operator import itemgetter
 import msgspec
 
 from bus.errors import BusboardError
-from bus.masking import MASK
+from bus.masks import MASK
 from bus.times import format_time, from_datetime
 from cep.columns import Row
 from cep.json_rows import row_to_json

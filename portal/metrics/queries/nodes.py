@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from cep.expressions import ExpressionError
-from cep.metrics.conditions import Compiled, compile_over_names
+from cep.metrics.conditions import CompiledCondition, compile_over_names
+from cep.metrics.measures.states import decode_states
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.slots import EARLIEST_US, LATEST_US
-from cep.metrics.states import decode_states
 from portal.accounts.roles import Principal
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
@@ -35,7 +35,7 @@ class Found(NamedTuple):
     values: dict[str, Any]
 
 
-def level_condition(level: LevelPlan, text: str, part: str) -> Compiled:
+def level_condition(level: LevelPlan, text: str, part: str) -> CompiledCondition:
     try:
         return compile_over_names(text, [*(each.name for each in level.dimensions), *level.measurements])
     except ExpressionError as error:

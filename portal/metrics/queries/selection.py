@@ -6,11 +6,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from bus.masking import MASK
-from cep.metrics.conditions import Compiled
+from bus.masks import MASK
+from cep.metrics.conditions import CompiledCondition
+from cep.metrics.measures.states import States, decode_states
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import NodeId
-from cep.metrics.states import States, decode_states
 from portal.core.db.sql import chunks
 from portal.lineage.columns import NO_MASKS, ColumnMasks
 from portal.metrics.models import Node, Series, Slot, StoredLevel
@@ -26,7 +26,7 @@ class Selection:
         level: LevelPlan,
         stored: StoredLevel | None,
         prefix: Key = (),
-        tests: Sequence[Compiled] = (),
+        tests: Sequence[CompiledCondition] = (),
         masks: ColumnMasks = NO_MASKS,
     ) -> None:
         """`tests` are conditions on the key's dimensions. They and `prefix` see keys as `masks` leave them."""

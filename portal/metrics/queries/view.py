@@ -10,10 +10,10 @@ from typing import Any
 
 from bus.times import SECOND_US, format_time, now_us
 from cep.expressions import value_text
+from cep.metrics.measures.states import States, decode_states
 from cep.metrics.plan import Key, LevelPlan, json_values
 from cep.metrics.retention import keep_from_us
 from cep.metrics.slots import EARLIEST_US, Grid
-from cep.metrics.states import States, decode_states
 from portal.accounts.roles import Principal
 from portal.core.errors import ParameterError
 from portal.core.http.parameters import time_parameter

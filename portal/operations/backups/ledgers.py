@@ -12,7 +12,7 @@ from typing import Any
 from bus.certified.ledger import skip_used_numbers
 from bus.errors import BusboardError
 from bus.log.store import LOG_PREFIX
-from bus.redis_client import KEY_PREFIX
+from bus.redis.client import KEY_PREFIX
 from bus.times import now_us
 from portal.certified.models import Correspondent
 from portal.core.db.connections import blocking_redis

@@ -8,7 +8,7 @@ import redis
 
 from bus.errors import BusboardError
 from bus.log.entries import first_sequence, last_sequence, script_entries
-from bus.redis_client import KEY_PREFIX, lua
+from bus.redis.client import KEY_PREFIX, lua
 from bus.text.sizes import size_text
 from portal.operations.backups.archive import PART_BYTES, KeyPart, LogPart, StreamEntry
 from portal.runtime.backup_guard import LASTS_SECONDS

@@ -5,7 +5,7 @@ from typing import Any
 
 import redis
 
-from bus.redis_client import KEY_PREFIX
+from bus.redis.client import KEY_PREFIX
 from portal.core.db.sql import chunks
 from portal.operations.backups.archive import KeyPart, LogPart
 from portal.operations.backups.redis_dump import PASSING

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from bus.errors import BusboardError
-from bus.redis_client import REDIS_FAILURES, open_blocking_redis
+from bus.redis.client import REDIS_FAILURES, open_blocking_redis
 from portal.core import installation
 from portal.operations.host.checks import folder_lock
 from portal.operations.host.children import Children

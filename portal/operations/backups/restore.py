@@ -9,7 +9,7 @@ from typing import Any
 from django.db import IntegrityError, connection
 
 from bus.errors import BusboardError
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.times import format_time
 from portal.accounts.audit import audit, command_line_principal
 from portal.core.db.connections import blocking_redis

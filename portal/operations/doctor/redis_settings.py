@@ -5,8 +5,8 @@ from django.conf import settings
 from redis.exceptions import AuthenticationError, ResponseError
 
 from bus.errors import BusboardError
-from bus.redis_client import REDIS_FAILURES
-from bus.sentinel import sentinel_address
+from bus.redis.client import REDIS_FAILURES
+from bus.redis.sentinel import sentinel_address
 from bus.text.sizes import size_text
 from bus.transports.addresses import failure_text
 from portal.core.db.connections import blocking_redis

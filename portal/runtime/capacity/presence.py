@@ -11,7 +11,7 @@ import msgspec
 import redis
 from celery.signals import task_postrun
 
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES
 from bus.times import SECOND_US, now_us
 from portal.core.db.connections import blocking_redis
 from portal.core.installation import host_name

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bus.limits import GIB, MIB
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.text.sizes import size_text
 from portal.core.db.connections import blocking_redis
 from portal.runtime.capacity.disks import Disk, local_disks

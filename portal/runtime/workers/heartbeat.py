@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from bus.log import Fence
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from portal.core.db.connections import blocking_redis
 from portal.runtime import leases
 from portal.runtime.component import Progress, Report

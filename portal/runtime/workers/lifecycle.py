@@ -8,7 +8,7 @@ from bus.backoff import Backoff
 from bus.errors import BusboardError
 from bus.log import FencedError
 from bus.redaction import without_secrets
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from portal.core.logs import current_component, event
 from portal.core.memory import expect_garbage

@@ -11,7 +11,7 @@ from contextlib import suppress
 from django.db import DatabaseError
 
 from bus.log import Fence
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from portal.core.db.connections import blocking_redis, in_thread, shared_redis
 from portal.core.db.notices import CONFIGURATION_KEY

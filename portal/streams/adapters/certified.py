@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from bus.certified import jetstream
-from bus.certified.receiving import Positions
+from bus.certified.receiver import Positions
 from bus.certified.settings import Certification, CertifiedError
 from bus.log import Entry, Gap, Position, Tail
 from bus.message import Message

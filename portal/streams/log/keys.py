@@ -5,7 +5,7 @@ from redis.asyncio import Redis
 from bus.limits import MIB
 from bus.log import Log
 from bus.log.store import LOG_BYTES, LOG_PREFIX
-from bus.redis_client import KEY_PREFIX
+from bus.redis.client import KEY_PREFIX
 from cep.columns import Column, ColumnType, Schema
 from portal.core.db.connections import shared_redis
 from portal.streams.models import Query, Stream

@@ -7,7 +7,7 @@ from bus.log import Batch, FullError, LateError, LogWriter, Position, tick
 from bus.times import now_us
 from cep.columns import Rows
 from cep.row_batches import row_batches
-from cep.timing import Stamped
+from cep.timestamps import StampedRows
 from portal.runtime.component import Context
 from portal.streams.log.keys import set_aside_log, set_aside_schema, stream_log
 from portal.streams.models import Stream
@@ -24,7 +24,7 @@ class StreamWriter:
         self._schema, self._timing = stream.schema, stream.timing
         self._watermark_us = 0
 
-    async def write(self, rows: Rows, checkpoint: bytes = b"", watermark_us: int = 0) -> Stamped:
+    async def write(self, rows: Rows, checkpoint: bytes = b"", watermark_us: int = 0) -> StampedRows:
         """`watermark_us` is the writer's promise about the times that it will offer later."""
         while True:
             stamped = self._timing.stamp(rows, self._watermark_us, now_us())

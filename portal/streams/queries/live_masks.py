@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bus.masking import MASK
+from bus.masks import MASK
 from cep.ccl import Select, StreamShape
 from cep.columns import Row, Rows
 from cep.lineage import ColumnRead, SelectLineage, window_key

@@ -7,7 +7,7 @@ from typing import Any
 from redis.asyncio import Redis
 
 from bus.log import Fence, Log, script_refusals
-from bus.redis_client import lua
+from bus.redis.client import lua
 from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint
 from portal.streams.log.keys import snapshot_key
 

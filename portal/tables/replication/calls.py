@@ -10,8 +10,8 @@ import msgspec
 from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
 
-from bus.redis_client import KEY_PREFIX, REDIS_FAILURES
-from cep.tables.protocol import Check, Checked, Said, read_said
+from bus.redis.client import KEY_PREFIX, REDIS_FAILURES
+from cep.tables.protocol import Check, Checked, ProtocolMessage, read_said
 from portal.core.db.connections import shared_redis
 from portal.core.errors import UnavailableError
 from portal.runtime.leases import lease_key
@@ -51,7 +51,7 @@ class Calls:
     def __init__(self, pubsub: PubSub) -> None:
         self._pubsub = pubsub
 
-    async def next(self) -> tuple[str, Said]:
+    async def next(self) -> tuple[str, ProtocolMessage]:
         while not (data := await _next_message(self._pubsub, 1)):
             pass
         reply_to, request = _decode_call(data)
@@ -85,7 +85,7 @@ class _Replies:
             if not self.subscribed.done():
                 self.subscribed.set_exception(error)
 
-    def _deliver(self, reply: Said) -> None:
+    def _deliver(self, reply: ProtocolMessage) -> None:
         for answer, request_id in self.awaited.items():
             if request_id == reply.id and isinstance(reply, Checked) and not answer.done():
                 answer.set_result(reply)
@@ -114,7 +114,7 @@ class Line:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    async def ask(self, request: Said, seconds: float = _ANSWER_SECONDS) -> Checked | None:
+    async def ask(self, request: ProtocolMessage, seconds: float = _ANSWER_SECONDS) -> Checked | None:
         """None if the partition has no leader, or that does not answer in time."""
         redis, lease = shared_redis(), lease_key(leadership_id(self._table, request.partition))
         epoch: Any = await redis.hget(lease, "epoch")
@@ -128,7 +128,7 @@ class Line:
             del replies.awaited[answer]
         return answer.result() if answer.done() else None
 
-    async def insist(self, request: Said, seconds: float) -> Checked:
+    async def insist(self, request: ProtocolMessage, seconds: float) -> Checked:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not (reply := await self.ask(request)):  # noqa: ASYNC110

@@ -17,7 +17,7 @@ from cep.columns import Row, Rows
 from cep.metrics.conditions import compile_over_names
 from cep.row_batches import rows_of
 from cep.tables.copy import Copy
-from cep.tables.protocol import Bulk, Said
+from cep.tables.protocol import Bulk, ProtocolMessage
 from cep.tables.server import Server
 from portal.core.together import together
 from portal.runtime.component import Context
@@ -137,7 +137,7 @@ class Leader:
             while True:
                 await self._answer(*await calls.next())
 
-    async def _answer(self, reply_to: str, request: Said) -> None:
+    async def _answer(self, reply_to: str, request: ProtocolMessage) -> None:
         if not (isinstance(request, Bulk) and request.image):
             writes = self._table.writes
             end = (await stream_log(writes).extent()).end

@@ -26,7 +26,7 @@ from cep.row_batches import decode_rows, keeps_values
 from cep.tables.copy import Copy
 from cep.tables.follower import Follower
 from cep.tables.layout import Layout
-from cep.tables.protocol import Bulk, Changes, Check, Checked, Said, read_said
+from cep.tables.protocol import Bulk, Changes, Check, Checked, ProtocolMessage, read_said
 from portal.buses.models import Bus
 from portal.core.db.sql import chunks
 from portal.core.together import together
@@ -52,14 +52,14 @@ class _Channel:
     async def subscribe(self, *subjects: Sequence[str]) -> None:
         await self._transport.subscribe([self._bus.syntax.exactly(self._below(each)) for each in subjects])
 
-    async def send(self, said: Said, *elements: str) -> None:
+    async def send(self, said: ProtocolMessage, *elements: str) -> None:
         payload = msgspec.msgpack.encode(said)
         if self._bus.kind == "rendezvous":
             payload = encode([Field("DATA", FieldType.OPAQUE, payload)], "rendezvous")
         async with self._sending:
             await self._transport.publish([Message(self._below(elements), payload)])
 
-    async def receive(self) -> list[Said]:
+    async def receive(self) -> list[ProtocolMessage]:
         heard = []
         for message in (await self._transport.receive()).messages:
             try:
@@ -186,7 +186,7 @@ class Following:
             Follower(each, table.pace, f"{self._name}-{uuid4().hex[:8]}") for each in range(layout.partitions)
         ]
 
-    async def _take(self, follower: Follower, said: Said) -> None:
+    async def _take(self, follower: Follower, said: ProtocolMessage) -> None:
         before = self._written[said.partition]
         if isinstance(said, Changes):
             with suppress(msgspec.DecodeError):  # what is missed, the next check finds

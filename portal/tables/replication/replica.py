@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from bus.backoff import Backoff
 from bus.log import Fence, FencedError, Gap, Position, Tail
-from bus.redis_client import REDIS_FAILURES
+from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from cep.tables.copy import Copy
 from cep.tables.follower import Follower

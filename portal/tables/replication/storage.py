@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from bus.log import Fence, Gap, Position, Tail
-from bus.redis_client import KEY_PREFIX
+from bus.redis.client import KEY_PREFIX
 from cep.columns import Row
 from cep.row_batches import decode_rows
 from cep.tables.copy import Copy, packed

@@ -8,12 +8,12 @@ from itertools import islice
 
 from bus.errors import BusboardError
 from bus.text.encodings import Charset
+from bus.text.spreadsheets import as_written
 from cep.columns import Row
 from cep.json_rows import no_such_column
 from cep.row_files import Conventions, DateOrder, DecimalMark, RowFile, RowFileError
 from cep.row_files.dates import zone_named
 from portal.accounts.roles import Principal
-from portal.core.http.spreadsheets import as_written
 from portal.lineage.access import has_masks
 from portal.lineage.services import record_posted
 from portal.streams.origins import stream_holder

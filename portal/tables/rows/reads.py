@@ -10,8 +10,9 @@ import msgspec
 from django.http import StreamingHttpResponse
 
 from bus.errors import BusboardError
-from bus.masking import MASK
-from bus.redis_client import REDIS_FAILURES
+from bus.masks import MASK
+from bus.redis.client import REDIS_FAILURES
+from bus.text.spreadsheets import BYTE_ORDER_MARK, csv_lines
 from cep.columns import Row
 from cep.expressions import value_text
 from cep.json_rows import row_to_json, rows_from_json, value_to_json
@@ -22,7 +23,6 @@ from portal.core.db.sql import chunks
 from portal.core.errors import ParameterError, UnavailableError
 from portal.core.http.downloads import streamed_download
 from portal.core.http.pagination import decode_cursor, encode_cursor, seal, unseal
-from portal.core.http.spreadsheets import BYTE_ORDER_MARK, csv_lines
 from portal.lineage.access import has_masks
 from portal.lineage.columns import ColumnMasks
 from portal.streams.overview import column_infos

@@ -6,7 +6,7 @@ from itertools import islice
 
 from bus.codecs import FORMATS, CodecError, Decoder, TooLargeError, detect, gzip, to_text
 from bus.codecs.registry import PROTOBUF, formats_for, why_misfit
-from bus.difference import Difference, differences
+from bus.comparison.changes import Difference, differences
 from bus.fields import CONTAINER_TYPES, NUMBER_TYPES, Field, Node, field_text, walk
 from bus.files.base import written_details
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES

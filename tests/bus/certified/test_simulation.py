@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from bus.certified.frames import Confirm, Data, Poll
-from bus.certified.receiving import Receiver, key_of
-from bus.certified.sending import WINDOW, Sender
+from bus.certified.receiver import Receiver, key_of
+from bus.certified.sender import WINDOW, Sender
 from bus.subjects import DOTTED
 from bus.times import SECOND_US
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bus.codecs import FORMATS, CodecError, decode, detect, encode, preview, search_text, to_text, values
-from bus.difference import differences
+from bus.comparison.changes import differences
 from bus.fields import CONTAINER_TYPES, plain_value, walk
 from bus.files.lines import write_line
 from bus.message import Message

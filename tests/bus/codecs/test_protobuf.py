@@ -127,7 +127,7 @@ def test_payload_that_does_not_fit_is_detected_and_explained(payload, format, re
 
 
 def test_flood_of_defaults_counts_as_not_decoded(monkeypatch):
-    monkeypatch.setattr("bus.codecs.protobuf.reading.MAX_FIELDS", 1000)
+    monkeypatch.setattr("bus.codecs.protobuf.reader.MAX_FIELDS", 1000)
     chosen = MessageFilter(FilterSpec(where="lines[0].qty = 0"), DOTTED, DECODER)
     assert chosen.select([Message("orders.new", b"\x2a\x00" * count) for count in (400, 300)]) == [1]
     assert chosen.not_decoded == 1

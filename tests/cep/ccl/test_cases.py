@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cep.ccl.driving import plan, play
+from tests.cep.ccl.driver import plan, play
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text())
 STREAMS = """

@@ -4,9 +4,9 @@ import pytest
 
 from cep.columns import Rows
 from cep.shares import Share
-from tests.cep.ccl import generating
-from tests.cep.ccl.driving import drain, plan
-from tests.cep.ccl.generating import START, UNTIL
+from tests.cep.ccl import generators
+from tests.cep.ccl.driver import drain, plan
+from tests.cep.ccl.generators import START, UNTIL
 from tests.cep.ccl.naive import Naive
 
 QUERIES_OF_EACH_KIND = 200
@@ -53,22 +53,22 @@ def _exactly(results):
     return [repr(result) for result in results if result[0] < UNTIL]
 
 
-@pytest.mark.parametrize("kind", generating.KINDS)
+@pytest.mark.parametrize("kind", generators.KINDS)
 def test_generated_queries_agree_with_a_naive_recomputation(kind, monkeypatch):
     # Scaled down with the batches, so that rows stay gathered between runs.
-    monkeypatch.setattr("cep.ccl.results._SMALL_BATCH", 2)
-    monkeypatch.setattr("cep.ccl.results._MAX_GATHERED_ROWS", 12)
+    monkeypatch.setattr("cep.ccl.runtime.results._SMALL_BATCH", 2)
+    monkeypatch.setattr("cep.ccl.runtime.results._MAX_GATHERED_ROWS", 12)
     # Likewise, so that windows of a few rows are packed.
-    monkeypatch.setattr("cep.ccl.windows._MAX_UNPACKED_ROWS", 1)
-    monkeypatch.setattr("cep.ccl.windows.ITEMS_IN_A_RECORD", 2)
+    monkeypatch.setattr("cep.ccl.runtime.windows._MAX_UNPACKED_ROWS", 1)
+    monkeypatch.setattr("cep.ccl.runtime.windows.ITEMS_IN_A_RECORD", 2)
     with_results = 0
     for seed in range(QUERIES_OF_EACH_KIND):
         random = Random(f"{kind} {seed}")
-        described = generating.query(random, kind)
-        events = generating.events(random, described)
+        described = generators.query(random, kind)
+        events = generators.events(random, described)
         if random.random() < 0.7:
             events.sort(key=lambda event: event.time + random.choice([0, 0, 0, 3]))
-        text = generating.program(described)
+        text = generators.program(described)
         query = plan(text, streams="")
         expected = _exactly(Naive(described).run(events, START, UNTIL))
         assert _exactly(_at_once(query, events)) == expected, (seed, text)
@@ -81,8 +81,8 @@ def test_partitions_give_each_key_the_results_of_the_whole():
     split = 0
     for seed in range(2 * QUERIES_OF_EACH_KIND):
         random = Random(f"split {seed}")
-        described = generating.query(random, "single")
-        events, query = generating.events(random, described), plan(generating.program(described), streams="")
+        described = generators.query(random, "single")
+        events, query = generators.events(random, described), plan(generators.program(described), streams="")
         if query.split_key is None:
             continue
         shares, split = [Share(index, 3) for index in range(3)], split + 1

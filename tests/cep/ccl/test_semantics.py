@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cep.ccl.driving import play
+from tests.cep.ccl.driver import play
 
 TIMELINES = {
     "the row's time drives the window, not the order of arrival": (

@@ -1,7 +1,7 @@
 import pytest
 
 from cep.expressions.compiler import compile_tree
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 from cep.expressions.paths import follow
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cep.expressions.compiler import compile_tree
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 
 NOON = datetime(2026, 3, 8, 12, tzinfo=UTC)
 ROW = {

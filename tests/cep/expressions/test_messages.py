@@ -8,7 +8,8 @@ import pytest
 from bus import codecs
 from bus.message import Message
 from bus.times import parse_time
-from cep.expressions import MessageExpression, parser
+from cep.expressions import MessageExpression
+from cep.expressions.language import parser
 
 MESSAGE = Message(
     "orders.new",

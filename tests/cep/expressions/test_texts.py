@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cep.expressions import MessageExpression, path_text, value_text, vocabulary
-from cep.expressions.parser import parse
+from cep.expressions.language.parser import parse
 
 SEEDED = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 MANUAL = Path(__file__).parents[3] / "docs" / "expressions.md"

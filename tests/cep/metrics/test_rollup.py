@@ -6,7 +6,7 @@ import pytest
 from cep.json_rows import value_from_json
 from cep.metrics import rollup
 from cep.metrics.memory import MemoryCube
-from cep.metrics.xml_reading import read_schema
+from cep.metrics.xml.reader import read_schema
 from tests.support.metrics import (
     by_key,
     calls_xml,

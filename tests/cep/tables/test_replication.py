@@ -10,7 +10,7 @@ import pytest
 from cep.columns import Rows
 from cep.row_batches import decode_rows, encode_rows
 from cep.tables.copy import Copy
-from cep.tables.follower import Follower, Pace
+from cep.tables.follower import Follower, FollowerSettings
 from cep.tables.layout import Layout
 from cep.tables.protocol import Changes, Checked, read_said
 from cep.tables.server import Server
@@ -36,7 +36,10 @@ def rows_of(copy):
 def test_follower_converges(seed):
     random, order, model, in_flight = Random(seed), count(), {}, []
     loss, leader = random.choice([0, 0.1, 0.4]), Copy(LAYOUT)
-    server, follower = Server(leader, "first"), Follower(0, Pace(random.randrange(1, 20), 1, 0.25), "f")
+    server, follower = (
+        Server(leader, "first"),
+        Follower(0, FollowerSettings(random.randrange(1, 20), 1, 0.25), "f"),
+    )
 
     def send(said):
         for _ in range(random.choice([1, 1, 2, 3])):

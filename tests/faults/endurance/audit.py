@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bus.log import Gap, Log, Position, Tail
 from bus.log.messages import mark_of, messages_of
-from bus.redis_client import REDIS_FAILURES, open_redis
+from bus.redis.client import REDIS_FAILURES, open_redis
 from cep.columns import Column, ColumnType
 from cep.row_batches import rows_of
 from tests.faults.endurance import floor

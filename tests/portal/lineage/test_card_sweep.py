@@ -2,7 +2,7 @@
 
 import pytest
 
-from bus.masking import MASK
+from bus.masks import MASK
 from bus.message import Message
 from tests.support.alerts import incidents
 from tests.support.installation import unique

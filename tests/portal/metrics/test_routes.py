@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from bus.message import Message
-from cep.metrics.xml_reading import read_schema
+from cep.metrics.xml.reader import read_schema
 from portal.client import ClientError, connect
 from tests.support.installation import unique
 from tests.support.metrics import (

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bus.files.lines import write_line
 from bus.message import Message
-from bus.rewriting import Rewriting
+from bus.subject_map import SubjectMap
 from bus.subjects import SubjectError
 from bus.times import SECOND_US, parse_time
 from bus.transports import KINDS
@@ -93,7 +93,7 @@ def test_replay_keeps_order_rewrites_pauses_and_stops(installation):
 
 def test_rewriting_crosses_syntaxes():
     dotted, slashed = KINDS["nats"].syntax, KINDS["mqtt"].syntax
-    rewrite = Rewriting([("a.*.>", "x/+/y/#")], dotted, slashed)
+    rewrite = SubjectMap([("a.*.>", "x/+/y/#")], dotted, slashed)
     assert [rewrite("a.b.c.d"), rewrite("b.c")] == ["x/b/y/c/d", "b.c"]
     with pytest.raises(SubjectError, match="does not fill"):
-        Rewriting([("a.b", "x.*")], dotted, dotted)
+        SubjectMap([("a.b", "x.*")], dotted, dotted)

@@ -13,7 +13,7 @@ import pytest
 
 from bus.certified import jetstream
 from bus.errors import BusboardError
-from bus.redis_client import open_blocking_redis
+from bus.redis.client import open_blocking_redis
 from bus.transports.listener import connected
 from portal.alerts.models import Destination
 from portal.alerts.notices.destinations import send_test

@@ -1,0 +1,1 @@
+"""Connections to Busboard's own Redis."""

@@ -1,0 +1,69 @@
+"""How Busboard connects to its Redis, and runs scripts there."""
+
+import asyncio
+from importlib.resources import files
+from typing import Any, cast
+
+import redis
+from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
+from redis.asyncio.sentinel import SentinelConnectionPool
+from redis.exceptions import RedisError
+
+from bus.redis.sentinel import sentinel_address
+from bus.redis.tls import split_tls
+
+KEY_PREFIX = "busboard:"
+# What a Redis that is down, restarting or out of memory raises.
+REDIS_FAILURES = (RedisError, OSError)
+
+# RESP2 keeps the shape of replies the same in every version of redis-py.
+CONNECTION_OPTIONS: dict[str, Any] = {"protocol": 2, "socket_timeout": 10, "socket_connect_timeout": 2}
+
+
+class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
+    async def disconnect(self, inuse_connections: bool = True) -> None:
+        await super().disconnect(inuse_connections)
+        for sentinel in self.sentinel_manager.sentinels if inuse_connections else ():
+            await sentinel.connection_pool.disconnect()
+
+
+def open_redis(url: str) -> Redis:
+    # The default pool raises when it is full; these wait.
+    options, pool = CONNECTION_OPTIONS | {"max_connections": 1024}, cast(Any, None)
+    if address := sentinel_address(url):
+        sentinels = cast(Any, Sentinel)(address.sentinels, sentinel_kwargs=address.sentinel_options)
+        pool = cast(Any, _SentinelPool)(address.name, sentinels, **address.primary_options, **options)
+    else:
+        url, tls = split_tls(url)
+        pool = BlockingConnectionPool.from_url(url, **options, **tls)
+    pool.connection_class = _cancellable(pool.connection_class)
+    return Redis.from_pool(pool)
+
+
+def open_blocking_redis(url: str) -> redis.Redis:
+    if address := sentinel_address(url):
+        sentinels = cast(Any, redis.Sentinel)(address.sentinels, sentinel_kwargs=address.sentinel_options)
+        return cast(
+            redis.Redis, sentinels.master_for(address.name, **address.primary_options, **CONNECTION_OPTIONS)
+        )
+    url, tls = split_tls(url)
+    return redis.Redis.from_url(url, **CONNECTION_OPTIONS, **tls)
+
+
+def _cancellable(connection_class: Any) -> Any:
+    """redis-py sends inside wait_for, which before Python 3.12 can swallow its task's cancellation."""
+
+    class Cancellable(connection_class):
+        async def send_packed_command(self, *args: Any, **kwargs: Any) -> None:
+            task = asyncio.current_task()
+            cancellations = task.cancelling() if task else 0
+            await super().send_packed_command(*args, **kwargs)
+            if task and task.cancelling() > cancellations:
+                await self.disconnect(nowait=True)  # or the next command would read this one's reply
+                raise asyncio.CancelledError
+
+    return Cancellable
+
+
+def lua(package: str, name: str) -> str:
+    return files(package).joinpath(f"{name}.lua").read_text(encoding="utf-8")

@@ -1,0 +1,289 @@
+"""From text to statements."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from cep.ccl.errors import located, unknown
+from cep.ccl.language.scanner import CLAUSE_WORDS, Scanner
+from cep.ccl.language.syntax import (
+    CreateStream,
+    Item,
+    Keep,
+    Matching,
+    Name,
+    OutputEvery,
+    OutputFirst,
+    Select,
+    Source,
+    Star,
+    Step,
+    StreamShape,
+)
+from cep.ccl.language.unsupported import NESTED_PATTERN
+from cep.columns import Column, ColumnType, Schema
+from cep.expressions.errors import closest
+from cep.expressions.language.builder import type_named
+from cep.expressions.tree import Node, Path
+
+MAX_SOURCES = 16
+MAX_EQUALITIES = 100
+
+_T = TypeVar("_T")
+
+_CLAUSES = ("KEEP", "MATCHING", "WHERE", "GROUP", "HAVING", "OUTPUT")
+_CLAUSE_ORDER = "a semicolon, or the clauses in the order FROM, MATCHING, ON, WHERE, GROUP BY, HAVING, OUTPUT"
+_NOT_ALIASES = CLAUSE_WORDS | {"LEFT", "RIGHT", "FULL", "INNER", "OUTER", "CROSS", "NATURAL", "PER"}
+_PATTERN = "MATCHING [5 SECONDS: a, !b]"
+_SCHEMA = "SCHEMA (id STRING, ms FLOAT)"
+_MAX_COUNT_DIGITS = 18
+
+
+def parse_program(text: str) -> list[CreateStream | Select]:
+    with located(text):
+        return _Parser(text).program()
+
+
+def check_keep(keep: str, columns: Schema) -> None:
+    with located(keep):
+        parse_keep(keep, columns)
+
+
+def parse_keep(text: str, columns: Schema) -> Keep:
+    """The standing clause of a named window."""
+    parser = _Parser(text)
+    if parser.peek().kind == "end":
+        raise parser.peek().error("a window needs a KEEP clause; write one such as KEEP 10 MINUTES")
+    keep = parser.keep()
+    if parser.peek().kind != "end":
+        raise parser.unexpected("PER and a column, or nothing more", "PER")
+    _check_per(keep, columns)
+    return keep
+
+
+def _check_per(keep: Keep, columns: Schema) -> None:
+    names = [column.name for column in columns]
+    for column in keep.per:
+        if (name := ".".join(map(str, column.parts))) not in names:
+            raise column.error(unknown("column", name, names, "add it to the schema"))
+
+
+class _Parser(Scanner):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._start = 0
+        self._line = 1
+        self._qualifiers: set[str] | None = None  # None where no source can follow a PER column
+
+    def program(self) -> list[CreateStream | Select]:
+        statements: list[CreateStream | Select] = []
+        while (token := self.peek()).kind != "end":
+            if self.accept(";"):
+                continue
+            self._line += self.text.count("\n", self._start, token.start)
+            self._start = token.start
+            if token.word not in ("CREATE", "INSERT", "SELECT"):
+                raise self.unexpected("SELECT, INSERT INTO or CREATE", "SELECT", "INSERT", "CREATE")
+            self._refuse_unsupported()
+            statements.append(self._create() if token.word == "CREATE" else self._select())
+            if self.peek().word not in (";", ""):
+                raise self.unexpected("a semicolon" if token.word == "CREATE" else _CLAUSE_ORDER, *_CLAUSES)
+        return statements
+
+    def _place(self) -> tuple[int, int, int, str]:
+        return self._start, self.last.end, self._line, self.text[self._start : self.last.end]
+
+    def _refuse_unsupported(self) -> None:
+        if error := self.unsupported():
+            raise error
+
+    def _list(self, read: Callable[[], _T]) -> tuple[_T, ...]:
+        found = [read()]
+        while self.accept(","):
+            found.append(read())
+        return tuple(found)
+
+    def _create(self) -> CreateStream:
+        self.take()
+        self._qualifiers = None
+        is_window = self.accept("WINDOW")
+        if not is_window:
+            if self.peek().word in ("INPUT", "OUTPUT"):
+                self.take()
+            self.expect("STREAM", f"CREATE STREAM Calls {_SCHEMA}")
+        name = self.name("a name")
+        columns = self._schema()
+        keep_text = ""
+        if is_window:
+            start = self.peek().start
+            _check_per(self.keep(), columns)
+            keep_text = self.text[start : self.last.end]
+        elif self.peek().word == "KEEP":
+            raise self.peek().error("a stream keeps no rows; write CREATE WINDOW, or leave out KEEP")
+        return CreateStream(*self._place(), name.text, StreamShape(columns, keep_text))
+
+    def _schema(self) -> Schema:
+        self.expect("SCHEMA", _SCHEMA)
+        if self.peek().is_name or self.peek().kind == "string":
+            raise self.peek().error(f"a named schema is not supported; list the columns, as in {_SCHEMA}")
+        self.expect("(", _SCHEMA)
+        columns: dict[str, Column] = {}
+        while not columns or self.accept(","):
+            name = self.name("a column's name")
+            if name.text in columns:
+                raise name.error(f"there are two columns named {name.text}; rename one")
+            kind = ColumnType[type_named(*self.name(f"the type of {name.text}, such as STRING"))]
+            columns[name.text] = Column(name.text, kind)
+        if not self.accept(")"):
+            raise self.unexpected("a comma or )")
+        return tuple(columns.values())
+
+    def _select(self) -> Select:
+        self._qualifiers = self.qualifiers()
+        into = None
+        if self.accept("INSERT"):
+            self.expect("INTO", "INSERT INTO Slow SELECT")
+            into = self.name("a stream's name")
+            if self.peek().word == "(":
+                raise self.unsupported() or self.peek().error(
+                    "a column list after INSERT INTO is not supported; name each item with AS"
+                )
+        self._refuse_unsupported()
+        self.expect("SELECT", "INSERT INTO Slow SELECT * FROM Calls")
+        items = self._list(self._item)
+        self.expect("FROM", "SELECT * FROM Calls")
+        reads = self._list(self._source)
+        if len(reads) > MAX_SOURCES:
+            raise reads[MAX_SOURCES].stream.error(f"a query reads at most {MAX_SOURCES} sources; split it")
+        matching = self._matching() if self.accept("MATCHING") else None
+        if self.peek().word == "ON" and not matching:
+            raise self.peek().error("ON belongs to MATCHING; compare the sources of a join in WHERE")
+        where = self.expression() if self.accept("WHERE") else None
+        group_by: tuple[Node, ...] = ()
+        if self.peek().word == "GROUP":
+            self._refuse_unsupported()
+            self.take()
+            self.expect("BY", "GROUP BY service")
+            group_by = self._list(self.expression)
+        having = self.expression() if self.accept("HAVING") else None
+        output = self._output() if self.peek().word == "OUTPUT" else None
+        if output and self.peek().word == "PER":
+            raise self.peek().error("PER after OUTPUT is not supported; write GROUP BY before OUTPUT")
+        return Select(*self._place(), into, items, reads, matching, where, group_by, having, output)
+
+    def _item(self) -> Item | Star:
+        source = None
+        if self.peek(1).word == "." and self.peek(2).word == "*":
+            source = self.name("a source's name")
+            self.take()
+        if self.accept("*"):
+            return Star(Name("*", self.last.start, self.last.end), source)
+        return Item(self.expression(), self.name("a name for the column") if self.accept("AS") else None)
+
+    def _source(self) -> Source:
+        if self.peek().word == "(" or self.peek(1).word == "(":
+            self._refuse_unsupported()
+        stream = alias = self.name("a stream's name")
+        if self.accept("AS") or self._is_alias(0):
+            alias = self.name("a name for the source")
+        keep = self.keep() if self.peek().word == "KEEP" else None
+        if alias is stream and self.accept("AS"):
+            alias = self.name("a name for the source")
+        return Source(stream, alias, keep)
+
+    def _is_alias(self, ahead: int) -> bool:
+        token, following = self.peek(ahead), self.peek(ahead + 1)
+        if not token.is_name or token.word in _NOT_ALIASES:
+            return False
+        # In `FROM Calls WEHRE ms > 1` the mistake is the keyword, not what follows an alias.
+        return following.word in (",", ";", "", *_NOT_ALIASES) or not closest(token.word, _CLAUSES)
+
+    def keep(self) -> Keep:
+        self._refuse_unsupported()
+        self.expect("KEEP", "KEEP 10 SECONDS")
+        tumbles = self.accept("EVERY")
+        if not tumbles and self.accept("LAST"):
+            size, counts_rows = 1, True
+            if self.peek().word == "ROW":
+                self.take()
+        elif counts_rows := self.peek(1).word in ("ROW", "ROWS"):
+            count = self.take()
+            if not (count.kind == "number" and count.text.isdigit() and count.text.strip("0")):
+                raise count.error("write a whole number of rows, 1 or more")
+            if len(count.text) > _MAX_COUNT_DIGITS:
+                raise count.error("no window holds so many rows; write a smaller number")
+            size = int(count.text)
+            self.take()
+        else:
+            size = self.interval_us()
+        per: list[Path] = []
+        while self.accept("PER"):
+            per += self._per_columns()
+        if self.peek().word == "KEEP":
+            raise self.peek().error("a second KEEP clause is not supported; give each source one")
+        return Keep(size, counts_rows, tumbles, tuple(per))
+
+    def _per_columns(self) -> list[Path]:
+        if self.accept("("):
+            columns = list(self._list(self._column))
+            self.expect(")", "PER (a, b)")
+            return columns
+        columns = [self._column()]
+        while self.peek().word == "," and not self._is_source_after_comma():
+            self.take()
+            columns.append(self._column())
+        return columns
+
+    def _is_source_after_comma(self) -> bool:
+        """`PER a, b` may go on with a column or with the next source, and only its use tells which."""
+        if self._qualifiers is None or self.peek(2).word == ".":
+            return False
+        return self.peek(2).word == "KEEP" or self._is_alias(2) or self.peek(1).text in self._qualifiers
+
+    def _column(self) -> Path:
+        names = [self.name("a column's name")]
+        if self.accept("."):
+            names.append(self.name("a column's name"))
+        return Path(tuple(name.text for name in names), start=names[0].start, end=names[-1].end)
+
+    def _matching(self) -> Matching:
+        is_once = self.accept("ONCE")
+        self.expect("[", _PATTERN)
+        interval_us = self.interval_us()
+        self.expect(":", _PATTERN)
+        steps = self._list(self._step)
+        if not self.accept("]"):
+            raise self.unexpected("a comma or ]")
+        if steps[0].is_absent:
+            raise steps[0].source.error(f"a pattern cannot begin with an absence; write it like {_PATTERN}")
+        equalities: list[tuple[Node, Node]] = []
+        while self.accept("AND") or self.accept(",") if equalities else self.accept("ON"):
+            left = self.expression("=", "AND")
+            if self.peek().word != "=":
+                raise left.error("ON takes equalities, as in ON a.id = b.id; put other conditions in WHERE")
+            while self.accept("="):
+                equalities.append((left, self.expression("=", "AND")))
+        if len(equalities) > MAX_EQUALITIES:
+            raise equalities[MAX_EQUALITIES][1].error(
+                f"ON takes at most {MAX_EQUALITIES} equalities; move some to WHERE"
+            )
+        return Matching(interval_us, is_once, steps, tuple(equalities))
+
+    def _step(self) -> Step:
+        is_absent = self.accept("!")
+        if self.peek().word in ("[", "("):
+            raise self.peek().error(NESTED_PATTERN)
+        return Step(self.name("a source's name"), is_absent)
+
+    def _output(self) -> OutputEvery | OutputFirst:
+        self._refuse_unsupported()
+        self.take()
+        if self.accept("FIRST"):
+            self.expect("WITHIN", "OUTPUT FIRST WITHIN 1 MINUTE")
+            return OutputFirst(self.interval_us())
+        repeats = self.accept("ALL")
+        self.expect("EVERY", "OUTPUT EVERY 1 SECOND")
+        interval_us, offset_us = self.interval_us(), 0
+        if self.accept("OFFSET"):
+            self.expect("BY", "OFFSET BY 200 MILLISECONDS")
+            offset_us = self.interval_us(may_be_zero=True) % interval_us
+        return OutputEvery(interval_us, offset_us, repeats)

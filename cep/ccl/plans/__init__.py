@@ -1,0 +1,1 @@
+"""Checks a SELECT against the streams, and chooses what runs it."""

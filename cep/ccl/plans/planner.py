@@ -1,0 +1,186 @@
+"""Checks a SELECT against the streams, and chooses the stages that run it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from itertools import accumulate
+
+from cep.ccl.errors import MAX_QUERY_ROWS, located
+from cep.ccl.language.syntax import Keep, OutputEvery, Select, StreamShape
+from cep.ccl.plans.aggregates import Eviction, compile_aggregate, refuse_aggregates
+from cep.ccl.plans.fields import Offsets, canonical, condition, conjuncts, sources_of
+from cep.ccl.plans.inference import check_condition, key_maker, key_part, row_maker
+from cep.ccl.plans.patterns import PatternPlan
+from cep.ccl.plans.scope import BoundSource, Scope
+from cep.ccl.plans.selection import Selection
+from cep.ccl.runtime.engine import Engine
+from cep.ccl.runtime.feeds import CountTumblingFeed, Feed, SlidingFeed, TumblingFeed, UnwindowedFeed
+from cep.ccl.runtime.joins import Join, JoinPlan
+from cep.ccl.runtime.output import FirstWithin, Output, Periodic
+from cep.ccl.runtime.patterns import PatternMatcher
+from cep.ccl.runtime.results import Aggregation, AggregationPlan, Projection, Results
+from cep.ccl.runtime.snapshots import VERSION, read_snapshot
+from cep.ccl.runtime.windows import WindowPlan
+from cep.columns import Row, Schema
+from cep.expressions.evaluators import Evaluator
+from cep.expressions.tree import Node
+
+_FeedMaker = Callable[[Results, int], Feed]
+
+
+def plan_select(select: Select, catalogue: Mapping[str, StreamShape]) -> "Plan":
+    with located(select.text, select.start, select.line):
+        return Plan(select, catalogue)
+
+
+class Plan:
+    """Holds no state, so any number of engines can be started from it."""
+
+    def __init__(self, select: Select, catalogue: Mapping[str, StreamShape]) -> None:
+        scope = Scope(select, catalogue)
+        if select.into and select.target in select.sources:
+            raise select.into.error(
+                f"the query would feed its own input, {select.target}; INSERT INTO another"
+            )
+        target = catalogue.get(select.target or "")
+        selection = Selection(select, scope, target.columns if target else None)
+        where = _where(select, scope)
+        self.inputs: tuple[str, ...] = select.sources
+        self.columns: Schema = selection.columns
+        self.key_columns: tuple[str, ...] = selection.key_columns
+        self._output_clause = select.output
+        self._reads_table = any(source.is_table for source in scope.sources)
+        self._is_aggregated = selection.is_aggregated
+
+        streams = [self.inputs.index(source.stream.text) for source in select.reads]
+        partitions = [_partition(scope, number, selection.keys) for number in range(len(streams))]
+        windows = [
+            WindowPlan(source.keep, key_maker(partition)) if source.keep else None
+            for source, partition in zip(scope.sources, partitions, strict=True)
+        ]
+        offsets: Offsets = dict(
+            enumerate(accumulate((len(each.columns) for each in scope.sources), initial=0))
+        )
+        feed_meaning: object = [
+            window and (replace(window.keep, per=()), partition)
+            for window, partition in zip(windows, partitions, strict=True)
+        ]
+        # Rows for which it differs never affect each other's results. None if the statement has no such key.
+        self.split_key: Callable[[Row], Row] | None = None
+        self._make_feed: _FeedMaker
+        if select.matching:
+            pattern = PatternPlan(select.matching, scope, streams, where)
+            self._make_feed = lambda results, limit: PatternMatcher(pattern, results, limit)
+            leaving, offsets, feed_meaning = Eviction.NEVER, pattern.offsets, pattern.meaning
+        elif len(streams) > 1:
+            _check_join_windows(scope)
+            join = JoinPlan(streams, windows, where, offsets)
+            join.filters = list(map(_without_deletions, scope.sources, join.filters))
+            self._make_feed = lambda results, limit: Join(join, results, limit)
+            leaving = Eviction.ANY_ORDER if all(windows) else Eviction.NEVER
+        else:
+            test = _without_deletions(scope.sources[0], condition(conjuncts(where)))
+            window = windows[0] if selection.is_aggregated else None
+            leaving = _leaving(window.keep, partitions[0], selection.keys) if window else Eviction.NEVER
+            self._make_feed = _single_feed(test, window, leaving, selection.keys)
+            is_counted = window and window.keep.counts_rows
+            apart = [key for key in selection.keys if not is_counted or key in partitions[0]]
+            self.split_key = key_maker(apart) if apart and not self._reads_table else None
+
+        self._counts_values = leaving is Eviction.NEVER or len(streams) > 1
+        self._aggregates = [compile_aggregate(call, offsets, leaving) for call in selection.aggregates]
+        result_offsets = None if selection.is_aggregated else offsets
+        typed_values = list(zip(selection.values, [column.type for column in self.columns], strict=True))
+        self._recipe = AggregationPlan(
+            key_maker(selection.keys, offsets),
+            condition(conjuncts(selection.having), result_offsets),
+            row_maker(typed_values, result_offsets),
+            key_part(selection.keys[0], offsets) if len(selection.keys) == 1 else None,
+        )
+        meaning = [
+            (
+                VERSION,
+                self.inputs,
+                streams,
+                [[each.type for each in source.columns] for source in scope.sources],
+            ),
+            (feed_meaning, where, selection.keys, selection.is_aggregated, list(selection.aggregates)),
+            (selection.having, typed_values, select.output),
+        ]
+        self.fingerprint: str = hashlib.sha256(ascii(canonical(meaning)).encode()).hexdigest()[:32]
+
+    def start(self, max_held: int | None = None) -> Engine:
+        limit = MAX_QUERY_ROWS if max_held is None else max_held
+        clause, output = self._output_clause, Output()
+        if clause:
+            output = Periodic(clause) if isinstance(clause, OutputEvery) else FirstWithin(clause.interval_us)
+        results: Results = Projection(self._recipe, output)
+        if self._is_aggregated:
+            results = Aggregation(self._recipe, self._aggregates, self._counts_values, output)
+            results.reports_pushed_out |= self._reads_table
+        return Engine(self.inputs, self._make_feed(results, limit), results, output, self.fingerprint, limit)
+
+    def restore(self, chunks: Iterable[bytes], max_held: int | None = None) -> Engine:
+        """Raises BusboardError for a snapshot that is damaged, or has another version or fingerprint."""
+        engine = self.start(max_held)
+        engine.load(read_snapshot(self.fingerprint, chunks))
+        return engine
+
+
+def _where(select: Select, scope: Scope) -> Node | None:
+    if not select.where:
+        return None
+    where = scope.resolve(select.where)
+    refuse_aggregates(where, "works on a group, and WHERE sees one row; move the condition to HAVING")
+    # Each part is later tested on its own.
+    for part in [where, *conjuncts(where)]:
+        check_condition(part, "WHERE")
+    return where
+
+
+def _without_deletions(source: BoundSource, test: Evaluator | None) -> Evaluator | None:
+    width = len(source.columns)
+    if not source.is_table:
+        return test
+    return (lambda row: len(row) == width and test(row)) if test else lambda row: len(row) == width
+
+
+def _partition(scope: Scope, number: int, keys: list[Node]) -> list[Node]:
+    source = scope.sources[number]
+    per: list[Node] = [scope.own_column(number, path) for path in source.keep.per] if source.keep else []
+    grouped = [] if source.is_named_window else [key for key in keys if sources_of(key) == {number}]
+    return list(dict.fromkeys(grouped + per))
+
+
+def _check_join_windows(scope: Scope) -> None:
+    bare = [source for source in scope.sources if not source.keep]
+    if len(bare) > 1:
+        raise bare[1].written.stream.error(
+            f"neither {bare[0].alias} nor {bare[1].alias} keeps rows, so they would never meet; "
+            "add a window such as KEEP 10 SECONDS, or use MATCHING"
+        )
+
+
+def _leaving(keep: Keep, partition: list[Node], keys: list[Node]) -> Eviction:
+    if keep.tumbles and (not keep.counts_rows or set(partition) == set(keys)):
+        return Eviction.NEVER
+    return (
+        Eviction.OLDEST_FIRST if not keep.counts_rows or set(partition) <= set(keys) else Eviction.ANY_ORDER
+    )
+
+
+def _single_feed(
+    test: Evaluator | None, window: WindowPlan | None, leaving: Eviction, keys: list[Node]
+) -> _FeedMaker:
+    key_of = key_maker(keys)
+
+    def make(results: Results, limit: int) -> Feed:
+        if not (window and isinstance(results, Aggregation)):
+            return UnwindowedFeed(test, results)
+        if leaving is not Eviction.NEVER:
+            return SlidingFeed(test, results, window.start(packs=True))
+        if window.keep.counts_rows:
+            return CountTumblingFeed(test, results, window.keep.size, key_of)
+        return TumblingFeed(test, results, window.keep.size)
+
+    return make

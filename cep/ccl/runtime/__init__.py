@@ -1,0 +1,1 @@
+"""The engine, and the stages and state of a running query."""

@@ -1,0 +1,150 @@
+"""Runs one query: puts arrivals and timers into one order, as far as the watermarks allow.
+
+Every event has a time, and a rank that orders those of one instant: the output's tick, the expiries, their
+results, each input's arrivals, and a pattern's time-outs. An input's watermark is the earliest event that
+it could still bring, so whatever comes no later than all of them is certain.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from cep.ccl.errors import StateLimitError, past_limit
+from cep.ccl.runtime.feeds import Feed
+from cep.ccl.runtime.inputs import Input
+from cep.ccl.runtime.output import Output
+from cep.ccl.runtime.results import Results
+from cep.ccl.runtime.snapshots import Records, write_snapshot
+from cep.ccl.runtime.stages import Stage
+from cep.columns import Rows
+
+DEFAULT_STEPS = 1000
+
+# The state limit is checked at least this often, however many steps a caller allows.
+_MAX_STEPS_AT_ONCE = 4096
+
+
+class Engine:
+    def __init__(
+        self,
+        streams: Sequence[str],
+        feed: Feed,
+        results: Results,
+        output: Output,
+        fingerprint: str,
+        limit: int,
+    ) -> None:
+        self._inputs = [Input(name) for name in streams]
+        self._by_name = {each.name: each for each in self._inputs}
+        self._feed, self._results, self._output = feed, results, output
+        self._stages: list[Stage] = [output, feed, results]
+        # In the order of their ranks.
+        self._agenda: list[Stage | Input] = [output, feed, results, *self._inputs]
+        if feed.fires_after_arrivals:
+            self._agenda = [output, *self._inputs, feed]
+        self._first_input = self._agenda.index(self._inputs[0])
+        self._fingerprint = fingerprint
+        self._limit = limit
+        self._failure: StateLimitError | None = None
+
+    def push(self, stream: str, rows: Rows, watermark_us: int) -> None:
+        """Only buffers. No later push on this stream may have a time below `watermark_us`."""
+        self._by_name[stream].push(rows, watermark_us)
+        slowest = self._holding_back()
+        # Rows that the next run takes are not state, or one large batch would stop a query that holds nothing.
+        waiting = sum(each.count_from(slowest.watermark_us + (each is slowest)) for each in self._inputs)
+        if waiting and waiting + self._state_held() > self._limit:
+            raise past_limit(
+                self._limit,
+                f"rows, with those that wait for the time of {slowest.name} to move on",
+                "check that stream's input, or lower its allowed lateness",
+            )
+
+    def run(self, max_steps: int = DEFAULT_STEPS) -> Rows:
+        """A step is about one row's work. Past the state limit, the results before it are returned first."""
+        if self._failure is None:
+            try:
+                self._work(max(1, max_steps))
+            except StateLimitError as failure:
+                self._failure = failure
+        given = self._output.collect()
+        if self._failure and not given.rows:
+            raise self._failure
+        return given
+
+    def _work(self, steps_left: int) -> None:
+        frontier, agenda, feed = self._frontier(), self._agenda, self._feed
+        others = [rank for rank, each in enumerate(agenda) if each is self._output or each in self._inputs]
+        while steps_left > 0:
+            dues = [each.due for each in agenda]
+            time = min(dues)
+            rank = dues.index(time)
+            if (time, rank) > frontier:
+                return
+            steps = min(steps_left, _MAX_STEPS_AT_ONCE)
+            actor = agenda[rank]
+            if isinstance(actor, Input):
+                # The batch ends before the first event that is not the feed's own business.
+                end = min(frontier[0] + (rank <= frontier[1]), feed.horizon(time), self._output.horizon(time))
+                for other in others:
+                    if other != rank:
+                        end = min(end, dues[other] + (other > rank))
+                count, steps = feed.take(rank - self._first_input, *actor.before(end, steps), steps)
+                actor.drop(count)
+            else:
+                steps = actor.fire(time, steps)
+            steps_left -= steps
+            if self._state_held() > self._limit:
+                raise past_limit(self._limit, "rows or groups", "keep fewer rows, or group by fewer values")
+
+    def _holding_back(self) -> Input:
+        return min(self._inputs, key=lambda each: each.watermark_us)
+
+    def _frontier(self) -> tuple[int, int]:
+        """The time and rank of the last event that is certain."""
+        slowest = self._holding_back()
+        return slowest.watermark_us, self._agenda.index(slowest)
+
+    def _state_held(self) -> int:
+        # A group and its latest result count as one.
+        return self._feed.held + max(self._results.held, self._output.held)
+
+    @property
+    def has_work(self) -> bool:
+        first = min((each.due, rank) for rank, each in enumerate(self._agenda))
+        return first <= self._frontier() or self._failure is not None
+
+    @property
+    def watermark_us(self) -> int:
+        """No later result has an earlier time."""
+        return min(self._holding_back().watermark_us, *(each.due for each in self._agenda))
+
+    @property
+    def held(self) -> int:
+        """Rows, groups and partial matches, with the buffered input."""
+        return self._state_held() + sum(map(len, self._inputs))
+
+    @property
+    def wanted_inputs(self) -> tuple[str, ...]:
+        """The streams with the lowest watermark."""
+        lowest = self._holding_back().watermark_us
+        return tuple(each.name for each in self._inputs if each.watermark_us == lowest)
+
+    def snapshot(self) -> Iterator[bytes]:
+        """The engine must be left alone until the last chunk has been taken."""
+        if self._failure:
+            raise self._failure
+        return write_snapshot(self._fingerprint, self._dump())
+
+    def _dump(self) -> Records:
+        for each in self._inputs:
+            yield from each.dump()
+        for stage in self._stages:
+            yield stage.due
+            yield from stage.dump()
+
+    def load(self, records: Records) -> None:
+        """For Plan.restore, on a new engine."""
+        for each in self._inputs:
+            each.load(records)
+        for stage in self._stages:
+            stage.due = next(records)
+            stage.load(records)

@@ -1,0 +1,44 @@
+"""What the engine asks of every stage of a query."""
+
+from collections.abc import Iterable
+
+from cep.ccl.runtime.snapshots import Records
+from cep.columns import Row
+
+NEVER = 2**80  # later than any time plus any interval
+
+Key = Row
+
+
+class Stage:
+    due = NEVER  # when `fire` is next to be called
+
+    def fire(self, time: int, steps: int) -> int:
+        """Does about `steps` of the work that is due, moves `due` on once none is left, and returns the steps taken."""
+        raise NotImplementedError
+
+    def horizon(self, time: int) -> int:
+        """Where a batch of arrivals that begins at `time` must end, since they may make something due."""
+        return NEVER
+
+    @property
+    def held(self) -> int:
+        return 0
+
+    def dump(self) -> Records:
+        return iter(())
+
+    def load(self, records: Records) -> None:
+        pass
+
+
+def next_boundary(time: int, interval_us: int, offset_us: int = 0) -> int:
+    return time - (time - offset_us) % interval_us + interval_us
+
+
+def in_order(keys: Iterable[Key]) -> list[Key]:
+    """Ascending, with NULL first. Unlike the order of arrival, this needs no memory of the past."""
+    try:
+        return sorted(keys)
+    except TypeError:
+        return sorted(keys, key=lambda key: [(value is not None, value) for value in key])

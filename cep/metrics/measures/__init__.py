@@ -1,0 +1,1 @@
+"""Metric functions, and the summaries that they keep for each node."""

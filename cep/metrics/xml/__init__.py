@@ -1,0 +1,1 @@
+"""A metric schema as XML."""

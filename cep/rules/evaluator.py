@@ -1,0 +1,240 @@
+"""The state machine of one rule, for each of its keys. The time is passed in.
+
+    normal ── set holds ─▶ pending ── for the hold time ─▶ firing ── clear holds ─▶ normal
+
+Beside that, a key is silent while it has no data. The rule's policy says what silence does: `keep` changes
+nothing, `alert` counts as the set condition holding, and `clear` as the clear condition holding.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import msgspec
+
+from bus.times import SECOND_US
+from cep.metrics.plan import json_values
+from cep.metrics.rollup import MAX_KEYS
+from cep.rules.definition import CompiledRule, Key, Values
+from cep.rules.readings import Readings
+
+_USUAL_PATIENCE_US = 60 * SECOND_US
+# A firing key's latest values are reported this often, unless an action wants every match.
+_MATCH_EVERY_US = 5 * SECOND_US
+
+
+class Phase(StrEnum):
+    NORMAL = "normal"
+    PENDING = "pending"
+    FIRING = "firing"
+
+
+class Change(StrEnum):
+    SET = "set"
+    MATCH = "match"
+    NO_DATA = "no_data"
+    DATA = "data"
+    CLEAR = "clear"
+
+
+class KeyState(msgspec.Struct, gc=False):
+    phase: Phase = Phase.NORMAL
+    # From when until when the set condition has held.
+    since_us: int = 0
+    matched_us: int = 0
+    # Up to when there is data.
+    seen_us: int = 0
+    # The start of the latest slot that has decided anything.
+    slot_us: int = 0
+    reported_us: int = 0
+    is_silent: bool = False
+    # Whether silence is why it is pending or firing.
+    for_silence: bool = False
+    values: Any = {}
+
+
+class Transition(NamedTuple):
+    change: Change
+    key: Key
+    time_us: int
+    since_us: int
+    matched_us: int
+    is_silent: bool
+    values: dict[str, Any]
+
+
+class EvaluationTime(NamedTuple):
+    """When some values were true: at an instant, or for a closed slot, from its start to its end."""
+
+    start_us: int
+    time_us: int
+    slot: tuple[int, int] | None = None
+    is_final: bool = True
+
+
+class RuleEvaluator:
+    def __init__(self, rule: CompiledRule, states: dict[Key, KeyState] | None = None) -> None:
+        self.rule, self.states = rule, states or {}
+        self.transitions: list[Transition] = []
+        # Whether the states have changed in more than the times at which keys were seen.
+        self.is_dirty = False
+        self.left_out = 0
+        self._definition = definition = rule.definition
+        self._grid = rule.watched.grid
+        self._unreported = {*rule.watched.key_names, *rule.watched.times}
+        self._patience_us = definition.no_data_after_us or (1 if self._grid else _USUAL_PATIENCE_US)
+        self._due_us: float = -math.inf
+        self._unseen = rule.pinned_key() if definition.no_data == "alert" else None
+
+    def observe(self, moment: EvaluationTime, readings: Mapping[Key, Values]) -> None:
+        """Call `advance` to the moment's start first."""
+        rule, states = self.rule, self.states
+        if self._definition.no_data == "alert":
+            keys = [key for key, values in readings.items() if key in states or rule.concerns(values)]
+        elif rule.bound and isinstance(readings, Readings):
+            keys = [
+                key
+                for key in readings.within(rule.bound)
+                if key not in states and rule.set.holds(readings[key])
+            ]
+            keys += [key for key in states if key in readings]
+        else:
+            sets = rule.set.evaluate
+            keys = [key for key, values in readings.items() if sets(values) is True or key in states]
+        schedule = self._definition.schedule
+        may_fire = not (keys and schedule) or schedule.covers(moment.start_us)
+        for key in keys:
+            if key not in states:
+                if len(states) >= MAX_KEYS:
+                    self.left_out += 1
+                    continue
+                states[key], self.is_dirty = KeyState(), True
+            state = states[key]
+            if not moment.slot or moment.slot[0] >= state.slot_us or not state.slot_us:
+                self._observe(key, state, moment, readings[key], may_fire)
+                self._due_us = min(self._due_us, self._next_due(state))
+
+    def _observe(
+        self, key: Key, state: KeyState, moment: EvaluationTime, values: Values, may_fire: bool
+    ) -> None:
+        rule, time_us = self.rule, moment.time_us
+        holds = False if rule.only_watches_silence else rule.set.evaluate(values)
+        was_silent, state.is_silent, state.values = state.is_silent, False, values
+        state.seen_us = max(state.seen_us, moment.slot[1] if moment.slot else time_us)
+        is_decisive = (
+            holds is True or moment.is_final or rule.clears_on_open_slot or rule.only_watches_silence
+        )
+        if is_decisive and moment.slot:
+            state.slot_us = moment.slot[0]
+        if holds is True:
+            state.matched_us, state.for_silence = max(state.matched_us, time_us), False
+        elif is_decisive:
+            is_over = holds is False if state.for_silence or not rule.clear else rule.clear.holds(values)
+            if state.phase is Phase.PENDING or is_over:
+                self._end(key, state, time_us)
+        if state.phase is Phase.FIRING:
+            if was_silent:
+                self._report(Change.DATA, key, state, time_us)
+            is_due = self._definition.reports_every_match or time_us >= state.reported_us + _MATCH_EVERY_US
+            if holds is True and (is_due or (moment.slot and moment.is_final)):
+                self._report(Change.MATCH, key, state, time_us)
+        elif holds is True and may_fire:
+            if state.phase is Phase.NORMAL:
+                state.phase, state.since_us, self.is_dirty = Phase.PENDING, moment.start_us, True
+            if time_us - state.since_us >= self._definition.hold_us:
+                self._fire(key, state, time_us)
+        elif not may_fire:
+            self._end(key, state, time_us)
+
+    def advance(self, now_us: int) -> None:
+        """All data from before `now_us` has been observed."""
+        self._expect_unseen(now_us)
+        if now_us < self._due_us:
+            return
+        for key, state in list(self.states.items()):
+            while key in self.states and (due_us := self._next_due(state)) <= now_us:
+                self._expire(key, state, int(due_us))
+        self._due_us = min(map(self._next_due, self.states.values()), default=math.inf)
+
+    def excuse(self, now_us: int, is_unheard: Callable[[Key], bool] = lambda key: True) -> None:
+        """Up to `now_us`, these keys could not have been heard, so their silence means nothing."""
+        if self._unseen is not None and is_unheard(self._unseen):
+            self._expect_unseen(now_us)
+        for key, state in self.states.items():
+            if state.seen_us < now_us and not state.is_silent and is_unheard(key):
+                state.seen_us = self._boundary(now_us)
+
+    def _expect_unseen(self, now_us: int) -> None:
+        """The key that the rule names can be silent without ever having had data."""
+        if self._unseen is not None:
+            self.states.setdefault(self._unseen, KeyState(seen_us=self._boundary(now_us)))
+            self._unseen, self._due_us = None, -math.inf
+
+    def _boundary(self, time_us: int) -> int:
+        """The first end of a slot from then on."""
+        return self._grid.end(time_us - 1) if self._grid else time_us
+
+    def _silent_from(self, state: KeyState) -> int:
+        return self._boundary(state.seen_us + self._patience_us)
+
+    def _held_at(self, state: KeyState) -> float:
+        """When a pending key fires if nothing more is observed."""
+        held_us = state.since_us + self._definition.hold_us
+        if state.phase is not Phase.PENDING:
+            return math.inf
+        if state.for_silence and state.is_silent:
+            return max(self._boundary(held_us), self._silent_from(state))
+        # Between observations, the last one stands: within its slot, or until the key is silent.
+        stands = self._definition.is_live and held_us < state.seen_us if self._grid else not state.is_silent
+        return held_us if stands else math.inf
+
+    def _next_due(self, state: KeyState) -> float:
+        return min(self._held_at(state), math.inf if state.is_silent else self._silent_from(state))
+
+    def _expire(self, key: Key, state: KeyState, time_us: int) -> None:
+        policy, schedule = self._definition.no_data, self._definition.schedule
+        self.is_dirty = True
+        if schedule and state.phase is not Phase.FIRING and not schedule.covers(time_us - 1):
+            state.phase, state.is_silent = Phase.NORMAL, False
+            state.seen_us = self._boundary(schedule.opening(time_us - 1))
+            if policy != "alert":
+                del self.states[key]
+        elif time_us == self._held_at(state):
+            self._fire(key, state, time_us)
+        elif policy == "clear" or (policy == "keep" and state.phase is Phase.NORMAL):
+            state.is_silent = True
+            self._end(key, state, time_us)
+            del self.states[key]
+        else:
+            state.is_silent = True
+            if state.phase is Phase.FIRING:
+                self._report(Change.NO_DATA, key, state, time_us)
+            elif policy == "alert":
+                state.since_us = state.since_us if state.phase is Phase.PENDING else state.seen_us
+                state.phase, state.for_silence, state.values = Phase.PENDING, True, {}
+
+    def _fire(self, key: Key, state: KeyState, time_us: int) -> None:
+        state.phase, state.matched_us = Phase.FIRING, time_us
+        self._report(Change.SET, key, state, time_us)
+
+    def _end(self, key: Key, state: KeyState, time_us: int) -> None:
+        if state.phase is Phase.FIRING:
+            state.matched_us = time_us if state.for_silence else state.matched_us
+            self._report(Change.CLEAR, key, state, time_us)
+        self.is_dirty |= state.phase is not Phase.NORMAL
+        state.phase, state.for_silence = Phase.NORMAL, False
+
+    def _report(self, change: Change, key: Key, state: KeyState, time_us: int) -> None:
+        state.reported_us = time_us
+        self.is_dirty |= change is not Change.MATCH
+        values = {name: value for name, value in state.values.items() if name not in self._unreported}
+        self.transitions.append(
+            Transition(
+                change, key, time_us, state.since_us, state.matched_us, state.is_silent, json_values(values)
+            )
+        )
+
+    def take_transitions(self) -> list[Transition]:
+        taken, self.transitions = self.transitions, []
+        return taken
