@@ -3,7 +3,6 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth.models import Group
-from django.contrib.auth.password_validation import validate_password
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -12,9 +11,9 @@ from django.urls import URLPattern, path
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelectWidget
 
-from portal.accounts.admin_base import AuditedAdmin, utc_column
+from portal.accounts import services
+from portal.accounts.admin_base import ServiceAdmin, principal_of, utc_column
 from portal.accounts.models import AuditEntry, Token, User, role_choices
-from portal.accounts.roles import Role
 from portal.core import encryption
 
 admin.site.unregister(Group)
@@ -39,30 +38,21 @@ class UserForm(forms.ModelForm[User]):
         label="Password",
         required=False,
         strip=False,
-        validators=[validate_password],
         widget=UnfoldAdminPasswordWidget(attrs={"autocomplete": "new-password"}),
         help_text="Leave it empty to keep the present one. A user with none logs in by `busboard user link NAME`.",
     )
 
-    def clean(self) -> dict[str, Any] | None:
-        stays_admin = self.cleaned_data.get("role") == Role.ADMIN and self.cleaned_data.get("is_active")
-        other_admins = User.objects.filter(role=Role.ADMIN, is_active=True).exclude(pk=self.instance.pk)
-        if not stays_admin and not other_admins.exists():
-            raise forms.ValidationError("This is the only admin. Make another user an admin first.")
-        if self.instance.sign_on and self.cleaned_data.get("new_password"):
-            self.add_error(
-                "new_password", f"This user logs in through {self.instance.sign_on}, and has none."
-            )
-        return super().clean()
-
-    def save(self, commit: bool = True) -> User:
-        if self.cleaned_data["new_password"] or not self.instance.pk:
-            self.instance.set_password(self.cleaned_data["new_password"] or None)
-        return super().save(commit)
+    def _post_clean(self) -> None:
+        super()._post_clean()  # type: ignore[misc]
+        try:
+            if not self.errors:
+                services.check_user(self.instance, self.cleaned_data["new_password"] or None)
+        except forms.ValidationError as error:
+            self.add_error(None, error)
 
 
 @admin.register(User)
-class UserAdmin(AuditedAdmin):
+class UserAdmin(ServiceAdmin):
     form = UserForm
     fields = ["username", "role", "new_password", "is_active"]
     list_display = ["username", "role", "sign_on", "is_active", utc_column("last_login", "Last login")]
@@ -70,23 +60,17 @@ class UserAdmin(AuditedAdmin):
     ordering = ["username"]
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        if change and not obj.is_active:
-            self.log_deletions(request, Token.objects.filter(user=obj))
-        obj.save()
-
-    def delete_model(self, request: HttpRequest, obj: User) -> None:
-        self.delete_queryset(request, User.objects.filter(pk=obj.pk))
+        services.save_user(principal_of(request), obj, form.cleaned_data["new_password"] or None)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[User]) -> None:
-        self.log_deletions(request, Token.objects.filter(user__in=queryset))
-        queryset.delete()
+        services.delete_users(principal_of(request), list(queryset))
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         return obj != request.user and bool(super().has_delete_permission(request, obj))
 
 
 @admin.register(Token)
-class TokenAdmin(AuditedAdmin):
+class TokenAdmin(ServiceAdmin):
     form = TokenForm
     fields = ["name", "role", "user"]
     list_display = ["name", "role", "user", utc_column("created", "Created")]
@@ -101,12 +85,12 @@ class TokenAdmin(AuditedAdmin):
         return super().formfield_for_dbfield(db_field, request, **options)
 
     def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
-        if change:
-            obj.save()
-        else:
-            secret = obj.issue()
+        if secret := services.save_token(principal_of(request), obj):
             # Only until the next page has shown it.
             request.session[f"token {obj.pk}"] = encryption.encrypt({"token": secret})
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Token]) -> None:
+        services.revoke_tokens(principal_of(request), queryset)
 
     def response_add(
         self, request: HttpRequest, obj: Token, post_url_continue: str | None = None

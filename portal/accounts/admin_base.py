@@ -79,3 +79,15 @@ class AuditedAdmin(ModelAdmin):
         instance = self.get_object(request, object_id)
         query = urlencode({"target": target_of(instance)} if instance else {})
         return redirect(f"{reverse('admin:accounts_auditentry_changelist')}?{query}")
+
+
+class ServiceAdmin(AuditedAdmin):
+    """For a thing whose service saves, deletes and audits it."""
+
+    def _done_by_the_service(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    construct_change_message = log_addition = log_change = log_deletions = _done_by_the_service  # type: ignore[assignment]
+
+    def delete_model(self, request: HttpRequest, obj: Model) -> None:
+        self.delete_queryset(request, self.model._default_manager.filter(pk=obj.pk))

@@ -216,11 +216,10 @@ class Token(models.Model):
     def principal(self) -> Principal:
         return _principal(f"token {self.name}", self.role)
 
-    def issue(self) -> str:
-        """Saves the token and returns its secret, which cannot be had again."""
+    def draw_secret(self) -> str:
+        """Only its digest is kept."""
         secret = f"bb_{secrets.token_urlsafe(32)}"
         self.digest = digest(secret)
-        self.save()
         return secret
 
 

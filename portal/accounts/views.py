@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from portal.accounts import throttle
+from portal.accounts import services, throttle
 from portal.accounts.audit import audit
 from portal.accounts.models import LoginLink, SignOn, User
 from portal.core.db.notices import announce_access_change
@@ -91,8 +91,7 @@ def password(request: HttpRequest) -> HttpResponse:
     form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
     form = form_class(user, request.POST or None)
     if form.is_valid():
-        form.save()
+        services.set_password(user.principal, user, form.cleaned_data["new_password1"])
         update_session_auth_hash(request, user)
-        audit(user.principal, "change", f"user {user}", "password")
         return redirect("overview")
     return render(request, "accounts/password.html", {"form": form})

@@ -1,14 +1,10 @@
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from bus.errors import BusboardError
-from portal.accounts.roles import Role
+from portal.accounts.roles import Principal, Role
 from portal.core.installation import open_installation
-
-if TYPE_CHECKING:
-    from portal.accounts.models import User
 
 commands = typer.Typer()
 tokens = typer.Typer(help="API tokens.", no_args_is_help=True)
@@ -26,92 +22,63 @@ RoleOption = Annotated[
 ]
 
 
-def _audit(action: str, target: str, detail: str = "") -> None:
-    from portal.accounts.audit import audit, command_line_principal
+def _admin() -> Principal:
+    """Opens the installation, which must come before any import of a model."""
+    open_installation()
+    from portal.accounts.audit import command_line_principal
 
-    audit(command_line_principal(), action, target, detail)
+    return command_line_principal()
 
 
 @tokens.command("create")
 def create_token(name: str, role: RoleOption = Role.VIEWER.value) -> None:
     """Print a new token. It cannot be shown again."""
-    open_installation()
-    from portal.accounts.models import Token
+    admin = _admin()
+    from portal.accounts import models, services
 
-    token = Token(name=name, role=role)
-    token.clean_fields(exclude=["digest"])
-    secret = token.issue()
-    _audit("create", f"API token {token}", role)
-    typer.echo(secret)
+    typer.echo(services.save_token(admin, models.Token(name=name, role=role)))
 
 
 @tokens.command("revoke")
 def revoke_token(name: str) -> None:
     """Delete every token of this name."""
-    open_installation()
-    from portal.accounts.models import Token
+    admin = _admin()
+    from portal.accounts import services
 
-    if not Token.objects.filter(name=name).delete()[0]:
-        known = ", ".join(Token.objects.values_list("name", flat=True).distinct()) or "none"
-        raise BusboardError(f"there is no token {name!r}; the tokens are: {known}")
-    _audit("delete", f"API token {name}")
-
-
-def _find_user(name: str) -> "User":
-    open_installation()
-    from portal.accounts.models import User
-
-    user = User.objects.filter(username=name).first()
-    if user is None:
-        raise BusboardError(
-            f"there is no user {name!r}; `busboard user list` shows them, `busboard user add` adds one"
-        )
-    return user
+    services.revoke_tokens(admin, services.find_tokens(name))
 
 
 @users.command("add")
 def add_user(name: str, role: RoleOption = Role.VIEWER.value) -> None:
     """Add a user, and print a link with which they log in and choose a password."""
-    open_installation()
-    from portal.accounts.models import User
+    admin = _admin()
+    from portal.accounts import models, services
 
-    user = User(username=name, role=role)
-    user.set_unusable_password()
-    user.full_clean()
-    user.save()
-    _audit("create", f"user {user}", role)
+    services.save_user(admin, user := models.User(username=name, role=role))
     typer.echo(user.login_link())
 
 
 @users.command("link")
 def link(name: Annotated[str, typer.Argument()] = "admin") -> None:
     """Print a login link that works once."""
-    user = _find_user(name)
-    if not user.is_active:
-        raise BusboardError(f"user {name!r} is not active; an admin can change that in the admin pages")
-    _audit("link", f"user {user}")
-    typer.echo(user.login_link())
+    admin = _admin()
+    from portal.accounts import services
+
+    typer.echo(services.issue_login_link(admin, services.find_user(name)))
 
 
 @users.command("password")
 def set_password(name: str) -> None:
     """Set or reset a password. It is asked for, or read from standard input."""
-    user = _find_user(name)
-    from django.contrib.auth.password_validation import validate_password
+    admin = _admin()
+    from portal.accounts import services
 
-    from portal.accounts.throttle import forgive
-
-    if user.sign_on:
-        raise BusboardError(f"user {name!r} logs in through {user.sign_on}; change the password there")
+    user = services.find_user(name)
     if sys.stdin.isatty():
         password = typer.prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
-    validate_password(password, user)
-    user.set_password(password)
-    user.save()
-    forgive(user.username)
-    _audit("change", f"user {user}", "password")
+    services.set_password(admin, user, password)
 
 
 @users.command("list")

@@ -15,6 +15,7 @@ from django.db import transaction
 from portal.accounts.audit import audit
 from portal.accounts.models import SignOn, User, digest, validate_role
 from portal.accounts.roles import Principal, Role
+from portal.accounts.services import save_user, take_providers_role
 from portal.core import encryption
 from portal.core.errors import ForbiddenError, ParameterError
 
@@ -71,7 +72,7 @@ def _explain_missing_groups(provider: SignOn, claims: Mapping[str, Any]) -> None
     if (isinstance(elsewhere, Mapping) and claim in elsewhere) or (
         claim == "groups" and claims.get("hasgroups")
     ):
-        person = _wished_name(claims)
+        person = _preferred_name(claims)
         logger.warning("sign-on through %s refused %s, who has too many groups for a token", provider, person)
         audit(
             Principal(f"sign-on {provider}", Role.ADMIN),
@@ -87,7 +88,7 @@ def _explain_missing_groups(provider: SignOn, claims: Mapping[str, Any]) -> None
         "sign-on through %s gave no claim %s for %s, which counts as no groups; it gave %s",
         provider,
         claim,
-        _wished_name(claims),
+        _preferred_name(claims),
         ", ".join(sorted(claims)),
     )
 
@@ -106,14 +107,14 @@ def role_from(provider: SignOn, claims: Mapping[str, Any]) -> str:
     return next((role for group, role in provider.groups if group in groups), provider.default_role)
 
 
-def _wished_name(claims: Mapping[str, Any]) -> str:
-    wished = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
-    return re.sub(r"[^\w.@+-]", "_", wished)[:140]
+def _preferred_name(claims: Mapping[str, Any]) -> str:
+    preferred = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
+    return re.sub(r"[^\w.@+-]", "_", preferred)[:140]
 
 
 def _free_username(claims: Mapping[str, Any]) -> str:
     """Never that of an existing user, whom the provider could otherwise impersonate."""
-    base = _wished_name(claims)
+    base = _preferred_name(claims)
     names = (f"{base}-{number}" if number > 1 else base for number in count(1))
     return next(name for name in names if not User.named_like(name))
 
@@ -126,15 +127,9 @@ def admit(provider: SignOn, claims: Mapping[str, Any]) -> User:
         user = User.objects.filter(identity=identity).first()
         if user is None and role:
             user = User(username=_free_username(claims), identity=identity, sign_on=provider, role=role)
-            user.set_unusable_password()
-            user.save()
-            audit(actor, "create", f"user {user}", role)
+            save_user(actor, user)
         elif user and role != user.role:
-            audit(actor, "change", f"user {user}", f"role: {user.role} → {role or 'none'}")
-            user.role = role
-            if not role:
-                user.set_unusable_password()  # a new one each time, and sessions are bound to it
-            user.save()
+            take_providers_role(actor, user, role)
     if user is None or not role:
         raise ForbiddenError("None of your groups has a role in Busboard. Ask an admin.")
     if not user.is_active:

@@ -6,9 +6,10 @@ from django.core.management import call_command
 from django.db import DatabaseError
 
 from bus.errors import BusboardError
-from portal.accounts.audit import audit, command_line_principal
+from portal.accounts.audit import command_line_principal
 from portal.accounts.models import User
 from portal.accounts.roles import Role
+from portal.accounts.services import save_user
 from portal.core.installation import database_file
 
 
@@ -28,7 +29,5 @@ def first_admin() -> User:
         user = User(username="admin", role=Role.ADMIN)
         while User.named_like(user.username):
             user.username += "_"
-        user.set_unusable_password()
-        user.save()
-        audit(command_line_principal(), "create", f"user {user}", "the first admin")
+        save_user(command_line_principal(), user, note="the first admin")
     return user

@@ -12,8 +12,12 @@ from django.test import Client
 
 from portal.accounts.authentication import token_principal
 from portal.accounts.models import AuditEntry, LoginLink, Token, User
+from portal.accounts.roles import Principal, Role
+from portal.accounts.services import save_token
 from portal.operations.host.database import first_admin
 from portal.sockets.access import socket_principal
+
+ADMIN = Principal("boss", Role.ADMIN)
 
 
 @pytest.fixture
@@ -39,7 +43,7 @@ def test_deactivation_ends_sessions_sockets_links_and_tokens_for_good(boss):
     page, socket, link = browser_of(sue), browser_of(sue), LoginLink.issue(sue)
     cookie = {"cookie": f"{settings.SESSION_COOKIE_NAME}={socket.session.session_key}"}
     hers, services = (
-        f"Bearer {Token(name=name, user=user).issue()}" for name, user in (("a", sue), ("b", None))
+        f"Bearer {save_token(ADMIN, Token(name=name, user=user))}" for name, user in (("a", sue), ("b", None))
     )
     path, form = f"/admin/accounts/user/{sue.pk}/change/", {"username": "sue", "role": "viewer"}
 
@@ -58,7 +62,7 @@ def test_deactivation_ends_sessions_sockets_links_and_tokens_for_good(boss):
 
 def test_deleting_a_user_revokes_their_tokens(boss):
     sue = User.objects.create(username="sue")
-    Token(name="a", user=sue).issue()
+    save_token(ADMIN, Token(name="a", user=sue))
     boss.post(f"/admin/accounts/user/{sue.pk}/delete/", {"post": "yes"})
     assert not Token.objects.exists()
     assert {each.target for each in AuditEntry.objects.filter(action="delete")} == {"user sue", "API token a"}

@@ -62,7 +62,7 @@ def test_export_and_the_admins_form_keep_a_role_as_it_is(client):
     assert RestrictedRole.objects.get().rules == role.rules
     assert b"did you mean local" in client.post(f"{address}/change/", shown | {"buses": "bus: locl"}).content
 
-    Token(name="helper", role="support").issue()
+    Token.objects.create(name="helper", role="support")
     assert b"token helper" in client.post(f"{address}/delete/", {"post": "yes"}).content
     assert RestrictedRole.objects.exists()
 
