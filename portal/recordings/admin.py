@@ -1,23 +1,39 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
+from pydantic import ValidationError
 
 from bus.text.sizes import size_text
-from portal.accounts.admin_base import AuditedAdmin, utc_column
-from portal.core.db.notices import announce_configuration_change
+from portal.accounts.admin_base import ServiceAdmin, principal_of, utc_column
+from portal.core.errors import ParameterError
 from portal.history.models import Recording
+from portal.recordings import schemas, services
+
+
+class RecordingForm(forms.ModelForm[Recording]):
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        try:
+            if name != self.instance.name:
+                services.check_name(self.instance, schemas.RenameRecording(name=name).name)
+        except ValidationError as error:
+            raise forms.ValidationError(error.errors()[0]["msg"]) from None
+        except ParameterError as error:
+            raise forms.ValidationError(str(error)) from None
+        return name
 
 
 @admin.register(Recording)
-class RecordingAdmin(AuditedAdmin):
+class RecordingAdmin(ServiceAdmin):
     """Recordings begin in Traffic. Here they are renamed, given away and cleared out."""
 
-    audits_values = True
+    form = RecordingForm
     fields = ["name", "owner"]
     search_fields = ["name", "owner"]
     list_display = ["name", "bus", "owner", utc_column("created", "Created"), "size", "page"]
@@ -29,14 +45,15 @@ class RecordingAdmin(AuditedAdmin):
         return False
 
     def save_model(self, request: HttpRequest, obj: Recording, form: Any, change: bool) -> None:
-        """A worker may be adding to it."""
-        if not self.get_queryset(request).filter(name=obj.name).exclude(pk=obj.pk).exists():
-            obj.save(update_fields=self.fields)
-            announce_configuration_change()
-        else:
-            self.message_user(
-                request, f"There is a recording {obj} already, so nothing was changed.", "error"
-            )
+        services.change_recording(principal_of(request), obj.pk, obj.name, obj.owner)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        *found, _ = super().get_deleted_objects(objs, request)
+        return *found, [f"Running replay: {each}" for each in services.running_replays(objs)]
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Recording]) -> None:
+        for recording in queryset:
+            services.delete_recording(principal_of(request), recording.pk)
 
     @admin.display(description="Size", ordering="size_bytes")
     def size(self, recording: Recording) -> str:

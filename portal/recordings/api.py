@@ -72,9 +72,9 @@ async def get_recording(request: ApiRequest, recording: Path[schemas.Id]) -> sch
 
 @router.patch("/recordings/{id}", response=schemas.RecordingInfo, auth=OPERATOR, summary="Rename it")
 async def rename_recording(
-    request: ApiRequest, recording: Path[schemas.Id], body: schemas.Renaming
+    request: ApiRequest, recording: Path[schemas.Id], body: schemas.RenameRecording
 ) -> schemas.RecordingInfo:
-    await in_thread(services.rename_recording, request.auth, recording.id, body.name)
+    await in_thread(services.change_recording, request.auth, recording.id, body.name)
     return await _info(request, recording.id)
 
 
@@ -150,8 +150,8 @@ async def start_replay(request: ApiRequest, body: schemas.StartReplay) -> schema
 
 
 @router.patch("/replays/{id}", response=schemas.ReplayInfo, auth=OPERATOR, summary="Pause, resume or stop it")
-async def steer_replay(
-    request: ApiRequest, replay: Path[schemas.Id], body: schemas.Wish
+async def control_replay(
+    request: ApiRequest, replay: Path[schemas.Id], body: schemas.ControlReplay
 ) -> schemas.ReplayInfo:
-    await in_thread(replays.steer_replay, request.auth, replay.id, body.state)
+    await in_thread(replays.control_replay, request.auth, replay.id, body.state)
     return (await overview.replay_list(request.auth, pk=replay.id)).items[0]

@@ -31,7 +31,10 @@ def recording_component(recording: Recording) -> DesiredComponent:
 
 def replay_component(replay: Replay) -> DesiredComponent:
     return DesiredComponent(
-        "replay", str(replay.pk), f"{replay.bus.revision} {replay.bus.writable}", requests=(replay.wish,)
+        "replay",
+        str(replay.pk),
+        f"{replay.bus.revision} {replay.bus.writable}",
+        requests=(replay.requested_state,),
     )
 
 

@@ -19,8 +19,7 @@ class Replay(models.Model):
     control_subjects = models.JSONField(default=list, db_default=[])
     owner = models.CharField(max_length=200)
     created = models.DateTimeField(default=timezone.now)
-    # What its user has asked for.
-    wish = models.CharField(max_length=8, default=RUNNING)
+    requested_state = models.CharField(max_length=8, default=RUNNING)
     # Sequence numbers in the recording.
     first = models.BigIntegerField()
     end = models.BigIntegerField()

@@ -57,7 +57,7 @@ async def recording_infos(
 
 
 def _replay_info(replay: Replay, status: ComponentStatus) -> schemas.ReplayInfo:
-    state = {Replay.PAUSED: "paused", Replay.STOPPED: "stopping"}.get(replay.wish) or _live_state(
+    state = {Replay.PAUSED: "paused", Replay.STOPPED: "stopping"}.get(replay.requested_state) or _live_state(
         status, "running"
     )
     notes = (control_note(replay.left_out, replay.replies_removed), replay.note)

@@ -56,7 +56,7 @@ class Player:
         self._anchor: tuple[int, float] | None = None
 
     @property
-    def _wish(self) -> str:
+    def _requested_state(self) -> str:
         return self._context.requests[0]
 
     async def run(self) -> None:
@@ -67,7 +67,7 @@ class Player:
             )
         await self._store(epoch)
         try:
-            if self._wish != Replay.STOPPED:
+            if self._requested_state != Replay.STOPPED:
                 await self._play_all()
         finally:
             with suppress(FencedError):
@@ -83,20 +83,20 @@ class Player:
             async for entry in StoredHistory(replay.recording.pk).forward(replay.reached, replay.end):
                 replay.reached = max(replay.reached, entry.first)
                 messages = messages_of(entry)[replay.reached - entry.first : replay.end - entry.first]
-                while messages and self._wish != Replay.STOPPED:
+                while messages and self._requested_state != Replay.STOPPED:
                     count = await self._wait_for_next(messages)
                     await self._send(transport, messages[:count])
                     del messages[:count]
                     if time.monotonic() > self._stored_at + _STORE_SECONDS:
                         await self._store(self._context.fence.epoch)
-                if self._wish == Replay.STOPPED:
+                if self._requested_state == Replay.STOPPED:
                     return
             replay.reached = replay.end
 
     async def _wait_for_next(self, messages: list[Message]) -> int:
         """Waits a little at most. Returns how many are due."""
         speed, now = self._replay.speed, time.monotonic()
-        if self._wish == Replay.PAUSED:
+        if self._requested_state == Replay.PAUSED:
             await asyncio.sleep(0.1)
             self._anchor = self._anchor and (self._anchor[0], self._anchor[1] + time.monotonic() - now)
             return 0

@@ -1,4 +1,4 @@
-"""Starting and steering replays on a user's behalf."""
+"""Starting and controlling replays on a user's behalf."""
 
 from django.db import transaction
 
@@ -102,13 +102,13 @@ def _save(principal: Principal, replay: Replay) -> None:
 
 
 @transaction.atomic
-def steer_replay(principal: Principal, replay_id: int, wish: str) -> None:
+def control_replay(principal: Principal, replay_id: int, requested_state: str) -> None:
     principal.require(Role.OPERATOR)
     replay = Replay.objects.filter(pk=replay_id).first()
     if replay is None:
         raise NotFoundError(f"there is no replay {replay_id}")
-    if replay.ended or replay.wish == Replay.STOPPED:
+    if replay.ended or replay.requested_state == Replay.STOPPED:
         raise BusboardError(f"replay {replay_id} has ended; start another")
-    Replay.objects.filter(pk=replay_id).update(wish=wish)
-    audit(principal, "replay", f"bus {replay.bus}", f"{replay.source_name}: {wish}")
+    Replay.objects.filter(pk=replay_id).update(requested_state=requested_state)
+    audit(principal, "replay", f"bus {replay.bus}", f"{replay.source_name}: {requested_state}")
     announce_configuration_change()

@@ -72,7 +72,7 @@ class FileParams(BaseModel):
     format: str = Field("jsonl", description="jsonl, xml, rbz or csv")
 
 
-class Renaming(BaseModel):
+class RenameRecording(BaseModel):
     name: Name
 
 
@@ -123,7 +123,7 @@ class ReplayList(BaseModel):
     next: str | None
 
 
-class Wish(BaseModel):
+class ControlReplay(BaseModel):
     state: Literal["running", "paused", "stopped"]
 
 

@@ -89,8 +89,7 @@ def keep_messages(
 ) -> Recording:
     """A mistake among the messages leaves nothing behind."""
     principal.require(Role.OPERATOR)
-    if Recording.objects.filter(purpose=Recording.KEPT, name=name).exists():
-        raise _name_is_taken(name)
+    check_name(Recording(), name)
     recording = Recording.objects.create(
         name=name, purpose=Recording.REPLAYED, bus=bus, owner=principal.name, note=note
     )
@@ -161,21 +160,36 @@ def stop_recording(principal: Principal, recording_id: int) -> None:
         announce_configuration_change()
 
 
-def rename_recording(principal: Principal, recording_id: int, name: str) -> None:
+def check_name(recording: Recording, name: str) -> None:
+    if Recording.objects.filter(purpose=Recording.KEPT, name=name).exclude(pk=recording.pk).exists():
+        raise _name_is_taken(name)
+
+
+@transaction.atomic
+def change_recording(principal: Principal, recording_id: int, name: str, owner: str | None = None) -> None:
+    """It writes only these columns, as a worker may be adding to it."""
     recording = _own_recording(principal, recording_id)
-    try:
-        with transaction.atomic():
-            Recording.objects.filter(pk=recording.pk).update(name=name)
-            audit(principal, "change", f"recording {recording}", f"renamed to {name}")
-            announce_configuration_change()
-    except IntegrityError:
-        raise _name_is_taken(name) from None
+    check_name(recording, name)
+    changes = [f"renamed to {name}"] if name != recording.name else []
+    if owner not in (None, recording.owner):
+        principal.require(Role.ADMIN)
+        changes.append(f"owner: {recording.owner!r} → {owner!r}")
+    if changes:
+        Recording.objects.filter(pk=recording.pk).update(
+            name=name, owner=recording.owner if owner is None else owner
+        )
+        audit(principal, "change", f"recording {recording}", "; ".join(changes))
+        announce_configuration_change()
+
+
+def running_replays(recordings: Iterable[Recording]) -> list[Replay]:
+    return list(Replay.objects.filter(recording__in=recordings, ended=None))
 
 
 @transaction.atomic
 def delete_recording(principal: Principal, recording_id: int) -> None:
     recording = _own_recording(principal, recording_id)
-    if Replay.objects.filter(recording=recording, ended=None).exists():
+    if running_replays([recording]):
         raise BusboardError(f"{recording} is being replayed; stop that first")
     audit(principal, "delete", f"recording {recording}")
     recording.delete()

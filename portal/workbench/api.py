@@ -199,7 +199,7 @@ async def find_text(request: ApiRequest) -> schemas.EditorMatch:
     openapi_extra=_takes("{bus, message: a draft, wait_seconds?: makes it a request}"),
 )
 async def send_draft(request: ApiRequest) -> HttpResponse:
-    return _json(await send.send_draft(request.auth, await in_thread(_body, request, drafts.Sending)))
+    return _json(await send.send_draft(request.auth, await in_thread(_body, request, drafts.SendRequest)))
 
 
 @router.post(
@@ -209,7 +209,7 @@ async def send_draft(request: ApiRequest) -> HttpResponse:
     openapi_extra=_takes("{left: drafts, right: drafts or a list's name, rules?: a comparison's name}"),
 )
 async def compare_drafts(request: ApiRequest) -> schemas.EditorComparison:
-    return await _with_body(request, drafts.Comparing, comparisons.compare)
+    return await _with_body(request, drafts.CompareRequest, comparisons.compare)
 
 
 @router.get("/comparisons", response=schemas.SavedRulesList, summary="All saved comparison rules")

@@ -9,7 +9,7 @@ from bus.comparison import Pair, Rules, compare_lists, compare_messages, read_ru
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.core.http.parameters import pick
-from portal.workbench.drafts import Comparing, messages_of
+from portal.workbench.drafts import CompareRequest, messages_of
 from portal.workbench.lists import check_name, list_messages
 from portal.workbench.models import ComparisonRules
 from portal.workbench.schemas import EditorComparison, EditorDifference
@@ -58,8 +58,8 @@ def _shown(text: str | None, kind: str | None, other_kind: str | None) -> str | 
     return f"{short} ({kind})" if kind and kind != other_kind else short
 
 
-def compare(comparing: Comparing) -> EditorComparison:
-    rules, a, right = saved_rules(comparing.rules), messages_of(comparing.left), comparing.right
+def compare(request: CompareRequest) -> EditorComparison:
+    rules, a, right = saved_rules(request.rules), messages_of(request.left), request.right
     b = list_messages(right) if isinstance(right, str) else messages_of(right)
     # Two messages are a pair however little they have in common.
     pairs = (

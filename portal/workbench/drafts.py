@@ -101,14 +101,14 @@ class Search(Drafts):
     after: Path | None = None
 
 
-class Sending(msgspec.Struct):
+class SendRequest(msgspec.Struct):
     bus: str
     message: Draft
     # Makes it a request.
     wait_seconds: Annotated[float, msgspec.Meta(gt=0, le=60)] | None = None
 
 
-class Comparing(msgspec.Struct):
+class CompareRequest(msgspec.Struct):
     left: list[Draft]
     # Messages, or the name of a saved list.
     right: list[Draft] | str

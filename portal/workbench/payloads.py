@@ -41,7 +41,7 @@ def content_of(payload: bytes, format: str) -> bytes:
 
 
 def read_payload(given: Payload) -> Decoded:
-    """The given format is a wish: a list's row only guesses it."""
+    """The given format is a hint: a list's row only guesses it."""
     if len(given.payload) > MAX_DECODED_BYTES:
         raise TooLargeError(f"it is larger than {size_text(MAX_DECODED_BYTES)}")
     try:

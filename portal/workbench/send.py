@@ -10,7 +10,7 @@ from portal.accounts.audit import audit
 from portal.accounts.roles import Principal
 from portal.buses.publication import publish, writable_bus
 from portal.core.db.connections import in_thread
-from portal.workbench.drafts import Draft, Sending, draft_of
+from portal.workbench.drafts import Draft, SendRequest, draft_of
 
 
 class Outcome(msgspec.Struct):
@@ -21,12 +21,12 @@ class Outcome(msgspec.Struct):
     note: str = ""
 
 
-async def send_draft(principal: Principal, sending: Sending) -> Outcome:
-    message = sending.message.message()
-    if sending.wait_seconds is None:
-        sent = await publish(principal, sending.bus, lambda: [message], are_named=True)
+async def send_draft(principal: Principal, request: SendRequest) -> Outcome:
+    message = request.message.message()
+    if request.wait_seconds is None:
+        sent = await publish(principal, request.bus, lambda: [message], are_named=True)
         return Outcome(note=sent.control.note())
-    bus = await writable_bus(principal, sending.bus)
+    bus = await writable_bus(principal, request.bus)
     # A recorded request names the inbox of whoever sent it then, and a delivery the way to acknowledge it.
     if message.reply and (is_inbox(message.reply) or ControlFilter(bus.syntax).is_command(message.reply)):
         message.reply = None
@@ -34,7 +34,7 @@ async def send_draft(principal: Principal, sending: Sending) -> Outcome:
     try:
         async with connected(bus.transport()) as transport:
             await in_thread(audit, principal, "send", target, summary)
-            answer = await Requester(transport, bus.syntax).ask(message, sending.wait_seconds)
+            answer = await Requester(transport, bus.syntax).ask(message, request.wait_seconds)
     except BusboardError as error:
         await in_thread(audit, principal, "send failed", target, str(error))
         raise

@@ -76,9 +76,9 @@ def test_replay_keeps_order_rewrites_pauses_and_stops(installation):
         installation, "/replays", recording=source, bus=bus, rewrites=[{"pattern": "in.*.>", "to": "out.>"}]
     )
     installation.wait_for_bus(bus, received=2)
-    for wish in ("paused", "running", "stopped"):
-        installation.api.patch(f"/replays/{slow['id']}", json={"state": wish})
-        seen = replayed(installation, slow, wish)
+    for state in ("paused", "running", "stopped"):
+        installation.api.patch(f"/replays/{slow['id']}", json={"state": state})
+        seen = replayed(installation, slow, state)
     assert (seen["sent"], seen["total"]) == (2, 4)
     assert (
         replayed(
