@@ -88,7 +88,7 @@ export function ListEditor({ value, onChange, name, readOnly = false, onSelect, 
               icon={IconCopy}
               label="Duplicate the message"
               disabled={!message}
-              onClick={() => message && add(message)}
+              onClick={() => model.duplicate()}
             />
             <IconButton
               icon={IconTrash}

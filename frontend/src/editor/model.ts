@@ -81,16 +81,39 @@ export class EditorModel extends Store<EditorState> {
     this.update({ messages, index: clamp(index, messages), path, past, future: [], problem: undefined });
   }
 
+  /** An edit finds its message by its place, so the list keeps its order until the edits under way are in. */
+  private afterEdits(reorder: (messages: readonly Draft[]) => void): void {
+    if (!this.edits) {
+      reorder(this.get().messages);
+      return;
+    }
+    void this.edits.then(() => {
+      const { messages, problem } = this.get();
+      reorder(messages);
+      if (problem) this.update({ problem });
+    });
+  }
+
   splice(at: number, removed: number, added: readonly Draft[]): void {
-    const { messages } = this.get();
-    this.change([...messages.slice(0, at), ...added, ...messages.slice(at + removed)], at);
+    this.afterEdits((messages) =>
+      this.change([...messages.slice(0, at), ...added, ...messages.slice(at + removed)], at),
+    );
+  }
+
+  duplicate(): void {
+    const { index } = this.get();
+    this.afterEdits((messages) =>
+      this.change([...messages.slice(0, index + 1), ...messages.slice(index)], index + 1),
+    );
   }
 
   move(to: number): void {
-    const { messages, index, path } = this.get();
-    const moved = [...messages];
-    moved.splice(to, 0, ...moved.splice(index, 1));
-    this.change(moved, to, path);
+    const { index } = this.get();
+    this.afterEdits((messages) => {
+      const moved = [...messages];
+      moved.splice(to, 0, ...moved.splice(index, 1));
+      this.change(moved, to, this.get().path);
+    });
   }
 
   amend(at: number, changes: Partial<Draft>, path = this.get().path): void {
