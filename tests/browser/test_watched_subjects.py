@@ -18,8 +18,11 @@ def test_someone_who_misses_a_subject_learns_why_and_adds_it(page, installation,
 
     traffic.enter("Subject", "lonely.two")
     expect(page.get_by_text("lonely.two is not watched")).to_be_visible()
+    expect(page.get_by_text("None will arrive while this subject is not watched")).to_be_visible()
+    expect(page.get_by_text("New ones that match will appear here")).to_be_hidden()
     traffic.button("Watch it").click()
     expect(page.get_by_text("lonely.two is not watched")).to_be_hidden()
+    expect(page.get_by_text("New ones that match will appear here")).to_be_visible()
 
 
 def test_everything_is_a_choice_that_stays_marked_and_shows_deliveries_apart(

@@ -4,10 +4,13 @@ import { Command, Empty } from "../../../components/Empty";
 import { listenCommand, sendCommand } from "../../../lib/shellCommands";
 import { changeFilter, filterOf, NO_FILTER } from "../view";
 import { WatchedSubjects } from "../watched/WatchedSubjects";
+import { useWatched, whyUnwatched } from "../watched/watched";
 import type { ListProps } from "./ListPane";
 
 export function NoMessages({ bus, view, feed }: ListProps) {
   const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
+  const hasSubject = Boolean(view.subject) && !view.invert;
+  const { data, isLoading, isPlaceholderData } = useWatched(bus.name, view.subject, hasSubject);
   const filtered = Object.values(filterOf(view)).some(Boolean);
   const clear = (
     <Button variant="default" onClick={() => changeFilter(NO_FILTER)}>
@@ -16,10 +19,17 @@ export function NoMessages({ bus, view, feed }: ListProps) {
   );
   if (problem)
     return <Empty title="Nothing is listed until the mistake above is fixed">{filtered && clear}</Empty>;
-  if (filtered && bus.received > 0) {
+  // Nothing is promised for a subject until it is known to be watched.
+  const isUnknown = hasSubject && (isLoading || isPlaceholderData);
+  const isUnwatched = hasSubject && !isUnknown && data && whyUnwatched(bus, data);
+  if (isUnknown || isUnwatched || (filtered && bus.received > 0)) {
     return (
       <Empty title="No message in the log matches">
-        {feed.live && "New ones that match will appear here."}
+        {feed.live &&
+          !isUnknown &&
+          (isUnwatched
+            ? "None will arrive while this subject is not watched."
+            : "New ones that match will appear here.")}
         {clear}
       </Empty>
     );

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { watchSummary } from "./watched";
+import { watchSummary, whyUnwatched } from "./watched";
 
 test.each([
   [true, [], "what clients use"],
@@ -11,3 +11,17 @@ test.each([
 ])("following %s with %j is summed up as %s", (follow_clients, subjects, summary) => {
   expect(watchSummary({ follow_clients, subjects, everything: ">" })).toBe(summary);
 });
+
+test.each([
+  ["all", [], true, /^$/],
+  ["part", ["a.b"], true, /^$/],
+  ["excluded", [], true, /settings exclude it/],
+  ["none", ["a.>"], true, /broker does not let/],
+  ["none", [], true, /no client/],
+  ["none", [], false, /none of the bus's patterns/],
+])(
+  "coverage %s, with %j withheld and following %s, is explained by %s",
+  (coverage, withheld, follow_clients, reason) => {
+    expect(whyUnwatched({ follow_clients }, { coverage, withheld })).toMatch(reason);
+  },
+);

@@ -8,11 +8,12 @@ const REFRESH_MS = 2000;
 
 type Choice = Pick<BusStatus, "follow_clients" | "subjects" | "everything">;
 
-export function useWatched(bus: string, subject: string) {
+export function useWatched(bus: string, subject: string, enabled = true) {
   return useQuery({
     ...apiQuery<WatchedList>(busPath(bus, "/watched"), { subject }),
     refetchInterval: ({ state }) => (state.error ? false : REFRESH_MS),
     placeholderData: keepPreviousData,
+    enabled,
   });
 }
 
