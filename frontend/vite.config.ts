@@ -1,8 +1,10 @@
-import { defineConfig } from "vite";
+import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   // Relative addresses let one build run under any path prefix.
   base: "./",
+  // A process for each file would take longer than the tests. So they stub globals, never modules.
+  test: { setupFiles: "vitest.setup.ts", isolate: false, unstubGlobals: true },
   build: {
     outDir: "../portal/static/app",
     emptyOutDir: true,

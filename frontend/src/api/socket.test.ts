@@ -4,6 +4,7 @@ import { Socket } from "./socket";
 let wires = [];
 let socket = null;
 let loggedOut = null;
+let accessChanged = null;
 let feed = null;
 
 function serverSends(frame) {
@@ -14,11 +15,16 @@ beforeEach(() => {
   vi.useFakeTimers();
   wires = [];
   loggedOut = vi.fn();
-  socket = new Socket(() => {
-    const wire = { sent: [], send: (text) => wire.sent.push(JSON.parse(text)), close: vi.fn() };
-    wires.push(wire);
-    return wire;
-  }, loggedOut);
+  accessChanged = vi.fn();
+  socket = new Socket(
+    () => {
+      const wire = { sent: [], send: (text) => wire.sent.push(JSON.parse(text)), close: vi.fn() };
+      wires.push(wire);
+      return wire;
+    },
+    loggedOut,
+    accessChanged,
+  );
   feed = { topic: "messages", resume: "", params: () => ({ resume: feed.resume }), onRefusal: vi.fn() };
   feed.onFrame = (frame) => {
     feed.resume = frame.position;
@@ -76,4 +82,62 @@ test("an ended login is reported instead of retried", () => {
   vi.advanceTimersByTime(5000);
   expect(loggedOut).toHaveBeenCalledOnce();
   expect(wires).toHaveLength(1);
+});
+
+function waitForNextAttempt() {
+  const [since, before] = [Date.now(), wires.length];
+  wires.at(-1).onclose({ code: 1006 });
+  while (wires.length === before) vi.advanceTimersToNextTimer();
+  return Date.now() - since;
+}
+
+test("retries slow down to a limit, and are quick again once the server has been heard", () => {
+  expect(Array.from({ length: 6 }, waitForNextAttempt)).toEqual([250, 500, 1000, 2000, 4000, 4000]);
+  wires.at(-1).onopen();
+  expect(waitForNextAttempt()).toBe(4000);
+  wires.at(-1).onopen();
+  serverSends({ type: "ping", seq: 1 });
+  expect(waitForNextAttempt()).toBe(250);
+});
+
+test("pings keep a quiet connection open", () => {
+  for (const seq of [1, 2, 3]) {
+    vi.advanceTimersByTime(14_999);
+    serverSends({ type: "ping", seq });
+  }
+  expect([socket.connection.get().state, wires.length]).toEqual(["open", 1]);
+});
+
+test("a frame is acknowledged even if its subscriber throws", () => {
+  feed.onFrame = () => {
+    throw new Error("a bug");
+  };
+  expect(() => serverSends({ type: "data", seq: 7, id: 1, data: "x".repeat(70_000) })).toThrow("a bug");
+  expect(wires[0].sent.at(-1)).toEqual({ type: "ack", seq: 7 });
+});
+
+test("only the subscriptions that remain after an outage are made, once each", () => {
+  serverSends({ type: "error", seq: 1, id: 1, error: { detail: "Redis is away" }, retry: true });
+  wires[0].onclose({ code: 1006 });
+  socket.subscribe({ ...feed, topic: "ended" })();
+  socket.subscribe({ ...feed, topic: "begun" });
+  vi.advanceTimersByTime(250);
+  wires[1].onopen();
+  vi.advanceTimersByTime(1000);
+  expect(wires[1].sent.map(({ topic }) => topic)).toEqual(["messages", "begun"]);
+});
+
+test("ending a subscription ends its retries and its banner", () => {
+  const end = socket.subscribe(feed);
+  serverSends({ type: "error", seq: 1, id: 2, error: { detail: "Redis is away" }, retry: true });
+  end();
+  vi.advanceTimersByTime(1000);
+  expect(wires[0].sent.at(-1)).toEqual({ type: "unsubscribe", id: 2 });
+  expect(socket.connection.get().retryReason).toBeNull();
+});
+
+test("changed access is reported as such", () => {
+  wires[0].onclose({ code: 4409 });
+  expect(accessChanged).toHaveBeenCalledOnce();
+  expect(loggedOut).not.toHaveBeenCalled();
 });

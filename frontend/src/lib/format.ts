@@ -16,24 +16,27 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
 
 export function formatRate(perSecond: number): string {
   if (perSecond === 0) return "0";
+  if (perSecond < 0.05) return "<0.1";
   return perSecond < 9.95 ? perSecond.toFixed(1) : formatShortCount(perSecond);
 }
 
 export function formatBytes(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
-  const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
+  // What would round up to 1024 is in the next unit.
+  const power = Math.min(4, Math.floor(Math.log2((bytes * 1024) / 1023.5) / 10));
   const scaled = bytes / 1024 ** power;
-  return `${scaled.toFixed(scaled < 100 ? 1 : 0)} ${["KiB", "MiB", "GiB"][power - 1]}`;
+  return `${scaled.toFixed(scaled < 99.95 ? 1 : 0)} ${["KiB", "MiB", "GiB", "TiB"][power - 1]}`;
 }
 
 export function formatElapsed(microseconds: number): string {
   if (Math.abs(microseconds) < 1000) return `${microseconds} µs`;
-  if (Math.abs(microseconds) < 1_000_000) return `${(microseconds / 1000).toFixed(1)} ms`;
+  if (Math.abs(microseconds) < 999_950) return `${(microseconds / 1000).toFixed(1)} ms`;
   return `${(microseconds / 1_000_000).toFixed(2)} s`;
 }
 
 export function formatLag(milliseconds: number): string {
-  return milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : formatElapsed(milliseconds * 1000);
+  const whole = Math.round(milliseconds);
+  return whole < 1000 ? `${whole} ms` : formatElapsed(whole * 1000);
 }
 
 export function formatAge(milliseconds: number): string {
@@ -42,4 +45,9 @@ export function formatAge(milliseconds: number): string {
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
   if (seconds < 86_400) return `${Math.floor(seconds / 3600)} h`;
   return `${Math.floor(seconds / 86_400)} d`;
+}
+
+/** At most `length` UTF-16 units. Half a character is dropped, since it could not be sent as UTF-8. */
+export function truncate(text: string, length: number): string {
+  return text.slice(0, length).replace(/[\uD800-\uDBFF]$/, "");
 }

@@ -6,8 +6,9 @@ import type { Chart } from "../api/types";
 import { formatShortTime } from "../lib/time";
 import { useZone } from "../lib/time/zone";
 import { type Colours, colourProperty, useLineColours } from "./colours";
-import { type PlotState, plotOptions, pointsOf, type Span, type Threshold } from "./plot";
+import { type PlotState, plotOptions, type Span, type Threshold } from "./plot";
 import { between, type TimeRange } from "./range";
+import { pointsOf } from "./series";
 import { formatMeasure } from "./units";
 import "./MetricChart.css";
 

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { ChartLine } from "../api/types";
-import { MAX_LINES } from "../components/charts/TimeChart";
+import { MAX_LINES } from "../components/charts/palette";
 
 /** Each line's place in the palette, by its label. */
 export type Colours = ReadonlyMap<string, number>;

@@ -2,9 +2,11 @@
 
 import type uPlot from "uplot";
 import type { Chart } from "../api/types";
-import { chartOptions, MAX_LINES } from "../components/charts/TimeChart";
+import { MAX_LINES } from "../components/charts/palette";
+import { chartOptions } from "../components/charts/TimeChart";
 import type { Zone } from "../lib/time";
 import { colourProperty } from "./colours";
+import { timeExtent, valueExtent } from "./series";
 import { formatTicks, tickStep } from "./units";
 
 export type Tone = "good" | "warn" | "bad" | "accent";
@@ -33,31 +35,6 @@ export interface PlotState {
 
 const TICK_PIXELS = 36;
 const LEAST_DRAG_PIXELS = 6;
-
-/** The open slot is left out of the lines, and drawn by itself. */
-export function pointsOf({ times_ms, lines, is_open }: Chart): uPlot.AlignedData {
-  return [
-    times_ms.map((ms) => ms / 1000),
-    ...lines.map(({ values }) => (is_open ? values.with(-1, null) : values)),
-  ];
-}
-
-export function timeExtent({ times_ms }: Chart): [number, number] {
-  const [first, last] = [(times_ms[0] ?? 0) / 1000, (times_ms.at(-1) ?? 0) / 1000];
-  const margin = times_ms.length > 1 ? (last - first) / (times_ms.length - 1) / 2 : 30;
-  return [first - margin, last + margin];
-}
-
-export function valueExtent({ chart, thresholds }: PlotState): [number, number] {
-  let [low, high] = [0, 0];
-  for (const value of [
-    ...chart.lines.flatMap(({ values }) => values),
-    ...thresholds.map((each) => each.value),
-  ]) {
-    [low, high] = [Math.min(low, value ?? 0), Math.max(high, value ?? 0)];
-  }
-  return low === high ? [0, 1] : [low * 1.08, high * 1.08];
-}
 
 function valueTicks(plot: uPlot, low: number, high: number, { chart, unit }: PlotState): number[] {
   const count = Math.max(2, plot.bbox.height / devicePixelRatio / TICK_PIXELS);

@@ -10,9 +10,6 @@ import "./TimeChart.css";
 const DAY_SECONDS = 86_400;
 const AXIS_FONT = "11px system-ui, sans-serif";
 
-/** As many as TimeChart.css has colours for. */
-export const MAX_LINES = 8;
-
 function timeLabel(seconds: number, stepSeconds: number, zone: Zone): string {
   const { date, clock, fraction } = wallClock(Math.round(seconds * 1000), zone);
   if (stepSeconds >= DAY_SECONDS) return date;

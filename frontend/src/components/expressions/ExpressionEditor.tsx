@@ -2,8 +2,9 @@ import { acceptCompletion, autocompletion, closeCompletion } from "@codemirror/a
 import { type EditorView, keymap } from "@codemirror/view";
 import { useEffect, useRef, useState } from "react";
 import type { Completion } from "../../api/types";
+import { EXPRESSION_KEYWORDS } from "./keywords";
 import { LineEditor, type LineEditorProps } from "./LineEditor";
-import { completionSource, EXPRESSION_KEYWORDS, highlighting } from "./language";
+import { completionSource, highlighting } from "./language";
 
 /** Otherwise it would open over an applied expression, or swallow the next Escape. Enter then goes on. */
 function dropPendingCompletion(view: EditorView): boolean {

@@ -6,9 +6,6 @@ import type { Extension } from "@codemirror/state";
 import { tags } from "@lezer/highlight";
 import type { Completion } from "../../api/types";
 
-export const EXPRESSION_KEYWORDS =
-  "and or not in between like is null true false case when then else end cast as mod timestamp".split(" ");
-
 const STRING = /^('[^']*'?|"[^"]*"?)/;
 const LINE_COMMENT = /^(--|\/\/).*/;
 const CLOSED = /`[^`]*`?|'[^']*'|"[^"]*"|(--|\/\/).*\n|\/\*[\s\S]*?\*\//g;

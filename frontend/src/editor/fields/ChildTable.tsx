@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { Empty } from "../../components/Empty";
 import { RowList } from "../../components/lists/RowList";
+import { truncate } from "../../lib/format";
 import { Cell, GridCells } from "../cells";
 import { type FieldRow, isBranch, labelOf } from "../drafts";
 import type { EditorModel } from "../model";
@@ -60,7 +61,7 @@ export function ChildTable({ model, rows, readOnly }: Props) {
                   />
                 ) : (
                   <button type="button" className="clip dim" tabIndex={-1} onClick={() => open(row)}>
-                    {row.value.slice(0, 200)}
+                    {truncate(row.value, 200)}
                   </button>
                 )}
               </GridCells>

@@ -13,6 +13,7 @@ import {
   IconTrash,
 } from "../../components/icons";
 import { RowList } from "../../components/lists/RowList";
+import { truncate } from "../../lib/format";
 import { useRowInView } from "../cells";
 import {
   childrenOf,
@@ -179,7 +180,7 @@ export function FieldTree(props: Props) {
                 <span className="clip">{labelOf(row)}</span>
               </span>
               <span className="clip faint">{row === ROOT ? view.format : row.type}</span>
-              <span className={folds ? "clip faint" : "clip"}>{row.value.slice(0, 200)}</span>
+              <span className={folds ? "clip faint" : "clip"}>{truncate(row.value, 200)}</span>
             </div>
           );
         }}

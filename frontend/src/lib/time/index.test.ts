@@ -1,9 +1,12 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { formatTime, parseTime, zoneLabel } from "./index";
+import { epochSeconds, formatShortTime, formatTime, parseTime, zoneLabel } from "./index";
 
 const NOW = Date.parse("2026-03-08T16:00:00Z");
 
-afterEach(() => vi.unstubAllEnvs());
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.useRealTimers();
+});
 
 test.each([
   ["01:04:05.123456", "start", "2026-03-08T16:04:05.123456Z"],
@@ -20,7 +23,7 @@ test.each([
   expect(parseTime(text, "local", edge, NOW)).toBe(expected);
 });
 
-test.each(["", "soon", "03/04/2026", "2026-02-30", "25:00", "12:60", "12"])(
+test.each(["", "soon", "03/04/2026", "2026-02-30", "25:00", "12:60", "12", "12:00+25", "12:00+01:60"])(
   "%j is refused by name",
   (text) => {
     expect(() => parseTime(text, "utc", "start")).toThrow(`"${text}"`);
@@ -47,4 +50,21 @@ test.each([
 ])("%s is labelled %s", (place, label) => {
   vi.stubEnv("TZ", place);
   expect(zoneLabel("local", NOW)).toBe(label);
+});
+
+test.each([
+  ["2026-03-08T15:00:00Z", "00:00:00"],
+  ["2026-03-08T14:59:59.999999Z", "2026-03-08 23:59:59"],
+])("just after midnight in Tokyo, %s is shown as %s", (iso, expected) => {
+  vi.stubEnv("TZ", "Asia/Tokyo");
+  vi.setSystemTime(NOW);
+  expect(formatShortTime(iso, "local")).toBe(expected);
+});
+
+test.each([
+  ["1970-01-01T00:00:01.000250+00:00", 1.00025],
+  ["1970-01-01T00:00:01.5Z", 1.5],
+  ["1969-12-31T23:59:59.750000Z", -0.25],
+])("%s is %d seconds from the epoch", (iso, expected) => {
+  expect(epochSeconds(iso)).toBe(expected);
 });

@@ -85,6 +85,9 @@ export function parseTime(text: string, zone: Zone, edge: Edge, nowMs = Date.now
     throw new TimeInputError(`"${text}" does not exist; the order is year-month-day hour:minute:second`);
   }
   const statedMinutes = Number(typed.hours ?? 0) * 60 + Number(typed.minutes ?? 0);
+  if (statedMinutes >= 24 * 60 || Number(typed.minutes ?? 0) >= 60) {
+    throw new TimeInputError(`"${text}" has an offset that does not exist; write it like +09:00 or -05:30`);
+  }
   const ms =
     typed.utc || typed.sign
       ? wallMs - (typed.sign === "-" ? -1 : 1) * statedMinutes * MINUTE_MS

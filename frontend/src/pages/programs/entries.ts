@@ -1,6 +1,7 @@
 /** A program's messages and responses as the list editor holds them. */
 
 import { type Draft, viewPayload } from "../../editor/drafts";
+import { truncate } from "../../lib/format";
 import type { ProgramResponse, Template } from "./api";
 
 export type Extras = Required<Omit<ProgramResponse, "subject" | "headers" | "text" | "base64">>;
@@ -58,7 +59,7 @@ async function entryOf(given: Template | ProgramResponse, index: number): Promis
   return {
     ...draft,
     headers: headers.map(headerOf),
-    preview: shown.slice(0, PREVIEW_CHARACTERS),
+    preview: truncate(shown, PREVIEW_CHARACTERS),
     reply: typeof reply === "string" ? reply : "",
     [EXTRAS]: typeof reply === "boolean" ? { ...extras, reply } : extras,
   };

@@ -7,7 +7,7 @@ import { useTopic } from "../../api/live";
 import type { RecordingInfo } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
 import { MAX_NAME_LENGTH, NameField } from "../../components/forms/fields";
-import { counted } from "../../lib/format";
+import { counted, truncate } from "../../lib/format";
 import { notify } from "../../lib/notifications";
 import { csrfToken } from "../../lib/site";
 import { BusField } from "./fields";
@@ -17,7 +17,7 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
   const [file, setFile] = useState<File | null>(null);
   const [typedName, setName] = useState<string | null>(null);
   const [bus, setBus] = useState("local");
-  const name = typedName ?? file?.name.replace(/\.\w+$/, "").slice(0, MAX_NAME_LENGTH) ?? "";
+  const name = typedName ?? truncate(file?.name.replace(/\.\w+$/, "") ?? "", MAX_NAME_LENGTH);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
   const upload = useMutation({

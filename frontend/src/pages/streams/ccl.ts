@@ -1,7 +1,7 @@
 /** The little that the page must know of the query language to colour it and to write names in it. */
 
 import type { ColumnInfo } from "../../api/types";
-import { EXPRESSION_KEYWORDS } from "../../components/expressions/language";
+import { EXPRESSION_KEYWORDS } from "../../components/expressions/keywords";
 
 const STATEMENT_WORDS =
   `create input output stream window schema insert into select from where group by having

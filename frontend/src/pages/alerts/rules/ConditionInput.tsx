@@ -5,12 +5,9 @@ import { useEffect, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { apiQuery, queryClient } from "../../../api/queries";
 import type { Completion, CompletionList, Problem } from "../../../api/types";
+import { EXPRESSION_KEYWORDS } from "../../../components/expressions/keywords";
 import { LineEditor } from "../../../components/expressions/LineEditor";
-import {
-  completionSource,
-  EXPRESSION_KEYWORDS,
-  highlighting,
-} from "../../../components/expressions/language";
+import { completionSource, highlighting } from "../../../components/expressions/language";
 
 interface Props {
   label: string;

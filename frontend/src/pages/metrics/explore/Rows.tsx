@@ -1,7 +1,7 @@
 import { Button, Checkbox } from "@mantine/core";
 import type { KeyboardEvent, MouseEvent } from "react";
 import type { View, ViewRow } from "../../../api/types";
-import { MAX_LINES } from "../../../components/charts/TimeChart";
+import { MAX_LINES } from "../../../components/charts/palette";
 import { IconButton } from "../../../components/IconButton";
 import { IconArrowDown, IconArrowUp, IconRefresh } from "../../../components/icons";
 import { Link } from "../../../components/Link";

@@ -3,7 +3,7 @@ import { ApiError } from "../../../api/http";
 import type { Completion, NodeInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { ExpressionEditor } from "../../../components/expressions/ExpressionEditor";
-import { EXPRESSION_KEYWORDS } from "../../../components/expressions/language";
+import { EXPRESSION_KEYWORDS } from "../../../components/expressions/keywords";
 import type { Column } from "../../../components/lists/StatusTable";
 import { Measure, PlainValue } from "../../../metrics/Measure";
 import { quoteIfNeeded } from "../../streams/ccl";

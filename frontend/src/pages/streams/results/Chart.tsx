@@ -1,6 +1,7 @@
 import { useElementSize } from "@mantine/hooks";
 import uPlot from "uplot";
-import { MAX_LINES, TimeChart } from "../../../components/charts/TimeChart";
+import { MAX_LINES } from "../../../components/charts/palette";
+import { TimeChart } from "../../../components/charts/TimeChart";
 import { formatCount } from "../../../lib/format";
 import type { ResultRow } from "./rows";
 import { linesOf, pointsOf } from "./series";

@@ -25,3 +25,15 @@ test("folding hides a field's descendants and nothing else", () => {
   expect(unfolded(fields, ["a.b"]).map(({ path }) => path)).toEqual(["a", "a.b", "a.d", "e"]);
   expect(unfolded(fields, ["a", "a.b"]).map(({ path }) => path)).toEqual(["a", "e"]);
 });
+
+test.each([
+  [" ", "c = 3"],
+  ["color = 1", "color = 1 AND c = 3"],
+  ["a = 1 -- or so", "a = 1 AND c = 3 -- or so"],
+  ["a = 1 OR b = 2 // why", "(a = 1 OR b = 2) AND c = 3 // why"],
+  ["-- nothing yet", "c = 3 -- nothing yet"],
+  ["url = 'http://x' /* -- */", "url = 'http://x' /* -- */ AND c = 3"],
+  ['`a--b` = "it\'s --"', '`a--b` = "it\'s --" AND c = 3'],
+])("%j narrowed is %j", (where, expected) => {
+  expect(narrowed(where, "c = 3")).toBe(expected);
+});

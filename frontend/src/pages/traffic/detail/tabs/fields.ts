@@ -16,9 +16,13 @@ export function equalityOf(field: FieldNode): string | null {
   return isText(field) ? `${path} = '${value.replaceAll("'", "''")}'` : null;
 }
 
+const BEFORE_LINE_COMMENT = /^(?:'[^']*'|"[^"]*"|`[^`]*`|\/\*.*?\*\/|(?!--|\/\/).)*/s;
+
+/** The condition goes before a comment at the end, which would swallow it. */
 export function narrowed(where: string, condition: string): string {
-  if (!where.trim()) return condition;
-  return /\bor\b/i.test(where) ? `(${where}) AND ${condition}` : `${where} AND ${condition}`;
+  const [code = ""] = BEFORE_LINE_COMMENT.exec(where) ?? [];
+  const before = /\bor\b/i.test(code) ? `(${code.trim()})` : code.trim();
+  return `${before && `${before} AND `}${condition} ${where.slice(code.length)}`.trimEnd();
 }
 
 /** The fields that are not inside a folded one. */

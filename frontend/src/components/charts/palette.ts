@@ -1,0 +1,2 @@
+/** As many as TimeChart.css has colours for. */
+export const MAX_LINES = 8;
