@@ -1,4 +1,8 @@
-"""Twisted buffers every write, and asks the loop when it may send. That is a third of a frame's cost."""
+"""Twisted buffers every write, and asks the loop when it may send. That is a third of a frame's cost.
+
+It has no public way around that, nor to the size of its buffer. Only this module reaches inside it, and
+pyproject.toml holds Twisted to the releases that this was tried with.
+"""
 
 from typing import Any
 

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import IO, Any
 from urllib.parse import unquote
 
-from daphne import http_protocol
+from daphne.http_protocol import WebRequest
 from daphne.server import Server
 from django.conf import settings
+from twisted.web.http import HTTPChannel
 
 from bus.limits import KIB, MAX_FILE_BYTES, MIB
 from bus.text.sizes import size_text
@@ -42,14 +43,18 @@ def _limit_of(path: str) -> tuple[int, str]:
     return _FORM_BYTES, ""
 
 
-class _LimitedRequest(http_protocol.WebRequest):
+class _LimitedRequest(WebRequest):
     content: IO[bytes]
     body_file: IO[bytes] | None = None
+    # Twisted tells a request its path only once the body has come.
+    target = b""
     _room = 0
 
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args, parsePOSTFormSubmission=False)
+
     def gotLength(self, length: int | None) -> None:
-        self._parsePOSTFormSubmission = False
-        path = unquote(self.channel._path).removeprefix(settings.ROOT_PATH).removeprefix("/")
+        path = unquote(self.target).removeprefix(settings.ROOT_PATH).removeprefix("/")
         self._limit, self._setting = _limit_of(path)
         self._room = self._limit
         super().gotLength(length)
@@ -85,17 +90,31 @@ class _LimitedRequest(http_protocol.WebRequest):
         self.channel.callLater(_LINGER_SECONDS, self.loseConnection)
 
 
+class _LimitedChannel(HTTPChannel):
+    def connectionMade(self) -> None:
+        # Only now, since daphne names its own class after it has made the channel.
+        self.requestFactory = _LimitedRequest  # type: ignore[assignment]
+        super().connectionMade()  # type: ignore[no-untyped-call]
+
+    def lineReceived(self, line: bytes) -> None:
+        known = len(self.requests)
+        super().lineReceived(line)  # type: ignore[no-untyped-call]
+        for request in self.requests[known:]:
+            request.target = line.partition(b" ")[2].partition(b" ")[0]
+
+
 def _unsent_bytes(request: Any) -> int:
     return unsent_bytes(getattr(getattr(request, "channel", None), "transport", None))
 
 
 class LimitedServer(Server):
     def __init__(self, application: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        # daphne has no setting for its request class.
-        http_protocol.WebRequest = _LimitedRequest
-        super().__init__(self._with_body_file, *args, **kwargs)
+        super().__init__(self._with_body_file, *args, ready_callable=self._limit_requests, **kwargs)
         self._application = application
         self._uncollected = 0
+
+    def _limit_requests(self) -> None:
+        self.http_factory.protocol = _LimitedChannel
 
     def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
         if scope["type"] == "websocket":
