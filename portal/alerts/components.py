@@ -4,8 +4,7 @@ from portal.alerts.models import Rule
 from portal.alerts.rules.monitor import monitor_rules, run_monitor
 from portal.alerts.rules.stream_rules import StreamRule
 from portal.core.db.connections import in_thread
-from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
-from portal.streams.models import revision_of
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent, revision_of
 
 _STREAM_RULES = Rule.objects.filter(stream__isnull=False).select_related("stream", "schedule")
 

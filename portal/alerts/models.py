@@ -17,7 +17,8 @@ from portal.core import encryption
 from portal.core.db.validators import validate_name
 from portal.history.models import Recording
 from portal.metrics.models import Schema
-from portal.streams.models import Runnable, Stream, revision_of
+from portal.runtime.component import revision_of
+from portal.streams.models import Runnable, Stream
 
 
 class Schedule(models.Model):

@@ -18,7 +18,7 @@ from portal.core.encryption import STORED
 from portal.core.encryption import shown as shown_secrets
 from portal.core.errors import ForbiddenError
 from portal.core.http.parameters import pick
-from portal.streams.models import revision_of
+from portal.runtime.component import revision_of
 
 
 def schedule_of(draft: RuleDraft) -> Schedule | None:

@@ -13,7 +13,7 @@ SUBJECT_REQUESTS = Registry[Callable[[], Iterable[tuple[str, str]]]]("components
 
 
 def bridges_of(bus: Bus) -> list[DesiredComponent]:
-    return partitioned(DesiredComponent("bridge", bus.name, bus.revision, bus.enabled), bus.partitions)
+    return partitioned("bridge", bus.name, [bus.revision], bus.partitions, enabled=bus.enabled)
 
 
 def requested_patterns() -> dict[str, list[str]]:

@@ -1,5 +1,3 @@
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
@@ -22,6 +20,7 @@ from bus.transports.base import CHOSEN_PATTERNS, ENVIRONMENT_PREFIX, BusKind, Op
 from portal.buses.claims import ClaimingTransport
 from portal.core import encryption
 from portal.core.db.validators import validate_name
+from portal.runtime.component import revision_of
 from portal.runtime.partitions import partitions_field
 
 if TYPE_CHECKING:
@@ -111,9 +110,7 @@ class Bus(models.Model):
         """Changes only with what the bridge depends on, since restarting it costs an outage."""
         # A bridge that follows takes further patterns as they come.
         subjects = None if self.follow_clients else self.subjects
-        parts = [self.kind, subjects, self.exclude, self.options, self.encrypted_options]
-        parts += [self.partitions] if self.partitions > 1 else []
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+        return revision_of(self.kind, subjects, self.exclude, self.options, self.encrypted_options)
 
     def stored_secrets(self) -> dict[str, str]:
         """Empty if the key has changed, so that they can be entered again."""

@@ -9,14 +9,13 @@ from portal.metrics.cubes.traffic import traffic_revision
 from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 from portal.runtime.partitions import partition_index, partitioned
-from portal.streams.models import revision_of
 
 
 def cubes_of(row: Schema) -> list[DesiredComponent]:
     measured = traffic_revision() if row.built_in == TRAFFIC_XML else None
     observed = [kind.revision(row) for kind in CUBE_OBSERVERS]
-    whole = DesiredComponent("cube", row.name, revision_of(row.revision, measured, observed), row.enabled)
-    return partitioned(whole, row.partitions)
+    settings = row.revision, measured, observed
+    return partitioned("cube", row.name, settings, row.partitions, enabled=row.enabled)
 
 
 def _wanted() -> Iterator[DesiredComponent]:

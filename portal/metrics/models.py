@@ -14,8 +14,9 @@ from cep.metrics.plan import HierarchyPlan, plan_hierarchies
 from cep.metrics.schema import MetricSchema
 from cep.metrics.xml.reader import read_schema
 from portal.buses.models import Bus
+from portal.runtime.component import revision_of
 from portal.runtime.partitions import partitions_field
-from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream, revision_of
+from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream
 
 TRAFFIC_XML = "portal.metrics/traffic.xml"
 

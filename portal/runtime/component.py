@@ -1,6 +1,8 @@
 """Components: the one kind of long-running thing. An app declares its kinds in its `components` module."""
 
 import asyncio
+import hashlib
+import json
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
@@ -22,6 +24,10 @@ logger = logging.getLogger(__name__)
 ReportedState = Literal["starting", "running", "degraded", "retrying", "failed"]
 FIRST_PARTITION = "1"
 REPORT_VERSION = 2
+
+
+def revision_of(*settings: object) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 class DesiredComponent(NamedTuple):

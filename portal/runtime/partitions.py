@@ -8,7 +8,7 @@ from typing import Any
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from portal.runtime.component import FIRST_PARTITION, Context, DesiredComponent
+from portal.runtime.component import FIRST_PARTITION, Context, DesiredComponent, revision_of
 from portal.runtime.leases import read_cluster
 from portal.runtime.schemas import ComponentStatus
 
@@ -27,8 +27,17 @@ def partitions_field(help_text: str) -> "models.PositiveSmallIntegerField[Any, i
     )
 
 
-def partitioned(whole: DesiredComponent, count: int) -> list[DesiredComponent]:
-    return [whole._replace(part=str(number)) for number in range(1, count + 1)] if count > 1 else [whole]
+def partitioned(
+    kind: str, name: str, settings: Sequence[object], count: int, *, enabled: bool
+) -> list[DesiredComponent]:
+    """A change of `settings` restarts them, and so does another count."""
+    if count == 1:
+        return [DesiredComponent(kind, name, revision_of(*settings), enabled)]
+    return _numbered(DesiredComponent(kind, name, revision_of(*settings, count), enabled), count)
+
+
+def _numbered(component: DesiredComponent, count: int) -> list[DesiredComponent]:
+    return [component._replace(part=str(number)) for number in range(1, count + 1)]
 
 
 def partition_index(context: Context) -> int:
@@ -38,7 +47,7 @@ def partition_index(context: Context) -> int:
 
 async def wait_for_other_revisions(partitions: Sequence[DesiredComponent], context: Context) -> None:
     """Workers hear of a change at different moments, and two ways of splitting must never run side by side."""
-    ids = [each.id for each in partitioned(partitions[0], MAX_PARTITIONS)]
+    ids = [each.id for each in _numbered(partitions[0], MAX_PARTITIONS)]
     if partition_index(context) < len(partitions):  # or it waits to be stopped
         del ids[partition_index(context)]
     while any(  # noqa: ASYNC110

@@ -1,7 +1,5 @@
 """What should run. `dataflow.settle` checks these against each other after every change."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -13,16 +11,13 @@ from cep.columns import Column, ColumnType, Schema
 from cep.timestamps import TimeSource, TimestampPolicy
 from portal.buses.models import Bus
 from portal.core.db.validators import validate_name
+from portal.runtime.component import revision_of
 from portal.runtime.partitions import partitions_field
 
 if TYPE_CHECKING:
     from cep.ccl import StreamShape
 
 DEFAULT_LATENESS_MS = 2000
-
-
-def revision_of(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 class Stream(models.Model):
@@ -171,23 +166,11 @@ class Adapter(Runnable):
 
     @property
     def revision(self) -> str:
-        own = (
-            self.pk,
-            self.started,
-            self.restarts,
-            self.subject,
-            self.subject_column,
-            self.format,
-            self.sources,
-            *filter(None, [self.certified, self.control_subjects]),
-        )
-        bus: tuple[object, ...] = (
-            (self.bus.revision, self.bus.writable, self.bus.enabled)
-            if self.direction == self.OUTPUT or self.certified
-            else ()
-        )
-        bus += (self.bus.partitions,) if self.bus.partitions > 1 else ()
-        return revision_of(own, self.stream.revision, bus)
+        own = self.pk, self.started, self.restarts, self.certified, self.sources, self.format
+        subjects = self.subject, self.subject_column, self.control_subjects
+        connects = self.direction == self.OUTPUT or self.certified
+        connection = (self.bus.revision, self.bus.writable, self.bus.enabled) if connects else ()
+        return revision_of(own, subjects, connection, self.stream.revision, self.bus.partitions)
 
 
 class Query(Runnable):

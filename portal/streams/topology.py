@@ -3,10 +3,10 @@ from collections.abc import Callable, Iterable, Iterator
 from portal.certified.hosts import Pins
 from portal.core.db.connections import one_moment
 from portal.core.registry import Registry
-from portal.runtime.component import DesiredComponent
+from portal.runtime.component import DesiredComponent, revision_of
 from portal.runtime.partitions import partitioned
 from portal.streams.log.checkpoints import writer_name
-from portal.streams.models import Adapter, Query, Stream, revision_of
+from portal.streams.models import Adapter, Query, Stream
 
 # Each gives (stream id, name) for its components that hold a stream's rows back.
 STREAM_READERS = Registry[Callable[[], Iterable[tuple[int | None, str]]]]()
@@ -66,14 +66,6 @@ class Topology:
 
     def partitions_of(self, query: Query) -> list[DesiredComponent]:
         used = [self.streams[name].revision for name in (*query.reads, *query.writes) if name in self.streams]
-        # Without the 1, so that a query which failed before there were partitions is still known to have.
-        parts = (
-            query.pk,
-            query.ccl,
-            query.restarts,
-            used,
-            *([query.partitions] if query.partitions > 1 else []),
-        )
-        return partitioned(
-            DesiredComponent("query", query.name, revision_of(*parts), query.enabled), query.partitions
-        )
+        # A query's failure is stored with this revision, and lasts as long as it does.
+        settings = query.pk, query.ccl, query.restarts, used
+        return partitioned("query", query.name, settings, query.partitions, enabled=query.enabled)

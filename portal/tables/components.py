@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
 from portal.core.db.connections import in_thread
-from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
-from portal.streams.models import revision_of
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent, revision_of
 from portal.tables.models import Table, all_tables
 from portal.tables.replication.over_bus import Following, run_share
 from portal.tables.replication.replica import Replica, replica_components

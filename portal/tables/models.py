@@ -7,7 +7,8 @@ from cep.columns import Column, ColumnType
 from cep.tables.follower import FollowerSettings
 from cep.tables.layout import Layout
 from portal.buses.models import Bus
-from portal.streams.models import Runnable, Stream, revision_of
+from portal.runtime.component import revision_of
+from portal.streams.models import Runnable, Stream
 
 DELTA_SUFFIX = "Delta"
 

@@ -13,8 +13,9 @@ from portal.alerts.rules.gauges import GAUGES
 from portal.core.errors import NotFoundError
 from portal.metrics.access import find_hierarchy
 from portal.metrics.models import Schema
+from portal.runtime.component import revision_of
 from portal.streams.dataflow import Problem
-from portal.streams.models import Stream, revision_of
+from portal.streams.models import Stream
 
 ALERTS_XML = "portal.alerts/alerts.xml"
 

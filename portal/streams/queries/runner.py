@@ -18,14 +18,14 @@ from cep.columns import Rows
 from cep.row_batches import rows_of
 from cep.shares import Share
 from portal.core.together import together
-from portal.runtime.component import Context
+from portal.runtime.component import Context, revision_of
 from portal.runtime.partitions import partition_index
 from portal.runtime.turns import end_turn_if_due
 from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint, position_at
 from portal.streams.log.gaps import report_gap
 from portal.streams.log.keys import statement_prefix, stream_log
 from portal.streams.log.writer import ComponentWriter
-from portal.streams.models import Query, Stream, revision_of
+from portal.streams.models import Query, Stream
 from portal.streams.queries.inputs import Inputs, Source, push_table
 from portal.streams.queries.snapshots import Snapshots, delete_other_snapshots
 from portal.streams.queries.statements import StatementShare, shares_of
