@@ -11,22 +11,41 @@ from msgspec.structs import replace
 
 from bus.message import Message
 from bus.subjects import Matcher, SubjectError, Syntax
+from bus.transports import KINDS
 
-# With a user's own prefix too; and those that NATS puts in their place across accounts and gateways.
-_INBOX = re.compile(r"_INBOX|busboard-inbox|(?:_R_|_GR_)\.[^$]*$").match
-# JetStream hands a stored message over under the subject of its publication, with this reply subject.
-_DELIVERY_PREFIX = "$JS.ACK."
+OWN_INBOX = "busboard-inbox"
+
+
+# These two go by all kinds, since a message from a file does not say which it was recorded on.
+@cache
+def _inboxes() -> re.Pattern[str]:
+    return re.compile("|".join({OWN_INBOX, *(kind.syntax.inbox for kind in KINDS.values())}))
+
+
+@cache
+def _delivery_prefixes() -> tuple[str, ...]:
+    return tuple(prefix for kind in KINDS.values() for prefix in kind.syntax.delivery_prefixes)
 
 
 def is_inbox(subject: str) -> bool:
-    return _INBOX(subject) is not None
+    return _inboxes().match(subject) is not None
+
+
+def inbox_root(syntax: Syntax) -> str:
+    """Where the bus has no inboxes, those of Busboard's own requests."""
+    return syntax.inbox_prefix or OWN_INBOX + syntax.separator
+
+
+def certified_root(syntax: Syntax) -> str:
+    """The subject of all correspondents. Each has its own below it."""
+    return syntax.separator.join(("busboard", "cm"))
 
 
 @cache
 def control_matcher(syntax: Syntax) -> Matcher:
     """The kind's own, and those of Busboard's requests and its certified delivery."""
     separator = re.escape(syntax.separator)
-    own = rf"busboard-inbox{separator}|busboard{separator}cm(?:{separator}|$)"
+    own = f"{OWN_INBOX}{separator}|{re.escape(certified_root(syntax))}(?:{separator}|$)"
     match = re.compile(f"{syntax.control}|{own}").match
     return lambda subject: match(subject) is not None
 
@@ -60,7 +79,7 @@ class ControlFilter:
             or (recorded and self._was_barred(recorded.subject))
             or (
                 reply
-                and reply.startswith(_DELIVERY_PREFIX)
+                and reply.startswith(_delivery_prefixes())
                 and not any(names(reply) for names in self._choices)
             )
         ):
@@ -104,7 +123,7 @@ def control_note(left_out: int, replies_removed: int, setting: str = "") -> str:
     """Empty if there is nothing to say. `setting` is where its reader can name control subjects."""
     sentences = []
     if left_out:
-        sentences.append(f"Left out {left_out:,}: control subjects, inboxes or JetStream deliveries.")
+        sentences.append(f"Left out {left_out:,}: control subjects, inboxes or deliveries to consumers.")
     if replies_removed:
         sentences.append(f"Sent {replies_removed:,} without the reply subject, which is a control subject.")
     if sentences and setting:

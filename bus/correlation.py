@@ -1,17 +1,26 @@
 """Telling apart the replies to requests that share a reply subject."""
 
 import re
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from bus.control import is_inbox
 from bus.message import Headers, Message
+from bus.transports import KINDS
 
-# MQTT 5's own, which a responder must send back.
-CORRELATION_DATA = "mqtt:correlation-data"
-# That, as text or in hexadecimal; and the header that applications use for it on other buses.
-_is_correlation = re.compile(
-    rf"{CORRELATION_DATA}(?:-hex)?|(?:x-)?correlation[-_]?id", re.IGNORECASE
-).fullmatch
+# The header that applications use, where their protocol has none.
+_CUSTOMARY = r"(?:x-)?correlation[-_]?id"
+
+
+@cache
+def _own_headers() -> tuple[str, ...]:
+    """Of all kinds, since a message from a file does not say which it was recorded on."""
+    return tuple(filter(None, (kind.requests.correlation_header for kind in KINDS.values())))
+
+
+@lru_cache(maxsize=1024)
+def _is_correlation(name: str) -> bool:
+    return name.lower().startswith(_own_headers()) or bool(re.fullmatch(_CUSTOMARY, name, re.IGNORECASE))
 
 
 class Correlation(NamedTuple):
@@ -22,7 +31,7 @@ class Correlation(NamedTuple):
 def correlation_of(message: Message) -> Correlation:
     data = header = None
     for name, value in message.headers:
-        if name.startswith(CORRELATION_DATA):
+        if name.startswith(_own_headers()):
             data = value
         elif _is_correlation(name):
             header = value
@@ -51,4 +60,4 @@ def reply_headers(own: Headers, request: Message) -> Headers:
     """With the request's correlation in the place of any that a recorded reply had."""
     echoed = tuple(header for header in request.headers if _is_correlation(header[0]))
     kept = without_correlation(own) if echoed else own
-    return (*(header for header in kept if not header[0].startswith(CORRELATION_DATA)), *echoed)
+    return (*(header for header in kept if not header[0].startswith(_own_headers())), *echoed)

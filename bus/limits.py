@@ -23,6 +23,8 @@ def read_limit(variable: str, default: int) -> int:
 
 
 MAX_MESSAGE_BYTES = read_limit("BUSBOARD_MAX_MESSAGE_BYTES", 64 * MIB)
+# The log in Busboard's Redis that a built-in bus is.
+WIRE_BYTES = 2 * MAX_MESSAGE_BYTES
 MAX_DECODED_BYTES = read_limit("BUSBOARD_MAX_DECODED_BYTES", 8 * MIB)
 MAX_NESTING = read_limit("BUSBOARD_MAX_NESTING", 64)
 MAX_FILE_BYTES = read_limit("BUSBOARD_MAX_FILE_BYTES", 512 * MIB)

@@ -25,6 +25,12 @@ class Syntax:
     # A regular expression for the start of the subjects that steer the broker, and of its inboxes.
     control: str = r"_INBOX\."
     control_example: str = "_INBOX.>"
+    # A regular expression for the start of its inboxes, with those that the broker puts in their place.
+    inbox: str = "_INBOX"
+    # The start of a reply subject with which the broker hands a stored message to a consumer.
+    delivery_prefixes: tuple[str, ...] = ()
+    # The start of the subjects that come only to who names them, however wide another subscription is.
+    named_only_prefixes: tuple[str, ...] = ()
 
     @property
     def everything(self) -> str:

@@ -9,20 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bus.certified.frames import Confirm, Data, Frame, Goodbye, Hello, Labels, Poll
+from bus.certified.frames import Confirm, Data, Frame, Goodbye, Hello, Labels, Poll, refusal_to_label
 from bus.certified.inbox import Inbox
 from bus.certified.ledger import Batch, Ledger
 from bus.certified.receiver import Positions, Receiver, key_of
 from bus.certified.sender import Sender
-from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
+from bus.certified.settings import Certification, CertifiedError
 from bus.errors import BusboardError
 from bus.message import Message
-from bus.subjects import SubjectError, Syntax
+from bus.subjects import SubjectError
 from bus.text.durations import read_seconds
 from bus.times import SECOND_US, now_us
-from bus.transports.base import Delivery, RefusedError, Transport, TransportError
+from bus.transports.base import BusKind, Delivery, RefusedError, Transport, TransportError
 from bus.transports.listener import Disconnected, Subscribed, listen
-from bus.transports.redis.transport import RedisTransport
 
 T = TypeVar("T")
 
@@ -37,14 +36,14 @@ class Conversation:
     """CertifiedTransport adds what its user calls to send and to receive."""
 
     def __init__(
-        self, inner: Transport, syntax: Syntax, settings: Certification, patterns: Sequence[str]
+        self, inner: Transport, kind: BusKind, settings: Certification, patterns: Sequence[str]
     ) -> None:
         settings.check()
-        if isinstance(inner, RedisTransport):
-            raise CertifiedError(NOT_ON_REDIS)
-        self._inner, self._syntax, self._labels, self.settings = inner, syntax, Labels(syntax), settings
+        if refusal := refusal_to_label(kind):
+            raise CertifiedError(refusal)
+        self._inner, self._syntax, self._labels, self.settings = inner, kind.syntax, Labels(kind), settings
         self.name = settings.name or f"anonymous-{secrets.token_hex(6)}"
-        self._patterns, self._wanted = list(patterns), syntax.matcher(patterns)
+        self._patterns, self._wanted = list(patterns), kind.syntax.matcher(patterns)
         # Positions that its user has stored elsewhere, which count where they are further than the ledger's.
         self.already_done: Positions = {}
         self.uncertified = 0

@@ -5,16 +5,13 @@ from enum import IntEnum
 import msgspec
 from msgspec.structs import replace
 
-from bus.codecs.rendezvous import sniff
+from bus.control import certified_root
 from bus.message import Message
-from bus.subjects import Syntax
-from bus.transports.rendezvous.bodies import as_body
-from bus.transports.rendezvous.envelopes import text_field, write_fields
-from bus.transports.rendezvous.subjects import RendezvousSyntax
+from bus.transports import KINDS
+from bus.transports.base import BusKind
 
 # The digit is the protocol's version.
 LABEL = "Busboard-CM1"
-_FIELD_START = bytes([len(LABEL) + 1]) + LABEL.encode() + b"\0\x08"
 
 
 class _Frame(msgspec.Struct, array_like=True, gc=False):
@@ -67,13 +64,24 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Frame).decode
 
 
-class Labels:
-    """A header; or on Rendezvous, which has none, a last field."""
+def _can_label(kind: BusKind) -> bool:
+    return kind.has_headers or kind.payload_format is not None
 
-    def __init__(self, syntax: Syntax) -> None:
-        self.in_field = isinstance(syntax, RendezvousSyntax)
-        self.everyone = syntax.separator.join(("busboard", "cm"))
-        self._below = self.everyone + syntax.separator
+
+def refusal_to_label(kind: BusKind) -> str | None:
+    if _can_label(kind):
+        return None
+    others = ", ".join(each.name for each in KINDS.having(_can_label))
+    return f"a {kind.title} {kind.words.subject} cannot carry a label; use a bus of another kind: {others}"
+
+
+class Labels:
+    """A header; or on a bus that has none, a last field."""
+
+    def __init__(self, kind: BusKind) -> None:
+        self.in_field = None if kind.has_headers else kind.payload_format
+        self.everyone = certified_root(kind.syntax)
+        self._below = self.everyone + kind.syntax.separator
 
     def subject_of(self, name: str) -> str:
         return self._below + name
@@ -81,8 +89,7 @@ class Labels:
     def put(self, message: Message, frame: Frame, subject: str = "") -> Message:
         text, payload, headers = _encode(frame).decode(), message.payload, message.headers
         if self.in_field:
-            body = as_body(payload)[4:] + write_fields(text_field(LABEL, text))[8:]
-            payload = (len(body) + 4).to_bytes(4) + body
+            payload = self.in_field.append_text(payload, LABEL, text)
         else:
             headers = (*headers, (LABEL, text))
         return replace(
@@ -98,15 +105,9 @@ class Labels:
                 frame: Frame = _decode(message.headers[-1][1])
                 message.headers = message.headers[:-1]
                 return frame
-            payload = message.payload
-            if (
-                not payload.endswith(b"]\0")
-                or (start := payload.rfind(_FIELD_START)) < 0
-                or not sniff(payload)
-            ):
+            if not (split := self.in_field.split_text(message.payload, LABEL)):
                 return None
-            frame = _decode(payload[payload.index(b'["', start + len(_FIELD_START)) : -1])
-            message.payload = start.to_bytes(4) + payload[4:start]
+            frame, message.payload = _decode(split[1]), split[0]
         except (msgspec.DecodeError, ValueError):
             return None
         return frame

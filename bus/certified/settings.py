@@ -8,8 +8,6 @@ from bus.text.durations import read_seconds
 
 _NAME = re.compile(r"(?=.{1,50}\Z)[A-Za-z0-9][\w-]*(?:\.[\w-]+)*", re.ASCII)
 
-NOT_ON_REDIS = "a Redis channel cannot carry a label; use Rendezvous, NATS, MQTT 5 or a local bus"
-
 
 class CertifiedError(BusboardError):
     """The correspondent cannot go on. Connecting again will not help."""

@@ -11,9 +11,8 @@ from bus.certified.receiver import Positions
 from bus.certified.sender import ListenerStatus
 from bus.certified.settings import Certification
 from bus.message import Message
-from bus.subjects import Syntax
 from bus.times import now_us
-from bus.transports.base import Delivery, Transport
+from bus.transports.base import BusKind, Delivery, Transport
 
 # Stands for the largest label when a message is checked.
 _ROOM = {"x" * 500: 0}
@@ -25,10 +24,10 @@ class CertifiedTransport(Conversation):
     """`publish` returns once the ledger has the messages. Each `receive` confirms the delivery before it."""
 
     def __init__(
-        self, inner: Transport, syntax: Syntax, settings: Certification, patterns: Sequence[str] = ()
+        self, inner: Transport, kind: BusKind, settings: Certification, patterns: Sequence[str] = ()
     ) -> None:
         """With `patterns` given here, what senders send again at its first greeting finds it listening."""
-        super().__init__(inner, syntax, settings, patterns)
+        super().__init__(inner, kind, settings, patterns)
         # The mark for the next `publish`, where someone else makes that call.
         self.next_mark: bytes | None = None
         self._largest_checked = -1

@@ -121,7 +121,9 @@ class Console:
         if count:
             self.tally.left_out += count
             self.say(
-                f"Left out: a control subject, an inbox or a JetStream delivery. {_NAME_IT}", "warning", count
+                f"Left out: a control subject, an inbox or a delivery to a consumer. {_NAME_IT}",
+                "warning",
+                count,
             )
 
     def replies_removed(self, count: int) -> None:

@@ -22,10 +22,8 @@ from bus.programs.markers import Markers
 from bus.programs.templates import message_maker
 from bus.subjects import SubjectError, Syntax
 from bus.text.durations import read_seconds
-from bus.transports.base import RefusedError, Transport
+from bus.transports.base import BusKind, RefusedError, Transport
 from bus.transports.listener import connected
-from bus.transports.rendezvous.bodies import as_body
-from bus.transports.rendezvous.subjects import RendezvousSyntax
 from bus.transports.requests import Requester
 
 _MOST_AT_ONCE, _MOST_BYTES_AT_ONCE = 2000, MIB
@@ -62,15 +60,15 @@ class Publisher:
 
     patterns: tuple[str, ...] = ()
 
-    def __init__(self, program: Program, syntax: Syntax) -> None:
+    def __init__(self, program: Program, kind: BusKind) -> None:
         if not program.messages:
             raise ProgramError("messages: there are none; add one")
         if len(program.expected) not in (0, 1, len(program.messages)):
             raise ProgramError(
                 f"expected: there are {len(program.expected)}; give one for all, or one for each message"
             )
-        self._program, self._syntax = program, syntax
-        self._control = control_filter(program, syntax)
+        self._program, self._kind = program, kind
+        self._control = control_filter(program, kind.syntax)
         self._interval, self._timeout = seconds_of(program, "interval"), seconds_of(program, "timeout")
         if self._interval and program.rate:
             raise ProgramError("interval and rate are both given; keep one")
@@ -86,19 +84,21 @@ class Publisher:
         self._one_pass = len(self._makers) * len(self._rows)
         self._total = self._one_pass * program.iterations
         self._asks = program.wait_for_replies and any(each.reply for each in program.messages)
-        if program.certified and self._asks and syntax.why_unseen("_INBOX.any"):
-            for _ in (
-                each
-                for each in program.messages
-                if each.reply.lower() == INBOX or each.reply.startswith("_INBOX.")
-            ):
-                raise ProgramError(
-                    "a certified request on Rendezvous cannot use an inbox; give it a reply subject of its own"
-                )
+        for each in program.messages if self._asks else ():
+            self._goes_to_inbox(each.reply)
         if program.expected and not self._asks:
             raise ProgramError(
                 "expected: no reply is waited for; give a message a reply subject, such as inbox"
             )
+
+    def _goes_to_inbox(self, reply: str) -> bool:
+        """Raises ProgramError where the broker's own inbox would get past the ledger."""
+        to_inbox = reply.lower() == INBOX or is_inbox(reply)
+        if to_inbox and self._program.certified and self._kind.requests.ask_own_inbox:
+            raise ProgramError(
+                f"a certified request on {self._kind.title} cannot use an inbox; give it a reply subject of its own"
+            )
+        return to_inbox
 
     def _compiled(self, noun: str, templates: list[Template]) -> list[Callable[[], Message]]:
         makers = []
@@ -128,7 +128,7 @@ class Publisher:
             with naming(self._place(position)):
                 if (message := self._control.admit(self._make(position))) is None:
                     continue
-                self._syntax.check_subject(message.subject)
+                self._kind.syntax.check_subject(message.subject)
                 if transport:
                     transport.check(replace(message, reply=None) if self._asks else message)
         self._markers.random.setstate(state)
@@ -142,7 +142,7 @@ class Publisher:
             certified = transport if isinstance(transport, CertifiedTransport) else None
             self._resume(console, certified.ledger.state.mark if certified else b"")
             failing_since = tally.position
-            requester, due_at = Requester(transport, self._syntax), time.monotonic()
+            requester, due_at = Requester(transport, self._kind), time.monotonic()
             while (first := tally.position) < end:
                 count = 1 if self._asks or self._interval else min(_MOST_AT_ONCE, end - first)
                 if rate:
@@ -210,7 +210,7 @@ class Publisher:
 
     async def _ask(self, requester: Requester, message: Message, console: Console) -> None:
         reply, tally = message.reply or "", console.tally
-        to_inbox = reply.lower() == INBOX or is_inbox(reply)
+        to_inbox = self._goes_to_inbox(reply)
         try:
             answer = await requester.ask(replace(message, reply=None) if to_inbox else message, self._timeout)
         except RefusedError as error:
@@ -223,8 +223,8 @@ class Publisher:
         console.answered(*answer)
         if self._expected:
             expected = self._expected[tally.position % len(self._expected)]()
-            if isinstance(self._syntax, RendezvousSyntax):  # as it would have travelled
-                expected.payload = as_body(expected.payload)
+            if forced := self._kind.payload_format:  # as it would have travelled
+                expected.payload = forced.convert(expected.payload)
             got = answer.reply if expected.headers else replace(answer.reply, headers=())
             if not any(correlation_of(expected)):
                 got = replace(got, headers=without_correlation(got.headers))

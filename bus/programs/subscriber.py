@@ -80,7 +80,7 @@ class Subscriber:
         return made and self._admitted(made, console)
 
     def _admitted(self, made: list[tuple[float, Message]], console: Console) -> list[tuple[float, Message]]:
-        """Answering an inbox is its job. A reply to a JetStream delivery would acknowledge it."""
+        """Answering an inbox is its job. A reply to a consumer's delivery would acknowledge it."""
         control = self._control
         control.replies_removed = 0
         admitted = [

@@ -1,14 +1,24 @@
 """What every kind of bus provides. tests/bus/transports/test_contract.py holds each to it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, NamedTuple, Protocol
 
 from bus.errors import BusboardError
 from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message
 from bus.subjects import Syntax
 from bus.text.sizes import size_text
+from bus.transports.capabilities import (
+    Deliveries,
+    DurableDelivery,
+    LastValues,
+    NativeTools,
+    PayloadFormat,
+    Requests,
+    StoredHistory,
+)
+from bus.transports.daemons import DaemonReports
 
 Options = Mapping[str, str]
 # A secret option written as env:NAME stands for that environment variable.
@@ -17,6 +27,20 @@ ENVIRONMENT_PREFIX = "env:"
 STORED = "(stored)"
 # The option in which an installation gives a connection the patterns that the bus's admin chose, a line each.
 CHOSEN_PATTERNS = "chosen_patterns"
+# The settings of every bus, and what an installation adds to a connection's options.
+RESERVED_OPTIONS = frozenset(
+    {"name", "kind", "description", "subjects", "follow_clients", "exclude", "partitions", "metrics_depth"}
+    | {
+        "rolling_age",
+        "rolling_size",
+        "writable",
+        "enabled",
+        "watch",
+        "redis_url",
+        "advisories",
+        CHOSEN_PATTERNS,
+    }
+)
 
 FollowReason = Literal["subscriber", "stream", "replies"]
 
@@ -70,7 +94,11 @@ class Delivery(NamedTuple):
 
 
 class Transport(Protocol):
-    """One connection at a time. After a TransportError, close it; it can then connect again."""
+    """One connection at a time. After a TransportError, close it; it can then connect again.
+
+    One that can tell a silent bus from a quiet one also has `heard_us`: when its last connection last got
+    anything from the bus, be it only the answer to a ping.
+    """
 
     @property
     def denied(self) -> Mapping[str, str]:
@@ -97,15 +125,6 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-@runtime_checkable
-class Pinged(Protocol):
-    """A transport that can tell a silent bus from a quiet one."""
-
-    @property
-    def heard_us(self) -> int:
-        """When the last connection last got anything from the bus, be it only the answer to a ping."""
-
-
 @dataclass(frozen=True)
 class Option:
     """One setting of a kind of bus. The admin's form and the YAML keys are both made from these."""
@@ -120,6 +139,18 @@ class Option:
     warning: str = ""
     # The first is the default.
     choices: tuple[str, ...] = ()
+    # It says where the broker is, so no stored secret follows a change of it. Several are parted by ", ".
+    address: bool = False
+
+
+@dataclass(frozen=True)
+class Words:
+    """What a kind's users call things."""
+
+    subject: str = "subject"
+    subjects: str = "subjects"
+    # Its name within a sentence, where the label is too long for that.
+    broker: str = ""
 
 
 @dataclass(frozen=True)
@@ -131,6 +162,8 @@ class Footprint:
     # What a harmful pattern changes. A kind that has such patterns follows its clients' interest by default.
     harm: str = ""
     is_harmful: Callable[[str], bool] = frozenset[str]().__contains__
+    # What such a pattern takes in.
+    off_limits: str = "what its applications need to themselves"
 
 
 @dataclass(frozen=True)
@@ -142,13 +175,41 @@ class BusKind:
     options: tuple[Option, ...] = ()
     # Raises OptionError, or returns the options as they are to be stored.
     clean: Callable[[Options], dict[str, str]] = dict
+    _: KW_ONLY
+    words: Words = Words()
+    # Those with which its `url` begins.
+    schemes: tuple[str, ...] = ()
+    # It lives in Busboard's own Redis, where each bus is a broker of its own.
+    is_built_in: bool = False
     footprint: Footprint = Footprint()
-    # Says what a message of `Delivery.consumer_traffic` is. None for a kind that has none.
-    label_consumer_traffic: Callable[[Message], str | None] | None = None
+    has_headers: bool = True
+    requests: Requests = field(default_factory=Requests)
+    payload_format: PayloadFormat | None = None
+    stored_history: StoredHistory | None = None
+    durable_delivery: DurableDelivery | None = None
+    deliveries: Deliveries | None = None
+    last_values: LastValues | None = None
+    daemons: type[DaemonReports] | None = None
+    native_tools: NativeTools | None = None
+
+    @property
+    def title(self) -> str:
+        return self.words.broker or self.label
 
     @property
     def can_follow(self) -> bool:
+        """Whether a connection discovers what the broker's other clients use."""
         return bool(self.footprint.harm)
+
+    @property
+    def has_daemons(self) -> bool:
+        return self.daemons is not None
+
+    @property
+    def address_options(self) -> list[Option]:
+        """Where the kind marks none, any that is no secret may be its address."""
+        marked = [option for option in self.options if option.address]
+        return marked or [option for option in self.options if not option.secret]
 
 
 def refuse_key_and_null(message: Message, bus: str) -> None:

@@ -27,6 +27,10 @@ class Schemes(NamedTuple):
     secure: str
     secure_port: int
 
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.plain, self.secure
+
     def _address(self, options: Options) -> Address:
         return parse_address(options["url"], {self.plain: self.plain_port, self.secure: self.secure_port})
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bus.backoff import Backoff
 from bus.times import SECOND_US
-from bus.transports.base import Delivery, Pinged, Transport, TransportError
+from bus.transports.base import Delivery, Transport, TransportError
 
 _HEALTHY_SECONDS = 10
 _STALL_US = 2 * SECOND_US
@@ -33,7 +33,7 @@ class LastHeard:
     """
 
     def __init__(self, transport: Transport, time_us: int) -> None:
-        self._pinged = transport if isinstance(transport, Pinged) else None
+        self._transport = transport
         self._heard_us = self._read_us = time_us
         self._doubted_until_us = 0
 
@@ -41,7 +41,7 @@ class LastHeard:
         if time_us - self._read_us > _STALL_US:
             self._doubted_until_us = time_us + _STALL_US
         self._read_us = time_us
-        heard_us = self._pinged.heard_us if self._pinged else time_us
+        heard_us = getattr(self._transport, "heard_us", time_us)
         if heard_us > max(self._heard_us, self._doubted_until_us):
             self._heard_us = heard_us
         return self._heard_us

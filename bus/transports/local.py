@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from bus.limits import MAX_MESSAGE_BYTES
+from bus.limits import WIRE_BYTES
 from bus.log import Entry, Gap, Log, Tail
 from bus.log.messages import message_batches, messages_of
 from bus.message import Message
@@ -13,7 +13,6 @@ from bus.times import SECOND_US, now_us
 from bus.transports.backlog import TOO_SLOW
 from bus.transports.base import BusKind, Delivery, Options, TransportError, check_size
 
-WIRE_BYTES = 2 * MAX_MESSAGE_BYTES
 _KEPT_US = 30 * SECOND_US
 
 
@@ -105,4 +104,4 @@ class LocalTransport:
         await self._log.redis.connection_pool.disconnect()
 
 
-LOCAL = BusKind("local", "Local (built in)", DOTTED, LocalTransport)
+LOCAL = BusKind("local", "Local (built in)", DOTTED, LocalTransport, is_built_in=True)

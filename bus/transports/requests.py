@@ -9,15 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bus.correlation import CORRELATION_DATA, answers, contradicts, correlation_of
+from bus.control import inbox_root
+from bus.correlation import answers, contradicts, correlation_of
 from bus.message import Message
-from bus.subjects import Syntax
 from bus.times import now_us
-from bus.transports.base import RefusedError, Transport
-from bus.transports.mqtt.publications import STORED_COPY
-from bus.transports.mqtt.transport import MqttTransport
-from bus.transports.redis.transport import RedisTransport
-from bus.transports.rendezvous.transport import RendezvousTransport
+from bus.transports.base import BusKind, RefusedError, Transport
 
 
 class Answer(NamedTuple):
@@ -25,17 +21,12 @@ class Answer(NamedTuple):
     elapsed_us: int
 
 
-def inbox_root(syntax: Syntax) -> str:
-    """Where the bus has no inboxes, those of Busboard's own requests."""
-    return syntax.inbox_prefix or f"busboard-inbox{syntax.separator}"
-
-
 class Requester:
     """Asks one request at a time, on a connected transport whose subscriptions it takes over."""
 
-    def __init__(self, transport: Transport, syntax: Syntax) -> None:
-        self._transport = transport
-        self._syntax = syntax
+    def __init__(self, transport: Transport, kind: BusKind) -> None:
+        self._transport, self._kind = transport, kind
+        self._syntax = syntax = kind.syntax
         self._inboxes = f"{inbox_root(syntax)}{secrets.token_hex(8)}{syntax.separator}"
         self._numbers = itertools.count(1)
         self._pattern = ""
@@ -43,16 +34,18 @@ class Requester:
     async def ask(self, message: Message, seconds: float) -> Answer | None:
         """Waits on the message's reply subject, or on a new inbox if it has none. None if no reply comes."""
         transport, subject = self._transport, message.reply
-        if subject is None and isinstance(transport, RendezvousTransport):
+        requests, last_values = self._kind.requests, self._kind.last_values
+        if subject is None and requests.ask_own_inbox:
             sent_us = now_us()
-            return _answer(await transport.request(message, seconds), sent_us)
+            return _answer(await requests.ask_own_inbox(transport, message, seconds), sent_us)
         if subject == message.subject:
             raise RefusedError(f"a request on {subject!r} would be its own reply; change its reply subject")
         request = message
-        if isinstance(transport, RedisTransport):
+        if not requests.carries_reply:
             if subject is None:
                 raise RefusedError(
-                    "Redis cannot carry an inbox; give the channel of the reply as the reply subject"
+                    f"{self._kind.title} cannot carry an inbox; "
+                    f"give the {self._kind.words.subject} of the reply as the reply subject"
                 )
             message = replace(message, reply=None)
         if subject is None:
@@ -61,14 +54,16 @@ class Requester:
             message, pattern = replace(message, reply=subject), self._inboxes + self._syntax.one
         else:
             pattern = self._syntax.exactly(subject)
-            if isinstance(transport, MqttTransport) and correlation_of(message).data is None:
-                # Others may be waiting on the same topic.
+            if requests.correlation_header and correlation_of(message).data is None:
+                # Others may be waiting on the same subject.
                 message = replace(
-                    message, headers=(*message.headers, (CORRELATION_DATA, secrets.token_hex(8)))
+                    message, headers=(*message.headers, (requests.correlation_header, secrets.token_hex(8)))
                 )
 
         def is_reply(other: Message) -> bool:
-            if other.subject != subject or other.time_us < sent_us or STORED_COPY in other.headers:
+            if other.subject != subject or other.time_us < sent_us:
+                return False
+            if last_values and last_values.stored_copy in other.headers:
                 return False
             if request.reply is None:
                 return True

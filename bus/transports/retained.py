@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
 
 from bus.limits import MIB
 
@@ -60,10 +59,3 @@ class RetainedValues:
             self._bytes[certainty] += len(subject) + _RECORD_BYTES
             while self._bytes[certainty] > _BUDGET_BYTES[certainty]:
                 self.forget(next(iter(self._records[certainty])))
-
-
-@runtime_checkable
-class Retainer(Protocol):
-    """A transport whose broker retains messages. It leaves out the stored copies that `retained` holds."""
-
-    retained: RetainedValues

@@ -11,8 +11,8 @@ from bus.programs.definition import Program, ProgramError, Response
 from bus.programs.markers import Markers
 from bus.programs.publisher import Publisher, control_filter, naming
 from bus.programs.subscriber import Reaction, Subscriber
-from bus.subjects import Syntax
 from bus.text.durations import read_seconds
+from bus.transports.base import BusKind
 from cep.expressions import MessageExpression
 from cep.filters import FilterSpec, MessageFilter
 from cep.programs.mappings import Mapper
@@ -20,14 +20,14 @@ from cep.programs.mappings import Mapper
 _LONGEST_DELAY_SECONDS = 86_400
 
 
-def build(program: Program, syntax: Syntax, decoder: Decoder = UNBOUND) -> Publisher | Subscriber:
+def build(program: Program, kind: BusKind, decoder: Decoder = UNBOUND) -> Publisher | Subscriber:
     program.refuse_other_kinds_settings()
     if program.certified:
         with naming("certified"):
             program.certified.check()
     if program.kind == "publisher":
-        return Publisher(program, syntax)
-    markers, reactions = Markers(program.variables, seed=program.seed), []
+        return Publisher(program, kind)
+    syntax, markers, reactions = kind.syntax, Markers(program.variables, seed=program.seed), []
     with naming("subject"):
         program = program.model_copy(update={"subject": syntax.trim(markers.reader(program.subject)())})
         syntax.check_pattern(program.subject)

@@ -16,7 +16,8 @@ from bus.subjects import SubjectError, Syntax
 from bus.text.durations import duration_text, read_seconds
 from bus.text.sizes import read_size, size_text
 from bus.transports import KINDS
-from bus.transports.base import CHOSEN_PATTERNS, ENVIRONMENT_PREFIX, BusKind, OptionError, Transport
+from bus.transports.base import CHOSEN_PATTERNS, ENVIRONMENT_PREFIX, BusKind, Option, OptionError, Transport
+from bus.transports.missing import missing_kind
 from portal.buses.claims import ClaimingTransport
 from portal.core import encryption
 from portal.core.db.validators import validate_name
@@ -68,7 +69,17 @@ class Bus(models.Model):
 
     @property
     def bus_kind(self) -> BusKind:
-        return KINDS[self.kind]
+        if kind := KINDS.get(self.kind):
+            return kind
+        stored = [Option(name, name) for name in self.options]
+        return missing_kind(
+            self.kind, stored + [Option(name, name, secret=True) for name in self.stored_secrets()]
+        )
+
+    @property
+    def broker(self) -> str:
+        """The same for two buses with the same address."""
+        return self.name if self.bus_kind.is_built_in else f"{self.kind} {sorted(self.options.items())}"
 
     @property
     def syntax(self) -> Syntax:
@@ -163,7 +174,14 @@ class Bus(models.Model):
         # A login inside the URL is given anew too, and replaces the placeholder.
         placeholder = f"{ENVIRONMENT_PREFIX}KEPT"
         cleaned = self.bus_kind.clean({**options, **dict.fromkeys(kept, placeholder)})
-        before, after = (each.get("url", "").split(", ") for each in (self.options, cleaned))
+        before, after = (
+            [
+                f"{option.name} {part}"
+                for option in self.bus_kind.address_options
+                for part in each.get(option.name, "").split(", ")
+            ]
+            for each in (self.options, cleaned)
+        )
         try:
             encryption.refuse_move([name for name in kept if cleaned.get(name) == placeholder], before, after)
         except encryption.MovedSecretError as error:
@@ -204,7 +222,7 @@ class Bus(models.Model):
         if self.follow_clients and (harmful := self.harmful_patterns):
             raise OptionError(
                 "subjects",
-                f"{harmful[0]!r} takes in inboxes or APIs, which following the clients never does; "
+                f"{harmful[0]!r} takes in {kind.footprint.off_limits}, which following the clients never does; "
                 "narrow it, or watch patterns or everything instead",
             )
         if self.partitions > 1:

@@ -41,7 +41,7 @@ async def writable_bus(principal: Principal, bus_name: str) -> Bus:
 def _allowed(principal: Principal, bus: Bus, messages: Callable[[], Iterable[Message]]) -> Iterator[Message]:
     rule = principal.restriction and principal.restriction.rule_for(bus.name, bus.kind)
     may_publish = bus.syntax.matcher(rule.publish if rule else ())
-    labels = Labels(bus.syntax)
+    labels = Labels(bus.bus_kind)
     for message in messages():
         # A reply subject has another system publish there, and a certified listener believes a label's.
         label = labels.take(copy(message))
@@ -79,7 +79,7 @@ async def publish(
 
     try:
         if certified:
-            transport = CertifiedTransport(bus.transport(), bus.syntax, certified)
+            transport = CertifiedTransport(bus.transport(), bus.bus_kind, certified)
             return Outcome(await send_all(transport, messages, tell, partial(record, "send")), control)
         return Outcome(await publish_all(bus.transport(), messages, partial(record, "send")), control)
     except (RefusedError, TransportError) as error:

@@ -11,7 +11,7 @@ from portal.core.db.notices import announce_configuration_change
 class CorrespondentAdmin(AuditedAdmin):
     """Components make these. Deleting one lets its component go to any machine, and take any ledger there."""
 
-    list_display = fields = ["name", "component", "bus", "ledger", "host", "jetstream"]
+    list_display = fields = ["name", "component", "bus", "ledger", "host", "durable_stream"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

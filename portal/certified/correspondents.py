@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 import msgspec
 from django.db import transaction
 
+from bus.certified.frames import refusal_to_label
 from bus.certified.receiver import Positions
-from bus.certified.settings import NOT_ON_REDIS, Certification, CertifiedError
+from bus.certified.settings import Certification, CertifiedError
 from bus.certified.transport import CertifiedTransport
 from portal.buses.models import Bus
 from portal.certified.models import Correspondent
@@ -24,8 +25,8 @@ _REPORT_SECONDS = 1
 
 
 def refusal_to_certify(bus: Bus) -> str | None:
-    if bus.kind == "redis":
-        return NOT_ON_REDIS
+    if refusal := refusal_to_label(bus.bus_kind):
+        return refusal
     if not bus.writable:
         return f"bus {bus} is read-only, and even a certified listener sends confirmations; make it writable"
     return None
@@ -68,9 +69,9 @@ class Holder:
         self.transport, self.row, self._context = transport, row, context
         self._uncertified_before, self._reported = row.uncertified, dict[str, Any]()
 
-    async def use_jetstream(self, stream: str) -> None:
-        self.row.jetstream = stream
-        await in_thread(self.row.save, update_fields=["jetstream"])
+    async def use_stream(self, stream: str) -> None:
+        self.row.durable_stream = stream
+        await in_thread(self.row.save, update_fields=["durable_stream"])
 
     async def while_reporting(self, work: Coroutine[Any, Any, None]) -> None:
         await accompanied(work, self._keep_reporting())
@@ -123,7 +124,7 @@ async def holding(
     await _check_redis(context)
     settings = settings.model_copy(update={"ledger": ledger_path(settings)})
     row = await in_thread(_known, component, settings)
-    transport = CertifiedTransport(bus.transport(), bus.syntax, settings, patterns)
+    transport = CertifiedTransport(bus.transport(), bus.bus_kind, settings, patterns)
     transport.already_done = done or {}
     try:
         await transport.open_ledger()

@@ -13,8 +13,8 @@ class Correspondent(models.Model):
         "machine", max_length=255, help_text="It runs only there, since its ledger is there."
     )
     ledger_id = models.CharField(max_length=16, blank=True)
-    # The JetStream stream that it uses in place of Busboard's own protocol.
-    jetstream = models.CharField(max_length=255, blank=True)
+    # The broker's stream that it uses in place of Busboard's own protocol.
+    durable_stream = models.CharField(max_length=255, blank=True)
     # bus.certified.sending.ListenerStatus, each as a mapping.
     listeners = models.JSONField(default=list)
     senders = models.JSONField(default=list)

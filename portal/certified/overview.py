@@ -37,7 +37,7 @@ class CorrespondentInfo(BaseModel):
     bus: str
     ledger: str
     host: str
-    jetstream: str
+    jetstream: str = Field(description="The broker's stream that it uses in place of Busboard's protocol")
     listeners: list[CertifiedListener]
     senders: list[str]
     uncertified: int
@@ -66,21 +66,13 @@ async def correspondents(status: Status) -> CorrespondentList:
     items = [
         CorrespondentInfo(
             id=row.pk,
+            jetstream=row.durable_stream,
             state=component.state,
             problem=(component.last_error or "") if component.state not in ("running", "disabled") else "",
             listeners=[_listener(row, each) for each in row.listeners],
             **{
                 name: getattr(row, name)
-                for name in (
-                    "name",
-                    "component",
-                    "bus",
-                    "ledger",
-                    "host",
-                    "jetstream",
-                    "senders",
-                    "uncertified",
-                )
+                for name in ("name", "component", "bus", "ledger", "host", "senders", "uncertified")
             },
         )
         for row in await in_thread(list, Correspondent.objects.all())

@@ -15,8 +15,8 @@ from bus.subjects import Syntax
 from bus.text.sizes import size_text
 from bus.times import format_time
 from bus.transports.base import Transport, TransportError
+from bus.transports.capabilities import NativeTools
 from bus.transports.listener import Disconnected, Subscribed, listen
-from bus.transports.rendezvous.text_form import listener_line
 from cep.filters import FilterError, FilterSpec, MessageFilter
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -44,8 +44,8 @@ def readable_line(message: Message, decoder: Decoder) -> bytes:
     return _harmless(" ".join(parts))
 
 
-def tibrvlisten_line(message: Message) -> bytes:
-    return _harmless(listener_line(message))
+def native_line(tools: NativeTools, message: Message) -> bytes:
+    return _harmless(tools.received(message))
 
 
 def _harmless(line: str) -> bytes:

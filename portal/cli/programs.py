@@ -4,12 +4,10 @@ from typing import Annotated
 import typer
 
 from bus.errors import BusboardError
+from portal.cli.direct import FLAGS, Daemon, Network, Service, given_options, kind_taking, settings_at
 from portal.cli.row_options import EncodingOption, charset_of
-from portal.cli.traffic import Daemon, Network, Service
 
 commands = typer.Typer()
-
-_KINDS = {"nats": "nats", "tls": "nats", "mqtt": "mqtt", "mqtts": "mqtt", "redis": "redis", "rediss": "redis"}
 
 
 def _variables(given: list[str]) -> dict[str, str]:
@@ -23,7 +21,7 @@ def run(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A program, as YAML or XML.")],
     var: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Overrides a variable.")] = None,
     name: Annotated[str, typer.Option(help="Which program, where the file has several.")] = "",
-    url: Annotated[str, typer.Option(help="A NATS, MQTT or Redis server, in place of the file's bus.")] = "",
+    url: Annotated[str, typer.Option(help="A broker's URL, in place of the file's bus.")] = "",
     database: Annotated[str, typer.Option(metavar="URL", help="In place of the file's database.")] = "",
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write what it receives as message lines.")
@@ -40,17 +38,9 @@ def run(
     program = read_program_file(file.read_bytes(), str(file), file.parent, name, charset_of(encoding))
     program.variables |= _variables(var or [])
     program.database = database or program.database
-    direct = {
-        key: value
-        for key, value in (("service", service), ("network", network), ("daemon", daemon))
-        if value is not None
-    }
+    direct = given_options(service=service, network=network, daemon=daemon)
     if url and direct:
-        raise BusboardError("give either --url, or -service, -network and -daemon")
+        raise BusboardError(f"give either --url, or {FLAGS}")
     if url or direct:
-        program.transport = (
-            {"kind": _KINDS.get(url.partition(":")[0].lower(), ""), "url": url}
-            if url
-            else {"kind": "rendezvous", **direct}
-        )
+        program.transport = settings_at(url) if url else {"kind": kind_taking(*direct)[0].name, **direct}
     raise typer.Exit(programs.run(program, record))

@@ -14,37 +14,26 @@ import typer
 from bus.errors import BusboardError
 from bus.message import Message
 from portal.cli import certification as cm
+from portal.cli.direct import FLAGS, Daemon, Network, Service, given_options, kind_taking
 from portal.cli.row_options import EncodingOption, charset_of
 from portal.core.installation import open_installation
 
 if TYPE_CHECKING:
-    from bus.transports.base import Transport
+    from bus.transports.base import BusKind, Transport
+    from bus.transports.capabilities import NativeTools
 
 commands = typer.Typer()
 
 BusOption = Annotated[str | None, typer.Option(metavar="NAME", help="The bus to use.", show_default="local")]
 
-_DIRECT = "Straight to a Rendezvous daemon, with no installation"
-Service = Annotated[
-    str | None, typer.Option("-service", "--service", rich_help_panel=_DIRECT, help="Such as 7500.")
-]
-Network = Annotated[
-    str | None, typer.Option("-network", "--network", rich_help_panel=_DIRECT, help="Such as lan0.")
-]
-Daemon = Annotated[
-    str | None, typer.Option("-daemon", "--daemon", rich_help_panel=_DIRECT, help="Such as tcp:7500.")
-]
 
-
-def _direct_transport(bus: str | None, **given: str | None) -> "Transport | None":
-    options = {name: value for name, value in given.items() if value is not None}
-    if not options:
+def _direct(bus: str | None, **flags: str | None) -> "tuple[Transport, BusKind, NativeTools] | None":
+    if not (options := given_options(**flags)):
         return None
     if bus is not None:
-        raise BusboardError("give either --bus, or -service, -network and -daemon")
-    from bus.transports.rendezvous import RENDEZVOUS
-
-    return RENDEZVOUS.open(RENDEZVOUS.clean(options))
+        raise BusboardError(f"give either --bus, or {FLAGS}")
+    kind, tools = kind_taking(*options)
+    return kind.open(kind.clean(options)), kind, tools
 
 
 @contextmanager
@@ -97,7 +86,7 @@ def send(
     from bus.files import read_messages
 
     charset = charset_of(encoding)
-    direct = _direct_transport(bus, service=service, network=network, daemon=daemon)
+    direct = _direct(bus, service=service, network=network, daemon=daemon)
     with rereadable(file) if file else nullcontext() as path:
 
         def messages() -> Iterable[Message]:
@@ -114,17 +103,17 @@ def send(
             from bus.certified.transport import CertifiedTransport
             from bus.control import ControlFilter
             from bus.transports.publishing import publish_all
-            from bus.transports.rendezvous import RENDEZVOUS
 
-            control = ControlFilter(RENDEZVOUS.syntax, chosen)
+            transport, kind, tools = direct
+            control = ControlFilter(kind.syntax, chosen)
 
             def sifted() -> Iterable[Message]:
                 return control.sift(messages(), are_named=are_named)
 
             sent = asyncio.run(
-                send_all(CertifiedTransport(direct, RENDEZVOUS.syntax, certified), sifted, tell)
+                send_all(CertifiedTransport(transport, kind, certified), sifted, tell)
                 if certified
-                else publish_all(direct, sifted)
+                else publish_all(transport, sifted)
             )
         else:
             open_installation(running=True)
@@ -143,7 +132,7 @@ def send(
                 )
             )
     if direct and texts:
-        typer.echo("\n".join(f'Publishing: subject={subject} "{text}"' for text in texts))
+        typer.echo("\n".join(tools.published(subject or "", text) for text in texts))
     else:
         typer.echo(f"Sent {sent:,} {'message' if sent == 1 else 'messages'}.", err=True)
     if note := control.note("--control-subject"):
@@ -172,15 +161,15 @@ def listen(
     from bus.certified.transport import CertifiedTransport
     from bus.codecs import UNBOUND
     from bus.files.lines import write_line
-    from bus.transports.rendezvous import RENDEZVOUS
     from portal.cli import listen_output
 
     line_of: Callable[[Message], bytes]
     following: AbstractAsyncContextManager[None]
-    if transport := _direct_transport(bus, service=service, network=network, daemon=daemon):
-        syntax, line_of = RENDEZVOUS.syntax, listen_output.tibrvlisten_line
+    if direct := _direct(bus, service=service, network=network, daemon=daemon):
+        transport, kind, tools = direct
+        line_of = partial(listen_output.native_line, tools)
         decoder, following = UNBOUND, nullcontext()
-        greeting = [] if as_json else [f"tibrvlisten: Listening to subject {each}" for each in subjects]
+        greeting = [] if as_json else list(map(tools.listening, subjects))
     else:
         open_installation(running=True)
         from portal.buses.access import find_bus
@@ -195,10 +184,10 @@ def listen(
         following, line_of = bus_decoder.kept_current(), partial(listen_output.readable_line, decoder=decoder)
         if certified and (refusal := refusal_to_certify(chosen)):
             raise BusboardError(refusal)
-        transport, syntax, greeting = chosen.transport(), chosen.syntax, []
-    message_filter = listen_output.checked_filter(subjects, where, syntax, decoder)
+        transport, kind, greeting = chosen.transport(), chosen.bus_kind, []
+    message_filter = listen_output.checked_filter(subjects, where, kind.syntax, decoder)
     if certified:
-        transport = CertifiedTransport(transport, syntax, certified, subjects)
+        transport = CertifiedTransport(transport, kind, certified, subjects)
     line_of = partial(write_line, decoder=decoder) if as_json else line_of
 
     async def print_messages() -> None:
@@ -217,8 +206,7 @@ def run_daemon(
     ] = 90,
 ) -> None:
     """Run a Rendezvous development daemon on 127.0.0.1."""
-    from bus.daemon.server import serve
-
+    serve = kind_taking("daemon")[1].serve
     ready = f"The Rendezvous development daemon is ready at tcp:127.0.0.1:{port}"
     asyncio.run(
         serve(port, status_seconds, lambda: typer.echo(ready), lambda text: typer.echo(text, err=True))

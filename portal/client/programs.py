@@ -13,9 +13,8 @@ from bus.programs.console import Console, Tally
 from bus.programs.definition import Program, ProgramError, Response, Template
 from bus.programs.publisher import STANDALONE, Publisher, naming
 from bus.programs.subscriber import Subscriber
-from bus.subjects import Syntax
 from bus.times import format_time
-from bus.transports.base import Transport
+from bus.transports.base import BusKind, Transport
 from cep.programs import build
 from portal.client.transports import open_transport, resolved
 from portal.programs.formats.rows import select_rows
@@ -23,11 +22,11 @@ from portal.programs.formats.rows import select_rows
 __all__ = ["Program", "Response", "Template", "run"]
 
 
-def _installed_transport(program: Program) -> tuple[Transport, Syntax]:
+def _installed_transport(program: Program) -> tuple[Transport, BusKind]:
     from importlib import import_module
 
     # Only a program that names an installation's bus loads Django.
-    found: tuple[Transport, Syntax] = import_module("portal.programs.installed").transport_of(program)
+    found: tuple[Transport, BusKind] = import_module("portal.programs.installed").transport_of(program)
     return found
 
 
@@ -53,7 +52,7 @@ def _run(program: Program, record: Path | None, console: Console) -> None:
             f"{setting}: that is kept on a server; download the program there, and its file has all it needs"
         )
     with naming("transport" if program.transport else "bus"):
-        transport, syntax = (
+        transport, kind = (
             open_transport(program.transport) if program.transport else _installed_transport(program)
         )
     if program.select:
@@ -62,10 +61,10 @@ def _run(program: Program, record: Path | None, console: Console) -> None:
         if not rows:
             return console.say("The SELECT gave no rows, so nothing is sent.", "warning")
         program = program.model_copy(update={"rows": rows})
-    runner = build(program, syntax)
+    runner = build(program, kind)
     runner.rehearse()
     if program.certified:
-        transport = CertifiedTransport(transport, syntax, program.certified, runner.patterns)
+        transport = CertifiedTransport(transport, kind, program.certified, runner.patterns)
     with ExitStack() as stack:
         if record := record or (Path(f"{Path(program.name).name}.jsonl") if program.record else None):
             file = stack.enter_context(record.open("ab" if program.certified else "wb", buffering=0))

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from bus.errors import BusboardError
 from bus.redaction import remember
-from bus.subjects import Syntax
 from bus.transports import KINDS
-from bus.transports.base import ENVIRONMENT_PREFIX, STORED, Transport
+from bus.transports.base import ENVIRONMENT_PREFIX, STORED, BusKind, Transport
+
+_GIVE_A_KIND = "give a kind and its address, as in {kind: nats, url: 'nats://127.0.0.1:4222'}"
 
 
 def resolved(value: str) -> str:
@@ -20,15 +21,15 @@ def resolved(value: str) -> str:
     return found
 
 
-def open_transport(settings: Mapping[str, str]) -> tuple[Transport, Syntax]:
+def open_transport(settings: Mapping[str, str]) -> tuple[Transport, BusKind]:
     options = dict(settings)
     kind = KINDS.get(options.pop("kind", "").lower())
     if kind is None or not kind.options:
-        raise BusboardError("give a kind and its address, as in {kind: nats, url: 'nats://127.0.0.1:4222'}")
+        raise BusboardError("; ".join([_GIVE_A_KIND, *KINDS.broken]))
     for name in options.keys() - (known := [option.name for option in kind.options]):
         raise BusboardError(f"{name} is not known; use {', '.join(known)}")
     options = kind.clean({name: resolved(value) for name, value in options.items()})
     for option in kind.options:
         if option.secret:
             remember(options.get(option.name, ""))
-    return kind.open(options), kind.syntax
+    return kind.open(options), kind

@@ -6,7 +6,7 @@ from redis.exceptions import OutOfMemoryError, RedisError
 from bus.errors import BusboardError
 from bus.redaction import without_secrets
 from bus.transports.base import TransportError
-from bus.transports.nats.jetstream import NoStreamError
+from bus.transports.capabilities import NoStreamError
 from portal.core.http.schemas import Problem
 
 ANSWERABLE = (BusboardError, RedisError, DatabaseError)

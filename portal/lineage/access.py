@@ -58,16 +58,12 @@ def exposure_of(principal: Principal) -> Exposure | None:
         MaskRule(each.fields, each.bus) if each.bus in changed else each for each in restriction.masks
     )
     buses = tuple(
-        (bus_holder(bus.name, bus.kind).key, KnownBus(bus.name, bus.syntax, _broker(bus))) for bus in known
+        (bus_holder(bus.name, bus.kind).key, KnownBus(bus.name, bus.syntax, bus.broker)) for bus in known
     )
     version = Origin.objects.aggregate(
         Count("pk"), Max("recorded"), trusted=Sum("pk", filter=Q(is_trusted=True))
     )
     return _exposure(masks, buses, tuple(version.values()))
-
-
-def _broker(bus: Bus) -> str:
-    return bus.name if bus.kind == "local" else f"{bus.kind} {sorted(bus.options.items())}"
 
 
 async def read_exposure(principal: Principal) -> Exposure | None:

@@ -6,10 +6,9 @@ from enum import IntEnum
 from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
-from bus.certified.frames import Labels
+from bus.control import certified_root, inbox_root
 from bus.masks import Mask, plain_name
 from bus.subjects import Syntax
-from bus.transports.requests import inbox_root
 from portal.accounts.restrictions import EVERY_BUS, MaskRule
 from portal.lineage import edges as graph
 from portal.lineage.edges import BUS_PREFIX, EVERY_COLUMN, SUBJECT, Edge, Form
@@ -53,7 +52,7 @@ def _passed_on(level: Level, form: Form) -> Level:
 
 def may_be_of_any_subject(syntax: Syntax, pattern: str) -> bool:
     """Replies, and what certified delivery sends again."""
-    starts = (inbox_root(syntax), Labels(syntax).everyone)
+    starts = (inbox_root(syntax), certified_root(syntax))
     return any(
         syntax.overlap(pattern, syntax.below(syntax.split(each.rstrip(syntax.separator)))) for each in starts
     )

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from bus.limits import WIRE_BYTES
 from bus.log.store import LOG_BYTES, LOG_PREFIX
-from bus.transports.local import WIRE_BYTES
 from portal.buses.logs import DELIVERIES_BYTES
 from portal.buses.models import Bus
 from portal.core.db.connections import blocking_redis

@@ -2,12 +2,11 @@
 
 from bus.errors import BusboardError
 from bus.programs.definition import Program, ProgramError
-from bus.subjects import Syntax
-from bus.transports.base import Transport
+from bus.transports.base import BusKind, Transport
 from portal.core.installation import open_installation
 
 
-def transport_of(program: Program) -> tuple[Transport, Syntax]:
+def transport_of(program: Program) -> tuple[Transport, BusKind]:
     try:
         open_installation(running=(program.bus or "local") == "local")
     except BusboardError as error:
@@ -17,4 +16,4 @@ def transport_of(program: Program) -> tuple[Transport, Syntax]:
 
     bus = connection_of(program)
     audit(command_line_principal(), "start", f"program {program.name}", f"standalone, on bus {bus}")
-    return bus.transport(), bus.syntax
+    return bus.transport(), bus.bus_kind

@@ -74,11 +74,11 @@ def preview(request: schemas.ResponseTrial) -> schemas.ResponsePreview:
 
 def _try(program: Program, response: Response, sample: Message, found: schemas.ResponsePreview) -> list[str]:
     kind = KINDS.get(program.transport.get("kind", "")) if not program.bus else None
-    syntax = kind.syntax if kind else find_bus(program.bus or LOCAL_BUS).syntax
-    runner, console = build(program.model_copy(update={"responses": [response]}), syntax), Console(Tally())
+    kind = kind or find_bus(program.bus or LOCAL_BUS).bus_kind
+    runner, console = build(program.model_copy(update={"responses": [response]}), kind), Console(Tally())
     assert isinstance(runner, Subscriber), "a publisher with responses is refused"
     if not MessageFilter(
-        FilterSpec("", program.text, program.regex, program.where, program.invert), syntax
+        FilterSpec("", program.text, program.regex, program.where, program.invert), kind.syntax
     ).matches(sample):
         return ["The sample does not pass the program's filter."]
     for found.delay_seconds, message in runner.responses(sample, console):

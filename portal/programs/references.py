@@ -97,6 +97,6 @@ def prepare(program: definition.Program, bus: Bus, chosen: dict[str, Any]) -> Pu
             whole.rows = rows_from(whole.database, whole.select)
             if not whole.rows:
                 raise ProgramError("it gives no rows, so there is nothing to send")
-    runner = build(whole, bus.syntax, decoder_of(bus) if bus.pk else UNBOUND)
+    runner = build(whole, bus.bus_kind, decoder_of(bus) if bus.pk else UNBOUND)
     runner.rehearse()
     return runner

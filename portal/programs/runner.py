@@ -16,7 +16,6 @@ from bus.message import Message
 from bus.programs.console import Console, Tally
 from bus.redis.client import REDIS_FAILURES
 from bus.transports.base import Transport, TransportError
-from bus.transports.retained import Retainer
 from portal.buses.bridge.retained import RetainedStore
 from portal.buses.decoders import decoder_of
 from portal.buses.models import Bus
@@ -99,7 +98,7 @@ class Runner:
                 ) as holder:
                     await holder.while_reporting(runner.run(holder.transport, self._console))
             else:
-                await self._recall_retained(transport := bus.transport())
+                await self._recall_retained(bus, transport := bus.transport())
                 await runner.run(transport, self._console)
         except TransportError as error:
             self._console.say(f"Disconnected: {error}", "warning")
@@ -108,14 +107,14 @@ class Runner:
             self._console.say(str(error), "error")
         return True
 
-    async def _recall_retained(self, transport: Transport) -> None:
+    async def _recall_retained(self, bus: Bus, transport: Transport) -> None:
         """A run that goes on does not respond again to the retained messages that it has had."""
-        if not (isinstance(transport, Retainer) and self._program.kind != "publisher"):
+        if not (last_values := bus.bus_kind.last_values) or self._program.kind == "publisher":
             return
         store = RetainedStore(retained_owner(self._row.pk), self._context.redis, self._context.fence)
         if self._is_new:
             await store.clear()
-        transport.retained.load(await store.recover(None))
+        last_values.seen_by(transport).load(await store.recover(None))
         unstored: dict[str, bytes] = {}
 
         async def keep(changes: Mapping[str, bytes]) -> None:

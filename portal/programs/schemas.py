@@ -19,7 +19,9 @@ class Counters(BaseModel):
     timed_out: int
     mismatched: int
     skipped: int = Field(description="Replies to messages without a reply subject")
-    left_out: int = Field(description="Control subjects, inboxes and JetStream deliveries that were not sent")
+    left_out: int = Field(
+        description="Control subjects, inboxes and deliveries to consumers that were not sent"
+    )
     dropped: int
     errors: int
 

@@ -42,7 +42,7 @@ def define(row: Program, program: definition.Program) -> None:
         references.find("database", program.database, Database.objects.all())
     whole.refuse_other_kinds_settings()
     with suppress(UnknownMarkerError):
-        build(whole, bus.syntax).rehearse()
+        build(whole, bus.bus_kind).rehearse()
     transport = {} if bus.pk else {"kind": bus.kind, **bus.shown_options()}
     row.settings = program.model_copy(update={"transport": transport}).given()
     row.secrets = "" if bus.pk else bus.encrypted_options

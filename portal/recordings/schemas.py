@@ -111,7 +111,7 @@ class ReplayInfo(BaseModel):
     state: Literal["starting", "running", "failing", "paused", "stopping", "stopped", "finished"]
     sent: int
     skipped: int = Field(description="Refused by the bus")
-    left_out: int = Field(description="Control subjects, inboxes and JetStream deliveries")
+    left_out: int = Field(description="Control subjects, inboxes and deliveries to consumers")
     total: int
     note: str
 

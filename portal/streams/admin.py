@@ -147,8 +147,8 @@ class AdapterAdmin(RunnableAdmin):
         (
             "Certified delivery",
             {
-                "description": "Between Busboard's own parts, or through JetStream. TIBCO's certified protocol is not "
-                "public: its certified senders are received as ordinary messages, "
+                "description": "Between Busboard's own parts, or through the broker's streams. "
+                "TIBCO's certified protocol is not public: its certified senders are received as ordinary messages, "
                 "which the adapter counts and warns of.",
                 "fields": [
                     ("cm_name", "cm_ledger"),
@@ -176,7 +176,7 @@ class AdapterAdmin(RunnableAdmin):
         context["choices"] = {
             "buses": {
                 bus.pk: {
-                    "kind": bus.kind,
+                    "has_own_format": bool(bus.bus_kind.payload_format),
                     "separator": bus.syntax.separator,
                     "pattern": bus.syntax.below(["orders"]),
                 }

@@ -95,7 +95,8 @@ def _read_adapter(item: Item) -> Adapter:
         adapter.control_subjects = item.texts("control_subjects") or []
         adapter.format = item.choice("format", list(dict(Adapter.FORMATS)), "json")
         if item.optional_text("format") and adapter.format != adapter.output_format:
-            raise item.error("format", "a Rendezvous bus carries only Rendezvous fields; remove this key")
+            title = adapter.bus.bus_kind.title
+            raise item.error("format", f"a {title} bus carries only {title} fields; remove this key")
         adapter.sources = {}
         if refusal := adapter.refusal_to_publish():
             raise item.error("bus", refusal)

@@ -258,8 +258,7 @@ def _loops(queries: Sequence[Query], adapters: Sequence[Adapter]) -> Iterator[Pr
 
 def _same_bus(first: Adapter, second: Adapter) -> bool:
     """Two buses with the same address are one."""
-    one, other = first.bus, second.bus
-    return one == other or (one.kind == other.kind != "local" and one.options == other.options)
+    return first.bus.broker == second.bus.broker
 
 
 def _cycle_problems(sources: Mapping[str, set[str]]) -> Iterator[Problem]:

@@ -162,7 +162,8 @@ class Adapter(Runnable):
 
     @property
     def output_format(self) -> Literal["json", "rendezvous"]:
-        return "rendezvous" if "rendezvous" in (self.bus.kind, self.format) else "json"
+        forced = self.bus.bus_kind.payload_format
+        return forced.codec if forced else "rendezvous" if self.format == "rendezvous" else "json"
 
     @property
     def revision(self) -> str:

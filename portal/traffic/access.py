@@ -1,16 +1,15 @@
 """The one way to a bus's traffic, so that access is decided in one place, before any filter runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 from weakref import WeakValueDictionary
 
-from bus.log import Entry, Extent, Log
+from bus.log import Log
 from bus.message import Message
 from bus.subjects import Matcher
-from bus.transports.nats.stream_history import StreamHistory
+from bus.transports.capabilities import History
 from cep.filters import FilterSpec, MessageFilter
 from portal.accounts.restrictions import BusRule, MaskRule
 from portal.accounts.roles import Principal
@@ -27,9 +26,9 @@ from portal.lineage.access import read_exposure
 from portal.lineage.edges import bus_holder
 from portal.lineage.exposure import BusMasks
 from portal.traffic.access_filter import AccessFilter, RestrictedFilter, RoleMasks, masks_on
-from portal.traffic.jetstream import jetstream_of
 from portal.traffic.replies import ReplyIndex
 from portal.traffic.schemas import Source
+from portal.traffic.stored_streams import store_of
 from portal.traffic.subjects.index import SubjectIndex
 
 _INDEX_IDLE_SECONDS = 60
@@ -39,21 +38,11 @@ _access_filters: WeakValueDictionary[object, AccessFilter] = WeakValueDictionary
 _replies: dict[tuple[int, str], ReplyIndex] = {}
 
 
-class History(Protocol):
-    """Numbered messages of the past. bus.log.Log describes each method."""
-
-    async def extent(self) -> Extent: ...
-    async def entry_at(self, sequence: int) -> Entry | None: ...
-    async def start_of_time(self, time_us: int) -> int: ...
-    def forward(self, start: int, end: int) -> AsyncIterator[Entry]: ...
-    def backward(self, start: int, end: int) -> AsyncIterator[Entry]: ...
-
-
 @dataclass(frozen=True)
 class BusReader:
     bus: Bus
     log: Log
-    stream: StreamHistory | None = None
+    stream: History | None = None
     recording: History | None = None
     deliveries: Log | None = None
     # The log, with the bus's rolling recording before it.
@@ -78,8 +67,8 @@ class BusReader:
 
     def label(self, message: Message) -> str | None:
         """What it is, if no publication. A recording or an imported file may hold those too."""
-        label = self.bus.bus_kind.label_consumer_traffic
-        return (label and label(message)) or (
+        deliveries = self.bus.bus_kind.deliveries
+        return (deliveries and deliveries.label(message)) or (
             "Confirmation of an acknowledgement" if self.deliveries else None
         )
 
@@ -152,12 +141,12 @@ async def open_bus(principal: Principal, name: str, source: Source | None = None
         return await open_recording(principal, recording, name)
     reader = _reader(principal, bus := await in_thread(_find_for_reading, principal, name))
     if source and source.deliveries:
-        if not bus.bus_kind.label_consumer_traffic:
+        if not bus.bus_kind.deliveries:
             raise NotFoundError(
                 f"bus {bus.name!r} is a {bus.kind} bus, which shows no deliveries; leave that out"
             )
         return await _caught_up(replace(reader, deliveries=deliveries_log(bus.name)))
-    stream = StreamHistory(jetstream_of(bus), source.jetstream) if source and source.jetstream else None
+    stream = store_of(bus).history(source.stream) if source and source.stream else None
     rolling = await in_thread(rolling_recording, bus) if bus.is_rolling else None
     return await _caught_up(
         replace(reader, stream=stream, rolling=RollingHistory(reader.log, rolling) if rolling else None)

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from bus.certified.frames import Labels
 from bus.codecs import Decoder
+from bus.control import certified_root
 from bus.log.messages import Mark
 from bus.masks import Mask
 from bus.message import MaskedMessage, Message
@@ -38,7 +38,7 @@ class AccessFilter:
         # Equal for roles that see the same, so that they share feeds.
         self.key = (self._own_subjects, masks and masks.key)
         # Certified delivery sends messages of any subject again below this one, and names their patterns.
-        self._resent_below = Labels(syntax).everyone
+        self._resent_below = certified_root(syntax)
         self._masks = self._matching(masks.rules if masks else ())
         self._take_on(BusMasks())
         self._mask_of: Callable[[tuple[str, ...]], Mask] = cache(lambda names: Mask(names, decoder))

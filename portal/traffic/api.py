@@ -22,10 +22,10 @@ from portal.core.http.schemas import PageParams
 from portal.traffic import schemas
 from portal.traffic.access import open_bus, open_buses
 from portal.traffic.bus_status import bus_statuses
-from portal.traffic.jetstream import JetStreamList, list_streams
 from portal.traffic.messages import details, neighbours, search
 from portal.traffic.messages.lookup import find_message, find_unmasked
 from portal.traffic.messages.rows import filter_spec
+from portal.traffic.stored_streams import StoredStreamList, list_streams
 from portal.traffic.subjects import queries
 from portal.traffic.watch_list import Addition, WatchedList, add_pattern, watch_list
 
@@ -100,7 +100,7 @@ async def add_watched(request: ApiRequest, bus: str, body: Addition) -> WatchedL
     "/buses/{bus}/daemons",
     response=daemons.Daemons,
     auth=ANY_VIEWER,
-    summary="A Rendezvous bus's hosts and listeners",
+    summary="The hosts and listeners of its daemons",
 )
 async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemons.Daemons:
     reader = await open_bus(request.auth, bus)
@@ -110,12 +110,12 @@ async def list_daemons(request: ApiRequest, bus: str, search: str = "") -> daemo
 
 
 @router.get(
-    "/buses/{bus}/jetstream",
-    response=JetStreamList,
+    f"/buses/{{bus}}/{schemas.STREAM}",
+    response=StoredStreamList,
     auth=ANY_VIEWER,
-    summary="A NATS bus's JetStream streams",
+    summary="The streams that its broker stores",
 )
-async def list_jetstream(request: ApiRequest, bus: str, params: Query[PageParams]) -> JetStreamList:
+async def list_stored_streams(request: ApiRequest, bus: str, params: Query[PageParams]) -> StoredStreamList:
     reader = await open_bus(request.auth, bus)
     return await list_streams(reader.bus, params, reader.access_filter)
 
@@ -196,7 +196,7 @@ async def get_message(
     detail = await in_thread(
         details.message_detail, id, logged.message, details.chosen_format(format), reader.decoder
     )
-    detail.sequence = logged.position.sequence if source.jetstream else None
+    detail.sequence = logged.position.sequence if source.stream else None
     detail.label = reader.label(logged.message)
     return detail
 

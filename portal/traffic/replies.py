@@ -3,13 +3,13 @@
 import asyncio
 from collections import OrderedDict
 
+from bus.control import inbox_root
 from bus.correlation import correlation_of
 from bus.log import Log, Position
 from bus.log.messages import mark_of, messages_of
 from bus.message import Message
 from bus.subjects import Syntax
 from bus.times import SECOND_US
-from bus.transports.requests import inbox_root
 
 # For so long after a part of the traffic that is not known, any message may answer a request in that part.
 REPLY_WITHIN_US = 60 * SECOND_US

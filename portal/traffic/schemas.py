@@ -7,6 +7,9 @@ from pydantic import BaseModel, Field
 from portal.core.http.charsets import Encoding
 from portal.core.http.schemas import PageParams
 
+# The name of the route that lists a broker's stored streams, and of the parameter that chooses one.
+STREAM = "jetstream"
+
 BusState = Literal["disabled", "connecting", "connected", "degraded", "disconnected"]
 
 
@@ -31,7 +34,6 @@ class BusStatus(BaseModel):
     footprint: str | None = Field(
         description="What applications can notice of any subscriber on this kind of bus"
     )
-    has_deliveries: bool = Field(description="Whether it keeps deliveries and acknowledgements apart")
     everything: str = Field(description="The pattern that matches every subject in this bus's syntax")
     received: int
     dropped: int
@@ -113,7 +115,7 @@ class FilterParams(BaseModel):
 class Source(BaseModel):
     """Where messages are read from, if not from the bus's log."""
 
-    jetstream: str = Field("", description="A JetStream stream")
+    stream: str = Field("", alias=STREAM, description="One of the broker's stored streams")
     recording: int = Field(0, ge=0, lt=2**63, description="A recording's id")
     deliveries: bool = Field(
         False, description="What the broker handed to consumers, and their acknowledgements"
@@ -123,7 +125,7 @@ class Source(BaseModel):
 class RangeParams(FilterParams, Source):
     since: str = Field("", description="ISO 8601 with an offset, inclusive")
     until: str = Field("", description="ISO 8601 with an offset, inclusive")
-    sequence: int = Field(0, ge=0, description="The lowest sequence number of the JetStream stream to read")
+    sequence: int = Field(0, ge=0, description="The lowest sequence number of the stored stream to read")
 
 
 class SearchParams(RangeParams):
@@ -162,7 +164,7 @@ class MessageRow(BaseModel):
     preview: str
     cut: bool
     cells: list[str | None]
-    sequence: int | None = Field(None, description="In a JetStream stream")
+    sequence: int | None = Field(None, description="In a stored stream")
     label: str | None = Field(None, description="What it is, if a delivery or an acknowledgement")
 
 
@@ -247,7 +249,7 @@ class MessageDetail(BaseModel):
     produced: str | None = Field(None, description="The time that its producer or broker gave it")
     null: bool = Field(False, description="It has no payload, not even an empty one")
     masked: bool = Field(False, description="Some fields may be hidden, and its bytes are not given")
-    sequence: int | None = Field(None, description="In a JetStream stream")
+    sequence: int | None = Field(None, description="In a stored stream")
     label: str | None = Field(None, description="What it is, if a delivery or an acknowledgement")
 
 
@@ -301,5 +303,5 @@ class SendParams(BaseModel):
 
 class Sent(BaseModel):
     sent: int
-    left_out: int = Field(0, description="Control subjects, inboxes and JetStream deliveries")
+    left_out: int = Field(0, description="Control subjects, inboxes and deliveries to consumers")
     note: str = Field("", description="What was left out or removed, in words")

@@ -107,7 +107,8 @@ def add_pattern(principal: Principal, bus_name: str, typed: str) -> None:
     if footprint.is_harmful(pattern):
         raise ParameterError(
             "subject",
-            f"subject: {pattern!r} takes in inboxes or APIs; choose it in the bus's form, which says what that does",
+            f"subject: {pattern!r} takes in {footprint.off_limits}; "
+            "choose it in the bus's form, which says what that does",
         )
     try:
         bus.set_patterns([*bus.subjects, pattern], bus.exclude, follow_clients=bus.follow_clients)

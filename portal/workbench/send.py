@@ -34,7 +34,7 @@ async def send_draft(principal: Principal, request: SendRequest) -> Outcome:
     try:
         async with connected(bus.transport()) as transport:
             await in_thread(audit, principal, "send", target, summary)
-            answer = await Requester(transport, bus.syntax).ask(message, request.wait_seconds)
+            answer = await Requester(transport, bus.bus_kind).ask(message, request.wait_seconds)
     except BusboardError as error:
         await in_thread(audit, principal, "send failed", target, str(error))
         raise

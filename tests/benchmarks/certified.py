@@ -4,9 +4,9 @@ import asyncio
 import time
 from statistics import median
 
-from bus.certified import jetstream
 from bus.message import Message
 from bus.transports.listener import connected
+from bus.transports.nats import durable
 from portal.client.certified import correspondent
 from portal.client.transports import open_transport
 from tests.benchmarks import load
@@ -55,10 +55,10 @@ async def _rate(bench, server, batch, is_certified):
 
 
 async def _jetstream_rate(server, batch):
-    async with jetstream.connection({"url": server.url}) as client:
+    async with durable.connection({"url": server.url}) as client:
         began = time.time()
         for number in range(JETSTREAM_MESSAGES // BATCH):
-            await jetstream.store(client, [Message("j.n", each.payload) for each in batch], str(number))
+            await durable.store(client, [Message("j.n", each.payload) for each in batch], str(number))
         return JETSTREAM_MESSAGES / (time.time() - began)
 
 

@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from statistics import median
 
-from bus.daemon.peer import Peer
 from bus.transports.rendezvous.bodies import as_body
+from bus.transports.rendezvous.daemon.peer import Peer
 from bus.transports.rendezvous.envelopes import write_envelope
 from tests.benchmarks import load
 from tests.benchmarks.bridge import MESSAGES, ROUNDS, bridge_rate

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 from bus.message import Message
 from bus.redis.client import KEY_PREFIX
 from bus.times import SECOND_US, now_us
-from bus.transports.rendezvous.network import Client, Host, LossReport, Network
+from bus.transports.daemons import Client, Host, LossReport
+from bus.transports.rendezvous.network import Network
 from tests.browser.traffic_page import TrafficPage
 from tests.support.servers import RendezvousDaemon
 

@@ -22,7 +22,7 @@ from bus.log.messages import BATCH_BYTES, envelopes_of, message_batches, message
 from bus.masks import Mask
 from bus.message import Message, Origin
 from bus.programs.definition import ProgramError, Template
-from bus.subjects import DOTTED
+from bus.transports.local import LOCAL
 
 VERSION_1 = Path(__file__).with_name("version_1")
 OLD = [
@@ -116,7 +116,7 @@ def test_a_ledger_of_version_1_opens_and_then_keeps_them(tmp_path):
 
 @pytest.mark.parametrize("message", NEW)
 def test_a_certified_label_keeps_them(message):
-    labels = Labels(DOTTED)
+    labels = Labels(LOCAL)
     labelled = labels.put(message, Goodbye("sender"))
     assert (labels.take(labelled), labelled) == (Goodbye("sender"), replace(message, time_us=0))
 

@@ -8,7 +8,7 @@ import yaml
 from django.db import transaction
 
 from bus.errors import BusboardError
-from bus.subjects import DOTTED
+from bus.transports.local import LOCAL
 from cep.programs import build
 from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
@@ -69,7 +69,7 @@ def program(data):
         read = read_program_file(data, "a")
         for write in WRITERS.values():
             write(read)
-        build(read, DOTTED).rehearse()
+        build(read, LOCAL).rehearse()
 
 
 def _programs(format):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from bus.codecs import CodecError, rendezvous
 from bus.codecs.rendezvous.layout import MAGIC
-from bus.daemon.peer import HangUp, Peer
 from bus.fields import field_text, plain_values, walk
 from bus.transports.base import TransportError
+from bus.transports.rendezvous.daemon.peer import HangUp, Peer
 from tests.support.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, new_session, sent
 
 NOW_US = 1_800_000_000_000_000

@@ -1,9 +1,25 @@
-from bus.transports.base import BusKind, Footprint
-from bus.transports.mqtt.options import OPTIONS, clean_options
+from operator import attrgetter
+
+from bus.transports.base import BusKind, Footprint, Words
+from bus.transports.capabilities import LastValues, Requests
+from bus.transports.mqtt.options import OPTIONS, SCHEMES, clean_options
+from bus.transports.mqtt.publications import CORRELATION, STORED_COPY
 from bus.transports.mqtt.topics import MQTT_SYNTAX
 from bus.transports.mqtt.transport import MqttTransport
 
 _FOOTPRINT = Footprint(
     always='Where Busboard subscribes, a broker no longer tells an MQTT 5 publisher "no matching subscribers".'
 )
-MQTT = BusKind("mqtt", "MQTT", MQTT_SYNTAX, MqttTransport, OPTIONS, clean_options, _FOOTPRINT)
+MQTT = BusKind(
+    "mqtt",
+    "MQTT",
+    MQTT_SYNTAX,
+    MqttTransport,
+    OPTIONS,
+    clean_options,
+    words=Words("topic", "topics"),
+    schemes=SCHEMES.names,
+    footprint=_FOOTPRINT,
+    requests=Requests(correlation_header=CORRELATION),
+    last_values=LastValues(attrgetter("retained"), STORED_COPY),
+)

@@ -25,7 +25,13 @@ PUBLISH_QOS = Option(
     choices=("1", "0", "2"),
 )
 OPTIONS = (
-    Option("url", "Broker", "Such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.", required=True),
+    Option(
+        "url",
+        "Broker",
+        "Such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.",
+        required=True,
+        address=True,
+    ),
     VERSION,
     QOS,
     PUBLISH_QOS,

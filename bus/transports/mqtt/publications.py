@@ -15,7 +15,7 @@ _QOS = "mqtt:qos"
 # Two names, so that sending a received message again never replaces or deletes what the broker retains.
 _RETAIN, _RETAINED = "mqtt:retain", "mqtt:retained"
 _CONTENT_TYPE = "mqtt:content-type"
-_CORRELATION, _CORRELATION_HEX = "mqtt:correlation-data", "mqtt:correlation-data-hex"
+CORRELATION, _CORRELATION_HEX = "mqtt:correlation-data", "mqtt:correlation-data-hex"
 _FORMAT, _EXPIRY = "mqtt:payload-format", "mqtt:message-expiry"
 # Put before a user property whose own name begins with the prefix, so that it cannot pose as one of these.
 _USER = "mqtt:user:"
@@ -25,7 +25,7 @@ STORED_COPY = (_RETAINED, "true")
 _FLAGS = (_QOS, _RETAIN, _RETAINED)
 _PROPERTY_NAMES = {
     _CONTENT_TYPE: "ContentType",
-    _CORRELATION: "CorrelationData",
+    CORRELATION: "CorrelationData",
     _CORRELATION_HEX: "CorrelationData",
     _FORMAT: "PayloadFormatIndicator",
     _EXPIRY: "MessageExpiryInterval",
@@ -125,7 +125,7 @@ def _read_properties(data: bytes, message: Message) -> bool:
             own.append((_CONTENT_TYPE, text))
         elif identifier == _CORRELATION_ID:
             is_text = text.isprintable() and text.encode() == raw
-            own.append((_CORRELATION, text) if is_text else (_CORRELATION_HEX, raw.hex()))
+            own.append((CORRELATION, text) if is_text else (_CORRELATION_HEX, raw.hex()))
         else:  # topic aliases come only to a client that asks for them
             raise ValueError(f"a PUBLISH packet has the property {identifier}")
     message.headers = (*user, *own)
@@ -186,7 +186,7 @@ def _property_value(name: str, text: str) -> str | bytes | int:
         )
     if name in (_FORMAT, _EXPIRY):
         return _number(name, text, 1 if name == _FORMAT else 2**32 - 1)
-    return text.encode() if name == _CORRELATION else text
+    return text.encode() if name == CORRELATION else text
 
 
 def _properties(values: dict[str, Any]) -> Properties | None:

@@ -1,15 +1,21 @@
 from bus.subjects import Syntax
 from bus.transports.base import CHOSEN_PATTERNS, BusKind, Footprint, Options
+from bus.transports.capabilities import Deliveries, DurableDelivery, StoredHistory
 from bus.transports.nats import consumer_traffic
+from bus.transports.nats.durable import stream_taking
 from bus.transports.nats.follower import NatsFollower
 from bus.transports.nats.interest import is_harmful
-from bus.transports.nats.options import OPTIONS, clean_options
+from bus.transports.nats.options import DEFAULT_PORTS, OPTIONS, clean_options
+from bus.transports.nats.stream_history import JetStreamStore
 from bus.transports.nats.transport import NatsTransport
 
 NATS_SYNTAX = Syntax(
     # The server's own, such as $JS, $SYS and $KV; replies across gateways and accounts; inboxes with a
     # user's own prefix; and a JetStream API that an account has imported under another prefix.
-    control=r"\$|_GR_\.|_R_\.|_INBOX|(?:[^.]+\.)+API\.(?:STREAM|CONSUMER|DIRECT)\.[A-Z]+(?:\.|$)"
+    control=r"\$|_GR_\.|_R_\.|_INBOX|(?:[^.]+\.)+API\.(?:STREAM|CONSUMER|DIRECT)\.[A-Z]+(?:\.|$)",
+    # With a user's own prefix too; and across accounts and gateways.
+    inbox=r"_INBOX|(?:_R_|_GR_)\.[^$]*$",
+    delivery_prefixes=("$JS.ACK.",),
 )
 _HARM = (
     "A JetStream worker that dies still gets jobs, which then wait or are lost; a request that nobody answers "
@@ -28,6 +34,20 @@ NATS = BusKind(
     _open,
     OPTIONS,
     clean_options,
-    Footprint(harm=_HARM, is_harmful=is_harmful),
-    consumer_traffic.label,
+    schemes=tuple(DEFAULT_PORTS),
+    footprint=Footprint(harm=_HARM, is_harmful=is_harmful, off_limits="inboxes or APIs"),
+    stored_history=StoredHistory(
+        "JetStream",
+        JetStreamStore,
+        none_title="This NATS account has no streams",
+        none_text="A stream keeps what is published on its subjects. NATS's own command line makes one:",
+        none_command="nats stream add ORDERS --subjects 'orders.>'",
+    ),
+    durable_delivery=DurableDelivery("JetStream", stream_taking),
+    deliveries=Deliveries(
+        consumer_traffic.label,
+        seen_text="What JetStream hands to consumers is listed here, with their acknowledgements.",
+        unseen_text="JetStream delivers to consumers' inboxes, where this bus does not listen, since that could "
+        "take their jobs. On a test system, set the bus to watch everything.",
+    ),
 )

@@ -12,6 +12,7 @@ from bus.limits import MIB
 from bus.message import Message, Origin
 from bus.times import from_datetime
 from bus.transports.base import Options, TransportError
+from bus.transports.capabilities import NoStreamError
 from bus.transports.nats.api import ApiConnection, ApiError, NoRespondersError
 from bus.transports.nats.own_requests import CLIENT_NAME, request_body
 from bus.transports.nats.parser import parse_headers
@@ -27,10 +28,6 @@ _RELAYED_ANSWER_SECONDS = 2
 _IN_FLIGHT_BYTES = 32 * MIB
 _NO_MESSAGE, _NO_STREAM = 10037, 10059
 _NO_JETSTREAM = "this NATS server has no JetStream; it needs `jetstream {}` in its configuration"
-
-
-class NoStreamError(ApiError):
-    pass
 
 
 class StreamConfig(msgspec.Struct):

@@ -12,12 +12,14 @@ from bus.transports.addresses import Address, parse_address
 from bus.transports.base import ENVIRONMENT_PREFIX, Option, OptionError, Options
 from bus.transports.tls import TLS_OPTIONS, check_tls, tls_context
 
+DEFAULT_PORTS = {"nats": 4222, "tls": 4222}
 OPTIONS = (
     Option(
         "url",
         "Server",
         "Such as nats://broker:4222, or tls://… to insist on TLS. Separate several servers with commas.",
         required=True,
+        address=True,
     ),
     Option("user", "User", section="Login"),
     Option("password", "Password", secret=True, section="Login"),
@@ -46,7 +48,7 @@ def addresses(options: Options) -> list[Address]:
     if any("@" not in first and "@" in second and "://" not in second for first, second in pairwise(texts)):
         raise unclear
     try:
-        return [parse_address(text, {"nats": 4222, "tls": 4222}) for text in texts]
+        return [parse_address(text, DEFAULT_PORTS) for text in texts]
     except OptionError:
         if len(texts) > 1 and "@" in options["url"]:
             raise unclear from None

@@ -12,10 +12,34 @@ from bus.limits import MIB
 from bus.log import Entry, Extent
 from bus.log.messages import message_batches
 from bus.times import from_datetime
-from bus.transports.nats.jetstream import JetStream, Stored
+from bus.transports.base import Options
+from bus.transports.capabilities import StreamEnd, StreamSummary
+from bus.transports.nats.jetstream import JetStream, Stored, StreamInfo
 
 _WINDOW_MESSAGES = 64
 _WINDOW_BYTES = 2 * MIB
+
+
+class JetStreamStore:
+    def __init__(self, options: Options) -> None:
+        self._jetstream = JetStream(options)
+
+    async def summaries(self) -> list[StreamSummary]:
+        return list(map(_summary, await self._jetstream.streams()))
+
+    def history(self, name: str) -> "StreamHistory":
+        return StreamHistory(self._jetstream, name)
+
+
+def _summary(info: StreamInfo) -> StreamSummary:
+    config, state = info.config, info.state
+    first, last = (
+        StreamEnd(sequence, from_datetime(time)) if state.messages else None
+        for sequence, time in ((state.first_seq, state.first_ts), (state.last_seq, state.last_ts))
+    )
+    return StreamSummary(
+        config.name, config.subjects, config.retention, state.messages, state.bytes, first, last
+    )
 
 
 class StreamHistory:

@@ -12,6 +12,7 @@ OPTIONS = (
         "Server",
         "Such as redis://cache:6379, or rediss://… for TLS. Channels are the same in every database.",
         required=True,
+        address=True,
     ),
     *LOGIN_OPTIONS,
     *TLS_OPTIONS,

@@ -1,9 +1,10 @@
 """The hosts and listeners of a service, as far as its advisories tell. No I/O."""
 
-import msgspec
+from contextlib import suppress
 
 from bus.message import Message
 from bus.times import SECOND_US
+from bus.transports.daemons import Client, DaemonReports, Host, LossReport
 from bus.transports.rendezvous.advisories import Advisory, loss_in, read_advisory
 
 MAX_HOSTS = 2000
@@ -23,37 +24,12 @@ COUNTERS = {
 }
 
 
-class Host(msgspec.Struct):
-    address: str
-    seen_us: int = 0
-    stopped: bool = False
-    version: str = ""
-    uptime_seconds: int | None = None
-    clients: int | None = None
-    totals: dict[str, int] = {}
-    # For each second between the last two reports.
-    rates: dict[str, float] = {}
-
-
-class Client(msgspec.Struct):
-    user: str = ""
-    # Used as an ordered set.
-    patterns: dict[str, None] = {}
-
-
-class LossReport(msgspec.Struct):
-    time_us: int
-    text: str
-
-
-class Network(msgspec.Struct):
-    version: int = 1
-    hosts: dict[str, Host] = {}
-    clients: dict[str, Client] = {}
-    losses: list[LossReport] = []
-    # Sessions and their listens that are held, and hosts, sessions and listens left out at the limits.
-    held: int = 0
-    left_out: int = 0
+class Network(DaemonReports):
+    def host_of(self, session: str) -> str:
+        with suppress(ValueError):
+            if len(address := bytes.fromhex(session.partition(".")[0])) == 4:
+                return ".".join(map(str, address))
+        return ""
 
     def add(self, message: Message) -> None:
         advisory = read_advisory(message)

@@ -11,7 +11,10 @@ DEFAULT_USER = "nobody"
 
 OPTIONS = (
     Option(
-        "daemon", "Daemon", "Such as tcp:7500 or myHost1:7675. Empty: port 7500 on Busboard's own machine."
+        "daemon",
+        "Daemon",
+        "Such as tcp:7500 or myHost1:7675. Empty: port 7500 on Busboard's own machine.",
+        address=True,
     ),
     Option(
         "service",

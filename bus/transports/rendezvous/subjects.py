@@ -50,4 +50,4 @@ class RendezvousSyntax(Syntax):
 
 
 # Rendezvous reserves the underscore, as in _RV., _RVCM., _RVFT. and _INBOX.; only _LOCAL. is for applications.
-RENDEZVOUS_SYNTAX = RendezvousSyntax(control=r"_(?!LOCAL\.)")
+RENDEZVOUS_SYNTAX = RendezvousSyntax(control=r"_(?!LOCAL\.)", named_only_prefixes=(ADVISORY_PREFIX,))

@@ -1,4 +1,4 @@
-"""Messages as tibrvlisten prints them. Its form for booleans, arrays and submessages is not public."""
+"""What tibrvlisten and tibrvsend print. The form for booleans, arrays and submessages is not public."""
 
 from collections.abc import Sequence
 
@@ -47,3 +47,11 @@ def listener_line(message: Message) -> str:
     reply = f"reply={message.reply}, " if message.reply else ""
     form = message_form(decode(message.payload).fields)
     return f"{local:%Y-%m-%d %H:%M:%S} ({_utc(message.time_us)}): subject={message.subject}, {reply}message={form}"
+
+
+def listening_line(subject: str) -> str:
+    return f"tibrvlisten: Listening to subject {subject}"
+
+
+def sender_line(subject: str, text: str) -> str:
+    return f'Publishing: subject={subject} "{text}"'

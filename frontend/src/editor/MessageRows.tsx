@@ -1,3 +1,4 @@
+import { useWords } from "../api/kinds";
 import { RowList } from "../components/lists/RowList";
 import { Time } from "../components/Time";
 import { formatBytes, formatCount } from "../lib/format";
@@ -10,13 +11,14 @@ function sizeOf(base64: string): number {
 }
 
 export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly: boolean }) {
+  const words = useWords();
   const { messages, index: selected } = useStore(model);
   return (
     <div className="pane editor-messages">
       <div className="row-list-head editor-message">
         <span className="number">#</span>
-        <span>Subject</span>
-        <span>Reply subject</span>
+        <span>{words.Subject}</span>
+        <span>Reply {words.subject}</span>
         <span>Time</span>
         <span>Format</span>
         <span className="number">Size</span>
@@ -61,8 +63,8 @@ export function MessageRows({ model, readOnly }: { model: EditorModel; readOnly:
             >
               <GridCells>
                 <span className="number faint">{formatCount(index + 1)}</span>
-                {address("subject", "Subject")}
-                {address("reply", "Reply subject", "none")}
+                {address("subject", words.Subject)}
+                {address("reply", `Reply ${words.subject}`, "none")}
                 <span className="clip dim">{message.time && <Time iso={message.time} />}</span>
                 <span className="clip dim">{message.format}</span>
                 <span className="number dim">{formatBytes(sizeOf(message.payload))}</span>

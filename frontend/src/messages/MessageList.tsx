@@ -1,5 +1,6 @@
 import { Button, CloseButton } from "@mantine/core";
 import { type CSSProperties, type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { useWords } from "../api/kinds";
 import type { MessageRow } from "../api/types";
 import { IconArrowUp } from "../components/icons";
 import {
@@ -46,6 +47,7 @@ function widen(widths: readonly number[], titles: readonly string[], rows: reado
 
 /** Follows a feed, newest first. It holds still while it is paused or scrolled, and after a row is picked. */
 export function MessageList({ id, feed, columns, selected, marked, paused, empty, ...actions }: Props) {
+  const words = useWords();
   useStore(feed.version);
   const zone = useZone();
   const list = useRef<RowListHandle>(null);
@@ -97,7 +99,7 @@ export function MessageList({ id, feed, columns, selected, marked, paused, empty
     ).flat();
     setDated([rows[0], rows.at(-1)].some((row) => row && timeParts(row.time, zone).date !== today));
     setDigits(Math.max(digits, ...rows.map((row) => String(row.sequence ?? "").length)));
-    const widest = widen(widths, ["Subject", ...columns], rows);
+    const widest = widen(widths, [words.Subject, ...columns], rows);
     if (widest.join() !== widths.join()) setWidths(widest);
     // Being at the top counts only once the newest rows are there, or loading them would jump the view.
     setScrolled(view.scrolled || timeline?.showsNewest === false);
@@ -144,7 +146,7 @@ export function MessageList({ id, feed, columns, selected, marked, paused, empty
       <div className="row-list-head message-grid">
         {feed.numbered && <span className="number">Seq.</span>}
         <span>Time ({zoneLabel(zone)})</span>
-        <span>Subject</span>
+        <span>{words.Subject}</span>
         {columns.map((column) => (
           <span key={column} className="message-column">
             <span className="clip" title={column}>

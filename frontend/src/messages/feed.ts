@@ -1,4 +1,5 @@
 import { ApiError } from "../api/http";
+import { STREAM } from "../api/kinds";
 import type { Socket } from "../api/socket";
 import type { FeedFrame, FeedParams, MessageList, Problem } from "../api/types";
 import type { Params } from "../lib/site";
@@ -15,9 +16,9 @@ export const SEARCH_BUDGET_MS = 300;
 export interface FeedQuery extends Omit<FeedParams, "resume"> {
   since: string;
   until: string;
-  /** Reads a JetStream stream or a recording instead of the log. */
+  /** Reads a broker's stream or a recording instead of the log. */
   stored?: {
-    jetstream?: string;
+    [STREAM]?: string;
     recording?: string;
     deliveries?: string;
     sequence?: string;
@@ -64,7 +65,7 @@ export class MessageFeed {
     private readonly query: FeedQuery,
     private readonly server: FeedServer,
   ) {
-    this.numbered = Boolean(query.stored?.jetstream);
+    this.numbered = Boolean(query.stored?.[STREAM]);
     this.oldestFirst = query.stored?.order === "oldest";
     this.live = !query.stored && !query.until && !(Date.parse(query.since) > Date.now());
     if (!this.live) this.timeline = new Timeline("", "");

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from bus.times import SECOND_US, now_us
 from cep.rules.definition import RuleScope
-from portal.buses.bridge.daemons import load_network
+from portal.buses.bridge.daemons import load_reports
 from portal.buses.models import Bus
 from portal.certified.overview import backlogs
 from portal.core.db.connections import in_thread, shared_redis
@@ -33,14 +33,12 @@ class Gauge(NamedTuple):
 
 
 async def _buses(status: Status) -> Readings:
-    rendezvous = await in_thread(
-        lambda: set(Bus.objects.filter(kind="rendezvous").values_list("name", flat=True))
-    )
+    buses = {bus.name: bus for bus in await in_thread(list, Bus.objects.all())}
     readings, recent_us = [], now_us() - _RECENT_SECONDS * SECOND_US
     for bridge in as_one(each for each in status.components if each.kind == "bridge").values():
         if bridge.state != "disabled":
             losses = (
-                (await load_network(shared_redis(), bridge.name)).losses if bridge.name in rendezvous else []
+                (await load_reports(shared_redis(), bus)).losses if (bus := buses.get(bridge.name)) else []
             )
             readings.append(
                 {

@@ -15,7 +15,6 @@ from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from bus.transports.base import Delivery, Followed
 from bus.transports.listener import Disconnected, LastHeard, Subscribed, listen
-from bus.transports.retained import Retainer
 from portal.buses.bridge.daemons import DaemonsWriter
 from portal.buses.bridge.outages import outage_end, outage_start
 from portal.buses.bridge.retained import RetainedStore, as_checkpoint
@@ -50,7 +49,7 @@ class Bridge:
         self._writer = LogWriter(log, self._writer_name, context.fence)
         self._retained = RetainedStore(bus.name, context.redis, context.fence)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
-        self._daemons = DaemonsWriter(bus.name, context.redis, context.fence)
+        self._daemons = DaemonsWriter(bus, context.redis, context.fence)
         self._subscriptions = Subscriptions(bus, self._index, context.requests)
         self._claims = Claims(bus.name, context.redis, context.requests_changed.set)
         self._followed = Followed({}, [], [])
@@ -79,9 +78,9 @@ class Bridge:
         transport = self._transport
         if self._bus.follow_clients:
             await self._claims.is_listening.wait()
-        if isinstance(transport, Retainer):
+        if last_values := self._bus.bus_kind.last_values:
             checkpoint = await self._log.checkpoint(self._writer_name)
-            transport.retained.load(await self._retained.recover(checkpoint))
+            last_values.seen_by(transport).load(await self._retained.recover(checkpoint))
         async with (
             self._daemons,
             aclosing(listen(transport, self._subscriptions.patterns, self._changed_patterns)) as events,

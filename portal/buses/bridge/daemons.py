@@ -1,8 +1,7 @@
-"""The Daemons view of a Rendezvous bus: the bridge folds advisories into a record, and the API reads it."""
+"""The Daemons view of a bus: the bridge folds advisories into a record, and the API reads it."""
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -14,9 +13,9 @@ from bus.log import Fence
 from bus.message import Message
 from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, lua
 from bus.times import format_time
-from bus.transports.rendezvous.network import Network
+from bus.transports.daemons import DaemonReports
+from portal.buses.access import lacking
 from portal.buses.models import Bus
-from portal.core.errors import NotFoundError
 
 MAX_LISTED = 1000
 
@@ -64,22 +63,25 @@ def network_key(bus_name: str) -> str:
     return f"{KEY_PREFIX}daemons:{bus_name}"
 
 
-async def load_network(redis: Redis, bus_name: str) -> Network:
-    stored: Any = await redis.get(network_key(bus_name))
-    return msgspec.msgpack.decode(stored, type=Network) if stored else Network()
+async def load_reports(redis: Redis, bus: Bus) -> DaemonReports:
+    """Empty for a kind that has no daemons."""
+    if not (shape := bus.bus_kind.daemons):
+        return DaemonReports()
+    stored: Any = await redis.get(network_key(bus.name))
+    return msgspec.msgpack.decode(stored, type=shape) if stored else shape()
 
 
 class DaemonsWriter:
     """Stores in the background, since the bridge wakes only when something arrives."""
 
-    def __init__(self, bus_name: str, redis: Redis, fence: Fence) -> None:
-        self._bus_name = bus_name
+    def __init__(self, bus: Bus, redis: Redis, fence: Fence) -> None:
+        self._bus = bus
         self._redis = redis
         self._fence = fence
         self._changed = asyncio.Event()
 
     async def __aenter__(self) -> None:
-        self._network = await load_network(self._redis, self._bus_name)
+        self._network = await load_reports(self._redis, self._bus)
         self._storing = asyncio.create_task(self._keep_storing())
 
     async def __aexit__(self, *exception: object) -> None:
@@ -91,7 +93,7 @@ class DaemonsWriter:
             self._changed.set()
 
     async def _keep_storing(self) -> None:
-        store, keys = self._redis.register_script(_STORE), [network_key(self._bus_name), self._fence.key]
+        store, keys = self._redis.register_script(_STORE), [network_key(self._bus.name), self._fence.key]
         while await self._changed.wait():
             self._changed.clear()
             try:
@@ -101,21 +103,14 @@ class DaemonsWriter:
             await asyncio.sleep(_STORE_SECONDS)
 
 
-def _host_of(session: str) -> str:
-    with suppress(ValueError):
-        if len(address := bytes.fromhex(session.partition(".")[0])) == 4:
-            return ".".join(map(str, address))
-    return ""
-
-
 async def read_daemons(redis: Redis, bus: Bus, search: str) -> Daemons:
-    if bus.kind != "rendezvous":
-        raise NotFoundError(f"bus {bus.name!r} is a {bus.kind} bus, and only Rendezvous has daemons")
-    network, wanted = await load_network(redis, bus.name), search.strip().casefold()
+    if not bus.bus_kind.daemons:
+        raise lacking(bus, lambda kind: "daemons" if kind.daemons else None)
+    network, wanted = await load_reports(redis, bus), search.strip().casefold()
     listens = sorted(
         (pattern, session, client.user, host)
         for session, client in network.clients.items()
-        for host in [_host_of(session)]
+        for host in [network.host_of(session)]
         for pattern in client.patterns
         if wanted in f"{pattern} {session} {client.user} {host}".casefold()
     )

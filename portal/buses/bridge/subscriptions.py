@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from bus.subjects import Matcher
-from bus.transports.rendezvous.subjects import ADVISORY_PREFIX, RENDEZVOUS_SYNTAX
 from portal.buses.models import Bus
 
 # Tells a following bus's own patterns from the other requests, which unlike them override `exclude`.
@@ -36,8 +35,8 @@ class Subscriptions:
     def _needed_for(self, request: str) -> list[str]:
         """A second subscription to what comes already would have some brokers send it all twice."""
         bus, syntax = self._bus, self._bus.syntax
-        if syntax is RENDEZVOUS_SYNTAX and request.startswith(ADVISORY_PREFIX):
-            return [request] * self._is_first  # advisories come only to who names them
+        if request.startswith(syntax.named_only_prefixes):
+            return [request] * self._is_first
         if bus.partitions > 1:
             is_beyond = self._is_first and not any(syntax.covers(each, request) for each in bus.subjects)
             return [request] if is_beyond else [each for each in self.own if syntax.overlap(each, request)]

@@ -28,5 +28,5 @@ async def _check_all(buses: Sequence[Bus]) -> list[Finding]:
 
 def check_buses(*, has_redis: bool) -> Iterator[Finding]:
     """From this machine, on connections of its own. A local bus lives in Redis."""
-    buses = [bus for bus in Bus.objects.filter(enabled=True) if has_redis or bus.kind != "local"]
+    buses = [bus for bus in Bus.objects.filter(enabled=True) if has_redis or not bus.bus_kind.is_built_in]
     yield from asyncio.run(_check_all(buses))

@@ -7,14 +7,13 @@ from typing import Any
 
 import msgspec
 
-from bus.certified import jetstream
 from bus.certified.receiver import Positions
 from bus.certified.settings import Certification, CertifiedError
 from bus.log import Entry, Gap, Position, Tail
 from bus.message import Message
 from bus.times import now_us
+from bus.transports.capabilities import DurableStream
 from bus.transports.listener import connected
-from bus.transports.nats.jetstream import StreamInfo
 from cep.adapters import InputMapping
 from cep.columns import Rows
 from cep.row_batches import rows_of
@@ -33,18 +32,19 @@ from portal.streams.origins import InputOrigins
 Deliver = Callable[[list[tuple[Entry, list[Message]]], bytes], Awaitable[None]]
 
 
-async def _jetstream_of(adapter: Adapter, holder: Holder) -> StreamInfo | None:
+async def _durable_stream(adapter: Adapter, holder: Holder) -> DurableStream | None:
     """It stays with the way that it has used, since the other knows nothing of how far it is."""
-    state = holder.transport.ledger.state
-    has_used_labels = not holder.row.jetstream and (state.done or state.next_sequence > 1)
-    if adapter.bus.kind != "nats" or not adapter.subject or has_used_labels:
+    state, used = holder.transport.ledger.state, holder.row.durable_stream
+    durable = adapter.bus.bus_kind.durable_delivery
+    has_used_labels = not used and (state.done or state.next_sequence > 1)
+    if not (durable and adapter.subject) or has_used_labels:
         return None
-    stream = await jetstream.stream_taking(adapter.bus.connection_options(), adapter.subject)
+    stream = await durable.stream_taking(adapter.bus.connection_options(), adapter.subject)
     if stream:
-        await holder.use_jetstream(stream.config.name)
-    elif holder.row.jetstream:
+        await holder.use_stream(stream.name)
+    elif used:
         raise CertifiedError(
-            f"JetStream's stream {holder.row.jetstream} no longer takes {adapter.subject}; restore it, "
+            f"{durable.title}'s stream {used} no longer takes {adapter.subject}; restore it, "
             "or delete the correspondent in the admin pages"
         )
     return stream
@@ -77,8 +77,8 @@ class CertifiedInput:
             checkpoint.certified,
         )
         async with held as holder, self._decoder.kept_current():
-            if stream := await _jetstream_of(adapter, holder):
-                await self._from_jetstream(stream)
+            if stream := await _durable_stream(adapter, holder):
+                await self._from_stream(stream)
             await holder.transport.connect()
             context.progress.set_state("running")
             await holder.while_reporting(self._from_correspondents(holder))
@@ -90,22 +90,13 @@ class CertifiedInput:
                 self._context.progress.count_dropped(count, reason)
             await self._store(delivery.messages, holder.transport.positions())
 
-    async def _from_jetstream(self, stream: StreamInfo) -> None:
-        adapter, settings, key = self._adapter, self._settings, jetstream.stream_key(stream)
-        async with jetstream.connection(adapter.bus.connection_options()) as client:
-            done = self._checkpoint.certified.get(key, 0)
-            batches = jetstream.consume(
-                client,
-                stream.config.name,
-                settings.name,
-                adapter.subject,
-                done,
-                request_old=settings.request_old,
-            )
-            async with aclosing(batches):
-                async for messages, last in batches:
-                    await self._store(messages, self._checkpoint.certified | {key: last})
-                    self._context.progress.keep_state("running")
+    async def _from_stream(self, stream: DurableStream) -> None:
+        settings, done = self._settings, self._checkpoint.certified.get(stream.key, 0)
+        batches = stream.consume(settings.name, self._adapter.subject, done, request_old=settings.request_old)
+        async with aclosing(batches):
+            async for messages, last in batches:
+                await self._store(messages, self._checkpoint.certified | {stream.key: last})
+                self._context.progress.keep_state("running")
 
     async def _store(self, messages: list[Message], positions: Positions) -> None:
         checkpoint, mapping = self._checkpoint, self._mapping
@@ -126,8 +117,8 @@ class CertifiedOutput:
         adapter = self._adapter
         async with holding(f"adapter:{adapter.name}", adapter.bus, self._settings, self._context) as holder:
             transport = holder.transport
-            if await _jetstream_of(adapter, holder):
-                await self._to_jetstream(holder)
+            if stream := await _durable_stream(adapter, holder):
+                await self._to_stream(stream)
             await transport.connect()
 
             async def deliver(converted: list[tuple[Entry, list[Message]]], mark: bytes) -> None:
@@ -137,17 +128,14 @@ class CertifiedOutput:
 
             await holder.while_reporting(self._follow(transport.ledger.state.mark, transport.check, deliver))
 
-    async def _to_jetstream(self, holder: Holder) -> None:
+    async def _to_stream(self, stream: DurableStream) -> None:
         bus, prefix = self._adapter.bus, f"{self._settings.name}-{self._adapter.stream.pk}"
-        async with (
-            connected(bus.transport()) as checker,
-            jetstream.connection(bus.connection_options()) as client,
-        ):
+        async with connected(bus.transport()) as checker, stream.storing() as store:
 
             async def deliver(converted: list[tuple[Entry, list[Message]]], mark: bytes) -> None:
                 generation = msgspec.msgpack.decode(mark, type=tuple[int, Position])[1].generation
                 for entry, messages in converted:
-                    await jetstream.store(client, messages, f"{prefix}-{generation}-{entry.first}")
+                    await store(messages, f"{prefix}-{generation}-{entry.first}")
 
             await self._follow(b"", checker.check, deliver)
 

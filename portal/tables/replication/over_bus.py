@@ -54,21 +54,18 @@ class _Channel:
 
     async def send(self, said: ProtocolMessage, *elements: str) -> None:
         payload = msgspec.msgpack.encode(said)
-        if self._bus.kind == "rendezvous":
-            payload = encode([Field("DATA", FieldType.OPAQUE, payload)], "rendezvous")
+        if forced := self._bus.bus_kind.payload_format:
+            payload = encode([Field("DATA", FieldType.OPAQUE, payload)], forced.codec)
         async with self._sending:
             await self._transport.publish([Message(self._below(elements), payload)])
 
     async def receive(self) -> list[ProtocolMessage]:
-        heard = []
+        heard, forced = [], self._bus.bus_kind.payload_format
         for message in (await self._transport.receive()).messages:
             try:
-                is_wrapped = self._bus.kind == "rendezvous"
                 heard.append(
                     read_said(
-                        decode(message.payload, "rendezvous").fields[0].value
-                        if is_wrapped
-                        else message.payload
+                        decode(message.payload, forced.codec).fields[0].value if forced else message.payload
                     )
                 )
             except (BusboardError, CodecError, IndexError, TypeError) as error:

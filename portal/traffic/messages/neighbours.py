@@ -61,7 +61,7 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
 
 
 async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) -> Counterpart:
-    # JetStream does not store reply subjects, and a delivery's is only for its acknowledgement.
+    # A stream does not store reply subjects, and a delivery's is only for its acknowledgement.
     if reader.stream or reader.deliveries:
         return Counterpart(role=None, message=None, elapsed_us=None, reason=None)
     if logged.message.reply:

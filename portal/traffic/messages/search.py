@@ -1,4 +1,4 @@
-"""Looking through a bus's log, or one of its JetStream streams."""
+"""Looking through a bus's log, or one of its broker's streams."""
 
 import asyncio
 import time
@@ -10,8 +10,9 @@ from bus.log import Entry, Extent, Log, Position, PositionError
 from bus.log.messages import Mark, messages_of
 from bus.message import Message
 from bus.times import SECOND_US, TimeError, format_time, now_us, parse_time
+from bus.transports.capabilities import History
 from portal.core.errors import ParameterError
-from portal.traffic.access import BusReader, History
+from portal.traffic.access import BusReader
 from portal.traffic.access_filter import AccessFilter
 from portal.traffic.messages import outage_search
 from portal.traffic.messages.rows import (
@@ -24,7 +25,7 @@ from portal.traffic.messages.rows import (
     message_row,
 )
 from portal.traffic.messages.slices import Select, select_in_slices
-from portal.traffic.schemas import MessageList, RangeParams, SearchParams
+from portal.traffic.schemas import STREAM, MessageList, RangeParams, SearchParams
 
 _FOR_EVER_US = 2**62
 
@@ -161,8 +162,10 @@ def _among_browsed(reader: BusReader, select: Select) -> Select:
 
 async def range_search(reader: BusReader, params: RangeParams, select: Select, limit: int) -> Search:
     if params.sequence and not reader.stream:
+        stored = reader.bus.bus_kind.stored_history
         raise ParameterError(
-            "sequence", "only a JetStream stream has sequence numbers; name one in jetstream"
+            "sequence",
+            f"only a {stored.title if stored else 'stored'} stream has sequence numbers; name one in {STREAM}",
         )
     history, select = reader.history, _among_browsed(reader, select) if reader.stream else select
     extent = await history.extent()

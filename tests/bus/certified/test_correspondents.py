@@ -40,7 +40,7 @@ async def test_late_listener_gets_all_once_across_restarts_of_both(kind, tmp_pat
 
     def opened(name, patterns=(), **settings):
         settings = Certification(name=name, ledger=str(tmp_path / name), **settings)
-        return connected(CertifiedTransport(bus.open(options), bus.syntax, settings, patterns))
+        return connected(CertifiedTransport(bus.open(options), bus, settings, patterns))
 
     async with connected(bus.open(options)) as ordinary, opened("from", listeners=["to"]) as sender:
         await ordinary.subscribe(["n"])

@@ -16,10 +16,10 @@ from tests.support.waiting import eventually
 def start(server, heard, tally=None, **settings):
     program, console = Program(name="p", **settings), Console(tally or Tally(began_us=STANDALONE))
     console.on_received = lambda messages: heard.extend(int(each.payload) for each in messages)
-    transport, syntax = open_transport({"kind": "nats", "url": server.url})
-    runner = build(program, syntax)
+    transport, kind = open_transport({"kind": "nats", "url": server.url})
+    runner = build(program, kind)
     if program.certified:
-        transport = CertifiedTransport(transport, syntax, program.certified, runner.patterns)
+        transport = CertifiedTransport(transport, kind, program.certified, runner.patterns)
     return asyncio.create_task(runner.run(transport, console)), console.tally
 
 

@@ -116,7 +116,7 @@ async def fan_out(site):
 
 
 async def request_and_reply(site):
-    service, requester = await site.client("ask"), Requester(await site.client(), site.kind.syntax)
+    service, requester = await site.client("ask"), Requester(await site.client(), site.kind)
     asking = asyncio.create_task(requester.ask(Message("ask", numbered(1), reply="answer"), PATIENCE_SECONDS))
     await receive(service, 1)
     await service.publish([Message("answer", numbered(2))])

@@ -6,9 +6,10 @@ import pytest
 
 from bus.log.messages import messages_of
 from bus.transports.base import TransportError
+from bus.transports.capabilities import NoStreamError
 from bus.transports.listener import connected
 from bus.transports.nats.api import ApiError
-from bus.transports.nats.jetstream import JetStream, NoStreamError
+from bus.transports.nats.jetstream import JetStream
 from bus.transports.nats.stream_history import StreamHistory
 from bus.transports.nats.transport import NatsTransport
 from tests.support.jetstream import JetStreamServer

@@ -14,7 +14,7 @@ from tests.support.transports import receive
 async def test_reply_comes_to_an_inbox_or_a_chosen_subject(kind, tmp_path, started):
     async with AsyncExitStack() as stack:
         rig = Rig(kind, started(SERVERS[kind](tmp_path)), stack)
-        responder, requester = await rig.connect("ask"), Requester(await rig.connect(), rig.kind.syntax)
+        responder, requester = await rig.connect("ask"), Requester(await rig.connect(), rig.kind)
 
         async def answer():
             while not (messages := (await responder.receive()).messages):
@@ -42,7 +42,7 @@ async def test_two_requesters_on_one_reply_topic_each_get_their_own_reply(given,
 
         async def ask(payload):
             headers = (("mqtt:correlation-data", payload.decode()),) * given
-            requester = Requester(await rig.connect(), rig.kind.syntax)
+            requester = Requester(await rig.connect(), rig.kind)
             return (await requester.ask(Message("ask", payload, 0, "told", headers), 30)).reply.payload
 
         async def answer():

@@ -13,7 +13,7 @@ from bus.programs.console import Console, Tally
 from bus.programs.definition import Program, ProgramError, Template
 from bus.programs.markers import Markers
 from bus.programs.templates import message_maker
-from bus.subjects import DOTTED
+from bus.transports.local import LOCAL
 from bus.transports.nats import NATS
 from cep.programs import build
 from cep.programs.proposal import propose_response
@@ -30,7 +30,7 @@ def made(template, **variables):
 
 def simulator(*responses, **settings):
     return build(
-        Program(name="s", kind="simulator", responses=responses, **{"subject": "ask.>"} | settings), DOTTED
+        Program(name="s", kind="simulator", responses=responses, **{"subject": "ask.>"} | settings), LOCAL
     )
 
 
@@ -77,7 +77,7 @@ def test_mistake_is_found_before_anything_is_sent(text, told):
     rows = [{"symbol": "A", "qty": "1"}, {"symbol": "B", "qty": "1,5"}]
     with pytest.raises(ProgramError, match=told):
         build(
-            Program(name="p", kind="publisher", rows=rows, messages=[{"subject": "a", "text": text}]), DOTTED
+            Program(name="p", kind="publisher", rows=rows, messages=[{"subject": "a", "text": text}]), LOCAL
         ).rehearse()
 
 
@@ -137,5 +137,5 @@ def test_reply_has_the_requests_correlation_and_not_a_recorded_one(correlation):
 )
 def test_simulator_replies_to_a_control_subject_only_if_it_is_named(reply, chosen, is_sent):
     settings = {"subject": "ask.>", "responses": [{"reply": True}], "control_subjects": chosen}
-    runner, console = build(Program(name="s", kind="simulator", **settings), NATS.syntax), Console(Tally())
+    runner, console = build(Program(name="s", kind="simulator", **settings), NATS), Console(Tally())
     assert (len(responses(runner, b"{}", reply, console)), console.tally.left_out) == (is_sent, not is_sent)

@@ -8,7 +8,7 @@ from bus.certified.frames import Data, Labels
 from bus.files import read_file
 from bus.files.lines import write_line
 from bus.message import Message
-from bus.subjects import DOTTED
+from bus.transports.local import LOCAL
 from tests.support.governed import HIDDEN, Governed
 from tests.support.sockets import open_socket
 from tests.support.streams import json_message
@@ -77,7 +77,7 @@ def test_operator_writes_only_what_is_granted(client, governed, installation):
     test = Message("orders.test", b"{}")
     assert publish(governed.open, test, Message("orders.new")) == 403
     assert publish(governed.open, Message("orders.test", reply="other.x")) == 403
-    assert publish(governed.open, Labels(DOTTED).put(test, Data("a", "1", 1, {"b": 0}, "other.x"))) == 403
+    assert publish(governed.open, Labels(LOCAL).put(test, Data("a", "1", 1, {"b": 0}, "other.x"))) == 403
     assert publish(governed.closed, test) == 404
     assert publish(governed.open, test) == 200
     installation.wait_for_bus(governed.open, received=len(governed.messages) + 1)

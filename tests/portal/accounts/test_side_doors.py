@@ -3,7 +3,7 @@
 import pytest
 
 from bus.certified.frames import Data, Labels
-from bus.subjects import DOTTED
+from bus.transports.local import LOCAL
 from tests.support import recordings
 from tests.support.alerts import incidents, start_rules
 from tests.support.governed import HIDDEN
@@ -93,7 +93,7 @@ def test_table_and_schema_name_no_closed_source(installation, restricted):
     ids=["excluded", "masked"],
 )
 def test_certified_message_that_is_sent_again_stays_hidden(installation, restricted, rule, mask):
-    bus, labels = installation.add_bus(), Labels(DOTTED)
+    bus, labels = installation.add_bus(), Labels(LOCAL)
     label = Data("shop", "1", 1, {"books": 0}, "orders.new")
     installation.publish(
         bus, labels.put(json_message("orders.new", card=HIDDEN), label, labels.subject_of("books"))

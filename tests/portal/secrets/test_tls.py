@@ -11,10 +11,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from bus.certified import jetstream
 from bus.errors import BusboardError
 from bus.redis.client import open_blocking_redis
 from bus.transports.listener import connected
+from bus.transports.nats import durable
 from portal.alerts.models import Destination
 from portal.alerts.notices.destinations import send_test
 from portal.client.http import Api
@@ -206,7 +206,7 @@ def test_nats_server_that_asks_for_tls_itself(check, site, started):
     )
 
     async def attempt(host):
-        async with jetstream.connection({"url": f"nats://{host}:{server.port}"}):
+        async with durable.connection({"url": f"nats://{host}:{server.port}"}):
             pass
 
     check(lambda host, ca: asyncio.run(attempt(host)))

@@ -2,6 +2,7 @@ import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { requestExact } from "../../api/exact";
+import { STREAM, useKindOfBus } from "../../api/kinds";
 import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { CertifiedListener, CorrespondentInfo } from "../../api/types";
@@ -82,7 +83,8 @@ const CORRESPONDENTS: Column<CorrespondentInfo>[] = [
   },
   {
     title: "Through or from",
-    cell: ({ jetstream, senders }) => (jetstream ? `JetStream ${jetstream}` : senders.join(", ") || NOTHING),
+    cell: ({ [STREAM]: stream, bus, senders }) =>
+      stream ? <DurableStream bus={bus} name={stream} /> : senders.join(", ") || NOTHING,
   },
   {
     title: "Uncertified",
@@ -91,6 +93,10 @@ const CORRESPONDENTS: Column<CorrespondentInfo>[] = [
     cell: ({ uncertified }) => <Count value={uncertified} className="warn" />,
   },
 ];
+
+function DurableStream({ bus, name }: { bus: string; name: string }) {
+  return `${useKindOfBus(bus)?.durable_delivery?.title ?? "Stream"} ${name}`;
+}
 
 const LISTENERS: Column<Listener>[] = [
   { title: "Sender", cell: ({ of }) => of.name },

@@ -1,5 +1,6 @@
 import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
+import { useWords } from "../../api/kinds";
 import { useMayOperate } from "../../api/queries";
 import type { WatchInfo } from "../../api/types";
 import { IconChartLine } from "../../components/icons";
@@ -9,6 +10,7 @@ import { addWatch, watchUrl } from "./watches";
 
 /** Traffic's way to a chart: it watches the subject from now on. */
 export function ChartSubject({ bus, subject }: WatchInfo) {
+  const words = useWords();
   const watch = useMutation({
     mutationFn: () => addWatch({ bus, subject }),
     onSuccess: ({ items }) => {
@@ -16,7 +18,7 @@ export function ChartSubject({ bus, subject }: WatchInfo) {
       const kept = items.some((each) => each.bus === bus && each.subject === subject);
       navigate(watchUrl({ bus, subject: kept ? subject : subject.trim() }));
     },
-    onError: (error) => notifyFailure("The subject cannot be charted", error),
+    onError: (error) => notifyFailure(`The ${words.subject} cannot be charted`, error),
   });
   if (!useMayOperate()) return null;
   return (
@@ -25,8 +27,8 @@ export function ChartSubject({ bus, subject }: WatchInfo) {
       variant="subtle"
       color="gray"
       leftSection={<IconChartLine size={15} stroke={1.7} />}
-      aria-label="Chart this subject"
-      title="Chart this subject, counting from now on"
+      aria-label={`Chart this ${words.subject}`}
+      title={`Chart this ${words.subject}, counting from now on`}
       loading={watch.isPending}
       onClick={() => watch.mutate()}
     >

@@ -1,4 +1,5 @@
 import { Progress } from "@mantine/core";
+import { useKind } from "../../api/kinds";
 import type { BusStatus, ComponentStatus, WorkerStatus } from "../../api/types";
 import { Link } from "../../components/Link";
 import { type Column, NOTHING } from "../../components/lists/StatusTable";
@@ -6,7 +7,7 @@ import { StateLabel } from "../../components/StateLabel";
 import { Time } from "../../components/Time";
 import { formatBytes, formatCount, formatLag, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
-import { FURTHER_VIEWS } from "../traffic/BusViews";
+import { furtherViews } from "../traffic/BusViews";
 
 type BusOrComponent = BusStatus | ComponentStatus;
 
@@ -46,7 +47,7 @@ const LAST_ERROR: Column<BusOrComponent> = {
 };
 
 function BusName({ bus }: { bus: BusStatus }) {
-  const further = FURTHER_VIEWS[bus.kind];
+  const [further] = furtherViews(useKind(bus.kind));
   return (
     <>
       <div className="overview-name">

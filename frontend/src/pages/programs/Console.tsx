@@ -1,4 +1,5 @@
 import { Progress } from "@mantine/core";
+import { useWords, type Words } from "../../api/kinds";
 import { useTopic } from "../../api/live";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
@@ -50,11 +51,11 @@ function clipped(text: string, className = "") {
   );
 }
 
-const MESSAGES: Column<ConsoleMessage>[] = [
+const messageColumns = (words: Words): Column<ConsoleMessage>[] => [
   { title: "Time", width: 130, cell: ({ time }) => <Time iso={time} /> },
   { title: "Direction", width: 85, cell: ({ direction }) => direction },
-  { title: "Subject", width: 200, cell: ({ subject }) => clipped(subject, "program-subject") },
-  { title: "Reply subject", width: 120, cell: ({ reply }) => clipped(reply, "dim") },
+  { title: words.Subject, width: 200, cell: ({ subject }) => clipped(subject, "program-subject") },
+  { title: `Reply ${words.subject}`, width: 120, cell: ({ reply }) => clipped(reply, "dim") },
   { title: "Format", width: 95, cell: ({ format }) => <span className="dim">{format}</span> },
   { title: "Payload", cell: ({ preview }) => clipped(preview) },
 ];
@@ -90,6 +91,7 @@ function Figures({ kind, counters, rate, latency_ms }: ProgramConsole) {
 }
 
 export function Console({ name }: { name: string }) {
+  const words = useWords();
   const { frame, problem } = useTopic("program", { name });
   if (problem) return <Empty title="The console cannot be shown">{problem.detail}</Empty>;
   if (!frame) return <Loading />;
@@ -135,7 +137,7 @@ export function Console({ name }: { name: string }) {
         />
         <StatusTable
           title="Latest messages"
-          columns={MESSAGES}
+          columns={messageColumns(words)}
           rows={frame.messages}
           keyOf={(_, index) => String(index)}
           empty={<Empty title="No messages">What it sends and receives appears here while it runs.</Empty>}

@@ -2,6 +2,7 @@ import { Button, Group, Tabs } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { memo, useRef, useState } from "react";
+import { KindContext, useKind, useKindOfBus } from "../../api/kinds";
 import { queryClient, useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
 import { FormDialog } from "../../components/forms/FormDialog";
@@ -62,6 +63,8 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
   });
   const edited = useStore(unsaved).get(url);
   const form = edited ?? stored.data;
+  const kindOfBus = useKindOfBus(form?.bus ?? "");
+  const ownKind = useKind(form?.transport.kind);
   const latest = () => unsaved.get().get(url) ?? queryClient.getQueryData<Form>(queryKey) ?? form;
 
   async function settle(): Promise<void> {
@@ -172,13 +175,15 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
           </div>
         )}
         <Tabs.Panel value={tab} display="contents">
-          {tab === "console" && <Console name={name} />}
-          {tab === "properties" && <Settings {...props} />}
-          {tab === "messages" && <Messages {...props} editor={editor} />}
-          {tab === "rows" && <Rows {...props} />}
-          {tab === "expected" && <Expected {...props} editor={editor} />}
-          {tab === "responses" && <Responses {...props} editor={editor} />}
-          {tab === "mapping" && <Mapping {...props} url={url} />}
+          <KindContext value={form.bus ? kindOfBus : ownKind}>
+            {tab === "console" && <Console name={name} />}
+            {tab === "properties" && <Settings {...props} />}
+            {tab === "messages" && <Messages {...props} editor={editor} />}
+            {tab === "rows" && <Rows {...props} />}
+            {tab === "expected" && <Expected {...props} editor={editor} />}
+            {tab === "responses" && <Responses {...props} editor={editor} />}
+            {tab === "mapping" && <Mapping {...props} url={url} />}
+          </KindContext>
         </Tabs.Panel>
       </Tabs>
       {asking === "name" && (

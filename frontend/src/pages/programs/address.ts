@@ -1,3 +1,4 @@
+import { STREAM } from "../../api/kinds";
 import { changeAddress, useAddress } from "../../lib/address";
 import { workbenchUrl } from "../workbench/address";
 
@@ -12,7 +13,7 @@ export function useOrigin() {
       bus: text("bus"),
       message: text("message"),
       recording: text("recording"),
-      jetstream: text("jetstream"),
+      [STREAM]: text(STREAM),
     };
   });
 }

@@ -1,6 +1,7 @@
 /** A program while it is edited, and the edits that are not saved yet. */
 
 import { getJson, messagePath } from "../../api/http";
+import { STREAM } from "../../api/kinds";
 import { Store } from "../../lib/store";
 import { type Origin, programUrl } from "./address";
 import {
@@ -143,14 +144,14 @@ addEventListener("beforeunload", (event) => {
 });
 
 export async function openProgram(origin: Origin): Promise<Form> {
-  const { program, bus, message, recording, jetstream } = origin;
+  const { program, bus, message, recording, [STREAM]: stream } = origin;
   if (program) {
     const saved = await getJson<SavedProgram>(programPath(program));
     return formOf(saved.program, saved.version ?? "");
   }
   if (message) {
     const path = messagePath(bus, message, "/simulator");
-    const proposal = await getJson<SimulatorProposal>(path, { recording, jetstream });
+    const proposal = await getJson<SimulatorProposal>(path, { recording, [STREAM]: stream });
     if (!samples.get().has(programUrl(origin))) keepSample(programUrl(origin), proposal.sample);
     return formOf(proposal.program);
   }

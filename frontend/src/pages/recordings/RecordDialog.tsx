@@ -4,6 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { fieldErrors } from "../../api/fieldErrors";
 import { postJson } from "../../api/http";
+import { useWordsOfBus } from "../../api/kinds";
 import { useTopic } from "../../api/live";
 import type { MessageFilter, RecordingInfo } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
@@ -37,6 +38,7 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
   const [end, setEnd] = useState("");
   const [limit, setLimit] = useState("");
   const bus = chosenBus || (buses[0]?.name ?? "");
+  const words = useWordsOfBus(bus);
   const start = useMutation({
     async mutationFn() {
       const ending = end && { [end]: end === "until" ? typedTime(end, limit, zone, "start") : limit.trim() };
@@ -71,7 +73,7 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
       <NameField value={name} error={errors.get("name")} onChange={setName} />
       <Group grow gap="xs" align="start">
         <BusField buses={buses} value={bus} error={errors.get("bus")} onChange={setBus} />
-        <TextField label="Subject" placeholder="any pattern" {...box("subject")} />
+        <TextField label={words.Subject} placeholder="any pattern" {...box("subject")} />
       </Group>
       <Group grow gap="xs" align="start">
         <TextField label="Text" placeholder="anywhere" {...box("text")} />

@@ -4,6 +4,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { fieldErrors } from "../../api/fieldErrors";
 import { busPath, postJson } from "../../api/http";
+import { useWordsOfBus } from "../../api/kinds";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
 import { IconPlus, IconRipple, IconTable } from "../../components/icons";
@@ -94,6 +95,7 @@ function Form({
   onCancel,
   ...props
 }: Source & { proposal: Proposal; onCancel(): void }) {
+  const words = useWordsOfBus(bus);
   const [stream, setStream] = useState(proposal.stream);
   const [subject, setSubject] = useState(props.subject);
   const [drafts, setDrafts] = useState(() => proposal.columns.map(draftOf));
@@ -126,7 +128,7 @@ function Form({
           Each message from now on becomes a row.{" "}
           {proposal.columns.length > 0
             ? `These columns fit the last ${counted(proposal.sampled, "message")}.`
-            : "No recent message on this subject has fields to propose, so add the columns yourself."}
+            : `No recent message on this ${words.subject} has fields to propose, so add the columns yourself.`}
         </span>
         <Group grow align="start" gap="xs">
           <TextInput
@@ -139,7 +141,7 @@ function Form({
           />
           <TextInput
             required
-            label={`Subject on ${bus}`}
+            label={`${words.Subject} on ${bus}`}
             value={subject}
             error={errors.get("subject")}
             onChange={(event) => setSubject(event.currentTarget.value)}

@@ -1,18 +1,21 @@
-import type { BusStatus } from "../../api/types";
+import { STREAM, useKind } from "../../api/kinds";
+import type { BusKind, BusStatus } from "../../api/types";
 import { Link } from "../../components/Link";
 import { siteUrl } from "../../lib/site";
 
 /** What a kind of bus offers beside its live messages. `view` is its name in the address. */
-export const FURTHER_VIEWS: Record<string, { view: string; title: string } | undefined> = {
-  nats: { view: "jetstream", title: "JetStream" },
-  rendezvous: { view: "daemons", title: "Daemons" },
-};
+export function furtherViews(kind: BusKind | undefined): { view: string; title: string }[] {
+  return [
+    ...(kind?.stored_history ? [{ view: STREAM, title: kind.stored_history.title }] : []),
+    ...(kind?.has_daemons ? [{ view: "daemons", title: "Daemons" }] : []),
+    ...(kind?.deliveries ? [{ view: "deliveries", title: "Deliveries" }] : []),
+  ];
+}
 
 export function BusViews({ bus, current }: { bus: BusStatus; current: string }) {
-  const further = FURTHER_VIEWS[bus.kind];
-  if (!further) return null;
-  const deliveries = bus.has_deliveries ? [{ view: "deliveries", title: "Deliveries" }] : [];
-  return [{ view: "", title: "Live" }, further, ...deliveries].map(({ view, title }) => (
+  const further = furtherViews(useKind(bus.kind));
+  if (further.length === 0) return null;
+  return [{ view: "", title: "Live" }, ...further].map(({ view, title }) => (
     <Link
       key={view}
       href={siteUrl("traffic", { bus: bus.name, view })}

@@ -1,5 +1,6 @@
 import { Button, Group } from "@mantine/core";
 import { memo, useState, useSyncExternalStore } from "react";
+import { useKind } from "../../api/kinds";
 import { Empty } from "../../components/Empty";
 import { IconButton } from "../../components/IconButton";
 import { IconRefresh } from "../../components/icons";
@@ -21,6 +22,7 @@ const MemoDetailPane = memo(DetailPane);
 type Props = Omit<ListProps, "feed">;
 
 function NoDeliveries({ bus, view, feed }: ListProps) {
+  const deliveries = useKind(bus.kind)?.deliveries;
   const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
   if (problem) return <Empty title="Nothing is listed, for the reason above" />;
   if (Object.values(filterOf(view)).some(Boolean)) {
@@ -34,9 +36,7 @@ function NoDeliveries({ bus, view, feed }: ListProps) {
   }
   return (
     <Empty title="No delivery has been seen">
-      {bus.harm
-        ? "What JetStream hands to consumers is listed here, with their acknowledgements."
-        : "JetStream delivers to consumers' inboxes, where this bus does not listen, since that could take their jobs. On a test system, set the bus to watch everything."}
+      {bus.harm ? deliveries?.seen_text : deliveries?.unseen_text}
     </Empty>
   );
 }

@@ -1,5 +1,6 @@
 import { Button, Tooltip } from "@mantine/core";
 import { type KeyboardEvent, useState, useSyncExternalStore } from "react";
+import { useWords } from "../../api/kinds";
 import type { Problem } from "../../api/types";
 import { ExpressionEditor } from "../../components/expressions/ExpressionEditor";
 import { LineEditor } from "../../components/expressions/LineEditor";
@@ -13,7 +14,6 @@ import { focusOn, TARGETS } from "./shortcuts";
 import { changeFilter, type TrafficView } from "./view";
 
 const CAPTIONS: Record<string, string> = {
-  subject: "Subject",
   text: "Text",
   regex: "Regex",
   where: "Where",
@@ -109,6 +109,8 @@ interface Props {
 }
 
 export function FilterBar({ view, feed, rollingSince }: Props) {
+  const words = useWords();
+  const captions: typeof CAPTIONS = { ...CAPTIONS, subject: words.Subject };
   const zone = useZone();
   const refusal = useSyncExternalStore(feed.version.watch, () => feed.problem);
   const [timeError, setTimeError] = useState<Problem | null>(null);
@@ -124,8 +126,8 @@ export function FilterBar({ view, feed, rollingSince }: Props) {
     <>
       <search className="filter-bar" onKeyDown={leaveOnEscape}>
         <LineEditor
-          label="Subject"
-          caption="Subject"
+          label={words.Subject}
+          caption={words.Subject}
           placeholder="any pattern"
           value={view.subject}
           problem={about("subject", problem)}
@@ -168,7 +170,7 @@ export function FilterBar({ view, feed, rollingSince }: Props) {
       </search>
       {problem && (
         <div className="banner" role="alert" data-tone="bad" data-testid="filter-problem">
-          {problem.part && <strong>{CAPTIONS[problem.part] ?? problem.part}: </strong>}
+          {problem.part && <strong>{captions[problem.part] ?? problem.part}: </strong>}
           {problem.detail}
         </div>
       )}

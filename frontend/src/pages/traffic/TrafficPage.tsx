@@ -1,4 +1,5 @@
 import { memo, useEffect } from "react";
+import { KindContext, STREAM, useKinds, useWords } from "../../api/kinds";
 import { useTopic } from "../../api/live";
 import type { BusStatus } from "../../api/types";
 import { Empty } from "../../components/Empty";
@@ -12,10 +13,10 @@ import { DeliveriesView } from "./DeliveriesView";
 import { DaemonsView } from "./daemons/DaemonsView";
 import { DetailPane } from "./detail/DetailPane";
 import { FilterBar } from "./FilterBar";
-import { JetStreamView } from "./jetstream/JetStreamView";
 import { ListPane } from "./list/ListPane";
 import { RecordingView } from "./recording/RecordingView";
 import { useTrafficKeys } from "./shortcuts";
+import { StoredStreamsView } from "./stored/StoredStreamsView";
 import { SubjectTree } from "./subjects/SubjectTree";
 import { changeView, filterOf, type TrafficView, useView } from "./view";
 import { Unwatched } from "./watched/Unwatched";
@@ -27,6 +28,7 @@ const MemoSubjectTree = memo(SubjectTree);
 const MemoDetailPane = memo(DetailPane);
 
 function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
+  const words = useWords();
   const feed = useFeed({ bus: bus.name, columns: view.column, ...filterOf(view) });
   useTrafficKeys(view);
   return (
@@ -34,7 +36,7 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
       <MemoFilterBar view={view} feed={feed} rollingSince={bus.rolling_since} />
       {view.subject && !view.invert && <Unwatched bus={bus} subject={view.subject} />}
       <div className="traffic-panes">
-        <SidePane label="Subject tree" side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
+        <SidePane label={`${words.Subject} tree`} side="left" initialWidth={Math.max(300, innerWidth * 0.21)}>
           <MemoSubjectTree view={view} everything={bus.everything} />
         </SidePane>
         <ListPane bus={bus} view={view} feed={feed} />
@@ -48,13 +50,14 @@ function Panes({ bus, view }: { bus: BusStatus; view: TrafficView }) {
 
 function BusView({ bus, view }: { bus: BusStatus; view: TrafficView }) {
   if (view.view === "daemons") return <DaemonsView bus={bus.name} find={view.find} />;
-  if (view.view === "jetstream") return <JetStreamView bus={bus} view={view} />;
+  if (view.view === STREAM) return <StoredStreamsView bus={bus} view={view} />;
   if (view.view === "deliveries") return <DeliveriesView bus={bus} view={view} />;
   if (view.view === "recording") return <RecordingView bus={bus} view={view} />;
   return <Panes bus={bus} view={view} />;
 }
 
 export function TrafficPage() {
+  const kinds = useKinds();
   const view = useView();
   const { frame, problem } = useTopic("buses", {});
   const busiest = frame?.items.toSorted((a, b) => b.rate - a.rate || b.received - a.received)[0]?.name;
@@ -63,10 +66,10 @@ export function TrafficPage() {
   }, [view.bus, busiest]);
 
   if (problem) return <Empty title="The buses cannot be listed">{problem.detail}</Empty>;
-  if (!frame || (!view.bus && busiest)) return <Loading />;
+  if (!frame || !kinds || (!view.bus && busiest)) return <Loading />;
   const bus = frame.items.find(({ name }) => name === view.bus);
   return (
-    <>
+    <KindContext value={kinds.find(({ name }) => name === bus?.kind)}>
       <BusBar buses={frame.items} bus={bus} view={view.view} />
       {bus ? (
         <BusView key={bus.name} bus={bus} view={view} />
@@ -77,6 +80,6 @@ export function TrafficPage() {
           </span>
         </Empty>
       )}
-    </>
+    </KindContext>
   );
 }

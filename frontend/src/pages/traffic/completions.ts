@@ -1,4 +1,5 @@
 import { busPath } from "../../api/http";
+import { STREAM } from "../../api/kinds";
 import { apiQuery, queryClient } from "../../api/queries";
 import type { Completion, CompletionList } from "../../api/types";
 import type { TrafficView } from "./view";
@@ -6,9 +7,13 @@ import type { TrafficView } from "./view";
 export async function loadCompletions({
   bus,
   subject,
-  jetstream,
+  [STREAM]: stream,
   recording,
 }: TrafficView): Promise<Completion[]> {
-  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), { subject, jetstream, recording });
+  const query = apiQuery<CompletionList>(busPath(bus, "/completions"), {
+    subject,
+    [STREAM]: stream,
+    recording,
+  });
   return (await queryClient.fetchQuery({ ...query, staleTime: 5000, retry: false })).items;
 }

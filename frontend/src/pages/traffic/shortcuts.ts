@@ -13,7 +13,7 @@ export const TARGETS = {
 export const TRAFFIC_SHORTCUTS: Shortcut[] = [
   [["/"], "Filter by text"],
   [["W"], "Filter by expression"],
-  [["S"], "Go to the subjects"],
+  [["S"], "Go to the tree"],
   [["M"], "Go to the messages"],
   [["↑", "↓"], "Move in a list"],
   [["Home"], "Follow the newest messages"],

@@ -1,5 +1,6 @@
 /** The Traffic page's state, as its address spells it. The names of the filter's parts are the API's. */
 
+import { STREAM } from "../../api/kinds";
 import { changeAddress, type Step, useAddress } from "../../lib/address";
 
 export function readView(query: URLSearchParams) {
@@ -8,8 +9,8 @@ export function readView(query: URLSearchParams) {
   return {
     bus: text("bus"),
     /** Empty for the live messages. */
-    view: text("jetstream") ? "jetstream" : text("recording") ? "recording" : text("view"),
-    jetstream: text("jetstream"),
+    view: text(STREAM) ? STREAM : text("recording") ? "recording" : text("view"),
+    [STREAM]: text(STREAM),
     sequence: text("sequence"),
     recording: text("recording"),
     /** The incident whose evidence the recording is, to lead back to. */
@@ -73,9 +74,9 @@ export function filterOf({ subject, text, regex, where, invert, since, until }: 
   return { subject, text, regex, where, invert, since, until };
 }
 
-/** What a request needs to read the JetStream stream, recording or deliveries in view; nothing, if it is the log. */
-export function sourceOf({ jetstream, recording, view }: TrafficView) {
-  return { jetstream, recording, deliveries: view === "deliveries" ? "true" : "" };
+/** What a request needs to read the broker's stream, recording or deliveries in view; nothing, if it is the log. */
+export function sourceOf({ [STREAM]: stream, recording, view }: TrafficView) {
+  return { [STREAM]: stream, recording, deliveries: view === "deliveries" ? "true" : "" };
 }
 
 export type Source = ReturnType<typeof sourceOf>;
@@ -86,7 +87,7 @@ export function isStored(view: TrafficView): boolean {
 
 /** The source, and where in it a list begins. */
 export function streamOf(view: TrafficView) {
-  return { ...sourceOf(view), sequence: view.jetstream && view.sequence };
+  return { ...sourceOf(view), sequence: view[STREAM] && view.sequence };
 }
 
 export const NO_FILTER = filterOf(readView(new URLSearchParams()));

@@ -1,5 +1,6 @@
 import { TextInput } from "@mantine/core";
 import { useEffect, useState } from "react";
+import { KindContext, useKindOfBus, useWordsOfBus } from "../../../api/kinds";
 import { siteUrl } from "../../../lib/site";
 import type { MessageFeed } from "../../../messages/feed";
 import { MessageList } from "../../../messages/MessageList";
@@ -43,6 +44,7 @@ function FeedView({ panel: { bus, subject, where }, range: { since, until }, tit
   const { newestMs, problem } = useFeedState(feed);
   const [selected, setSelected] = useState("");
   const { buses } = useSources();
+  const kind = useKindOfBus(bus);
   const state = buses.find(({ name }) => name === bus)?.state;
   return (
     <Frame
@@ -57,21 +59,24 @@ function FeedView({ panel: { bus, subject, where }, range: { since, until }, tit
       newestMs={newestMs}
       trouble={state && state !== "connected" ? `Bus ${bus} is ${state}` : ""}
     >
-      <MessageList
-        feed={feed}
-        columns={NO_COLUMNS}
-        selected={selected}
-        paused={false}
-        onSelect={setSelected}
-        onResume={ignore}
-        onRemoveColumn={ignore}
-        empty={<Note>No message in the log matches</Note>}
-      />
+      <KindContext value={kind}>
+        <MessageList
+          feed={feed}
+          columns={NO_COLUMNS}
+          selected={selected}
+          paused={false}
+          onSelect={setSelected}
+          onResume={ignore}
+          onRemoveColumn={ignore}
+          empty={<Note>No message in the log matches</Note>}
+        />
+      </KindContext>
     </Frame>
   );
 }
 
 function FeedForm({ panel, onChange }: FormProps) {
+  const words = useWordsOfBus(panel.bus);
   const { buses } = useSources();
   return (
     <>
@@ -82,7 +87,7 @@ function FeedForm({ panel, onChange }: FormProps) {
         onChange={(bus) => onChange({ bus })}
       />
       <TextInput
-        label="Subject"
+        label={words.Subject}
         placeholder={buses.find(({ name }) => name === panel.bus)?.everything}
         classNames={{ input: "mono" }}
         maxLength={1000}

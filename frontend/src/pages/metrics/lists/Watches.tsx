@@ -2,6 +2,7 @@ import { Button, NativeSelect, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { remove } from "../../../api/http";
+import { useWordsOfBus } from "../../../api/kinds";
 import { useTopic } from "../../../api/live";
 import { apiQuery, useMayOperate } from "../../../api/queries";
 import type { WatchInfo, WatchList } from "../../../api/types";
@@ -20,6 +21,7 @@ function AddWatch({ onAdded }: { onAdded(): void }) {
   const [chosen, setChosen] = useState("");
   const [subject, setSubject] = useState("");
   const bus = chosen || (buses[0] ?? "");
+  const label = `${useWordsOfBus(bus).Subject} or pattern`;
   const add = useMutation({
     mutationFn: () => addWatch({ bus, subject }),
     onSuccess: () => {
@@ -44,8 +46,8 @@ function AddWatch({ onAdded }: { onAdded(): void }) {
       <TextInput
         required
         w={360}
-        aria-label="Subject or pattern"
-        placeholder="Subject or pattern"
+        aria-label={label}
+        placeholder={label}
         value={subject}
         error={add.error?.message}
         onChange={(event) => setSubject(event.currentTarget.value)}

@@ -3,6 +3,7 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { postJson } from "../../../api/http";
+import { useWords } from "../../../api/kinds";
 import { Empty } from "../../../components/Empty";
 import { TextField } from "../../../components/forms/fields";
 import { formatElapsed } from "../../../lib/format";
@@ -144,6 +145,7 @@ function MappingPicker({
 }
 
 export function Mapping({ form, readOnly, change, url }: FormProps & { url: string }) {
+  const words = useWords();
   const { responses } = form;
   const index = Math.min(useSelected(), responses.length - 1);
   const entry = responses[index];
@@ -177,7 +179,7 @@ export function Mapping({ form, readOnly, change, url }: FormProps & { url: stri
             <Destinations extras={extras} amend={amend} />
           </div>
           <TextField
-            label="Subject"
+            label={words.Subject}
             placeholder={extras.fields.$subject && "mapped below"}
             disabled={!extras.forward}
             {...MONO}

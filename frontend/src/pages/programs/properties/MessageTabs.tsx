@@ -3,6 +3,7 @@
 import { Button } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { Fragment, type ReactNode, type RefObject } from "react";
+import { useWords } from "../../../api/kinds";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
 import { rulesQuery } from "../../../editor/compare/RulesForm";
@@ -35,8 +36,9 @@ interface Props extends FormProps {
 }
 
 function MarkersHelp() {
+  const words = useWords();
   return (
-    <Fieldset title="Markers, in subjects, headers and text">
+    <Fieldset title={`Markers, in ${words.subjects}, headers and text`}>
       <dl className="facts program-markers">
         {Object.entries(MARKERS).map(([marker, meaning]) => (
           <Fragment key={marker}>
@@ -123,12 +125,13 @@ function ListTab({
 }
 
 export function Messages(props: Props) {
+  const words = useWords();
   const lists = useQuery(listsQuery).data?.items;
   return (
     <ListTab list="messages" {...props}>
       <Choice
         label="Messages to send"
-        description="The reply subject “inbox” makes one a request."
+        description={`The reply ${words.subject} “inbox” makes one a request.`}
         fixed={{ "": "Its own" }}
         named={lists}
         {...bindInputs(props.form, props.change).text("message_list")}

@@ -1,4 +1,5 @@
 import { Checkbox } from "@mantine/core";
+import { useWords } from "../../../api/kinds";
 import { TextField } from "../../../components/forms/fields";
 import type { Extras } from "../entries";
 import { bindInputs, MONO } from "./inputs";
@@ -9,11 +10,12 @@ export interface ExtrasProps {
 }
 
 export function Destinations({ extras, amend }: ExtrasProps) {
+  const words = useWords();
   const { flag } = bindInputs(extras, amend);
   return (
     <>
       <Checkbox label="Reply to the sender" {...flag("reply")} />
-      <Checkbox label="Forward to its subject" {...flag("forward")} />
+      <Checkbox label={`Forward to its ${words.subject}`} {...flag("forward")} />
     </>
   );
 }

@@ -2,6 +2,7 @@ import { Button, Group, Textarea } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { busPath, getJson, messagePath } from "../../../api/http";
+import { useWords } from "../../../api/kinds";
 import type { MessageList } from "../../../api/types";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { TextField } from "../../../components/forms/fields";
@@ -19,11 +20,12 @@ interface Props {
 async function latestOnBus({ bus, subject }: Form): Promise<Template> {
   const [latest] = (await getJson<MessageList>(busPath(bus, "/messages"), { subject, limit: 1 })).items;
   if (!latest)
-    throw new Error(`The bus ${bus} has none on ${subject || "any subject"}; send one, or type it.`);
+    throw new Error(`The bus ${bus} has none${subject && ` on ${subject}`}; send one, or type it.`);
   return (await getJson<SimulatorProposal>(messagePath(bus, latest.id, "/simulator"))).sample;
 }
 
 function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onClose(): void }) {
+  const words = useWords();
   const [typed, setTyped] = useState({ subject: "", reply: "", text: "", ...sample });
   const { text } = bindInputs(typed, (changes) => setTyped({ ...typed, ...changes }));
   return (
@@ -38,8 +40,8 @@ function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onC
       onClose={onClose}
     >
       <Group grow gap="xs">
-        <TextField label="Subject" {...MONO} {...text("subject")} />
-        <TextField label="Reply subject" placeholder="none" {...MONO} {...text("reply")} />
+        <TextField label={words.Subject} {...MONO} {...text("subject")} />
+        <TextField label={`Reply ${words.subject}`} placeholder="none" {...MONO} {...text("reply")} />
       </Group>
       <Textarea
         label="Payload"

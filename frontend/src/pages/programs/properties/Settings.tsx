@@ -1,5 +1,6 @@
 import { Checkbox, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { useWords } from "../../../api/kinds";
 import { ControlSubjects } from "../../../components/forms/ControlSubjects";
 import { TextField } from "../../../components/forms/fields";
 import { variablesQuery } from "../api";
@@ -10,6 +11,7 @@ import { Connection } from "./Connection";
 import { bindInputs, Choice, Fieldset, MONO, NumberField } from "./inputs";
 
 function PublisherSettings({ form, readOnly, change }: FormProps) {
+  const words = useWords();
   const { text, number, flag } = bindInputs(form, change);
   return (
     <>
@@ -40,7 +42,7 @@ function PublisherSettings({ form, readOnly, change }: FormProps) {
       <Fieldset title="Replies" readOnly={readOnly}>
         <Checkbox
           label="Wait for replies"
-          description="To messages that have a reply subject. The reply subject “inbox” means a fresh inbox."
+          description={`To messages that have a reply ${words.subject}. The reply ${words.subject} “inbox” means a fresh inbox.`}
           {...flag("wait_for_replies")}
         />
         <TextField label="Time-out" placeholder="5s" disabled={!form.wait_for_replies} {...text("timeout")} />
@@ -55,11 +57,17 @@ function PublisherSettings({ form, readOnly, change }: FormProps) {
 }
 
 function SubscriberSettings({ form, readOnly, change }: FormProps) {
+  const words = useWords();
   const { text, number, flag } = bindInputs(form, change);
   return (
     <>
       <Fieldset title="Listening" readOnly={readOnly}>
-        <TextField label="Subject" placeholder="a subject or a wildcard" {...MONO} {...text("subject")} />
+        <TextField
+          label={words.Subject}
+          placeholder={`${words.aSubject} or a wildcard`}
+          {...MONO}
+          {...text("subject")}
+        />
         <Group grow gap="xs" align="start">
           <TextField label="Text" placeholder="anywhere" {...MONO} {...text("text")} />
           <TextField label="Regex" {...MONO} {...text("regex")} />
@@ -89,6 +97,7 @@ function SubscriberSettings({ form, readOnly, change }: FormProps) {
 }
 
 export function Settings(props: FormProps) {
+  const words = useWords();
   const { form, readOnly, change } = props;
   const { text, number, flag } = bindInputs(form, change);
   const sets = useQuery(variablesQuery).data?.items;
@@ -99,6 +108,7 @@ export function Settings(props: FormProps) {
           <TextField label="Description" maxLength={500} {...text("description")} />
           <Connection {...props} />
           <ControlSubjects
+            words={words}
             value={form.control_subjects}
             onChange={(control_subjects) => change({ control_subjects })}
           />

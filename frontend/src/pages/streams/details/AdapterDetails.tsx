@@ -1,3 +1,4 @@
+import { useWordsOfBus } from "../../../api/kinds";
 import type { AdapterInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
@@ -15,13 +16,14 @@ const MISFIT_COLUMNS: Column<AdapterInfo["misfits"][number]>[] = [
 
 export function AdapterDetails({ adapter }: { adapter: AdapterInfo }) {
   const { name, bus, subject, stream } = adapter;
+  const words = useWordsOfBus(bus);
   const input = adapter.direction === "input";
   const onBus = (
     <Link href={siteUrl("traffic", { bus, subject })}>
       {subject ? (
         <span className="mono">{subject}</span>
       ) : (
-        `the subject in the column ${adapter.subject_column},`
+        `the ${words.subject} in the column ${adapter.subject_column},`
       )}{" "}
       on the bus {bus}
     </Link>

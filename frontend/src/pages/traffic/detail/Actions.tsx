@@ -2,6 +2,7 @@ import { ActionIcon, Menu, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { apiUrl, getText, messagePath, post } from "../../../api/http";
+import { useWords } from "../../../api/kinds";
 import { useMayOperate, useMaySend } from "../../../api/queries";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { IconButton } from "../../../components/IconButton";
@@ -16,6 +17,7 @@ import { sourceOf } from "../view";
 import type { DetailProps } from "./props";
 
 function CopyMenu({ view, message }: DetailProps) {
+  const words = useWords();
   const fetched = (rest: string, params = {}) =>
     getText(messagePath(view.bus, message.id, rest), { ...params, ...sourceOf(view) });
   return (
@@ -30,7 +32,9 @@ function CopyMenu({ view, message }: DetailProps) {
         <Menu.Item onClick={() => copy("the message line", fetched("/line"))}>
           Copy as a message line
         </Menu.Item>
-        <Menu.Item onClick={() => copy("the subject", message.subject)}>Copy the subject</Menu.Item>
+        <Menu.Item onClick={() => copy(`the ${words.subject}`, message.subject)}>
+          Copy the {words.subject}
+        </Menu.Item>
         <Menu.Item onClick={() => copy("the link", location.href)}>Copy a link to this view</Menu.Item>
       </Menu.Dropdown>
     </Menu>

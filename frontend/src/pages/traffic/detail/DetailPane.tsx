@@ -2,6 +2,7 @@ import { NativeSelect, Tabs } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Fragment, memo, useDeferredValue } from "react";
 import { messagePath } from "../../../api/http";
+import { STREAM } from "../../../api/kinds";
 import { apiQuery } from "../../../api/queries";
 import type { MessageDetail } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
@@ -73,7 +74,7 @@ function Facts({ view, message }: DetailProps) {
           <dd>{message.label}</dd>
         </>
       )}
-      <dt>{view.jetstream ? "Stored" : "Time"}</dt>
+      <dt>{view[STREAM] ? "Stored" : "Time"}</dt>
       <dd>
         <time className="mono" dateTime={message.time}>
           {formatTime(message.time, zone)}
@@ -91,9 +92,7 @@ function Facts({ view, message }: DetailProps) {
           <dd className="mono">{message.reply}</dd>
         </>
       )}
-      {!(view.jetstream || message.label) && (
-        <CounterpartLink key={message.id} view={view} message={message} />
-      )}
+      {!(view[STREAM] || message.label) && <CounterpartLink key={message.id} view={view} message={message} />}
       {message.headers.map(([name, value], index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: names repeat, and the order is part of the message
         <Fragment key={index}>

@@ -1,6 +1,7 @@
 import { Button, Loader } from "@mantine/core";
 import { useState } from "react";
 import { busPath, request } from "../../../api/http";
+import { STREAM } from "../../../api/kinds";
 import { IconDownload } from "../../../components/icons";
 import { notifyFailure } from "../../../lib/notifications";
 import { filterOf, streamOf, type TrafficView } from "../view";
@@ -29,7 +30,7 @@ export function ExportButton({ view }: { view: TrafficView }) {
         },
       );
       save(
-        `${view.recording ? `recording-${view.recording}` : view.jetstream || view.bus}.jsonl`,
+        `${view.recording ? `recording-${view.recording}` : view[STREAM] || view.bus}.jsonl`,
         await response.blob(),
       );
     } catch (error) {

@@ -1,5 +1,6 @@
 import { Button } from "@mantine/core";
 import { useSyncExternalStore } from "react";
+import { useWords } from "../../../api/kinds";
 import { Command, Empty } from "../../../components/Empty";
 import { listenCommand, sendCommand } from "../../../lib/shellCommands";
 import { changeFilter, filterOf, NO_FILTER } from "../view";
@@ -8,6 +9,7 @@ import { useWatched, whyUnwatched } from "../watched/watched";
 import type { ListProps } from "./ListPane";
 
 export function NoMessages({ bus, view, feed }: ListProps) {
+  const words = useWords();
   const problem = useSyncExternalStore(feed.version.watch, () => feed.problem);
   const hasSubject = Boolean(view.subject) && !view.invert;
   const { data, isLoading, isPlaceholderData } = useWatched(bus.name, view.subject, hasSubject);
@@ -38,7 +40,7 @@ export function NoMessages({ bus, view, feed }: ListProps) {
     return (
       <Empty title="No messages yet">
         <span>
-          They appear here when a client publishes on a subject that a stream stores or another client
+          They appear here when a client publishes on {words.aSubject} that a stream stores or another client
           subscribes to. Busboard watches no more by itself, so that it changes nothing on the server.
         </span>
         {!view.subject && <WatchedSubjects bus={bus} />}
@@ -55,7 +57,7 @@ export function NoMessages({ bus, view, feed }: ListProps) {
       ) : (
         <>
           <span>
-            They appear here when any client publishes on a subject that matches{" "}
+            They appear here when any client publishes on {words.aSubject} that matches{" "}
             <code>{bus.subjects.join(" or ")}</code>
           </span>
           <span>To watch from a terminal too, run:</span>

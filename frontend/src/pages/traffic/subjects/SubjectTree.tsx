@@ -1,6 +1,7 @@
 import { CloseButton, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { type KeyboardEvent, type MouseEvent, useEffect, useRef, useState } from "react";
+import { useWords } from "../../../api/kinds";
 import { useTopic } from "../../../api/live";
 import type { TreeRow } from "../../../api/types";
 import { Sparkline } from "../../../components/charts/Sparkline";
@@ -34,6 +35,7 @@ interface LineProps {
 }
 
 function SubjectLine({ slot, row, open, selected, onChoose, onToggle }: LineProps) {
+  const words = useWords();
   const Chevron = open ? IconChevronDown : IconChevronRight;
   const item = {
     "aria-level": row.depth + 1,
@@ -47,7 +49,7 @@ function SubjectLine({ slot, row, open, selected, onChoose, onToggle }: LineProp
       <span
         className="tree-name"
         style={{ paddingLeft: row.depth * INDENT }}
-        title={`${row.pattern || row.label}\n${counted(row.count, "message")} on ${counted(row.subjects, "subject")}`}
+        title={`${row.pattern || row.label}\n${counted(row.count, "message")} on ${counted(row.subjects, words.subject, words.subjects)}`}
       >
         {row.branch && <Chevron className="tree-toggle" size={20} stroke={1.8} />}
         <span className="clip">{row.label}</span>
@@ -61,9 +63,10 @@ function SubjectLine({ slot, row, open, selected, onChoose, onToggle }: LineProp
 }
 
 export function SubjectTree({ view, everything }: { view: TrafficView; everything: string }) {
+  const words = useWords();
   const [search] = useDebouncedValue(view.find.trim(), 150);
   const { frame, problem } = useTopic("subjects", { bus: view.bus, expanded: expandedOf(view), search });
-  const rows = rowsOf(frame);
+  const rows = rowsOf(frame, words.subjects);
   const selected = view.subject === everything ? ROOT : view.subject;
   const [cursor, setCursor] = useState<string>();
 
@@ -135,8 +138,8 @@ export function SubjectTree({ view, everything }: { view: TrafficView; everythin
         <TextInput
           flex={1}
           variant="unstyled"
-          aria-label="Find a subject"
-          placeholder="Find a subject"
+          aria-label={`Find ${words.aSubject}`}
+          placeholder={`Find ${words.aSubject}`}
           leftSection={<IconSearch size={14} />}
           leftSectionProps={{ style: { justifyContent: "start" } }}
           leftSectionWidth={22}
@@ -144,7 +147,7 @@ export function SubjectTree({ view, everything }: { view: TrafficView; everythin
             view.find && (
               <CloseButton
                 size="xs"
-                aria-label="Show all subjects"
+                aria-label={`Show all ${words.subjects}`}
                 onClick={() => changeView({ find: "" })}
               />
             )
@@ -155,14 +158,14 @@ export function SubjectTree({ view, everything }: { view: TrafficView; everythin
         />
       </div>
       <div className="row-list-head subject-grid">
-        <span className="subject-title">Subject</span>
+        <span className="subject-title">{words.Subject}</span>
         <span className="number">Count</span>
         <span className="number subject-rate-title">Per second</span>
         <span className="number">Seen</span>
       </div>
       <RowList
         id={TARGETS.tree}
-        label="Subjects"
+        label={words.Subjects}
         role="tree"
         count={rows.length}
         keyAt={(index) => rows[index] && keyOf(rows[index])}
@@ -174,12 +177,12 @@ export function SubjectTree({ view, everything }: { view: TrafficView; everythin
       />
       <footer className="pane-foot" data-testid="subject-total">
         {problem && <span className="bad subject-problem">{problem.detail}</span>}
-        {frame && counted(frame.total?.subjects ?? 0, "subject")}
+        {frame && counted(frame.total?.subjects ?? 0, words.subject, words.subjects)}
         {search && frame?.rows.length === 0 && <span>none contains that text</span>}
         {Boolean(frame?.evicted) && (
           <span
             className="warn"
-            title="The longest idle subjects gave way at the limit. Their messages are still logged."
+            title={`The longest idle ${words.subjects} gave way at the limit. Their messages are still logged.`}
           >
             {formatCount(frame?.evicted ?? 0)} no longer tracked
           </span>

@@ -22,7 +22,10 @@ export function inPairs(counts: readonly number[]): number[] {
   );
 }
 
-export function rowsOf(frame: TreeFrame | undefined): Row[] {
+export function rowsOf(frame: TreeFrame | undefined, subjects = "subjects"): Row[] {
   if (!frame?.total) return [];
-  return [{ ...frame.total, pattern: ROOT, label: "All subjects", depth: 0, branch: false }, ...frame.rows];
+  return [
+    { ...frame.total, pattern: ROOT, label: `All ${subjects}`, depth: 0, branch: false },
+    ...frame.rows,
+  ];
 }

@@ -1,6 +1,7 @@
 import { Button, Popover, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { useState } from "react";
+import { useWords } from "../../../api/kinds";
 import type { BusStatus, WatchedList } from "../../../api/types";
 import { formatCount } from "../../../lib/format";
 import { Unwatched, WatchSubject } from "./Unwatched";
@@ -17,6 +18,7 @@ const REASONS: Record<WatchedList["items"][number]["reason"], string> = {
 
 /** What the bus watches just now, narrowed to a subject as it is typed. */
 export function WatchedSubjects({ bus }: { bus: BusStatus }) {
+  const words = useWords();
   const [typed, setTyped] = useState("");
   const [subject] = useDebouncedValue(typed.trim(), 200);
   const { data, error, isPlaceholderData } = useWatched(bus.name, subject);
@@ -24,8 +26,8 @@ export function WatchedSubjects({ bus }: { bus: BusStatus }) {
   return (
     <div className="watched">
       <TextInput
-        aria-label="Is this subject watched?"
-        placeholder="Missing a message? Type its subject"
+        aria-label={`Is this ${words.subject} watched?`}
+        placeholder={`Missing a message? Type its ${words.subject}`}
         value={typed}
         error={error?.message}
         onChange={(event) => setTyped(event.currentTarget.value)}
@@ -53,7 +55,7 @@ export function WatchedSubjects({ bus }: { bus: BusStatus }) {
             </li>
           ))}
           {rest > 0 && <li>and {formatCount(rest)} more</li>}
-          {data.total === 0 && !subject && <li>No subject is in use just now.</li>}
+          {data.total === 0 && !subject && <li>No {words.subject} is in use just now.</li>}
         </ul>
       )}
     </div>

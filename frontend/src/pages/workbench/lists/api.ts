@@ -1,6 +1,7 @@
 /** Which list the address names, and the edits that are not saved yet. */
 
 import { getJson, messagePath, request } from "../../../api/http";
+import { STREAM } from "../../../api/kinds";
 import { apiQuery, queryClient } from "../../../api/queries";
 import type { components } from "../../../api/schema";
 import { type Draft, importFile } from "../../../editor/drafts";
@@ -28,7 +29,7 @@ export function useOrigin() {
       bus: text("bus"),
       message: text("message"),
       recording: text("recording"),
-      jetstream: text("jetstream"),
+      [STREAM]: text(STREAM),
     };
   });
 }
@@ -43,9 +44,9 @@ export function listPath(name: string): string {
   return `/lists/${encodeURIComponent(name)}`;
 }
 
-export async function openList({ name, bus, message, recording, jetstream }: Origin): Promise<Opened> {
+export async function openList({ name, bus, message, recording, [STREAM]: stream }: Origin): Promise<Opened> {
   if (name) return getJson(listPath(name));
-  if (message) return getJson(messagePath(bus, message, "/draft"), { recording, jetstream });
+  if (message) return getJson(messagePath(bus, message, "/draft"), { recording, [STREAM]: stream });
   if (recording) {
     const lines = await (await request(recordingPath(recording, "/file"))).blob();
     return { messages: await importFile(new File([lines], "recording.jsonl")), version: 0 };

@@ -1,5 +1,6 @@
 import { Loader, NativeSelect } from "@mantine/core";
 import { useEffect, useMemo } from "react";
+import { STREAM, useWords } from "../../../../api/kinds";
 import { TimeChart } from "../../../../components/charts/TimeChart";
 import { Empty } from "../../../../components/Empty";
 import { counted, formatCount } from "../../../../lib/format";
@@ -18,15 +19,16 @@ interface PlotProps extends Source {
   paths: string[];
 }
 
-function Plot({ bus, subject, jetstream, recording, deliveries, until, path, paths }: PlotProps) {
+function Plot({ bus, subject, [STREAM]: stream, recording, deliveries, until, path, paths }: PlotProps) {
+  const words = useWords();
   const series = useMemo(
     () =>
       new Series(
         { bus, subject, columns: [path] },
         feedServer,
-        until ? { jetstream, recording, deliveries, until } : undefined,
+        until ? { [STREAM]: stream, recording, deliveries, until } : undefined,
       ),
-    [bus, subject, jetstream, recording, deliveries, until, path],
+    [bus, subject, stream, recording, deliveries, until, path],
   );
   useEffect(() => series.start(), [series]);
   const { points, latest, skipped, loading, problem } = useStore(series.state);
@@ -50,7 +52,8 @@ function Plot({ bus, subject, jetstream, recording, deliveries, until, path, pat
       <footer className="pane-foot">
         {loading && <Loader size={11} />}
         <span className="clip" data-testid="plot-count">
-          {counted(points[0].length, "value")} on this subject, {until ? "up to this message" : "live"}
+          {counted(points[0].length, "value")} on this {words.subject},{" "}
+          {until ? "up to this message" : "live"}
         </span>
         {skipped > 0 && <span className="warn">{formatCount(skipped)} skipped at this rate</span>}
       </footer>

@@ -1,4 +1,5 @@
-import type { JetStreamStream } from "../../../api/types";
+import { STREAM, useWords } from "../../../api/kinds";
+import type { StoredStream } from "../../../api/types";
 import { RowList } from "../../../components/lists/RowList";
 import { formatBytes, formatCount, formatShortCount } from "../../../lib/format";
 import { formatShortTime } from "../../../lib/time";
@@ -6,8 +7,8 @@ import { useZone } from "../../../lib/time/zone";
 import { TARGETS } from "../shortcuts";
 import { changeView, type TrafficView } from "../view";
 
-function choose(jetstream: string): void {
-  changeView({ jetstream, sequence: "", message: "", format: "" }, "push");
+function choose(name: string): void {
+  changeView({ [STREAM]: name, sequence: "", message: "", format: "" }, "push");
 }
 
 function End({ title, sequence, time }: { title: string; sequence: number | null; time: string | null }) {
@@ -23,10 +24,11 @@ function End({ title, sequence, time }: { title: string; sequence: number | null
   );
 }
 
-function StreamFacts({ stream }: { stream: JetStreamStream }) {
+function StreamFacts({ stream }: { stream: StoredStream }) {
+  const words = useWords();
   return (
     <dl className="facts stream-facts" data-testid="stream-facts">
-      <dt>Subjects</dt>
+      <dt>{words.Subjects}</dt>
       <dd className="mono">{stream.subjects.join(" ") || "those of other streams"}</dd>
       <dt>Messages</dt>
       <dd>
@@ -40,8 +42,8 @@ function StreamFacts({ stream }: { stream: JetStreamStream }) {
   );
 }
 
-export function StreamList({ streams, view }: { streams: readonly JetStreamStream[]; view: TrafficView }) {
-  const chosen = streams.find(({ name }) => name === view.jetstream);
+export function StreamList({ streams, view }: { streams: readonly StoredStream[]; view: TrafficView }) {
+  const chosen = streams.find(({ name }) => name === view[STREAM]);
   return (
     <>
       <div className="row-list-head stream-grid">
@@ -54,7 +56,7 @@ export function StreamList({ streams, view }: { streams: readonly JetStreamStrea
         role="listbox"
         count={streams.length}
         keyAt={(index) => streams[index]?.name}
-        activeKey={view.jetstream}
+        activeKey={view[STREAM]}
         steady={false}
         onMove={(index) => choose(streams[index]?.name ?? "")}
         renderRow={(index, slot) => {

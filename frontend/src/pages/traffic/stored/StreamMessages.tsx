@@ -1,6 +1,7 @@
 import { Button, Group } from "@mantine/core";
 import { useSyncExternalStore } from "react";
-import type { BusStatus, JetStreamStream } from "../../../api/types";
+import { useWords } from "../../../api/kinds";
+import type { BusStatus, StoredStream } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { LineEditor } from "../../../components/expressions/LineEditor";
 import { IconButton } from "../../../components/IconButton";
@@ -15,10 +16,11 @@ import { watchSummary } from "../watched/watched";
 interface EmptyProps {
   bus: BusStatus;
   view: TrafficView;
-  stream: JetStreamStream | undefined;
+  stream: StoredStream | undefined;
 }
 
 function NoMessages({ bus, view, stream }: EmptyProps) {
+  const words = useWords();
   if (!stream) return <Empty title="Choose one of the streams on the left" />;
   if (stream.messages === 0) {
     return (
@@ -37,7 +39,7 @@ function NoMessages({ bus, view, stream }: EmptyProps) {
     );
   }
   return (
-    <Empty title="This bus leaves out the stream's subjects">
+    <Empty title={`This bus leaves out the stream's ${words.subjects}`}>
       <span>It watches {watchSummary(bus)}, less what it excludes. An admin can change that.</span>
     </Empty>
   );

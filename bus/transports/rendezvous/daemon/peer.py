@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from bus.codecs import CodecError
-from bus.daemon.service import ADDRESS, Member, Service
 from bus.errors import BusboardError
 from bus.fields import Field, FieldType
 from bus.subjects import SubjectError
 from bus.times import SECOND_US
 from bus.transports.rendezvous import envelopes, preamble, session
 from bus.transports.rendezvous.advisories import write_advisory
+from bus.transports.rendezvous.daemon.service import ADDRESS, Member, Service
 from bus.transports.rendezvous.envelopes import Head, text_field, write_envelope, write_fields
 from bus.transports.rendezvous.options import DEFAULT_PORT
 from bus.transports.rendezvous.subjects import RENDEZVOUS_SYNTAX

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import datetime
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -17,6 +18,7 @@ from bus.subjects import DOTTED
 from bus.times import from_datetime, now_us
 from bus.transports.addresses import failure_text
 from bus.transports.base import Options, TransportError
+from bus.transports.capabilities import Store
 from bus.transports.nats.api import ApiError
 from bus.transports.nats.jetstream import JetStream, StreamInfo
 from bus.transports.nats.options import VerifyingClient, addresses, connect_arguments
@@ -34,7 +36,31 @@ def _covers(own: str, pattern: str) -> bool:
     return True
 
 
-async def stream_taking(options: Options, pattern: str) -> StreamInfo | None:
+class Stream:
+    def __init__(self, options: Options, info: StreamInfo) -> None:
+        self._options, self.name = options, info.config.name
+        # A stream that is made anew numbers from 1 again.
+        self.key = f"JetStream:{self.name} {info.created.timestamp():.0f}"
+
+    async def consume(
+        self, consumer: str, pattern: str, done: int, *, request_old: bool
+    ) -> AsyncGenerator[tuple[list[Message], int]]:
+        async with (
+            connection(self._options) as client,
+            aclosing(
+                _consume(client, self.name, consumer, pattern, done, request_old=request_old)
+            ) as batches,
+        ):
+            async for batch in batches:
+                yield batch
+
+    @asynccontextmanager
+    async def storing(self) -> AsyncIterator[Store]:
+        async with connection(self._options) as client:
+            yield partial(store, client)
+
+
+async def stream_taking(options: Options, pattern: str) -> Stream | None:
     """The stream that stores messages of this pattern. None also where there is no JetStream."""
     streams = []
     with suppress(ApiError):
@@ -42,18 +68,13 @@ async def stream_taking(options: Options, pattern: str) -> StreamInfo | None:
     for stream in streams:
         subjects = stream.config.subjects
         if any(_covers(own, pattern) for own in subjects):
-            return stream
+            return Stream(options, stream)
         if any(DOTTED.overlap(own, pattern) for own in subjects):
             raise CertifiedError(
                 f"JetStream's stream {stream.config.name} takes only some of {pattern}, namely {', '.join(subjects)}; "
                 "give those an adapter of their own"
             )
     return None
-
-
-def stream_key(stream: StreamInfo) -> str:
-    """A stream that is made anew numbers from 1 again."""
-    return f"JetStream:{stream.config.name} {stream.created.timestamp():.0f}"
 
 
 @asynccontextmanager
@@ -87,10 +108,9 @@ def _message(stored: Any, origin: Origin, time: datetime | None) -> Message:
     )
 
 
-async def consume(
+async def _consume(
     client: Client, stream: str, name: str, pattern: str, done: int, *, request_old: bool
 ) -> AsyncGenerator[tuple[list[Message], int]]:
-    """Batches in order, each with its last number in the stream. Asking for the next acknowledges one."""
     context, durable = client.jetstream(timeout=_ANSWER_SECONDS), name.replace(".", "_")
     try:
         info = await context.consumer_info(stream, durable)

@@ -3,8 +3,8 @@ import socket
 import pytest
 
 from bus.codecs import values
-from bus.daemon.peer import LINGER_US, HangUp, Peer
 from bus.fields import Field, FieldType
+from bus.transports.rendezvous.daemon.peer import LINGER_US, HangUp, Peer
 from bus.transports.rendezvous.envelopes import (
     CANCEL,
     LISTEN,

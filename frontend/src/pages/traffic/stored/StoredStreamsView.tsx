@@ -2,7 +2,8 @@ import { Button } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { memo, useEffect, useState } from "react";
 import { busPath, getJson } from "../../../api/http";
-import type { BusStatus, JetStreamList, JetStreamStream } from "../../../api/types";
+import { STREAM, useKind } from "../../../api/kinds";
+import type { BusStatus, StoredStream, StoredStreamList } from "../../../api/types";
 import { Command, Empty } from "../../../components/Empty";
 import { Loading } from "../../../components/Loading";
 import { SidePane } from "../../../components/SidePane";
@@ -13,7 +14,7 @@ import { useTrafficKeys } from "../shortcuts";
 import { changeView, filterOf, streamOf, type TrafficView } from "../view";
 import { StreamList } from "./StreamList";
 import { StreamMessages } from "./StreamMessages";
-import "./jetstream.css";
+import "./stored.css";
 
 // The bus's figures change every second, and these do not show them.
 const MemoFilterBar = memo(FilterBar);
@@ -25,17 +26,18 @@ interface Props {
   view: TrafficView;
 }
 
-async function loadStreams(bus: string, signal: AbortSignal): Promise<JetStreamStream[]> {
-  const streams: JetStreamStream[] = [];
+async function loadStreams(bus: string, signal: AbortSignal): Promise<StoredStream[]> {
+  const streams: StoredStream[] = [];
   for (let cursor: string | null = ""; cursor !== null; ) {
-    const page: JetStreamList = await getJson(busPath(bus, "/jetstream"), { cursor, limit: 1000 }, signal);
+    const page: StoredStreamList = await getJson(busPath(bus, `/${STREAM}`), { cursor, limit: 1000 }, signal);
     streams.push(...page.items);
     cursor = page.next;
   }
   return streams;
 }
 
-function Panes({ bus, view, streams, onReload }: Props & { streams: JetStreamStream[]; onReload(): void }) {
+function Panes({ bus, view, streams, onReload }: Props & { streams: StoredStream[]; onReload(): void }) {
+  const stored = useKind(bus.kind)?.stored_history;
   const order = view.since || view.sequence ? "oldest" : "newest";
   const feed = useFeed({
     bus: bus.name,
@@ -44,12 +46,16 @@ function Panes({ bus, view, streams, onReload }: Props & { streams: JetStreamStr
     stored: { ...streamOf(view), order },
   });
   useTrafficKeys(view);
-  const stream = streams.find(({ name }) => name === view.jetstream);
+  const stream = streams.find(({ name }) => name === view[STREAM]);
   return (
     <>
       <MemoFilterBar view={view} feed={feed} />
       <div className="traffic-panes">
-        <SidePane label="JetStream streams" side="left" initialWidth={Math.max(240, innerWidth * 0.18)}>
+        <SidePane
+          label={`${stored?.title ?? "Stored"} streams`}
+          side="left"
+          initialWidth={Math.max(240, innerWidth * 0.18)}
+        >
           <MemoStreamList streams={streams} view={view} />
         </SidePane>
         <StreamMessages bus={bus} view={view} feed={feed} stream={stream} onReload={onReload} />
@@ -61,17 +67,18 @@ function Panes({ bus, view, streams, onReload }: Props & { streams: JetStreamStr
   );
 }
 
-/** Asks the NATS server only when the user does, since each question leaves an audit advisory there. */
-export function JetStreamView({ bus, view }: Props) {
+/** Asks the broker only when the user does, since a question may leave an audit advisory there. */
+export function StoredStreamsView({ bus, view }: Props) {
+  const stored = useKind(bus.kind)?.stored_history;
   const [reloads, setReloads] = useState(0);
   const { data: streams, ...query } = useQuery({
-    queryKey: ["jetstream", bus.name],
+    queryKey: [STREAM, bus.name],
     queryFn: ({ signal }) => loadStreams(bus.name, signal),
   });
   const first = streams?.[0]?.name;
   useEffect(() => {
-    if (!view.jetstream && first) changeView({ jetstream: first });
-  }, [view.jetstream, first]);
+    if (!view[STREAM] && first) changeView({ [STREAM]: first });
+  }, [view[STREAM], first]);
 
   function reload(): void {
     query.refetch();
@@ -92,15 +99,15 @@ export function JetStreamView({ bus, view }: Props) {
       </Empty>
     );
   }
-  if (streams?.length === 0) {
+  if (stored && streams?.length === 0) {
     return (
-      <Empty title="This NATS account has no streams">
-        A stream keeps what is published on its subjects. NATS's own command line makes one:
-        <Command>{"nats stream add ORDERS --subjects 'orders.>'"}</Command>
+      <Empty title={stored.none_title}>
+        {stored.none_text}
+        {stored.none_command && <Command>{stored.none_command}</Command>}
         {again}
       </Empty>
     );
   }
-  if (!streams || !view.jetstream) return <Loading />;
+  if (!streams || !view[STREAM]) return <Loading />;
   return <Panes key={reloads} bus={bus} view={view} streams={streams} onReload={reload} />;
 }

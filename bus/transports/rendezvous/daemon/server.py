@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
-from bus.daemon.peer import HangUp, Peer, Services
-from bus.daemon.service import ADDRESS
 from bus.errors import BusboardError
 from bus.limits import MIB, read_limit
 from bus.text.sizes import size_text
 from bus.times import now_us
+from bus.transports.rendezvous.daemon.peer import HangUp, Peer, Services
+from bus.transports.rendezvous.daemon.service import ADDRESS
 
 CLIENT_BYTES = read_limit("BUSBOARD_DAEMON_CLIENT_BYTES", 32 * MIB)
 

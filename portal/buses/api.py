@@ -1,0 +1,66 @@
+"""What the pages know of the kinds of bus."""
+
+from ninja import Router
+from pydantic import BaseModel, ConfigDict, Field
+
+from bus.transports import KINDS
+from portal.accounts.authentication import ANY_VIEWER, ApiRequest
+from portal.buses.access import find_bus
+
+router = Router(tags=["Traffic"])
+
+
+class _Declared(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class KindWords(_Declared):
+    subject: str
+    subjects: str
+
+
+class KindOption(_Declared):
+    name: str
+    required: bool
+    secret: bool
+    document: bool = Field(description="The content of a file, such as a certificate")
+
+
+class DurableDeliveryWords(_Declared):
+    title: str
+
+
+class StoredHistoryWords(_Declared):
+    title: str
+    none_title: str
+    none_text: str
+    none_command: str
+
+
+class DeliveriesWords(_Declared):
+    seen_text: str
+    unseen_text: str
+
+
+class BusKindInfo(_Declared):
+    """A capability that the kind lacks is null or false."""
+
+    name: str
+    title: str
+    words: KindWords
+    options: list[KindOption]
+    stored_history: StoredHistoryWords | None
+    durable_delivery: DurableDeliveryWords | None
+    deliveries: DeliveriesWords | None
+    has_daemons: bool
+
+
+class BusKindList(BaseModel):
+    items: list[BusKindInfo]
+    next: str | None
+
+
+@router.get("/kinds", response=BusKindList, auth=ANY_VIEWER, summary="The kinds of bus, or that of one bus")
+def list_kinds(request: ApiRequest, bus: str = "") -> BusKindList:
+    kinds = [find_bus(bus, request.auth).bus_kind] if bus else KINDS.values()
+    return BusKindList(items=list(map(BusKindInfo.model_validate, kinds)), next=None)
