@@ -23,9 +23,9 @@ def test_topic_is_kept_as_published_in_tree_filter_and_resend(page, installation
         traffic.subject(pattern).click()
     expect(traffic.previews).to_have_text(["hot"])
 
-    traffic.enter("Subject", "+/door")
+    traffic.enter("Topic", "+/door")
     expect(traffic.previews).to_have_text(["shut"])
-    traffic.enter("Subject", "plant/+/+/v1.2 ")
+    traffic.enter("Topic", "plant/+/+/v1.2 ")
     expect(traffic.previews).to_have_text(["hot"])
     traffic.select(traffic.rows.first)
     expect(page.get_by_test_id("header")).to_have_count(0)  # a live publication is no stored copy

@@ -7,6 +7,7 @@ MESSAGE = "/buses/<bus>/messages/<id>"
 READ = (
     "/me",
     "/status",
+    "/kinds",
     "/buses",
     "/buses/<bus>",
     *(
