@@ -17,7 +17,7 @@ export const TRAFFIC_SHORTCUTS: Shortcut[] = [
   [["M"], "Go to the messages"],
   [["↑", "↓"], "Move in a list"],
   [["Home"], "Follow the newest messages"],
-  [["X"], "Add the message to those to keep, or take it out"],
+  [["X"], "Add the message to those to save, or take it out"],
   [["P"], "Pause or resume"],
   [["Esc"], "Close the message, or leave a box"],
 ];
