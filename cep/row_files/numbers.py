@@ -20,7 +20,16 @@ _SPELLINGS = {
 }
 
 
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－", "0123456789.,+-")
+
+
+def half_width(text: str) -> str:
+    """East Asian keyboards type digits of their own."""
+    return text if text.isascii() else text.translate(_FULL_WIDTH)
+
+
 def plain_number(text: str, mark: DecimalMark) -> str | None:
     """The number with a decimal point and no grouping, or None if it is no number under this mark."""
     pattern, table = _SPELLINGS[mark]
+    text = half_width(text)
     return text.translate(table) if pattern.fullmatch(text) else None

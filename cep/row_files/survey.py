@@ -9,7 +9,7 @@ from cep.coercion import LONG_RANGE, NON_FINITE
 from cep.columns import ColumnType
 from cep.row_files.conventions import Conventions, DateOrder, DecimalMark
 from cep.row_files.dates import read_date
-from cep.row_files.numbers import plain_number
+from cep.row_files.numbers import half_width, plain_number
 
 T = TypeVar("T")
 
@@ -87,7 +87,7 @@ class ColumnSurvey:
             self.first[found] = (line, text)
 
     def _type_of_number(self, text: str, numbers: dict[DecimalMark, str]) -> ColumnType:
-        if _CODE.fullmatch(text):
+        if _CODE.fullmatch(half_width(text)):
             self.looks_numeric = False
             return ColumnType.STRING
         for mark, number in numbers.items():

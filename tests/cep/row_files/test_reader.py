@@ -186,3 +186,9 @@ def test_a_byte_that_is_not_of_the_encoding_is_named():
     file = io.BytesIO("t,px\n1,ü\n".encode() + b"2,\xff")
     with pytest.raises(RowFileError, match="line 3: the byte FF in column 3 is not UTF-8"):
         RowFile(file, "rows.csv", ["t"], Conventions(charset=Charset("utf-8")))
+
+
+def test_full_width_digits_are_numbers_unless_they_are_a_code():
+    file = RowFile(io.BytesIO("px,code\n１．５,００７\n2,８".encode()), "rows.csv", [], Conventions())
+    schema = [Column(name, file.type_of(name)) for name in file.names]
+    assert [row for _, row in file.rows(schema)] == [(1.5, "００７"), (2.0, "８")]
