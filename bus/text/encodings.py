@@ -1,9 +1,10 @@
 """From a file's bytes to text. chardet names the encoding, unless the user does."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import dropwhile, islice
+from itertools import filterfalse, islice
 from typing import BinaryIO
 
 import chardet
@@ -28,8 +29,11 @@ ANY = None
 
 Candidates = tuple[str, ...] | None
 
-_BLOCK_BYTES = 4096
-_SAMPLE_BLOCKS = 16
+_BLOCK_BYTES = 64 * 1024
+_SAMPLED_BLOCKS = 8
+# What chardet is shown: the words that are not plain ASCII, an XML declaration, and all of a block with zero
+# bytes. A table's numbers and English names would drown its few telling letters.
+_TELLING = re.compile(rb"\A[^\0]*+\0.*|\A\s*<\?xml[^>]*>|[A-Za-z]{0,20}+[\x80-\xff][\x40-\xff]*.?", re.DOTALL)
 _UNREMARKABLE = ("ascii", "utf-8", "utf-8-sig")
 
 
@@ -51,7 +55,7 @@ class Charset:
         self.given = self.used = (given or "").strip().lower()
         self._note, self._noted = note, set[str]()
         try:
-            "a".encode(self.given or "utf-8")
+            "a".encode(self.given or "utf-8").decode(self.given or "utf-8", "surrogateescape")
         except (LookupError, ValueError):
             raise BusboardError(
                 f"there is no encoding {self.given[:40]!r}; name one such as utf-8, windows-1251 or shift_jis"
@@ -74,16 +78,10 @@ class Charset:
 def _detect(file: BinaryIO, candidates: Candidates) -> str:
     file.seek(0)
     blocks: Iterator[bytes] = iter(partial(file.read, _BLOCK_BYTES), b"")
-    # ASCII reads the same in all of them, so the sample goes on where something else begins.
-    start, rest = next(blocks, b""), dropwhile(bytes.isascii, blocks)
-    sample = start + b"".join(islice(rest, _SAMPLE_BLOCKS))
+    sampled = [next(blocks, b""), *islice(filterfalse(bytes.isascii, blocks), _SAMPLED_BLOCKS)]
+    sample = b"".join(word for block in sampled for word in _TELLING.findall(block))
     found = chardet.detect(
-        sample,
-        max_bytes=_SAMPLE_BLOCKS * _BLOCK_BYTES,
-        include_encodings=candidates,
-        # Plain ASCII can pass for these two.
-        exclude_encodings=("utf-7", "hz"),
-        no_match_encoding="utf-8",
+        sample, max_bytes=_BLOCK_BYTES, include_encodings=candidates, no_match_encoding="utf-8"
     )
     return (found["encoding"] or "utf-8").lower()
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bus.log.messages import messages_of
+from bus.message import Origin
 from bus.transports.base import TransportError
 from bus.transports.capabilities import NoStreamError
 from bus.transports.listener import connected
@@ -60,6 +61,8 @@ async def test_any_range_gives_exactly_the_messages_that_are_left(server, jetstr
     history = StreamHistory(jetstream, "S")
     everything = await both_ways(history, 1, 301)
     assert {n: int(message.payload) for n, message in everything.items()} == {n: n for n in kept}
+    for n, message in everything.items():
+        assert (message.origin, message.produced_us) == (Origin("S", n), message.time_us)
     for _ in range(5):
         start, end = sorted(chance.sample(range(1, 302), 2))
         assert list(await both_ways(history, start, end)) == [n for n in kept if start <= n < end]
