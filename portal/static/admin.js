@@ -8,14 +8,48 @@ function showWhatApplies() {
   }
 }
 
+/** Gives a sentence on how it went. */
+async function readInto(area, file, encoding) {
+  const url = new URL("api/v1/editor/text", document.querySelector('#nav-sidebar a[href$="/alerts"]').href);
+  url.search = new URLSearchParams({ name: file.name, encoding });
+  const headers = { "X-CSRFToken": area.form.elements.csrfmiddlewaretoken.value };
+  try {
+    const response = await fetch(url, { method: "POST", headers, body: file });
+    const answer = await response.json();
+    if (!response.ok) return answer.detail;
+    area.value = answer;
+    return `Read as ${response.headers.get("Busboard-Encoding")}`;
+  } catch {
+    return "Busboard did not answer. Reload the page and try again.";
+  }
+}
+
 function offerFilePickers() {
   for (const area of document.querySelectorAll("textarea[data-from-file]")) {
     const picker = Object.assign(document.createElement("input"), { type: "file", className: "bb-file" });
     picker.setAttribute("aria-label", `Read ${area.labels[0]?.textContent.trim()} from a file`);
-    picker.addEventListener("change", async () => {
-      if (picker.files[0]) area.value = await picker.files[0].text();
+    const encoding = Object.assign(document.createElement("input"), {
+      className: "bb-file bb-encoding",
+      placeholder: "Encoding: detected",
+      ariaLabel: "Encoding of the file",
     });
-    area.after(picker);
+    const status = Object.assign(document.createElement("span"), { className: "bb-file", role: "status" });
+    async function read() {
+      if (picker.files[0]) status.textContent = await readInto(area, picker.files[0], encoding.value);
+    }
+    picker.addEventListener("change", (event) => {
+      event.stopImmediatePropagation(); // the theme would take it for one of its own pickers
+      read();
+    });
+    encoding.addEventListener("change", read);
+    encoding.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault(); // it would save the form
+      read();
+    });
+    const line = document.createElement("div");
+    line.append(picker, encoding, status);
+    area.before(line);
   }
 }
 

@@ -1,6 +1,6 @@
-import { Button, FileButton, Menu, Modal, Stack } from "@mantine/core";
+import { Button, Menu, Modal, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { useRef } from "react";
+import { TextFileButton } from "../components/forms/encoding";
 import { IconButton } from "../components/IconButton";
 import { IconDownload, IconFolderOpen } from "../components/icons";
 import { counted } from "../lib/format";
@@ -11,14 +11,9 @@ import type { EditorModel } from "./model";
 const FORMATS = { jsonl: "Message lines", xml: "XML with typed fields", rbz: "rvsnoop", csv: "CSV" };
 
 export function OpenFile({ model }: { model: EditorModel }) {
-  const forgetFile = useRef<() => void>(null);
   const opening = useMutation({
-    mutationFn: importFile,
-    onSuccess: () => forgetFile.current?.(),
-    onError(error, file) {
-      forgetFile.current?.();
-      notifyFailure(`${file.name} was not opened`, error);
-    },
+    mutationFn: ({ file, encoding }: { file: File; encoding: string }) => importFile(file, encoding),
+    onError: (error, { file }) => notifyFailure(`${file.name} was not opened`, error),
   });
   const { messages, index } = model.get();
   function put(at: number, removed: number, added = opening.data ?? []): void {
@@ -34,24 +29,25 @@ export function OpenFile({ model }: { model: EditorModel }) {
   ];
   return (
     <>
-      <FileButton
-        resetRef={forgetFile}
-        inputProps={{ "aria-label": "Message file" }}
-        onChange={(file) =>
-          file &&
-          opening.mutate(file, { onSuccess: (added) => model.get().messages.length || put(0, 0, added) })
+      <TextFileButton
+        label="Message file"
+        onFile={(file, encoding) =>
+          opening.mutate(
+            { file, encoding },
+            { onSuccess: (added) => model.get().messages.length || put(0, 0, added) },
+          )
         }
       >
         {(button) => (
           <IconButton icon={IconFolderOpen} label="Open a file" loading={opening.isPending} {...button} />
         )}
-      </FileButton>
+      </TextFileButton>
       {opening.data && messages.length > 0 && (
         <Modal
           opened
           size="sm"
           onClose={opening.reset}
-          title={`${opening.variables.name} has ${counted(opening.data.length, "message")}`}
+          title={`${opening.variables.file.name} has ${counted(opening.data.length, "message")}`}
         >
           <Stack gap={6}>
             {places.map(([label, at, removed]) => (

@@ -2,6 +2,7 @@ import { Button, Group, NativeSelect, Tabs, Textarea } from "@mantine/core";
 import { useState } from "react";
 import { useStore } from "../lib/store";
 import { useDraftValue } from "./cells";
+import { Details } from "./Details";
 import { childrenOf, type Draft, isBranch, type PayloadView } from "./drafts";
 import { ChildTable } from "./fields/ChildTable";
 import { FieldForm } from "./fields/FieldForm";
@@ -68,6 +69,7 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
           {note}
         </div>
       ))}
+      <Details model={model} index={index} message={message} readOnly={readOnly} />
       <div className="editor-message-pane" inert={!samePayload(shown?.of, message)}>
         {view && (
           <>

@@ -1,5 +1,6 @@
 /** Messages as the editor holds them, and what the server does with them. */
 
+import { postFile } from "../api/files";
 import { postJson, request } from "../api/http";
 import type { components } from "../api/schema";
 import { csrfToken } from "../lib/site";
@@ -17,6 +18,11 @@ export interface Draft {
   reply?: string;
   time?: string;
   headers?: [string, string][];
+  key?: string;
+  key_base64?: string;
+  origin?: Record<string, string | number>;
+  produced?: string;
+  null?: boolean;
   format?: string;
   preview?: string;
 }
@@ -45,13 +51,8 @@ export function editPayload({ payload, format }: Draft, edit: Edit): Promise<Sch
   return postJson("/editor/edit", { payload, format, ...edit });
 }
 
-export async function importFile(file: File): Promise<Draft[]> {
-  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/octet-stream" };
-  const response = await request(
-    "/editor/import",
-    { name: file.name },
-    { method: "POST", headers, body: file },
-  );
+export async function importFile(file: File, encoding = ""): Promise<Draft[]> {
+  const response = await postFile("/editor/import", { name: file.name, encoding }, file);
   return (await response.json()).messages;
 }
 

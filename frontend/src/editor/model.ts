@@ -133,7 +133,11 @@ export class EditorModel extends Store<EditorState> {
       const isSelected = this.get().index === index;
       this.set({ ...this.get(), problem: undefined, ...(isSelected && { shown: { of: edited, view } }) });
       if (!samePayload(edited, message)) {
-        this.amend(index, { payload, preview, format: view.format }, isSelected ? then : undefined);
+        this.amend(
+          index,
+          { payload, preview, format: view.format, null: undefined },
+          isSelected ? then : undefined,
+        );
       }
       return true;
     };

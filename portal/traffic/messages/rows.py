@@ -69,7 +69,7 @@ def message_row(logged: Logged, decoder: Decoder, columns: Sequence[MessageExpre
         subject=message.subject,
         reply=message.reply,
         time=format_time(message.time_us),
-        format=shown.format,
+        format="null" if message.is_null else shown.format,
         size=len(message.payload),
         preview=shown.text,
         cut=shown.cut,

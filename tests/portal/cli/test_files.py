@@ -72,3 +72,23 @@ def test_standard_input_in_any_format_without_django(run):
     command = [sys.executable, "-c", code, "compare", "a.jsonl", "-"]
     done = subprocess.run(command, input=Path("a.xml").read_bytes(), capture_output=True, check=True)
     assert done.stdout == b"False\n"
+
+
+@pytest.mark.parametrize(
+    ("option", "encoding", "note"),
+    [
+        ("", "cp1251", "windows-1251; if letters look wrong, name its encoding"),
+        ("--encoding cp866", "cp866", "cp866"),
+    ],
+)
+def test_commands_note_the_encoding_and_take_another(run, option, encoding, note):
+    Path("ru.csv").write_bytes("subject,text\na,Заказ принят\n".encode(encoding))
+    code, _, said = run(f"convert ru.csv ru.jsonl {option}")
+    assert (code, said.splitlines()[0]) == (0, f"busboard: note: ru.csv was read as {note}")
+    assert json.loads(Path("ru.jsonl").read_bytes())["text"] == "Заказ принят"
+
+    Path("rows.csv").write_bytes("t,word\n1,Заказ принят\n".encode(encoding))
+    Path("all.ccl").write_text("SELECT word FROM A")
+    code, printed, said = run(f"query all.ccl --input A=rows.csv --time-column t {option}")
+    assert (code, json.loads(printed)["word"]) == (0, "Заказ принят")
+    assert f"rows.csv was read as {note}" in said

@@ -4,12 +4,13 @@ import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import yaml
 
 from bus.codecs import decode, encode
 from bus.codecs.rendezvous.scalars import CODES
 from bus.fields import AsSent, Field, FieldType
-from bus.message import Message
+from bus.message import Message, Origin
 from tests.support.installation import unique
 from tests.support.waiting import wait_for
 
@@ -193,3 +194,42 @@ def test_yaml_defines_lists_and_rules(installation):
     installation.apply(lists=exported["lists"], comparisons=exported["comparisons"])
     assert installation.get(f"/lists/{name}")["version"] == 1
     assert post(installation, "compare", rules=name, **sides)["total"] == 0
+
+
+def test_a_key_origin_and_null_payload_survive_a_draft_a_list_and_a_recording(installation):
+    bus, name = installation.add_bus(), unique("keyed")
+    installation.publish(bus, Message("o", key=b"\xff", origin=Origin(3, 42), produced_us=1, is_null=True))
+    expected = {
+        "key_base64": "/w==",
+        "origin": {"partition": 3, "offset": 42},
+        "produced": "1970-01-01T00:00:00.000001+00:00",
+        "null": True,
+    }
+    (row,) = installation.get_all(f"/buses/{bus}/messages")
+    assert row["format"] == "null"
+    assert installation.get(f"/buses/{bus}/messages/{row['id']}").items() >= expected.items()
+    body = {"messages": [opened(installation, bus, row["id"])], "version": 0}
+    assert installation.api.put(f"/lists/{name}", json=body).is_success
+    saved = installation.get(f"/lists/{name}")["messages"]
+    lines = installation.api.post(
+        "/editor/export", params={"name": "a.jsonl"}, json={"messages": saved}
+    ).content
+    kept = installation.api.post(
+        "/recordings/file", params={"name": name, "file_name": "a.jsonl"}, content=lines
+    )
+    assert installation.get(f"/recordings/{kept.json()['id']}/file").items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("/editor/import?name=a.csv", "subject,text\na,Заказ принят"),
+        ("/editor/text?name=a.ccl", "-- Заказ принят"),
+        ("/row-files?file_name=a.csv", "word\nЗаказ принят"),
+    ],
+)
+@pytest.mark.parametrize(("given", "used"), [("", "windows-1251"), ("cp866", "cp866")])
+def test_a_route_names_the_encoding_and_takes_another(installation, path, content, given, used):
+    response = installation.api.post(f"{path}&encoding={given}", content=content.encode(used))
+    assert response.headers["Busboard-Encoding"] == used
+    assert "Заказ принят" in str(response.json())

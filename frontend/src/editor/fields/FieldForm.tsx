@@ -1,4 +1,6 @@
-import { Button, FileButton, Group, NativeSelect, Textarea, TextInput } from "@mantine/core";
+import { Button, Group, NativeSelect, Textarea, TextInput } from "@mantine/core";
+import { readText } from "../../api/files";
+import { TextFileButton } from "../../components/forms/encoding";
 import { notifyFailure } from "../../lib/notifications";
 import { useDraftValue } from "../cells";
 import { type FieldRow, isBranch, type PayloadView } from "../drafts";
@@ -7,9 +9,9 @@ import type { EditorModel } from "../model";
 const HEX_TYPES = ["OPAQUE", "ENCRYPTED", "USER"];
 const LARGEST_FILE_BYTES = 8 * 1024 * 1024;
 
-async function textOf(file: File, { type, value }: FieldRow): Promise<string> {
+async function textOf(file: File, encoding: string, { type, value }: FieldRow): Promise<string> {
   if (file.size > LARGEST_FILE_BYTES) throw new Error("It is larger than 8 MiB, the most that is edited.");
-  if (type === "XML") return file.text();
+  if (type === "XML") return (await readText(file, encoding)).text;
   const pairs = Array.from(new Uint8Array(await file.arrayBuffer()), (byte) =>
     byte.toString(16).padStart(2, "0"),
   );
@@ -127,11 +129,12 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
             </>
           )}
           {[...HEX_TYPES, "XML"].includes(type) && (
-            <FileButton
+            <TextFileButton
               key={value}
-              onChange={(file) =>
-                file &&
-                textOf(file, typed).then(
+              label="File for the field"
+              isBinary={type !== "XML"}
+              onFile={(file, encoding) =>
+                textOf(file, encoding, typed).then(
                   (value) => put({ ...typed, value }),
                   (error) => notifyFailure(`${file.name} was not read`, error),
                 )
@@ -142,7 +145,7 @@ export function FieldForm({ model, view, field, readOnly }: Props) {
                   Load from a file
                 </Button>
               )}
-            </FileButton>
+            </TextFileButton>
           )}
         </Group>
       )}

@@ -1,9 +1,9 @@
-import { Button, FileButton, Menu } from "@mantine/core";
+import { Button, Menu } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { useRef } from "react";
 import { useTopic } from "../../api/live";
 import { useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
+import { TextFileButton } from "../../components/forms/encoding";
 import { IconButton } from "../../components/IconButton";
 import { IconFolderOpen, IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
@@ -23,16 +23,14 @@ function newUrl(kind: Kind): string {
 }
 
 function NewProgramButtons() {
-  const forgetFile = useRef<() => void>(null);
   const loading = useMutation({
-    async mutationFn(file: File) {
-      const form = await formOf(await upload<Program>("/program-files", file));
+    async mutationFn({ file, encoding }: { file: File; encoding: string }) {
+      const form = await formOf(await upload<Program>("/program-files", file, encoding));
       const url = newUrl(form.kind);
       keepUnsaved(url, form);
       navigate(url);
     },
-    onError: (error, file) => notifyFailure(`${file.name} was not loaded`, error),
-    onSettled: () => forgetFile.current?.(),
+    onError: (error, { file }) => notifyFailure(`${file.name} was not loaded`, error),
   });
   return (
     <div className="programs-making">
@@ -50,11 +48,7 @@ function NewProgramButtons() {
           ))}
         </Menu.Dropdown>
       </Menu>
-      <FileButton
-        resetRef={forgetFile}
-        inputProps={{ "aria-label": "Program file" }}
-        onChange={(file) => file && loading.mutate(file)}
-      >
+      <TextFileButton label="Program file" onFile={(file, encoding) => loading.mutate({ file, encoding })}>
         {(button) => (
           <IconButton
             icon={IconFolderOpen}
@@ -63,7 +57,7 @@ function NewProgramButtons() {
             {...button}
           />
         )}
-      </FileButton>
+      </TextFileButton>
     </div>
   );
 }

@@ -1,5 +1,6 @@
 /** The routes of programs and variables, and what they take and give. */
 
+import { postFile } from "../../api/files";
 import { request } from "../../api/http";
 import { apiQuery } from "../../api/queries";
 import type { components } from "../../api/schema";
@@ -35,7 +36,6 @@ export function put(path: string, body: object): Promise<Response> {
   return request(path, {}, { method: "PUT", headers, body: JSON.stringify(body) });
 }
 
-export async function upload<T>(path: string, file: File): Promise<T> {
-  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/octet-stream" };
-  return (await request(path, { file_name: file.name }, { method: "POST", headers, body: file })).json();
+export async function upload<T>(path: string, file: File, encoding: string): Promise<T> {
+  return (await postFile(path, { file_name: file.name, encoding }, file)).json();
 }

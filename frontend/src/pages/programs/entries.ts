@@ -76,9 +76,13 @@ export function entriesOf(given: readonly (Template | ProgramResponse)[] = []): 
   return Promise.all(given.map(entryOf));
 }
 
-function contentOf({ subject, payload, headers = [] }: Entry) {
+function contentOf({ subject, payload, headers = [], ...draft }: Entry) {
   const text = textOf(payload);
+  const key = draft.key ?? draft.key_base64;
   return {
+    // A program can send neither. The server refuses them, so that they are not lost unseen.
+    ...(key !== undefined && { key }),
+    ...(draft.null && { null: true }),
     subject,
     headers: headers.map(([name, value]) => `${name}: ${value}`),
     ...(text === undefined ? { base64: payload } : { text }),

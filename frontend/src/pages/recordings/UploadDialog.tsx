@@ -2,14 +2,14 @@ import { FileInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
 import { fieldErrors } from "../../api/fieldErrors";
-import { request } from "../../api/http";
+import { postFile } from "../../api/files";
 import { useTopic } from "../../api/live";
 import type { RecordingInfo } from "../../api/types";
+import { EncodingField, useEncoding } from "../../components/forms/encoding";
 import { FormDialog } from "../../components/forms/FormDialog";
 import { MAX_NAME_LENGTH, NameField } from "../../components/forms/fields";
 import { counted, truncate } from "../../lib/format";
 import { notify } from "../../lib/notifications";
-import { csrfToken } from "../../lib/site";
 import { BusField } from "./fields";
 
 export function UploadDialog({ onClose }: { onClose(): void }) {
@@ -18,17 +18,17 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
   const [typedName, setName] = useState<string | null>(null);
   const [bus, setBus] = useState("local");
   const name = typedName ?? truncate(file?.name.replace(/\.\w+$/, "") ?? "", MAX_NAME_LENGTH);
+  const choice = useEncoding(file);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
   const upload = useMutation({
     async mutationFn(body: File): Promise<RecordingInfo> {
       running.current = new AbortController();
-      const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/octet-stream" };
-      const init = { method: "POST", headers, body, signal: running.current.signal };
-      return (await request("/recordings/file", { name, bus, file_name: body.name }, init)).json();
+      const params = { name, bus, file_name: body.name, encoding: choice.encoding };
+      return (await postFile("/recordings/file", params, body, running.current.signal)).json();
     },
     onSuccess(recording) {
-      notify(`Uploaded ${counted(recording.messages, "message")}`);
+      notify(`Uploaded ${counted(recording.messages, "message")}. ${recording.note}`);
       onClose();
     },
   });
@@ -53,6 +53,7 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
           upload.reset();
         }}
       />
+      <EncodingField choice={choice} />
       <NameField value={name} error={errors.get("name")} onChange={setName} />
       <BusField
         description="Its subject syntax and Protobuf schemas apply when you browse. Nothing is sent to it."

@@ -1,11 +1,11 @@
 import { Autocomplete, FileInput, Group, Modal, NativeSelect, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useEffect, useRef, useState } from "react";
-import { request } from "../../api/http";
+import { postFile } from "../../api/files";
 import type { TableInfo, Written } from "../../api/types";
+import { EncodingField, useEncoding } from "../../components/forms/encoding";
 import { FormFooter } from "../../components/forms/FormFooter";
 import { counted } from "../../lib/format";
-import { csrfToken } from "../../lib/site";
 import { tablePath } from "./view";
 
 const AUTO_DETECT = { value: "", label: "As the file shows" };
@@ -30,16 +30,14 @@ const ZONES = [
 export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): void }) {
   const [file, setFile] = useState<File | null>(null);
   const [options, setOptions] = useState({ date_order: "", decimal_mark: "", time_zone: "" });
+  const choice = useEncoding(file);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
   const send = useMutation({
     async mutationFn(body: File): Promise<Written> {
       running.current = new AbortController();
-      const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "text/csv" };
-      const init = { method: "POST", headers, body, signal: running.current.signal };
-      return (
-        await request(tablePath(table.name, "/import"), { ...options, file_name: body.name }, init)
-      ).json();
+      const params = { ...options, file_name: body.name, encoding: choice.encoding };
+      return (await postFile(tablePath(table.name, "/import"), params, body, running.current.signal)).json();
     },
   });
   const box = { disabled: send.isPending };
@@ -79,6 +77,7 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
               send.reset();
             }}
           />
+          <EncodingField {...box} choice={choice} onChange={send.reset} />
           <Group grow gap="xs">
             <NativeSelect
               {...box}

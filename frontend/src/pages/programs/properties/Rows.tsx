@@ -1,8 +1,9 @@
-import { Button, FileButton, Group, Textarea } from "@mantine/core";
+import { Button, Group, Textarea } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { useRef, useState } from "react";
+import { useState } from "react";
 import { postJson } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
+import { TextFileButton } from "../../../components/forms/encoding";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { notifyFailure } from "../../../lib/notifications";
 import { type DatabaseList, type RowSet, upload } from "../api";
@@ -56,14 +57,13 @@ function SelectFields({ value, readOnly, onChange }: SelectProps) {
 }
 
 function Imports({ change }: FormProps) {
-  const forgetFile = useRef<() => void>(null);
   const [asking, setAsking] = useState(false);
   const [select, setSelect] = useState<Select>({ database: "", select: "" });
   const fromFile = useMutation({
-    mutationFn: (file: File) => upload<RowSet>("/row-files", file),
+    mutationFn: ({ file, encoding }: { file: File; encoding: string }) =>
+      upload<RowSet>("/row-files", file, encoding),
     onSuccess: ({ rows }) => change({ rows }),
-    onError: (error, file) => notifyFailure(`${file.name} was not imported`, error),
-    onSettled: () => forgetFile.current?.(),
+    onError: (error, { file }) => notifyFailure(`${file.name} was not imported`, error),
   });
   const fromDatabase = useMutation({
     mutationFn: runSelect,
@@ -74,17 +74,13 @@ function Imports({ change }: FormProps) {
   });
   return (
     <>
-      <FileButton
-        resetRef={forgetFile}
-        inputProps={{ "aria-label": "CSV file" }}
-        onChange={(file) => file && fromFile.mutate(file)}
-      >
+      <TextFileButton label="CSV file" onFile={(file, encoding) => fromFile.mutate({ file, encoding })}>
         {(button) => (
           <Button variant="default" loading={fromFile.isPending} {...button}>
             Replace from CSV
           </Button>
         )}
-      </FileButton>
+      </TextFileButton>
       <Button variant="default" onClick={() => setAsking(true)}>
         Replace from a database
       </Button>

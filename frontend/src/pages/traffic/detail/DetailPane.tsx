@@ -13,6 +13,7 @@ import { Shortcuts } from "../../../components/Shortcuts";
 import { counted } from "../../../lib/format";
 import { formatTime, zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/time/zone";
+import { originText } from "../../../messages/origin";
 import { TRAFFIC_SHORTCUTS } from "../shortcuts";
 import { changeView, isStored, selectMessage, sourceOf, type TrafficView, useSelection } from "../view";
 import { Actions } from "./Actions";
@@ -81,10 +82,40 @@ function Facts({ view, message }: DetailProps) {
         </time>{" "}
         <span className="dim">{zoneLabel(zone, Date.parse(message.time))}</span>
       </dd>
+      {message.produced && message.produced !== message.time && (
+        <>
+          <dt>Produced</dt>
+          <dd>
+            <time className="mono" dateTime={message.produced}>
+              {formatTime(message.produced, zone)}
+            </time>{" "}
+            <span className="dim">{zoneLabel(zone, Date.parse(message.produced))}</span>
+          </dd>
+        </>
+      )}
+      {message.origin && typeof message.sequence !== "number" && (
+        <>
+          <dt>Origin</dt>
+          <dd className="mono">{originText(message.origin)}</dd>
+        </>
+      )}
+      {typeof (message.key ?? message.key_base64) === "string" && (
+        <>
+          <dt>Key</dt>
+          <dd className="mono" data-testid="message-key">
+            {message.key_base64 ?? message.key} {message.key_base64 && <span className="tag">Base64</span>}
+            {message.key === "" && <span className="tag">empty</span>}
+          </dd>
+        </>
+      )}
       <dt>Payload</dt>
       <dd className="detail-payload">
         <span data-testid="message-size">{counted(message.size, "byte")}</span>
-        {message.size > 0 ? <Decoder view={view} message={message} /> : <span className="tag">empty</span>}
+        {message.size > 0 ? (
+          <Decoder view={view} message={message} />
+        ) : (
+          <span className="tag">{message.null ? "null" : "empty"}</span>
+        )}
       </dd>
       {message.reply && (
         <>

@@ -78,7 +78,7 @@ export function FieldsTab({ view, message }: DetailProps) {
   const [activePath, setActivePath] = useState<string>();
   const fields = unfolded(message.fields, folded);
   const active = fields.find(({ path }) => path === activePath);
-  if (message.size === 0) return <Empty title="The payload is empty" />;
+  if (message.size === 0) return <Empty title={`The payload is ${message.null ? "null" : "empty"}`} />;
 
   function fold({ path }: FieldNode, closed: boolean): void {
     setFolded([...folded.filter((each) => each !== path), ...(closed ? [path] : [])]);

@@ -51,7 +51,7 @@ function Pages({ path, source, size }: { path: string; source: Source; size: num
 }
 
 export function HexTab({ view, message }: DetailProps) {
-  if (message.size === 0) return <Empty title="The payload is empty" />;
+  if (message.size === 0) return <Empty title={`The payload is ${message.null ? "null" : "empty"}`} />;
   return (
     <Pages
       key={message.id}

@@ -3,7 +3,7 @@ import { formatBytes } from "../../../../lib/format";
 import type { DetailProps } from "../props";
 
 export function TextTab({ message }: DetailProps) {
-  if (message.size === 0) return <Empty title="The payload is empty" />;
+  if (message.size === 0) return <Empty title={`The payload is ${message.null ? "null" : "empty"}`} />;
   return (
     <>
       {message.text_cut && (
