@@ -10,6 +10,8 @@ from bus.codecs import registry
 from bus.message import Message
 from bus.transports.listener import connected
 from cep.rules.actions import Alert, Notice
+from portal.configuration.services import SERVICES
+from portal.web.management.commands.settings_tables import with_tables
 from tests.support.servers import free_port
 from tests.support.transports import receive
 
@@ -48,6 +50,12 @@ def test_every_link_and_anchor_resolves():
 def test_every_page_and_image_is_linked_from_another():
     linked = {path for page in PAGES for _, path, _ in links(page) if path != page}
     assert {*PAGES[1:], *(ROOT / "docs/images").iterdir()} - linked == set()
+
+
+def test_tables_of_settings_are_those_of_the_specs():
+    text = "".join(page.read_text() for page in PAGES)
+    assert with_tables(text) == text, "run: python manage.py settings_tables"
+    assert [each.section for each in SERVICES if f"<!-- settings: {each.section} -->" not in text] == []
 
 
 def example(heading):

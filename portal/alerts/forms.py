@@ -21,10 +21,10 @@ from portal.alerts.rules import rule_yaml
 from portal.alerts.rules.drafts import ActionDraft, RuleDraft, Severity
 from portal.alerts.rules.gauges import GAUGES
 from portal.alerts.services import fill, shown_draft
+from portal.configuration.forms import code_area
 from portal.configuration.items import Source
 from portal.core import encryption
 from portal.core.db.validators import validate_name
-from portal.streams.forms import code_area
 
 _SECRET_HELP = "Stored encrypted; or type env:VARIABLE."
 

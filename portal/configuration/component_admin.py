@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from bus.errors import BusboardError
-from portal.accounts.admin_base import AuditedAdmin
+from portal.accounts.admin_base import AuditedAdmin, principal_of
 
 
 class ComponentAdmin(AuditedAdmin):
@@ -50,30 +50,31 @@ class ComponentAdmin(AuditedAdmin):
 
     @admin.action(description="Enable")
     def enable(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        self._set_enabled(request, queryset, enabled=True)
+        self.change_each(request, queryset, self.enabling_words[0], lambda row: {"enabled": True})
 
     @admin.action(description="Disable")
     def disable(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        self._set_enabled(request, queryset, enabled=False)
-
-    def _set_enabled(self, request: HttpRequest, queryset: QuerySet[Any], *, enabled: bool) -> None:
-        def change(instance: Any) -> None:
-            instance.enabled = enabled
-
-        self.change_each(request, queryset, change, self.enabling_words[not enabled])
+        self.change_each(request, queryset, self.enabling_words[1], lambda row: {"enabled": False})
 
     def change_each(
-        self, request: HttpRequest, queryset: QuerySet[Any], change: Callable[[Any], None], done: str
+        self,
+        request: HttpRequest,
+        queryset: QuerySet[Any],
+        done: str,
+        columns: Callable[[Any], dict[str, Any]],
     ) -> None:
         """All or nothing."""
-        instances = list(queryset)
+        rows = list(queryset)
         try:
             with transaction.atomic():
-                for instance in instances:
-                    change(instance)
-                    self.save_model(request, instance, None, change=True)
-                    self.log_change(request, instance, done)
+                for row in rows:
+                    if hasattr(self, "service"):
+                        self.service.update(principal_of(request), row, done, **columns(row))
+                        continue
+                    vars(row).update(columns(row))
+                    self.save_model(request, row, None, change=True)
+                    self.log_change(request, row, done)
         except BusboardError as error:
             self.message_user(request, f"Nothing was {done}: {error}.", messages.ERROR)
         else:
-            self.message_user(request, f"{done.capitalize()}: {', '.join(map(str, instances))}.")
+            self.message_user(request, f"{done.capitalize()}: {', '.join(map(str, rows))}.")

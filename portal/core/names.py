@@ -12,3 +12,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     close = get_close_matches(word.lower(), choices, n=1)
     return f"did you mean {close[0]}?" if close else f"use one of {', '.join(choices)}"
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    names = set(taken)
+    return next(
+        each for each in (name, *(f"{name}{n}" for n in range(2, len(names) + 3))) if each not in names
+    )

@@ -1,7 +1,9 @@
+import copy
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db import transaction
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
@@ -11,12 +13,48 @@ from bus.errors import BusboardError
 from cep.metrics.schema import SchemaError
 from portal.accounts.admin_base import AuditedAdmin
 from portal.configuration.component_admin import ComponentAdmin
+from portal.configuration.forms import code_area
+from portal.configuration.specs import SettingsError
 from portal.metrics.configuration import schema_row
 from portal.metrics.models import Schema, Watch
 from portal.metrics.queries.levels import signatures
 from portal.metrics.services import check_watch
 from portal.streams.admin import RunnableAdmin
-from portal.streams.forms import SettlingForm, code_area
+from portal.streams.dataflow import settle
+
+
+class SettlingForm(forms.ModelForm[Any]):
+    # The form's field for a setting that has another name there.
+    field_of: dict[str, str] = {}
+
+    def clean_partitions(self) -> int:
+        return self.cleaned_data["partitions"] or 1
+
+    def check(self) -> None:
+        """Adds the errors that the instance has by itself."""
+
+    def _post_clean(self) -> None:
+        super()._post_clean()  # type: ignore[misc]
+        if not self.errors:
+            self.check()
+        if self.errors:
+            return
+        with transaction.atomic():
+            copy.copy(self.instance).save()
+            try:
+                settle()
+            except SettingsError as error:
+                self._add_problems(error)
+            transaction.set_rollback(True)
+
+    def _add_problems(self, error: SettingsError) -> None:
+        own = f"{self.instance._meta.verbose_name} {self.instance}"
+        for problem in error.problems:
+            if problem.target == own:
+                field = self.field_of.get(problem.setting, problem.setting)
+                self.add_error(field if field in self.fields else None, problem.text)
+            else:
+                self.add_error(None, f"This would break {problem.target}: {problem.text}")
 
 
 class SchemaForm(SettlingForm):
@@ -71,6 +109,13 @@ def _lost_levels(old: Schema, new: Schema) -> list[str]:
 
 @admin.register(Schema)
 class SchemaAdmin(RunnableAdmin):
+    audits_values = True
+    fixed_fields = ("name",)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.save()
+        settle()
+
     component_kind = "cube"
     form = SchemaForm
     audits_values = False

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cep.metrics.from_streams import FactMapping
 from cep.metrics.schema import STORAGE_SCHEMA, SchemaError
+from portal.configuration.specs import Problem
 from portal.metrics.models import Schema
-from portal.streams.dataflow import Problem
 
 
 def stream_readers() -> list[tuple[int | None, str]]:

@@ -81,7 +81,8 @@ document.addEventListener("DOMContentLoaded", () => {
   button.addEventListener("click", () => showPreview(button));
   const choices = JSON.parse(document.getElementById("bb-choices").textContent);
   const columnsHint = element("p", "", "bb-code bb-hint");
-  document.getElementById("id_stream").closest(".related-widget-wrapper").after(columnsHint);
+  document.getElementById("id_stream").parentElement.after(columnsHint);
+  document.getElementById("id_subject_column").setAttribute("list", "bb-string-columns");
   fitToChoices(choices, columnsHint);
   document.addEventListener("change", () => fitToChoices(choices, columnsHint));
   const misfits = document.querySelector("[data-misfits-url]");

@@ -1,10 +1,10 @@
-from collections.abc import Sequence
+import re
 from typing import Any
 
 from asgiref.sync import async_to_sync
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
@@ -15,29 +15,41 @@ from django.views.decorators.http import require_POST
 from portal.accounts.admin_base import AuditedAdmin, principal_of
 from portal.buses.models import Bus
 from portal.configuration.component_admin import ComponentAdmin
+from portal.configuration.forms import SpecForm, code_area
+from portal.configuration.spec_admin import SpecAdmin
 from portal.core.errors import ANSWERABLE, describe
 from portal.streams.adapters.preview import Preview, preview_adapter
-from portal.streams.dataflow import settle
-from portal.streams.forms import AdapterForm, QueryForm, StreamForm
 from portal.streams.models import Adapter, Query, Stream
+from portal.streams.services import ADAPTERS, QUERIES, STREAMS
 
 
-class SettlingAdmin(AuditedAdmin):
-    audits_values = True
+class ColumnsField(forms.CharField):
+    def __init__(self) -> None:
+        super().__init__(widget=code_area(8, "id long\nservice string\ntimestamp timestamp"))
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(" ".join(pair) for pair in value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        columns = []
+        for text in filter(None, map(str.strip, re.split(r"[\n,;]", value or ""))):
+            if not (found := re.fullmatch(r"(.*[^\s:])[\s:]+(\w+)", text[:300])):
+                raise forms.ValidationError(f"{text!r} has no type; write it like `{text} string`")
+            columns.append([found[1].strip("`"), found[2]])
+        return columns
+
+
+class DataflowAdmin(AuditedAdmin):
     search_fields = ["name"]
-    fixed_fields: tuple[str, ...] = ("name",)
-
-    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        obj.save()
-        settle()
+    page_name = "streams"
 
     @admin.display(description="")
     def page(self, instance: Any) -> str:
-        address = f"{reverse('streams')}?{urlencode({self.opts.model_name: instance.name})}"
+        address = f"{reverse(self.page_name)}?{urlencode({self.opts.model_name: instance.name})}"
         return format_html('<a class="bb-link" href="{}">Open</a>', address)
 
 
-class RunnableAdmin(SettlingAdmin, ComponentAdmin):
+class RunnableAdmin(DataflowAdmin, ComponentAdmin):
     enabling_words = ("started", "stopped")
     actions = ["enable", "disable", "restart", "duplicate"]
     change_form_outer_before_template = "streams/controls.html"
@@ -51,10 +63,9 @@ class RunnableAdmin(SettlingAdmin, ComponentAdmin):
 
     @admin.action(description="Restart")
     def restart(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        def change(instance: Any) -> None:
-            instance.enabled, instance.restarts = True, instance.restarts + 1
-
-        self.change_each(request, queryset, change, "restarted")
+        self.change_each(
+            request, queryset, "restarted", lambda row: {"enabled": True, "restarts": row.restarts + 1}
+        )
 
     @admin.action(description="Duplicate")
     def duplicate(self, request: HttpRequest, queryset: QuerySet[Any]) -> HttpResponse | None:
@@ -68,7 +79,8 @@ class RunnableAdmin(SettlingAdmin, ComponentAdmin):
         original = self.get_object(request, request.GET.get("copy", ""))
         if original is None:
             return dict(super().get_changeform_initial_data(request))
-        return model_to_dict(original, exclude=["id"]) | {"name": f"{original.name[:59]}-copy"}
+        form: SpecForm = self.get_form(request)
+        return form.initial_of(original) | {"name": f"{original.name[:59]}-copy"}
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
@@ -81,17 +93,10 @@ class RunnableAdmin(SettlingAdmin, ComponentAdmin):
 
 
 @admin.register(Stream)
-class StreamAdmin(SettlingAdmin):
-    form = StreamForm
-    fieldsets = [
-        (None, {"fields": ["name", "description", "columns", "time"]}),
-        (None, {"fields": ["time_column", "lateness_ms"], "classes": ["bb-when-time-column"]}),
-        ("Named window", {"fields": ["keep"], "classes": ["collapse"]}),
-    ]
+class StreamAdmin(DataflowAdmin, SpecAdmin):
+    service = STREAMS
+    own_fields = {"columns": ColumnsField()}
     list_display = ["name", "column_names", "time_rule", "description", "page"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Stream]:
-        return Stream.objects.filter(table_name="")
 
     @admin.display(description="Columns")
     def column_names(self, stream: Stream) -> str:
@@ -108,20 +113,11 @@ class StreamAdmin(SettlingAdmin):
             else stream.time
         )
 
-    def get_deleted_objects(
-        self, objs: Sequence[Stream], request: HttpRequest
-    ) -> tuple[Any, Any, Any, list[str]]:
-        deleted, counts, forbidden, protected = super().get_deleted_objects(objs, request)
-        names = {stream.name for stream in objs}
-        users = [f"Query: {query}" for query in Query.objects.all() if names & {*query.reads, *query.writes}]
-        return deleted, counts, forbidden, [*protected, *users]
-
 
 @admin.register(Query)
-class QueryAdmin(RunnableAdmin):
+class QueryAdmin(RunnableAdmin, SpecAdmin):
     component_kind = "query"
-    form = QueryForm
-    fields = ["name", "enabled", "ccl", "partitions"]
+    service = QUERIES
     list_display = ["name", "flow", *ComponentAdmin.live_columns, "page"]
 
     @admin.display(description="Flow")
@@ -130,34 +126,10 @@ class QueryAdmin(RunnableAdmin):
 
 
 @admin.register(Adapter)
-class AdapterAdmin(RunnableAdmin):
+class AdapterAdmin(RunnableAdmin, SpecAdmin):
     component_kind = "adapter"
-    form = AdapterForm
+    service = ADAPTERS
     change_form_after_template = "streams/preview.html"
-    fieldsets = [
-        (None, {"fields": [("name", "enabled"), "direction", "bus", "stream", "subject"]}),
-        (None, {"fields": ["sources"], "classes": ["bb-when-direction-input"]}),
-        (
-            None,
-            {
-                "fields": ["subject_column", "control_subjects", "format"],
-                "classes": ["bb-when-direction-output"],
-            },
-        ),
-        (
-            "Certified delivery",
-            {
-                "description": "Between Busboard's own parts, or through the broker's streams. "
-                "TIBCO's certified protocol is not public: its certified senders are received as ordinary messages, "
-                "which the adapter counts and warns of.",
-                "fields": [
-                    ("cm_name", "cm_ledger"),
-                    ("cm_listeners", "cm_time_limit"),
-                    ("cm_sync", "cm_request_old"),
-                ],
-            },
-        ),
-    ]
     list_display = ["name", "flow", *ComponentAdmin.live_columns, "page"]
     list_select_related = ["bus", "stream"]
 
@@ -175,14 +147,14 @@ class AdapterAdmin(RunnableAdmin):
     ) -> Any:
         context["choices"] = {
             "buses": {
-                bus.pk: {
+                bus.name: {
                     "has_own_format": bool(bus.bus_kind.payload_format),
                     "separator": bus.syntax.separator,
                     "pattern": bus.syntax.below(["orders"]),
                 }
                 for bus in Bus.objects.all()
             },
-            "streams": {stream.pk: stream.columns for stream in Stream.objects.all()},
+            "streams": {stream.name: stream.columns for stream in Stream.objects.all()},
         }
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -204,7 +176,7 @@ class AdapterAdmin(RunnableAdmin):
             shown = (
                 Preview("", [], [], mistakes)
                 if mistakes
-                else async_to_sync(preview_adapter)(principal_of(request), form.instance)
+                else async_to_sync(preview_adapter)(principal_of(request), form.plan.row)
             )
         except ANSWERABLE as error:
             shown = Preview("", [], [], [describe(error)[1].detail])

@@ -13,6 +13,7 @@ from portal.core.http.parameters import pick
 from portal.core.http.schemas import ROWS_BODY, PageParams
 from portal.streams import overview, rows, schemas, services
 from portal.streams.access import open_plumbing, open_stream
+from portal.streams.adapters.proposals import propose_stream
 from portal.streams.queries.live import plan_last_select
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Completion, CompletionList
@@ -48,7 +49,7 @@ async def make_stream(request: ApiRequest, body: schemas.MakeStream) -> schemas.
     "/buses/{bus}/proposal", response=schemas.Proposal, summary="Columns for a subject's recent messages"
 )
 async def proposal(request: ApiRequest, bus: str, subject: str) -> schemas.Proposal:
-    return await services.propose(
+    return await propose_stream(
         await open_bus(request.auth, bus), subject, (await open_plumbing(request.auth)).streams
     )
 

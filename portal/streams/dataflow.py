@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 
 from bus.control import ControlFilter
-from bus.errors import BusboardError
 from bus.subjects import SubjectError
 from cep.adapters import InputMapping, MappingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
 from portal.certified.correspondents import refusal_to_certify
+from portal.configuration.specs import Problem, SettingsError
 from portal.core.db.validators import validate_name
 from portal.core.registry import Registry
 from portal.lineage.services import record_definitions
@@ -24,22 +23,6 @@ MAX_COLUMNS = 500
 _RESERVED = ("_time", REASON.name)
 
 
-class Problem(NamedTuple):
-    """What is wrong with one setting of one stream, adapter or query."""
-
-    target: str
-    setting: str
-    text: str
-    start: int | None = None
-    end: int | None = None
-
-
-class DataflowError(BusboardError):
-    def __init__(self, problems: Sequence[Problem]) -> None:
-        super().__init__("; ".join(f"{each.target}: {each.setting}: {each.text}" for each in problems))
-        self.problems = problems
-
-
 # Each checks what of theirs depends on streams.
 DATAFLOW_CHECKS = Registry[Callable[[], Iterable[Problem]]]()
 # And each of these gives the pairs of streams between which its rows flow.
@@ -47,18 +30,18 @@ STREAM_FLOWS = Registry[Callable[[], Iterable[tuple[str, str]]]]()
 
 
 def settle(*, with_readers: bool = True) -> None:
-    """Call it in the transaction that made a change: it raises DataflowError if that must be undone."""
+    """Call it in the transaction that made a change: it raises SettingsError if that must be undone."""
     streams = {stream.name: stream for stream in Stream.objects.all()}
     problems = [problem for stream in streams.values() for problem in _stream_problems(stream)]
     if problems:
-        raise DataflowError(problems)
+        raise SettingsError(problems)
     queries = list(Query.objects.order_by("pk"))
     problems += _settle_queries(queries, streams)
     adapters = list(Adapter.objects.select_related("bus", "stream")) if with_readers else []
     problems += [problem for adapter in adapters for problem in adapter_problems(adapter)]
     problems += [problem for check in DATAFLOW_CHECKS if with_readers for problem in check()]
     if problems := problems or list(_loops(queries, adapters)):
-        raise DataflowError(problems)
+        raise SettingsError(problems)
     if with_readers:
         record_definitions()
 

@@ -12,7 +12,6 @@ from cep.timestamps import TimeSource, TimestampPolicy
 from portal.buses.models import Bus
 from portal.core.db.validators import validate_name
 from portal.runtime.component import revision_of
-from portal.runtime.partitions import partitions_field
 
 if TYPE_CHECKING:
     from cep.ccl import StreamShape
@@ -21,27 +20,13 @@ DEFAULT_LATENESS_MS = 2000
 
 
 class Stream(models.Model):
-    TIME_SOURCES = [
-        ("adapter", "The adapter's: when its message arrived"),
-        ("server", "The server's: when the row was appended"),
-        ("column", "A column's"),
-    ]
-
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
     description = models.CharField(max_length=300, blank=True)
     columns = models.JSONField(default=list)  # [name, type] pairs
-    time = models.CharField("a row's time", max_length=8, choices=TIME_SOURCES, default="adapter")
-    time_column = models.CharField(max_length=128, blank=True, help_text="A column of type timestamp.")
-    lateness_ms = models.PositiveIntegerField(
-        "allowed lateness (ms)",
-        default=DEFAULT_LATENESS_MS,
-        help_text="A row this far behind the latest counts, and queries wait that long. Later ones are set aside.",
-    )
-    keep = models.CharField(
-        max_length=300,
-        blank=True,
-        help_text="Makes it a named window, such as KEEP 10 MINUTES or KEEP LAST PER id. Usually empty.",
-    )
+    time = models.CharField(max_length=8, default="adapter")
+    time_column = models.CharField(max_length=128, blank=True)
+    lateness_ms = models.PositiveIntegerField(default=DEFAULT_LATENESS_MS)
+    keep = models.CharField(max_length=300, blank=True)
     # A query created it, and its columns follow that query until someone sets them.
     derived = models.BooleanField(default=False, editable=False)
     # The table that keeps this stream. For the one that is written to: the table's key, and its delta stream.
@@ -75,13 +60,6 @@ class Stream(models.Model):
     def read_by_queries(self) -> "Stream":
         """A query that names a table follows its changes."""
         return self.deltas or self
-
-    def refusal_to_change(self) -> str | None:
-        return (
-            f"{self} belongs to table {self.table_name}; change that, or use another name"
-            if self.table_name
-            else None
-        )
 
     @property
     def timing(self) -> TimestampPolicy:
@@ -129,19 +107,16 @@ class Runnable(models.Model):
 
 class Adapter(Runnable):
     INPUT, OUTPUT = "input", "output"
-    DIRECTIONS = [(INPUT, "Input: from a bus into a stream"), (OUTPUT, "Output: from a stream onto a bus")]
-    FORMATS = [("json", "JSON"), ("rendezvous", "Rendezvous fields")]
     STARTS_AFRESH = ("enabled", "direction", "bus_id", "stream_id")
 
-    direction = models.CharField(max_length=8, choices=DIRECTIONS, default=INPUT)
+    direction = models.CharField(max_length=8, default=INPUT)
     bus = models.ForeignKey(Bus, models.PROTECT, related_name="+")
     stream = models.ForeignKey(Stream, models.PROTECT, related_name="+")
     stream_id: int
     subject = models.CharField(max_length=1000, blank=True)
     subject_column = models.CharField(max_length=128, blank=True)
-    # Patterns for the control subjects that its subject column may name.
     control_subjects = models.JSONField(default=list, db_default=[], blank=True)
-    format = models.CharField(max_length=16, choices=FORMATS, default="json")
+    format = models.CharField(max_length=16, default="json")
     sources = models.JSONField(default=dict, blank=True)  # a path or an expression, by column
     # A bus.certified.settings.Certification, or nothing.
     certified = models.JSONField(default=dict, blank=True)
@@ -154,11 +129,6 @@ class Adapter(Runnable):
         if not is_as_before:
             return ["certified"]
         return [name for name in self.STARTS_AFRESH if not (self.certified and name == "enabled")]
-
-    def refusal_to_publish(self) -> str | None:
-        if self.enabled and not self.bus.writable:
-            return f"bus {self.bus} is read-only; make it writable, or leave the adapter disabled"
-        return None
 
     @property
     def output_format(self) -> Literal["json", "rendezvous"]:
@@ -177,10 +147,8 @@ class Adapter(Runnable):
 class Query(Runnable):
     STARTS_AFRESH = ("ccl", "partitions")
 
-    ccl = models.TextField("CCL")
-    partitions = partitions_field(
-        "Splits its GROUP BY statements over workers by key. A change empties their windows."
-    )
+    ccl = models.TextField()
+    partitions = models.PositiveSmallIntegerField(default=1)
     # Names of streams, as `settle` found them in the text.
     reads = models.JSONField(default=list, editable=False)
     writes = models.JSONField(default=list, editable=False)

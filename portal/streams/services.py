@@ -1,92 +1,130 @@
-"""Creating streams, adapters and queries from the pages, each in one step."""
+"""Saving streams, queries and adapters. Each change is checked against all the others."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Model
+from django.db.models import Model, QuerySet
+from pydantic import BaseModel
 
-from cep.adapters import propose_columns
 from cep.ccl import CclError, Select, parse_program
-from cep.columns import Column
 from cep.expressions import path_text
-from portal.accounts.audit import audit
-from portal.accounts.roles import Principal, Role
-from portal.buses.access import find_bus
-from portal.core.db.connections import in_thread
+from portal.accounts.roles import Principal
+from portal.configuration.items import Source
+from portal.configuration.services import SERVICES, Origin, Service
+from portal.configuration.specs import SettingsError, exported, refusal, validated
 from portal.core.errors import ParameterError
-from portal.streams.adapters.samples import recent_messages
-from portal.streams.dataflow import DataflowError, settle
+from portal.core.names import unused_name
+from portal.streams import dataflow
 from portal.streams.models import Adapter, Query, Stream
-from portal.streams.schemas import MakeStream, Proposal, ProposedColumn, SaveQuery
-from portal.traffic.access import BusReader
+from portal.streams.queries import ccl_files
+from portal.streams.schemas import MakeStream, SaveQuery
+from portal.streams.specs import AdapterSpec, QuerySpec, StreamSpec
 
-_SAMPLED_MESSAGES = 200
+S = TypeVar("S", bound=BaseModel)
+M = TypeVar("M", bound=Model)
 
-
-def _unused(name: str, taken: Iterable[str]) -> str:
-    names = set(taken)
-    return next(
-        each for each in (name, *(f"{name}{n}" for n in range(2, len(names) + 3))) if each not in names
-    )
+_FROM_THE_PAGE = "from the Streams page"
 
 
-async def propose(reader: BusReader, subject: str, stream_names: Iterable[str]) -> Proposal:
-    messages = await recent_messages(reader, subject, _SAMPLED_MESSAGES)
-    columns = await in_thread(propose_columns, messages, reader.decoder)
-    words = re.findall(r"[A-Za-z][A-Za-z0-9]*", subject)[-2:]
-    name = "".join(word[0].upper() + word[1:] for word in words)[:50] or "Messages"
-    return Proposal(
-        stream=_unused(name, stream_names),
-        columns=[ProposedColumn(**column._asdict()) for column in columns],
-        sampled=len(messages),
-    )
+class DataflowService(Service[S, M]):
+    audits_values = True
+    settle = staticmethod(dataflow.settle)
 
 
-def _save(principal: Principal, row: Model, part: str) -> None:
-    action, target = "change" if row.pk else "create", f"{row._meta.verbose_name} {row}"
-    try:
-        row.full_clean()
-    except ValidationError as error:
-        raise ParameterError(part, error.messages[0]) from None
-    row.save()
-    audit(principal, action, target, "from the Streams page")
+class Streams(DataflowService[StreamSpec, Stream]):
+    spec, model, noun, section, suffix = StreamSpec, Stream, "stream", "streams", ".ccl"
+
+    def rows(self) -> QuerySet[Stream]:
+        return Stream.objects.filter(table_name="")
+
+    def fill(self, row: Stream, spec: StreamSpec) -> None:
+        super().fill(row, spec)
+        row.derived = False
+
+    def check(self, row: Stream, stored: Stream | None) -> None:
+        if row.table_name:
+            raise refusal(
+                "name", f"{row} belongs to table {row.table_name}; change that, or use another name"
+            )
+
+    def users(self, rows: Sequence[Stream]) -> list[str]:
+        names = {stream.name for stream in rows}
+        queries = [
+            f"Query: {query}" for query in Query.objects.all() if names & {*query.reads, *query.writes}
+        ]
+        return [*super().users(rows), *queries]
+
+    def read_file(self, source: Source) -> Iterable[tuple[Origin, StreamSpec]]:
+        return _from_file(self, ccl_files.streams(source))
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        written = {name for query in Query.objects.all() for name in query.writes}
+        # A query brings back the streams that it writes, but nothing brings back one whose query is gone.
+        return (exported(self.spec_of(row)) for row in self.rows().exclude(derived=True, name__in=written))
 
 
-def _settle(target: str, parts: Mapping[str, str], shift: int = 0) -> None:
-    """`parts` names the request's part for each setting. `shift` is how much was put before the user's text."""
-    try:
-        settle()
-    except DataflowError as error:
-        problem = next((each for each in error.problems if each.target == target), None)
-        if problem is None:
-            raise ParameterError(parts.get(error.problems[0].setting, ""), str(error)) from None
-        start, end = (None if at is None else max(at - shift, 0) for at in (problem.start, problem.end))
-        raise ParameterError(parts.get(problem.setting, problem.setting), problem.text, start, end) from None
+class Queries(DataflowService[QuerySpec, Query]):
+    spec, model, noun, section, suffix = QuerySpec, Query, "query", "queries", ".ccl"
+
+    def settle_section(self) -> None:
+        """Adapters may use a stream that a query creates."""
+        dataflow.settle(with_readers=False)
+
+    def read_file(self, source: Source) -> Iterable[tuple[Origin, QuerySpec]]:
+        return _from_file(self, ccl_files.queries(source))
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        return (exported(self.spec_of(row)) for row in self.rows().order_by("pk"))
+
+
+class Adapters(DataflowService[AdapterSpec, Adapter]):
+    spec, model, noun, section = AdapterSpec, Adapter, "adapter", "adapters"
+
+    def check(self, row: Adapter, stored: Adapter | None) -> None:
+        if row.direction == Adapter.INPUT and not row.subject:
+            raise refusal("subject", "this key is missing; add it")
+        if row.direction == Adapter.OUTPUT and row.enabled and not row.bus.writable:
+            raise refusal(
+                "bus", f"bus {row.bus} is read-only; make it writable, or leave the adapter disabled"
+            )
+
+
+STREAMS, QUERIES, ADAPTERS = Streams(), Queries(), Adapters()
+for service in (STREAMS, QUERIES, ADAPTERS):
+    SERVICES.register(service)
+
+
+def _from_file(
+    service: Service[S, Any], found: Iterable[tuple[Origin, dict[str, Any]]]
+) -> Iterable[tuple[Origin, S]]:
+    """The settings that a .ccl file cannot give stay as they are."""
+    for origin, values in found:
+        stored = service.rows().filter(name=values["name"]).first()
+        try:
+            yield origin, validated(service.spec, (service.values(stored) if stored else {}) | values)
+        except SettingsError as error:
+            raise origin.error(error.part, str(error)) from None
 
 
 @transaction.atomic
 def make_stream(principal: Principal, request: MakeStream) -> None:
-    principal.require(Role.ADMIN)
-    stream = Stream(
-        name=request.stream,
-        time_column=request.time_column,
-        time="column" if request.time_column else "adapter",
-    )
-    stream.schema = [Column(column.name, column.type) for column in request.columns]
-    if not stream.columns:
+    """With an input adapter."""
+    if not request.columns:
         raise ParameterError("columns", "a stream needs at least one column; include one")
-    _save(principal, stream, "stream")
-    adapter = Adapter(
-        name=_unused(f"{stream.name[:56]}-in", Adapter.objects.values_list("name", flat=True)),
-        bus=find_bus(request.bus),
-        stream=stream,
-        subject=request.subject,
-        sources={column.name: column.source for column in request.columns if column.source},
-    )
-    _save(principal, adapter, "subject")
-    _settle(f"stream {stream}", {name: name for name in ("columns", "subject", "time_column")})
+    columns = [(column.name, column.type) for column in request.columns]
+    stream = {"name": request.stream, "columns": columns, "time_column": request.time_column}
+    adapter = {
+        "name": unused_name(f"{request.stream[:56]}-in", Adapter.objects.values_list("name", flat=True)),
+        "direction": Adapter.INPUT,
+        "sources": {column.name: column.source for column in request.columns if column.source},
+        **request.model_dump(include={"bus", "stream", "subject"}),
+    }
+    try:
+        STREAMS.save(principal, validated(StreamSpec, stream), _FROM_THE_PAGE, is_new=True)
+    except SettingsError as error:
+        raise ParameterError("stream" if error.part == "name" else error.part or "", str(error)) from None
+    ADAPTERS.save(principal, validated(AdapterSpec, adapter), _FROM_THE_PAGE)
 
 
 def _with_target(text: str, into: str) -> tuple[str, int]:
@@ -102,14 +140,17 @@ def _with_target(text: str, into: str) -> tuple[str, int]:
     return text[:at] + clause + text[at:], len(clause)
 
 
-@transaction.atomic
 def save_query(principal: Principal, request: SaveQuery) -> None:
-    principal.require(Role.ADMIN)
-    query = Query.objects.filter(name=request.name).first() or Query(name=request.name)
-    if query.pk and not request.replace:
+    stored = Query.objects.filter(name=request.name).first()
+    if stored and not request.replace:
         raise ParameterError(
             "name", f"a query named {request.name!r} exists; choose another name, or replace it"
         )
-    query.ccl, shift = _with_target(request.ccl, request.into)
-    _save(principal, query, "name" if query.ccl.strip() else "ccl")
-    _settle(f"query {query}", {"ccl": "ccl"}, shift)
+    ccl, shift = _with_target(request.ccl, request.into)
+    values = (QUERIES.values(stored) if stored else {}) | {"name": request.name, "ccl": ccl}
+    try:
+        QUERIES.save(principal, validated(QuerySpec, values), _FROM_THE_PAGE)
+    except SettingsError as error:
+        # Places in the user's own text, before which the target was put.
+        start, end = (None if at is None else max(at - shift, 0) for at in (error.start, error.end))
+        raise ParameterError(error.part or "", str(error), start, end) from None

@@ -7,17 +7,16 @@ from cep.ccl.errors import unknown
 from cep.columns import ColumnType
 from cep.metrics.conditions import compile_over_names
 from cep.row_batches import keeps_values
+from portal.configuration.specs import Problem
 from portal.core.errors import ParameterError
-from portal.streams.dataflow import MAX_COLUMNS, Problem
+from portal.streams.dataflow import MAX_COLUMNS
 from portal.streams.models import Adapter, Query, Stream
 from portal.tables.models import DELTA_SUFFIX, Table, all_tables
 
 _MOST_COLUMNS = (MAX_COLUMNS - 3) // 2
 
 
-def check_table(table: Table) -> None:
-    """Before it is saved."""
-    stored = Table.objects.filter(pk=table.pk).first()
+def check_table(table: Table, stored: Table | None) -> None:
     if len(table.name + DELTA_SUFFIX) > 64:
         raise ParameterError("name", f"this is too long; use up to {64 - len(DELTA_SUFFIX)} characters")
     if not stored and (

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from cep.columns import Column, ColumnType
@@ -13,10 +12,6 @@ from portal.streams.models import Runnable, Stream
 DELTA_SUFFIX = "Delta"
 
 
-def _between(least: int, most: int) -> list[Any]:
-    return [MinValueValidator(least), MaxValueValidator(most)]
-
-
 class Table(Runnable):
     """It keeps two streams: one of its own name for what is written to it, and one of its changes."""
 
@@ -25,36 +20,18 @@ class Table(Runnable):
     description = models.CharField(max_length=300, blank=True)
     columns = models.JSONField(default=list)  # [name, type] pairs
     key = models.JSONField(default=list)
-    replicas = models.PositiveSmallIntegerField(
-        default=2, validators=_between(1, 9), help_text="With the leader."
-    )
-    partitions = models.PositiveSmallIntegerField(default=1, validators=_between(1, 32))
-    preferred_leader = models.CharField(
-        max_length=200, blank=True, help_text="A worker's name, such as worker1. It leads whenever it can."
-    )
-    batch_size = models.PositiveIntegerField(
-        default=5000, validators=_between(1, 100_000), help_text="Rows in each bulk request of a follower."
-    )
-    check_interval_ms = models.PositiveIntegerField(
-        "check interval (ms)", default=1000, validators=_between(50, 3_600_000)
-    )
-    reconnect_interval_ms = models.PositiveIntegerField(
-        "reconnect interval (ms)", default=250, validators=_between(10, 60_000)
-    )
-    source_name = models.CharField(
-        "fed from", max_length=64, blank=True, help_text="A stream. Each row is an upsert."
-    )
-    delete_when = models.TextField(
-        blank=True, help_text="A row of that stream for which this holds deletes its key."
-    )
+    replicas = models.PositiveSmallIntegerField(default=2)
+    partitions = models.PositiveSmallIntegerField(default=1)
+    preferred_leader = models.CharField(max_length=200, blank=True)
+    batch_size = models.PositiveIntegerField(default=5000)
+    check_interval_ms = models.PositiveIntegerField(default=1000)
+    reconnect_interval_ms = models.PositiveIntegerField(default=250)
+    source_name = models.CharField(max_length=64, blank=True)
+    delete_when = models.TextField(blank=True)
     share_bus = models.ForeignKey(Bus, models.PROTECT, null=True, blank=True, related_name="+")
-    share_subject = models.CharField(
-        max_length=500, blank=True, help_text="Other installations can follow it there."
-    )
+    share_subject = models.CharField(max_length=500, blank=True)
     follow_bus = models.ForeignKey(Bus, models.PROTECT, null=True, blank=True, related_name="+")
-    follow_subject = models.CharField(
-        max_length=500, blank=True, help_text="Where another installation shares it."
-    )
+    follow_subject = models.CharField(max_length=500, blank=True)
     # `checks` sets it from `source_name`, since a query in the same change may create the stream.
     source = models.ForeignKey(
         Stream, models.PROTECT, null=True, blank=True, related_name="+", editable=False

@@ -1,38 +1,45 @@
-from django.core.exceptions import ValidationError
-from django.db import transaction
+from collections.abc import Sequence
+
+from django.db.models import QuerySet
 
 from cep.ccl.errors import unknown
-from portal.accounts.audit import audit
-from portal.accounts.roles import Principal, Role
-from portal.core.errors import ParameterError
+from portal.accounts.roles import Principal
+from portal.configuration.services import SERVICES
+from portal.configuration.specs import refusal, validated
 from portal.core.http.parameters import pick
-from portal.streams.dataflow import DataflowError, settle
 from portal.streams.models import Stream
+from portal.streams.services import STREAMS, DataflowService
 from portal.tables.checks import check_table
-from portal.tables.models import Table
+from portal.tables.models import Table, all_tables
 from portal.tables.schemas import MakeTable
+from portal.tables.specs import TableSpec
 
 
-@transaction.atomic
+class Tables(DataflowService[TableSpec, Table]):
+    spec, model, noun, section = TableSpec, Table, "table", "tables"
+    before = "queries"  # which read and fill tables
+
+    def check(self, row: Table, stored: Table | None) -> None:
+        check_table(row, stored)
+
+    def rows(self) -> QuerySet[Table]:
+        return all_tables()
+
+    def users(self, rows: Sequence[Table]) -> list[str]:
+        own = {f"Table: {table}" for table in rows}
+        streams = [stream for table in rows for stream in (table.writes, table.deltas)]
+        return [user for user in STREAMS.users(streams) if user not in own]
+
+
+TABLES = Tables()
+SERVICES.register(TABLES)
+
+
 def make_table(principal: Principal, request: MakeTable) -> None:
-    principal.require(Role.ADMIN)
-    stream = pick("stream", request.stream, {each.name: each for each in Stream.objects.all()})
-    types = dict(stream.columns)
+    """From a stream, with its columns."""
+    types = dict(pick("stream", request.stream, {each.name: each for each in Stream.objects.all()}).columns)
     for name in set(request.columns or ()) - types.keys():
-        raise ParameterError("columns", unknown("column", name, types))
-    table = Table(
-        **request.model_dump(include={"name", "key", "delete_when", "replicas", "partitions"}),
-        columns=[[name, types[name]] for name in request.columns or types],
-        source_name=stream.name,
-    )
-    try:
-        check_table(table)
-        table.full_clean()
-        table.save()
-        settle()
-    except ValidationError as error:
-        part, messages = next(iter(error.message_dict.items()))
-        raise ParameterError(part, messages[0]) from None
-    except DataflowError as error:
-        raise ParameterError(error.problems[0].setting, error.problems[0].text) from None
-    audit(principal, "create", f"table {table}", "from the Tables page")
+        raise refusal("columns", unknown("column", name, types))
+    columns = [(name, types[name]) for name in request.columns or types]
+    values = request.model_dump(exclude={"stream"}) | {"columns": columns, "from": request.stream}
+    TABLES.save(principal, validated(TableSpec, values), "from the Tables page", is_new=True)

@@ -10,11 +10,11 @@ from cep.rules.definition import CompiledRule, RuleError, RuleScope
 from portal.alerts.models import Rule
 from portal.alerts.rules.drafts import RuleDraft
 from portal.alerts.rules.gauges import GAUGES
+from portal.configuration.specs import Problem
 from portal.core.errors import NotFoundError
 from portal.metrics.access import find_hierarchy
 from portal.metrics.models import Schema
 from portal.runtime.component import revision_of
-from portal.streams.dataflow import Problem
 from portal.streams.models import Stream
 
 ALERTS_XML = "portal.alerts/alerts.xml"

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cep.ccl import CclError, CreateStream, Select, parse_program
 from portal.configuration.items import ConfigurationError, Source
-from portal.streams.models import Query, Stream
 
 
 class CclOrigin(NamedTuple):
@@ -34,7 +33,7 @@ def _inserts(statement: CreateStream | Select) -> bool:
     return isinstance(statement, Select) and statement.target is not None
 
 
-def streams(source: Source) -> Iterator[tuple[CclOrigin, Stream]]:
+def streams(source: Source) -> Iterator[tuple[CclOrigin, dict[str, Any]]]:
     statements = _statements(source)
     creates = [statement for statement in statements if isinstance(statement, CreateStream)]
     if statements and not creates and not any(map(_inserts, statements)):
@@ -43,14 +42,11 @@ def streams(source: Source) -> Iterator[tuple[CclOrigin, Stream]]:
             "a bare SELECT is a live query, so there is nothing to apply; put INSERT INTO and a stream before it",
         )
     for create in creates:
-        stream = Stream.objects.filter(name=create.name).first() or Stream(name=create.name)
-        if refusal := stream.refusal_to_change():
-            raise CclOrigin(source, create.start).error(None, refusal)
-        stream.schema, stream.keep, stream.derived = create.shape.columns, create.shape.keep, False
-        yield CclOrigin(source, create.start), stream
+        values = {"name": create.name, "columns": list(create.shape.columns), "keep": create.shape.keep}
+        yield CclOrigin(source, create.start), values
 
 
-def queries(source: Source) -> Iterator[tuple[CclOrigin, Query]]:
+def queries(source: Source) -> Iterator[tuple[CclOrigin, dict[str, Any]]]:
     statements, text = _statements(source), source.text
     if not any(map(_inserts, statements)):
         return
@@ -62,6 +58,4 @@ def queries(source: Source) -> Iterator[tuple[CclOrigin, Query]]:
             f"{text[: statement.start]}/* {text[statement.start : end].replace('*/', '* /')} */{text[end:]}"
         )
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", PurePath(source.name).stem).lstrip("_.-")[:64] or "query"
-    query = Query.objects.filter(name=name).first() or Query(name=name)
-    query.ccl, query.enabled = text.rstrip(), True
-    yield CclOrigin(source), query
+    yield CclOrigin(source), {"name": name, "ccl": text.rstrip(), "enabled": True}

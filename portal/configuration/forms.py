@@ -1,0 +1,216 @@
+"""The admin's form for a spec. It is valid when the thing's service would save it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from itertools import groupby
+from typing import Any, ClassVar, Literal, NamedTuple, get_args, get_origin
+
+from django import forms
+from django.db.models import Model
+from django.utils.html import escape
+from django.utils.text import capfirst
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+from unfold import widgets
+
+from bus.errors import BusboardError
+from portal.accounts.roles import Principal
+from portal.configuration.services import Plan, Service
+from portal.configuration.specs import (
+    Problem,
+    SettingsError,
+    applicable,
+    is_nested,
+    setting_of,
+    type_of,
+    validated,
+)
+
+
+def code_area(rows: int, placeholder: str = "", *, from_file: bool = False) -> Any:
+    return widgets.UnfoldAdminTextareaWidget(
+        {"rows": rows, "placeholder": placeholder, "spellcheck": "false", "class": "bb-code"}
+        | ({"data-from-file": ""} if from_file else {})
+    )
+
+
+class ListField(forms.CharField):
+    """An item a line, or in a box of one line, between commas."""
+
+    @property
+    def _separator(self) -> str:
+        return "\n" if isinstance(self.widget, forms.Textarea) else ", "
+
+    def prepare_value(self, value: Any) -> Any:
+        return self._separator.join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return list(filter(None, map(str.strip, (value or "").split(self._separator[0]))))
+
+
+class PairsField(forms.CharField):
+    """A `name = value` a line."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(map(" = ".join, value.items())) if isinstance(value, dict) else value
+
+    def to_python(self, value: Any) -> Any:
+        pairs: dict[str, str] = {}
+        for number, line in enumerate((value or "").splitlines(), 1):
+            name, sign, text = map(str.strip, line.partition("="))
+            if name in pairs:
+                raise forms.ValidationError(f"line {number}: {name!r} is there twice; keep one")
+            if name and not sign:
+                raise forms.ValidationError(
+                    f"line {number}: {name!r} has no value; write it like `{name} = …`"
+                )
+            if name:
+                pairs[name] = text
+        return pairs
+
+
+class Box(NamedTuple):
+    """A field of the form. A nested spec has one for each of its own fields."""
+
+    name: str
+    path: tuple[str, ...]
+    key: str
+    info: FieldInfo
+    # The field of the whole spec that it belongs to.
+    outer: FieldInfo
+
+
+def boxes_of(spec: type[BaseModel]) -> Iterator[Box]:
+    for name, info in spec.model_fields.items():
+        if is_nested(kind := type_of(info)):
+            for part, inner in kind.model_fields.items():
+                yield Box(f"{name}_{part}", (name, part), info.alias or name, inner, info)
+        else:
+            yield Box(name, (name,), info.alias or name, info, info)
+
+
+def fieldsets_of(spec: type[BaseModel]) -> list[tuple[str | None, dict[str, Any]]]:
+    """admin.js shows those with a condition only while it holds."""
+    placed, section = [], ""
+    for box in boxes_of(spec):
+        setting = setting_of(box.outer)
+        section = setting.section or section
+        placed.append((section, setting.only_with, box))
+    fieldsets: list[tuple[str | None, dict[str, Any]]] = []
+    for (section, condition), group in groupby(placed, lambda each: each[:2]):
+        lines: list[tuple[str, ...]] = []
+        for *_, box in group:
+            start = lines.pop() if lines and setting_of(box.info).beside_previous else ()
+            lines.append((*start, box.name))
+        classes = [f"bb-when-{condition[0]}-{condition[1]}"] if condition else []
+        fieldsets.append((section or None, {"fields": lines, "classes": classes}))
+    return fieldsets
+
+
+def _field(box: Box, model: type[Model]) -> forms.Field:
+    kind, setting = type_of(box.info), setting_of(box.info)
+    select = widgets.UnfoldAdminSelectWidget
+    related: Any = next((each.related_model for each in model._meta.fields if each.name == box.name), None)
+    if related:
+        return forms.ChoiceField(
+            choices=lambda: [("", "---------"), *((str(row), str(row)) for row in related.objects.all())],
+            widget=select,
+        )
+    if get_origin(kind) is Literal:
+        return forms.ChoiceField(
+            choices=[(each, setting.labels.get(each, each)) for each in get_args(kind)], widget=select
+        )
+    if kind is bool:
+        return forms.BooleanField(widget=widgets.UnfoldBooleanSwitchWidget)
+    if kind is int:
+        return forms.IntegerField(widget=widgets.UnfoldAdminIntegerFieldWidget)
+    line = widgets.UnfoldAdminTextInputWidget({"autocomplete": "off", "placeholder": setting.placeholder})
+    field = ListField if kind == list[str] else PairsField if kind == dict[str, str] else forms.CharField
+    return field(widget=code_area(setting.rows, setting.placeholder) if setting.rows else line)
+
+
+def _help_text(markdown: str) -> str:
+    return re.sub(r"`(.*?)`", r"<code>\1</code>", escape(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", markdown)))
+
+
+class SpecForm(forms.ModelForm[Any]):
+    service: ClassVar[Service[Any, Any]]
+    principal: ClassVar[Principal]
+    spec: BaseModel
+    plan: Plan[Any]
+
+    @classmethod
+    def of(cls, service: Service[Any, Any], own_fields: Mapping[str, forms.Field]) -> type["SpecForm"]:
+        fields = {}
+        for box in boxes_of(service.spec):
+            field = fields[box.name] = deepcopy(own_fields.get(box.name)) or _field(box, service.model)
+            field.label = field.label or box.info.title or capfirst(box.name.replace("_", " "))
+            is_first = box.name == next(each.name for each in boxes_of(service.spec) if each.key == box.key)
+            described = box.info.description or (box.outer.description if is_first else "")
+            field.help_text = field.help_text or _help_text(described or "")
+            field.required = box.outer.is_required() and box.info.is_required()
+            field.initial = (
+                None if box.info.is_required() else box.info.get_default(call_default_factory=True)
+            )
+        return type(cls.__name__, (cls,), {"service": service, **fields})
+
+    @classmethod
+    def initial_of(cls, row: Model) -> dict[str, Any]:
+        values, initial = cls.service.values(row), {}
+        for box in boxes_of(cls.service.spec):
+            within = values.get(box.path[0], {}) if len(box.path) > 1 else values
+            if box.path[-1] in within:
+                initial[box.name] = within[box.path[-1]]
+        return initial
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._boxes = list(boxes_of(self.service.spec))
+        self.initial = (self.initial_of(self.instance) if self.instance.pk else {}) | (
+            kwargs.get("initial") or {}
+        )
+        for box in self._boxes:
+            self.fields[box.name].disabled = bool(self.instance.pk) and setting_of(box.outer).is_fixed
+
+    def values(self) -> dict[str, Any]:
+        """An empty box stands for its default, and a nested spec of nothing but switches for none."""
+        values: dict[str, Any] = {}
+        for box in self._boxes:
+            value = self.cleaned_data.get(box.name)
+            if value not in forms.Field.empty_values:
+                within = values.setdefault(box.path[0], {}) if len(box.path) > 1 else values
+                within[box.path[-1]] = value.replace("\r\n", "\n") if isinstance(value, str) else value
+        for name in {box.path[0] for box in self._boxes if len(box.path) > 1} & values.keys():
+            if all(isinstance(each, bool) for each in values[name].values()):
+                del values[name]
+        return applicable(self.service.spec, values)
+
+    def _post_clean(self) -> None:
+        shown = applicable(self.service.spec, {box.path[0]: None for box in self._boxes} | self.values())
+        for box in self._boxes:
+            if box.path[0] not in shown:
+                self.errors.pop(box.name, None)
+        try:
+            if not self.errors:
+                self.spec = validated(self.service.spec, self.values())
+                self.plan = self.service.plan(self.principal, self.spec, is_new=not self.instance.pk)
+        except SettingsError as error:
+            for problem in error.problems:
+                self._add_problem(problem)
+        except BusboardError as error:
+            self.add_error(None, str(error))
+
+    def _add_problem(self, problem: Problem) -> None:
+        if problem.target:
+            self.add_error(None, f"This would break {problem.target}: {problem.text}")
+            return
+        boxes = {box.path[-1]: box.name for box in self._boxes if problem.setting in (box.key, box.name)}
+        part, _, rest = problem.text.partition(": ")
+        self.add_error(
+            *(
+                (boxes[part], rest)
+                if part in boxes and rest
+                else (next(iter(boxes.values()), None), problem.text)
+            )
+        )

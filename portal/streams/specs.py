@@ -1,0 +1,175 @@
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, model_validator
+
+from bus.certified.settings import Certification
+from bus.errors import BusboardError
+from cep.columns import ColumnType
+from portal.configuration.items import Item
+from portal.configuration.specs import Enabled, Name, Setting, Spec, refusal
+from portal.core.names import suggestion
+from portal.runtime.partitions import MAX_PARTITIONS
+from portal.streams.models import DEFAULT_LATENESS_MS
+
+_TYPES = [each.value for each in ColumnType]
+_ALIASES = {"int": "integer", "bigint": "long", "double": "float", "bool": "boolean", "text": "string"}
+_INPUT, _OUTPUT, _BY_COLUMN = ("direction", "input"), ("direction", "output"), ("time", "column")
+
+
+def _typed(given: Any) -> list[tuple[str, str]]:
+    """From a mapping, or from pairs, among which a name may be twice."""
+    if not (given and isinstance(given, Mapping | list)):
+        raise ValueError("there are none; write them like {id: long, service: string}")
+    columns = []
+    for name, typed in given.items() if isinstance(given, Mapping) else given:
+        if (kind := _ALIASES.get(str(typed).lower(), str(typed).lower())) not in _TYPES:
+            raise ValueError(f"column {name!r}: {typed!r} is not a type; {suggestion(kind, _TYPES)}")
+        columns.append((name, kind))
+    return columns
+
+
+Columns = Annotated[
+    list[tuple[str, str]],
+    BeforeValidator(_typed),
+    PlainSerializer(dict),
+    WithJsonSchema({"type": "object", "additionalProperties": {"enum": _TYPES}}),
+    Setting(read=lambda item, key: Item.pairs(item, key) or []),
+]
+Description = Annotated[str, Field("", max_length=300)]
+
+
+class StreamSpec(Spec):
+    name: Name
+    description: Description
+    columns: Columns = Field(
+        description=f"Up to 500, each with a type: {', '.join(f'`{each}`' for each in _TYPES)}."
+    )
+    keep: Annotated[str, Setting(placeholder="KEEP LAST PER id")] = Field(
+        "",
+        max_length=300,
+        description="A `KEEP` clause, which makes the stream a named window. Usually empty.",
+    )
+    time: Annotated[
+        Literal["adapter", "server", "column"],
+        Setting(
+            labels={
+                "adapter": "The adapter's: when its message arrived",
+                "server": "The server's: when the row was appended",
+                "column": "A column's",
+            }
+        ),
+    ] = Field("adapter", title="A row's time", description="Where a row's hidden [time](#time) comes from.")
+    time_column: Annotated[str, Setting(only_with=_BY_COLUMN)] = Field(
+        "", max_length=128, description="A `timestamp` column. Giving it is enough to choose that."
+    )
+    lateness_ms: Annotated[int, Setting(only_with=_BY_COLUMN)] = Field(
+        DEFAULT_LATENESS_MS,
+        ge=0,
+        lt=10**9,
+        title="Allowed lateness (ms)",
+        description="A row this far behind the latest counts, and queries wait that long. Later ones are set aside.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_time(cls, given: Any) -> Any:
+        return {"time": "column"} | given if isinstance(given, dict) and given.get("time_column") else given
+
+
+class QuerySpec(Spec):
+    name: Name
+    enabled: Enabled
+    ccl: Annotated[
+        str, Setting(rows=14, placeholder="INSERT INTO Slow\nSELECT * FROM Calls WHERE duration_us > 250000")
+    ] = Field(
+        title="CCL",
+        description="One or more `INSERT INTO` [statements](queries.md). A changed statement's windows start empty.",
+    )
+    partitions: int = Field(
+        1,
+        ge=1,
+        le=MAX_PARTITIONS,
+        description="[Splits](scaling.md) its `GROUP BY` statements over workers. A change empties their windows.",
+    )
+
+
+class AdapterCertification(Certification):
+    name: str = Field(
+        "",
+        title="Correspondent name",
+        description="With a name and a ledger, it is certified: between Busboard's own parts, or through the broker's streams. "
+        "TIBCO's certified senders arrive as ordinary messages, which the adapter counts and warns of.",
+    )
+    ledger: Annotated[str, Setting(beside_previous=True)] = Field(
+        "",
+        title="Ledger",
+        description="A file, in the data folder's ledgers unless the path is absolute. It then stays on its machine.",
+    )
+    sync: bool = Field(True, title="Synchronise the ledger")
+    request_old: Annotated[bool, Setting(beside_previous=True)] = Field(True, title="Request old messages")
+    time_limit: str = Field(
+        "",
+        title="Time limit",
+        description="For an output: such as 1h. Without one, a message waits until it is confirmed.",
+    )
+    listeners: Annotated[list[str], Setting(beside_previous=True)] = Field(
+        [], title="Listeners", description="For an output: names to register beforehand, between commas."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> "AdapterCertification":
+        try:
+            self.check()
+        except BusboardError as error:
+            raise refusal("certified", str(error)) from None
+        return self
+
+
+class AdapterSpec(Spec):
+    name: Name
+    enabled: Enabled
+    direction: Annotated[
+        Literal["input", "output"],
+        Setting(
+            labels={"input": "Input: from a bus into a stream", "output": "Output: from a stream onto a bus"}
+        ),
+    ] = Field(description="`input` or `output`.")
+    bus: str = Field(description="An output's must be writable.")
+    stream: str
+    subject: str = Field(
+        "",
+        max_length=1000,
+        description="An output takes one subject. An input takes a pattern, which the bus then watches even if it is "
+        "excluded, so its messages also show in Traffic.",
+    )
+    sources: Annotated[
+        dict[str, str],
+        Setting(
+            only_with=_INPUT,
+            rows=3,
+            placeholder="qty = order.lines[0].qty\nregion = SPLIT_PART($subject, '.', 2)",
+        ),
+    ] = Field(
+        {},
+        alias="columns",
+        title="Column sources",
+        description="A column takes the field of exactly its name, unless it has a path or an expression here.",
+    )
+    subject_column: Annotated[str, Setting(only_with=_OUTPUT)] = Field(
+        "", max_length=128, description="Instead of a subject: the string column that holds each row's."
+    )
+    control_subjects: Annotated[
+        list[str], Setting(only_with=_OUTPUT, rows=1, placeholder="$KV.settings.>")
+    ] = Field(
+        [],
+        description="Patterns for the [control subjects](recordings.md#control-subjects) that this column may name. "
+        "A row that names another is dropped and counted.",
+    )
+    format: Annotated[
+        Literal["json", "rendezvous"],
+        Setting(only_with=_OUTPUT, labels={"json": "JSON", "rendezvous": "Rendezvous fields"}),
+    ] = Field("json", description="`json` or `rendezvous`. A Rendezvous bus always gets Rendezvous fields.")
+    certified: Annotated[AdapterCertification | None, Setting(section="Certified delivery")] = Field(
+        None, description="See [certified delivery](certified.md)."
+    )
