@@ -98,8 +98,8 @@ class AdapterCertification(Certification):
     name: str = Field(
         "",
         title="Correspondent name",
-        description="With a name and a ledger, it is certified: between Busboard's own parts, or through the broker's streams. "
-        "TIBCO's certified senders arrive as ordinary messages, which the adapter counts and warns of.",
+        description="With a name and a ledger, it is certified: between Busboard's own parts, or through the "
+        "broker's streams. TIBCO's certified senders arrive as ordinary messages, which it counts and warns of.",
     )
     ledger: Annotated[str, Setting(beside_previous=True)] = Field(
         "",
