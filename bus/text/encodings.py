@@ -24,17 +24,20 @@ CODE_PAGES = (
     *(f"cp{number}" for number in (*range(1250, 1258), 874, 932, 949)),
     *("gb18030", "big5", "euc-jp", "koi8-r"),
 )
-# XML declares its own.
-ANY = None
+# XML may also declare one of these.
+XML_ENCODINGS = (
+    *CODE_PAGES,
+    *(f"iso8859-{part}" for part in range(1, 17) if part != 12),
+    *("shift_jis", "cp1258", "koi8-u", "cp866"),
+)
 
-Candidates = tuple[str, ...] | None
+Candidates = tuple[str, ...]
 
 _BLOCK_BYTES = 64 * 1024
 _SAMPLED_BLOCKS = 8
 # What chardet is shown: the words that are not plain ASCII, an XML declaration, and all of a block with zero
 # bytes. A table's numbers and English names would drown its few telling letters.
 _TELLING = re.compile(rb"\A[^\0]*+\0.*|\A\s*<\?xml[^>]*>|[A-Za-z]{0,20}+[\x80-\xff][\x40-\xff]*.?", re.DOTALL)
-_UNREMARKABLE = ("ascii", "utf-8", "utf-8-sig")
 
 
 class TextError(BusboardError):
@@ -48,7 +51,7 @@ class TextError(BusboardError):
 class Charset:
     """The encoding for the files of one command or request: the one `given`, or else each file's own.
 
-    `used` is that of the last file. `note` hears a sentence for each file that is not read as UTF-8.
+    `used` is that of the last file. `note` hears a sentence for each file that is not read as Unicode.
     """
 
     def __init__(self, given: str | None = None, note: Callable[[str], None] | None = None) -> None:
@@ -70,9 +73,9 @@ class Charset:
         return self.used
 
     def remark(self, name: str) -> str:
-        """On the last file, unless it was read as UTF-8."""
+        """On the last file, unless it was read as Unicode."""
         advice = "" if self.given else "; if letters look wrong, name its encoding"
-        return "" if self.used in _UNREMARKABLE else f"{name} was read as {self.used}{advice}"
+        return "" if self.used.startswith(("ascii", "utf")) else f"{name} was read as {self.used}{advice}"
 
 
 def _detect(file: BinaryIO, candidates: Candidates) -> str:

@@ -17,7 +17,7 @@ from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.text import encodings
 from bus.text.durations import read_seconds
-from bus.text.encodings import ANY, CODE_PAGES, UNICODE, Charset
+from bus.text.encodings import CODE_PAGES, UNICODE, XML_ENCODINGS, Charset
 from bus.text.sizes import size_text
 from portal.core.names import NAME_PATTERN, NAME_PROBLEM, suggestion
 
@@ -27,7 +27,7 @@ _MAX_EXPANDED_BYTES = 8 * MAX_FILE_BYTES
 
 Named = TypeVar("Named")
 
-_ENCODINGS = {".xml": ANY, ".ccl": CODE_PAGES}
+_ENCODINGS = {".xml": XML_ENCODINGS, ".ccl": CODE_PAGES}
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 

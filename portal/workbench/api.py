@@ -14,7 +14,7 @@ from ninja import Query, Router
 from bus.errors import BusboardError
 from bus.files import format_to_write, read_file, write_file
 from bus.message import Message
-from bus.text.encodings import ANY, CODE_PAGES, Charset, decode_text
+from bus.text.encodings import CODE_PAGES, XML_ENCODINGS, Charset, decode_text
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.core.db.connections import in_thread
@@ -135,7 +135,7 @@ async def import_file(request: ApiRequest, name: str, encoding: Encoding = "") -
 async def file_text(request: ApiRequest, response: HttpResponse, name: str, encoding: Encoding = "") -> str:
     charset, candidates = (
         ResponseCharset(encoding, response),
-        ANY if name.lower().endswith(".xml") else CODE_PAGES,
+        XML_ENCODINGS if name.lower().endswith(".xml") else CODE_PAGES,
     )
     return await in_thread(decode_text, request.body, name[:300], charset, candidates)
 

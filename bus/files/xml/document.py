@@ -11,7 +11,7 @@ from bus.files.xml.elements import MAX_ELEMENTS, from_element, to_element
 from bus.files.xml.markup import ElementError
 from bus.limits import KIB, MAX_DECODED_BYTES, MAX_MESSAGE_BYTES, MIB
 from bus.message import Message
-from bus.text.encodings import ANY, Charset, TextError, TextFile
+from bus.text.encodings import XML_ENCODINGS, Charset, TextError, TextFile
 from bus.text.sizes import size_text
 from bus.text.xml import Doctype, MalformedError, XmlReader
 
@@ -36,7 +36,9 @@ def write_document(messages: Iterable[Message], losses: Losses) -> Iterator[byte
 
 def read_document(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
     reader = _Reader()
-    blocks = TextFile(file, name, charset, ANY).blocks(lambda: max(64 * KIB, reader.unparsed_characters))
+    blocks = TextFile(file, name, charset, XML_ENCODINGS).blocks(
+        lambda: max(64 * KIB, reader.unparsed_characters)
+    )
     try:
         for block in chain(blocks, [""]):
             reader.feed(block)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from xml.etree import ElementTree
 
 from bus.limits import MAX_NESTING, MIB
-from bus.text.encodings import ANY, Charset, TextError, decode_text
+from bus.text.encodings import XML_ENCODINGS, Charset, TextError, decode_text
 from bus.text.sizes import size_text
 from bus.text.xml import Doctype, read_tree
 from cep.ccl.errors import unknown
@@ -128,7 +128,7 @@ class Element:
 
 def xml_text(data: bytes, name: str, charset: Charset | None = None) -> str:
     _check_size(len(data))
-    return decode_text(data, name, charset, ANY)
+    return decode_text(data, name, charset, XML_ENCODINGS)
 
 
 def _check_size(size: int) -> None:

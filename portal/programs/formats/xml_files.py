@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from bus.files.xml import ElementError, from_element, to_element
 from bus.message import Message
 from bus.programs.definition import Content, Part, Program, ProgramError
-from bus.text.encodings import ANY, Charset, TextError, decode_text
+from bus.text.encodings import XML_ENCODINGS, Charset, TextError, decode_text
 from bus.text.xml import Doctype, read_tree
 from portal.programs.formats.yaml_files import PARTS, VERSION, first_mistake
 
@@ -93,7 +93,7 @@ def _read(element: Element, model: type[Any]) -> Any:
 
 def read_xml(data: bytes, name: str, charset: Charset | None = None) -> Program:
     try:
-        root, lines = read_tree(decode_text(data, name, charset, ANY), Doctype.REFUSED)
+        root, lines = read_tree(decode_text(data, name, charset, XML_ENCODINGS), Doctype.REFUSED)
         if root.tag != "program" or root.attrib.pop("version", VERSION) != VERSION:
             raise ElementError(
                 root, f'this Busboard reads files that begin with <program version="{VERSION}">'

@@ -73,7 +73,8 @@ def test_ascii_is_never_taken_for_anything_else(text):
         ("ISO-8859-1", "utf-8", "é"),
         ("UTF-8", "cp1252", "Müller"),
         ("ISO-8859-2", "iso8859-2", "Dvořák, Šťastný"),
-        ("cp850", "cp850", "é"),
+        ("ISO-8859-15", "iso8859-15", "5 €"),
+        ("Shift_JIS", "shift_jis", "東"),
     ],
 )
 def test_an_xml_declaration_counts_unless_the_bytes_belie_it(declared, encoding, word):
@@ -91,10 +92,10 @@ def test_a_big_file_is_not_held_in_memory():
     assert peak < 4_000_000
 
 
-def test_an_encoding_other_than_utf_8_is_noted_once():
+def test_an_encoding_other_than_unicode_is_noted_once():
     notes = []
     charset = Charset(note=notes.append)
-    for encoding in ("utf-8", "cp1251", "cp1251"):
+    for encoding in ("utf-8", "utf-16", "cp1251", "cp1251"):
         decode_text(WORDS["cp1251"].encode(encoding), "a.csv", charset)
     assert charset.used == "windows-1251"
     assert notes == ["a.csv was read as windows-1251; if letters look wrong, name its encoding"]

@@ -78,5 +78,5 @@ def test_threads_that_begin_together_build_one_parser():
 
 
 def test_importing_builds_no_parser():
-    code = "import cep.filters, cep.expressions.parser as p; print(p._parser.cache_info().currsize)"
+    code = "import cep.filters, cep.expressions.language.parser as p; print(p._parser.cache_info().currsize)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0"
