@@ -11,7 +11,6 @@ from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import exported, refusal
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import Encoding, ResponseCharset
-from portal.core.http.parameters import pick
 
 _YAML = "application/yaml"
 
@@ -46,11 +45,7 @@ def _add_routes(service: Service[Any, Any]) -> None:
     path, spec = f"/configuration/{service.section}/{{name}}", service.spec
 
     async def get(request: ApiRequest, name: str) -> Any:
-        return await in_thread(
-            lambda: exported(
-                service.spec_of(pick(service.noun, name, {str(row): row for row in service.rows()}))
-            )
-        )
+        return await in_thread(lambda: exported(service.spec_of(service.named(name))))
 
     async def put(request: ApiRequest, name: str, body: spec) -> Applied:  # type: ignore[valid-type]
         if vars(body)["name"] != name:

@@ -1,11 +1,12 @@
 """The admin's form for a spec. It is valid when the thing's service would save it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from itertools import groupby
 from typing import Any, ClassVar, Literal, NamedTuple, get_args, get_origin
 
+import yaml
 from django import forms
 from django.db.models import Model
 from django.utils.html import escape
@@ -16,12 +17,17 @@ from unfold import widgets
 
 from bus.errors import BusboardError
 from portal.accounts.roles import Principal
+from portal.accounts.secret_fields import show_secret
+from portal.configuration.items import Source
 from portal.configuration.services import Plan, Service
 from portal.configuration.specs import (
     Problem,
     SettingsError,
     applicable,
+    exported,
     is_nested,
+    listed_spec,
+    read_spec,
     setting_of,
     type_of,
     validated,
@@ -55,6 +61,12 @@ class PairsField(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(map(" = ".join, value.items())) if isinstance(value, dict) else value
 
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        """By the text, in which the spaces around a stored value do not show."""
+        return bool(
+            (self.prepare_value(initial) or "").strip().splitlines() != (data or "").strip().splitlines()
+        )
+
     def to_python(self, value: Any) -> Any:
         pairs: dict[str, str] = {}
         for number, line in enumerate((value or "").splitlines(), 1):
@@ -68,6 +80,34 @@ class PairsField(forms.CharField):
             if name:
                 pairs[name] = text
         return pairs
+
+
+class SpecListField(forms.CharField):
+    """A YAML list of nested specs, an item a line."""
+
+    def __init__(self, spec: type[BaseModel], **options: Any) -> None:
+        super().__init__(**options)
+        self._spec = spec
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        style: dict[str, Any] = {
+            "default_flow_style": True,
+            "sort_keys": False,
+            "allow_unicode": True,
+            "width": 10_000,
+        }
+        return "".join(f"- {yaml.safe_dump(each, **style)}" for each in value).strip()
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return [
+                exported(read_spec(each, self._spec))
+                for each in Source(str(self.label), value or "").listed("")
+            ]
+        except BusboardError as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class Box(NamedTuple):
@@ -125,6 +165,12 @@ def _field(box: Box, model: type[Model]) -> forms.Field:
         return forms.BooleanField(widget=widgets.UnfoldBooleanSwitchWidget)
     if kind is int:
         return forms.IntegerField(widget=widgets.UnfoldAdminIntegerFieldWidget)
+    if setting.is_secret:
+        return forms.CharField(
+            widget=widgets.UnfoldAdminPasswordWidget({"autocomplete": "new-password"}, render_value=True)
+        )
+    if element := listed_spec(kind):
+        return SpecListField(element, widget=code_area(setting.rows or 4, setting.placeholder))
     line = widgets.UnfoldAdminTextInputWidget({"autocomplete": "off", "placeholder": setting.placeholder})
     field = ListField if kind == list[str] else PairsField if kind == dict[str, str] else forms.CharField
     return field(widget=code_area(setting.rows, setting.placeholder) if setting.rows else line)
@@ -141,9 +187,12 @@ class SpecForm(forms.ModelForm[Any]):
     plan: Plan[Any]
 
     @classmethod
-    def of(cls, service: Service[Any, Any], own_fields: Mapping[str, forms.Field]) -> type["SpecForm"]:
+    def of(
+        cls, service: Service[Any, Any], own_fields: Mapping[str, forms.Field], only: Collection[str] = ()
+    ) -> type["SpecForm"]:
+        """With `only`, the other settings stay as they are stored."""
         fields = {}
-        for box in boxes_of(service.spec):
+        for box in (box for box in boxes_of(service.spec) if not only or box.name in only):
             field = fields[box.name] = deepcopy(own_fields.get(box.name)) or _field(box, service.model)
             field.label = field.label or box.info.title or capfirst(box.name.replace("_", " "))
             is_first = box.name == next(each.name for each in boxes_of(service.spec) if each.key == box.key)
@@ -166,19 +215,23 @@ class SpecForm(forms.ModelForm[Any]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._boxes = list(boxes_of(self.service.spec))
+        self._boxes = [box for box in boxes_of(self.service.spec) if box.name in self.fields]
         self.initial = (self.initial_of(self.instance) if self.instance.pk else {}) | (
             kwargs.get("initial") or {}
         )
         for box in self._boxes:
             self.fields[box.name].disabled = bool(self.instance.pk) and setting_of(box.outer).is_fixed
+            if setting_of(box.info).is_secret:
+                show_secret(self, box.name, self.initial.get(box.name, ""))
 
     def values(self) -> dict[str, Any]:
         """An empty box stands for its default, and a nested spec of nothing but switches for none."""
-        values: dict[str, Any] = {}
+        in_form = {box.path[0] for box in self._boxes}
+        stored = self.service.values(self.instance) if self.instance.pk else {}
+        values = {name: value for name, value in stored.items() if name not in in_form}
         for box in self._boxes:
             value = self.cleaned_data.get(box.name)
-            if value not in forms.Field.empty_values:
+            if value not in forms.Field.empty_values or (value == "" and setting_of(box.info).is_secret):
                 within = values.setdefault(box.path[0], {}) if len(box.path) > 1 else values
                 within[box.path[-1]] = value.replace("\r\n", "\n") if isinstance(value, str) else value
         for name in {box.path[0] for box in self._boxes if len(box.path) > 1} & values.keys():

@@ -1,6 +1,6 @@
 """The one way in which a configurable thing is planned, saved and deleted. The admin, the API and `apply` call it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
@@ -29,6 +29,7 @@ from portal.configuration.specs import (
     validated,
 )
 from portal.core.errors import ConflictError, ForbiddenError, NotFoundError
+from portal.core.http.parameters import pick
 from portal.core.names import suggestion
 from portal.core.registry import Registry
 
@@ -112,6 +113,12 @@ class Service(Generic[S, M]):
 
     # What is the same for all.
 
+    def named(self, name: str) -> M:
+        """Raises NotFoundError."""
+        return self.rows().filter(name=name).first() or pick(
+            self.noun, name, {str(row): row for row in self.rows()}
+        )
+
     def spec_of(self, row: M) -> S:
         return validated(self.spec, self.values(row))
 
@@ -159,6 +166,9 @@ class Service(Generic[S, M]):
             audit(principal, "delete", f"{self.noun} {row}")
             row.delete()
 
+    def delete_named(self, principal: Principal, name: str) -> None:
+        self.delete(principal, [self.named(name)])
+
     def _store(
         self, principal: Principal, row: M, stored: M | None, note: str, *, is_note_enough: bool = False
     ) -> Plan[M]:
@@ -171,7 +181,9 @@ class Service(Generic[S, M]):
             if setting_of(fields[name]).is_fixed:
                 raise refusal(name, f"a {self.noun} keeps its {name}, {changes[name][0]}; make a new one")
         row.save()
-        described = [f"{name}: {_shown(old)} → {_shown(new)}" for name, (old, new) in changes.items()]
+        described = [
+            f"{name}: {_shown(old)} → {_shown(new)}" for name, old, new in _by_setting(changes, fields)
+        ]
         details = [] if is_note_enough else described if self.audits_values else [", ".join(changes)]
         audit(principal, "change" if stored else "create", target, "; ".join(filter(None, [*details, note])))
         return Plan(target, "changed" if stored else "created", changes, row)
@@ -206,6 +218,13 @@ class Service(Generic[S, M]):
 
 
 SERVICES = Registry[Service[Any, Any]]("services")
+
+
+def check_version(target: str, read: int | str, stored: int | str) -> None:
+    """For an editor that names the version which it read. What does not exist has 0 or an empty one."""
+    if read != stored:
+        what = "was deleted" if not stored else "has been saved by someone else" if read else "exists already"
+        raise ConflictError(f"{target} {what}; open it again, or save yours under another name")
 
 
 def protecting(rows: Sequence[Model]) -> list[str]:
@@ -266,6 +285,19 @@ def _changes(stored: Model, row: Model) -> dict[str, tuple[Any, Any]]:
         for each in row._meta.concrete_fields
         if each.value_from_object(stored) != each.value_from_object(row)
     }
+
+
+def _by_setting(
+    changes: Mapping[str, tuple[Any, Any]], settings: Collection[str]
+) -> Iterator[tuple[str, Any, Any]]:
+    """A column that holds several settings gives each that changed."""
+    for name, (old, new) in changes.items():
+        if name not in settings and isinstance(old, dict) and isinstance(new, dict):
+            yield from (
+                (key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
+            )
+        else:
+            yield name, old, new
 
 
 def _shown(value: Any) -> str:

@@ -60,6 +60,8 @@ class Setting:
     # Another field's name, and the value without which this one has no effect.
     only_with: tuple[str, str] | None = None
     is_always_exported: bool = False
+    # Typed in unseen. Given empty, it reaches the service as "", which removes it; left out, it is None.
+    is_secret: bool = False
     # Reads its key from YAML, where its type's usual way does not.
     read: Callable[[Item, str], Any] | None = None
 
@@ -78,6 +80,11 @@ def type_of(info: FieldInfo) -> Any:
 
 def is_nested(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, BaseModel)
+
+
+def listed_spec(kind: Any) -> type[BaseModel] | None:
+    """The spec of a list's items, if they have one."""
+    return get_args(kind)[0] if get_origin(kind) is list and is_nested(get_args(kind)[0]) else None
 
 
 def applicable(spec: type[BaseModel], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -161,9 +168,11 @@ def _read(item: Item, key: str, info: FieldInfo) -> Any:
         return read(item, key)
     if not item.has(key):
         return None
+    if setting_of(info).is_secret:
+        return item.optional_text(key)
     if is_nested(kind):
         return read_spec(item.item(key) or item, kind)
-    if get_origin(kind) is list and is_nested(element := get_args(kind)[0]):
+    if element := listed_spec(kind):
         return [read_spec(each, element) for each in item.items(key, f"{item.label}: {key}")]
     if kind == list[str]:
         return item.texts(key)
