@@ -91,52 +91,95 @@ class Response(Content):
 
 class Program(Part):
     name: str
-    kind: Literal["publisher", "subscriber", "simulator"]
-    description: str = Field(default="", max_length=500)
-    bus: str = ""
-    transport: dict[str, str] = Field(
-        default={}, description="In place of a bus: `kind`, and a bus's options"
+    kind: Literal["publisher", "subscriber", "simulator"] = Field(
+        description="`publisher`, `subscriber` or `simulator`."
     )
-    variables: dict[str, str] = {}
-    variable_set: str = ""
-    seed: Count = Field(default=0, description="Makes random values and UUIDs the same in every run")
-    certified: Certification | None = None
+    description: str = Field(default="", max_length=500, description="Shown in its console.")
+    bus: str = Field(default="", description="By default `local`. A program that sends needs a writable one.")
+    transport: dict[str, str] = Field(
+        default={},
+        description="In place of a bus: `kind` and that [kind's options](buses.md). "
+        "On a server only an admin gives it.",
+    )
+    variables: dict[str, str] = Field(default={}, description="Its own variables, for [markers](#markers).")
+    variable_set: str = Field(
+        default="", description="A named set that overrides them. A start can choose another."
+    )
+    seed: Count = Field(default=0, description="Makes random values and UUIDs the same in every run.")
+    certified: Certification | None = Field(default=None, description="[Certified delivery](certified.md).")
     control_subjects: list[str] = Field(
         default=[],
         max_length=100,
-        description="Patterns of the control subjects and inboxes that it may send to",
+        description="Patterns of the [control subjects](recordings.md#control-subjects) that it may send to.",
     )
-    record: bool = Field(default=False, description="Keeps what it receives")
-    table_size: int = Field(default=50, ge=0, le=1000, description="How many messages its console shows")
+    record: bool = Field(
+        default=False, description="Keeps what it receives, as a [recording](recordings.md)."
+    )
+    table_size: int = Field(
+        default=50,
+        ge=0,
+        le=1000,
+        description="How many of its latest messages its console shows, up to 1,000.",
+    )
 
-    messages: list[Template] = Field(default=[], max_length=MAX_MESSAGES)
-    message_list: str = Field(default="", description="A saved list, in place of `messages`")
+    messages: list[Template] = Field(
+        default=[],
+        max_length=MAX_MESSAGES,
+        description="Up to 10,000. `messages_file` names a [message file](files.md) instead.",
+    )
+    message_list: str = Field(default="", description="A saved list, in place of `messages`.")
     iterations: Count = Field(
-        default=1, description="Passes through the messages, or the rows; 0 is for ever"
+        default=1, description="Passes through the list, or through the rows. 0 is for ever."
     )
-    rows: list[dict[str, str]] = Field(default=[], max_length=MAX_ROWS)
-    database: str = ""
-    select: str = Field(default="", description="Gives the rows, at each start")
-    interval: str = ""
-    rate: float = Field(default=0, ge=0, le=1e9, description="Messages a second; 0 is flat out")
-    wait_for_replies: bool = True
-    timeout: str = "5s"
-    require_replies: bool = Field(default=False, description="A missing reply is an error")
-    expected: list[Template] = Field(default=[], max_length=MAX_MESSAGES, description="One, or one a message")
-    comparison: str = Field(default="", description="Saved comparison rules, in place of `rules`")
-    rules: dict[str, Any] = {}
+    rows: list[dict[str, str]] = Field(
+        default=[],
+        max_length=MAX_ROWS,
+        description="The list is sent once for each, of up to 100,000. `rows_file` names a CSV file instead.",
+    )
+    database: str = Field(default="", description="The one that `select` runs on.")
+    select: str = Field(default="", description="Gives the rows, at each start.")
+    interval: str = Field(default="", description="A pause after each message and its reply.")
+    rate: float = Field(
+        default=0,
+        ge=0,
+        le=1e9,
+        description="Messages a second. With neither this nor `interval`, it sends at full speed.",
+    )
+    wait_for_replies: bool = Field(
+        default=True, description="If false, it sends reply subjects as they are, and waits for nothing."
+    )
+    timeout: str = Field(default="5s", description="How long it waits for a reply.")
+    require_replies: bool = Field(default=False, description="A missing reply is an error.")
+    expected: list[Template] = Field(
+        default=[],
+        max_length=MAX_MESSAGES,
+        description="One reply for all, or one for each message. A difference or a missing reply is an error.",
+    )
+    comparison: str = Field(default="", description="Saved comparison rules, in place of `rules`.")
+    rules: dict[str, Any] = Field(
+        default={}, description="The [comparison rules](files.md#rules) for `expected`."
+    )
 
-    subject: str = ""
-    text: str = ""
-    regex: str = ""
-    where: str = ""
-    invert: bool = False
-    pause: str = Field(default="", description="Before the next incoming message")
-    responses: list[Response] = Field(default=[], max_length=MAX_MESSAGES)
-    in_turn: bool = Field(default=False, description="One response for each incoming message, instead of all")
-    stop_count: Count = 0
-    stop_after: str = ""
-    stop_when: str = ""
+    subject: str = Field(default="", description="The pattern that it listens to.")
+    text: str = Field(default="", description="Only messages with this text.")
+    regex: str = Field(default="", description="Only messages that match this.")
+    where: str = Field(
+        default="", description="Only messages for which this [expression](expressions.md) holds."
+    )
+    invert: bool = Field(default=False, description="Takes the messages that the filter would leave out.")
+    pause: str = Field(default="", description="Before the next incoming message.")
+    responses: list[Response] = Field(
+        default=[],
+        max_length=MAX_MESSAGES,
+        description="Messages marked `reply`, `forward` or both. "
+        "A reply is skipped, and counted, where there is no reply subject.",
+    )
+    in_turn: bool = Field(
+        default=False, description="One response for each incoming message, round and round, instead of all."
+    )
+    stop_count: Count = Field(default=0, description="It stops after this many messages.")
+    stop_after: str = Field(default="", description="It stops after this time.")
+    stop_when: str = Field(default="", description="It stops at a message for which this expression holds.")
 
     def refuse_other_kinds_settings(self) -> None:
         names = list(Program.model_fields)

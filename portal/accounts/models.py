@@ -39,7 +39,7 @@ class RestrictedRole(models.Model):
     """One named viewer or operator restricts that built-in role."""
 
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
-    level = models.CharField(max_length=16, choices=ROLE_CHOICES[:2], default=Role.VIEWER.value)
+    level = models.CharField(max_length=16, default=Role.VIEWER.value)
     description = models.CharField(max_length=300, blank=True)
     rules = models.JSONField(default=dict, blank=True)
 
@@ -85,19 +85,13 @@ class SignOn(models.Model):
     """An OpenID Connect provider."""
 
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
-    label = models.CharField(max_length=100, blank=True, help_text="The login page says: Log in with this.")
-    issuer = models.CharField(max_length=300, help_text="Such as https://login.example.com/realms/staff")
-    client_id = models.CharField("client ID", max_length=300)
+    label = models.CharField(max_length=100, blank=True)
+    issuer = models.CharField(max_length=300)
+    client_id = models.CharField(max_length=300)
     encrypted_secret = models.TextField(blank=True)
-    basic_auth = models.BooleanField(
-        "secret in a header",
-        default=False,
-        help_text="For a client that is registered as client_secret_basic.",
-    )
+    basic_auth = models.BooleanField(default=False)
     scopes = models.CharField(max_length=300, default="openid profile email")
-    groups_claim = models.CharField(
-        max_length=200, default="groups", help_text="Dots lead into a nested claim, as in realm_access.roles."
-    )
+    groups_claim = models.CharField(max_length=200, default="groups")
     groups = models.JSONField(default=list, blank=True)  # [group, role] pairs; the first that fits applies
     default_role = models.CharField(max_length=64, blank=True, validators=[validate_role])
     enabled = models.BooleanField(default=True)

@@ -15,6 +15,7 @@ from portal.accounts.roles import Principal, Role
 from portal.configuration.items import ConfigurationError, Item, Source, dump
 from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError
+from portal.core.errors import NotFoundError
 from portal.core.registry import Registry
 
 FORMAT_VERSION = "1"
@@ -131,8 +132,8 @@ def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
             for origin, spec in _specs(service, items[service.section], sources):
                 try:
                     plan = service.write(principal, spec, f"from {origin.source.name}")
-                except SettingsError as error:
-                    raise origin.error(error.part, str(error)) from None
+                except (SettingsError, NotFoundError) as error:
+                    raise origin.error(getattr(error, "part", None), str(error)) from None
                 _note_origin(origins, plan.target, origin)
                 outcomes.append(Outcome(plan.target, plan.result))
             _settle(service.settle_section, origins, is_last=False)

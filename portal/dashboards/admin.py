@@ -1,17 +1,17 @@
 from django.contrib import admin
 from django.utils.html import format_html
 
-from portal.accounts.admin_base import AuditedAdmin
+from portal.configuration.spec_admin import SpecAdmin
 from portal.dashboards.models import Dashboard
-from portal.dashboards.services import address_of
+from portal.dashboards.services import DASHBOARDS, address_of
 
 
 @admin.register(Dashboard)
-class DashboardAdmin(AuditedAdmin):
+class DashboardAdmin(SpecAdmin):
     """The panels are arranged on the dashboard's own page."""
 
-    audits_values = True
-    fields = ["name", "title", "owner", "range_seconds", "home"]
+    service = DASHBOARDS
+    fields = ["name", "title", "owner", "range", "home"]
     list_display = ["name", "title", "owner", "home", "page"]
 
     @admin.display(description="")

@@ -37,4 +37,4 @@ async def save_dashboard(request: ApiRequest, name: str, body: DashboardSave) ->
 
 @router.delete("/dashboards/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
 async def delete_dashboard(request: ApiRequest, name: str) -> None:
-    await in_thread(services.delete_dashboard, request.auth, name)
+    await in_thread(services.DASHBOARDS.delete_named, request.auth, name)

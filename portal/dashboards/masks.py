@@ -7,7 +7,7 @@ from bus.errors import BusboardError
 from bus.masks import MASK, is_anonymous
 from cep.lineage import without_constants
 from portal.buses.models import Bus
-from portal.dashboards.schemas import Panel
+from portal.dashboards.specs import Panel
 from portal.lineage.access import masks_in
 from portal.lineage.columns import MASKED_CONSTANT, names_in
 from portal.lineage.edges import NOWHERE, bus_holder

@@ -8,10 +8,10 @@ from portal.core.db.validators import validate_name
 class Dashboard(models.Model):
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
     title = models.CharField(max_length=100, blank=True)
-    owner = models.CharField(max_length=200, blank=True, help_text="An operator of this name may change it.")
-    range_seconds = models.PositiveIntegerField("time range (s)", default=3600)
-    home = models.BooleanField(default=False, help_text="Logins open on it, rather than on the Overview.")
-    # As schemas.Panel describes them.
+    owner = models.CharField(max_length=200, blank=True)
+    range_seconds = models.PositiveIntegerField(default=3600)
+    home = models.BooleanField(default=False)
+    # As specs.Panel describes them.
     panels = models.JSONField(default=list, blank=True)
     version = models.PositiveIntegerField(default=0, editable=False)
 

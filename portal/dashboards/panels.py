@@ -10,9 +10,9 @@ from cep.tables.view import TableView
 from portal.accounts.roles import Principal
 from portal.buses.access import find_bus
 from portal.buses.decoders import decoder_of
-from portal.core.errors import ParameterError
+from portal.configuration.specs import refusal
 from portal.core.http.parameters import pick
-from portal.dashboards.schemas import COLUMNS, Panel, PanelKind
+from portal.dashboards.specs import COLUMNS, Panel, PanelKind
 from portal.metrics.access import open_hierarchy
 from portal.tables.models import Table
 
@@ -46,9 +46,7 @@ _CHECKS: dict[PanelKind, Callable[[Principal, Panel], None]] = {
 }
 
 
-def stored_panels(
-    principal: Principal, panels: Sequence[Panel], before: Sequence[Any] = ()
-) -> list[dict[str, Any]]:
+def check_panels(principal: Principal, panels: Sequence[Panel], before: Sequence[Any]) -> None:
     """A panel that was there `before` may stay, even if what it shows is gone."""
     place = {"x", "y", "width", "height"}
     known = [Panel.model_validate(each).model_dump(exclude=place) for each in before]
@@ -61,5 +59,4 @@ def stored_panels(
             if panel.kind in _CHECKS and panel.model_dump(exclude=place) not in known:
                 _CHECKS[panel.kind](principal, panel)
         except BusboardError as error:
-            raise ParameterError("panels", f"panel {number}: {error}") from None
-    return [each.model_dump(exclude_defaults=True) for each in panels]
+            raise refusal("panels", f"panel {number}: {error}") from None

@@ -1,20 +1,63 @@
-"""Reading and saving dashboards on a user's behalf."""
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from portal.accounts.audit import audit
+from bus.text.durations import duration_text
 from portal.accounts.roles import Principal, Role
-from portal.core.db.validators import validate_name
-from portal.core.errors import ConflictError, ParameterError
+from portal.configuration.services import SERVICES, Plan, Service, check_version
+from portal.configuration.specs import exported, validated
 from portal.core.http.parameters import pick
 from portal.dashboards.masks import masked_panel
 from portal.dashboards.models import Dashboard
-from portal.dashboards.panels import stored_panels
+from portal.dashboards.panels import check_panels
 from portal.dashboards.schemas import DashboardInfo, DashboardSave
+from portal.dashboards.specs import DashboardSpec
 from portal.lineage.access import exposure_of
+
+
+class Dashboards(Service[DashboardSpec, Dashboard]):
+    spec, model, noun, section = DashboardSpec, Dashboard, "dashboard", "dashboards"
+    role = Role.OPERATOR
+    audits_values = True
+
+    def find(self, spec: DashboardSpec) -> Dashboard | None:
+        return Dashboard.objects.select_for_update().filter(name=spec.name).first()
+
+    def write(
+        self, principal: Principal, spec: DashboardSpec, note: str = "", *, is_new: bool = False
+    ) -> Plan[Dashboard]:
+        stored = self.find(spec) or Dashboard(owner=principal.name)
+        principal.require_owner(f"dashboard {spec.name}", stored.owner, "save it under another name")
+        check_panels(principal, spec.panels, stored.panels)
+        if principal.role is not Role.ADMIN:
+            spec = spec.model_copy(update={"owner": stored.owner, "home": stored.home})
+        return super().write(principal, spec, note, is_new=is_new)
+
+    def fill(self, row: Dashboard, spec: DashboardSpec) -> None:
+        super().fill(row, spec)
+        row.range_seconds = round(spec.range)
+        row.panels = [each.model_dump(exclude_defaults=True) for each in spec.panels]
+
+    def values(self, row: Dashboard) -> dict[str, Any]:
+        return super().values(row) | {"range": duration_text(row.range_seconds)}
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        for row in self.rows():
+            # Without its `y`, a panel would be read as below the others.
+            panels = [{"kind": each["kind"], "y": 0} | each for each in row.panels]
+            yield exported(self.spec_of(row)) | {"range": duration_text(row.range_seconds), "panels": panels}
+
+    def delete(self, principal: Principal, rows: Sequence[Dashboard]) -> None:
+        for row in rows:
+            principal.require_owner(f"dashboard {row}", row.owner)
+        super().delete(principal, rows)
+
+
+DASHBOARDS = Dashboards()
+SERVICES.register(DASHBOARDS)
 
 
 def dashboard_infos(principal: Principal) -> dict[str, DashboardInfo]:
@@ -44,37 +87,11 @@ def dashboard_info(principal: Principal, name: str) -> DashboardInfo:
 
 @transaction.atomic
 def save_dashboard(principal: Principal, name: str, draft: DashboardSave) -> None:
-    principal.require(Role.OPERATOR)
-    try:
-        validate_name(name)
-    except ValidationError as error:
-        raise ParameterError("name", error.messages[0]) from None
-    board = Dashboard.objects.select_for_update().filter(name=name).first() or Dashboard(
-        name=name, owner=principal.name
-    )
-    if draft.version != board.version:
-        what = (
-            "was deleted"
-            if not board.pk
-            else "has been saved by someone else"
-            if draft.version
-            else "exists already"
-        )
-        raise ConflictError(f"dashboard {name} {what}; open it again, or save yours under another name")
-    principal.require_owner(f"dashboard {board}", board.owner, "save it under another name")
-    board.panels = stored_panels(principal, draft.panels, board.panels)
-    board.title, board.range_seconds = draft.title, round(draft.range)
-    board.home = draft.home if principal.role is Role.ADMIN else board.home
-    audit(principal, "change" if board.pk else "create", f"dashboard {board}")
-    board.save()
-
-
-@transaction.atomic
-def delete_dashboard(principal: Principal, name: str) -> None:
-    board = pick("dashboard", name, {each.name: each for each in Dashboard.objects.all()})
-    principal.require_owner(f"dashboard {board}", board.owner)
-    audit(principal, "delete", f"dashboard {board}")
-    board.delete()
+    spec = validated(DashboardSpec, draft.model_dump(exclude={"version"}) | {"name": name})
+    stored = DASHBOARDS.find(spec)
+    check_version(f"dashboard {name}", draft.version, stored.version if stored else 0)
+    spec.owner = stored.owner if stored else principal.name
+    DASHBOARDS.save(principal, spec)
 
 
 def address_of(board: Dashboard) -> str:

@@ -1,12 +1,11 @@
 from pathlib import Path
 
-from django.db.models import F
-
 from portal.accounts.audit import command_line_principal
 from portal.buses.models import LOCAL_BUS, Bus
 from portal.configuration import sections
 from portal.configuration.items import Source, read_text
 from portal.programs.models import Program
+from portal.programs.services import PROGRAMS
 from portal.streams.models import Stream
 
 LABEL = "Simulated: the demo publishes everything under demo.>"
@@ -24,4 +23,7 @@ def set_demo(running: bool) -> None:
         sources = [Source(f"the demo's {name}", read_text(folder / name), folder) for name in names]
         sections.apply(command_line_principal(), sources)
     own = Program.objects.filter(name__startswith="demo-", settings__description__startswith="Simulated:")
-    own.update(enabled=running, starts=F("starts") + int(running))
+    for program in own:
+        starts = {"starts": program.starts + 1} if running else {}
+        note = "started with the demo" if running else "stopped with the demo"
+        PROGRAMS.update(command_line_principal(), program, note, enabled=running, **starts)

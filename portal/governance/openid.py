@@ -22,7 +22,7 @@ from portal.accounts.audit import audit
 from portal.accounts.models import SignOn
 from portal.core import encryption
 from portal.core.errors import ForbiddenError
-from portal.governance import providers
+from portal.governance.claims import admit
 from portal.governance.provider_session import ProviderSession
 from portal.governance.views import callback_url
 
@@ -61,7 +61,7 @@ def _failure(request: HttpRequest, name: str, cause: object) -> HttpResponse:
 class SignOnAdapter(DefaultSocialAccountAdapter):
     def get_provider(self, request: HttpRequest, provider: str, client_id: str | None = None) -> _Provider:
         row = get_object_or_404(SignOn, name=provider, enabled=True)
-        secret = encryption.resolve(encryption.decrypt(row.encrypted_secret).get(providers.SECRET, ""))
+        secret = encryption.resolve(encryption.decrypt(row.encrypted_secret).get("client_secret", ""))
         options = {"server_url": row.issuer, "scope": row.scopes.split(), "oauth_pkce_enabled": True}
         options["token_auth_method"] = "client_secret_basic" if row.basic_auth else ""
         app = SocialApp(
@@ -108,7 +108,7 @@ def _finish(request: HttpRequest, sociallogin: SocialLogin) -> HttpResponse:
     if not token.get("sub") or about.get("sub", token["sub"]) != token["sub"]:
         return _failure(request, provider.name, "it gave no ID token, or one for another person")
     try:
-        user = providers.admit(provider, about | token)
+        user = admit(provider, about | token)
     except ForbiddenError as error:
         return _refusal(request, str(error))
     login(request, user)

@@ -6,7 +6,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from bus.tls import client_context
-from portal.governance.providers import is_safe
+from portal.governance.specs import is_safe
 
 _TIMEOUT_SECONDS = 5
 

@@ -2,59 +2,54 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
 
 from bus.errors import BusboardError
-from portal.accounts.admin_base import AuditedAdmin
+from portal.configuration.forms import SpecForm, code_area
 from portal.configuration.items import Source, dump
+from portal.configuration.spec_admin import SpecAdmin
 from portal.programs.formats.yaml_files import as_item, read_yaml
 from portal.programs.models import Database, Program, VariableSet
-from portal.programs.services import define
-
-_CODE = UnfoldAdminTextareaWidget({"rows": 16, "spellcheck": "false", "style": "font-family: monospace"})
+from portal.programs.services import DATABASES, PROGRAMS, VARIABLES
 
 
-class ProgramForm(forms.ModelForm[Program]):
+class ProgramForm(SpecForm):
     definition = forms.CharField(
-        widget=_CODE, help_text="As in a YAML file, beginning with its kind. The Workbench has a form for it."
+        widget=code_area(16),
+        initial="kind: subscriber\nsubject: orders.>\n",
+        help_text="As in a YAML file, beginning with its kind. The Workbench has a form for it.",
     )
-
-    class Meta:
-        model = Program
-        fields = ["name", "enabled", "owner"]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        item = (
-            as_item(self.instance.definition())
-            if self.instance.pk
-            else {"kind": "subscriber", "subject": "orders.>"}
-        )
-        self.initial["definition"] = dump({key: value for key, value in item.items() if key != "name"})
+        if self.instance.pk:
+            item = as_item(self.instance.for_editing())
+            self.initial["definition"] = dump({key: value for key, value in item.items() if key != "name"})
 
-    def clean_definition(self) -> str:
-        text: str = self.cleaned_data["definition"]
+    def clean_definition(self) -> dict[str, Any]:
+        text = f"{self.cleaned_data['definition']}\nname: new"
         try:
-            define(
-                self.instance,
-                read_yaml(
-                    Source("The definition", f"{text}\nname: '{self.cleaned_data.get('name', 'new')}'")
-                ),
-            )
+            return read_yaml(Source("The definition", text)).model_dump(exclude={"name"})
         except BusboardError as error:
             raise forms.ValidationError(str(error)) from None
-        return text
+
+    def values(self) -> dict[str, Any]:
+        return {**super().values(), **self.cleaned_data.get("definition", {})}
 
 
 @admin.register(Program)
-class ProgramAdmin(AuditedAdmin):
-    form = ProgramForm
-    fields = ["name", "enabled", "owner", "definition"]
+class ProgramAdmin(SpecAdmin):
+    service = PROGRAMS
+    spec_form = ProgramForm
+    fields = [("name", "enabled"), "owner", "definition"]
     search_fields = ["name", "owner"]
     list_display = ["name", "kind", "owner", "enabled", "console"]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"enabled": False, **super().get_changeform_initial_data(request)}
 
     def kind(self, row: Program) -> str:
         return str(row.settings["kind"])
@@ -65,60 +60,11 @@ class ProgramAdmin(AuditedAdmin):
         return format_html('<a class="bb-link" href="{}?{}">Console</a>', reverse("workbench"), query)
 
 
-class VariablesForm(forms.ModelForm[VariableSet]):
-    lines = forms.CharField(
-        label="Variables", required=False, widget=_CODE, help_text="One a line, as name=value."
-    )
-
-    class Meta:
-        model = VariableSet
-        fields = ["name"]
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial["lines"] = "\n".join(f"{name}={value}" for name, value in self.instance.values.items())
-
-    def clean_lines(self) -> str:
-        text: str = self.cleaned_data["lines"]
-        parts = [line.partition("=") for line in text.splitlines() if line.strip()]
-        for line in (name for name, sign, _ in parts if not sign):
-            raise forms.ValidationError(f"{line!r} has no value; write it as name=value")
-        if "lines" in self.changed_data:
-            self.instance.values = {name.strip(): value.strip() for name, _, value in parts}
-        return text
-
-
 @admin.register(VariableSet)
-class VariableSetAdmin(AuditedAdmin):
-    form = VariablesForm
-    fields = ["name", "lines"]
-
-
-class DatabaseForm(forms.ModelForm[Database]):
-    url = forms.CharField(
-        label="URL",
-        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}, render_value=True),
-        help_text="sqlite:////path/to/file or postgresql://user:password@host/name. Stored encrypted; or type "
-        "env:VARIABLE. Every operator can read all that this connection can.",
-    )
-
-    class Meta:
-        model = Database
-        fields = ["name"]
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial["url"] = self.instance.shown_url()
-
-    def clean_url(self) -> str:
-        try:
-            self.instance.set_url(self.cleaned_data["url"])
-        except BusboardError as error:
-            raise forms.ValidationError(str(error)) from None
-        return str(self.instance.shown_url())
+class VariableSetAdmin(SpecAdmin):
+    service = VARIABLES
 
 
 @admin.register(Database)
-class DatabaseAdmin(AuditedAdmin):
-    form = DatabaseForm
-    fields = ["name", "url"]
+class DatabaseAdmin(SpecAdmin):
+    service = DATABASES

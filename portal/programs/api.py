@@ -8,6 +8,7 @@ from bus.programs import definition
 from portal.accounts.audit import audit
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.accounts.roles import Principal, Role
+from portal.configuration.specs import validated
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import Encoding, ResponseCharset
 from portal.core.http.downloads import download
@@ -17,6 +18,8 @@ from portal.programs import overview, previews, references, schemas, services
 from portal.programs.formats.files import WRITERS, read_program_file
 from portal.programs.formats.rows import rows_in_file
 from portal.programs.models import Database, Program, VariableSet
+from portal.programs.services import PROGRAMS, VARIABLES
+from portal.programs.specs import VariablesSpec
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Source
 
@@ -40,7 +43,7 @@ async def list_programs(request: ApiRequest, params: Query[PageParams]) -> schem
 
 @router.get("/programs/{name}", response=schemas.SaveProgram, summary="A program's definition")
 async def get_program(request: ApiRequest, name: str) -> schemas.SaveProgram:
-    return _saved(await in_thread(services.find_program, name))
+    return _saved(await in_thread(PROGRAMS.named, name))
 
 
 @router.put("/programs/{name}", response=schemas.SaveProgram, auth=OPERATOR, summary="Make or change it")
@@ -50,7 +53,7 @@ async def save_program(request: ApiRequest, name: str, body: schemas.SaveProgram
 
 @router.delete("/programs/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
 async def delete_program(request: ApiRequest, name: str) -> None:
-    await in_thread(services.delete_program, request.auth, name)
+    await in_thread(PROGRAMS.delete_named, request.auth, name)
 
 
 @router.post(
@@ -76,7 +79,7 @@ async def get_console(request: ApiRequest, name: str) -> schemas.ProgramConsole:
 
 def _file_text(principal: Principal, name: str, format: str) -> str:
     """An admin's file also has its bus's address, so that it runs where there is no installation."""
-    row = services.find_program(name)
+    row = PROGRAMS.named(name)
     program = references.self_contained(row.definition(), row.chosen)
     bus = references.bus_of(program, row.secrets)
     if principal.role is Role.ADMIN and bus.bus_kind.options:
@@ -137,12 +140,14 @@ async def list_variables(request: ApiRequest, params: Query[PageParams]) -> sche
 
 @router.put("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Make or change a set")
 async def save_variables(request: ApiRequest, name: str, body: schemas.VariableValues) -> None:
-    await in_thread(services.save_variables, request.auth, name, body.values)
+    await in_thread(
+        VARIABLES.save, request.auth, validated(VariablesSpec, {"name": name, "values": body.values})
+    )
 
 
 @router.delete("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Delete a set")
 async def delete_variables(request: ApiRequest, name: str) -> None:
-    await in_thread(services.delete_variables, request.auth, name)
+    await in_thread(VARIABLES.delete_named, request.auth, name)
 
 
 @router.get("/databases", response=schemas.DatabaseList, summary="The databases that rows can come from")

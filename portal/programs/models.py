@@ -12,7 +12,6 @@ from bus.transports import KINDS
 from portal.core import encryption
 from portal.core.db.validators import validate_name
 from portal.history.models import Recording
-from portal.programs.formats.rows import check_database_url
 
 
 class Named(models.Model):
@@ -35,14 +34,6 @@ class Database(Named):
 
     secrets = models.TextField(blank=True)
 
-    def shown_url(self) -> str:
-        return encryption.shown(self.secrets).get("url", "")
-
-    def set_url(self, url: str) -> None:
-        if url != encryption.STORED and not encryption.variable_of(url):
-            check_database_url(url)
-        self.secrets = encryption.updated(self.secrets, {"url": url})
-
     def url(self) -> str:
         return encryption.resolve(encryption.decrypt(self.secrets)["url"])
 
@@ -51,8 +42,8 @@ class Program(Named):
     # A bus.programs.definition.Program, with its transport's secrets apart.
     settings = models.JSONField(default=dict)
     secrets = models.TextField(blank=True)
-    owner = models.CharField(max_length=200, blank=True, help_text="Who made it. Any operator may change it.")
-    enabled = models.BooleanField(default=False, help_text="It runs, unless it has finished.")
+    owner = models.CharField(max_length=200, blank=True)
+    enabled = models.BooleanField(default=False)
     starts = models.PositiveIntegerField(default=0)
     # The variable set and the variables that its last start chose.
     chosen = models.JSONField(default=dict, blank=True)

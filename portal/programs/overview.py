@@ -11,7 +11,7 @@ from portal.core.db.connections import in_thread
 from portal.programs import schemas
 from portal.programs.components import program_components
 from portal.programs.models import Program, Run
-from portal.programs.services import find_program
+from portal.programs.services import PROGRAMS
 from portal.runtime.schemas import ComponentStatus
 from portal.runtime.status import status_of
 
@@ -67,7 +67,7 @@ async def _consoles(rows: Sequence[Program]) -> list[schemas.ProgramConsole]:
 
 
 async def program_console(name: str) -> schemas.ProgramConsole:
-    return (await _consoles([await in_thread(find_program, name)]))[0]
+    return (await _consoles([await in_thread(PROGRAMS.named, name)]))[0]
 
 
 async def program_infos(rows: Sequence[Program]) -> list[schemas.ProgramInfo]:

@@ -17,8 +17,8 @@ from portal.core.encryption import STORED
 from portal.core.http.parameters import pick
 from portal.programs.formats.rows import Rows, select_rows
 from portal.programs.models import Database, VariableSet
-from portal.workbench.lists import list_messages
 from portal.workbench.models import ComparisonRules
+from portal.workbench.services import list_messages
 
 Row = TypeVar("Row")
 

@@ -86,7 +86,7 @@ class StartProgram(BaseModel):
 
 
 class VariableValues(BaseModel):
-    values: dict[str, str] = Field(max_length=1000)
+    values: dict[str, str]
 
 
 class VariableSetInfo(VariableValues):

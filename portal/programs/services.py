@@ -1,32 +1,112 @@
-"""Saving, starting, stopping and deleting programs and variables on a user's behalf."""
-
 import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
 
+from bus.errors import BusboardError
 from bus.programs import definition
 from bus.programs.definition import ProgramError, UnknownMarkerError
 from cep.programs import build
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.certified.correspondents import refusal_to_certify
+from portal.configuration.items import Item
+from portal.configuration.services import SERVICES, Plan, Service, check_version
+from portal.configuration.specs import refusal, validated
+from portal.core import encryption
 from portal.core.db.notices import announce_configuration_change
-from portal.core.errors import ConflictError, ForbiddenError
+from portal.core.errors import ForbiddenError
 from portal.core.names import NAME_PATTERN
 from portal.programs import references, schemas
-from portal.programs.models import Database, Program, VariableSet
-from portal.workbench.lists import check_name
+from portal.programs.formats.rows import check_database_url
+from portal.programs.formats.yaml_files import as_item, read_program
+from portal.programs.models import Database, Named, Program, VariableSet
+from portal.programs.specs import DatabaseSpec, ProgramSpec, VariablesSpec
 
 
-def find_program(name: str) -> Program:
-    return Program.objects.filter(name=name).first() or references.find(
-        "program", name, Program.objects.only("name")
-    )
+class Variables(Service[VariablesSpec, VariableSet]):
+    spec, model, noun, section = VariablesSpec, VariableSet, "variables", "variables"
+    role = Role.OPERATOR
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        """Unchecked, since a stored set may be larger than a new one."""
+        return map(self.values, self.rows())
+
+    def users(self, rows: Sequence[VariableSet]) -> list[str]:
+        return _programs_naming("variable_set", rows)
 
 
-def define(row: Program, program: definition.Program) -> None:
+class Databases(Service[DatabaseSpec, Database]):
+    spec, model, noun, section = DatabaseSpec, Database, "database", "databases"
+
+    def fill(self, row: Database, spec: DatabaseSpec) -> None:
+        try:
+            if spec.url != encryption.STORED and not encryption.variable_of(spec.url):
+                check_database_url(spec.url)
+            row.name, row.secrets = spec.name, encryption.updated(row.secrets, {"url": spec.url})
+        except BusboardError as error:
+            raise refusal("url", str(error)) from None
+
+    def values(self, row: Database) -> dict[str, Any]:
+        return {"name": row.name, "url": encryption.STORED} | encryption.shown(row.secrets)
+
+    def users(self, rows: Sequence[Database]) -> list[str]:
+        return _programs_naming("database", rows)
+
+
+def _programs_naming(setting: str, rows: Sequence[Named]) -> list[str]:
+    return [
+        f"program {each}"
+        for row in rows
+        for each in Program.objects.filter(**{f"settings__{setting}": row.name})
+    ]
+
+
+class Programs(Service[ProgramSpec, Program]):
+    spec, model, noun, section = ProgramSpec, Program, "program", "programs"
+    role = Role.OPERATOR
+
+    def find(self, spec: ProgramSpec) -> Program | None:
+        return Program.objects.select_for_update().filter(name=spec.name).first()
+
+    def write(
+        self, principal: Principal, spec: ProgramSpec, note: str = "", *, is_new: bool = False
+    ) -> Plan[Program]:
+        if spec.transport and not spec.bus and principal.role is not Role.ADMIN:
+            stored = self.find(spec)
+            if not (
+                stored and spec.transport in (stored.definition().transport, stored.for_editing().transport)
+            ):
+                raise ForbiddenError(
+                    "only an admin gives a program transport settings of its own; choose a bus"
+                )
+        return super().write(principal, spec, note, is_new=is_new)
+
+    def fill(self, row: Program, spec: ProgramSpec) -> None:
+        row.name, row.enabled, row.owner = spec.name, spec.enabled, spec.owner or row.owner
+        _define(row, spec.definition())
+
+    def values(self, row: Program) -> dict[str, Any]:
+        return {**row.settings, "name": row.name, "enabled": row.enabled, "owner": row.owner}
+
+    def read(self, item: Item) -> ProgramSpec:
+        enabled, owner = item.flag("enabled", True), item.text("owner", "")
+        return ProgramSpec.model_construct(**dict(read_program(item)), enabled=enabled, owner=owner)
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        return (as_item(self.spec_of(row)) for row in self.rows())
+
+
+VARIABLES, DATABASES, PROGRAMS = Variables(), Databases(), Programs()
+SERVICES.register(VARIABLES)
+SERVICES.register(DATABASES)
+SERVICES.register(PROGRAMS)
+
+
+def _define(row: Program, program: definition.Program) -> None:
     """Checks all but its markers, as their variables and rows may come only with the start."""
     bus = references.bus_of(program, row.secrets, row.settings.get("transport", {}))
     whole = references.self_contained(program, {})
@@ -51,38 +131,21 @@ def define(row: Program, program: definition.Program) -> None:
 
 @transaction.atomic
 def save_program(principal: Principal, name: str, request: schemas.SaveProgram) -> Program:
-    principal.require(Role.OPERATOR)
-    check_name(name)
-    row, program = Program.objects.select_for_update().filter(name=name).first(), request.program
-    if request.version is not None and request.version != (row.version if row else ""):
-        what = (
-            "was deleted"
-            if not row
-            else "has been saved by someone else"
-            if request.version
-            else "exists already"
-        )
-        raise ConflictError(f"program {name} {what}; open it again, or save yours under another name")
-    row = row or Program(name=name, owner=principal.name)
-    if (
-        program.transport
-        and not program.bus
-        and not (row.pk and program.transport in (row.definition().transport, row.for_editing().transport))
-        and principal.role is not Role.ADMIN
-    ):
-        raise ForbiddenError("only an admin gives a program transport settings of its own; choose a bus")
-    audit(principal, "change" if row.pk else "create", f"program {name}")
-    before = row.version
-    define(row, program.model_copy(update={"name": name}))
-    # Saving sends nothing: a changed publisher waits for its next start.
-    row.enabled &= program.kind != "publisher" or row.version == before
-    row.save()
-    return row
+    """From the Workbench, where saving sends nothing: a changed publisher waits for its next start."""
+    spec = validated(ProgramSpec, dict(request.program) | {"name": name})
+    stored = PROGRAMS.find(spec)
+    if request.version is not None:
+        check_version(f"program {name}", request.version, stored.version if stored else "")
+    spec.enabled, spec.owner = (stored.enabled, "") if stored else (False, principal.name)
+    plan = PROGRAMS.save(principal, spec)
+    if spec.enabled and spec.kind == "publisher" and plan.result == "changed":
+        stop_program(principal, name)
+    return plan.row
 
 
 def start_program(principal: Principal, name: str, request: schemas.StartProgram) -> None:
     principal.require(Role.OPERATOR)
-    row, chosen = find_program(name), request.model_dump()
+    row, chosen = PROGRAMS.named(name), request.model_dump()
     references.prepare(row.definition(), references.connection_of(row.definition(), row.secrets), chosen)
     with transaction.atomic():
         Program.objects.filter(pk=row.pk).update(enabled=True, starts=F("starts") + 1, chosen=chosen)
@@ -93,30 +156,6 @@ def start_program(principal: Principal, name: str, request: schemas.StartProgram
 @transaction.atomic
 def stop_program(principal: Principal, name: str) -> None:
     principal.require(Role.OPERATOR)
-    Program.objects.filter(pk=find_program(name).pk).update(enabled=False)
+    Program.objects.filter(pk=PROGRAMS.named(name).pk).update(enabled=False)
     audit(principal, "stop", f"program {name}")
     announce_configuration_change()
-
-
-@transaction.atomic
-def delete_program(principal: Principal, name: str) -> None:
-    principal.require(Role.OPERATOR)
-    find_program(name).delete()
-    audit(principal, "delete", f"program {name}")
-
-
-@transaction.atomic
-def save_variables(principal: Principal, name: str, values: dict[str, str]) -> None:
-    principal.require(Role.OPERATOR)
-    check_name(name)
-    _, is_new = VariableSet.objects.update_or_create(name=name, defaults={"values": values})
-    audit(principal, "create" if is_new else "change", f"variables {name}")
-
-
-@transaction.atomic
-def delete_variables(principal: Principal, name: str) -> None:
-    principal.require(Role.OPERATOR)
-    if user := Program.objects.filter(settings__variable_set=name).first():
-        raise ConflictError(f"program {user} uses the variables {name}; change that first")
-    references.find("set of variables", name, VariableSet.objects.all()).delete()
-    audit(principal, "delete", f"variables {name}")

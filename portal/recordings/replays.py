@@ -20,7 +20,7 @@ from portal.history.segments import store_messages
 from portal.recordings import schemas
 from portal.recordings.models import Replay
 from portal.recordings.player import control_filter, rewriter
-from portal.workbench.lists import list_messages
+from portal.workbench.services import list_messages
 
 MAX_RUNNING = 50
 

@@ -1,29 +1,20 @@
-from typing import Any
-
-from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from bus.errors import BusboardError
-from portal.accounts.admin_base import AuditedAdmin, utc_column
-from portal.workbench.comparisons import stored_settings
-from portal.workbench.lists import all_lists
+from portal.accounts.admin_base import utc_column
+from portal.configuration.spec_admin import SpecAdmin
 from portal.workbench.models import ComparisonRules, MessageList
+from portal.workbench.services import COMPARISONS, LISTS
 
 
 @admin.register(MessageList)
-class MessageListAdmin(AuditedAdmin):
+class MessageListAdmin(SpecAdmin):
     """The messages are edited in the Workbench."""
 
-    audits_values = True
+    service = LISTS
     fields = ["name", "owner"]
     list_display = ["name", "count", "owner", utc_column("changed", "Saved"), "page"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[MessageList]:
-        return all_lists()
 
     @admin.display(description="")
     def page(self, row: MessageList) -> str:
@@ -32,17 +23,7 @@ class MessageListAdmin(AuditedAdmin):
         )
 
 
-class ComparisonForm(forms.ModelForm):  # type: ignore[type-arg]
-    def clean_settings(self) -> dict[str, Any]:
-        try:
-            return stored_settings(self.cleaned_data["settings"])
-        except BusboardError as error:
-            raise forms.ValidationError(str(error)) from None
-
-
 @admin.register(ComparisonRules)
-class ComparisonRulesAdmin(AuditedAdmin):
-    audits_values = True
-    form = ComparisonForm
-    fields = ["name", "settings"]
+class ComparisonRulesAdmin(SpecAdmin):
+    service = COMPARISONS
     list_display = ["name", "settings"]

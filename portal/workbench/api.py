@@ -25,8 +25,10 @@ from portal.core.http.schemas import PageParams
 from portal.traffic.access import open_bus
 from portal.traffic.messages.lookup import find_message
 from portal.traffic.schemas import Source
-from portal.workbench import comparisons, drafts, edits, lists, payloads, schemas, send
+from portal.workbench import comparisons, drafts, edits, payloads, schemas, send, services
 from portal.workbench.models import MessageList
+from portal.workbench.services import COMPARISONS, LISTS
+from portal.workbench.specs import within_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -69,14 +71,14 @@ def _info(row: MessageList) -> schemas.MessageListInfo:
 
 @router.get("/lists", response=schemas.MessageListInfos, summary="All message lists")
 async def list_lists(request: ApiRequest, params: Query[PageParams]) -> schemas.MessageListInfos:
-    infos = await in_thread(lambda: {row.name: _info(row) for row in lists.all_lists()})
+    infos = await in_thread(lambda: {row.name: _info(row) for row in LISTS.rows()})
     names, next_cursor = page_of(sorted(infos), params)
     return schemas.MessageListInfos(items=[infos[name] for name in names], next=next_cursor)
 
 
 @router.get("/lists/{name}", summary="A list's messages and version")
 async def open_list(request: ApiRequest, name: str) -> HttpResponse:
-    row = await in_thread(lists.find_list, name)
+    row = await in_thread(LISTS.named, name)
     return await in_thread(lambda: _drafts(row.messages(), row.version))
 
 
@@ -91,14 +93,14 @@ async def open_list(request: ApiRequest, name: str) -> HttpResponse:
 )
 async def save_list(request: ApiRequest, name: str) -> schemas.MessageListInfo:
     def save(body: drafts.VersionedDrafts) -> schemas.MessageListInfo:
-        return _info(lists.store_list(request.auth, name, drafts.messages_of(body.messages), body.version))
+        return _info(services.save_list(request.auth, name, drafts.messages_of(body.messages), body.version))
 
     return await _with_body(request, drafts.VersionedDrafts, save)
 
 
 @router.delete("/lists/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
 async def delete_list(request: ApiRequest, name: str) -> None:
-    await in_thread(lists.delete_list, request.auth, name)
+    await in_thread(LISTS.delete_named, request.auth, name)
 
 
 @router.get("/buses/{bus}/messages/{id}/draft", summary="The message as a list for the editor")
@@ -118,7 +120,7 @@ async def import_file(request: ApiRequest, name: str, encoding: Encoding = "") -
         with tempfile.TemporaryFile() as file:
             shutil.copyfileobj(request, file)
             charset = Charset(encoding)
-            response = _drafts(lists.within_limits(read_file(file, name, charset)))
+            response = _drafts(within_limits(read_file(file, name, charset)))
         response[HEADER] = charset.used
         return response
 
@@ -150,7 +152,7 @@ async def export_file(request: ApiRequest, name: str) -> HttpResponse:
 
     def write(body: drafts.Drafts) -> HttpResponse:
         file, lost = io.BytesIO(), list[str]()
-        write_file(file, name, lists.within_limits(drafts.messages_of(body.messages)), lost.append)
+        write_file(file, name, within_limits(drafts.messages_of(body.messages)), lost.append)
         response = download(name, content_type, file.getvalue())
         response["Busboard-Lost"] = json.dumps(lost)
         return response
@@ -214,7 +216,7 @@ async def compare_drafts(request: ApiRequest) -> schemas.EditorComparison:
 
 @router.get("/comparisons", response=schemas.SavedRulesList, summary="All saved comparison rules")
 async def list_comparisons(request: ApiRequest, params: Query[PageParams]) -> schemas.SavedRulesList:
-    rows = await in_thread(comparisons.all_rules)
+    rows = await in_thread(lambda: {row.name: row for row in COMPARISONS.rows()})
     names, next_cursor = page_of(sorted(rows), params)
     items = [schemas.SavedRules(name=name, settings=rows[name].settings) for name in names]
     return schemas.SavedRulesList(items=items, next=next_cursor)
@@ -228,10 +230,10 @@ async def list_comparisons(request: ApiRequest, params: Query[PageParams]) -> sc
     openapi_extra=_takes("The rules, with the keys of the YAML"),
 )
 async def save_comparison(request: ApiRequest, name: str) -> schemas.SavedRules:
-    row = await _with_body(request, dict, lambda given: comparisons.store_rules(request.auth, name, given))
+    row = await _with_body(request, dict, lambda given: services.save_comparison(request.auth, name, given))
     return schemas.SavedRules(name=name, settings=row.settings)
 
 
 @router.delete("/comparisons/{name}", response={204: None}, auth=OPERATOR, summary="Delete them")
 async def delete_comparison(request: ApiRequest, name: str) -> None:
-    await in_thread(comparisons.delete_rules, request.auth, name)
+    await in_thread(COMPARISONS.delete_named, request.auth, name)

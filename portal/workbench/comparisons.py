@@ -1,54 +1,12 @@
-"""Saved comparison rules, and comparing under them."""
+"""The editor's comparison of two messages or lists."""
 
-from typing import Any
-
-import msgspec
-from django.db import transaction
-
-from bus.comparison import Pair, Rules, compare_lists, compare_messages, read_rules
-from portal.accounts.audit import audit
-from portal.accounts.roles import Principal, Role
-from portal.core.http.parameters import pick
+from bus.comparison import Pair, compare_lists, compare_messages, read_rules
 from portal.workbench.drafts import CompareRequest, messages_of
-from portal.workbench.lists import check_name, list_messages
-from portal.workbench.models import ComparisonRules
 from portal.workbench.schemas import EditorComparison, EditorDifference
+from portal.workbench.services import COMPARISONS, list_messages
 
 MAX_LISTED_DIFFERENCES = 1000
 _SHOWN_CHARACTERS = 500
-
-
-def all_rules() -> dict[str, ComparisonRules]:
-    return {each.name: each for each in ComparisonRules.objects.all()}
-
-
-def saved_rules(name: str) -> Rules:
-    """No name gives the defaults."""
-    return read_rules(pick("comparison", name, all_rules()).settings if name else None)
-
-
-def stored_settings(given: object) -> dict[str, Any]:
-    """Checked, and without what is a default."""
-    settings, defaults = (
-        msgspec.json.decode(msgspec.json.encode(each)) for each in (read_rules(given), Rules())
-    )
-    return {key: value for key, value in settings.items() if value != defaults[key]}
-
-
-@transaction.atomic
-def store_rules(principal: Principal, name: str, given: object) -> ComparisonRules:
-    principal.require(Role.OPERATOR)
-    check_name(name)
-    row, is_new = ComparisonRules.objects.update_or_create({"settings": stored_settings(given)}, name=name)
-    audit(principal, "create" if is_new else "change", f"comparison {name}")
-    return row
-
-
-@transaction.atomic
-def delete_rules(principal: Principal, name: str) -> None:
-    principal.require(Role.OPERATOR)
-    pick("comparison", name, all_rules()).delete()
-    audit(principal, "delete", f"comparison {name}")
 
 
 def _shown(text: str | None, kind: str | None, other_kind: str | None) -> str | None:
@@ -59,7 +17,8 @@ def _shown(text: str | None, kind: str | None, other_kind: str | None) -> str | 
 
 
 def compare(request: CompareRequest) -> EditorComparison:
-    rules, a, right = saved_rules(request.rules), messages_of(request.left), request.right
+    rules = read_rules(COMPARISONS.named(request.rules).settings if request.rules else None)
+    a, right = messages_of(request.left), request.right
     b = list_messages(right) if isinstance(right, str) else messages_of(right)
     # Two messages are a pair however little they have in common.
     pairs = (

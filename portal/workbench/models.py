@@ -15,7 +15,7 @@ _decode = msgspec.msgpack.Decoder(list[Message]).decode
 
 class MessageList(models.Model):
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
-    owner = models.CharField(max_length=200, blank=True, help_text="Who made it. Any operator may change it.")
+    owner = models.CharField(max_length=200, blank=True)
     version = models.PositiveIntegerField(default=0, editable=False)
     changed = models.DateTimeField(auto_now=True)
     count = models.PositiveIntegerField("messages", default=0, editable=False)

@@ -14,7 +14,7 @@ def add_provider(admin, provider, name, role):
         "client_id": "busboard",
         "client_secret": provider.secret,
     }
-    for field, value in (settings | {"group_roles": f"helpers: {role}"}).items():
+    for field, value in (settings | {"groups": f"helpers: {role}"}).items():
         admin.locator(f"#id_{field}").fill(value)
     admin.get_by_role("button", name="Save", exact=True).click()
     expect(admin.get_by_text("was added successfully")).to_be_visible()

@@ -9,3 +9,9 @@ ADMIN = Principal("tester", Role.ADMIN)
 
 def apply(*texts, folder=None):
     return dict(sections.apply(ADMIN, [Source(f"{n}.yaml", text, folder) for n, text in enumerate(texts, 1)]))
+
+
+def shown_form(client, address):
+    """What a browser would send back from an admin's page that nobody has touched."""
+    values = {field.name: field.value() for field in client.get(address).context["adminform"].form}
+    return {name: value for name, value in values.items() if value is not None and value is not False}

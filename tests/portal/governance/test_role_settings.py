@@ -1,13 +1,14 @@
 import pytest
 
 from portal.accounts.audit import command_line_principal
-from portal.accounts.models import RestrictedRole, Token, User
+from portal.accounts.models import AuditEntry, RestrictedRole, Token, User
 from portal.buses.access import readable_buses
 from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.sections import apply, export
 from portal.history.access import open_recordings
 from portal.history.models import Recording
+from tests.support.configuration import shown_form
 
 pytestmark = pytest.mark.django_db
 
@@ -57,7 +58,7 @@ def test_export_and_the_admins_form_keep_a_role_as_it_is(client):
     client.force_login(User.objects.create(username="boss", role="admin"))
     role = RestrictedRole.objects.get()
     address = f"/admin/accounts/restrictedrole/{role.pk}"
-    shown = client.get(f"{address}/change/").context["adminform"].form.initial
+    shown = shown_form(client, f"{address}/change/")
     assert client.post(f"{address}/change/", shown).status_code == 302
     assert RestrictedRole.objects.get().rules == role.rules
     assert b"did you mean local" in client.post(f"{address}/change/", shown | {"buses": "bus: locl"}).content
@@ -65,6 +66,17 @@ def test_export_and_the_admins_form_keep_a_role_as_it_is(client):
     Token.objects.create(name="helper", role="support")
     assert b"token helper" in client.post(f"{address}/delete/", {"post": "yes"}).content
     assert RestrictedRole.objects.exists()
+
+
+def test_saving_a_role_again_opens_a_bus_of_a_new_kind_and_audits_each_setting(client):
+    configure("roles: [{name: a, buses: [{bus: local}], streams: A}]")
+    Bus.objects.update(kind="mqtt")
+    client.force_login(User.objects.create(username="boss", role="admin"))
+    address = f"/admin/accounts/restrictedrole/{RestrictedRole.objects.get().pk}/change/"
+    client.post(address, shown_form(client, address))
+    assert [bus.name for bus in readable_buses(Token(role="a").principal)] == ["local"]
+    client.post(address, shown_form(client, address) | {"streams": "A\r\nB"})
+    assert AuditEntry.objects.first().detail == "streams: 'A' → 'A, B'"
 
 
 def test_grants_match_whole_names_or_an_open_ending():

@@ -5,10 +5,13 @@ import pytest
 from django.test import Client
 
 from portal.accounts.audit import command_line_principal
-from portal.accounts.models import AuditEntry, SignOn, User
+from portal.accounts.models import AuditEntry, SignOn, Token, User
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.sections import apply, export
+from portal.core.errors import ConflictError
 from portal.core.logs import TextFormatter
+from portal.governance.services import SIGN_ON_PROVIDERS
+from tests.support.configuration import shown_form
 from tests.support.openid import Provider
 
 pytestmark = pytest.mark.django_db
@@ -214,3 +217,29 @@ def test_name_is_taken_in_any_letter_case(provider):
     User.objects.create(username="émile")
     sign_on(provider, preferred_username="Émile", groups=["traders"])
     assert User.objects.get(sign_on__name="staff").username == "Émile-2"
+
+
+def test_admins_form_keeps_the_secret_only_for_the_same_issuer(provider, client):
+    client.force_login(User.objects.create(username="boss", role="admin"))
+    before = SignOn.objects.get()
+    address = f"/admin/accounts/signon/{before.pk}/change/"
+    assert provider.secret not in client.get(address).content.decode()
+    form = shown_form(client, address) | {"groups": "CN=a,OU=b:c: viewer\nCN=a,OU=b:c: admin"}
+    moved = form | {"issuer": "https://login.example.com"}
+    assert b"the address has changed" in client.post(address, moved).content
+    client.post(address, form)
+    after = SignOn.objects.get()
+    assert (after.encrypted_secret, after.groups) == (before.encrypted_secret, [["CN=a,OU=b:c", "viewer"]])
+    client.post(address, moved | {"client_secret": ""})
+    assert SignOn.objects.values_list("issuer", "encrypted_secret").get() == (moved["issuer"], "")
+
+
+def test_deleting_a_provider_deletes_its_users_but_never_the_only_admin(provider):
+    ada = User.objects.create(username="ada", role="admin", sign_on=SignOn.objects.get())
+    Token.objects.create(name="hers", user=ada)
+    with pytest.raises(ConflictError, match="the only admin, ada"):
+        SIGN_ON_PROVIDERS.delete_named(command_line_principal(), "staff")
+    User.objects.create(username="boss", role="admin")
+    SIGN_ON_PROVIDERS.delete_named(command_line_principal(), "staff")
+    deleted = set(AuditEntry.objects.filter(action="delete").values_list("target", flat=True))
+    assert deleted == {"API token hers", "user ada", "sign-on provider staff"}

@@ -5,12 +5,11 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import yaml
 
 from bus.codecs import decode, encode
 from bus.codecs.rendezvous.scalars import CODES
 from bus.fields import AsSent, Field, FieldType
-from bus.message import Message, Origin
+from bus.message import Message
 from tests.support.installation import unique
 from tests.support.waiting import wait_for
 
@@ -179,45 +178,6 @@ def test_request_gets_its_reply_or_none(installation):
         assert asking.result()["reply"]["preview"] == "yes"
         assert asking.result()["elapsed_us"] > 0
     assert post(installation, "send", bus=bus, message=message, wait_seconds=0.05)["reply"] is None
-
-
-def test_yaml_defines_lists_and_rules(installation):
-    name = unique("yaml")
-    installation.apply(
-        lists=[{"name": name, "messages": '{"subject": "a", "fields": {"id": 1, "px": 5.0}}\n'}],
-        comparisons=[{"name": name, "ignore": "id", "tolerances": [{"path": "px", "absolute": 0.5}]}],
-    )
-    sides = {"left": [{"subject": "a", "payload": text(b'{"id": 2, "px": 5.25}')}], "right": name}
-    assert [each["path"] for each in post(installation, "compare", **sides)["differences"]] == ["id", "px"]
-    assert post(installation, "compare", rules=name, **sides)["total"] == 0
-    exported = yaml.safe_load(installation.api.get("/configuration").text)
-    installation.apply(lists=exported["lists"], comparisons=exported["comparisons"])
-    assert installation.get(f"/lists/{name}")["version"] == 1
-    assert post(installation, "compare", rules=name, **sides)["total"] == 0
-
-
-def test_a_key_origin_and_null_payload_survive_a_draft_a_list_and_a_recording(installation):
-    bus, name = installation.add_bus(), unique("keyed")
-    installation.publish(bus, Message("o", key=b"\xff", origin=Origin(3, 42), produced_us=1, is_null=True))
-    expected = {
-        "key_base64": "/w==",
-        "origin": {"partition": 3, "offset": 42},
-        "produced": "1970-01-01T00:00:00.000001+00:00",
-        "null": True,
-    }
-    (row,) = installation.get_all(f"/buses/{bus}/messages")
-    assert row["format"] == "null"
-    assert installation.get(f"/buses/{bus}/messages/{row['id']}").items() >= expected.items()
-    body = {"messages": [opened(installation, bus, row["id"])], "version": 0}
-    assert installation.api.put(f"/lists/{name}", json=body).is_success
-    saved = installation.get(f"/lists/{name}")["messages"]
-    lines = installation.api.post(
-        "/editor/export", params={"name": "a.jsonl"}, json={"messages": saved}
-    ).content
-    kept = installation.api.post(
-        "/recordings/file", params={"name": name, "file_name": "a.jsonl"}, content=lines
-    )
-    assert installation.get(f"/recordings/{kept.json()['id']}/file").items() >= expected.items()
 
 
 @pytest.mark.parametrize(

@@ -1,69 +1,20 @@
-"""A sign-on provider's settings, and who its claims say that somebody is."""
+"""Who a sign-on provider's claims say that somebody is."""
 
-import ipaddress
 import logging
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from itertools import count
 from typing import Any
-from urllib.parse import urlsplit
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from portal.accounts.audit import audit
-from portal.accounts.models import SignOn, User, digest, validate_role
+from portal.accounts.models import SignOn, User, digest
 from portal.accounts.roles import Principal, Role
 from portal.accounts.services import save_user, take_providers_role
-from portal.core import encryption
-from portal.core.errors import ForbiddenError, ParameterError
+from portal.core.errors import ForbiddenError
 
 logger = logging.getLogger(__name__)
-
-SECRET = "client_secret"
-
-
-def is_safe(address: str) -> bool:
-    """The ID token is trusted for the connection that it came over."""
-    with suppress(ValueError):
-        parts = urlsplit(address)
-        host = parts.hostname or ""
-        if host and parts.scheme == "https":
-            return True
-        return parts.scheme == "http" and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
-    return False
-
-
-def configure(provider: SignOn, issuer: str, secret: str | None, groups: Sequence[Sequence[str]]) -> None:
-    """After its other settings are set. With `secret` None, the stored one stays. Raises ParameterError."""
-    issuer = issuer.partition("/.well-known/")[0].rstrip("/")
-    if not is_safe(issuer):
-        raise ParameterError(
-            "issuer", f"{issuer[:100]!r} is not an https address; write it like https://login.example.com"
-        )
-    if "openid" not in provider.scopes.split():
-        raise ParameterError("scopes", "OpenID Connect needs the scope openid; add it")
-    if not (groups or provider.default_role):
-        raise ParameterError("groups", "nobody could log in; give a group its role, or set a default role")
-    try:
-        for _, role in groups:
-            validate_role(role)
-    except ValidationError as error:
-        raise ParameterError("groups", error.messages[0]) from None
-    if secret is None:
-        secret = encryption.STORED if provider.encrypted_secret else ""
-    try:
-        provider.encrypted_secret = encryption.updated(
-            provider.encrypted_secret, {SECRET: secret}, [provider.issuer], [issuer]
-        )
-    except encryption.SecretError as error:
-        raise ParameterError(SECRET, str(error)) from None
-    provider.issuer, provider.groups = issuer, [list(pair) for pair in groups]
-
-
-def shown_secret(provider: SignOn) -> str:
-    return encryption.shown(provider.encrypted_secret).get(SECRET, "")
 
 
 def _explain_missing_groups(provider: SignOn, claims: Mapping[str, Any]) -> None:
