@@ -8,7 +8,7 @@ from portal.accounts.authentication import ADMIN, ApiRequest
 from portal.configuration import sections
 from portal.configuration.items import Source, decode_text
 from portal.configuration.services import SERVICES, Service
-from portal.configuration.specs import exported, refusal
+from portal.configuration.specs import refusal
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import Encoding, ResponseCharset
 
@@ -45,7 +45,7 @@ def _add_routes(service: Service[Any, Any]) -> None:
     path, spec = f"/configuration/{service.section}/{{name}}", service.spec
 
     async def get(request: ApiRequest, name: str) -> Any:
-        return await in_thread(lambda: exported(service.spec_of(service.named(name))))
+        return await in_thread(lambda: service.export_one(service.named(name)))
 
     async def put(request: ApiRequest, name: str, body: spec) -> Applied:  # type: ignore[valid-type]
         if vars(body)["name"] != name:

@@ -108,8 +108,11 @@ class Service(Generic[S, M]):
     def read_file(self, source: Source) -> Iterable[tuple[Origin, S]]:
         return ()
 
+    def export_one(self, row: M) -> dict[str, Any]:
+        return exported(self.spec_of(row))
+
     def export(self) -> Iterable[dict[str, Any]]:
-        return (exported(self.spec_of(row)) for row in self.rows())
+        return map(self.export_one, self.rows())
 
     # What is the same for all.
 
