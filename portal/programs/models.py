@@ -98,6 +98,6 @@ class Run(models.Model):
 
     def tally(self) -> Tally:
         tally = msgspec.msgpack.decode(self.content, type=Tally)
-        if tally.version != Tally().version:
+        if tally.version > (version := Tally().version):
             raise BusboardError("this run was stored by a later Busboard; upgrade this one")
-        return tally
+        return msgspec.structs.replace(tally, version=version)
