@@ -53,10 +53,14 @@ class Installation:
         self._retired = {}
         self.token = cache(self._create_token)
 
-    def start(self):
+    def prepare(self):
         if self.template and not self.home.exists():
             self.home.mkdir(mode=0o700)
             shutil.copy(self.template(), self.home / "busboard.sqlite3")
+        return self
+
+    def start(self):
+        self.prepare()
         with self.log_file.open("wb") as log:
             self.process = self.spawn("up", "--port", str(self.port), *self.arguments, stdout=log, stderr=log)
         wait_for(lambda: self.process.poll() is not None or "Busboard is ready" in self.output, START_SECONDS)
