@@ -1,7 +1,6 @@
-from typing import Any
-
 from asgiref.sync import async_to_sync
 from django.contrib import admin
+from django.forms import modelform_factory
 from django.http import HttpRequest, JsonResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
@@ -9,43 +8,29 @@ from django.utils.http import urlencode
 from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 
-from bus.transports import KINDS
 from portal.accounts.admin_base import principal_of, target_of
 from portal.accounts.audit import audit
 from portal.buses import protobuf_admin  # noqa: F401 - registers its pages
 from portal.buses.connection_test import Step, try_connection
-from portal.buses.forms import EVERYTHING, BusForm, field_name, watch_choice
+from portal.buses.forms import (
+    EVERYTHING,
+    OWN_FIELDS,
+    BusForm,
+    TrialForm,
+    bus_fieldsets,
+    watch_choice,
+)
 from portal.buses.models import LOCAL_BUS, Bus
+from portal.buses.services import BUSES
 from portal.configuration.component_admin import ComponentAdmin
-
-
-def _kind_fieldsets() -> list[tuple[str, dict[str, Any]]]:
-    """admin.js shows only those of the chosen kind. What few sites need is folded away."""
-    fieldsets: list[tuple[str, dict[str, Any]]] = []
-    for kind in KINDS.values():
-        sections: dict[str, list[str]] = {}
-        for option in kind.options:
-            sections.setdefault(option.section, []).append(field_name(kind, option.name))
-        for index, (title, fields) in enumerate(sections.items()):
-            classes = [f"bb-when-kind-{kind.name}", *(["collapse"] if index else [])]
-            fieldsets.append((title, {"fields": fields, "classes": classes}))
-        if kind.can_follow:
-            fields, classes = [field_name(kind, "watch")], [f"bb-when-kind-{kind.name}"]
-            fieldsets.append(("What to watch", {"fields": fields, "classes": classes}))
-    return fieldsets
+from portal.configuration.spec_admin import SpecAdmin
 
 
 @admin.register(Bus)
-class BusAdmin(ComponentAdmin):
-    component_kind = "bridge"
-    form = BusForm
+class BusAdmin(ComponentAdmin, SpecAdmin):
+    service, component_kind = BUSES, "bridge"
+    spec_form, own_fields, fieldsets = BusForm, OWN_FIELDS, bus_fieldsets()
     change_form_after_template = "buses/test_connection.html"
-    fieldsets = [
-        (None, {"fields": [("name", "kind"), "description", ("enabled", "writable")]}),
-        *_kind_fieldsets(),
-        ("Subjects", {"fields": [("subjects", "exclude"), ("partitions", "metrics_depth")]}),
-        ("Rolling recording", {"fields": [("rolling_age", "rolling_size")]}),
-    ]
     list_display = ["name", "kind", "address", "watches", *ComponentAdmin.live_columns, "writable", "browse"]
 
     @admin.display(description="Address")
@@ -77,10 +62,10 @@ class BusAdmin(ComponentAdmin):
 
     def test_connection(self, request: HttpRequest) -> JsonResponse:
         """Tries what the form holds now, without saving it."""
-        form = BusForm(request.POST, instance=self.get_object(request, request.GET.get("id", "")))
-        mistakes = {name: errors for name, errors in form.errors.items() if name != "name"}
-        if mistakes:
-            steps = [Step(False, f"{form[name].label}: {errors[0]}") for name, errors in mistakes.items()]
+        trial = modelform_factory(Bus, TrialForm.of(BUSES, OWN_FIELDS), fields=())
+        form = trial(request.POST, instance=self.get_object(request, request.GET.get("id", "")))
+        if form.errors:
+            steps = [Step(False, f"{form[name].label}: {errors[0]}") for name, errors in form.errors.items()]
         else:
             bus = form.instance
             audit(principal_of(request), "test", target_of(bus).strip(), self.address(bus))

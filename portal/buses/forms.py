@@ -1,5 +1,6 @@
-"""The admin's form for a bus. Each kind's fields are made from its options."""
+"""What the admin's form for a bus adds to its spec's: each kind's options, and the choice of what to watch."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
@@ -12,29 +13,23 @@ from unfold.widgets import (
 )
 
 from bus.transports import KINDS
-from bus.transports.base import BusKind, Option, OptionError
+from bus.transports.base import BusKind, Option
 from portal.accounts.secret_fields import show_secret
 from portal.buses.models import Bus
+from portal.buses.services import BUSES
+from portal.buses.specs import BusSpec
+from portal.configuration.forms import ListField, SpecForm, code_area, fieldsets_of
+from portal.configuration.specs import Problem, SettingsError, validated
 
 _SECRET_HELP = "Stored encrypted; or type env:VARIABLE."
 
 CLIENTS, PATTERNS, EVERYTHING = "clients", "patterns", "everything"
-FOLLOWING_KINDS = [kind for kind in KINDS.values() if kind.can_follow]
+# The spec's fields that those of the kinds stand for.
+_BY_KIND = ("options", "follow_clients")
 
 
 def field_name(kind: BusKind, option_name: str) -> str:
     return f"{kind.name}_{option_name}"
-
-
-class LinesField(forms.CharField):
-    def __init__(self, help_text: str) -> None:
-        super().__init__(required=False, help_text=help_text, widget=UnfoldAdminTextareaWidget({"rows": 2}))
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
-
-    def to_python(self, value: Any) -> Any:
-        return [line.strip() for line in (value or "").splitlines() if line.strip()]
 
 
 def _option_field(option: Option) -> forms.Field:
@@ -76,126 +71,114 @@ def watch_choice(bus: Bus) -> str:
     )
 
 
-_OptionFields: Any = type(
-    "OptionFields",
-    (forms.Form,),
-    {
-        field_name(kind, option.name): _option_field(option)
-        for kind in KINDS.values()
-        for option in kind.options
-    }
-    | {field_name(kind, "watch"): _watch_field(kind) for kind in FOLLOWING_KINDS},
-)
+def _kind_fieldsets(kind: BusKind) -> Iterator[tuple[str, dict[str, Any]]]:
+    """admin.js shows only those of the chosen kind. What few sites need is folded away."""
+    sections: dict[str, list[str]] = {}
+    for option in kind.options:
+        sections.setdefault(option.section, []).append(field_name(kind, option.name))
+    chosen = f"bb-when-kind-{kind.name}"
+    for index, (title, fields) in enumerate(sections.items()):
+        yield title, {"fields": fields, "classes": [chosen, "collapse"] if index else [chosen]}
+    if kind.can_follow:
+        yield "What to watch", {"fields": [field_name(kind, "watch")], "classes": [chosen]}
 
 
-class BusForm(forms.ModelForm[Bus], _OptionFields):
-    kind = forms.ChoiceField(
+def bus_fieldsets() -> list[tuple[str | None, dict[str, Any]]]:
+    fieldsets = fieldsets_of(BusSpec)
+    at = next(index for index, (_, each) in enumerate(fieldsets) if (_BY_KIND[0],) in each["fields"])
+    fieldsets[at : at + 1] = [each for kind in KINDS.values() for each in _kind_fieldsets(kind)]
+    return fieldsets
+
+
+OWN_FIELDS = {
+    "kind": forms.ChoiceField(
         choices=[(kind.name, kind.label) for kind in KINDS.values()], widget=UnfoldAdminSelectWidget
-    )
-    subjects = LinesField(
-        format_html(
+    ),
+    "subjects": ListField(
+        widget=code_area(2),
+        help_text=format_html(
             "Patterns to watch, one a line, in the bus's own syntax. {}",
             format_html_join(
                 "",
                 '<span class="bb-when-kind-{}">Leave it empty for all. {}</span>',
                 ((kind.name, kind.footprint.always) for kind in KINDS.values() if not kind.can_follow),
             ),
-        )
-    )
-    exclude = LinesField("Patterns to leave out, one a line, such as heartbeats.")
-    rolling_age = forms.CharField(
-        label="Keep for",
-        required=False,
-        widget=UnfoldAdminTextInputWidget,
-        help_text="Such as 24h. Traffic's time range and search then reach this far back, on disk.",
-    )
-    rolling_size = forms.CharField(
-        label="Keep up to",
-        required=False,
-        widget=UnfoldAdminTextInputWidget,
-        help_text="Such as 500MiB; 10GiB if only an age is given. With neither, nothing is kept.",
-    )
+        ),
+    ),
+}
 
-    class Meta:
-        model = Bus
-        fields = [
-            "name",
-            "kind",
-            "description",
-            "subjects",
-            "exclude",
-            "partitions",
-            "metrics_depth",
-            "writable",
-            "enabled",
-        ]
 
+class BusForm(SpecForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["metrics_depth"].required = False
+        self._boxes = [box for box in self._boxes if box.name not in _BY_KIND]
+        for name in _BY_KIND:
+            del self.fields[name]
+        for kind in KINDS.values():
+            self.fields |= {field_name(kind, option.name): _option_field(option) for option in kind.options}
+            if kind.can_follow:
+                self.fields[field_name(kind, "watch")] = _watch_field(kind)
         self._browses_nothing = bool(self.instance.pk) and not self.instance.watched_patterns
         if self.instance.pk:
-            self.initial.update(self.instance.rolling_texts())
-            for name, value in self.instance.shown_options().items():
-                self.initial[field_name(self.instance.bus_kind, name)] = value
-            for name, value in self.instance.secret_variables().items():
-                show_secret(self, field_name(self.instance.bus_kind, name), value)
-            if self.instance.bus_kind.can_follow:
-                self._show_watch_choice(self.instance)
-            elif self._browses_nothing:
-                self.fields["subjects"].help_text = (
-                    "This bus browses nothing, and logs only what adapters ask for. "
-                    f"Give patterns, one a line, or {escape(self.instance.syntax.everything)} for all."
-                )
-            for name in ("name", "kind"):
-                self.fields[name].disabled = True
-            self.fields[
-                "name"
-            ].help_text = "The name and the kind are fixed, since the bus's log belongs to them."
+            self._show(self.instance)
 
-    def _show_watch_choice(self, bus: Bus) -> None:
-        choice = self.initial[field_name(bus.bus_kind, "watch")] = watch_choice(bus)
-        if choice == EVERYTHING:
-            self.initial["subjects"] = []
-        elif harmful := bus.harmful_patterns:
-            warning = f"{', '.join(harmful)} changes how the server behaves. {bus.bus_kind.footprint.harm}"
-            self.fields["subjects"].help_text += format_html(
-                '<strong class="bb-warning">{}</strong>', warning
+    def _show(self, bus: Bus) -> None:
+        kind, subjects = bus.bus_kind, self.fields["subjects"]
+        self.initial["subjects"] = bus.subjects
+        self.initial.update({field_name(kind, name): value for name, value in bus.shown_options().items()})
+        for name, value in bus.secret_variables().items():
+            show_secret(self, field_name(kind, name), value)
+        if kind.can_follow:
+            choice = self.initial[field_name(kind, "watch")] = watch_choice(bus)
+            if choice == EVERYTHING:
+                self.initial["subjects"] = []
+            elif harmful := bus.harmful_patterns:
+                warning = f"{', '.join(harmful)} changes how the server behaves. {kind.footprint.harm}"
+                subjects.help_text += format_html('<strong class="bb-warning">{}</strong>', warning)
+        elif self._browses_nothing:
+            subjects.help_text = (
+                "This bus browses nothing, and logs only what adapters ask for. "
+                f"Give patterns, one a line, or {escape(bus.syntax.everything)} for all."
             )
 
-    def _chosen_patterns(self, kind: BusKind) -> tuple[list[str] | None, bool | None]:
-        """`subjects` and `follow_clients`. None stands for the default."""
-        typed, choice = (
-            self.cleaned_data.get("subjects", []),
-            self.cleaned_data.get(field_name(kind, "watch")),
-        )
+    def values(self) -> dict[str, Any]:
+        values, data = super().values(), self.cleaned_data
+        if not (kind := KINDS.get(data.get("kind", ""))):
+            return values
+        options = {option.name: data.get(field_name(kind, option.name), "") for option in kind.options}
+        if self.instance.has_unreadable_secrets:  # the form showed none, so empty does not mean removed
+            options = {name: value for name, value in options.items() if value}
+        choice = data.get(field_name(kind, "watch"))
         if choice == EVERYTHING:
-            return [kind.syntax.everything], False
-        if choice == PATTERNS and not (typed or self._browses_nothing):
-            raise OptionError("subjects", "there are none; give at least one, or choose another way to watch")
-        return (
-            (typed, choice == CLIENTS) if choice else (typed or ([] if self._browses_nothing else None), None)
-        )
+            values["subjects"] = [kind.syntax.everything]
+        elif self._browses_nothing:
+            values.setdefault("subjects", [])
+        return values | {"options": options, "follow_clients": choice == CLIENTS if choice else None}
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        data["metrics_depth"] = data.get("metrics_depth") or self.instance.metrics_depth
-        self.instance.partitions = data["partitions"] = data.get("partitions") or 1
-        if kind := KINDS.get(data.get("kind", "")):
-            self.instance.kind = kind.name
-            options = {option.name: data.get(field_name(kind, option.name), "") for option in kind.options}
-            if self.instance.has_unreadable_secrets:  # the form showed none, so empty does not mean removed
-                options = {name: value for name, value in options.items() if value}
-            try:
-                self.instance.set_options(options)
-            except OptionError as error:
-                self.add_error(field_name(kind, error.option), error.problem)
-            try:
-                subjects, follow_clients = self._chosen_patterns(kind)
-                self.instance.set_patterns(subjects, data.get("exclude", []), follow_clients=follow_clients)
-                data["subjects"], data["exclude"] = self.instance.subjects, self.instance.exclude
-                self.instance.set_rolling(data.get("rolling_age", ""), data.get("rolling_size", ""))
-            except OptionError as error:
-                self.add_error(error.option, error.problem)
-        super().clean()
+        choice = data.get(f"{data.get('kind')}_watch")
+        if choice == PATTERNS and not (data.get("subjects") or self._browses_nothing):
+            self.add_error("subjects", "there are none; give at least one, or choose another way to watch")
         return data
+
+    def _add_problem(self, problem: Problem) -> None:
+        if (name := f"{self.cleaned_data.get('kind')}_{problem.setting}") in self.fields:
+            self.add_error(name, problem.text)
+        else:
+            super()._add_problem(problem)
+
+
+class TrialForm(BusForm):
+    """For Test connection. It needs no name, and leaves `instance` as it would be saved."""
+
+    def _post_clean(self) -> None:
+        self.errors.pop("name", None)
+        try:
+            if not self.errors:
+                BUSES.fill(self.instance, validated(BusSpec, self.values() | {"name": "trial"}))
+                BUSES.check(self.instance, None)
+                self.instance.name = self.cleaned_data.get("name", "")
+        except SettingsError as error:
+            for problem in error.problems:
+                self._add_problem(problem)

@@ -203,6 +203,8 @@ def reference_table(spec: type[BaseModel]) -> str:
     """In Markdown, for the docs."""
     lines = ["| Setting | Default | Meaning |", "|---|---|---|"]
     for name, info in spec.model_fields.items():
+        if info.exclude:
+            continue
         default, condition = info.default, setting_of(info).only_with
         is_shown = not info.is_required() and (default or default is False)
         shown = f"`{str(default).lower() if isinstance(default, bool) else default}`" if is_shown else ""

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from portal.accounts.audit import command_line_principal
 from portal.buses.models import LOCAL_BUS, Bus
+from portal.buses.services import BUSES
 from portal.configuration import sections
 from portal.configuration.items import Source, read_text
 from portal.programs.models import Program
@@ -14,7 +15,8 @@ LABEL = "Simulated: the demo publishes everything under demo.>"
 def set_demo(running: bool) -> None:
     """Each start of `up` decides. What the user has written or changed is left alone."""
     old, new = ("", LABEL) if running else (LABEL, "")
-    Bus.objects.filter(name=LOCAL_BUS, description=old).update(description=new)
+    for bus in Bus.objects.filter(name=LOCAL_BUS, description=old):
+        BUSES.update(command_line_principal(), bus, "description; from the demo", description=new)
     if running and not Stream.objects.filter(name__startswith="Demo").exists():
         folder = Path(__file__).parent
         names = (

@@ -13,6 +13,7 @@ from cep.programs import build
 from portal.buses.access import find_bus
 from portal.buses.decoders import decoder_of
 from portal.buses.models import LOCAL_BUS, Bus
+from portal.buses.options import set_options
 from portal.core.encryption import STORED
 from portal.core.http.parameters import pick
 from portal.programs.formats.rows import Rows, select_rows
@@ -42,7 +43,7 @@ def own_bus(program: definition.Program, secrets: str, saved: Mapping[str, str] 
         bus.options = {
             name: value for name, value in (options if saved is None else saved).items() if value != STORED
         }
-        bus.set_options(options)
+        set_options(bus, options)
     return bus
 
 

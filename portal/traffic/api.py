@@ -14,6 +14,7 @@ from cep.filters import FilterSpec
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.buses import publication
 from portal.buses.bridge import daemons
+from portal.buses.services import BUSES
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import ResponseCharset
 from portal.core.http.downloads import download
@@ -27,7 +28,7 @@ from portal.traffic.messages.lookup import find_message, find_unmasked
 from portal.traffic.messages.rows import filter_spec
 from portal.traffic.stored_streams import StoredStreamList, list_streams
 from portal.traffic.subjects import queries
-from portal.traffic.watch_list import Addition, WatchedList, add_pattern, watch_list
+from portal.traffic.watch_list import Addition, WatchedList, watch_list
 
 # daphne holds a whole response in memory.
 MAX_EXPORTED_MESSAGES = 10_000
@@ -92,7 +93,7 @@ async def list_watched(request: ApiRequest, bus: str, subject: str = "") -> Watc
 
 @router.post("/buses/{bus}/watched", response=WatchedList, auth=ADMIN, summary="Watch a further pattern")
 async def add_watched(request: ApiRequest, bus: str, body: Addition) -> WatchedList:
-    await in_thread(add_pattern, request.auth, bus, body.subject)
+    await in_thread(BUSES.watch, request.auth, bus, body.subject)
     return await watch_list(request.auth, await open_bus(request.auth, bus), body.subject)
 
 

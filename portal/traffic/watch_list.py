@@ -2,14 +2,10 @@
 
 from typing import Literal
 
-from django.db import transaction
 from pydantic import BaseModel, Field
 
 from bus.subjects import SubjectError
-from bus.transports.base import OptionError
-from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.buses.access import find_bus
 from portal.buses.bridge.watch_record import read_watch_record
 from portal.buses.components import requested_patterns
 from portal.buses.models import Bus
@@ -97,22 +93,3 @@ async def watch_list(principal: Principal, reader: BusReader, typed: str) -> Wat
         and coverage != "excluded"
         and not bus.bus_kind.footprint.is_harmful(subject),
     )
-
-
-@transaction.atomic
-def add_pattern(principal: Principal, bus_name: str, typed: str) -> None:
-    principal.require(Role.ADMIN)
-    bus = Bus.objects.select_for_update().get(pk=find_bus(bus_name, principal).pk)
-    pattern, footprint = _checked(bus, typed), bus.bus_kind.footprint
-    if footprint.is_harmful(pattern):
-        raise ParameterError(
-            "subject",
-            f"subject: {pattern!r} takes in {footprint.off_limits}; "
-            "choose it in the bus's form, which says what that does",
-        )
-    try:
-        bus.set_patterns([*bus.subjects, pattern], bus.exclude, follow_clients=bus.follow_clients)
-    except OptionError as error:
-        raise ParameterError("subject", f"subject: {error.problem}") from None
-    bus.save(update_fields=["subjects"])
-    audit(principal, "change", f"bus {bus.name}", f"watches {pattern} too")

@@ -72,8 +72,8 @@ def test_pages_use_its_words_its_syntax_and_its_capabilities(page, installation,
     expect(traffic.previews).to_have_text(["warm", "open", "from before"])
     expect(page.get_by_test_id("stream-facts")).to_contain_text("for ever")
 
-    page.goto("/workbench/programs?new=1&kind=subscriber")
-    page.get_by_label("Bus", exact=True).select_option(label="Transport settings of its own")
+    page.goto("/workbench?view=programs&new=1&kind=subscriber")
+    page.get_by_role("combobox", name="Bus", exact=True).select_option(label="Transport settings of its own")
     page.get_by_label("Kind of bus").select_option(label="Spool file")
     expect(page.get_by_role("textbox", name="Slot", exact=True)).to_be_visible()
     expect(page.locator("input[value=file]")).to_be_visible()

@@ -14,7 +14,7 @@ def test_uploaded_descriptor_set_decodes_a_compressed_message(page, installation
     page.goto(f"{page.url}add/")
     page.locator("#id_name").fill(bus)
     page.locator("#id_bus").select_option(label=bus)
-    page.locator("#id_upload").set_input_files(PROTOS / "shop.desc")
+    page.locator("#id_descriptor_set").set_input_files(PROTOS / "shop.desc")
     for type_name, answer in (("shop.Ordr", "did you mean shop.Order?"), ("Order", "orders.> → shop.Order")):
         page.locator("#id_bindings").fill(f"orders.> {type_name}")
         page.get_by_role("button", name="Save", exact=True).click()

@@ -1,9 +1,10 @@
 import pytest
 
 from portal.accounts.models import AuditEntry, User
-from portal.buses.forms import BusForm
 from portal.buses.models import Bus
+from portal.buses.options import set_options
 from portal.core.encryption import STORED
+from tests.support.bus_form import bus_form, saved_by
 from tests.support.servers import free_port
 
 pytestmark = pytest.mark.django_db
@@ -12,19 +13,19 @@ pytestmark = pytest.mark.django_db
 @pytest.fixture
 def saved():
     bus = Bus(name="a", kind="nats", subjects=[])
-    bus.set_options({"url": f"127.0.0.1:{free_port()}", "token": "sesame"})
+    set_options(bus, {"url": f"127.0.0.1:{free_port()}", "token": "sesame"})
     bus.save()
     return bus
 
 
 def test_bus_that_browses_nothing_stays_so_and_a_new_one_browses_everything(saved):
-    assert BusForm({"nats_url": "host"}, instance=saved).save().subjects == []
-    assert BusForm({"name": "b", "kind": "local"}).save().subjects == [">"]
+    assert saved_by(bus_form({"nats_url": "host"}, instance=saved)).subjects == []
+    assert saved_by(bus_form({"name": "b", "kind": "local"})).subjects == [">"]
 
 
 def test_saving_under_a_wrong_key_is_refused(saved, settings):
     settings.SECRET_KEY = "another"
-    assert "another secret key" in str(BusForm({"nats_url": "host"}, instance=saved).errors)
+    assert "another secret key" in str(bus_form({"nats_url": "host"}, instance=saved).errors)
 
 
 def test_stored_secret_is_tested_only_at_its_own_address_and_tests_are_audited(saved, client):

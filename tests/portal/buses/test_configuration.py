@@ -82,7 +82,8 @@ def test_wrong_key_removes_no_secret_until_one_is_given_again(settings):
     [
         ORDERS.replace("\n", "\r\n").encode("utf-8-sig"),
         ORDERS.encode("utf-16"),
-        b"---\n# Our buses\n\nBuses:\n- Name: orders\n  Kind: NATS\n  URL: 127.0.0.1\n  Writable: Yes\n-\n---\n",
+        b"---\n# Our buses\n\nBuses:\n- Name: orders\n  Kind: NATS\n  URL: 127.0.0.1\n  Subjects: '>'\n"
+        b"  Writable: Yes\n-\n---\n",
         b"buses:\n- {<<: &common {kind: nats, subjects: '>'}, name: orders, url: [127.0.0.1], writable: on}",
     ],
 )

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from portal.accounts.models import AuditEntry, User
 from portal.accounts.roles import Principal, Role
-from portal.buses.models import Bus, ProtobufSchema
+from portal.buses.models import ProtobufSchema
 from portal.configuration import sections
 from portal.configuration.items import ConfigurationError, Source
 from tests.support.protobuf import PROTOS, SHOP
@@ -68,8 +68,10 @@ def post(client, settings):
     client.force_login(User.objects.create(username="ada", role=Role.ADMIN))
 
     def post(url, bindings, content=None, **more):
-        form = {"name": "shop", "bus": Bus.objects.get().pk, "bindings": bindings, **more}
-        return client.post(url, form | ({"upload": SimpleUploadedFile("a", content)} if content else {}))
+        form = {"name": "shop", "bus": "local", "bindings": bindings, **more}
+        return client.post(
+            url, form | ({"descriptor_set": SimpleUploadedFile("a", content)} if content else {})
+        )
 
     return post
 
@@ -104,3 +106,18 @@ def test_form_keeps_the_upload_across_a_mistake_and_a_change(post, client):
 def test_form_explains_a_mistake(post, bindings, content, problem):
     assert problem in post(ADD, bindings, content).text
     assert not ProtobufSchema.objects.exists()
+
+
+def test_form_renames_it_to_a_free_and_valid_name(post):
+    apply(YAML + YAML.removeprefix("protobuf:").replace("name: shop", "name: other").replace("orders", "x"))
+    change = ADD.replace("add", f"{(pk := ProtobufSchema.objects.get(name='shop').pk)}/change")
+    for name, bindings, problem in [
+        ("other", "a Order", "exists"),
+        ("a/b", "a Order", "not a valid name"),
+        ("new", "a shop.Ordr", "did you mean"),
+    ]:
+        assert problem in post(change, bindings, name=name).text
+        assert ProtobufSchema.objects.get(pk=pk).name == "shop"
+    assert post(change, "orders.> Order", name="new").status_code == 302
+    assert (ProtobufSchema.objects.get(pk=pk).name, ProtobufSchema.objects.count()) == ("new", 2)
+    assert AuditEntry.objects.get(action="change").detail == "name, which was shop"

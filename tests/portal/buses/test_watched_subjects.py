@@ -9,10 +9,10 @@ from django.db.migrations.executor import MigrationExecutor
 
 from bus.errors import BusboardError
 from bus.message import Message
-from portal.buses.configuration import _export_buses
 from portal.buses.connection_test import try_connection
-from portal.buses.forms import BusForm
 from portal.buses.models import Bus
+from portal.buses.services import BUSES
+from tests.support.bus_form import bus_form, saved_by
 from tests.support.configuration import apply
 from tests.support.installation import unique
 from tests.support.jetstream import JetStreamServer
@@ -39,7 +39,7 @@ def watched_by(bus):
 def test_yaml_chooses_what_is_watched_and_its_export_keeps_the_choice(settings, expected):
     apply(f"buses: [{{name: a, url: host, {settings}}}]")
     assert watched_by(Bus.objects.get(name="a")) == expected
-    apply(json.dumps({"buses": [each | {"name": "b"} for each in _export_buses() if each["name"] == "a"]}))
+    apply(json.dumps({"buses": [each | {"name": "b"} for each in BUSES.export() if each["name"] == "a"]}))
     assert watched_by(Bus.objects.get(name="b")) == expected
 
 
@@ -68,11 +68,11 @@ def test_what_cannot_be_followed_is_refused(settings, error):
     ],
 )
 def test_form_offers_three_choices_and_shows_the_saved_one(choice, typed, expected):
-    bus = BusForm(
-        {"name": "a", "kind": "nats", "nats_url": "h", "nats_watch": choice, "subjects": typed}
-    ).save()
+    bus = saved_by(
+        bus_form({"name": "a", "kind": "nats", "nats_url": "h", "nats_watch": choice, "subjects": typed})
+    )
     assert watched_by(bus) == expected
-    shown = BusForm(instance=bus).initial
+    shown = bus_form(instance=bus).initial
     assert (shown["nats_watch"], shown["subjects"]) == (choice, typed.split())
 
 

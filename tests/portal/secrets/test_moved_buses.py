@@ -5,13 +5,13 @@ import pytest
 from bus.errors import BusboardError
 from bus.transports import KINDS
 from portal.accounts.roles import Principal, Role
-from portal.buses.forms import BusForm
 from portal.buses.models import Bus
 from portal.configuration.items import ConfigurationError
 from portal.core.encryption import STORED, decrypt
 from portal.programs.models import Program
 from portal.programs.schemas import SaveProgram
 from portal.programs.services import save_program
+from tests.support.bus_form import bus_form, saved_by
 from tests.support.configuration import ADMIN, apply
 
 pytestmark = pytest.mark.django_db
@@ -84,14 +84,14 @@ def test_form_that_comes_back_with_only_a_new_address_is_refused(secret):
     apply(bus("nats", "one", f", password: '{secret}'"))
 
     def posted(**changes):
-        shown = BusForm(instance=Bus.objects.get(name="a")).initial
+        shown = bus_form(instance=Bus.objects.get(name="a")).initial
         assert shown["nats_password"] == STORED
         given = {name: value for name, value in shown.items() if name.startswith("nats_")}
-        return BusForm(given | changes, instance=Bus.objects.get(name="a"))
+        return bus_form(given | changes, instance=Bus.objects.get(name="a"))
 
     assert "enter this again" in posted(nats_url="two").errors["nats_password"][0]
     for form in (posted(), posted(nats_url="two", nats_password=secret)):
-        saved = form.save()
+        saved = saved_by(form)
         assert saved.stored_secrets() | saved.secret_variables() == {"password": secret}
 
 
