@@ -126,7 +126,8 @@ def write_bundle(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]
         for number, message in enumerate(messages):
             if message.headers:
                 losses["the headers were dropped, since .rbz has no place for them"] += 1
-            losses.update(map(_LOST_DETAILS.__getitem__, written_details(message)))
+            for name in written_details(message):
+                losses[_LOST_DETAILS[name]] += 1
             time_ms, rest_us = divmod(message.time_us, 1000)
             try:
                 payload = _as_rendezvous(message.payload, losses)

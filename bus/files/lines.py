@@ -1,6 +1,6 @@
 """Message lines: one JSON object for each message."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -34,6 +34,8 @@ MAX_LINE_CHARACTERS = 8 * MAX_MESSAGE_BYTES
 _MAX_UNESCAPED_CHARACTERS = 3 * MAX_MESSAGE_BYTES
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_text = msgspec.json.Decoder(str | None).decode
+_decode_headers = msgspec.json.Decoder(Headers | dict[str, str] | None).decode
 _WITHOUT_FIELDS = ("text", "bytes", "empty", gzip.NAME)
 
 
@@ -139,11 +141,11 @@ def _entries(line: str) -> dict[str, msgspec.Raw]:
     return entries
 
 
-def _typed(entries: dict[str, msgspec.Raw], key: str, kind: Any, fix: str) -> Any:
+def _typed(entries: dict[str, msgspec.Raw], key: str, decode: Callable[[msgspec.Raw], Any], fix: str) -> Any:
     if key not in entries:
         return None
     try:
-        return msgspec.json.decode(entries[key], type=kind)
+        return decode(entries[key])
     except msgspec.DecodeError:
         raise MessageFileError(
             f'"{key}" is {bytes(entries[key])[:60].decode(errors="ignore")}; {fix}'
@@ -159,14 +161,14 @@ _FIXES = {
 
 def _text(entries: dict[str, msgspec.Raw], key: str) -> str | None:
     text: str | None = _typed(
-        entries, key, str | None, _FIXES.get(key, "write it as a string in double quotes")
+        entries, key, _decode_text, _FIXES.get(key, "write it as a string in double quotes")
     )
     return text
 
 
 def _headers(entries: dict[str, msgspec.Raw]) -> Headers:
     fix = 'write pairs of strings, like [["hop", "a"], ["hop", "b"]]'
-    headers = _typed(entries, "headers", Headers | dict[str, str] | None, fix)
+    headers = _typed(entries, "headers", _decode_headers, fix)
     return tuple(headers.items()) if isinstance(headers, dict) else headers or ()
 
 

@@ -3,10 +3,10 @@
 import base64
 import codecs
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import msgspec
@@ -57,10 +57,11 @@ def _is_guarded(cell: str) -> bool:
 def write_rows(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]:
     # Without the mark, Excel reads UTF-8 as the system's code page.
     yield codecs.BOM_UTF8 + ",".join(COLUMNS).encode() + b"\r\n"
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), quoting=csv.QUOTE_ALL)
     for message in messages:
-        line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_row(message) + _detail_cells(message))
-        yield line.getvalue().encode()
+        writer.writerow(_row(message) + _detail_cells(message))
+        yield lines.pop().encode()
 
 
 def _row(message: Message) -> list[str]:
@@ -78,7 +79,9 @@ def _row(message: Message) -> list[str]:
 
 
 def _detail_cells(message: Message) -> list[str]:
-    texts = detail_texts(written_details(message))
+    if not (details := written_details(message)):
+        return [""] * len(DETAILS)
+    texts = detail_texts(details)
     if (key := texts.get("key")) and _FRAGILE.search(key):
         texts["key_base64"] = base64.b64encode(texts.pop("key").encode()).decode()
     for name in texts.keys() & {"key", "key_base64"}:
@@ -139,6 +142,8 @@ def _cells(row: list[str], columns: dict[str, int]) -> dict[str, str]:
     """The cells that are not empty."""
     cells = {}
     for column, index in columns.items():
+        if not row[index]:
+            continue
         cell = row[index].replace("\r\n", "\n").replace("\r", "\n") if column == "text" else row[index]
         if _is_guarded(cell):
             cells[column] = cell[1:]

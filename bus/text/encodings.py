@@ -34,6 +34,7 @@ XML_ENCODINGS = (
 Candidates = tuple[str, ...]
 
 _BLOCK_BYTES = 64 * 1024
+_HEAD_BYTES = 512
 _SAMPLED_BLOCKS = 8
 # What chardet is shown: the words that are not plain ASCII, an XML declaration, and all of a block with zero
 # bytes. A table's numbers and English names would drown its few telling letters.
@@ -81,7 +82,11 @@ class Charset:
 def _detect(file: BinaryIO, candidates: Candidates) -> str:
     file.seek(0)
     blocks: Iterator[bytes] = iter(partial(file.read, _BLOCK_BYTES), b"")
-    sampled = [next(blocks, b""), *islice(filterfalse(bytes.isascii, blocks), _SAMPLED_BLOCKS)]
+    start = next(blocks, b"")
+    sampled = [
+        start[:_HEAD_BYTES] if start.isascii() else start,
+        *islice(filterfalse(bytes.isascii, blocks), _SAMPLED_BLOCKS),
+    ]
     sample = b"".join(word for block in sampled for word in _TELLING.findall(block))
     found = chardet.detect(
         sample, max_bytes=_BLOCK_BYTES, include_encodings=candidates, no_match_encoding="utf-8"
@@ -101,19 +106,21 @@ class TextFile:
 
     def lines(self, limit: int = -1, newline: str | None = None) -> Iterator[str]:
         """A line of more than `limit` characters comes in parts. Raises TextError."""
-        return self._parts(lambda text: text.readline(limit), newline)
+        return self._parts(lambda text: partial(text.readline, limit), newline)
 
     def blocks(self, size: Callable[[], int]) -> Iterator[str]:
         """Raises TextError."""
-        return self._parts(lambda text: text.read(size()), None)
+        return self._parts(lambda text: lambda: text.read(size()), None)
 
-    def _parts(self, read: Callable[[io.TextIOWrapper], str], newline: str | None) -> Iterator[str]:
+    def _parts(
+        self, reader_of: Callable[[io.TextIOWrapper], Callable[[], str]], newline: str | None
+    ) -> Iterator[str]:
         self._file.seek(0)
         # Bytes that do not decode are let through here, so that the error can name their line.
         text = io.TextIOWrapper(self._file, self.encoding, "surrogateescape", newline)
         line, part = 1, ""
         try:
-            while part := read(text):
+            for part in iter(reader_of(text), ""):
                 if not part.isascii():
                     part.encode()
                 yield part

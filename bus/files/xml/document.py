@@ -91,7 +91,7 @@ class _Reader:
             raise MessageFileError(
                 f"the message has more than {MAX_ELEMENTS:,} elements; shorten it or raise BUSBOARD_MAX_DECODED_BYTES"
             )
-        self._count(sum(map(len, attributes)) + sum(map(len, attributes.values())))
+        self._count(len("".join(attributes)) + len("".join(attributes.values())))
         self._lines[self._builder.start(tag, attributes)] = self.xml.line
 
     def _text(self, text: str) -> None:

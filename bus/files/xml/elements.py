@@ -16,6 +16,7 @@ from bus.times import format_time
 # An element takes some hundred bytes of memory.
 MAX_ELEMENTS = max(MAX_DECODED_BYTES // 32, 1000)
 
+_ATTRIBUTES = ("subject", "reply", "time", *DETAILS)
 _PAYLOADS = ("rendezvous", "text", "base64")
 
 
@@ -25,7 +26,9 @@ def to_element(message: Message) -> Element:
         attributes["reply"] = message.reply
     if message.time_us:
         attributes["time"] = format_time(message.time_us)
-    element = new_element("message", attributes | detail_texts(written_details(message)))
+    if details := written_details(message):
+        attributes |= detail_texts(details)
+    element = new_element("message", attributes)
     element.extend([new_element("header", {"name": name}, value) for name, value in message.headers])
     if message.payload:
         element.append(_payload_element(message.payload, MAX_ELEMENTS - len(element) - 1))
@@ -46,7 +49,7 @@ def _payload_element(payload: bytes, max_elements: int) -> Element:
 
 def from_element(element: Element) -> Message:
     """Raises ElementError. The element's own tag is not looked at."""
-    attributes = attributes_of(element, ("subject", "reply", "time", *DETAILS))
+    attributes = attributes_of(element, _ATTRIBUTES)
     if "subject" not in attributes:
         raise ElementError(element, f'the subject is missing; write <{element.tag} subject="orders.new">')
     parts = children_of(element, "header", *_PAYLOADS)
