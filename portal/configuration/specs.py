@@ -207,7 +207,8 @@ def reference_table(spec: type[BaseModel]) -> str:
             continue
         default, condition = info.default, setting_of(info).only_with
         is_shown = not info.is_required() and (default or default is False)
-        shown = f"`{str(default).lower() if isinstance(default, bool) else default}`" if is_shown else ""
+        text = f"[{', '.join(map(str, default))}]" if isinstance(default, list) else str(default)
+        shown = f"`{text.lower() if isinstance(default, bool) else text}`" if is_shown else ""
         meaning = (f"With `{condition[0]}: {condition[1]}`. " if condition else "") + (info.description or "")
         lines.append(f"| `{info.alias or name}` | {shown} | {meaning} |".replace("  ", " "))
     return "\n".join(lines)

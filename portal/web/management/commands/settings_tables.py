@@ -5,13 +5,20 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from portal.configuration.services import SERVICES
-from portal.configuration.specs import reference_table
+from portal.configuration.specs import listed_spec, reference_table, type_of
 
-_TABLE = re.compile(r"(<!-- settings: (\w+) -->\n)(?:\|.*\n)*")
+_TABLE = re.compile(r"(<!-- settings: ([\w.]+) -->\n)(?:\|.*\n)*")
 
 
 def with_tables(page: str) -> str:
     specs = {service.section: service.spec for service in SERVICES}
+    # SECTION.KEY is for the items of one of its lists.
+    specs |= {
+        f"{section}.{name}": element
+        for section, spec in specs.items()
+        for name, info in spec.model_fields.items()
+        if (element := listed_spec(type_of(info)))
+    }
     return _TABLE.sub(lambda found: f"{found[1]}{reference_table(specs[found[2]])}\n", page)
 
 
