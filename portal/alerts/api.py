@@ -9,8 +9,8 @@ from portal.alerts import schemas, services
 from portal.alerts.incidents import listings, responses
 from portal.alerts.models import Letter
 from portal.alerts.rules import overview
-from portal.alerts.rules.drafts import RuleDraft
 from portal.alerts.rules.preview import preview_rule
+from portal.alerts.specs import RuleSpec
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
 from portal.core.http.pagination import page_of
@@ -80,8 +80,8 @@ async def list_rules(request: ApiRequest, params: Query[PageParams]) -> schemas.
 
 
 @router.post("/rules", response=schemas.RuleInfo, auth=OPERATOR, summary="Add a rule")
-async def add_rule(request: ApiRequest, body: RuleDraft) -> schemas.RuleInfo:
-    await in_thread(services.save_rule, request.auth, body, may_replace=False)
+async def add_rule(request: ApiRequest, body: RuleSpec) -> schemas.RuleInfo:
+    await in_thread(services.save_rule, request.auth, body, is_new=True)
     return await get_rule(request, body.name)
 
 
@@ -91,10 +91,10 @@ async def get_rule(request: ApiRequest, name: str) -> schemas.RuleInfo:
 
 
 @router.put("/rules/{name}", response=schemas.RuleInfo, auth=OPERATOR, summary="Add or change a rule")
-async def put_rule(request: ApiRequest, name: str, body: RuleDraft) -> schemas.RuleInfo:
+async def put_rule(request: ApiRequest, name: str, body: RuleSpec) -> schemas.RuleInfo:
     if body.name != name:
         raise ParameterError("name", f"a rule keeps its name; write {name[:80]!r}, or add another rule")
-    await in_thread(services.save_rule, request.auth, body, may_replace=True)
+    await in_thread(services.save_rule, request.auth, body)
     return await get_rule(request, name)
 
 
@@ -102,7 +102,7 @@ async def put_rule(request: ApiRequest, name: str, body: RuleDraft) -> schemas.R
     "/rules/{name}", response={204: None}, auth=OPERATOR, summary="Delete a rule; its history stays"
 )
 async def delete_rule(request: ApiRequest, name: str) -> None:
-    await in_thread(services.delete_rule, request.auth, name)
+    await in_thread(services.RULES.delete_named, request.auth, name)
 
 
 @router.post("/rule-preview", response=schemas.RulePreview, summary="When a draft would have fired")
@@ -122,7 +122,7 @@ async def list_actions(request: ApiRequest) -> schemas.ActionList:
 
 @router.post("/actions/test", response=schemas.TestResult, auth=OPERATOR, summary="Send a test notice")
 async def send_test(request: ApiRequest, body: schemas.TestRequest) -> schemas.TestResult:
-    return await in_thread(overview.try_action, request.auth, body)
+    return await in_thread(services.send_test_notice, request.auth, body)
 
 
 @router.post(

@@ -6,9 +6,9 @@ from django.db.models.signals import post_migrate, post_save, pre_delete
 from portal.alerts.incidents.transitions import close
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.origins import evidence_holder_of, rule_edges
-from portal.alerts.rules.built_in import add_built_ins
 from portal.alerts.rules.cube_rules import CUBE_RULES
 from portal.alerts.rules.sources import rule_problems, stream_readers
+from portal.alerts.services import add_built_ins
 from portal.core.db.notices import announce_changes_of
 from portal.history.access import ROW_HOLDERS
 from portal.lineage.services import EDGE_SOURCES, record
@@ -38,7 +38,7 @@ def _on_rule_deleted(instance: Any, **signal: Any) -> None:
 
 
 def _record_origins(instance: Any, **signal: Any) -> None:
-    """Rules and destinations are also saved without `settle`."""
+    """Nothing depends on a rule or a destination, so they are saved without settling the whole dataflow."""
     record(rule_edges(getattr(instance, "rule_id", instance.pk)))
 
 

@@ -11,8 +11,7 @@ from django.db import models
 from django.utils import timezone
 
 from cep.rules.schedule import Schedule as Hours
-from portal.alerts.rules.drafts import RuleDraft
-from portal.alerts.rules.rule_yaml import ScheduleTexts
+from portal.alerts.specs import RuleSpec, compile_schedule
 from portal.core import encryption
 from portal.core.db.validators import validate_name
 from portal.history.models import Recording
@@ -23,11 +22,9 @@ from portal.streams.models import Runnable, Stream
 
 class Schedule(models.Model):
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
-    days = models.CharField(max_length=100, blank=True, help_text="Such as Mon-Fri. Empty is every day.")
-    hours = models.CharField(
-        max_length=300, blank=True, help_text="Such as 08:00-12:00, 13:00-17:30. Empty is all day."
-    )
-    time_zone = models.CharField(max_length=64, default="UTC", help_text="Such as Europe/Zurich.")
+    days = models.CharField(max_length=100, blank=True)
+    hours = models.CharField(max_length=300, blank=True)
+    time_zone = models.CharField(max_length=64, default="UTC")
 
     class Meta:
         ordering = ["name"]
@@ -36,19 +33,17 @@ class Schedule(models.Model):
         return self.name
 
     @property
-    def texts(self) -> ScheduleTexts:
-        return ScheduleTexts(self.days, self.hours, self.time_zone)
+    def texts(self) -> tuple[str, str, str]:
+        return self.days, self.hours, self.time_zone
 
 
 class MailServer(models.Model):
     """There is at most one."""
 
-    SECURITIES = [("starttls", "STARTTLS"), ("tls", "TLS from the start"), ("none", "None")]
-
     host = models.CharField(max_length=255)
     port = models.PositiveIntegerField(default=587)
-    security = models.CharField(max_length=16, choices=SECURITIES, default="starttls")
-    sender = models.CharField("from", max_length=300, help_text="Such as Busboard <busboard@example.com>.")
+    security = models.CharField(max_length=16, default="starttls")
+    sender = models.CharField("from", max_length=300)
     user = models.CharField(max_length=255, blank=True)
     encrypted_password = models.TextField(blank=True, editable=False)
 
@@ -60,20 +55,8 @@ class MailServer(models.Model):
         return encryption.decrypt(self.encrypted_password).get("password", "")
 
     @property
-    def shown_password(self) -> str:
-        return encryption.shown(self.encrypted_password).get("password", "")
-
-    @property
     def address(self) -> str:
         return f"{self.security}://{self.host.lower()}:{self.port}"
-
-    def set_password(self, given: str | None) -> None:
-        """After its address is set."""
-        before = [saved.address for saved in MailServer.objects.filter(pk=self.pk)]
-        given = encryption.STORED if given is None and self.encrypted_password else given or ""
-        self.encrypted_password = encryption.updated(
-            self.encrypted_password, {"password": given}, before, [self.address]
-        )
 
 
 class Destination(models.Model):
@@ -105,7 +88,7 @@ class Destination(models.Model):
 class Rule(Runnable):
     STARTS_AFRESH = ("enabled", "source")
 
-    # A RuleDraft. Its actions name their destinations, and the fields below follow from it.
+    # A RuleSpec. Its actions name their destinations, and the fields below follow from it.
     settings = models.JSONField(default=dict)
     # Incidents last only while this stays the same: what is watched, and what makes a key.
     source = models.CharField(max_length=32, editable=False)
@@ -117,7 +100,7 @@ class Rule(Runnable):
     destinations_digest = models.CharField(max_length=32, blank=True, editable=False)
     stream_id: int | None
 
-    # Those destinations, between `saving.fill` and saving.
+    # Those destinations, between the service's `fill` and saving.
     own_destinations: Sequence[Destination] | None = None
 
     def save(self, **options: Any) -> None:
@@ -131,12 +114,12 @@ class Rule(Runnable):
             ).delete()
 
     @cached_property
-    def draft(self) -> RuleDraft:
-        return RuleDraft.model_validate({**self.settings, "name": self.name, "enabled": self.enabled})
+    def draft(self) -> RuleSpec:
+        return RuleSpec.model_validate({**self.settings, "name": self.name, "enabled": self.enabled})
 
     @property
     def hours(self) -> Hours | None:
-        return self.schedule.texts.read() if self.schedule else None
+        return compile_schedule(*self.schedule.texts) if self.schedule else None
 
     @property
     def holder_name(self) -> str:

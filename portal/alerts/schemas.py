@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from portal.alerts.rules.drafts import ActionDraft, RuleDraft, Severity
+from portal.alerts.specs import ActionSpec, RuleSpec, Severity
 from portal.core.http.schemas import PageParams, Seconds
 from portal.runtime.schemas import ComponentState
 
@@ -115,7 +115,7 @@ class AlertParam(BaseModel):
 class AlertDetail(AlertInfo):
     """Also the frame of the socket's `alert` topic."""
 
-    draft: RuleDraft | None = Field(description="Its rule as it is now; null if that is gone")
+    draft: RuleSpec | None = Field(description="Its rule as it is now; null if that is gone")
     chart: AlertChart | None
     timeline: list[EventInfo]
     deliveries: list[DeliveryInfo] = Field(description="The latest 200")
@@ -149,7 +149,7 @@ class SilenceList(BaseModel):
 
 class RuleInfo(BaseModel):
     name: str
-    draft: RuleDraft
+    draft: RuleSpec
     built_in: bool
     may_change: bool
     open_incidents: int
@@ -166,7 +166,7 @@ class RuleList(BaseModel):
 
 
 class PreviewRequest(BaseModel):
-    rule: RuleDraft
+    rule: RuleSpec
     since: str = Field("", description="By default, the latest 1,500 slots")
     until: str = ""
 
@@ -245,7 +245,7 @@ class RuleChoices(BaseModel):
 
 
 class TestRequest(BaseModel):
-    action: ActionDraft
+    action: ActionSpec
     rule: str = ""
 
 

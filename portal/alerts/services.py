@@ -1,45 +1,215 @@
-"""From a draft to a stored rule, and back."""
+"""Saving the mail server, schedules, destinations and rules."""
 
+import re
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count
+from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 
 from bus.errors import BusboardError
+from bus.text.durations import duration_text
 from cep.ccl.errors import unknown
-from cep.rules.definition import CompiledRule, RuleError
+from cep.rules.definition import RuleError
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
-from portal.alerts.models import Destination, Rule, Schedule
-from portal.alerts.notices.destinations import configure
-from portal.alerts.rules.drafts import ActionDraft, RuleDraft
-from portal.alerts.rules.sources import source_of
-from portal.core.encryption import STORED
-from portal.core.encryption import shown as shown_secrets
+from portal.alerts.actions import action_named
+from portal.alerts.actions.mail import addresses
+from portal.alerts.models import Destination, MailServer, Rule, Schedule
+from portal.alerts.notices.destinations import configure, send_test
+from portal.alerts.rules.built_in import BUILT_IN_RULES
+from portal.alerts.rules.sources import ALERTS_XML, compile_rule, source_of
+from portal.alerts.schemas import TestRequest, TestResult
+from portal.alerts.specs import (
+    ActionSpec,
+    DestinationSpec,
+    MailServerSpec,
+    RuleSpec,
+    ScheduleSpec,
+    compile_schedule,
+)
+from portal.configuration.services import SERVICES, Plan, Service
+from portal.configuration.specs import exported, refusal
+from portal.core import encryption
+from portal.core.encryption import STORED, MovedSecretError, SecretError
 from portal.core.errors import ForbiddenError
 from portal.core.http.parameters import pick
+from portal.metrics.models import Schema
 from portal.runtime.component import revision_of
 
+_DURATIONS = ("hold", "no_data_after", "every")
 
-def schedule_of(draft: RuleDraft) -> Schedule | None:
+
+class MailServers(Service[MailServerSpec, MailServer]):
+    spec, model, noun, section = MailServerSpec, MailServer, "mail server", "smtp"
+
+    def find(self, spec: MailServerSpec) -> MailServer | None:
+        return MailServer.objects.first()
+
+    def fill(self, row: MailServer, spec: MailServerSpec) -> None:
+        before, stored = row.address, row.encrypted_password
+        super().fill(row, spec)
+        password = STORED if spec.password is None and stored else spec.password or ""
+        try:
+            row.encrypted_password = encryption.updated(
+                stored, {"password": password}, [before], [row.address]
+            )
+        except SecretError as error:
+            raise refusal("password", str(error)) from None
+
+    def values(self, row: MailServer) -> dict[str, Any]:
+        return super().values(row) | encryption.shown(row.encrypted_password)
+
+    def export_one(self, row: MailServer) -> dict[str, Any]:
+        return {key: value for key, value in super().export_one(row).items() if row.user or key != "password"}
+
+    def check(self, row: MailServer, stored: MailServer | None) -> None:
+        if not re.fullmatch(r"[\w.-]+|[0-9a-fA-F:]+:[0-9a-fA-F:]*:[0-9a-fA-F]*", row.host):
+            raise refusal(
+                "host", f"{row.host[:80]!r} is not a host's name; write it alone, like smtp.example.com"
+            )
+        if not 0 < row.port < 65_536:
+            raise refusal("port", f"{row.port} is not a port; the usual ones are 25, 465 and 587")
+        try:
+            (_,) = addresses(row.sender)
+        except ValueError:
+            raise refusal(
+                "from", f"{row.sender[:80]!r} is not one address; write it like bus@example.com"
+            ) from None
+
+
+class Schedules(Service[ScheduleSpec, Schedule]):
+    spec, model, noun, section = ScheduleSpec, Schedule, "schedule", "schedules"
+    audits_values = True
+
+    def check(self, row: Schedule, stored: Schedule | None) -> None:
+        compile_schedule(*row.texts)
+
+
+class Destinations(Service[DestinationSpec, Destination]):
+    spec, model, noun, section = DestinationSpec, Destination, "destination", "destinations"
+
+    def rows(self) -> QuerySet[Destination]:
+        return Destination.objects.filter(rule=None)
+
+    def fill(self, row: Destination, spec: DestinationSpec) -> None:
+        row.name = spec.name
+        try:
+            action_named(spec.action)
+        except BusboardError as error:
+            raise refusal("action", str(error)) from None
+        try:
+            configure(row, spec.action, spec.params, None)
+        except MovedSecretError as error:
+            raise refusal("params", f"{error.part}: {error}") from None
+        except BusboardError as error:
+            raise refusal("params", str(error)) from None
+
+    def values(self, row: Destination) -> dict[str, Any]:
+        return super().values(row) | {"params": row.shown_params}
+
+    def users(self, rows: Sequence[Destination]) -> list[str]:
+        names = set(map(str, rows))
+        return [
+            f"Rule: {rule}"
+            for rule in Rule.objects.all()
+            if names & {each.destination for each in rule.draft.actions}
+        ]
+
+
+class Rules(Service[RuleSpec, Rule]):
+    """Operators keep rules of their own, which send to the destinations that admins have set."""
+
+    spec, model, noun, section, role = RuleSpec, Rule, "rule", "rules", Role.OPERATOR
+    # Its settings only name its destinations, which hold the secrets.
+    audits_values = True
+
+    def find(self, spec: RuleSpec) -> Rule | None:
+        return Rule.objects.select_for_update().filter(name=spec.name.replace("\0", "")).first()
+
+    def fill(self, row: Rule, spec: RuleSpec) -> None:
+        spec.check()
+        if "\0" in f"{spec.set}{spec.clear}{spec.description}{spec.owner}":
+            raise refusal("set", "the rule holds a character that cannot be stored; remove it")
+        if row.built_in and row.pk and spec.monitor != row.draft.monitor:
+            raise refusal(
+                "monitor", f"{row} is built in, and watches {row.draft.monitor}; add a rule of your own"
+            )
+        source = source_of(spec)
+        row.name, row.enabled, row.source = spec.name, spec.enabled, source.fingerprint(spec)
+        row.schema, row.stream, row.schedule = source.schema, source.stream, schedule_of(spec)
+        actions, row.own_destinations = _with_destinations(row, spec, source.watched.names)
+        stored = spec.model_copy(
+            update={"actions": actions, "level": source.level.name if source.level else ""}
+        )
+        row.settings = stored.model_dump(exclude_defaults=True, exclude={"name", "enabled"})
+        row.destinations_digest = revision_of(
+            [(each.action, each.plain_params, each.encrypted_params) for each in row.own_destinations]
+        )
+        vars(row).pop("draft", None)
+
+    def check(self, row: Rule, stored: Rule | None) -> None:
+        compile_rule(row, source_of(row.draft, row.schema))
+
+    def values(self, row: Rule) -> dict[str, Any]:
+        own = {each.name: each for each in Destination.objects.filter(rule=row)}
+        return _as_written(shown_draft(row, own, with_params=True))
+
+    def export_one(self, row: Rule) -> dict[str, Any]:
+        return self.values(row)
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        return (
+            self.export_one(row) for row in self.rows() if not (row.built_in and row.draft in BUILT_IN_RULES)
+        )
+
+    def write(
+        self, principal: Principal, spec: RuleSpec, note: str = "", *, is_new: bool = False
+    ) -> Plan[Rule]:
+        principal.require(self.role)
+        if stored := self.find(spec):
+            if is_new:
+                raise refusal("name", f"there is a rule {stored} already; choose another name")
+            _require_owner(principal, stored)
+        if principal.role is not Role.ADMIN:
+            if any(each.params is not None or each.action for each in spec.actions):
+                raise ForbiddenError("only admins set destinations; name one that an admin has set")
+            spec = spec.model_copy(update={"owner": principal.name})
+        return super().write(principal, spec, note)
+
+    def update(self, principal: Principal, row: Rule, note: str, **columns: Any) -> Plan[Rule]:
+        _require_owner(principal, row)
+        return super().update(principal, row, note, **columns)
+
+    def delete(self, principal: Principal, rows: Sequence[Rule]) -> None:
+        for rule in rows:
+            _require_owner(principal, rule)
+            if rule.built_in:
+                raise BusboardError(f"{rule} is built in; disable it instead")
+        super().delete(principal, rows)
+
+
+MAIL_SERVERS, SCHEDULES, DESTINATIONS, RULES = MailServers(), Schedules(), Destinations(), Rules()
+for service in (MAIL_SERVERS, SCHEDULES, DESTINATIONS, RULES):
+    SERVICES.register(service)
+
+
+def _require_owner(principal: Principal, rule: Rule) -> None:
+    principal.require_owner(f"rule {rule}", rule.draft.owner)
+
+
+def schedule_of(draft: RuleSpec) -> Schedule | None:
     schedules = {each.name: each for each in Schedule.objects.all()} if draft.schedule else {}
     if draft.schedule and draft.schedule not in schedules:
         raise RuleError("schedule", unknown("schedule", draft.schedule, schedules, "an admin can add it"))
     return schedules.get(draft.schedule)
 
 
-def fill(rule: Rule, draft: RuleDraft) -> None:
-    """Makes the unsaved rule what the draft says, or raises RuleError."""
-    draft.check()
-    if "\0" in f"{draft.set}{draft.clear}{draft.description}{draft.owner}":
-        raise RuleError("set", "the rule holds a character that cannot be stored; remove it")
-    if rule.built_in and rule.pk and draft.monitor != rule.draft.monitor:
-        raise RuleError(
-            "monitor", f"{rule} is built in, and watches {rule.draft.monitor}; add a rule of your own"
-        )
-    source = source_of(draft)
-    rule.schema, rule.stream, rule.schedule = source.schema, source.stream, schedule_of(draft)
-    CompiledRule(draft.definition(None), source.watched)
+def _with_destinations(
+    rule: Rule, draft: RuleSpec, names: Collection[str]
+) -> tuple[list[ActionSpec], list[Destination]]:
+    """Its actions, each naming a destination, and the destinations that it gives in place."""
     own = {each.name: each for each in Destination.objects.filter(rule=rule.pk)} if rule.pk else {}
     named = {each.name: each for each in Destination.objects.filter(rule=None)} if draft.actions else {}
     taken = {action.destination for action in draft.actions}
@@ -52,7 +222,7 @@ def fill(rule: Rule, draft: RuleDraft) -> None:
                     raise BusboardError("give either a destination, or an action with params")
                 name = action.destination or next(free_names)
                 kept[name] = own.get(name) or Destination(name=name)
-                configure(kept[name], action.action, action.params or {}, source.watched.names)
+                configure(kept[name], action.action, action.params or {}, names)
             elif (name := action.destination) in own:
                 kept[name] = own[name]
             elif name not in named:
@@ -60,29 +230,21 @@ def fill(rule: Rule, draft: RuleDraft) -> None:
         except BusboardError as error:
             raise RuleError("actions", f"action {number}: {error}") from None
         actions.append(action.model_copy(update={"destination": name, "action": "", "params": None}))
-    stored = draft.model_copy(update={"actions": actions, "level": source.level.name if source.level else ""})
-    rule.settings = stored.model_dump(exclude_defaults=True, exclude={"name", "enabled"})
-    rule.enabled, rule.source, rule.own_destinations = (
-        draft.enabled,
-        source.fingerprint(draft),
-        list(kept.values()),
-    )
-    rule.destinations_digest = revision_of(
-        [(each.action, each.plain_params, each.encrypted_params) for each in kept.values()]
-    )
-    vars(rule).pop("draft", None)
+    return actions, list(kept.values())
 
 
 def shown_draft(
     rule: Rule, destinations: dict[str, Destination], *, with_params: bool, with_variables: bool = True
-) -> RuleDraft:
+) -> RuleSpec:
     """An editor that hides a secret's field gets no variables: it would send them back as if entered again."""
 
-    def shown(action: ActionDraft) -> ActionDraft:
+    def shown(action: ActionSpec) -> ActionSpec:
         destination = destinations.get(action.destination)
         if not (with_params and destination and destination.rule_id):
             return action
-        hidden = {} if with_variables else dict.fromkeys(shown_secrets(destination.encrypted_params), STORED)
+        hidden = (
+            {} if with_variables else dict.fromkeys(encryption.shown(destination.encrypted_params), STORED)
+        )
         return action.model_copy(
             update={"action": destination.action, "params": destination.shown_params | hidden}
         )
@@ -90,38 +252,45 @@ def shown_draft(
     return rule.draft.model_copy(update={"actions": list(map(shown, rule.draft.actions))})
 
 
+def _as_written(spec: RuleSpec | ActionSpec) -> dict[str, Any]:
+    """Durations are text, and a destination that is given in place has no name."""
+    settings = exported(spec)
+    settings |= {key: duration_text(settings[key]) for key in _DURATIONS if key in settings}
+    if isinstance(spec, RuleSpec) and spec.actions:
+        settings["actions"] = list(map(_as_written, spec.actions))
+    elif settings.get("action"):
+        settings.pop("destination", None)
+    return settings
+
+
+def save_rule(principal: Principal, spec: RuleSpec, *, is_new: bool = False) -> None:
+    """From the rule editor, where a new rule belongs to its author unless it names an owner."""
+    exists = Rule.objects.filter(name=spec.name.replace("\0", "")).exists()
+    owned = spec if exists or spec.owner else spec.model_copy(update={"owner": principal.name})
+    RULES.save(principal, owned, "" if exists else f"set: {spec.set}", is_new=is_new)
+
+
 @transaction.atomic
-def save_rule(principal: Principal, draft: RuleDraft, *, may_replace: bool) -> Rule:
-    """Operators keep rules of their own, which send to the destinations that admins have set."""
-    principal.require(Role.OPERATOR)
-    rule = Rule.objects.select_for_update().filter(name=draft.name.replace("\0", "")).first() or Rule(
-        name=draft.name
+def add_built_ins(**signal: Any) -> None:
+    """After migrating. What an admin has changed stays as it is."""
+    Schema.objects.get_or_create(built_in=ALERTS_XML, defaults={"name": "BusboardAlerts"})
+    for spec in BUILT_IN_RULES:
+        if not RULES.find(spec):
+            rule = Rule(built_in=True)
+            RULES.fill(rule, spec)
+            rule.save()
+
+
+def send_test_notice(principal: Principal, request: TestRequest) -> TestResult:
+    action, known = request.action, {each.name: each for each in Destination.objects.all()}
+    principal.require(Role.OPERATOR if action.destination and action.params is None else Role.ADMIN)
+    destination = (
+        pick("destination", action.destination, known)
+        if action.destination
+        else Destination(name="(unsaved)")
     )
-    if rule.pk and not may_replace:
-        raise RuleError("name", f"there is a rule {rule} already; choose another name")
-    if rule.pk:
-        principal.require_owner(f"rule {rule}", rule.draft.owner)
-    if principal.role is not Role.ADMIN and any(
-        each.params is not None or each.action for each in draft.actions
-    ):
-        raise ForbiddenError("only admins set destinations; name one that an admin has set")
-    is_own_choice = principal.role is Role.ADMIN and (draft.owner or rule.pk)
-    try:
-        Rule._meta.get_field("name").clean(rule.name, rule)  # type: ignore[union-attr]
-    except ValidationError as error:
-        raise RuleError("name", error.messages[0]) from None
-    fill(rule, draft if is_own_choice else draft.model_copy(update={"owner": principal.name}))
-    audit(principal, "change" if rule.pk else "create", f"rule {rule}", f"set: {draft.set}")
-    rule.save()
-    return rule
-
-
-@transaction.atomic
-def delete_rule(principal: Principal, name: str) -> None:
-    principal.require(Role.OPERATOR)
-    rule = pick("rule", name, {each.name: each for each in Rule.objects.all()})
-    principal.require_owner(f"rule {rule}", rule.draft.owner)
-    if rule.built_in:
-        raise BusboardError(f"{rule} is built in; disable it instead")
-    audit(principal, "delete", f"rule {rule}")
-    rule.delete()
+    if action.params is not None or not action.destination:
+        configure(destination, action.action, action.params or {}, None, checks_tokens=False)
+    audit(principal, "send", f"destination {destination}", "a test")
+    outcome = send_test(destination, request.rule)
+    return TestResult(error=outcome.error, text=outcome.text, details=outcome.details)

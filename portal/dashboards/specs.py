@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from portal.alerts.rules.drafts import Severity
+from portal.alerts.specs import Severity
 from portal.configuration.items import Item
 from portal.configuration.specs import Name, Setting, Spec, read_spec
 from portal.core.http.schemas import Seconds

@@ -15,6 +15,7 @@ from portal.metrics.queries import listings
 from portal.metrics.queries.export import nodes_csv
 from portal.metrics.queries.nodes import find_nodes
 from portal.metrics.queries.view import read_view
+from portal.metrics.specs import WatchSpec
 
 router = Router(tags=["Metrics"])
 
@@ -136,20 +137,18 @@ async def list_functions(request: ApiRequest) -> schemas.FunctionList:
 )
 async def list_watches(request: ApiRequest) -> schemas.WatchList:
     pairs = await in_thread(lambda: list(Watch.objects.values_list("bus__name", "subject")))
-    return schemas.WatchList(
-        items=[schemas.WatchInfo(bus=bus, subject=subject) for bus, subject in pairs], next=None
-    )
+    return schemas.WatchList(items=[WatchSpec(bus=bus, subject=subject) for bus, subject in pairs], next=None)
 
 
 @router.post(
     "/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Watch a subject or pattern"
 )
-async def add_watch(request: ApiRequest, body: schemas.WatchInfo) -> schemas.WatchList:
+async def add_watch(request: ApiRequest, body: WatchSpec) -> schemas.WatchList:
     await in_thread(services.add_watch, request.auth, body)
     return await list_watches(request)
 
 
 @router.delete("/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Stop watching it")
-async def remove_watch(request: ApiRequest, params: Query[schemas.WatchInfo]) -> schemas.WatchList:
+async def remove_watch(request: ApiRequest, params: Query[WatchSpec]) -> schemas.WatchList:
     await in_thread(services.remove_watch, request.auth, params)
     return await list_watches(request)

@@ -1,6 +1,6 @@
 """Metric schemas, and what their cubes store.
 
-The large tables refer to their owners by bare numbers, so that deleting a schema is quick; `purging` follows.
+The large tables refer to their owners by bare numbers, so that deleting a schema is quick; `purge_obsolete` follows.
 """
 
 from functools import lru_cache
@@ -15,7 +15,6 @@ from cep.metrics.schema import MetricSchema
 from cep.metrics.xml.reader import read_schema
 from portal.buses.models import Bus
 from portal.runtime.component import revision_of
-from portal.runtime.partitions import partitions_field
 from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream
 
 TRAFFIC_XML = "portal.metrics/traffic.xml"
@@ -42,24 +41,10 @@ class Schema(Runnable):
     STARTS_AFRESH = ("stream_id",)
     stream_id: int | None
 
-    xml = models.TextField("XML", blank=True)
-    stream = models.ForeignKey(
-        Stream,
-        models.PROTECT,
-        null=True,
-        blank=True,
-        related_name="+",
-        verbose_name="facts from",
-        help_text="Each row of this stream becomes a fact. Facts can also be posted.",
-    )
-    lateness_ms = models.PositiveIntegerField(
-        "allowed lateness (ms)",
-        default=DEFAULT_LATENESS_MS,
-        help_text="A slot closes this long after its end. A later fact still counts in it.",
-    )
-    partitions = partitions_field(
-        "Splits its cube over workers, by each hierarchy's first dimension other than time."
-    )
+    xml = models.TextField(blank=True)
+    stream = models.ForeignKey(Stream, models.PROTECT, null=True, blank=True, related_name="+")
+    lateness_ms = models.PositiveIntegerField(default=DEFAULT_LATENESS_MS)
+    partitions = models.PositiveSmallIntegerField(default=1)
     # For one of Busboard's own: "package/file" of its XML.
     built_in = models.CharField(max_length=100, blank=True, editable=False)
 
@@ -92,7 +77,7 @@ class Watch(models.Model):
 
     bus = models.ForeignKey(Bus, models.CASCADE, related_name="+")
     bus_id: int
-    subject = models.CharField(max_length=1000, help_text="A subject or a pattern, in the bus's own syntax.")
+    subject = models.CharField(max_length=1000)
 
     class Meta:
         ordering = ["bus__name", "subject"]

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from cep.metrics.schema import Datatype
 from cep.metrics.slots import Unit
 from portal.core.http.schemas import PageParams
+from portal.metrics.specs import WatchSpec
 from portal.runtime.schemas import ComponentStatus
 
 
@@ -231,13 +232,8 @@ class FunctionList(BaseModel):
     broken: list[str] = Field(description="Installed functions that could not be loaded, and why")
 
 
-class WatchInfo(BaseModel):
-    bus: str
-    subject: str
-
-
 class WatchList(BaseModel):
-    items: list[WatchInfo]
+    items: list[WatchSpec]
     next: str | None
 
 

@@ -1,146 +1,210 @@
-"""A schema from the "Make metrics" form, and watched subjects."""
+"""Saving metric schemas and watched subjects."""
 
-from django.core.exceptions import ValidationError
-from django.db import transaction
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from bus.errors import BusboardError
-from cep.metrics.from_streams import datatype_for
-from cep.metrics.measures.catalogue import function_named
-from cep.metrics.schema import (
-    FACT_RETENTION,
-    Attribute,
-    Cube,
-    Datatype,
-    Dimension,
-    Hierarchy,
-    Level,
-    Measurement,
-    MetricSchema,
-    Retention,
-    SchemaError,
-)
-from cep.metrics.slots import Slots, Unit
+from cep.metrics.schema import SchemaError
+from cep.metrics.xml.elements import MAX_SCHEMA_BYTES, xml_text
 from cep.metrics.xml.reader import read_schema
 from cep.metrics.xml.writer import write_schema
-from cep.row_files.dates import zone_named
-from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.buses.access import find_bus
+from portal.configuration.items import ConfigurationError, Item, Source
+from portal.configuration.services import SERVICES, Origin, Plan, Service
+from portal.configuration.specs import SettingsError, refusal, validated
 from portal.core.errors import ParameterError
 from portal.core.http.parameters import pick
 from portal.metrics.models import Schema, Watch
-from portal.metrics.schemas import DraftMeasurement, MakeMetrics, WatchInfo
-from portal.streams.dataflow import settle
+from portal.metrics.proposal import proposed_schema
+from portal.metrics.queries.levels import signatures
+from portal.metrics.schemas import MakeMetrics
+from portal.metrics.specs import MetricSchemaSpec, WatchSpec
 from portal.streams.models import Stream
+from portal.streams.services import DataflowService
 
 MAX_WATCHES = 200
+# All that can be set for one of Busboard's own schemas.
+BUILT_IN_SETTINGS = ("name", "enabled")
 
 
-def _measurement(draft: DraftMeasurement) -> Measurement:
-    fixed = {each.name for each in function_named(draft.function).parameters if each.fixed}
-    given = {name: value for name, value in draft.parameters.items() if value}
-    return Measurement(
-        name=draft.name,
-        function=draft.function,
-        unit=draft.unit,
-        attributes={name: value for name, value in given.items() if name not in fixed},
-        values={name: value for name, value in given.items() if name in fixed},
-    )
+class _FileOrigin(NamedTuple):
+    source: Source
+
+    def place(self) -> str:
+        return self.source.name
+
+    def error(self, key: str | None, problem: str) -> ConfigurationError:
+        return ConfigurationError(f"{self.place()}{',' if problem.startswith('line ') else ':'} {problem}")
 
 
-def _draft(request: MakeMetrics, stream: Stream) -> MetricSchema:
-    """Retained facts keep every column, so that a later hierarchy can use any."""
+class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
+    spec, model, noun, section, suffix = MetricSchemaSpec, Schema, "metric schema", "metrics", ".xml"
+    audits_values = False  # the XML is too long
+
+    def write(
+        self, principal: Principal, spec: MetricSchemaSpec, note: str = "", *, is_new: bool = False
+    ) -> Plan[Schema]:
+        principal.require(self.role)
+        try:
+            return super().write(principal, _named(spec), note, is_new=is_new)
+        except SchemaError as error:
+            raise refusal("schema", str(error)) from None
+
+    def fill(self, row: Schema, spec: MetricSchemaSpec) -> None:
+        if not row.built_in:
+            if not spec.xml:
+                raise refusal("schema", "this key is missing; add it")
+            super().fill(row, spec)
+        elif spec.xml:
+            raise refusal("schema", f"{row} is the name of a built-in schema; choose another")
+        elif others := sorted(
+            spec.model_dump(by_alias=True, exclude_defaults=True).keys() - BUILT_IN_SETTINGS
+        ):
+            raise refusal(others[0], f"{row} is built in, and can only be enabled or disabled; remove this")
+        row.enabled = spec.enabled
+
+    def values(self, row: Schema) -> dict[str, Any]:
+        return (
+            {name: getattr(row, name) for name in BUILT_IN_SETTINGS} if row.built_in else super().values(row)
+        )
+
+    def export_one(self, row: Schema) -> dict[str, Any]:
+        return self.values(row) if row.built_in else super().export_one(row)
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        return map(self.export_one, self.rows().exclude(built_in__gt="", enabled=True))
+
+    def rows(self) -> QuerySet[Schema]:
+        return Schema.objects.select_related("stream")
+
+    def delete(self, principal: Principal, rows: Sequence[Schema]) -> None:
+        for row in (row for row in rows if row.built_in):
+            raise BusboardError(f"{row} is built in; disable it instead")
+        super().delete(principal, rows)
+
+    def read(self, item: Item) -> MetricSchemaSpec:
+        spec = super().read(item)
+        file_name = "" if spec.xml.startswith("<") else spec.xml
+        try:
+            if file_name:
+                spec.xml = _read_xml(item, file_name)
+            spec = _named(spec, PurePath(file_name).stem)
+        except SchemaError as error:
+            raise item.error(
+                "schema", f"{file_name or 'its XML'}{',' if error.line else ':'} {error}"
+            ) from None
+        except SettingsError as error:
+            raise item.error(error.part, str(error)) from None
+        item.label += f" {spec.name!r}" * bool(spec.name)
+        return spec
+
+    def read_file(self, source: Source) -> Iterable[tuple[Origin, MetricSchemaSpec]]:
+        """A schema that exists keeps its other settings."""
+        try:
+            name = read_schema(source.text, PurePath(source.name).stem).name
+        except SchemaError as error:
+            raise _FileOrigin(source).error(None, str(error)) from None
+        stored = self.rows().filter(name=name).first()
+        spec = self.spec_of(stored) if stored else validated(self.spec, {})
+        yield _FileOrigin(source), spec.model_copy(update={"name": name, "xml": source.text})
+
+    def lost_levels(self, stored: Schema, plan: Plan[Schema]) -> list[str]:
+        """Those whose stored nodes the change would delete."""
+        kept = {signature for _, signature in signatures(plan.row.planned)}
+        try:
+            return [
+                f"{level.hierarchy.path}/{level.name}"
+                for level, each in signatures(stored.planned)
+                if each not in kept
+            ]
+        except SchemaError:
+            return []
+
+
+class Watches(Service[WatchSpec, Watch]):
+    spec, model, noun, section, role = WatchSpec, Watch, "watched subject", "watches", Role.OPERATOR
+
+    def rows(self) -> QuerySet[Watch]:
+        return Watch.objects.select_related("bus")
+
+    def find(self, spec: WatchSpec) -> Watch | None:
+        watches = self.rows().filter(bus__name=spec.bus)
+        return next((each for each in watches if each.subject == each.bus.syntax.trim(spec.subject)), None)
+
+    def fill(self, row: Watch, spec: WatchSpec) -> None:
+        if not spec.bus:
+            raise refusal("bus", "this key is missing; add it")
+        super().fill(row, spec)
+        row.subject = row.bus.syntax.trim(spec.subject)
+
+    def check(self, row: Watch, stored: Watch | None) -> None:
+        try:
+            row.bus.syntax.check_pattern(row.subject)
+        except BusboardError as error:
+            raise refusal("subject", str(error)) from None
+        if len(row.subject) > 1000 or (not stored and Watch.objects.count() >= MAX_WATCHES):
+            raise refusal(
+                "subject",
+                f"up to {MAX_WATCHES} subjects of up to 1,000 characters can be watched; remove one",
+            )
+
+    def write(
+        self, principal: Principal, spec: WatchSpec, note: str = "", *, is_new: bool = False
+    ) -> Plan[Watch]:
+        plan = super().write(principal, spec, note)
+        if is_new and plan.result != "created":
+            raise refusal("subject", f"{plan.row} is watched already; choose another subject")
+        return plan
+
+
+METRIC_SCHEMAS, WATCHES = MetricSchemas(), Watches()
+SERVICES.register(METRIC_SCHEMAS)
+SERVICES.register(WATCHES)
+
+
+def _named(spec: MetricSchemaSpec, default_name: str = "") -> MetricSchemaSpec:
+    """With the name that its XML gives. Raises SchemaError."""
+    if not spec.xml:
+        return spec
+    xml = spec.xml.replace("\r\n", "\n").rstrip() + "\n"
+    name = read_schema(xml, spec.name or default_name).name
+    if spec.name and spec.name != name:
+        raise refusal("name", f"the XML names the schema {name!r}; write the same, or remove this key")
+    return spec.model_copy(update={"name": name, "xml": xml})
+
+
+def _read_xml(item: Item, path: str) -> str:
+    if item.source.folder is None:
+        raise item.error("schema", "only `busboard apply` reads files; give the XML itself")
     try:
-        zone = zone_named(request.time_zone)
-    except BusboardError as error:
-        raise ParameterError("time_zone", str(error)) from None
-    measurements = {draft.name: _measurement(draft) for draft in request.measurements}
-    if not measurements or len(measurements) < len(request.measurements):
-        raise ParameterError("measurements", "give at least one measurement, and each a name of its own")
-    if not (request.dimensions or request.time_units):
-        raise ParameterError("dimensions", "choose at least one column to group by, or one unit of time")
-    used = {
-        request.time_column,
-        *request.dimensions,
-        *(n for m in measurements.values() for n in m.attributes.values()),
-    }
-    attributes = {
-        name: Attribute(name=name, datatype=datatype)
-        for name, column_type in stream.schema
-        if (name in used or request.keep_facts_days) and (datatype := datatype_for(column_type))
-    }
-    # No column can have this name, so it takes the row's own time.
-    time = request.time_column or "_time"
-    attributes.setdefault(time, Attribute(name=time, datatype=Datatype.TIMESTAMP))
-    dimensions = {name: Dimension(name=name, attribute=name) for name in request.dimensions}
-    for unit in [each for each in reversed(Unit) if each in request.time_units]:
-        name = f"{unit.lower()}s" + "_" * (f"{unit.lower()}s" in dimensions)
-        dimensions[name] = Dimension(name=name, attribute=time, slots=Slots(unit, zone=zone))
-    hierarchy = Hierarchy(
-        name="By"
-        + (
-            "".join(name.title().replace("_", "").replace("/", "") for name in request.dimensions)[:60]
-            or "Time"
-        ),
-        levels=tuple(
-            Level(name, bool(each.slots or not request.time_units)) for name, each in dimensions.items()
-        ),
-        measurements=tuple(measurements),
-    )
-    days = {FACT_RETENTION: request.keep_facts_days, f"{stream}/{hierarchy.name}": request.keep_days}
-    return MetricSchema(
-        name=request.name,
-        attributes=attributes,
-        dimensions=dimensions,
-        measurements=measurements,
-        cubes=(Cube(name=stream.name, hierarchies=(hierarchy,)),),
-        retention=tuple(Retention(target, period, Unit.DAY) for target, period in days.items() if period),
-        zone=zone,
-    )
+        with (item.source.folder / Path(path).expanduser()).open("rb") as file:
+            return xml_text(file.read(MAX_SCHEMA_BYTES + 1), path, item.source.charset) or "\n"
+    except OSError as error:
+        raise item.error("schema", f"{path} cannot be read: {error.strerror}; check the path") from None
 
 
-@transaction.atomic
 def make_metrics(principal: Principal, request: MakeMetrics) -> None:
-    principal.require(Role.ADMIN)
+    principal.require(METRIC_SCHEMAS.role)
     stream = pick("stream", request.stream, {each.name: each for each in Stream.objects.all()})
-    row = Schema(name=request.name, stream=stream)
+    spec = validated(MetricSchemaSpec, {"name": request.name, "stream": stream.name})
     try:
-        row.full_clean()
-        row.xml = write_schema(_draft(request, stream))
-        read_schema(row.xml)
-    except ValidationError as error:
-        raise ParameterError("name", error.messages[0]) from None
+        spec.xml = write_schema(proposed_schema(request, stream))
+        read_schema(spec.xml)
     except SchemaError as error:
         part = "time_column" if "time-dimension" in error.problem else "measurements"
         raise ParameterError(part, error.problem.rpartition(">")[2].lstrip(": ")) from None
-    row.save()
-    audit(principal, "create", f"metric schema {row}", "from the Metrics page")
-    settle()
+    METRIC_SCHEMAS.save(principal, spec, "from the Metrics page", is_new=True)
 
 
-def check_watch(watch: Watch) -> None:
-    watch.bus.syntax.check_pattern(watch.subject)
-    if len(watch.subject) > 1000 or (not watch.pk and Watch.objects.count() >= MAX_WATCHES):
-        raise BusboardError(
-            f"up to {MAX_WATCHES} subjects of up to 1,000 characters can be watched; remove one"
-        )
+def add_watch(principal: Principal, spec: WatchSpec) -> None:
+    find_bus(spec.bus)  # the routes answer 404 for a bus that is not there
+    WATCHES.save(principal, spec)
 
 
-def add_watch(principal: Principal, request: WatchInfo) -> None:
-    principal.require(Role.OPERATOR)
-    bus = find_bus(request.bus)
-    watch = Watch(bus=bus, subject=bus.syntax.trim(request.subject))
-    try:
-        check_watch(watch)
-    except BusboardError as error:
-        raise ParameterError("subject", str(error)) from None
-    if Watch.objects.get_or_create(bus=bus, subject=watch.subject)[1]:
-        audit(principal, "create", f"watched subject {watch}")
-
-
-def remove_watch(principal: Principal, request: WatchInfo) -> None:
-    principal.require(Role.OPERATOR)
-    for watch in Watch.objects.filter(bus=find_bus(request.bus)):
-        if watch.subject == request.subject:
-            audit(principal, "delete", f"watched subject {watch}")
-            watch.delete()
+def remove_watch(principal: Principal, spec: WatchSpec) -> None:
+    find_bus(spec.bus)
+    WATCHES.delete(principal, [watch] if (watch := WATCHES.find(spec)) else [])

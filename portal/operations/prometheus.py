@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from bus.redis.client import REDIS_FAILURES
 from portal.alerts.models import Delivery, Dispatch, Incident
-from portal.alerts.rules.drafts import Severity
+from portal.alerts.specs import Severity
 from portal.core.db.connections import blocking_redis, in_thread
 from portal.operations.budgets import LogSize, log_sizes
 from portal.operations.request_log import OWN_FIGURES

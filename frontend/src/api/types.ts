@@ -2,7 +2,7 @@ import type { components, paths } from "./schema";
 
 type Schemas = components["schemas"];
 
-export type ActionDraft = Schemas["ActionDraft"];
+export type ActionSpec = Schemas["ActionSpec"];
 export type ActionInfo = Schemas["ActionInfo"];
 export type ActionList = Schemas["ActionList"];
 export type ActionParameterInfo = Schemas["ActionParameterInfo"];
@@ -67,7 +67,7 @@ export type ReplayInfo = Schemas["ReplayInfo"];
 export type ReplicaInfo = Schemas["ReplicaInfo"];
 export type Rewrite = Schemas["Rewrite"];
 export type RuleChoices = Schemas["RuleChoices"];
-export type RuleDraft = Schemas["RuleDraft"];
+export type RuleSpec = Schemas["RuleSpec"];
 export type RuleInfo = Schemas["RuleInfo"];
 export type RuleList = Schemas["RuleList"];
 export type RulePreview = Schemas["RulePreview"];
@@ -93,7 +93,7 @@ export type TreeRow = Schemas["TreeRow"];
 export type View = Schemas["View"];
 export type ViewRow = Schemas["ViewRow"];
 export type WatchedList = Schemas["WatchedList"];
-export type WatchInfo = Schemas["WatchInfo"];
+export type WatchSpec = Schemas["WatchSpec"];
 export type WatchList = Schemas["WatchList"];
 export type WorkerStatus = Schemas["WorkerStatus"];
 export type Written = Schemas["Written"];

@@ -20,8 +20,8 @@ from portal.alerts.incidents.masks import masked_draft, rule_masks
 from portal.alerts.incidents.silences import Silences
 from portal.alerts.incidents.transitions import json_text
 from portal.alerts.models import Attempt, Delivery, Dispatch, Event, Incident
-from portal.alerts.rules.drafts import Severity
 from portal.alerts.rules.sources import Source, compile_rule, source_of
+from portal.alerts.specs import Severity
 from portal.core.errors import NotFoundError
 from portal.core.http.pagination import decode_numbers, encode_numbers
 from portal.history.access import open_recordings

@@ -1,7 +1,7 @@
 """Incidents and rules as a role with masks sees them."""
 
 from portal.alerts.origins import rule_holder
-from portal.alerts.rules.drafts import RuleDraft
+from portal.alerts.specs import RuleSpec
 from portal.lineage.access import masks_in
 from portal.lineage.columns import ColumnMasks
 from portal.lineage.edges import NOWHERE
@@ -13,6 +13,6 @@ def rule_masks(exposure: Exposure | None, rule_id: int | None) -> ColumnMasks:
     return masks_in(exposure, NOWHERE if rule_id is None else rule_holder(rule_id))
 
 
-def masked_draft(draft: RuleDraft, masks: ColumnMasks) -> RuleDraft:
+def masked_draft(draft: RuleSpec, masks: ColumnMasks) -> RuleSpec:
     conditions = {"set": masks.condition(draft.set), "clear": masks.condition(draft.clear)}
     return draft.model_copy(update=conditions) if masks else draft

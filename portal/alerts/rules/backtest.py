@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,17 @@ from cep.metrics.schema import MetricSchema
 from cep.rules.backtest import backtest
 from cep.rules.definition import CompiledRule, RuleError, RuleScope
 from cep.rules.evaluator import RuleEvaluator
-from portal.alerts.rules.rule_yaml import placed, read_rule, read_schedule
-from portal.configuration.items import Source, read_text
+from portal.alerts.specs import RuleSpec, ScheduleSpec, compile_schedule
+from portal.configuration.items import Item, Source, read_text
+from portal.configuration.specs import read_spec
+
+
+@contextmanager
+def _at_line(item: Item) -> Iterator[None]:
+    try:
+        yield
+    except RuleError as error:
+        raise item.error(error.part, str(error)) from None
 
 
 class Backtest:
@@ -35,17 +45,21 @@ class Backtest:
         self._time, self._cube = time, MemoryCube(schema)
         self._judges: dict[LevelPlan, list[RuleEvaluator]] = defaultdict(list)
         documents = Source(str(rules_file), read_text(rules_file, charset)).documents()
-        schedules = dict(
-            read_schedule(item) for each in documents for item in each.items("schedules", "schedule")
-        )
+        schedules = {}
+        for item in (item for each in documents for item in each.items("schedules", "schedule")):
+            schedule = read_spec(item, ScheduleSpec)
+            with _at_line(item):
+                schedules[schedule.name] = compile_schedule(schedule.days, schedule.hours, schedule.time_zone)
         plans = {f"{schema.name}/{path}": plan for path, plan in self._cube.hierarchies.items()}
         for item in (item for each in documents for item in each.items("rules", "rule")):
-            draft = read_rule(item)
+            draft = read_spec(item, RuleSpec)
+            with _at_line(item):
+                draft.check()
             if not (draft.enabled and draft.hierarchy.startswith(f"{schema.name}/")):
                 reason = f"does not watch {schema.name}" if draft.enabled else "is disabled"
                 remark(f"rule {draft.name} is left out: it {reason}")
                 continue
-            with placed(item):
+            with _at_line(item):
                 if draft.hierarchy not in plans:
                     raise RuleError("hierarchy", unknown("hierarchy", draft.hierarchy, plans))
                 if draft.schedule and draft.schedule not in schedules:
@@ -53,7 +67,7 @@ class Backtest:
                         "schedule", unknown("schedule", draft.schedule, schedules, "add it to this file")
                     )
                 level = draft.level_of(plans[draft.hierarchy])
-                definition = draft.definition(schedules[draft.schedule].read() if draft.schedule else None)
+                definition = draft.definition(schedules.get(draft.schedule))
                 self._judges[level].append(RuleEvaluator(CompiledRule(definition, RuleScope.of_level(level))))
         if not self._judges:
             raise BusboardError(f"{rules_file} has no rule on {' or '.join(plans)}; add one under `rules`")

@@ -4,7 +4,6 @@ from collections import Counter
 
 from cep.rules.actions import TOKENS
 from cep.rules.definition import RuleError
-from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.alerts import schemas
 from portal.alerts.actions import catalogue
@@ -12,12 +11,10 @@ from portal.alerts.components import monitor_component, rule_component
 from portal.alerts.incidents.listings import thresholds_of
 from portal.alerts.incidents.masks import masked_draft, rule_masks
 from portal.alerts.models import Destination, Incident, Rule, Schedule
-from portal.alerts.notices.destinations import configure, send_test
 from portal.alerts.rules.gauges import GAUGES
 from portal.alerts.rules.sources import compile_rule, source_of
 from portal.alerts.services import shown_draft
 from portal.core.db.connections import in_thread
-from portal.core.http.parameters import pick
 from portal.lineage.access import exposure_of
 from portal.lineage.columns import ColumnMasks
 from portal.metrics.components import cubes_of
@@ -100,7 +97,7 @@ def rule_choices() -> schemas.RuleChoices:
             for each in Destination.objects.filter(rule=None)
         ],
         schedules=[
-            schemas.ScheduleInfo(name=each.name, **each.texts._asdict()) for each in Schedule.objects.all()
+            schemas.ScheduleInfo.model_validate(each, from_attributes=True) for each in Schedule.objects.all()
         ],
     )
 
@@ -120,18 +117,3 @@ def action_list() -> schemas.ActionList:
         for name, kind in actions.items()
     ]
     return schemas.ActionList(items=items, next=None, broken=broken, tokens=list(TOKENS))
-
-
-def try_action(principal: Principal, request: schemas.TestRequest) -> schemas.TestResult:
-    action, known = request.action, {each.name: each for each in Destination.objects.all()}
-    principal.require(Role.OPERATOR if action.destination and action.params is None else Role.ADMIN)
-    destination = (
-        pick("destination", action.destination, known)
-        if action.destination
-        else Destination(name="(unsaved)")
-    )
-    if action.params is not None or not action.destination:
-        configure(destination, action.action, action.params or {}, None, checks_tokens=False)
-    audit(principal, "send", f"destination {destination}", "a test")
-    outcome = send_test(destination, request.rule)
-    return schemas.TestResult(error=outcome.error, text=outcome.text, details=outcome.details)

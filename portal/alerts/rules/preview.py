@@ -19,6 +19,7 @@ from portal.alerts.rules.gauges import GAUGES
 from portal.alerts.rules.sources import Source, source_of
 from portal.alerts.rules.stream_rules import judge_rows
 from portal.alerts.services import schedule_of
+from portal.alerts.specs import compile_schedule
 from portal.core.db.connections import in_thread
 from portal.core.http.parameters import time_parameter
 from portal.metrics.access import open_hierarchy
@@ -43,7 +44,9 @@ def _compile(request: schemas.PreviewRequest) -> tuple[RuleEvaluator, Source]:
     draft.check()
     source, schedule = source_of(draft), schedule_of(draft)
     return RuleEvaluator(
-        CompiledRule(draft.definition(schedule.texts.read() if schedule else None), source.watched)
+        CompiledRule(
+            draft.definition(compile_schedule(*schedule.texts) if schedule else None), source.watched
+        )
     ), source
 
 

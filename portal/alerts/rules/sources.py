@@ -8,8 +8,8 @@ from cep.metrics.plan import LevelPlan
 from cep.metrics.schema import SchemaError
 from cep.rules.definition import CompiledRule, RuleError, RuleScope
 from portal.alerts.models import Rule
-from portal.alerts.rules.drafts import RuleDraft
 from portal.alerts.rules.gauges import GAUGES
+from portal.alerts.specs import RuleSpec
 from portal.configuration.specs import Problem
 from portal.core.errors import NotFoundError
 from portal.metrics.access import find_hierarchy
@@ -26,13 +26,13 @@ class Source(NamedTuple):
     level: LevelPlan | None = None
     stream: Stream | None = None
 
-    def fingerprint(self, draft: RuleDraft) -> str:
+    def fingerprint(self, draft: RuleSpec) -> str:
         return revision_of(
             draft.hierarchy, self.level and self.level.name, draft.stream, draft.key, draft.monitor
         )
 
 
-def source_of(draft: RuleDraft, schema: Schema | None = None) -> Source:
+def source_of(draft: RuleSpec, schema: Schema | None = None) -> Source:
     """`schema` saves looking it up."""
     if draft.hierarchy:
         return _level(draft, schema)
@@ -49,7 +49,7 @@ def source_of(draft: RuleDraft, schema: Schema | None = None) -> Source:
     return Source(RuleScope(list(dict.fromkeys(draft.key)), names, "column"), stream=streams[draft.stream])
 
 
-def _level(draft: RuleDraft, schema: Schema | None) -> Source:
+def _level(draft: RuleSpec, schema: Schema | None) -> Source:
     rows = [schema] if schema else Schema.objects.select_related("stream")
     try:
         row, plan = find_hierarchy({each.name: each for each in rows}, draft.hierarchy)

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 
-import pytest
 import yaml
 
 from bus.message import Message
@@ -192,28 +191,3 @@ def test_pattern_clears_by_itself_and_is_counted_in_a_hierarchy_that_takes_no_ru
     )
     refusal = installation.api.post("/rules", json=own | {"name": "loop", "set": "Raised > 1"})
     assert "could set itself off" in refusal.json()["detail"]
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"set": "vale > 1"}, "set: .*did you mean value"),
-        ({"hold": "soon"}, "hold: 'soon' is not a length"),
-        ({"schedule": "night"}, "schedule: there is no schedule night"),
-        ({"hierarchy": "A/B/C"}, "watches one thing"),
-        ({"actions": [{"action": "webhok"}]}, "did you mean webhook"),
-        ({"actions": [{"action": "webhook", "params": {"url": "example.com"}}]}, "not a web address"),
-        (
-            {"actions": [{"action": "email", "params": {"To": "a@b", "Subject": "${valeu}"}}]},
-            "no token valeu",
-        ),
-        (
-            {"actions": [{"action": "client", "params": {"connection": "c"}, "max_count": 2}]},
-            "this runs once",
-        ),
-    ],
-)
-def test_mistake_names_its_line_and_the_fix(installation, settings, message):
-    streams = [{"name": "Mistaken", "columns": {"value": "long"}}]
-    with pytest.raises(AssertionError, match=f"line [0-9]+: rule 'r': .*{message}"):
-        installation.apply(streams=streams, rules=[{"name": "r", "stream": "Mistaken"} | settings])

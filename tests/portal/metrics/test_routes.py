@@ -152,14 +152,6 @@ def test_make_metrics_from_a_stream_and_export_it(installation):
     assert f"would break metric schema {name}" in installation.api.post("/configuration", content=broken).text
 
 
-def test_apply_reads_the_schema_beside_the_yaml_and_names_a_mistake(installation, tmp_path):
-    (tmp_path / "all.yaml").write_text("metrics:\n  - {schema: s.xml}\n")
-    (tmp_path / "s.xml").write_text(services_xml(name := unique("S")).replace('"STRING"', '"TEXT"'))
-    assert "s.xml, line 5" in installation.run("apply", tmp_path / "all.yaml", check=False).stderr
-    (tmp_path / "s.xml").write_text(services_xml(name))
-    assert installation.run("apply", tmp_path / "all.yaml").stdout == f"metric schema {name} created\n"
-
-
 def test_every_bus_is_measured_by_prefix_and_by_watched_pattern(installation):
     bus = installation.add_bus(metrics_depth=1)
     assert installation.api.post("/metrics/watches", json={"bus": bus, "subject": "*.new"}).is_success

@@ -9,8 +9,7 @@ from portal.alerts import schemas
 from portal.alerts.actions import catalogue
 from portal.alerts.models import Destination, MailServer, Rule
 from portal.alerts.notices.destinations import configure, send_test
-from portal.alerts.rules import overview
-from portal.alerts.services import save_rule, shown_draft
+from portal.alerts.services import save_rule, send_test_notice, shown_draft
 from portal.configuration.items import ConfigurationError
 from portal.core.encryption import STORED
 from tests.support.configuration import ADMIN, apply
@@ -57,7 +56,7 @@ def test_neither_a_test_nor_a_redirect_takes_the_secret_elsewhere(started):
     apply(named(old.url, ", authorization: Bearer sesame"))
     action = {"destination": "d", "action": "webhook", "params": {"url": new.url, "authorization": STORED}}
     with pytest.raises(BusboardError, match=MOVED.format("authorization")):
-        overview.try_action(ADMIN, schemas.TestRequest(action=action))
+        send_test_notice(ADMIN, schemas.TestRequest(action=action))
     old.status, old.headers = 307, {"Location": new.url}
     assert "answered 307" in send_test(Destination.objects.get()).error
     apply(
@@ -144,8 +143,8 @@ def test_rules_editor_keeps_a_variable_only_for_the_same_address():
     apply(in_a_rule(HOOK, ", authorization: 'env:HOOK'"))
     destinations = {each.name: each for each in Destination.objects.all()}
     opened = shown_draft(Rule.objects.get(name="r"), destinations, with_params=True, with_variables=False)
-    save_rule(ADMIN, opened, may_replace=True)
+    save_rule(ADMIN, opened)
     assert Destination.objects.get().shown_params["authorization"] == "env:HOOK"
     opened.actions[0].params["url"] = "https://two.example"
     with pytest.raises(BusboardError, match=MOVED.format("authorization")):
-        save_rule(ADMIN, opened, may_replace=True)
+        save_rule(ADMIN, opened)

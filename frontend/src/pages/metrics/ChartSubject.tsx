@@ -2,14 +2,14 @@ import { Button } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useWords } from "../../api/kinds";
 import { useMayOperate } from "../../api/queries";
-import type { WatchInfo } from "../../api/types";
+import type { WatchSpec } from "../../api/types";
 import { IconChartLine } from "../../components/icons";
 import { navigate } from "../../lib/address";
 import { notifyFailure } from "../../lib/notifications";
 import { addWatch, watchUrl } from "./watches";
 
 /** Traffic's way to a chart: it watches the subject from now on. */
-export function ChartSubject({ bus, subject }: WatchInfo) {
+export function ChartSubject({ bus, subject }: WatchSpec) {
   const words = useWords();
   const watch = useMutation({
     mutationFn: () => addWatch({ bus, subject }),

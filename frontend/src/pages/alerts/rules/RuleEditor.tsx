@@ -4,7 +4,7 @@ import { useState } from "react";
 import { requestExact } from "../../../api/exact";
 import { ApiError } from "../../../api/http";
 import { useMayOperate, useMe } from "../../../api/queries";
-import type { RuleDraft, RuleInfo } from "../../../api/types";
+import type { RuleInfo, RuleSpec } from "../../../api/types";
 import { Link } from "../../../components/Link";
 import { SidePane } from "../../../components/SidePane";
 import { navigate } from "../../../lib/address";
@@ -59,7 +59,7 @@ function AboutFields({ form, onChange, problemOf, isNew }: FieldsProps & { isNew
 }
 
 interface Props {
-  draft: RuleDraft;
+  draft: RuleSpec;
   stored: RuleInfo | undefined;
   catalogue: Catalogue;
 }

@@ -4,7 +4,7 @@ import { requestExact } from "../../../api/exact";
 import { remove } from "../../../api/http";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
-import type { RuleDraft, RuleInfo } from "../../../api/types";
+import type { RuleInfo, RuleSpec } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { DialogForm } from "../../../components/forms/FormDialog";
 import { Link } from "../../../components/Link";
@@ -72,7 +72,7 @@ function RuleButtons({ rule }: { rule: RuleInfo }) {
   );
 }
 
-function watched({ hierarchy, level, stream, monitor }: RuleDraft): string {
+function watched({ hierarchy, level, stream, monitor }: RuleSpec): string {
   return hierarchy ? `${hierarchy}, by ${level}` : stream ? `Stream ${stream}` : `Busboard's ${monitor}`;
 }
 

@@ -1,21 +1,14 @@
 /** A rule as the editor holds it: lengths of time stay as they were typed, for the server to read. */
 
-import type {
-  ActionDraft,
-  Problem,
-  RuleChoices,
-  RuleDraft,
-  SchemaInfo,
-  StreamInfo,
-} from "../../../api/types";
+import type { ActionSpec, Problem, RuleChoices, RuleSpec, SchemaInfo, StreamInfo } from "../../../api/types";
 
-export interface ActionForm extends Required<Omit<ActionDraft, "every">> {
+export interface ActionForm extends Required<Omit<ActionSpec, "every">> {
   /** Tells the actions apart while they are added and removed. */
   id: number;
   every: string;
 }
 
-export interface RuleForm extends Required<Omit<RuleDraft, "hold" | "no_data_after" | "actions">> {
+export interface RuleForm extends Required<Omit<RuleSpec, "hold" | "no_data_after" | "actions">> {
   hold: string;
   no_data_after: string;
   actions: ActionForm[];
@@ -45,7 +38,7 @@ function durationText(seconds = 0): string {
 
 let actionsMade = 0;
 
-export function actionForm(draft: ActionDraft): ActionForm {
+export function actionForm(draft: ActionSpec): ActionForm {
   return {
     destination: "",
     action: "",
@@ -59,7 +52,7 @@ export function actionForm(draft: ActionDraft): ActionForm {
   };
 }
 
-export function ruleForm(draft: RuleDraft): RuleForm {
+export function ruleForm(draft: RuleSpec): RuleForm {
   return {
     description: "",
     hierarchy: "",

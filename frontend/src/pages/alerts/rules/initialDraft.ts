@@ -1,7 +1,7 @@
 /** The rule that "Alert on this" starts from. */
 
 import { getJson } from "../../../api/http";
-import type { RuleDraft, View } from "../../../api/types";
+import type { RuleSpec, View } from "../../../api/types";
 import { quoteIfNeeded } from "../../streams/ccl";
 import { findLevel } from "../hierarchies";
 import type { AlertsView } from "../view";
@@ -23,7 +23,7 @@ function suggestedThreshold({ chart }: View): number {
   return Number((usual + Math.abs(usual) * (HEADROOM - 1)).toPrecision(2));
 }
 
-async function onHierarchy(view: AlertsView, { schemas }: Catalogue): Promise<RuleDraft> {
+async function onHierarchy(view: AlertsView, { schemas }: Catalogue): Promise<RuleSpec> {
   const { hierarchy, path } = view;
   const { level, dimensions, measurements } = findLevel(schemas, hierarchy, view.level);
   const draft = { name: "", hierarchy, level: level?.name };
@@ -60,7 +60,7 @@ function recent(slot: string | null | undefined, until: string | null) {
   return { since: new Date(Date.parse(until) - seconds * 1000).toISOString(), until };
 }
 
-export async function initialDraft(view: AlertsView, catalogue: Catalogue): Promise<RuleDraft> {
+export async function initialDraft(view: AlertsView, catalogue: Catalogue): Promise<RuleSpec> {
   if (view.hierarchy) return onHierarchy(view, catalogue);
   const { stream, key, measurement } = view;
   return { name: "", stream, key, set: stream && measurement && `${quoteIfNeeded(measurement)} > 0` };

@@ -5,7 +5,7 @@ import { remove } from "../../../api/http";
 import { useWordsOfBus } from "../../../api/kinds";
 import { useTopic } from "../../../api/live";
 import { apiQuery, useMayOperate } from "../../../api/queries";
-import type { WatchInfo, WatchList } from "../../../api/types";
+import type { WatchList, WatchSpec } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { IconButton } from "../../../components/IconButton";
 import { IconX } from "../../../components/icons";
@@ -63,13 +63,13 @@ export function Watches() {
   const mayChange = useMayOperate();
   const { data, error, refetch } = useQuery({ ...apiQuery<WatchList>(WATCHES_PATH), gcTime: 0 });
   const stop = useMutation({
-    mutationFn: (watch: WatchInfo) => remove(WATCHES_PATH, watch),
+    mutationFn: (watch: WatchSpec) => remove(WATCHES_PATH, watch),
     onSuccess: () => refetch(),
     onError: (failure) => notifyFailure("The subject is still watched", failure),
   });
   if (error) return <Empty title="The watches cannot be listed">{error.message}</Empty>;
   if (!data) return <Loading />;
-  const columns: Column<WatchInfo>[] = [
+  const columns: Column<WatchSpec>[] = [
     { title: "Bus", width: 200, cell: ({ bus }) => bus },
     { title: "Subject or pattern", cell: (watch) => <Link href={watchUrl(watch)}>{watch.subject}</Link> },
     {

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from portal.configuration.specs import Enabled, Name, Setting, Spec
+from portal.runtime.partitions import MAX_PARTITIONS
+from portal.streams.models import DEFAULT_LATENESS_MS
+
+
+class MetricSchemaSpec(Spec):
+    name: Annotated[Name, Setting()] = Field("", description="Needed only if the XML gives none.")
+    enabled: Enabled
+    stream: str = Field(
+        "",
+        alias="from",
+        title="Facts from",
+        description="A stream whose rows are facts. Facts can be posted in any case.",
+    )
+    lateness_ms: Annotated[int, Setting(is_always_exported=True)] = Field(
+        DEFAULT_LATENESS_MS,
+        ge=0,
+        lt=2**31,
+        title="Allowed lateness (ms)",
+        description="A slot closes this long after its end. A later fact still counts in its own slot.",
+    )
+    partitions: Annotated[int, Setting(beside_previous=True)] = Field(
+        1,
+        ge=1,
+        le=MAX_PARTITIONS,
+        description="[Splits](scaling.md) its cube over workers, by each hierarchy's first dimension other than time.",
+    )
+    xml: str = Field(
+        "",
+        alias="schema",
+        title="XML",
+        description="The [XML](#schemas). For `busboard apply`, also the path of its file.",
+    )
+
+
+class WatchSpec(Spec):
+    bus: str = Field(description="The bus whose messages are counted.")
+    subject: Annotated[str, Setting(beside_previous=True)] = Field(
+        description="A subject or a pattern, in the bus's own syntax."
+    )
