@@ -19,39 +19,39 @@ _REFRESH_SECONDS = 5
 
 
 @dataclass
-class _Shared:
-    # While one viewer looks for the next frame, the others wait for this.
-    looking: asyncio.Event | None = None
+class _SharedFrame:
+    # While one viewer polls for the next frame, the others wait for this.
+    polling: asyncio.Event | None = None
     frame: Any = None
     version: object = None
     refresh_at: float = 0
     poll_at: float = 0
 
 
-_shared: WeakValueDictionary[str, _Shared] = WeakValueDictionary()
+_shared: WeakValueDictionary[str, _SharedFrame] = WeakValueDictionary()
 
 
 async def on_version(
     key: str, read: Callable[..., Frame], principal: Principal, *arguments: object
 ) -> AsyncGenerator[Frame]:
     """`read` blocks, and takes the principal and the arguments."""
-    shared, sent = _shared.setdefault(repr((key, read, principal.view, arguments)), _Shared()), None
+    shared, sent = _shared.setdefault(repr((key, read, principal.view, arguments)), _SharedFrame()), None
     while True:
         if shared.frame is not sent:
             yield (sent := shared.frame)
-        elif shared.looking:
-            await shared.looking.wait()
+        elif shared.polling:
+            await shared.polling.wait()
         else:
-            shared.looking = looking = asyncio.Event()
+            shared.polling = polling = asyncio.Event()
             try:
                 while shared.frame is sent:
-                    await _look(shared, key, partial(read, principal, *arguments))
+                    await _poll(shared, key, partial(read, principal, *arguments))
             finally:
-                shared.looking = None
-                looking.set()
+                shared.polling = None
+                polling.set()
 
 
-async def _look(shared: _Shared, key: str, read: Callable[[], Any]) -> None:
+async def _poll(shared: _SharedFrame, key: str, read: Callable[[], Any]) -> None:
     await asyncio.sleep(shared.poll_at - time.monotonic())
     version, began = await shared_redis().get(key), time.monotonic()
     if version != shared.version or began > shared.refresh_at:

@@ -104,9 +104,6 @@ class PatternSpec(Spec):
     pattern: str
 
 
-_Beside = Annotated[bool, Setting(beside_previous=True)]
-
-
 class ComparisonSpec(Spec):
     """bus.comparison.Rules under a name."""
 
@@ -115,8 +112,8 @@ class ComparisonSpec(Spec):
         [], description="Paths whose values do not count."
     )
     ignore_field_order: bool = Field(False, description="Of a message's fields.")
-    ignore_item_order: _Beside = Field(False, description="Of an array's items.")
-    ignore_message_order: _Beside = Field(False, description="Of a list's messages.")
+    ignore_item_order: bool = Field(False, description="Of an array's items.")
+    ignore_message_order: bool = Field(False, description="Of a list's messages.")
     tolerances: Annotated[
         list[ToleranceSpec], Setting(rows=3, placeholder="- {path: price, absolute: 0.01}")
     ] = Field(
@@ -130,5 +127,5 @@ class ComparisonSpec(Spec):
         description="The values at a `path` need not be equal, but each must match the `pattern` as a whole.",
     )
     compare_subjects: bool = Field(True, description="Another subject is a difference.")
-    compare_replies: _Beside = Field(False, description="Another reply subject is a difference.")
-    compare_headers: _Beside = Field(True, description="Other headers are a difference.")
+    compare_replies: bool = Field(False, description="Another reply subject is a difference.")
+    compare_headers: bool = Field(True, description="Other headers are a difference.")

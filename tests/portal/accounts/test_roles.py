@@ -18,7 +18,7 @@ OPEN = {"/healthz", "/readyz", "/login/", "/login/x", "/logout/", "/sign-on/x/",
 # All else takes a viewer to read, and an operator to do anything more.
 NEEDED = {
     "admin": [
-        *("GET /audit", "GET /configuration", "POST /configuration"),
+        "GET /audit",
         *("POST /streams", "POST /queries", "POST /metrics/schemas", "POST /tables"),
         *("POST /tables/{table}/handover", "DELETE /correspondents/{id}/listeners/{listener}"),
     ],
@@ -56,6 +56,8 @@ def _example(expression):
 
 
 def needed_level(method, path):
+    if path.startswith("/configuration"):
+        return "admin"
     usual = "viewer" if method == "GET" else "operator"
     return next((level for level, routes in NEEDED.items() if f"{method} {path}" in routes), usual)
 

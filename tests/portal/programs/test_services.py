@@ -1,5 +1,8 @@
 """Programs, variables and databases through their services, the YAML and the admin."""
 
+import subprocess
+import sys
+
 import pytest
 
 from bus.programs.definition import Program
@@ -9,6 +12,7 @@ from portal.configuration.items import ConfigurationError
 from portal.configuration.sections import export
 from portal.configuration.specs import validated
 from portal.core.errors import ConflictError, ForbiddenError
+from portal.demo.switch import set_demo
 from portal.programs.schemas import SaveProgram
 from portal.programs.services import DATABASES, PROGRAMS, VARIABLES, save_program
 from portal.programs.specs import DatabaseSpec, VariablesSpec
@@ -109,3 +113,19 @@ def test_untouched_forms_keep_a_url_and_the_spaces_in_a_variable(boss):
         assert b"sesame" not in boss.get(address).content
         assert boss.post(address, shown_form(boss, address)).status_code == 302
     assert (VARIABLES.named("desk").values, "sesame" in DATABASES.named("crm").url()) == ({"to": " a "}, True)
+
+
+def test_demo_starts_and_stops_its_own_programs():
+    apply("programs: [{name: mine, kind: subscriber, subject: a}]")
+    for running, starts in [(True, 1), (False, 1), (True, 2)]:
+        set_demo(running)
+        own = PROGRAMS.rows().filter(name__startswith="demo-")
+        assert set(own.values_list("enabled", "starts")) == {(running, starts)}
+        assert PROGRAMS.named("mine").enabled
+
+
+def test_program_file_is_read_and_run_without_django():
+    modules = "portal.client.programs, portal.cli.programs, portal.programs.formats.files"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; sys.exit('django' in sys.modules)"], check=True
+    )
