@@ -36,11 +36,11 @@ class RuleAdmin(ComponentAdmin, SpecAdmin):
 
     @admin.display(description="Watches")
     def watches(self, rule: Rule) -> str:
-        return rule.draft.hierarchy or rule.draft.stream or f"Busboard's {rule.draft.monitor}"
+        return rule.spec.hierarchy or rule.spec.stream or f"Busboard's {rule.spec.monitor}"
 
     @admin.display(description="Sets when")
     def condition(self, rule: Rule) -> str:
-        return rule.draft.set
+        return rule.spec.set
 
     @admin.display(description="")
     def page(self, rule: Rule) -> str:

@@ -127,15 +127,15 @@ async def send_test(request: ApiRequest, body: schemas.TestRequest) -> schemas.T
 
 @router.post(
     "/connections/{name}/receive",
-    response=schemas.Letters,
+    response=schemas.NoticeList,
     auth=OPERATOR,
     summary="The notices that wait for a client connection",
 )
-async def receive(request: ApiRequest, name: str, body: schemas.Receiving) -> schemas.Letters:
+async def receive(request: ApiRequest, name: str, body: schemas.ReceiveRequest) -> schemas.NoticeList:
     letters, deadline = Letter.objects.filter(connection=name.replace("\0", "")), time.monotonic() + body.wait
     await in_thread(letters.filter(key__in=[each for each in body.done if each.isalnum()]).delete)
     while True:
         bodies = await in_thread(list, letters.order_by("pk").values_list("body", flat=True)[: body.limit])
         if bodies or time.monotonic() >= deadline:
-            return schemas.Letters(items=list(map(msgspec.json.decode, bodies)), next=None)
+            return schemas.NoticeList(items=list(map(msgspec.json.decode, bodies)), next=None)
         await asyncio.sleep(_POLL_SECONDS)

@@ -33,7 +33,7 @@ def _on_rule_deleted(instance: Any, **signal: Any) -> None:
     instance.settings = instance.settings | {
         "actions": [each for each in instance.settings.get("actions", ()) if "#" not in each["destination"]]
     }
-    vars(instance).pop("draft", None)
+    vars(instance).pop("spec", None)
     close(instance, Incident.objects.all(), "", "The rule was deleted.")
 
 

@@ -114,7 +114,7 @@ class Rule(Runnable):
             ).delete()
 
     @cached_property
-    def draft(self) -> RuleSpec:
+    def spec(self) -> RuleSpec:
         return RuleSpec.model_validate({**self.settings, "name": self.name, "enabled": self.enabled})
 
     @property
@@ -132,7 +132,7 @@ class Rule(Runnable):
 
 
 class RuleState(models.Model):
-    """What a rule's judge remembers. It changes in the same transaction as the incidents."""
+    """What a rule's evaluator remembers. It changes in the same transaction as the incidents."""
 
     rule = models.OneToOneField(Rule, models.CASCADE, primary_key=True, related_name="+")
     started = models.DateTimeField()

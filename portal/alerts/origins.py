@@ -48,7 +48,7 @@ def _source_edges(rule: Rule) -> Iterator[Edge]:
         copied += [(incidents, nodes_holder(rule.schema)), (evidence, facts_holder(rule.schema))]
     elif stream:
         copied.append((incidents, stream_holder(stream)))
-    elif rule.draft.monitor in ("buses", "components"):
+    elif rule.spec.monitor in ("buses", "components"):
         yield from unknown_origins(incidents, ["error"], "an error may quote any value")
     yield from (Edge(holder, EVERY_COLUMN, source, (EVERY_COLUMN,)) for holder, source in copied)
 
@@ -73,6 +73,6 @@ def rule_edges(rule_id: int | None = None) -> Iterator[Edge]:
     }
     for rule in rules.filter(pk=rule_id) if rule_id else rules:
         yield from _source_edges(rule)
-        for params in filter(None, (publishing.get(action.destination) for action in rule.draft.actions)):
+        for params in filter(None, (publishing.get(action.destination) for action in rule.spec.actions)):
             if bus := buses.get(params.get("bus") or LOCAL_BUS):
                 yield from _notice_edges(rule_holder(rule.pk, rule.name), bus, params.get("subject", ""))

@@ -255,12 +255,12 @@ class TestResult(BaseModel):
     details: str
 
 
-class Receiving(BaseModel):
+class ReceiveRequest(BaseModel):
     done: list[str] = Field([], max_length=1000, description="The ids of notices that need not come again")
     wait: float = Field(0, ge=0, le=30, description="Seconds to wait for one")
     limit: int = Field(1, ge=1, le=100)
 
 
-class Letters(BaseModel):
+class NoticeList(BaseModel):
     items: list[dict[str, Any]]
     next: str | None

@@ -114,7 +114,7 @@ class Destinations(Service[DestinationSpec, Destination]):
         return [
             f"Rule: {rule}"
             for rule in Rule.objects.all()
-            if names & {each.destination for each in rule.draft.actions}
+            if names & {each.destination for each in rule.spec.actions}
         ]
 
 
@@ -132,9 +132,9 @@ class Rules(Service[RuleSpec, Rule]):
         spec.check()
         if "\0" in f"{spec.set}{spec.clear}{spec.description}{spec.owner}":
             raise refusal("set", "the rule holds a character that cannot be stored; remove it")
-        if row.built_in and row.pk and spec.monitor != row.draft.monitor:
+        if row.built_in and row.pk and spec.monitor != row.spec.monitor:
             raise refusal(
-                "monitor", f"{row} is built in, and watches {row.draft.monitor}; add a rule of your own"
+                "monitor", f"{row} is built in, and watches {row.spec.monitor}; add a rule of your own"
             )
         source = source_of(spec)
         row.name, row.enabled, row.source = spec.name, spec.enabled, source.fingerprint(spec)
@@ -147,21 +147,21 @@ class Rules(Service[RuleSpec, Rule]):
         row.destinations_digest = revision_of(
             [(each.action, each.plain_params, each.encrypted_params) for each in row.own_destinations]
         )
-        vars(row).pop("draft", None)
+        vars(row).pop("spec", None)
 
     def check(self, row: Rule, stored: Rule | None) -> None:
-        compile_rule(row, source_of(row.draft, row.schema))
+        compile_rule(row, source_of(row.spec, row.schema))
 
     def values(self, row: Rule) -> dict[str, Any]:
         own = {each.name: each for each in Destination.objects.filter(rule=row)}
-        return _as_written(shown_draft(row, own, with_params=True))
+        return _as_written(shown_spec(row, own, with_params=True))
 
     def export_one(self, row: Rule) -> dict[str, Any]:
         return self.values(row)
 
     def export(self) -> Iterable[dict[str, Any]]:
         return (
-            self.export_one(row) for row in self.rows() if not (row.built_in and row.draft in BUILT_IN_RULES)
+            self.export_one(row) for row in self.rows() if not (row.built_in and row.spec in BUILT_IN_RULES)
         )
 
     def write(
@@ -196,26 +196,26 @@ for service in (MAIL_SERVERS, SCHEDULES, DESTINATIONS, RULES):
 
 
 def _require_owner(principal: Principal, rule: Rule) -> None:
-    principal.require_owner(f"rule {rule}", rule.draft.owner)
+    principal.require_owner(f"rule {rule}", rule.spec.owner)
 
 
-def schedule_of(draft: RuleSpec) -> Schedule | None:
-    schedules = {each.name: each for each in Schedule.objects.all()} if draft.schedule else {}
-    if draft.schedule and draft.schedule not in schedules:
-        raise RuleError("schedule", unknown("schedule", draft.schedule, schedules, "an admin can add it"))
-    return schedules.get(draft.schedule)
+def schedule_of(spec: RuleSpec) -> Schedule | None:
+    schedules = {each.name: each for each in Schedule.objects.all()} if spec.schedule else {}
+    if spec.schedule and spec.schedule not in schedules:
+        raise RuleError("schedule", unknown("schedule", spec.schedule, schedules, "an admin can add it"))
+    return schedules.get(spec.schedule)
 
 
 def _with_destinations(
-    rule: Rule, draft: RuleSpec, names: Collection[str]
+    rule: Rule, spec: RuleSpec, names: Collection[str]
 ) -> tuple[list[ActionSpec], list[Destination]]:
     """Its actions, each naming a destination, and the destinations that it gives in place."""
     own = {each.name: each for each in Destination.objects.filter(rule=rule.pk)} if rule.pk else {}
-    named = {each.name: each for each in Destination.objects.filter(rule=None)} if draft.actions else {}
-    taken = {action.destination for action in draft.actions}
+    named = {each.name: each for each in Destination.objects.filter(rule=None)} if spec.actions else {}
+    taken = {action.destination for action in spec.actions}
     free_names = (name for number in count(1) if (name := f"{rule.name}#{number}") not in taken)
     actions, kept = [], {}
-    for number, action in enumerate(draft.actions, 1):
+    for number, action in enumerate(spec.actions, 1):
         try:
             if action.params is not None or not action.destination:
                 if action.destination and action.destination not in own:
@@ -233,7 +233,7 @@ def _with_destinations(
     return actions, list(kept.values())
 
 
-def shown_draft(
+def shown_spec(
     rule: Rule, destinations: dict[str, Destination], *, with_params: bool, with_variables: bool = True
 ) -> RuleSpec:
     """An editor that hides a secret's field gets no variables: it would send them back as if entered again."""
@@ -249,7 +249,7 @@ def shown_draft(
             update={"action": destination.action, "params": destination.shown_params | hidden}
         )
 
-    return rule.draft.model_copy(update={"actions": list(map(shown, rule.draft.actions))})
+    return rule.spec.model_copy(update={"actions": list(map(shown, rule.spec.actions))})
 
 
 def _as_written(spec: RuleSpec | ActionSpec) -> dict[str, Any]:

@@ -27,11 +27,11 @@ def stored_deletions(schema_id: int, rule: AssetRule) -> dict[Key, int]:
     return {rule.key_from_json(msgspec.json.decode(text)): number or 0 for text, number in deleted}
 
 
-def store_sightings(schema_id: int, rule: AssetRule, sightings: Mapping[Key, AssetUpdate]) -> None:
+def store_asset_updates(schema_id: int, rule: AssetRule, asset_updates: Mapping[Key, AssetUpdate]) -> None:
     kind, now = kind_of(rule), connection.ops.adapt_datetimefield_value(timezone.now())
     # By how many of the status and the deletion the facts gave. What they did not give stays.
     rows: list[list[tuple[object, ...]]] = [[], [], []]
-    for key, (status, deleted_at) in sightings.items():
+    for key, (status, deleted_at) in asset_updates.items():
         text = key_text(key)
         said = [
             each for each in (None if status is None else key_text([status]), deleted_at) if each is not None

@@ -20,15 +20,15 @@ from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream
 TRAFFIC_XML = "portal.metrics/traffic.xml"
 
 
-class Planned(NamedTuple):
+class SchemaPlan(NamedTuple):
     schema: MetricSchema
     hierarchies: dict[str, HierarchyPlan]
 
 
 @lru_cache(maxsize=128)
-def _planned(xml: str, name: str) -> Planned:
+def _planned(xml: str, name: str) -> SchemaPlan:
     schema = read_schema(xml, name)
-    return Planned(schema, plan_hierarchies(schema))
+    return SchemaPlan(schema, plan_hierarchies(schema))
 
 
 @lru_cache
@@ -60,7 +60,7 @@ class Schema(Runnable):
         return _packaged(self.built_in) if self.built_in else self.xml
 
     @property
-    def planned(self) -> Planned:
+    def planned(self) -> SchemaPlan:
         """Raises SchemaError if a function that it uses is no longer installed."""
         return _planned(self.text, self.name)
 

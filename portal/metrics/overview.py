@@ -26,7 +26,7 @@ from portal.lineage.access import exposure_of, masks_in
 from portal.metrics import schemas
 from portal.metrics.components import cubes_of
 from portal.metrics.cubes.partitions import followers_of, stored_checkpoint
-from portal.metrics.models import Planned, Schema
+from portal.metrics.models import Schema, SchemaPlan
 from portal.metrics.origins import facts_holder
 from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
@@ -81,7 +81,7 @@ def _schema_info(principal: Principal, row: Schema, status: ComponentStatus) -> 
         (schema, hierarchies), problem = row.planned, None
     except SchemaError as error:
         empty = MetricSchema(name=row.name, attributes={}, dimensions={}, measurements={}, cubes=())
-        (schema, hierarchies), problem = Planned(empty, {}), str(error)
+        (schema, hierarchies), problem = SchemaPlan(empty, {}), str(error)
     checkpoints = [stored_checkpoint(row), *followers_of(row)]
     return schemas.SchemaInfo(
         **_naming(schema) | {"name": row.name},

@@ -31,7 +31,7 @@ from cep.rules.definition import Key
 from cep.timestamps import MAX_FUTURE_US
 from portal.alerts.incidents.changes import announce
 from portal.alerts.models import Incident
-from portal.alerts.rules.sources import Source, source_of
+from portal.alerts.rules.sources import RuleSource, source_of
 from portal.buses.decoders import decoder_of
 from portal.buses.logs import bus_log
 from portal.buses.models import Bus
@@ -52,24 +52,24 @@ _SEARCH_SECONDS = 10
 _DISORDER_US = SECOND_US
 
 # A row's key and its own time, or None if it does not count.
-Placed = tuple[Key, int] | None
-Place = Callable[[Rows], Iterable[Placed]]
+KeyAndTime = tuple[Key, int] | None
+RowLocator = Callable[[Rows], Iterable[KeyAndTime]]
 # What an entry of a log holds, oldest first. A row becomes a message only if it is wanted.
-Finds = Iterable[tuple[Placed, Message | Callable[[], Message]]]
+Candidates = Iterable[tuple[KeyAndTime, Message | Callable[[], Message]]]
 
 
-class Trail(NamedTuple):
+class EvidenceLog(NamedTuple):
     log: Log
     bus: Bus | None
-    read: Callable[[Entry], Finds]
+    read: Callable[[Entry], Candidates]
     # Whether what it holds is timed by its arrival, so that only that part of the log need be read.
     is_in_order: bool = False
 
 
-class Case:
+class EvidenceCollector:
     """What has been found for one incident, newest first."""
 
-    def __init__(self, incident: Incident, source: Source) -> None:
+    def __init__(self, incident: Incident, source: RuleSource) -> None:
         self.incident, grid = incident, source.watched.grid
         # Before a silence, or on a level without time, anything earlier is of interest.
         is_open = incident.no_data or (source.level is not None and not grid)
@@ -77,7 +77,7 @@ class Case:
             EARLIEST_US if is_open else grid.start(incident.since_us) if grid else incident.since_us
         )
         # A closed slot is judged at its end, which is the next one's start.
-        is_closed = grid and incident.rule and incident.rule.draft.evaluate == "closed"
+        is_closed = grid and incident.rule and incident.rule.spec.evaluate == "closed"
         self.until_us = incident.set_us - bool(is_closed)
         self.messages: list[Message] = []
         self.bus: Bus | None = None
@@ -92,13 +92,13 @@ class Case:
         self.bus, self._size_bytes = self.bus or bus, self._size_bytes + message_size(message)
 
 
-def _place_facts(level: LevelPlan) -> Place:
+def _fact_locator(level: LevelPlan) -> RowLocator:
     plan = level.hierarchy
     pickers = [
         itemgetter(each) if isinstance(each, int) else each for each in plan.key_pickers(level.key_dimensions)
     ]
 
-    def place(time_us: int, fact: Row) -> Placed:
+    def place(time_us: int, fact: Row) -> KeyAndTime:
         try:
             key = tuple([value_to_json(pick(fact)) for pick in pickers])
             return (
@@ -112,16 +112,16 @@ def _place_facts(level: LevelPlan) -> Place:
     return lambda facts: map(place, *facts)
 
 
-def _place_rows(stream: Stream, source: Source) -> Place:
+def _row_locator(stream: Stream, source: RuleSource) -> RowLocator:
     if source.level:
         mapping, place = (
             FactMapping(source.level.hierarchy.schema, stream.schema, stream.name),
-            _place_facts(source.level),
+            _fact_locator(source.level),
         )
         return lambda rows: place(Rows(rows.times, mapping.facts(rows)))
     names, timing = [column.name for column in stream.schema], stream.timing
 
-    def place_row(time_us: int, row: Row) -> Placed:
+    def place_row(time_us: int, row: Row) -> KeyAndTime:
         moment = row[timing.column_index] if timing.source == "column" else None
         return source.watched.key_of(dict(zip(names, row, strict=True))), from_datetime(
             moment
@@ -130,7 +130,7 @@ def _place_rows(stream: Stream, source: Source) -> Place:
     return lambda rows: map(place_row, *rows)
 
 
-def _is_timed_by_arrival(stream: Stream, source: Source) -> bool:
+def _is_timed_by_arrival(stream: Stream, source: RuleSource) -> bool:
     if stream.timing.source != "adapter" or not source.level:
         return stream.timing.source == "adapter"
     plan = source.level.hierarchy
@@ -138,33 +138,35 @@ def _is_timed_by_arrival(stream: Stream, source: Source) -> bool:
     return not plan.time or (takes_row_times and plan.time.name == plan.schema.time_attribute)
 
 
-def _rows_trail(log: Log, schema: Schema, subject: str, place: Place, is_in_order: bool = False) -> Trail:
+def _rows_log(
+    log: Log, schema: Schema, subject: str, place: RowLocator, is_in_order: bool = False
+) -> EvidenceLog:
     def as_message(time_us: int, row: Row) -> Message:
         return Message(subject, msgspec.json.encode(row_to_json(row, schema)), time_us)
 
-    def read(entry: Entry) -> Finds:
+    def read(entry: Entry) -> Candidates:
         rows = rows_of(entry, schema)
         return zip(place(rows), [partial(as_message, *each) for each in zip(*rows, strict=True)], strict=True)
 
-    return Trail(log, None, read, is_in_order)
+    return EvidenceLog(log, None, read, is_in_order)
 
 
-def _adapter_trail(adapter: Adapter, log: Log, place: Place, is_in_order: bool) -> Trail:
+def _adapter_log(adapter: Adapter, log: Log, place: RowLocator, is_in_order: bool) -> EvidenceLog:
     decoder, wanted = decoder_of(adapter.bus), adapter.bus.syntax.matcher([adapter.subject])
     decoder.refresh()
     mapping = InputMapping(adapter.stream.schema, adapter.sources, decoder)
 
-    def read(entry: Entry) -> Finds:
+    def read(entry: Entry) -> Candidates:
         messages = [message for message in messages_of(entry) if wanted(message.subject)]
         return zip(
             place(Rows([each.time_us for each in messages], mapping.convert(messages))), messages, strict=True
         )
 
-    return Trail(log, adapter.bus, read, is_in_order)
+    return EvidenceLog(log, adapter.bus, read, is_in_order)
 
 
-def _traffic_trail(meter: TrafficMeter, log: Log, place: Place) -> Trail:
-    def read(entry: Entry) -> Finds:
+def _traffic_log(meter: TrafficMeter, log: Log, place: RowLocator) -> EvidenceLog:
+    def read(entry: Entry) -> Candidates:
         messages = messages_of(entry)
         placed = {
             subject: [each for each in place(Rows([0] * len(facts), facts)) if each]
@@ -173,77 +175,82 @@ def _traffic_trail(meter: TrafficMeter, log: Log, place: Place) -> Trail:
         }
         return [(each, message) for message in messages for each in placed[message.subject]]
 
-    return Trail(log, meter.bus, read, is_in_order=True)
+    return EvidenceLog(log, meter.bus, read, is_in_order=True)
 
 
-def _trails(source: Source, redis: Redis) -> list[list[Trail]]:
+def _evidence_logs(source: RuleSource, redis: Redis) -> list[list[EvidenceLog]]:
     """The source messages first; for a key that has none of those, the rows."""
     row, stream = source.schema, source.schema.stream if source.schema else source.stream
     if row and source.level and row.built_in == TRAFFIC_XML:
-        place = _place_facts(source.level)
-        return [[_traffic_trail(each, bus_log(each.bus.name, redis), place) for each in traffic_meters(row)]]
+        place = _fact_locator(source.level)
+        return [[_traffic_log(each, bus_log(each.bus.name, redis), place) for each in traffic_meters(row)]]
     messages, rows = [], []
     if stream:
-        place, is_in_order = _place_rows(stream, source), _is_timed_by_arrival(stream, source)
+        place, is_in_order = _row_locator(stream, source), _is_timed_by_arrival(stream, source)
         adapters = Adapter.objects.filter(stream=stream, direction=Adapter.INPUT).select_related(
             "bus", "stream"
         )
         messages = [
-            _adapter_trail(each, bus_log(each.bus.name, redis), place, is_in_order) for each in adapters
+            _adapter_log(each, bus_log(each.bus.name, redis), place, is_in_order) for each in adapters
         ]
-        rows.append(_rows_trail(stream_log(stream, redis), stream.schema, stream.name, place, is_in_order))
+        rows.append(_rows_log(stream_log(stream, redis), stream.schema, stream.name, place, is_in_order))
     if row and source.level:
         columns = row.planned.schema.columns
-        rows.append(_rows_trail(posted_log(row, redis), columns, row.name, _place_facts(source.level)))
+        rows.append(_rows_log(posted_log(row, redis), columns, row.name, _fact_locator(source.level)))
     return [messages, rows]
 
 
-async def _follow(trail: Trail, cases: Sequence[Case]) -> bool:
+async def _follow(origin: EvidenceLog, collectors: Sequence[EvidenceCollector]) -> bool:
     """Returns whether it had the time to look at all that could matter."""
     by_key = defaultdict(list)
-    for case in cases:
-        by_key[tuple(msgspec.json.decode(case.incident.key).values())].append(case)
-    deadline, extent = time.monotonic() + _SEARCH_SECONDS, await trail.log.extent()
-    latest_us = max(from_datetime(case.incident.raised) for case in cases) + SECOND_US
-    earliest_us = min(case.since_us for case in cases) - (
-        _DISORDER_US if trail.is_in_order else MAX_FUTURE_US
+    for collector in collectors:
+        by_key[tuple(msgspec.json.decode(collector.incident.key).values())].append(collector)
+    deadline, extent = time.monotonic() + _SEARCH_SECONDS, await origin.log.extent()
+    latest_us = max(from_datetime(collector.incident.raised) for collector in collectors) + SECOND_US
+    earliest_us = min(collector.since_us for collector in collectors) - (
+        _DISORDER_US if origin.is_in_order else MAX_FUTURE_US
     )
-    end = await trail.log.start_of_appends(latest_us)
-    if trail.is_in_order:
-        end = min(end, await trail.log.start_of_time(max(case.until_us for case in cases) + _DISORDER_US))
-    last = await trail.log.entry_at(end)
-    async for entry in trail.log.backward(extent.first, last.end if last else extent.end):
-        for placed, message in reversed(list(trail.read(entry))):
-            for case in by_key.get(placed[0], ()) if placed else ():
-                if placed and case.since_us <= placed[1] <= case.until_us and not case.is_full:
-                    case.add(message() if callable(message) else message, trail.bus)
-        if all(case.is_full for case in cases) or 0 < entry.batch.watermark_us < earliest_us:
+    end = await origin.log.start_of_appends(latest_us)
+    if origin.is_in_order:
+        end = min(
+            end,
+            await origin.log.start_of_time(
+                max(collector.until_us for collector in collectors) + _DISORDER_US
+            ),
+        )
+    last = await origin.log.entry_at(end)
+    async for entry in origin.log.backward(extent.first, last.end if last else extent.end):
+        for placed, message in reversed(list(origin.read(entry))):
+            for collector in by_key.get(placed[0], ()) if placed else ():
+                if placed and collector.since_us <= placed[1] <= collector.until_us and not collector.is_full:
+                    collector.add(message() if callable(message) else message, origin.bus)
+        if all(collector.is_full for collector in collectors) or 0 < entry.batch.watermark_us < earliest_us:
             return True
         if time.monotonic() > deadline:
             return False
     return True
 
 
-async def _search(source: Source, cases: Sequence[Case]) -> bool:
+async def _search(source: RuleSource, collectors: Sequence[EvidenceCollector]) -> bool:
     is_whole = True
     async with open_redis(settings.REDIS_URL) as redis:
-        for trails in await in_thread(_trails, source, redis):
-            empty = [case for case in cases if not case.messages]
-            for trail in trails if empty else ():
-                is_whole &= await _follow(trail, empty)
+        for alternatives in await in_thread(_evidence_logs, source, redis):
+            empty = [collector for collector in collectors if not collector.messages]
+            for origin in alternatives if empty else ():
+                is_whole &= await _follow(origin, empty)
     return is_whole
 
 
-def _store(case: Case, is_whole: bool) -> None:
-    incident, count, recording = case.incident, len(case.messages), None
+def _store(collector: EvidenceCollector, is_whole: bool) -> None:
+    incident, count, recording = collector.incident, len(collector.messages), None
     note = "Its source no longer held anything of this key." if is_whole else "The search ran out of time."
     if count:
         name = f"Evidence of {incident.rule_name}, incident {incident.pk}"
-        recording = Recording.objects.create(name=name, purpose=Recording.EVIDENCE, bus=case.bus)
-        ordered = sorted(case.messages, key=attrgetter("time_us"), reverse=True)[::-1]
+        recording = Recording.objects.create(name=name, purpose=Recording.EVIDENCE, bus=collector.bus)
+        ordered = sorted(collector.messages, key=attrgetter("time_us"), reverse=True)[::-1]
         store_messages(recording, ordered)
-        noun = ("message" if case.bus else "row") + "s" * (count > 1)
-        note = f"The latest {count:,} {noun}" if case.is_full or not is_whole else f"{count:,} {noun}"
+        noun = ("message" if collector.bus else "row") + "s" * (count > 1)
+        note = f"The latest {count:,} {noun}" if collector.is_full or not is_whole else f"{count:,} {noun}"
     _settle(Incident.objects.filter(pk=incident.pk), note, recording)
 
 
@@ -259,11 +266,11 @@ def save_evidence() -> None:
         try:
             if first.rule is None or first.rule.source != first.source:
                 raise BusboardError("the rule was changed first")
-            source = source_of(first.rule.draft)
-            cases = [Case(incident, source) for incident in incidents]
-            is_whole = asyncio.run(_search(source, cases))
-            for case in cases:
-                _store(case, is_whole)
+            source = source_of(first.rule.spec)
+            collectors = [EvidenceCollector(incident, source) for incident in incidents]
+            is_whole = asyncio.run(_search(source, collectors))
+            for collector in collectors:
+                _store(collector, is_whole)
         except BusboardError as error:
             _settle(
                 Incident.objects.filter(pk__in=[each.pk for each in incidents]), f"None was saved: {error}."

@@ -16,11 +16,11 @@ from bus.times import SECOND_US, format_time, from_datetime, now_us
 from cep.rules.definition import CompiledRule, RuleError
 from portal.accounts.roles import Principal, Role
 from portal.alerts import schemas
-from portal.alerts.incidents.masks import masked_draft, rule_masks
+from portal.alerts.incidents.masks import masked_spec, rule_masks
 from portal.alerts.incidents.silences import Silences
 from portal.alerts.incidents.transitions import json_text
 from portal.alerts.models import Attempt, Delivery, Dispatch, Event, Incident
-from portal.alerts.rules.sources import Source, compile_rule, source_of
+from portal.alerts.rules.sources import RuleSource, compile_rule, source_of
 from portal.alerts.specs import Severity
 from portal.core.errors import NotFoundError
 from portal.core.http.pagination import decode_numbers, encode_numbers
@@ -148,7 +148,7 @@ def thresholds_of(rule: CompiledRule, masks: ColumnMasks = NO_MASKS) -> list[sch
     ]
 
 
-def charted_measurement(rule: CompiledRule, source: Source) -> str | None:
+def charted_measurement(rule: CompiledRule, source: RuleSource) -> str | None:
     measured = source.level.measurements if source.level else []
     named = [each.name for each in rule.thresholds()] + [name for name in measured if name in rule.names]
     return next((name for name in [*named, *measured] if name in measured), None)
@@ -160,9 +160,9 @@ def key_path(key: dict[str, Any]) -> list[str]:
 
 def _chart(incident: Incident, masks: ColumnMasks) -> schemas.AlertChart | None:
     rule = incident.rule
-    if not (rule and rule.draft.hierarchy and rule.source == incident.source) or masks.hides_time:
+    if not (rule and rule.spec.hierarchy and rule.source == incident.source) or masks.hides_time:
         return None
-    source = source_of(rule.draft)
+    source = source_of(rule.spec)
     compiled, grid = compile_rule(rule, source), source.watched.grid
     length_us = grid.finest.length_us if grid else 120 * SECOND_US
     since_us = incident.since_us - _SLOTS_AROUND * length_us
@@ -172,9 +172,9 @@ def _chart(incident: Incident, masks: ColumnMasks) -> schemas.AlertChart | None:
     )
     slots = ((now_us() if is_current else until_us) - since_us) / length_us
     return schemas.AlertChart(
-        hierarchy=rule.draft.hierarchy,
+        hierarchy=rule.spec.hierarchy,
         path=key_path(_shown(incident.key, masks)),
-        level=rule.draft.level if grid and slots < _MOST_SLOTS else "",
+        level=rule.spec.level if grid and slots < _MOST_SLOTS else "",
         measurement=charted_measurement(compiled, source) or "",
         since=format_time(since_us),
         until="" if is_current else format_time(until_us),
@@ -267,7 +267,7 @@ def _detail(principal: Principal, incident_id: int, exposure: Exposure | None) -
         chart = None
     return schemas.AlertDetail(
         **_info(incident, Silences(), masks),
-        draft=incident.rule and masked_draft(incident.rule.draft, masks),
+        draft=incident.rule and masked_spec(incident.rule.spec, masks),
         chart=chart,
         timeline=[
             schemas.EventInfo(

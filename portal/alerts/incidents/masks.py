@@ -13,6 +13,6 @@ def rule_masks(exposure: Exposure | None, rule_id: int | None) -> ColumnMasks:
     return masks_in(exposure, NOWHERE if rule_id is None else rule_holder(rule_id))
 
 
-def masked_draft(draft: RuleSpec, masks: ColumnMasks) -> RuleSpec:
-    conditions = {"set": masks.condition(draft.set), "clear": masks.condition(draft.clear)}
-    return draft.model_copy(update=conditions) if masks else draft
+def masked_spec(spec: RuleSpec, masks: ColumnMasks) -> RuleSpec:
+    conditions = {"set": masks.condition(spec.set), "clear": masks.condition(spec.clear)}
+    return spec.model_copy(update=conditions) if masks else spec

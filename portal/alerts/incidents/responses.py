@@ -77,30 +77,30 @@ def list_silences(principal: Principal) -> schemas.SilenceList:
 
 
 @transaction.atomic
-def add_silence(principal: Principal, draft: schemas.SilenceDraft) -> None:
+def add_silence(principal: Principal, spec: schemas.SilenceDraft) -> None:
     principal.require(Role.OPERATOR)
     rules = principal.granted("alerts", {each.name: each for each in Rule.objects.all()})
-    rule = pick("rule", draft.rule, rules) if draft.rule else None
+    rule = pick("rule", spec.rule, rules) if spec.rule else None
     if principal.restriction and not rule:
         raise principal.refusal("a silence of all rules")
     masks = rule_masks(exposure_of(principal), rule.pk if rule else None)
     # Whether an incident is then silenced would tell whether the value was guessed right.
     for name in (
-        name for name, value in draft.key.items() if masks and MASK in (value, masks.value(name, value))
+        name for name, value in spec.key.items() if masks and MASK in (value, masks.value(name, value))
     ):
         raise ParameterError(
             "key", f"{name[:80]} is masked for your role; leave it out, or acknowledge the incident"
         )
-    if not (rule or draft.key):
+    if not (rule or spec.key):
         raise ParameterError("rule", "this would silence everything; name a rule, a key or both")
-    until_us = time_parameter("until", draft.until, now_us() + round(draft.duration * SECOND_US))
+    until_us = time_parameter("until", spec.until, now_us() + round(spec.duration * SECOND_US))
     if until_us <= now_us():
         raise ParameterError("until", "a silence ends in the future; give a later `until`, or a `duration`")
     if Silence.objects.filter(until__gt=timezone.now()).count() >= _MOST_SILENCES:
         raise BusboardError(f"there are {_MOST_SILENCES:,} silences; end some, or silence a whole rule")
-    key, until = transitions.json_text(draft.key), to_datetime(until_us)
-    Silence.objects.create(rule=rule, key=key, until=until, created_by=principal.name, note=draft.note)
-    audit(principal, "silence", f"rule {rule or '(any)'}", f"{key} until {clock_time(until)}: {draft.note}")
+    key, until = transitions.json_text(spec.key), to_datetime(until_us)
+    Silence.objects.create(rule=rule, key=key, until=until, created_by=principal.name, note=spec.note)
+    audit(principal, "silence", f"rule {rule or '(any)'}", f"{key} until {clock_time(until)}: {spec.note}")
     announce()
 
 

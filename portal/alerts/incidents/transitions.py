@@ -1,4 +1,4 @@
-"""Turning a judge's transitions into incidents, in the caller's transaction."""
+"""Turning an evaluator's transitions into incidents, in the caller's transaction."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -67,12 +67,12 @@ def _new_incident(rule: Rule, key: str, transition: Transition) -> Incident:
         rule=rule,
         rule_name=rule.name,
         source=rule.source,
-        severity=rule.draft.severity,
+        severity=rule.spec.severity,
         key=key,
         key_id=hashed_id("", key),
         since_us=transition.since_us,
         set_us=transition.time_us,
-        wants_evidence=not rule.draft.monitor,
+        wants_evidence=not rule.spec.monitor,
     )
 
 
@@ -86,7 +86,7 @@ def _apply(incident: Incident, transition: Transition) -> None:
 
 
 def _update(incidents: Sequence[Incident]) -> None:
-    """Only what the judge decides, since a user may be acknowledging one at this moment."""
+    """Only what the evaluator decides, since a user may be acknowledging one at this moment."""
     quote, adapt = connection.ops.quote_name, connection.ops.adapt_datetimefield_value
     columns = ", ".join(
         f"{quote(name)} = %s" for name in ("values", "no_data", "matched_us", "cleared_us", "ended")
@@ -128,7 +128,7 @@ def _publish(
 
 
 def close(rule: Rule, incidents: QuerySet[Incident], actor: str, note: str) -> None:
-    """Ends incidents whose condition has not cleared. The rule's judge starts again, to forget them."""
+    """Ends incidents whose condition has not cleared. The rule's evaluator starts again, to forget them."""
     Rule.objects.select_for_update().filter(pk=rule.pk).exists()
     steps = [
         (each, Transition(Change.CLEAR, (), now_us(), each.since_us, each.matched_us, False, {}))

@@ -20,7 +20,7 @@ _KEPT_CHARACTERS = 5000
 _URL = re.compile(r"[\w+.-]+://")
 
 
-class Outcome(NamedTuple):
+class SendResult(NamedTuple):
     text: str = ""
     details: str = ""
     error: str = ""
@@ -92,13 +92,13 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, BusboardError) else f"{type(error).__name__}: {error}"
 
 
-def perform(destination: Destination, notice: Notice, action: Action | None = None) -> Outcome:
-    outcome, secrets = Outcome(), []
+def perform(destination: Destination, notice: Notice, action: Action | None = None) -> SendResult:
+    outcome, secrets = SendResult(), []
     try:
         action = action or started_action(destination.action)
         params = _with_defaults(type(action), destination.params())
         secrets = [params[each.name] for each in action.parameters if each.secret and params[each.name]]
-        outcome = Outcome(action.text(notice, params), action.details(notice, params))
+        outcome = SendResult(action.text(notice, params), action.details(notice, params))
         action.perform(notice, params)
     except ActionError as error:
         outcome = outcome._replace(error=str(error) or "it failed", retry=error.retry)
@@ -107,12 +107,12 @@ def perform(destination: Destination, notice: Notice, action: Action | None = No
     texts = [str(text).replace("\0", "\ufffd") for text in outcome[:3]]
     texts = [hide(text, secrets) for text in texts]
     texts[2] = without_secrets(texts[2])
-    return Outcome(
+    return SendResult(
         texts[0][:_KEPT_CHARACTERS], texts[1][:_KEPT_CHARACTERS], texts[2][:_KEPT_CHARACTERS], outcome.retry
     )
 
 
-def send_test(destination: Destination, rule_name: str = "") -> Outcome:
+def send_test(destination: Destination, rule_name: str = "") -> SendResult:
     """At once and in this process, so that whoever asked sees the answer."""
     alert = Alert(
         0,
@@ -132,4 +132,4 @@ def send_test(destination: Destination, rule_name: str = "") -> Outcome:
         finally:
             action.stop()
     except Exception as error:
-        return Outcome(error=without_secrets(f"the action failed to start or stop: {_reason(error)}"))
+        return SendResult(error=without_secrets(f"the action failed to start or stop: {_reason(error)}"))

@@ -14,9 +14,9 @@ from portal.core.db.sql import chunks
 
 def cadences_of(rule: Rule) -> list[tuple[int, Cadence]]:
     """Each action's, with its destination's id."""
-    names = [action.destination for action in rule.draft.actions]
+    names = [action.destination for action in rule.spec.actions]
     ids = dict(Destination.objects.filter(name__in=names).values_list("name", "pk")) if names else {}
-    return [(ids[each.destination], each.cadence) for each in rule.draft.actions if each.destination in ids]
+    return [(ids[each.destination], each.cadence) for each in rule.spec.actions if each.destination in ids]
 
 
 class Dispatcher:

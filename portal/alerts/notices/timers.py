@@ -17,7 +17,7 @@ _AT_ONCE = 2000
 _PURGE_TASK = "portal.runtime.tasks.purge_deleted"
 
 
-def sweep(present_us: int) -> bool:
+def run_timers(present_us: int) -> bool:
     """Returns whether there are events for the built-in schema."""
     _repeat(present_us)
     _release_silenced()

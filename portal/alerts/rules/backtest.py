@@ -43,7 +43,7 @@ class Backtest:
                 f"schema {schema.name} has no time dimension, so its facts have no order; add one"
             )
         self._time, self._cube = time, MemoryCube(schema)
-        self._judges: dict[LevelPlan, list[RuleEvaluator]] = defaultdict(list)
+        self._evaluators: dict[LevelPlan, list[RuleEvaluator]] = defaultdict(list)
         documents = Source(str(rules_file), read_text(rules_file, charset)).documents()
         schedules = {}
         for item in (item for each in documents for item in each.items("schedules", "schedule")):
@@ -52,31 +52,33 @@ class Backtest:
                 schedules[schedule.name] = compile_schedule(schedule.days, schedule.hours, schedule.time_zone)
         plans = {f"{schema.name}/{path}": plan for path, plan in self._cube.hierarchies.items()}
         for item in (item for each in documents for item in each.items("rules", "rule")):
-            draft = read_spec(item, RuleSpec)
+            spec = read_spec(item, RuleSpec)
             with _at_line(item):
-                draft.check()
-            if not (draft.enabled and draft.hierarchy.startswith(f"{schema.name}/")):
-                reason = f"does not watch {schema.name}" if draft.enabled else "is disabled"
-                remark(f"rule {draft.name} is left out: it {reason}")
+                spec.check()
+            if not (spec.enabled and spec.hierarchy.startswith(f"{schema.name}/")):
+                reason = f"does not watch {schema.name}" if spec.enabled else "is disabled"
+                remark(f"rule {spec.name} is left out: it {reason}")
                 continue
             with _at_line(item):
-                if draft.hierarchy not in plans:
-                    raise RuleError("hierarchy", unknown("hierarchy", draft.hierarchy, plans))
-                if draft.schedule and draft.schedule not in schedules:
+                if spec.hierarchy not in plans:
+                    raise RuleError("hierarchy", unknown("hierarchy", spec.hierarchy, plans))
+                if spec.schedule and spec.schedule not in schedules:
                     raise RuleError(
-                        "schedule", unknown("schedule", draft.schedule, schedules, "add it to this file")
+                        "schedule", unknown("schedule", spec.schedule, schedules, "add it to this file")
                     )
-                level = draft.level_of(plans[draft.hierarchy])
-                definition = draft.definition(schedules.get(draft.schedule))
-                self._judges[level].append(RuleEvaluator(CompiledRule(definition, RuleScope.of_level(level))))
-        if not self._judges:
+                level = spec.level_of(plans[spec.hierarchy])
+                definition = spec.definition(schedules.get(spec.schedule))
+                self._evaluators[level].append(
+                    RuleEvaluator(CompiledRule(definition, RuleScope.of_level(level)))
+                )
+        if not self._evaluators:
             raise BusboardError(f"{rules_file} has no rule on {' or '.join(plans)}; add one under `rules`")
 
     def transitions(self, facts: Iterable[Row]) -> Iterator[dict[str, Any]]:
-        for judge, transition in backtest(self._cube, self._judges, facts, self._time):
+        for evaluator, transition in backtest(self._cube, self._evaluators, facts, self._time):
             yield {
                 "time": format_time(transition.time_us),
-                "rule": judge.rule.definition.name,
-                "key": dict(zip(judge.rule.watched.key_names, transition.key, strict=True)),
+                "rule": evaluator.rule.definition.name,
+                "key": dict(zip(evaluator.rule.watched.key_names, transition.key, strict=True)),
                 "state": transition.change.value,
             }

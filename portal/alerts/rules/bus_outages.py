@@ -19,6 +19,6 @@ def buses_behind(stream: Stream) -> set[str]:
     return {adapter.bus.name for adapter in inputs if adapter.stream.name in names}
 
 
-def unheard(buses: Collection[str]) -> set[str]:
+def disconnected_among(buses: Collection[str]) -> set[str]:
     bridges = {each.id: bus.name for bus in Bus.objects.filter(name__in=buses) for each in bridges_of(bus)}
     return {bridges[key] for key in bridges.keys() - running_among(blocking_redis(), list(bridges))}

@@ -12,12 +12,12 @@ from cep.metrics.measures.states import decode_states
 from cep.metrics.slots import EARLIEST_US
 from cep.rules.levels import LevelWatch, SlotNodes
 from portal.alerts.models import Rule
-from portal.alerts.rules.bus_outages import buses_behind, unheard
-from portal.alerts.rules.judges import StoredJudge
+from portal.alerts.rules.bus_outages import buses_behind, disconnected_among
+from portal.alerts.rules.evaluators import StoredEvaluator
 from portal.alerts.rules.sources import source_of
 from portal.buses.models import Bus
 from portal.core.db.sql import chunks
-from portal.metrics.cubes.store import CubeStore, ObserverKind, Step
+from portal.metrics.cubes.store import CubeStore, CubeUpdate, ObserverKind
 from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.metrics.queries.selection import Selection
 
@@ -41,10 +41,10 @@ def stored_slots(selection: Selection, since_us: int, until_us: int) -> Iterator
 
 class CubeRules:
     def __init__(self, store: CubeStore, rules: list[Rule]) -> None:
-        self._judges = [StoredJudge(rule, source_of(rule.draft, store.row)) for rule in rules]
+        self._evaluators = [StoredEvaluator(rule, source_of(rule.spec, store.row)) for rule in rules]
         by_level = defaultdict(list)
-        for judge in self._judges:
-            by_level[judge.source.level].append(judge)
+        for evaluator in self._evaluators:
+            by_level[evaluator.source.level].append(evaluator)
         self._watches = [
             (LevelWatch(level, stored.numbers, by_level[level]), stored)
             for level, stored in store.levels.items()
@@ -57,7 +57,7 @@ class CubeRules:
         elif store.row.stream:
             self._buses = buses_behind(store.row.stream)
 
-    def __call__(self, step: Step) -> None:
+    def __call__(self, step: CubeUpdate) -> None:
         if not step.watermark_us:
             return
         self._excuse(step.watermark_us)
@@ -71,17 +71,17 @@ class CubeRules:
                 watch.judge_changed(
                     step.changed(watch.level), step.watermark_us, step.latest_fact_us or now_us()
                 )
-        for judge in self._judges:
-            if judge.has_news:
-                judge.store()
+        for evaluator in self._evaluators:
+            if evaluator.has_news:
+                evaluator.store()
 
     def _excuse(self, watermark_us: int) -> None:
-        minding = [judge for judge in self._judges if judge.rule.definition.no_data != "keep"]
-        down = unheard(self._buses) if minding and self._buses else set()
-        for judge in self._judges:
-            judge.excuse_restart(watermark_us)
-        for judge in minding if down else ():
-            judge.excuse(watermark_us, lambda key: not self._is_by_bus or key[0] in down)
+        minding = [evaluator for evaluator in self._evaluators if evaluator.rule.definition.no_data != "keep"]
+        down = disconnected_among(self._buses) if minding and self._buses else set()
+        for evaluator in self._evaluators:
+            evaluator.excuse_restart(watermark_us)
+        for evaluator in minding if down else ():
+            evaluator.excuse(watermark_us, lambda key: not self._is_by_bus or key[0] in down)
 
 
 def _rules_of(row: Schema) -> QuerySet[Rule]:
@@ -90,7 +90,7 @@ def _rules_of(row: Schema) -> QuerySet[Rule]:
 
 def _revision(row: Schema) -> list[object]:
     rules = list(_rules_of(row))
-    minds_silence = row.stream and any(rule.draft.no_data in ("alert", "clear") for rule in rules)
+    minds_silence = row.stream and any(rule.spec.no_data in ("alert", "clear") for rule in rules)
     return [
         *(rule.revision for rule in rules),
         *(sorted(buses_behind(row.stream)) if row.stream and minds_silence else ()),

@@ -12,9 +12,9 @@ from bus.times import now_us
 from cep.rules.evaluator import EvaluationTime
 from portal.alerts.incidents.counts import count_events
 from portal.alerts.models import Rule
-from portal.alerts.notices.timers import sweep
+from portal.alerts.notices.timers import run_timers
+from portal.alerts.rules.evaluators import StoredEvaluator
 from portal.alerts.rules.gauges import GAUGES, Readings
-from portal.alerts.rules.judges import StoredJudge
 from portal.alerts.rules.sources import source_of
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import CONFIGURATION_KEY
@@ -31,8 +31,8 @@ def monitor_rules() -> list[Rule]:
 
 
 async def run_monitor(context: Context) -> None:
-    judges = await in_thread(
-        lambda: [StoredJudge(rule, source_of(rule.draft), context.fence.epoch) for rule in monitor_rules()]
+    evaluators = await in_thread(
+        lambda: [StoredEvaluator(rule, source_of(rule.spec), context.fence.epoch) for rule in monitor_rules()]
     )
     context.progress.set_state("running")
     version: object = ()
@@ -43,22 +43,24 @@ async def run_monitor(context: Context) -> None:
             reload_at = time.monotonic() + _RELOAD_SECONDS
         status = await status_of(wanted)
         readings = {
-            name: await GAUGES[name].read(status) for name in {each.row.draft.monitor for each in judges}
+            name: await GAUGES[name].read(status) for name in {each.row.spec.monitor for each in evaluators}
         }
-        if await in_thread(_tick, judges, readings):
+        if await in_thread(_tick, evaluators, readings):
             with suppress(OutOfMemoryError):  # they wait in SQL
                 await count_events(context.fence)
         await asyncio.sleep(_TICK_SECONDS)
 
 
-def _tick(judges: list[StoredJudge], readings: Mapping[str, Readings]) -> bool:
+def _tick(evaluators: list[StoredEvaluator], readings: Mapping[str, Readings]) -> bool:
     present_us = now_us()
-    for judge in judges:
-        own = {judge.rule.watched.key_of(values): values for values in readings[judge.row.draft.monitor]}
+    for evaluator in evaluators:
+        own = {
+            evaluator.rule.watched.key_of(values): values for values in readings[evaluator.row.spec.monitor]
+        }
         # Observed first: a key that is here has not been silent, however long this tick was in coming.
-        judge.observe(EvaluationTime(present_us, present_us), own)
-        judge.advance(present_us)
-        if judge.has_news:
+        evaluator.observe(EvaluationTime(present_us, present_us), own)
+        evaluator.advance(present_us)
+        if evaluator.has_news:
             with transaction.atomic():
-                judge.store()
-    return sweep(present_us)
+                evaluator.store()
+    return run_timers(present_us)

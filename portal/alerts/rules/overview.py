@@ -9,11 +9,11 @@ from portal.alerts import schemas
 from portal.alerts.actions import catalogue
 from portal.alerts.components import monitor_component, rule_component
 from portal.alerts.incidents.listings import thresholds_of
-from portal.alerts.incidents.masks import masked_draft, rule_masks
+from portal.alerts.incidents.masks import masked_spec, rule_masks
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.rules.gauges import GAUGES
 from portal.alerts.rules.sources import compile_rule, source_of
-from portal.alerts.services import shown_draft
+from portal.alerts.services import shown_spec
 from portal.core.db.connections import in_thread
 from portal.lineage.access import exposure_of
 from portal.lineage.columns import ColumnMasks
@@ -26,9 +26,7 @@ from portal.runtime.status import shown_status, status_of
 def _thresholds(rule: Rule, masks: ColumnMasks) -> list[schemas.ThresholdInfo]:
     try:
         return (
-            thresholds_of(compile_rule(rule, source_of(rule.draft, rule.schema)), masks)
-            if rule.schema
-            else []
+            thresholds_of(compile_rule(rule, source_of(rule.spec, rule.schema)), masks) if rule.schema else []
         )
     except RuleError:  # a disabled rule may no longer fit its schema
         return []
@@ -47,14 +45,14 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, list[Desire
         (
             schemas.RuleInfo(
                 name=rule.name,
-                draft=masked_draft(
-                    shown_draft(
+                draft=masked_spec(
+                    shown_spec(
                         rule, destinations, with_params=principal.role is Role.ADMIN, with_variables=False
                     ),
                     masks,
                 ),
                 built_in=rule.built_in,
-                may_change=principal.may_change(rule.draft.owner),
+                may_change=principal.may_change(rule.spec.owner),
                 open_incidents=counts[rule.pk],
                 thresholds=_thresholds(rule, masks),
                 state="disabled",
@@ -74,8 +72,8 @@ async def rule_infos(principal: Principal) -> dict[str, schemas.RuleInfo]:
         kind: as_one(each for each in status.components if each.kind == kind)
         for kind in ("cube", "rule", "monitor")
     }
-    for info, (judging, *_) in described:
-        component = by_kind[judging.kind][judging.name]
+    for info, (evaluating, *_) in described:
+        component = by_kind[evaluating.kind][evaluating.name]
         if info.draft.enabled:
             info.state = component.state
             info.last_error = (

@@ -1,4 +1,4 @@
-"""When a draft rule would have fired on stored history. It uses the live judge, and stores and sends nothing."""
+"""When a draft rule would have fired on stored history. It uses the live evaluator, and stores and sends nothing."""
 
 import asyncio
 import time
@@ -16,8 +16,8 @@ from portal.alerts import schemas
 from portal.alerts.incidents.listings import charted_measurement, key_path, thresholds_of
 from portal.alerts.rules.cube_rules import stored_slots
 from portal.alerts.rules.gauges import GAUGES
-from portal.alerts.rules.sources import Source, source_of
-from portal.alerts.rules.stream_rules import judge_rows
+from portal.alerts.rules.sources import RuleSource, source_of
+from portal.alerts.rules.stream_rules import evaluate_rows
 from portal.alerts.services import schedule_of
 from portal.alerts.specs import compile_schedule
 from portal.core.db.connections import in_thread
@@ -36,27 +36,25 @@ _MOST_SECONDS = 5
 _LISTED = 500
 
 # The range that was judged, and a remark on it.
-Judged = tuple[int | None, int | None, str]
+EvaluatedRange = tuple[int | None, int | None, str]
 
 
-def _compile(request: schemas.PreviewRequest) -> tuple[RuleEvaluator, Source]:
-    draft = request.rule.model_copy(update={"actions": []})
-    draft.check()
-    source, schedule = source_of(draft), schedule_of(draft)
+def _compile(request: schemas.PreviewRequest) -> tuple[RuleEvaluator, RuleSource]:
+    spec = request.rule.model_copy(update={"actions": []})
+    spec.check()
+    source, schedule = source_of(spec), schedule_of(spec)
     return RuleEvaluator(
-        CompiledRule(
-            draft.definition(compile_schedule(*schedule.texts) if schedule else None), source.watched
-        )
+        CompiledRule(spec.definition(compile_schedule(*schedule.texts) if schedule else None), source.watched)
     ), source
 
 
-def _judge_level(
-    principal: Principal, request: schemas.PreviewRequest, judge: RuleEvaluator, level: LevelPlan
-) -> Judged:
+def _evaluate_level(
+    principal: Principal, request: schemas.PreviewRequest, evaluator: RuleEvaluator, level: LevelPlan
+) -> EvaluatedRange:
     hierarchy, grid = open_hierarchy(principal, request.rule.hierarchy), level.grid
     stored = hierarchy.stored.get(hierarchy.level(level.name))
-    selection = Selection(level, stored, tests=judge.rule.scope)
-    watch = LevelWatch(level, stored.numbers if stored else {}, [judge])
+    selection = Selection(level, stored, tests=evaluator.rule.scope)
+    watch = LevelWatch(level, stored.numbers if stored else {}, [evaluator])
     if grid is None:
         for slot_us, nodes in stored_slots(selection, 0, 1):
             watch.judge_changed({(key, slot_us): states for key, states in nodes}, 0, now_us())
@@ -91,7 +89,7 @@ def _judge_level(
 
     watch.judge_closed(in_time())
     watch.advance(until_us)
-    if judge.rule.definition.is_live:
+    if evaluator.rule.definition.is_live:
         notes.append("History holds only whole slots, so live it may fire sooner and more often.")
     return (
         since_us,
@@ -100,9 +98,9 @@ def _judge_level(
     )
 
 
-async def _judge_stream(
-    principal: Principal, request: schemas.PreviewRequest, judge: RuleEvaluator
-) -> Judged:
+async def _evaluate_stream(
+    principal: Principal, request: schemas.PreviewRequest, evaluator: RuleEvaluator
+) -> EvaluatedRange:
     stream = await open_stream(principal, request.rule.stream)
     log = stream_log(stream)
     extent = await log.extent()
@@ -113,7 +111,7 @@ async def _judge_stream(
     ]
     if not (count := sum(entry.batch.size for entry in entries)):
         return None, None, "The stream holds no rows of this range."
-    await asyncio.to_thread(judge_rows, judge, entries, stream.schema)
+    await asyncio.to_thread(evaluate_rows, evaluator, entries, stream.schema)
     return (
         entries[0].batch.watermark_us,
         entries[-1].batch.watermark_us,
@@ -122,19 +120,21 @@ async def _judge_stream(
 
 
 async def preview_rule(principal: Principal, request: schemas.PreviewRequest) -> schemas.RulePreview:
-    judge, source = await in_thread(_compile, request)
+    evaluator, source = await in_thread(_compile, request)
     if source.level:
-        since_us, until_us, note = await in_thread(_judge_level, principal, request, judge, source.level)
+        since_us, until_us, note = await in_thread(
+            _evaluate_level, principal, request, evaluator, source.level
+        )
     elif source.stream:
-        since_us, until_us, note = await _judge_stream(principal, request, judge)
+        since_us, until_us, note = await _evaluate_stream(principal, request, evaluator)
     else:
         readings = await GAUGES[request.rule.monitor].read(await read_status())
-        moment = EvaluationTime(now_us() - judge.rule.definition.hold_us, now_us())
-        judge.observe(moment, {source.watched.key_of(each): each for each in readings})
+        moment = EvaluationTime(now_us() - evaluator.rule.definition.hold_us, now_us())
+        evaluator.observe(moment, {source.watched.key_of(each): each for each in readings})
         since_us, until_us, note = None, None, "Busboard keeps no history of this. These match now."
     found: list[schemas.PreviewedIncident] = []
     current: dict[Key, schemas.PreviewedIncident] = {}
-    for each in judge.take_transitions():
+    for each in evaluator.take_transitions():
         if each.change is Change.SET:
             key = dict(zip(source.watched.key_names, each.key, strict=True))
             current[each.key] = schemas.PreviewedIncident(
@@ -154,7 +154,7 @@ async def preview_rule(principal: Principal, request: schemas.PreviewRequest) ->
         count=len(found),
         since=None if since_us is None else format_time(since_us),
         until=None if until_us is None else format_time(until_us),
-        measurement=charted_measurement(judge.rule, source),
-        thresholds=thresholds_of(judge.rule),
+        measurement=charted_measurement(evaluator.rule, source),
+        thresholds=thresholds_of(evaluator.rule),
         note=note,
     )

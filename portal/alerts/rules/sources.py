@@ -20,57 +20,57 @@ from portal.streams.models import Stream
 ALERTS_XML = "portal.alerts/alerts.xml"
 
 
-class Source(NamedTuple):
+class RuleSource(NamedTuple):
     watched: RuleScope
     schema: Schema | None = None
     level: LevelPlan | None = None
     stream: Stream | None = None
 
-    def fingerprint(self, draft: RuleSpec) -> str:
+    def fingerprint(self, spec: RuleSpec) -> str:
         return revision_of(
-            draft.hierarchy, self.level and self.level.name, draft.stream, draft.key, draft.monitor
+            spec.hierarchy, self.level and self.level.name, spec.stream, spec.key, spec.monitor
         )
 
 
-def source_of(draft: RuleSpec, schema: Schema | None = None) -> Source:
+def source_of(spec: RuleSpec, schema: Schema | None = None) -> RuleSource:
     """`schema` saves looking it up."""
-    if draft.hierarchy:
-        return _level(draft, schema)
-    if draft.monitor:
-        if draft.monitor not in GAUGES:
-            raise RuleError("monitor", unknown("monitor", draft.monitor, GAUGES))
-        return Source(GAUGES[draft.monitor].watched)
+    if spec.hierarchy:
+        return _level(spec, schema)
+    if spec.monitor:
+        if spec.monitor not in GAUGES:
+            raise RuleError("monitor", unknown("monitor", spec.monitor, GAUGES))
+        return RuleSource(GAUGES[spec.monitor].watched)
     streams = {stream.name: stream for stream in Stream.objects.all()}
-    if draft.stream not in streams:
-        raise RuleError("stream", unknown("stream", draft.stream, streams, "add it first"))
-    names = [name for name, _ in streams[draft.stream].columns]
-    for name in set(draft.key) - set(names):
+    if spec.stream not in streams:
+        raise RuleError("stream", unknown("stream", spec.stream, streams, "add it first"))
+    names = [name for name, _ in streams[spec.stream].columns]
+    for name in set(spec.key) - set(names):
         raise RuleError("key", unknown("column", name, names))
-    return Source(RuleScope(list(dict.fromkeys(draft.key)), names, "column"), stream=streams[draft.stream])
+    return RuleSource(RuleScope(list(dict.fromkeys(spec.key)), names, "column"), stream=streams[spec.stream])
 
 
-def _level(draft: RuleSpec, schema: Schema | None) -> Source:
+def _level(spec: RuleSpec, schema: Schema | None) -> RuleSource:
     rows = [schema] if schema else Schema.objects.select_related("stream")
     try:
-        row, plan = find_hierarchy({each.name: each for each in rows}, draft.hierarchy)
+        row, plan = find_hierarchy({each.name: each for each in rows}, spec.hierarchy)
     except (NotFoundError, SchemaError) as error:
         raise RuleError("hierarchy", str(error)) from None
     if row.built_in == ALERTS_XML:
         raise RuleError(
             "hierarchy", "a rule on the alerts' own hierarchy could set itself off; watch another"
         )
-    level = draft.level_of(plan)
-    return Source(RuleScope.of_level(level), row, level)
+    level = spec.level_of(plan)
+    return RuleSource(RuleScope.of_level(level), row, level)
 
 
-def compile_rule(rule: Rule, source: Source) -> CompiledRule:
-    return CompiledRule(rule.draft.definition(rule.hours), source.watched)
+def compile_rule(rule: Rule, source: RuleSource) -> CompiledRule:
+    return CompiledRule(rule.spec.definition(rule.hours), source.watched)
 
 
 def rule_problems() -> Iterator[Problem]:
     for rule in Rule.objects.filter(enabled=True).select_related("schema", "schedule"):
         try:
-            compile_rule(rule, source_of(rule.draft, rule.schema))
+            compile_rule(rule, source_of(rule.spec, rule.schema))
         except RuleError as error:
             yield Problem(f"rule {rule}", error.part, str(error), error.start, error.end)
 

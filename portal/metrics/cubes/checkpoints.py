@@ -11,7 +11,7 @@ from cep.metrics.progress import CubeTime
 VERSION = 1
 
 
-class Fill(msgspec.Struct):
+class Backfill(msgspec.Struct):
     """Summaries that were added later, and still lack the retained facts numbered below `before`."""
 
     before: int
@@ -21,7 +21,7 @@ class Fill(msgspec.Struct):
     shares: list[tuple[int, int]] = []
 
 
-class Observed(msgspec.Struct):
+class ObserverProgress(msgspec.Struct):
     """How far a split cube's observers have looked."""
 
     watermark_us: int
@@ -35,8 +35,8 @@ class CubeCheckpoint(msgspec.Struct):
     facts: int = 0
     set_aside: int = 0
     time: CubeTime = CubeTime()
-    fills: list[Fill] = []
-    observed: Observed | None = None
+    fills: list[Backfill] = []
+    observed: ObserverProgress | None = None
 
     def to_json(self) -> Any:
         return msgspec.to_builtins(self, str_keys=True)

@@ -10,7 +10,7 @@ from bus.times import now_us
 from cep.metrics.measures import custom
 from portal.core.db.connections import in_thread
 from portal.metrics.cubes.feeds import Feed
-from portal.metrics.cubes.share_store import Intake, ShareStore
+from portal.metrics.cubes.partition_store import PartitionStore, PendingFacts
 from portal.metrics.cubes.store import CubeStore
 from portal.metrics.models import Schema
 from portal.runtime.component import Context, Progress
@@ -77,8 +77,8 @@ class Cube:
                 needed = self._store.needs_from(feed.name)
                 await feed.log.redis.hset(feed.log.holds_key, self._row.holder_name, str(needed))
 
-    async def _gather(self) -> tuple[Intake, bool]:
-        intake, behind, active = Intake(), 0, 0
+    async def _gather(self) -> tuple[PendingFacts, bool]:
+        intake, behind, active = PendingFacts(), 0, 0
         for feed in self._feeds:
             tail, size_bytes = self._tails[feed.name], 0
             while items := await tail.read(wait_ms=None):
@@ -92,7 +92,7 @@ class Cube:
             intake.source_us = self._source_us or now_us()
         return intake, not behind
 
-    async def _take(self, feed: Feed, item: Entry | Gap, intake: Intake) -> int:
+    async def _take(self, feed: Feed, item: Entry | Gap, intake: PendingFacts) -> int:
         if isinstance(item, Gap):
             report_gap(item, feed.label, self._progress)
             return 0
@@ -102,14 +102,14 @@ class Cube:
         await end_turn_if_due()
         return len(item.batch.data)
 
-    async def _commit(self, intake: Intake) -> None:
+    async def _commit(self, intake: PendingFacts) -> None:
         before = self._store.checkpoint.set_aside
         reason = await in_thread(self._store.commit, intake)
         report_left_out(self._store, self._store.checkpoint.set_aside - before, reason, self._progress)
         await self._hold()
 
 
-def report_left_out(store: ShareStore, set_aside: int, reason: str | None, progress: Progress) -> None:
+def report_left_out(store: PartitionStore, set_aside: int, reason: str | None, progress: Progress) -> None:
     if reason:
         progress.count_dropped(set_aside, reason)
     for failure, count in custom.failures.copy().items():

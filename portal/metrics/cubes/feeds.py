@@ -8,7 +8,7 @@ from cep.metrics.from_streams import FactMapping
 from cep.row_batches import rows_of
 from portal.buses.logs import bus_log
 from portal.core.db.connections import in_thread
-from portal.metrics.cubes.share_store import Intake
+from portal.metrics.cubes.partition_store import PendingFacts
 from portal.metrics.cubes.traffic import traffic_meters
 from portal.metrics.facts.posted import posted_log, refusals_of
 from portal.metrics.models import TRAFFIC_XML, Schema
@@ -20,7 +20,7 @@ class Feed(NamedTuple):
     name: str
     label: str
     log: Log
-    take: Callable[[Entry, Intake], None]
+    take: Callable[[Entry, PendingFacts], None]
     # Whether the log keeps what the cube has not counted yet. A bus's log waits for nobody.
     waits: bool = True
     # Whether the log's time is the cube's source of time, rather than the clock.
@@ -39,7 +39,7 @@ async def feeds_of(row: Schema) -> list[Feed]:
 def _own_feeds(row: Schema) -> Iterator[Feed]:
     schema = row.planned.schema
 
-    def take_posted(entry: Entry, intake: Intake) -> None:
+    def take_posted(entry: Entry, intake: PendingFacts) -> None:
         intake.facts += rows_of(entry, schema.columns).rows
         intake.refused += refusals_of(entry)
 

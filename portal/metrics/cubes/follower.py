@@ -12,8 +12,8 @@ from portal.core.db.connections import in_thread
 from portal.metrics.cubes.checkpoints import CubeCheckpoint
 from portal.metrics.cubes.cube import MOST_BYTES, PAUSE_SECONDS, report_left_out
 from portal.metrics.cubes.feeds import Feed, feeds_of
+from portal.metrics.cubes.partition_store import PartitionStore, PendingFacts, advance_fence
 from portal.metrics.cubes.partitions import outdated_shares, stored_checkpoint
-from portal.metrics.cubes.share_store import Intake, ShareStore, take_turn
 from portal.metrics.models import CubeShare, Schema
 from portal.runtime.component import Context, Progress
 from portal.runtime.partitions import partition_index
@@ -21,7 +21,7 @@ from portal.runtime.turns import end_turn_if_due
 from portal.streams.log.gaps import report_gap
 
 
-class FollowerStore(ShareStore):
+class FollowerStore(PartitionStore):
     @classmethod
     def open(cls, row: Schema, index: int, revision: str, epoch: int | None) -> "FollowerStore | None":
         """None until the first partition has made room for it. Without an epoch, it is taken from its holder."""
@@ -33,10 +33,10 @@ class FollowerStore(ShareStore):
             )
             if share is None:
                 return None
-            take_turn(share, epoch or share.epoch)
+            advance_fence(share, epoch or share.epoch)
         return cls(row, share, index, share.count)
 
-    def commit(self, intake: Intake, goal: CubeCheckpoint) -> str | None:
+    def commit(self, intake: PendingFacts, goal: CubeCheckpoint) -> str | None:
         """The first partition has set aside what is unsound, and said why."""
         checkpoint, counted = self.checkpoint, self._count(self._check(intake.facts, now_us()).facts)
         checkpoint.positions = intake.positions
@@ -64,7 +64,7 @@ class Follower:
         store, began_us = self._store, now_us()
         goal = await in_thread(stored_checkpoint, store.row)
         while store.checkpoint.positions != goal.positions:
-            intake, before = Intake(positions=dict(goal.positions)), store.checkpoint.set_aside
+            intake, before = PendingFacts(positions=dict(goal.positions)), store.checkpoint.set_aside
             for feed in self._feeds:
                 if feed.name in goal.positions:
                     intake.positions[feed.name] = await self._gather(feed, goal.positions[feed.name], intake)
@@ -74,7 +74,7 @@ class Follower:
                 len(intake.facts) / store.row.partitions, lag_us=now_us() - began_us
             )
 
-    async def _gather(self, feed: Feed, goal: Position, intake: Intake) -> Position:
+    async def _gather(self, feed: Feed, goal: Position, intake: PendingFacts) -> Position:
         own, size_bytes = self._store.checkpoint.positions[feed.name], 0
         start = own.sequence
         if own.generation not in (0, goal.generation):

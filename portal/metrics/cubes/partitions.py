@@ -6,7 +6,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from bus.errors import BusboardError
-from portal.metrics.cubes.checkpoints import CubeCheckpoint, Fill, Observed
+from portal.metrics.cubes.checkpoints import Backfill, CubeCheckpoint, ObserverProgress
 from portal.metrics.models import CubeShare, CubeState, Schema
 
 
@@ -27,7 +27,7 @@ def outdated_shares(row: Schema) -> QuerySet[CubeShare]:
 def split(row: Schema, whole: CubeCheckpoint) -> None:
     """In the first partition's transaction."""
     version = CubeState.objects.get(schema=row.pk).version
-    whole.observed = whole.observed or Observed(whole.time.watermark_us, version)
+    whole.observed = whole.observed or ObserverProgress(whole.time.watermark_us, version)
     start = msgspec.structs.replace(whole, set_aside=0, observed=None).to_json()
     CubeShare.objects.bulk_create(
         CubeShare(schema=row.pk, index=index, count=row.partitions, revision=row.revision, checkpoint=start)
@@ -49,7 +49,7 @@ def join_outdated(row: Schema, first: CubeCheckpoint) -> None:
     outdated_shares(row).delete()
 
 
-def _confined(fills: Iterable[Fill], index: int, count: int) -> list[Fill]:
+def _confined(fills: Iterable[Backfill], index: int, count: int) -> list[Backfill]:
     """To the keys of the partition that has got so far with them. Those that leaves no keys are dropped."""
     return [
         msgspec.structs.replace(fill, shares=list(dict.fromkeys([*fill.shares, (index, count)])))

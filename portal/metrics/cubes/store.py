@@ -12,18 +12,18 @@ from cep.metrics.measures.states import States
 from cep.metrics.plan import LevelPlan
 from cep.metrics.rollup import NodeId
 from portal.core.registry import Registry
-from portal.metrics.asset_store import store_sightings
-from portal.metrics.cubes.checkpoints import CubeCheckpoint, Fill, Observed
+from portal.metrics.asset_store import store_asset_updates
+from portal.metrics.cubes.checkpoints import Backfill, CubeCheckpoint, ObserverProgress
 from portal.metrics.cubes.node_writer import Changes
+from portal.metrics.cubes.partition_store import PartitionStore, PendingFacts, advance_fence
 from portal.metrics.cubes.partitions import followers_of, join_outdated, split
-from portal.metrics.cubes.share_store import Intake, ShareStore, take_turn
 from portal.metrics.facts.retained import fact_batches
 from portal.metrics.models import CubeShare, CubeState, FactBatch, Schema
 from portal.metrics.queries.levels import reconcile
 from portal.metrics.queries.selection import Selection
 
 
-class Step(NamedTuple):
+class CubeUpdate(NamedTuple):
     """What a cube has done since its observers last looked, in all its partitions."""
 
     changed: Callable[[LevelPlan], Mapping[NodeId, States]]
@@ -35,7 +35,7 @@ class Step(NamedTuple):
 class Observer(Protocol):
     """It acts inside the cube's transactions, once their nodes are written."""
 
-    def __call__(self, step: Step) -> None: ...
+    def __call__(self, step: CubeUpdate) -> None: ...
 
 
 class ObserverKind(NamedTuple):
@@ -48,7 +48,7 @@ class ObserverKind(NamedTuple):
 CUBE_OBSERVERS = Registry[ObserverKind]()
 
 
-class CubeStore(ShareStore):
+class CubeStore(PartitionStore):
     def __init__(self, row: Schema, epoch: int) -> None:
         with transaction.atomic():
             CubeState.objects.get_or_create(schema=row.pk)
@@ -56,9 +56,9 @@ class CubeStore(ShareStore):
             checkpoint = CubeCheckpoint.from_json(state.checkpoint)
             join_outdated(row, checkpoint)
             if (gained := reconcile(row, row.planned)) and checkpoint.facts:
-                checkpoint.fills.append(Fill(checkpoint.facts, gained))
+                checkpoint.fills.append(Backfill(checkpoint.facts, gained))
             state.checkpoint = checkpoint.to_json()
-            take_turn(state, epoch)
+            advance_fence(state, epoch)
         super().__init__(row, state, 0, row.partitions)
         self._time = FactTime.of(self.schema, self.schema.time_attribute)
         self._lateness_us = max(row.lateness_ms * 1000, row.stream.timing.lateness_us if row.stream else 0)
@@ -82,7 +82,7 @@ class CubeStore(ShareStore):
         checkpoints = (self.checkpoint, *self._followers)
         return min(each.positions[log_name].sequence for each in checkpoints if log_name in each.positions)
 
-    def commit(self, intake: Intake) -> str | None:
+    def commit(self, intake: PendingFacts) -> str | None:
         """Counts the facts and moves the positions, both or neither. Returns the last reason for setting one aside."""
         checkpoint, present_us = self.checkpoint, now_us()
         facts, set_aside = self._check(intake.facts, present_us)
@@ -101,19 +101,21 @@ class CubeStore(ShareStore):
             )
         with self._transaction(counted.changes) as version:
             FactBatch.objects.bulk_create(retained)
-            for rule, seen in counted.sightings.items():
-                store_sightings(self.row.pk, rule, seen)
+            for rule, seen in counted.asset_updates.items():
+                store_asset_updates(self.row.pk, rule, seen)
             step = self._step(before, counted.changes, version, latest_us)
             for observer in self.observers:
                 observer(step)
             return self._set_aside(set_aside + counted.set_aside, intake.refused)
 
-    def _step(self, before: CubeCheckpoint, changes: Changes, version: int, latest_us: int | None) -> Step:
+    def _step(
+        self, before: CubeCheckpoint, changes: Changes, version: int, latest_us: int | None
+    ) -> CubeUpdate:
         """A slot closes only once every partition has counted as far as the first had when its time passed."""
         checkpoint, observed = self.checkpoint, self.checkpoint.observed
         if observed is None:
             times = before.time.watermark_us, checkpoint.time.watermark_us
-            return Step(lambda level: changes.nodes.get(level, {}), *times, latest_us)
+            return CubeUpdate(lambda level: changes.nodes.get(level, {}), *times, latest_us)
         self._followers = followers_of(self.row)
         reached = (
             next(each for each in (checkpoint, before, follower) if each.positions == follower.positions)
@@ -121,9 +123,9 @@ class CubeStore(ShareStore):
         )
         reached_us = max(min(each.time.watermark_us for each in reached), observed.watermark_us)
         # Nothing is judged until the cube has a time.
-        looked = Observed(reached_us, version) if reached_us else observed
+        looked = ObserverProgress(reached_us, version) if reached_us else observed
         checkpoint.observed = looked if self._followers else None
-        return Step(
+        return CubeUpdate(
             lambda level: Selection(level, self.levels[level]).changed_after(observed.version),
             observed.watermark_us,
             reached_us,

@@ -11,7 +11,7 @@ from bus.times import to_datetime
 from cep.columns import Row
 from cep.metrics.facts import MAX_KEY_CHARACTERS
 from portal.buses.models import Bus
-from portal.metrics.cubes.share_store import Intake
+from portal.metrics.cubes.partition_store import PendingFacts
 from portal.metrics.models import Schema, Series, Watch
 from portal.metrics.queries.keys import read_key
 from portal.metrics.queries.levels import stored_levels
@@ -55,7 +55,7 @@ class TrafficMeter(dict[str, _Labels]):
         keys = [(labels[0], None), *((None, pattern) for pattern in labels[1])]
         return [(time, self.bus.name, *key, count, size_bytes, 0) for key in keys]
 
-    def take(self, entry: Entry, intake: Intake) -> None:
+    def take(self, entry: Entry, intake: PendingFacts) -> None:
         name, facts = self.bus.name, intake.facts
         if (mark := mark_of(entry)) and mark.count:
             facts.append((to_datetime(mark.time_us), name, UNKNOWN, None, 0, 0, mark.count))

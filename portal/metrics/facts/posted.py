@@ -24,7 +24,7 @@ from portal.core.db.connections import in_thread, shared_redis
 from portal.core.errors import UnavailableError
 from portal.lineage.access import refuse_guesses
 from portal.lineage.services import record_posted
-from portal.metrics.cubes.share_store import shown_fact
+from portal.metrics.cubes.partition_store import shown_fact
 from portal.metrics.models import Schema
 from portal.metrics.origins import facts_holder
 from portal.metrics.schemas import Posted, RefusedFact

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from cep.metrics.plan import LevelPlan
 from portal.lineage.services import record as record_origins
-from portal.metrics.models import Planned, Schema, StoredLevel
+from portal.metrics.models import Schema, SchemaPlan, StoredLevel
 from portal.metrics.origins import edges_of
 
 
-def signatures(planned: Planned) -> Iterator[tuple[LevelPlan, str]]:
+def signatures(planned: SchemaPlan) -> Iterator[tuple[LevelPlan, str]]:
     for hierarchy in planned.hierarchies.values():
         # Hours below minutes add nothing to them, and are still a level of their own.
         earlier = Counter[str]()
@@ -18,13 +18,13 @@ def signatures(planned: Planned) -> Iterator[tuple[LevelPlan, str]]:
             earlier[level.signature] += 1
 
 
-def stored_levels(row: Schema, planned: Planned) -> dict[LevelPlan, StoredLevel]:
+def stored_levels(row: Schema, planned: SchemaPlan) -> dict[LevelPlan, StoredLevel]:
     """A level that the cube has not begun yet is left out."""
     stored = {each.signature: each for each in StoredLevel.objects.filter(schema=row.pk)}
     return {level: stored[signature] for level, signature in signatures(planned) if signature in stored}
 
 
-def reconcile(row: Schema, planned: Planned) -> dict[int, list[str]]:
+def reconcile(row: Schema, planned: SchemaPlan) -> dict[int, list[str]]:
     """Makes the stored levels those of the schema as it is now. Returns the summaries that each has gained."""
     record_origins(edges_of(row))
     stored, gained = stored_levels(row, planned), {}

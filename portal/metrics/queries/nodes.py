@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.2
 Place = tuple[int, int]
 
 
-class Found(NamedTuple):
+class StoredNode(NamedTuple):
     key: Key
     slot_us: int
     values: dict[str, Any]
@@ -64,7 +64,7 @@ class NodeQuery:
             ("-", "lt", "lte") if scope.order == "newest" else ("", "gt", "gte")
         )
 
-    def scan(self, after: Place | None, changed_after: int = 0) -> Iterator[tuple[Place, Found | None]]:
+    def scan(self, after: Place | None, changed_after: int = 0) -> Iterator[tuple[Place, StoredNode | None]]:
         """Also gives the places of nodes that do not match, so that a caller can stop at any time."""
         selection, level, condition = self._selection, self.level, self._condition
         read = selection.reader()
@@ -87,7 +87,7 @@ class NodeQuery:
                     if (key := keys.get(series)) is not None:
                         values = read(decode_states(states))
                         if not condition or condition.holds(level.dimension_values(key, slot_us) | values):
-                            found = Found(key, slot_us, values)
+                            found = StoredNode(key, slot_us, values)
                     yield after, found
                 if len(chunk) == _NODES_AT_ONCE:
                     slots = slots[slots.index(chunk[-1][0]) :]

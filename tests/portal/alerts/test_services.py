@@ -181,7 +181,7 @@ def test_empty_password_removes_it(boss):
 def test_operators_change_only_their_own_rules_and_set_no_destination():
     RULES.save(ANN, RuleSpec(**RULE, owner="bob"))
     rule = RULES.named("r")
-    assert rule.draft.owner == "ann"
+    assert rule.spec.owner == "ann"
     for refused in (
         lambda: RULES.save(BOB, RuleSpec(**RULE)),
         lambda: RULES.update(BOB, rule, "disabled", enabled=False),
@@ -203,7 +203,7 @@ def test_operators_change_only_their_own_rules_and_set_no_destination():
 def test_admins_new_rule_is_theirs_only_in_the_editor():
     save_rule(ADMIN, RuleSpec(**RULE))
     apply_sections(rules=[RULE | {"name": "applied"}])
-    assert [RULES.named(name).draft.owner for name in ("r", "applied")] == [ADMIN.name, ""]
+    assert [RULES.named(name).spec.owner for name in ("r", "applied")] == [ADMIN.name, ""]
 
 
 def test_what_is_built_in_or_in_use_is_not_deleted():

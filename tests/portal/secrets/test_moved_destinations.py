@@ -9,7 +9,7 @@ from portal.alerts import schemas
 from portal.alerts.actions import catalogue
 from portal.alerts.models import Destination, MailServer, Rule
 from portal.alerts.notices.destinations import configure, send_test
-from portal.alerts.services import save_rule, send_test_notice, shown_draft
+from portal.alerts.services import save_rule, send_test_notice, shown_spec
 from portal.configuration.items import ConfigurationError
 from portal.core.encryption import STORED
 from tests.support.configuration import ADMIN, apply
@@ -142,7 +142,7 @@ def test_admin_asks_at_the_secrets_field(client, secret, model, text, address_fi
 def test_rules_editor_keeps_a_variable_only_for_the_same_address():
     apply(in_a_rule(HOOK, ", authorization: 'env:HOOK'"))
     destinations = {each.name: each for each in Destination.objects.all()}
-    opened = shown_draft(Rule.objects.get(name="r"), destinations, with_params=True, with_variables=False)
+    opened = shown_spec(Rule.objects.get(name="r"), destinations, with_params=True, with_variables=False)
     save_rule(ADMIN, opened)
     assert Destination.objects.get().shown_params["authorization"] == "env:HOOK"
     opened.actions[0].params["url"] = "https://two.example"

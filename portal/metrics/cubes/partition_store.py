@@ -34,7 +34,7 @@ _FILL_BATCHES = 500
 
 
 @dataclass
-class Intake:
+class PendingFacts:
     """What a cube has read since its last transaction."""
 
     facts: list[Row] = field(default_factory=list)
@@ -45,9 +45,9 @@ class Intake:
     source_us: int | None = None
 
 
-class Counted(NamedTuple):
+class RollupResult(NamedTuple):
     changes: Changes
-    sightings: dict[AssetRule, dict[Key, AssetUpdate]]
+    asset_updates: dict[AssetRule, dict[Key, AssetUpdate]]
     # Those with a key too many.
     set_aside: list[tuple[Row, str]]
 
@@ -57,7 +57,7 @@ def shown_fact(fact: object) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
 
 
-def take_turn(progress: CubeState | CubeShare, epoch: int) -> None:
+def advance_fence(progress: CubeState | CubeShare, epoch: int) -> None:
     """In a transaction that has locked the row. It also shuts out one that an earlier run left under way."""
     if progress.epoch > epoch:
         raise FencedError("the lease has passed to another worker")
@@ -65,7 +65,7 @@ def take_turn(progress: CubeState | CubeShare, epoch: int) -> None:
     progress.save()
 
 
-class ShareStore:
+class PartitionStore:
     def __init__(self, row: Schema, progress: CubeState | CubeShare, index: int, count: int) -> None:
         self.row = row
         planned = row.planned
@@ -103,17 +103,17 @@ class ShareStore:
                 if level in self.levels and len(level.key_dimensions) == len(rollup.deepest.key_dimensions):
                     rollup.keys.update(self._nodes.stored_keys(level).values())
 
-    def _count(self, facts: list[Row]) -> Counted:
+    def _count(self, facts: list[Row]) -> RollupResult:
         """`facts` have been checked."""
         changes, first = Changes(), self.checkpoint.facts
-        sightings = {rule: rule.sightings(facts, first) for rule in self._assets}
-        deleted = {rule: deletions(seen) for rule, seen in sightings.items()}
+        asset_updates = {rule: rule.sightings(facts, first) for rule in self._assets}
+        deleted = {rule: deletions(seen) for rule, seen in asset_updates.items()}
         for level in self._erasable:
             if undoing := erasures(level, deleted):
                 self._nodes.erase(changes, level, undoing)
         self.checkpoint.facts += len(facts)
-        return Counted(
-            changes, sightings, self._roll(changes, self._rollups, facts, first, deleted, older=False)
+        return RollupResult(
+            changes, asset_updates, self._roll(changes, self._rollups, facts, first, deleted, older=False)
         )
 
     def fill(self) -> None:

@@ -1,4 +1,4 @@
-"""Judges that outlive their worker. They block on SQL."""
+"""Rule evaluators that outlive their worker. They block on SQL."""
 
 from collections.abc import Iterable
 from time import monotonic
@@ -13,15 +13,15 @@ from cep.rules.definition import Key
 from cep.rules.evaluator import KeyState, Phase, RuleEvaluator
 from portal.alerts.incidents.transitions import record
 from portal.alerts.models import Incident, Rule, RuleState
-from portal.alerts.rules.sources import Source, compile_rule
+from portal.alerts.rules.sources import RuleSource, compile_rule
 
 _VERSION = b"\x01"
 # For this long after a start, the time that passed while nothing ran is not taken for silence.
 _GRACE_SECONDS = 5
 
 
-class StoredJudge(RuleEvaluator):
-    def __init__(self, row: Rule, source: Source, epoch: int = 0) -> None:
+class StoredEvaluator(RuleEvaluator):
+    def __init__(self, row: Rule, source: RuleSource, epoch: int = 0) -> None:
         """`epoch` fences its writes. A cube's transaction is fenced already, and gives none."""
         self.row, self.source, self._epoch = row, source, epoch
         with transaction.atomic():
