@@ -62,7 +62,7 @@ def _explanation(error: Exception) -> str | None:
     if "django" in sys.modules:
         from django.core.exceptions import ValidationError
 
-        from portal.core.errors import ANSWERABLE, describe
+        from portal.core.http.problems import ANSWERABLE, describe
 
         if isinstance(error, ValidationError):
             return " ".join(error.messages)

@@ -88,7 +88,7 @@ def restore(
         has_own_redis = not os.environ.get("REDIS_URL")
         with folder_to_itself("restore"):
             installation.load_django()
-            from portal.core.errors import ANSWERABLE, describe
+            from portal.core.http.problems import ANSWERABLE, describe
             from portal.operations.backups.restore import restore_backup
 
             try:

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from bus.redis.client import REDIS_FAILURES
 from portal.core.db.connections import in_thread, shared_redis
-from portal.core.errors import ANSWERABLE
+from portal.core.http.problems import ANSWERABLE
 from portal.operations.migration_state import migration_state
 from portal.runtime.status import read_status
 

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from bus.errors import BusboardError
 from portal.accounts.roles import Principal
 from portal.core.db.connections import in_thread
-from portal.core.errors import ANSWERABLE, describe
+from portal.core.http.problems import ANSWERABLE, describe
 from portal.core.http.schemas import Problem
 from portal.sockets.access import access_watch, headers_of, origin_is_ours, socket_principal
 from portal.sockets.shared_frames import Serialized

@@ -17,7 +17,7 @@ from portal.buses.models import Bus
 from portal.configuration.component_admin import ComponentAdmin
 from portal.configuration.forms import SpecForm, code_area
 from portal.configuration.spec_admin import SpecAdmin
-from portal.core.errors import ANSWERABLE, describe
+from portal.core.http.problems import ANSWERABLE, describe
 from portal.streams.adapters.preview import Preview, preview_adapter
 from portal.streams.models import Adapter, Query, Stream
 from portal.streams.services import ADAPTERS, QUERIES, STREAMS

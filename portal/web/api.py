@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from portal.accounts.authentication import VIEWER, docs_login_required
-from portal.core.errors import ANSWERABLE, describe
+from portal.core.http.problems import ANSWERABLE, describe
 from portal.core.http.schemas import Problem
 from portal.sockets.topics import all_topics
 

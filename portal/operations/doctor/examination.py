@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from bus.text.sizes import size_text
-from portal.core.errors import ANSWERABLE, describe
+from portal.core.http.problems import ANSWERABLE, describe
 from portal.operations.doctor import clocks, database, processes, redis_settings
 from portal.operations.doctor.buses import check_buses
 from portal.operations.doctor.findings import Finding, failure, passed, warning

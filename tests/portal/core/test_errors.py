@@ -1,7 +1,7 @@
 import pytest
 from django.db import DataError, IntegrityError, OperationalError
 
-from portal.core.errors import describe
+from portal.core.http.problems import describe
 
 
 def test_value_that_the_database_refuses_is_no_outage():
