@@ -22,7 +22,7 @@ from portal.configuration.spec_admin import SpecAdmin
 
 
 @admin.register(Rule)
-class RuleAdmin(ComponentAdmin, SpecAdmin):
+class RuleAdmin(ComponentAdmin):
     service = RULES
     own_fields = {
         "monitor": select({"": "---------"} | {name: name for name in GAUGES}),

@@ -23,11 +23,10 @@ from portal.buses.forms import (
 from portal.buses.models import LOCAL_BUS, Bus
 from portal.buses.services import BUSES
 from portal.configuration.component_admin import ComponentAdmin
-from portal.configuration.spec_admin import SpecAdmin
 
 
 @admin.register(Bus)
-class BusAdmin(ComponentAdmin, SpecAdmin):
+class BusAdmin(ComponentAdmin):
     service, component_kind = BUSES, "bridge"
     spec_form, own_fields, fieldsets = BusForm, OWN_FIELDS, bus_fieldsets()
     change_form_after_template = "buses/test_connection.html"

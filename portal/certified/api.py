@@ -2,7 +2,7 @@ from ninja import Path, Router
 from pydantic import BaseModel, Field
 
 from portal.accounts.authentication import ADMIN, ApiRequest
-from portal.certified import overview
+from portal.certified import overview, services
 from portal.core.db.connections import in_thread
 from portal.runtime.status import read_status
 
@@ -28,4 +28,4 @@ async def list_correspondents(request: ApiRequest) -> overview.CorrespondentList
     summary="Give up a listener that is gone",
 )
 async def remove_listener(request: ApiRequest, path: Path[ListenerPath]) -> None:
-    await in_thread(overview.remove_listener, request.auth, path.id, path.listener)
+    await in_thread(services.remove_listener, request.auth, path.id, path.listener)

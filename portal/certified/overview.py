@@ -2,15 +2,11 @@
 
 from typing import Any
 
-from django.db import transaction
 from pydantic import BaseModel, Field
 
 from bus.times import SECOND_US, format_time, now_us
-from portal.accounts.audit import audit
-from portal.accounts.roles import Principal, Role
 from portal.certified.models import Correspondent
 from portal.core.db.connections import in_thread
-from portal.core.errors import NotFoundError
 from portal.runtime.schemas import Status
 
 
@@ -89,14 +85,3 @@ async def backlogs(status: Status) -> list[dict[str, Any]]:
         if each.state != "disabled"
         for listener in each.listeners
     ]
-
-
-@transaction.atomic
-def remove_listener(principal: Principal, correspondent_id: int, name: str) -> None:
-    principal.require(Role.ADMIN)
-    row = Correspondent.objects.select_for_update().filter(pk=correspondent_id).first()
-    if row is None or name not in [each["name"] for each in row.listeners]:
-        raise NotFoundError(f"correspondent {row or correspondent_id} has no listener {name[:60]!r}")
-    row.removing = [*row.removing, name]
-    row.save(update_fields=["removing"])
-    audit(principal, "delete", f"correspondent {row}", f"its listener {name}")

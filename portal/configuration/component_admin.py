@@ -11,10 +11,11 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from bus.errors import BusboardError
-from portal.accounts.admin_base import AuditedAdmin, principal_of
+from portal.accounts.admin_base import principal_of
+from portal.configuration.spec_admin import SpecAdmin
 
 
-class ComponentAdmin(AuditedAdmin):
+class ComponentAdmin(SpecAdmin):
     """For a model with `name` and `enabled`."""
 
     component_kind: str
@@ -68,12 +69,7 @@ class ComponentAdmin(AuditedAdmin):
         try:
             with transaction.atomic():
                 for row in rows:
-                    if hasattr(self, "service"):
-                        self.service.update(principal_of(request), row, done, **columns(row))
-                        continue
-                    vars(row).update(columns(row))
-                    self.save_model(request, row, None, change=True)
-                    self.log_change(request, row, done)
+                    self.service.update(principal_of(request), row, done, **columns(row))
         except BusboardError as error:
             self.message_user(request, f"Nothing was {done}: {error}.", messages.ERROR)
         else:

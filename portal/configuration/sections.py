@@ -1,22 +1,17 @@
 """Applies and exports the YAML. Each of its sections is a service's."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Model
 
-from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.configuration.items import ConfigurationError, Item, Source, dump
 from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError
 from portal.core.errors import NotFoundError
-from portal.core.registry import Registry
 
 FORMAT_VERSION = "1"
 
@@ -26,70 +21,11 @@ class Outcome(NamedTuple):
     result: str
 
 
-@dataclass(frozen=True)
-class Section:
-    key: str
-    noun: str
-    # Returns the row as it should be, unsaved.
-    read: Callable[[Item], Model]
-    export: Callable[[], Iterable[dict[str, Any]]]
-    # Called once the section's rows are saved, with the origins of all rows so far by "noun name".
-    finish: Callable[[Mapping[str, Origin]], None] | None = None
-    # For a section that also comes in files of its own: their suffix, and their rows.
-    suffix: str = ""
-    read_file: Callable[[Source], Iterable[tuple[Origin, Model]]] | None = None
-    # The key of a section that must follow it, although its app comes earlier.
-    before: str = ""
-
-    @property
-    def section(self) -> str:
-        return self.key
-
-
-SECTIONS = Registry[Section]("configuration")
-
-
-def _save(principal: Principal, item: Origin, row: Model, target: str) -> Outcome:
-    try:
-        row.full_clean()
-    except ValidationError as error:
-        key, messages = next(iter(error.message_dict.items()))
-        raise item.error(key, messages[0]) from None
-    stored = type(row)._default_manager.filter(pk=row.pk).first()
-    if stored is None:
-        row.save()
-        audit(principal, "create", target, f"from {item.source.name}")
-        return Outcome(target, "created")
-    fields = row._meta.concrete_fields
-    if changed := [
-        each.name for each in fields if each.value_from_object(row) != each.value_from_object(stored)
-    ]:
-        row.save()
-        audit(principal, "change", target, f"{', '.join(changed)}; from {item.source.name}")
-    return Outcome(target, "changed" if changed else "unchanged")
-
-
-def _rows(
-    section: Section, items: Sequence[Item], sources: Sequence[Source]
-) -> Iterator[tuple[Origin, Model]]:
-    for item in items:
-        yield item, section.read(item)
-    for source in sources:
-        if section.read_file and source.name.lower().endswith(section.suffix):
-            yield from section.read_file(source)
-
-
 @cache
-def all_services() -> list[Any]:
+def all_services() -> list[Service[Any, Any]]:
     """In the order of INSTALLED_APPS, so that a section can refer to those before it."""
     apps = list(settings.INSTALLED_APPS)
-    every: list[Any] = [*SECTIONS, *SERVICES]
-    ordered = sorted(
-        every,
-        key=lambda each: apps.index(
-            ".".join((each.read if isinstance(each, Section) else each).__module__.split(".")[:2])
-        ),
-    )
+    ordered = sorted(SERVICES, key=lambda each: apps.index(".".join(each.__module__.split(".")[:2])))
     places = {each.section: place for place, each in enumerate(ordered)}
     return sorted(
         ordered, key=lambda each: places[each.before] - 0.5 if each.before else places[each.section]
@@ -121,14 +57,6 @@ def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
     outcomes = []
     with transaction.atomic():
         for service in services:
-            if isinstance(service, Section):
-                for origin, row in _rows(service, items[service.key], sources):
-                    target = f"{service.noun} {row}"
-                    _note_origin(origins, target, origin)
-                    outcomes.append(_save(principal, origin, row, target))
-                if service.finish:
-                    service.finish(origins)
-                continue
             for origin, spec in _specs(service, items[service.section], sources):
                 try:
                     plan = service.write(principal, spec, f"from {origin.source.name}")
@@ -137,7 +65,7 @@ def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
                 _note_origin(origins, plan.target, origin)
                 outcomes.append(Outcome(plan.target, plan.result))
             _settle(service.settle_section, origins, is_last=False)
-        for settle in dict.fromkeys(each.settle for each in services if isinstance(each, Service)):
+        for settle in dict.fromkeys(each.settle for each in services):
             _settle(settle, origins, is_last=True)
     return outcomes
 

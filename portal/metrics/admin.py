@@ -44,7 +44,7 @@ class SchemaForm(SpecForm):
 
 
 @admin.register(Schema)
-class SchemaAdmin(RunnableAdmin, SpecAdmin):
+class SchemaAdmin(RunnableAdmin):
     service, spec_form, component_kind = METRIC_SCHEMAS, SchemaForm, "cube"
     own_fields = {
         "xml": forms.CharField(

@@ -3,10 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
-
-from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db import models
 
 from portal.runtime.component import FIRST_PARTITION, Context, DesiredComponent, revision_of
 from portal.runtime.leases import read_cluster
@@ -16,15 +12,6 @@ MAX_PARTITIONS = 16
 
 _WORST_FIRST = ("failed", "retrying", "waiting", "starting", "degraded", "running", "disabled")
 _POLL_SECONDS = 0.05
-
-
-def partitions_field(help_text: str) -> "models.PositiveSmallIntegerField[Any, int]":
-    return models.PositiveSmallIntegerField(
-        default=1,
-        blank=True,
-        validators=[MinValueValidator(1), MaxValueValidator(MAX_PARTITIONS)],
-        help_text=help_text,
-    )
 
 
 def partitioned(

@@ -12,7 +12,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
-from portal.accounts.admin_base import AuditedAdmin, principal_of
+from portal.accounts.admin_base import principal_of
 from portal.buses.models import Bus
 from portal.configuration.component_admin import ComponentAdmin
 from portal.configuration.forms import SpecForm, code_area
@@ -39,7 +39,7 @@ class ColumnsField(forms.CharField):
         return columns
 
 
-class DataflowAdmin(AuditedAdmin):
+class DataflowAdmin(SpecAdmin):
     search_fields = ["name"]
     page_name = "streams"
 
@@ -93,7 +93,7 @@ class RunnableAdmin(DataflowAdmin, ComponentAdmin):
 
 
 @admin.register(Stream)
-class StreamAdmin(DataflowAdmin, SpecAdmin):
+class StreamAdmin(DataflowAdmin):
     service = STREAMS
     own_fields = {"columns": ColumnsField()}
     list_display = ["name", "column_names", "time_rule", "description", "page"]
@@ -115,7 +115,7 @@ class StreamAdmin(DataflowAdmin, SpecAdmin):
 
 
 @admin.register(Query)
-class QueryAdmin(RunnableAdmin, SpecAdmin):
+class QueryAdmin(RunnableAdmin):
     component_kind = "query"
     service = QUERIES
     list_display = ["name", "flow", *ComponentAdmin.live_columns, "page"]
@@ -126,7 +126,7 @@ class QueryAdmin(RunnableAdmin, SpecAdmin):
 
 
 @admin.register(Adapter)
-class AdapterAdmin(RunnableAdmin, SpecAdmin):
+class AdapterAdmin(RunnableAdmin):
     component_kind = "adapter"
     service = ADAPTERS
     change_form_after_template = "streams/preview.html"

@@ -4,14 +4,13 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from portal.configuration.spec_admin import SpecAdmin
 from portal.streams.admin import ColumnsField, RunnableAdmin
 from portal.tables.models import Table
 from portal.tables.services import TABLES
 
 
 @admin.register(Table)
-class TableAdmin(RunnableAdmin, SpecAdmin):
+class TableAdmin(RunnableAdmin):
     service, component_kind, page_name = TABLES, "table", "tables"
     own_fields = {"columns": ColumnsField()}
     actions = ["enable", "disable", "restart"]
