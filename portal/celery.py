@@ -1,4 +1,5 @@
 import logging
+import os
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -38,6 +39,8 @@ def _broker(url: str) -> tuple[str, dict[str, Any], dict[str, Any]]:
     return ";".join(urls), {"master_name": address.name, "sentinel_kwargs": address.sentinel_options}, tls
 
 
+# Django's checks would load every route and admin page into each worker. The web process runs those of the routes.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 _broker_url, _broker_options, _broker_tls = _broker(settings.REDIS_URL)
 app = Celery("busboard")
 app.conf.update(

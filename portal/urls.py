@@ -7,6 +7,8 @@ from portal.dashboards.views import home
 from portal.web import pages
 from portal.web.api import api
 
+admin.autodiscover()
+
 urlpatterns = [
     path("", pages.application, name="overview"),
     path("traffic", pages.application, name="traffic"),

@@ -1,10 +1,12 @@
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portal.accounts.roles import Principal, Role
 from portal.core.installation import open_installation
+
+if TYPE_CHECKING:
+    from portal.accounts.roles import Principal
 
 commands = typer.Typer()
 tokens = typer.Typer(help="API tokens.", no_args_is_help=True)
@@ -14,6 +16,8 @@ commands.add_typer(users, name="user")
 
 
 def _role_name(typed: str) -> str:
+    from portal.accounts.roles import Role
+
     return typed.lower() if typed.lower() in list(Role) else typed
 
 
@@ -22,7 +26,7 @@ RoleOption = Annotated[
 ]
 
 
-def _admin() -> Principal:
+def _admin() -> "Principal":
     """Opens the installation, which must come before any import of a model."""
     open_installation()
     from portal.accounts.audit import command_line_principal
@@ -31,7 +35,7 @@ def _admin() -> Principal:
 
 
 @tokens.command("create")
-def create_token(name: str, role: RoleOption = Role.VIEWER.value) -> None:
+def create_token(name: str, role: RoleOption = "viewer") -> None:
     """Print a new token. It cannot be shown again."""
     admin = _admin()
     from portal.accounts import models, services
@@ -49,7 +53,7 @@ def revoke_token(name: str) -> None:
 
 
 @users.command("add")
-def add_user(name: str, role: RoleOption = Role.VIEWER.value) -> None:
+def add_user(name: str, role: RoleOption = "viewer") -> None:
     """Add a user, and print a link with which they log in and choose a password."""
     admin = _admin()
     from portal.accounts import models, services
