@@ -1,67 +1,22 @@
-import os
-import sqlite3
-import subprocess
-import sys
-from contextlib import ExitStack, closing
-from functools import cache
+from contextlib import ExitStack
 
 import pytest
+from django.contrib import admin
 
 from bus.redis.client import open_redis
 from tests.support.installation import Installation
-from tests.support.metrics import install_example_package
 from tests.support.servers import NatsServer, RedisServer
 
-_shared = []
+pytest_plugins = ["tests.support.suite.order", "tests.support.suite.databases", "tests.support.suite.shared"]
+
+
+def pytest_configure():
+    admin.autodiscover()  # as in the web process
 
 
 def pytest_make_parametrize_id(val, argname):
     """Encoded bytes can differ between processes, and those that share the tests must agree on their names."""
     return argname if isinstance(val, bytes) else None
-
-
-def pytest_collection_modifyitems(items):
-    """The slow files start first, so that no process is left alone with one at the end."""
-    items.sort(key=lambda item: not {"browser", "faults", "launch"} & set(item.path.parts))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _migrate_once(tmp_path_factory):
-    @cache
-    def migrated():
-        home = tmp_path_factory.mktemp("template")
-        command = [sys.executable, "-m", "django", "migrate", "--settings", "portal.settings", "-v", "0"]
-        subprocess.run(command, env=os.environ | {"BUSBOARD_HOME": str(home)}, check=True)
-        with closing(sqlite3.connect(home / "busboard.sqlite3")) as database:
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return home / "busboard.sqlite3"
-
-    Installation.template = staticmethod(migrated)
-
-
-@pytest.fixture(scope="session")
-def example_package(tmp_path_factory):
-    """A PYTHONPATH on which it is installed."""
-    folder = install_example_package(tmp_path_factory.mktemp("packages"))
-    return os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-
-
-@pytest.fixture(scope="session")
-def installation(tmp_path_factory, example_package):
-    """Shared by all tests that leave its processes alone. Each test adds buses of its own."""
-    with Installation(tmp_path_factory.mktemp("installation"), PYTHONPATH=example_package) as running:
-        _shared.append(running)
-        yield running
-        _shared.clear()
-    assert "Traceback" not in running.output, running.output
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _retire_what_the_module_added():
-    """Or each file's buses and streams would go on ticking through all the files after it."""
-    yield
-    for running in _shared:
-        running.retire_configuration()
 
 
 @pytest.fixture

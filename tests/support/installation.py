@@ -121,6 +121,16 @@ class Installation:
             )
         return secret
 
+    def _create_login_link(self):
+        secret = secrets.token_urlsafe(24)
+        with self._database() as database, database:
+            database.execute(
+                "REPLACE INTO accounts_loginlink (user_id, digest, expires) "
+                "SELECT id, ?, datetime('now', '1 hour') FROM accounts_user WHERE username = 'admin'",
+                [hashlib.sha256(secret.encode()).hexdigest()],
+            )
+        return f"{(self.home / 'public.url').read_text()}/login/{secret}"
+
     def freeze(self, process):
         """Outside any write to SQLite, whose one lock it would keep from all the others."""
         with self._database() as database:
@@ -156,6 +166,8 @@ class Installation:
         return items
 
     def login_link(self, role="admin"):
+        if role == "admin" and not {"DATABASE_URL", "BUSBOARD_PUBLIC_URL"} & set(self.environment):
+            return self._create_login_link()
         if role == "admin":
             return self.run("user", "link").stdout.strip()
         return self.run("user", "add", unique(role), "--role", role).stdout.strip()

@@ -185,6 +185,7 @@ class PostgresServer(Server):
 
     def command(self):
         settings = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "max_connections=300"]
+        settings += ["-F"]  # no fsync: a killed process loses nothing by that
         return [self._programs / "postgres", "-D", "data", *settings]
 
     def is_ready(self):

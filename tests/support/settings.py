@@ -10,6 +10,13 @@ atexit.register(shutil.rmtree, os.environ["BUSBOARD_HOME"], ignore_errors=True)
 for variable in ("REDIS_URL", "DATABASE_URL", "BUSBOARD_PUBLIC_URL", "BUSBOARD_SECRET_KEY"):
     os.environ.pop(variable, None)
 
+ON_POSTGRESQL = os.environ.get("TEST_DATABASE") == "postgresql"
+if ON_POSTGRESQL:
+    # The port comes with the server, in suite/databases.py.
+    os.environ["DATABASE_URL"] = "postgres://busboard@127.0.0.1:1/postgres"
+
 from portal.settings import *  # noqa: E402, F403
+
+os.environ.pop("DATABASE_URL", None)
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -6,11 +6,12 @@ PATIENCE_SECONDS = 30
 
 
 def wait_for(condition, seconds=PATIENCE_SECONDS):
-    """Returns the first true value that `condition` gives."""
-    deadline = time.monotonic() + seconds
+    """Returns the first true value that `condition` gives. It asks ever less often, as each answer costs CPU time."""
+    began = time.monotonic()
+    deadline = began + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {_source(condition)}"
-        time.sleep(0.03)
+        time.sleep(min(0.02 + (time.monotonic() - began) / 4, 0.3))
     return value
 
 

@@ -1,0 +1,62 @@
+"""The database of the tests in process, and the migrated one that installations begin with."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from functools import cache
+
+import pytest
+from django.db import connection
+
+from tests.support.installation import Installation
+from tests.support.servers import PostgresServer
+from tests.support.settings import ON_POSTGRESQL
+
+
+def pytest_collection_modifyitems(config, items):
+    """A run on PostgreSQL takes only the tests that this makes a difference to."""
+    if not ON_POSTGRESQL:
+        return
+
+    def differs(item):
+        uses_database = item.get_closest_marker("django_db") or {"db", "transactional_db"} & {
+            *item.fixturenames
+        }
+        return uses_database and "installation" not in item.fixturenames
+
+    config.hook.pytest_deselected(items=[item for item in items if not differs(item)])
+    items[:] = filter(differs, items)
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(tmp_path_factory):
+    if not ON_POSTGRESQL:
+        yield
+        return
+    with PostgresServer(tmp_path_factory.mktemp("postgresql")) as server:
+        connection.settings_dict["PORT"] = server.port
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrate_once(tmp_path_factory):
+    @cache
+    def migrated():
+        home = tmp_path_factory.mktemp("template")
+        command = [
+            sys.executable,
+            "-m",
+            "django",
+            "migrate",
+            "--settings",
+            "portal.settings",
+            "--skip-checks",
+        ]
+        subprocess.run([*command, "-v", "0"], env=os.environ | {"BUSBOARD_HOME": str(home)}, check=True)
+        with closing(sqlite3.connect(home / "busboard.sqlite3")) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return home / "busboard.sqlite3"
+
+    Installation.template = staticmethod(migrated)
