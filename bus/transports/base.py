@@ -29,17 +29,9 @@ STORED = "(stored)"
 CHOSEN_PATTERNS = "chosen_patterns"
 # The settings of every bus, and what an installation adds to a connection's options.
 RESERVED_OPTIONS = frozenset(
-    {"name", "kind", "description", "subjects", "follow_clients", "exclude", "partitions", "metrics_depth"}
-    | {
-        "rolling_age",
-        "rolling_size",
-        "writable",
-        "enabled",
-        "watch",
-        "redis_url",
-        "advisories",
-        CHOSEN_PATTERNS,
-    }
+    {"name", "kind", "description", "enabled", "writable", "options", "watch", "follow_clients", "subjects"}
+    | {"exclude", "partitions", "metrics_depth", "rolling_age", "rolling_size"}
+    | {"redis_url", "advisories", CHOSEN_PATTERNS}
 )
 
 FollowReason = Literal["subscriber", "stream", "replies"]
@@ -200,10 +192,6 @@ class BusKind:
     def can_follow(self) -> bool:
         """Whether a connection discovers what the broker's other clients use."""
         return bool(self.footprint.harm)
-
-    @property
-    def has_daemons(self) -> bool:
-        return self.daemons is not None
 
     @property
     def address_options(self) -> list[Option]:

@@ -4,6 +4,7 @@ from ninja import Router
 from pydantic import BaseModel, ConfigDict, Field
 
 from bus.transports import KINDS
+from bus.transports.base import BusKind
 from portal.accounts.authentication import ANY_VIEWER, ApiRequest
 from portal.buses.access import find_bus
 
@@ -48,6 +49,7 @@ class BusKindInfo(_Declared):
     name: str
     title: str
     words: KindWords
+    control_example: str = Field(description="A pattern of its control subjects")
     options: list[KindOption]
     stored_history: StoredHistoryWords | None
     durable_delivery: DurableDeliveryWords | None
@@ -60,7 +62,16 @@ class BusKindList(BaseModel):
     next: str | None
 
 
+def _info(kind: BusKind) -> BusKindInfo:
+    derived = {
+        "title": kind.title,
+        "control_example": kind.syntax.control_example,
+        "has_daemons": bool(kind.daemons),
+    }
+    return BusKindInfo.model_validate(vars(kind) | derived)
+
+
 @router.get("/kinds", response=BusKindList, auth=ANY_VIEWER, summary="The kinds of bus, or that of one bus")
 def list_kinds(request: ApiRequest, bus: str = "") -> BusKindList:
     kinds = [find_bus(bus, request.auth).bus_kind] if bus else KINDS.values()
-    return BusKindList(items=list(map(BusKindInfo.model_validate, kinds)), next=None)
+    return BusKindList(items=list(map(_info, kinds)), next=None)

@@ -180,5 +180,5 @@ class ProtobufSpec(Spec):
     ] = Field(description="Up to 2 MiB, in Base64; or as `descriptor_set_file`, a path relative to the YAML.")
     bindings: list[Binding] = Field(
         [],
-        description="Each has a `subject` pattern and a message `type`. Where patterns overlap, the narrowest wins.",
+        description="Each has a `subject` pattern and a message `type`.",
     )

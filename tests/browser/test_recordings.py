@@ -183,7 +183,7 @@ def test_replay_says_what_it_left_out_and_sends_what_is_named(traffic):
     page.goto("/workbench?view=recordings")
     button(row_of(page, name), "Replay").click()
     page.get_by_label("Send to").select_option(traffic.bus)
-    page.get_by_placeholder("none, or such as $KV").fill("_INBOX.a.>")
+    page.get_by_placeholder("none, or such as _INBOX.>").fill("_INBOX.a.>")
     page.get_by_label("Send to").focus()
     button(page, "Start the replay").click()
     expect(row_of(page, name)).to_contain_text(re.compile("finished.*2 of 4 sent, 2 left out"))

@@ -1,6 +1,6 @@
 from django.forms import modelform_factory
 
-from portal.buses.forms import OWN_FIELDS, BusForm
+from portal.buses.admin.forms import OWN_FIELDS, BusForm
 from portal.buses.models import Bus
 from portal.buses.services import BUSES
 from tests.support.configuration import ADMIN

@@ -13,6 +13,7 @@ NATS_SYNTAX = Syntax(
     # The server's own, such as $JS, $SYS and $KV; replies across gateways and accounts; inboxes with a
     # user's own prefix; and a JetStream API that an account has imported under another prefix.
     control=r"\$|_GR_\.|_R_\.|_INBOX|(?:[^.]+\.)+API\.(?:STREAM|CONSUMER|DIRECT)\.[A-Z]+(?:\.|$)",
+    control_example="$KV.settings.>",
     # With a user's own prefix too; and across accounts and gateways.
     inbox=r"_INBOX|(?:_R_|_GR_)\.[^$]*$",
     delivery_prefixes=("$JS.ACK.",),

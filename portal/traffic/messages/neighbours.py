@@ -48,7 +48,7 @@ async def compare_with_previous(reader: BusReader, extent: Extent, logged: Logge
     if not search.found:
         whole = f"The {'stream' if reader.stream else 'recording' if reader.recording else 'log'} holds"
         where = whole if search.is_finished else f"The {search.scanned:,} messages before this one hold"
-        reason = f"{where} no earlier message on this subject."
+        reason = f"{where} no earlier message on this {reader.bus.bus_kind.words.subject}."
         return Comparison(previous=None, reason=reason, changes=[], changes_omitted=0)
     previous, row = search.found[0].message, message_row(search.found[0], reader.decoder)
     try:
@@ -81,7 +81,8 @@ async def find_counterpart(reader: BusReader, extent: Extent, logged: Logged) ->
             role="request", message=message_row(request, reader.decoder), elapsed_us=elapsed_us, reason=None
         )
     if is_reply:
-        reason = "Its request has left the log, or went to a subject that this bus does not subscribe to."
+        word = reader.bus.bus_kind.words.subject
+        reason = f"Its request has left the log, or went to a {word} that this bus does not subscribe to."
         return Counterpart(role="request", message=None, elapsed_us=None, reason=reason)
     return Counterpart(role=None, message=None, elapsed_us=None, reason=None)
 

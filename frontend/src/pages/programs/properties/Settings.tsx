@@ -1,6 +1,7 @@
+import { useContext } from "react";
 import { Checkbox, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { useWords } from "../../../api/kinds";
+import { KindContext, useWords } from "../../../api/kinds";
 import { ControlSubjects } from "../../../components/forms/ControlSubjects";
 import { TextField } from "../../../components/forms/fields";
 import { variablesQuery } from "../api";
@@ -97,7 +98,7 @@ function SubscriberSettings({ form, readOnly, change }: FormProps) {
 }
 
 export function Settings(props: FormProps) {
-  const words = useWords();
+  const kind = useContext(KindContext);
   const { form, readOnly, change } = props;
   const { text, number, flag } = bindInputs(form, change);
   const sets = useQuery(variablesQuery).data?.items;
@@ -108,7 +109,7 @@ export function Settings(props: FormProps) {
           <TextField label="Description" maxLength={500} {...text("description")} />
           <Connection {...props} />
           <ControlSubjects
-            words={words}
+            kind={kind}
             value={form.control_subjects}
             onChange={(control_subjects) => change({ control_subjects })}
           />

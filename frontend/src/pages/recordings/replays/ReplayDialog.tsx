@@ -4,7 +4,7 @@ import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
-import { useWordsOfBus } from "../../../api/kinds";
+import { useKindOfBus, wordsOf } from "../../../api/kinds";
 import { useTopic } from "../../../api/live";
 import type { Rewrite } from "../../../api/types";
 import { ControlSubjects } from "../../../components/forms/ControlSubjects";
@@ -65,7 +65,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
     },
   });
   const errors = fieldErrors(start.error, ["bus", "rewrites", "control_subjects", "since", "until"]);
-  const words = useWordsOfBus(form.bus);
+  const kind = useKindOfBus(form.bus);
   const noBus = writable?.length === 0 ? "No bus is writable; an admin can make one so" : undefined;
 
   return (
@@ -113,13 +113,13 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
         onChange={(rewrites) => change({ rewrites })}
       />
       <ControlSubjects
-        words={words}
+        kind={kind}
         value={form.controlSubjects}
         error={errors.get("control_subjects")}
         onChange={(controlSubjects) => change({ controlSubjects })}
       />
       <Checkbox
-        label={`Keep reply ${words.subjects}`}
+        label={`Keep reply ${wordsOf(kind).subjects}`}
         checked={form.keepReplies}
         onChange={(event) => change({ keepReplies: event.currentTarget.checked })}
       />

@@ -30,7 +30,7 @@ export function NoMessages({ bus, view, feed }: ListProps) {
         {feed.live &&
           !isUnknown &&
           (isUnwatched
-            ? "None will arrive while this subject is not watched."
+            ? `None will arrive while this ${words.subject} is not watched.`
             : "New ones that match will appear here.")}
         {clear}
       </Empty>

@@ -10,9 +10,8 @@ from django.views.decorators.http import require_POST
 
 from portal.accounts.admin_base import principal_of, target_of
 from portal.accounts.audit import audit
-from portal.buses import protobuf_admin  # noqa: F401 - registers its pages
-from portal.buses.connection_test import Step, try_connection
-from portal.buses.forms import (
+from portal.buses.admin import protobuf  # noqa: F401 - registers its pages
+from portal.buses.admin.forms import (
     EVERYTHING,
     OWN_FIELDS,
     BusForm,
@@ -20,6 +19,7 @@ from portal.buses.forms import (
     bus_fieldsets,
     watch_choice,
 )
+from portal.buses.connection_test import Step, try_connection
 from portal.buses.models import LOCAL_BUS, Bus
 from portal.buses.services import BUSES
 from portal.configuration.component_admin import ComponentAdmin
