@@ -1,6 +1,6 @@
-import { useContext } from "react";
 import { Checkbox, Group } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { useContext } from "react";
 import { KindContext, useWords } from "../../../api/kinds";
 import { ControlSubjects } from "../../../components/forms/ControlSubjects";
 import { TextField } from "../../../components/forms/fields";
