@@ -11,7 +11,7 @@ from django.utils.http import urlencode
 from cep.rules.definition import NoData
 from portal.accounts.admin_base import principal_of
 from portal.alerts.actions import catalogue
-from portal.alerts.forms import DestinationForm, parameter_fields, select
+from portal.alerts.forms import DestinationForm, DurationField, parameter_fields, select
 from portal.alerts.models import Destination, MailServer, Rule, Schedule
 from portal.alerts.rules.gauges import GAUGES
 from portal.alerts.schemas import TestRequest
@@ -26,6 +26,8 @@ class RuleAdmin(ComponentAdmin):
     service = RULES
     own_fields = {
         "monitor": select({"": "---------"} | {name: name for name in GAUGES}),
+        "hold": DurationField(),
+        "no_data_after": DurationField(),
         "no_data": select({"": "The default"} | {name: name for name in get_args(NoData)}),
     }
     search_fields = ["name"]

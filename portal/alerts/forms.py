@@ -1,17 +1,24 @@
-"""A destination's form. Its fields are made from each action's declaration."""
+"""What the admin's forms need beyond the specs. A destination's fields are made from each action's declaration."""
 
 from typing import Any
 
 from django import forms
-from django.utils.html import escape
 from unfold import widgets
 
 from cep.rules import ActionParameter
 from portal.accounts.secret_fields import show_secret
 from portal.alerts.actions import catalogue
-from portal.configuration.forms import SpecForm, code_area
+from portal.configuration.forms import SpecForm, code_area, help_html
 from portal.configuration.specs import Problem
 from portal.core import encryption
+
+
+class DurationField(forms.CharField):
+    widget = widgets.UnfoldAdminTextInputWidget
+
+    def prepare_value(self, value: Any) -> Any:
+        """0 stands for the default."""
+        return value or ""
 
 
 def select(choices: dict[str, str]) -> forms.Field:
@@ -25,12 +32,12 @@ def parameter_fields(action: str) -> dict[str, ActionParameter]:
 
 def _field(parameter: ActionParameter) -> forms.Field:
     widget: Any = widgets.UnfoldAdminTextInputWidget({"autocomplete": "off"})
-    remarks = [parameter.description.rstrip("."), "Takes ${tokens}" * parameter.tokens]
+    remarks = [parameter.description.rstrip("."), "Takes `${tokens}`" * parameter.tokens]
     if parameter.choices:
         widget = widgets.UnfoldAdminSelectWidget(choices=[(each, each) for each in parameter.choices])
     elif parameter.secret:
         widget = widgets.UnfoldAdminPasswordWidget({"autocomplete": "new-password"}, render_value=True)
-        remarks.append("Stored encrypted; or give env:VARIABLE")
+        remarks.append("Stored encrypted; or give `env:VARIABLE`")
     elif parameter.multiline:
         widget = code_area(4)
     return forms.CharField(
@@ -38,7 +45,7 @@ def _field(parameter: ActionParameter) -> forms.Field:
         widget=widget,
         label=parameter.label or parameter.name,
         initial=None if parameter.secret and not parameter.choices else parameter.default,
-        help_text=escape(" ".join(each if each.endswith("…") else f"{each}." for each in remarks if each)),
+        help_text=help_html(" ".join(each if each.endswith("…") else f"{each}." for each in remarks if each)),
     )
 
 

@@ -33,12 +33,8 @@ class MailServerSpec(Spec):
     )
     security: Annotated[
         Literal["starttls", "tls", "none"], Setting(labels=_SECURITIES, is_always_exported=True)
-    ] = Field(
-        "starttls",
-        description="`starttls`, `tls` or `none`. Left out, it is `tls` on port 465, "
-        "and `none` on any other but 587 if there is no user.",
-    )
-    sender: Annotated[str, _BESIDE] = Field(
+    ] = Field("starttls", description="`starttls`, `tls` or `none`.")
+    sender: str = Field(
         alias="from", max_length=300, title="From", description="Such as `Busboard <busboard@example.com>`."
     )
     user: str = Field("", max_length=255, description="Without one, it does not log in.")

@@ -176,7 +176,7 @@ def _field(box: Box, model: type[Model]) -> forms.Field:
     return field(widget=code_area(setting.rows, setting.placeholder) if setting.rows else line)
 
 
-def _help_text(markdown: str) -> str:
+def help_html(markdown: str) -> str:
     return re.sub(r"`(.*?)`", r"<code>\1</code>", escape(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", markdown)))
 
 
@@ -197,7 +197,7 @@ class SpecForm(forms.ModelForm[Any]):
             field.label = field.label or box.info.title or capfirst(box.name.replace("_", " "))
             is_first = box.name == next(each.name for each in boxes_of(service.spec) if each.key == box.key)
             described = box.info.description or (box.outer.description if is_first else "")
-            field.help_text = field.help_text or _help_text(described or "")
+            field.help_text = field.help_text or help_html(described or "")
             field.required = box.outer.is_required() and box.info.is_required()
             field.initial = (
                 None if box.info.is_required() else box.info.get_default(call_default_factory=True)

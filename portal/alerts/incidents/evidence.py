@@ -234,9 +234,9 @@ async def _follow(origin: EvidenceLog, collectors: Sequence[EvidenceCollector]) 
 async def _search(source: RuleSource, collectors: Sequence[EvidenceCollector]) -> bool:
     is_whole = True
     async with open_redis(settings.REDIS_URL) as redis:
-        for alternatives in await in_thread(_evidence_logs, source, redis):
+        for logs in await in_thread(_evidence_logs, source, redis):
             empty = [collector for collector in collectors if not collector.messages]
-            for origin in alternatives if empty else ():
+            for origin in logs if empty else ():
                 is_whole &= await _follow(origin, empty)
     return is_whole
 

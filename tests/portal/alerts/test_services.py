@@ -155,6 +155,13 @@ def test_admin_names_a_mistake_at_its_field(boss, model, fields, field, complain
     assert complaint in submit(boss, f"{model}/add", **{"name": "x"} | fields)[field][0]
 
 
+def test_admin_keeps_an_actions_text_of_several_lines(boss):
+    params = {"to": "a@b, c@d", "body": "It's ${rule}:\n\n  - {a}"}
+    apply_sections(rules=[RULE | {"actions": [{"action": "email", "params": params}]}])
+    assert submit(boss, f"rule/{RULES.named('r').pk}/change", severity="info") == {}
+    assert Destination.objects.get().plain_params == params
+
+
 @pytest.mark.parametrize(
     ("given", "security"),
     [
