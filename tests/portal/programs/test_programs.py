@@ -123,7 +123,7 @@ def test_routes_guard_saves_and_starts(installation, tmp_path):
 
 
 def test_program_its_file_and_its_script_send_the_same(installation, nats_server, tmp_path):
-    bus = installation.add_bus("nats", url=nats_server.url)
+    bus = installation.add_bus("nats", url=nats_server.url, subjects=["s.*"])
     message = {"subject": "s.${who}", "text": '{"id": "${uuid}", "px": ${random(1, 9.50)}, "n": ${counter}}'}
     name = start(
         installation,
