@@ -132,3 +132,12 @@ def test_edited_watch_takes_the_place_of_the_old(boss):
     assert "subject" in errors_of(boss.post(change, {"bus": "local", "subject": ">.c"}))
     assert errors_of(boss.post(change, {"bus": "local", "subject": "c.>"})) == {}
     assert [each["subject"] for each in WATCHES.export()] == ["b.>", "c.>"]
+
+
+@pytest.mark.django_db(transaction=True, serialized_rollback=True)
+def test_routes_add_and_remove_a_watch(boss):
+    path, watch = "/api/v1/metrics/watches", {"bus": "local", "subject": "a.>"}
+    assert boss.post(path, watch | {"subject": " a.> "}, "application/json").json()["items"] == [watch]
+    assert boss.post(path, watch | {"bus": "nowhere"}, "application/json").status_code == 404
+    assert boss.post(path, watch | {"subject": ">.a"}, "application/json").json()["part"] == "subject"
+    assert boss.delete(path, query_params=watch).json()["items"] == []
