@@ -5,18 +5,17 @@ Values are taken as they were typed, so that a password of 0123 or a bus named `
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.text import encodings
-from bus.text.durations import read_seconds
 from bus.text.encodings import CODE_PAGES, UNICODE, XML_ENCODINGS, Charset
 from bus.text.sizes import size_text
 from portal.core.names import NAME_PATTERN, NAME_PROBLEM, suggestion
@@ -24,8 +23,6 @@ from portal.core.names import NAME_PATTERN, NAME_PROBLEM, suggestion
 MAX_FILE_BYTES = 4 * MIB
 _MOST_LEVELS = 8
 _MAX_EXPANDED_BYTES = 8 * MAX_FILE_BYTES
-
-Named = TypeVar("Named")
 
 _ENCODINGS = {".xml": XML_ENCODINGS, ".ccl": CODE_PAGES}
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
@@ -199,12 +196,6 @@ class Item:
             )
         return int(text)
 
-    def seconds(self, key: str, default: float = 0) -> float:
-        try:
-            return read_seconds(self.optional_text(key) or default)
-        except BusboardError as error:
-            raise self.error(key, str(error)) from None
-
     def has(self, key: str) -> bool:
         return self._value(key) is not None
 
@@ -262,15 +253,6 @@ class Item:
 
         node = self._value(key)
         return None if node is None else read(node, 0)
-
-    def named(self, key: str, rows: Iterable[Named], noun: str = "") -> Named:
-        """The row whose name is this key's value."""
-        name, known = self.text(key), {str(row): row for row in rows}
-        if name not in known:
-            raise self.error(
-                key, f"there is no {noun or key} {name!r}; {suggestion(name, known) if known else 'add it'}"
-            )
-        return known[name]
 
     def items(self, key: str, label: str) -> list["Item"]:
         node = self._value(key)
