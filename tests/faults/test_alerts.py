@@ -3,20 +3,15 @@
 import threading
 
 import psutil
-import pytest
 
 from tests.support.alerts import Gauge, incidents, start_rules
 from tests.support.metrics import post_facts, services_xml
 from tests.support.receivers import Webhook
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.drill
 
-
-def test_killed_workers_neither_repeat_nor_lose_a_notice(
-    start_installation, started, example_package, tmp_path
-):
-    own, hook, stuck = start_installation(PYTHONPATH=example_package), started(Webhook()), started(Webhook())
+def test_killed_workers_neither_repeat_nor_lose_a_notice(fragile, started, tmp_path):
+    own, hook, stuck = fragile, started(Webhook()), started(Webhook())
     stuck.may_answer = threading.Event()
     rule = {
         "name": "slow",
@@ -61,5 +56,7 @@ def test_killed_workers_neither_repeat_nor_lose_a_notice(
     assert (after["since"], after["until"][11:16], len(gauge.incidents())) == (before[0]["since"], "12:03", 1)
     wait_for(lambda: stuck.alerts[-1]["state"] == "clear")
     assert stuck.requests[0]["Idempotency-Key"] == stuck.requests[1]["Idempotency-Key"]
-    own.stop()
+    tasks = own.child("--tasks")
+    tasks.terminate()
+    tasks.wait(60)
     assert (tmp_path / "j").read_text() == f"{gauge.name} clear\nstopped\n"

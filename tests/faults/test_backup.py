@@ -23,17 +23,17 @@ from tests.support.servers import PostgresServer, RedisServer
 from tests.support.streams import wait_for_state
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.drill, pytest.mark.timeout(600)]
+pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.fixture
 def new_target(tmp_path_factory, started):
-    def new(*, on_servers):
+    def new(*arguments, on_servers):
         folder = tmp_path_factory.mktemp("target")
         if not on_servers:
-            return Installation(folder)
+            return Installation(folder, *arguments)
         database, redis = started(PostgresServer(folder)), started(RedisServer(folder, persistent=True))
-        return Installation(folder, DATABASE_URL=database.url, REDIS_URL=redis.url)
+        return Installation(folder, *arguments, DATABASE_URL=database.url, REDIS_URL=redis.url)
 
     return new
 
@@ -57,29 +57,41 @@ def back_up_while_busy(source, first, file):
         return feeding.result()
 
 
+def move_while_busy(source, target, recording, total, started):
+    """`source` has had `total` orders. Returns how many `target` has had."""
+    file = target.folder / "backup"
+    sent = back_up_while_busy(source, total, file)
+    check_counted_once(source, recording, sent)
+    export = source.run("export").stdout
+    source.stop()
+    target.run("restore", file)
+    target.token = source.token
+    started(target)
+    wait_for_state(target, "adapter", "in", "running")
+    saved = target.get("/buses/local")["received"]
+    assert total < saved <= sent
+    assert target.run("export").stdout == export
+    target.publish("local", *orders(saved, total := saved + 210))
+    check_counted_once(target, recording, total)
+    assert not [each for each in findings(target) if "secret" in each or "ledger" in each]
+    assert "Traceback" not in source.output + target.output
+    return total
+
+
+def test_busy_installation_moves_to_postgresql(start_installation, new_target, started):
+    source, target = start_installation("--workers", "1"), new_target("--workers", "1", on_servers=True)
+    move_while_busy(source, target, furnish(source), 0, started)
+
+
+@pytest.mark.drill
 def test_busy_installation_moves_to_postgresql_and_back_without_loss_or_doubles(
-    start_installation, new_target, started, tmp_path
+    start_installation, new_target, started
 ):
-    source, file, total = start_installation(), tmp_path / "backup", 0
+    source, total = start_installation(), 0
     recording = furnish(source)
     for on_servers in (True, False):
-        sent = back_up_while_busy(source, total, file)
-        check_counted_once(source, recording, sent)
-        export = source.run("export").stdout
-        source.stop()
         target = new_target(on_servers=on_servers)
-        target.run("restore", file)
-        target.token = source.token
-        started(target)
-        wait_for_state(target, "adapter", "in", "running")
-        saved = target.get("/buses/local")["received"]
-        assert total < saved <= sent
-        assert target.run("export").stdout == export
-        target.publish("local", *orders(saved, total := saved + 210))
-        check_counted_once(target, recording, total)
-        assert not [each for each in findings(target) if "secret" in each or "ledger" in each]
-        assert "Traceback" not in source.output + target.output
-        source = target
+        source, total = target, move_while_busy(source, target, recording, total, started)
 
     before = picture(source, recording)
     source.stop()
@@ -108,6 +120,7 @@ def peak_bytes(process):
     return max(sizes)
 
 
+@pytest.mark.drill
 def test_large_backup_takes_little_memory_and_a_failed_restore_leaves_nothing(
     start_installation, new_target, tmp_path
 ):
@@ -167,6 +180,7 @@ def test_large_backup_takes_little_memory_and_a_failed_restore_leaves_nothing(
     file.unlink()
 
 
+@pytest.mark.drill
 def test_backup_of_an_earlier_database_is_upgraded(start_installation, new_target, tmp_path):
     source = start_installation()
     source.run("user", "add", "ada", "--role", "operator")

@@ -35,12 +35,18 @@ def certified(name, direction, subject, stream, **settings):
     }
 
 
-@pytest.mark.parametrize(
-    ("count", "kills"),
-    [(6000, 3), pytest.param(100_000, 30, marks=[pytest.mark.drill, pytest.mark.timeout(900)])],
-)
-def test_every_number_arrives_once_and_in_order(start_installation, nats_server, tmp_path, count, kills):
-    own, random = start_installation(), Random(count)
+def test_every_number_arrives_once_and_in_order(fragile, nats_server, tmp_path):
+    send_under_kills(fragile, nats_server, tmp_path, count=6000, kills=3)
+
+
+@pytest.mark.drill
+@pytest.mark.timeout(900)
+def test_every_number_arrives_whatever_is_killed(start_installation, nats_server, tmp_path):
+    send_under_kills(start_installation(), nats_server, tmp_path, count=100_000, kills=30)
+
+
+def send_under_kills(own, nats_server, tmp_path, count, kills):
+    random = Random(count)
     own.add_bus("nats", name="b", url=nats_server.url, subjects=["nothing"])
     start(
         own,

@@ -10,6 +10,7 @@ from tests.support.plumbing import check_topology_is_of_one_moment
 
 from bus.files.lines import write_line
 from tests.support.alerts import Gauge
+from tests.support.backups import check_counted_once, furnish, orders
 from tests.support.cluster import Cluster
 from tests.support.operations import Figures
 from tests.support.receivers import Webhook
@@ -98,3 +99,20 @@ def test_connections_that_postgresql_has_closed_are_not_used_again(cluster):
             f"SELECT COUNT(pg_terminate_backend(pid, 5000)) {others} AND state = 'idle'"
         ).fetchone()[0]
     assert [cluster.api.get("/buses").status_code for _ in range(10)] == [200] * 10
+
+
+def test_everything_counts_once_though_one_process_of_each_kind_is_killed(cluster):
+    """The short form of the endurance drill. Each kill finds the last orders on their way."""
+    for member in cluster.members:
+        if member.process.poll() is not None:
+            member.start()
+    recording = furnish(cluster)
+    own_processes = [cluster.holder_of("query", "sums"), cluster.each("web")[1], cluster.each("tasks")[0]]
+    victims = [*own_processes, cluster.redis, cluster.postgres]
+    for turn, victim in enumerate(victims):
+        cluster.wait_until_whole()
+        cluster.publish("local", *orders(turn * 100, (turn + 1) * 100))
+        victim.kill()
+        victim.start()
+    cluster.wait_until_whole()
+    check_counted_once(cluster, recording, len(victims) * 100)

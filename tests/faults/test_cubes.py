@@ -1,6 +1,5 @@
 """What a cube stores, on both databases."""
 
-from contextlib import ExitStack
 from random import Random
 
 import pytest
@@ -22,34 +21,31 @@ from tests.support.servers import PostgresServer
 from tests.support.streams import post, start_cube, wait_for_state
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.drill
-
 COLUMNS = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}
 KEEP_FACTS = '<retention-policy type="fact" period="50" unit="YEAR"/>'
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def own(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def on_postgresql(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cubes")
-    with ExitStack() as stack:
-        database = (
-            {"DATABASE_URL": stack.enter_context(PostgresServer(folder)).url}
-            if request.param != "sqlite"
-            else {}
-        )
-        running = stack.enter_context(Installation(folder, **database))
+    with PostgresServer(folder) as database, Installation(folder, DATABASE_URL=database.url) as running:
         yield running
     assert "Traceback" not in running.output, running.output
 
 
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.drill)])
+def own(request, fragile):
+    return fragile if request.param == "sqlite" else request.getfixturevalue("on_postgresql")
+
+
 def test_every_fact_counts_once_though_the_worker_is_killed(own):
-    own.apply(streams=[{"name": "Calls", "columns": COLUMNS}])
-    start_cube(own, calls_xml("Killed"), **{"from": "Calls"})
+    own.apply(streams=[{"name": "Facts", "columns": COLUMNS}])
+    start_cube(own, calls_xml("Killed"), **{"from": "Facts"})
     calls = generated_calls(Random(1), 12_000)
     for number in range(12):
         batch = calls[number * 1000 : (number + 1) * 1000]
         if number % 2:
-            post(own, "Calls", batch)
+            post(own, "Facts", batch)
         else:
             assert own.api.post("/metrics/schemas/Killed/facts", json=batch).is_success
         if number == 6:
@@ -68,6 +64,7 @@ def test_fact_with_a_nul_in_a_name_is_set_aside_and_the_cube_goes_on(own):
     wait_for_facts(own, "Nul", 1)
 
 
+@pytest.mark.drill
 @needs_requests
 def test_real_requests_equal_group_by_when_they_come_late(own):
     start_cube(own, calls_xml("Real"))

@@ -8,10 +8,13 @@ from tests.support.operations import Figures, finding, findings, readiness
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.drill, pytest.mark.timeout(400)]
+pytestmark = pytest.mark.timeout(400)
 
 
-def test_each_trouble_is_named_with_its_remedy(tmp_path, started):
+@pytest.mark.parametrize(
+    "at_length", [pytest.param(False, id="servers"), pytest.param(True, id="all", marks=pytest.mark.drill)]
+)
+def test_each_trouble_is_named_with_its_remedy(tmp_path, started, at_length):
     assert finding(findings(Installation(tmp_path)), "failure: there is no installation", "busboard up")
     hosted = ["--rename-command", "CONFIG", "", "--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]
     database, redis = started(PostgresServer(tmp_path)), started(RedisServer(tmp_path, True, hosted))
@@ -30,10 +33,23 @@ def test_each_trouble_is_named_with_its_remedy(tmp_path, started):
     assert finding(findings(own), "failure: Redis does not answer", "correct REDIS_URL")
     redis.arguments = []
     redis.start()
+    if at_length:
+        check_variables_and_scheduler(own)
+    wait_for(lambda: readiness(own) == (200, "ready"))
+
+    with psycopg.connect(database.url, autocommit=True) as sql:
+        sql.execute("UPDATE django_migrations SET name = 'undone' WHERE app = 'dashboards'")
+    assert readiness(own) == (503, "the database needs `busboard migrate`")
+    database.kill()
+    assert readiness(own) == (503, "the database is not available")
+    assert finding(findings(own), "failure: The database postgres cannot be used", "Start PostgreSQL")
+
+
+def check_variables_and_scheduler(own):
     wait_for(lambda: not findings(own), 60)
 
     def with_variables(**variables):
-        return Installation(tmp_path, **own.environment | variables)
+        return Installation(own.folder, **own.environment | variables)
 
     assert finding(
         findings(with_variables(BUSBOARD_SECRET_KEY="another")), "mail server", "another secret key"
@@ -48,10 +64,3 @@ def test_each_trouble_is_named_with_its_remedy(tmp_path, started):
         assert finding(findings(own), "failure: No scheduler is running", "busboard scheduler")
     finally:
         scheduler.resume()
-
-    with psycopg.connect(database.url, autocommit=True) as sql:
-        sql.execute("UPDATE django_migrations SET name = 'undone' WHERE app = 'dashboards'")
-    assert readiness(own) == (503, "the database needs `busboard migrate`")
-    database.kill()
-    assert readiness(own) == (503, "the database is not available")
-    assert finding(findings(own), "failure: The database postgres cannot be used", "Start PostgreSQL")

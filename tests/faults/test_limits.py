@@ -22,7 +22,7 @@ from tests.support.metrics import calls_xml, hierarchy
 from tests.support.servers import RedisServer
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.drill, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 240
@@ -85,6 +85,7 @@ def test_every_limit_is_a_documented_setting():
     assert variables <= set(re.findall(r"`(BUSBOARD_\w+)`", (ROOT / "docs/configuration.md").read_text()))
 
 
+@pytest.mark.drill
 def test_message(own):
     size = 64 * MIB - KIB
     with measured(own, "a message of just under 64 MiB"):
@@ -99,6 +100,7 @@ def test_message(own):
         assert_refused(upload(own, "a.jsonl", (b"x" * MIB for _ in range(500))), "BUSBOARD_MAX_MESSAGE_BYTES")
 
 
+@pytest.mark.drill
 def test_message_from_a_broker(own, tmp_path):
     unbuffered = ["--client-output-buffer-limit", "pubsub 0 0 0"]
     with (
@@ -129,6 +131,7 @@ def test_inflated_message(own):
             assert_refused(shown, "BUSBOARD_MAX_MESSAGE_BYTES")
 
 
+@pytest.mark.drill
 def test_decoded_payload(own):
     streams.start(
         own,
@@ -148,6 +151,7 @@ def test_decoded_payload(own):
     assert streams.rows(own, "S", 3) == [{"id": 8}, {"id": None}, {"id": 1}]
 
 
+@pytest.mark.drill
 def test_nesting(own):
     for depth in (63, 1_000_000):
         with measured(own, f"fields {depth:,} deep"):
@@ -165,6 +169,7 @@ def test_nesting(own):
             assert_refused(answer, "BUSBOARD_MAX_NESTING")
 
 
+@pytest.mark.drill
 def test_subjects(own):
     def tracked(subject):
         return own.get("/buses/b/subjects", match=subject)["items"]
@@ -180,6 +185,7 @@ def test_subjects(own):
     assert 90_000 < len(own.get_all("/buses/b/subjects")) <= 100_000
 
 
+@pytest.mark.drill
 def test_log(own):
     batch = line("a", b"x" * (MIB - KIB)) * 25
     for first, end in ((0, 250), (250, 1250)):
@@ -192,6 +198,7 @@ def test_log(own):
         assert status["dropped"] == 0
 
 
+@pytest.mark.drill
 def test_uploaded_file(own):
     one = line("a", b"x" * (MIB - KIB))
     with measured(own, "a file of just under 512 MiB"):
@@ -201,6 +208,7 @@ def test_uploaded_file(own):
         assert_refused(upload(own, "a.jsonl", (one for _ in range(2048))), "BUSBOARD_MAX_FILE_BYTES")
 
 
+@pytest.mark.drill
 def test_inflated_file(own):
     single = io.BytesIO()
     write_file(single, "a.rbz", [Message("a", b"x" * (4 * MIB - KIB))], lambda note: None)
@@ -217,6 +225,7 @@ def test_inflated_file(own):
             assert_refused(answer, "BUSBOARD_MAX_INFLATED_BYTES")
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize(
     ("held", "select"),
     [
@@ -255,6 +264,7 @@ def test_held_by_a_query(own, held, select):
     assert len(streams.rows(own, "Few", 297)) == 297
 
 
+@pytest.mark.drill
 def test_keys_of_a_hierarchy(own):
     streams.start_cube(own, calls_xml(hierarchies=hierarchy("All", ["pod"], ["Hits", "Avg"])))
 

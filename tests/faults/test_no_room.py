@@ -2,6 +2,7 @@
 
 import errno
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from redis import Redis
@@ -37,8 +38,45 @@ def all_run(installation):
     return components and {each["state"] for each in components} <= {"running", "disabled"}
 
 
-def test_full_redis_refuses_with_the_reason_and_needs_no_restart(start_installation):
-    own = start_installation("--workers", "1")
+@contextmanager
+def small_disk_at(folder):
+    """It stays an ordinary folder, without the right to mount a tmpfs."""
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "tmpfs", folder], capture_output=True)
+    try:
+        yield folder
+    finally:
+        if folder.is_mount():
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def skip_unless_small(folder):
+    if not folder.is_mount():
+        pytest.skip("it takes the right to mount a tmpfs")
+
+
+@pytest.fixture
+def small_disk(tmp_path_factory):
+    with small_disk_at(tmp_path_factory.mktemp("disk")) as folder:
+        skip_unless_small(folder)
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    with small_disk_at(tmp_path_factory.mktemp("disk")) as folder:
+        installation = Installation(folder, "--workers", "1")
+        installation.log_file = tmp_path_factory.mktemp("log") / "up.log"
+        with installation:
+            yield installation
+
+
+def fill(file):
+    with file.open("ab", buffering=0) as output, pytest.raises(OSError, match=str(errno.ENOSPC)):  # noqa: PT012
+        while True:
+            output.write(bytes(4096))
+
+
+def test_full_redis_refuses_with_the_reason_and_needs_no_restart(own):
     redis = Redis.from_url(own.redis_url)
     own.publish("local", *numbered(0, 5))
     redis.config_set("maxmemory", 1)
@@ -55,6 +93,19 @@ def test_full_redis_refuses_with_the_reason_and_needs_no_restart(start_installat
     own.wait_for_bus("local", received=10, dropped=0)
     assert "restarting it" not in own.output
     assert "Traceback" not in own.output, own.output
+
+
+def test_full_disk_is_shown_and_nothing_stored_is_lost(own):
+    skip_unless_small(own.folder)
+    bus, ballast = own.add_bus(), own.folder / "ballast"
+    own.publish(bus, *numbered(0, 5))
+    fill(ballast)
+    wait_for(lambda: "The Redis server ended" in own.output)
+    wait_for(lambda: ("disk", "full") in banner(own))
+    ballast.unlink()
+    wait_for(lambda: banner(own) == [] and all_run(own) and readiness(own) == (200, "ready"), 60)
+    own.publish(bus, *numbered(5, 10))
+    own.wait_for_bus(bus, received=10, dropped=0)
 
 
 @pytest.mark.drill
@@ -129,22 +180,6 @@ def test_workers_start_on_a_full_redis_and_deleting_a_bus_frees_it(start_install
     own.publish("local", *numbered(0, 10))
     assert own.output.count("restarting it") == len(killed)
     assert "Traceback" not in own.output, own.output
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    (folder := tmp_path / "disk").mkdir()
-    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "tmpfs", folder], capture_output=True)
-    if mount.returncode:
-        pytest.skip("it takes the right to mount a tmpfs")
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-def fill(file):
-    with file.open("ab", buffering=0) as output, pytest.raises(OSError, match=str(errno.ENOSPC)):  # noqa: PT012
-        while True:
-            output.write(bytes(4096))
 
 
 @pytest.mark.drill

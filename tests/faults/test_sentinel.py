@@ -14,8 +14,6 @@ from tests.support.streams import rows, start, start_cube
 from tests.support.tables import put, start_table, table_rows, whole
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.drill
-
 PASSWORD, IN_A_URL = "p@ss/word", "p%40ss%2Fword"
 
 
@@ -41,7 +39,8 @@ def replicated_redis(started, folder):
 
 
 @pytest.mark.parametrize(
-    "lost", [pytest.param(0, id="replica-in-step"), pytest.param(50, id="replica-behind")]
+    "lost",
+    [pytest.param(0, id="replica-in-step", marks=pytest.mark.drill), pytest.param(50, id="replica-behind")],
 )
 def test_everything_resumes_on_the_promoted_replica(lost, started, tmp_path, nats_server):
     url, primary, (to_primary, to_replica), sentinels = replicated_redis(started, tmp_path)

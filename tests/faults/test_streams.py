@@ -10,21 +10,15 @@ from bus.files.lines import write_line
 from bus.times import SECOND_US, format_time, parse_time
 from cep.ccl import StreamShape, parse_program, plan_select
 from cep.columns import Column, ColumnType, Rows
-from tests.support.installation import Installation
 from tests.support.streams import json_message, post, rows, start, wait_for_state
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.drill
-
 BEGINNING_US = 1_600_000_000 * SECOND_US
-LIMITS = {"BUSBOARD_LOG_BYTES": "4MiB", "BUSBOARD_MAX_QUERY_ROWS": "50000"}
 
 
-@pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    with Installation(tmp_path_factory.mktemp("faults"), **LIMITS) as running:
-        yield running
-    assert "Traceback" not in running.output, running.output
+@pytest.fixture
+def own(fragile):
+    return fragile
 
 
 def undisturbed(ccl, calls):

@@ -6,24 +6,16 @@ from random import Random
 
 import pytest
 
-from tests.support.installation import Installation
 from tests.support.servers import NatsServer
 from tests.support.sockets import open_socket
 from tests.support.streams import post, rows, wait_for_state
 from tests.support.tables import ORDERS, put, start_table, table_rows, whole
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.drill
 
-
-@pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    """Its logs are small, so that snapshots are taken and logs trimmed."""
-    with Installation(
-        tmp_path_factory.mktemp("tables"), BUSBOARD_ZONE="east", BUSBOARD_LOG_BYTES="4MiB"
-    ) as running:
-        yield running
-        assert "Traceback" not in running.output, running.output
+@pytest.fixture
+def own(fragile):
+    return fragile
 
 
 @contextmanager
