@@ -6,7 +6,6 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from tests.support.plumbing import check_topology_is_of_one_moment
 
 from bus.files.lines import write_line
 from tests.support.alerts import Gauge
@@ -18,6 +17,7 @@ from tests.support.recordings import downloaded, in_state, numbered, payloads, r
 from tests.support.storage import ObjectStorage
 from tests.support.streams import post, rows, start
 from tests.support.tables import put, start_table, table_rows
+from tests.support.topology import check_topology_is_of_one_moment
 from tests.support.waiting import wait_for
 
 
@@ -65,7 +65,7 @@ def test_two_task_workers_send_each_notice_once(cluster, started):
 
 
 def test_worker_ends_only_once_the_other_runs_its_components(cluster):
-    ccl = "INSERT INTO Sums SELECT SUM(n) AS total FROM Numbers KEEP 1 HOUR"
+    ccl = "INSERT INTO Totals SELECT SUM(n) AS total FROM Numbers KEEP 1 HOUR"
     start(
         cluster,
         streams=[{"name": "Numbers", "columns": {"n": "long"}}],
@@ -84,7 +84,7 @@ def test_worker_ends_only_once_the_other_runs_its_components(cluster):
     }
     post(cluster, "Numbers", [{"n": 2}])
     put(cluster, table, [{"id": 2}])
-    assert [each["total"] for each in rows(cluster, "Sums", 2)] == [1, 3]
+    assert [each["total"] for each in rows(cluster, "Totals", 2)] == [1, 3]
     assert [each["id"] for each in table_rows(cluster, table)] == [1, 2]
 
 

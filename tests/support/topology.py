@@ -9,7 +9,7 @@ from tests.support.installation import unique
 _READER = """
 import json
 from django.db import connection
-from portal.streams.topology import Plumbing
+from portal.streams.topology import Topology
 
 def hold_before_queries(execute, sql, *more):
     if 'FROM "streams_query"' in sql:
@@ -17,7 +17,7 @@ def hold_before_queries(execute, sql, *more):
     return execute(sql, *more)
 
 with connection.execute_wrapper(hold_before_queries):
-    plumbing = Plumbing()
+    plumbing = Topology()
 print(json.dumps([*plumbing.streams, *plumbing.queries]))
 """
 
