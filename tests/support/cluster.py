@@ -90,7 +90,10 @@ class Cluster(Installation):
             states = {each["state"] for each in status.get("components", ())}
             loads = [each["components"] for each in status.get("workers", ())]
             is_even = len(loads) == len(self.each("worker")) and max(loads) - min(loads) <= 2 and min(loads)
-            return is_even and states <= {"running", "disabled"}
+            # A killed worker is listed, with what it ran, until its lease ends.
+            pids = {each["pid"] for each in status.get("workers", ())}
+            are_alive = pids == {member.process.pid for member in self.each("worker")}
+            return is_even and are_alive and states <= {"running", "disabled"}
 
         wait_for(is_whole, START_SECONDS)
 
