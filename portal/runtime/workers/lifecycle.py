@@ -4,6 +4,8 @@ import asyncio
 import logging
 import time
 
+from django.db import OperationalError
+
 from bus.backoff import Backoff
 from bus.errors import BusboardError
 from bus.log import FencedError
@@ -79,6 +81,9 @@ class RunningComponent:
                 reason = str(error)
             except REDIS_FAILURES as error:
                 reason = without_secrets(f"Redis failed: {error}")
+            except OperationalError as error:
+                reason = without_secrets(f"the database failed: {error}")
+                logger.warning("%s starts again, as %s", self.wanted.id, reason)
             except Exception as error:
                 logger.exception("%s failed", self.wanted.id)
                 reason = without_secrets(f"{type(error).__name__}: {error}")

@@ -1,5 +1,7 @@
 import asyncio
 
+from django.db import OperationalError
+
 from bus.errors import BusboardError
 from bus.log import Fence, FencedError
 from portal.runtime import component
@@ -30,6 +32,17 @@ async def test_component_that_fails_is_restarted_and_its_error_ends(monkeypatch)
     assert (report.state, report.revision, report.last_error) == ("starting", "r2", None)
     await running.stop()
     assert running.has_ended
+
+
+async def test_lost_database_is_named_and_is_no_bug(monkeypatch, caplog):
+    async def run(context):
+        raise OperationalError("connection refused")
+
+    running, report = start(monkeypatch, run)
+    await eventually(lambda: report.state == "retrying")
+    await running.stop()
+    assert report.last_error == "the database failed: connection refused"
+    assert not any(each.exc_info for each in caplog.records)
 
 
 async def test_component_that_was_fenced_off_is_not_restarted(monkeypatch):
