@@ -118,5 +118,5 @@ def test_everything_counts_once_though_one_process_of_each_kind_is_killed(cluste
         victim.start()
     cluster.wait_until_whole()
     check_counted_once(cluster, recording, len(victims) * 100)
-    for member in cluster.members:  # each has logged the loss of PostgreSQL
+    for member in cluster.members:  # what was under way as PostgreSQL died may have left a traceback
         member.log_file.write_text("")

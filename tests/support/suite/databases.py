@@ -40,6 +40,12 @@ def django_db_modify_db_settings(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """It goes with its server, and dropping it would wait for the connections of other threads."""
+    return ON_POSTGRESQL
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _migrate_once(tmp_path_factory):
     @cache
