@@ -119,6 +119,7 @@ def test_last_message_outlives_the_log(own, bus):
     assert own.api.get(f"/buses/{bus}/messages/{rare['last']['id']}/raw").content == b"kept"
 
 
+@pytest.mark.drill
 def test_worker_that_joins_is_given_a_share_and_hands_it_back(own, bus):
     others = [own.add_bus() for _ in range(3)]
 
@@ -144,6 +145,7 @@ def test_worker_that_joins_is_given_a_share_and_hands_it_back(own, bus):
     own.publish(others[0], Message("a"))
 
 
+@pytest.mark.drill
 def test_publisher_goes_on_where_its_killed_worker_was(own, bus):
     program = {"name": "p", "kind": "publisher", "bus": bus, "iterations": 0, "rate": 50}
     own.apply(programs=[program | {"messages": [{"subject": "n", "text": "${counter}"}]}])
@@ -168,6 +170,7 @@ def rolled(own, bus):
     )
 
 
+@pytest.mark.drill
 def test_recording_outlives_its_worker_and_rolling_outreaches_the_log(own):
     wait_for(lambda: len(own.poll("/status").get("workers", ())) == 2)
     bus = own.add_bus(rolling_age="1h")

@@ -102,6 +102,7 @@ def test_deleted_asset_loses_its_nodes_in_other_hierarchies(own):
     assert list(stored_nodes(own, "Assets/C/H", ["pod", "minutes"]).values()) == [{"Hits": 2}] * 2
 
 
+@pytest.mark.drill
 def test_retention_purges_old_nodes_and_facts_and_the_cube_goes_on(own):
     policies = "".join(
         f'<retention-policy type="{each}" period="1" unit="DAY" purge-frequency-period="1"/>'

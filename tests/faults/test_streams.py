@@ -125,6 +125,7 @@ def test_query_past_its_limit_stops_and_harms_no_other(own):
     assert rows(own, "Each", 1) == [{"id": 7, "n": 1}]
 
 
+@pytest.mark.drill
 def test_disabled_query_holds_its_stream_no_longer(own):
     query = {"name": "paused", "ccl": "INSERT INTO Copy SELECT * FROM Held"}
     start(own, streams=[{"name": "Held", "columns": {"pad": "string"}}], queries=[query])
@@ -139,6 +140,7 @@ def test_disabled_query_holds_its_stream_no_longer(own):
     wait_for(lambda: own.get("/streams/Copy")["received"] == 60 - missed)
 
 
+@pytest.mark.drill
 def test_edited_query_lets_go_of_the_statement_that_was_removed(own):
     both = "INSERT INTO First SELECT * FROM Forked; INSERT INTO Second SELECT * FROM Forked"
     with redis.Redis.from_url(own.redis_url) as client:

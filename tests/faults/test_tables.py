@@ -46,6 +46,7 @@ def writing(own, table, model):
         thread.join()
 
 
+@pytest.mark.drill
 def test_feed_goes_on_when_the_leader_is_killed(own):
     start_table(
         own,
@@ -101,6 +102,7 @@ def test_no_write_is_lost_or_doubled_under_frozen_and_killed_leaders(own):
     assert epochs == sorted(set(epochs), reverse=True)
 
 
+@pytest.mark.drill
 def test_partitions_outlive_a_zone_and_a_second_installation_ends_equal(own, installation, started, tmp_path):
     server, model = started(NatsServer(tmp_path)), {}
     link = {"subject": "tables.orders"}
@@ -139,6 +141,7 @@ def test_partitions_outlive_a_zone_and_a_second_installation_ends_equal(own, ins
         west.wait()
 
 
+@pytest.mark.drill
 def test_table_comes_back_from_its_snapshot_and_a_trimmed_log(own):
     name = start_table(own)
     for turn in range(8):
