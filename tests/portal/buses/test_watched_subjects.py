@@ -230,6 +230,7 @@ async def test_an_adapter_a_recording_and_a_listener_on_everything_take_only_wha
             await eventually(is_heard)
     finally:
         listener.kill()
-    output, told = listener.communicate()
+    with listener:  # `communicate` would miss what `readline` has buffered
+        output, told = listener.stdout.read(), listener.stderr.read()
     assert " orders " in output
     assert "only the subjects that the server's streams and clients use" in told
