@@ -101,6 +101,7 @@ def test_a_message_from_traffic_is_edited_saved_and_meets_a_conflict(page, insta
     wait_for(lambda: installation.get(f"/lists/{name}")["version"] == 2)
     saved = installation.get(f"/lists/{name}")
     assert base64.b64decode(saved["messages"][0]["payload"]) == b'{"px": 6}'
+    saved["messages"][0]["subject"] = "orders.theirs"
     installation.api.put(f"/lists/{name}", json=saved)
     page.get_by_label("Subject", exact=True).fill("orders.changed")
     press(page, "Save")
