@@ -78,11 +78,6 @@ def move_while_busy(source, target, recording, total, started):
     return total
 
 
-def test_busy_installation_moves_to_postgresql(start_installation, new_target, started):
-    source, target = start_installation("--workers", "1"), new_target("--workers", "1", on_servers=True)
-    move_while_busy(source, target, furnish(source), 0, started)
-
-
 @pytest.mark.drill
 def test_busy_installation_moves_to_postgresql_and_back_without_loss_or_doubles(
     start_installation, new_target, started

@@ -20,9 +20,17 @@ def hub_and_leaf(folder, started, *, current):
     return hub, leaf
 
 
+class _Client(nats.NATS):
+    async def flush(self):
+        """nats-py writes its ping ahead of buffered commands, so the first only pushes those out."""
+        await super().flush()
+        await super().flush()
+
+
 @asynccontextmanager
 async def application(server, **options):
-    client = await nats.connect(server.url, allow_reconnect=False, **options)
+    client = _Client()
+    await client.connect(server.url, allow_reconnect=False, **options)
     try:
         yield client
     finally:
