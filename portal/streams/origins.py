@@ -104,16 +104,16 @@ class InputOrigins:
         self._takes_any = may_be_of_any_subject(self._syntax, adapter.subject)
         self._recorded = (1, 0, 0)
 
-    def note_requests(self, messages: Sequence[Message], batch: bytes) -> None:
+    def note_requests(self, messages: Sequence[Message]) -> None:
         """Of all the messages in a batch, whatever their subjects."""
         syntax, wanted, patterns = self._syntax, self._wanted, self._patterns
         if self._takes_any or syntax.everything in patterns:
             return
-        for subject, reply in {(each.subject, each.reply) for each in messages if each.reply}:
+        exchanged = [each for each in messages if each.reply or each.headers]
+        for subject, reply in {(each.subject, each.reply) for each in exchanged if each.reply}:
             if wanted(reply) and not wanted(subject):
                 patterns.add(syntax.exactly(subject) if len(patterns) < _MOST_REQUESTS else syntax.everything)
-        may_correlate = b"orrelation" in batch or b"ORRELATION" in batch
-        if may_correlate and any(wanted(each.subject) and looks_like_a_reply(each) for each in messages):
+        if any(looks_like_a_reply(each) and wanted(each.subject) for each in exchanged):
             patterns.add(syntax.everything)
 
     async def record(self) -> None:

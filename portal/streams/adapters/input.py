@@ -81,7 +81,7 @@ class InputAdapter:
 
     async def _convert(self, entry: Entry, rows: Rows) -> None:
         heard = messages_of(entry) if self._needle in entry.batch.data else []
-        self._origins.note_requests(heard, entry.batch.data if heard else b"")
+        self._origins.note_requests(heard)
         messages = self._wanted_among(heard)
         for start in range(0, len(messages), _SLICE_MESSAGES):
             rows.rows.extend(self._mapping.convert(messages[start : start + _SLICE_MESSAGES]))

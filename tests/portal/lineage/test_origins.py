@@ -176,7 +176,7 @@ def test_adapter_learns_that_its_messages_are_replies(heard, expected):
     one_column("card", subject="answers")
     running = Adapter.objects.get()
     origins = InputOrigins(running, InputMapping(running.stream.schema, running.sources))
-    origins.note_requests([heard], repr(heard).encode())
+    origins.note_requests([heard])
     record(origins.edges())
     assert level() is expected
 
