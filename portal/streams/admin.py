@@ -12,6 +12,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
+from cep.columns import ColumnType
 from portal.accounts.admin_base import principal_of
 from portal.buses.models import Bus
 from portal.configuration.component_admin import ComponentAdmin
@@ -25,7 +26,11 @@ from portal.streams.services import ADAPTERS, QUERIES, STREAMS
 
 class ColumnsField(forms.CharField):
     def __init__(self) -> None:
-        super().__init__(widget=code_area(8, "id long\nservice string\ntimestamp timestamp"))
+        super().__init__(
+            widget=code_area(8, "id long\nservice string\ntimestamp timestamp"),
+            help_text=f"A name and a type on each line. The types: {', '.join(ColumnType)}. "
+            "A removed column's values are lost.",
+        )
 
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(" ".join(pair) for pair in value) if isinstance(value, list) else value

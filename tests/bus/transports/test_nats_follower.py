@@ -271,7 +271,7 @@ async def test_refused_discovery_is_told(tmp_path, started, enter, current, conf
     await client.publish("orders")
     await eventually(lambda: watcher.subjects == ["orders"])
     assert reason in watcher.followed.problems[0]
-    assert "give the bus patterns" in watcher.followed.problems[0]
+    assert "watch only patterns" in watcher.followed.problems[0]
     assert list(watcher.followed.patterns) == streams
 
 

@@ -107,7 +107,7 @@ async def test_connection_test_says_what_it_follows_or_why_it_cannot(tmp_path, s
         assert await outcome() == [(True, "following what the server's clients use: orders.*")]
         ((ok, text),) = await outcome(user="w", password="w")
     assert not ok
-    assert "may not publish to $SYS.REQ.SERVER.PING.CONNZ; allow that, or give the bus patterns" in text
+    assert "may not publish to $SYS.REQ.SERVER.PING.CONNZ; allow that, or have it watch" in text
 
 
 @pytest.fixture

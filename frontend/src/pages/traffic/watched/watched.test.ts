@@ -22,6 +22,14 @@ test.each([
 ])(
   "coverage %s, with %j withheld and following %s, is explained by %s",
   (coverage, withheld, follow_clients, reason) => {
-    expect(whyUnwatched({ follow_clients }, { coverage, withheld })).toMatch(reason);
+    expect(whyUnwatched({ follow_clients, state: "connected" }, { coverage, withheld })).toMatch(reason);
   },
 );
+
+test("a bus that cannot ask its server does not claim that nobody subscribes", () => {
+  const reason = whyUnwatched(
+    { follow_clients: true, state: "degraded" },
+    { coverage: "none", withheld: [] },
+  );
+  expect(reason).toMatch(/cannot follow/);
+});

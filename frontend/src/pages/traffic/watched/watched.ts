@@ -27,11 +27,15 @@ export function watchSummary({ follow_clients, subjects, everything }: Choice): 
 }
 
 /** Why a subject's messages do not show; empty if some of them do. */
-export function whyUnwatched(bus: Choice, { coverage, withheld }: WatchedList): string {
+export function whyUnwatched(
+  bus: Pick<BusStatus, "follow_clients" | "state">,
+  { coverage, withheld }: WatchedList,
+): string {
   if (coverage === "excluded") return "the bus's settings exclude it";
   if (coverage !== "none") return "";
   if (withheld.length > 0) return "the broker does not let the bus's user subscribe to it";
-  return bus.follow_clients
+  if (!bus.follow_clients) return "it matches none of the bus's patterns";
+  return bus.state === "connected"
     ? "no client of this server subscribes to it, and no stream stores it"
-    : "it matches none of the bus's patterns";
+    : "the bus cannot follow all that the server's clients use just now";
 }
