@@ -55,7 +55,8 @@ class _Survey:
             self.pause_seconds = _REFUSED_SECONDS if is_refused else self._seconds
             if is_refused or began - self._answered_at > _UNCONFIRMED_SECONDS:
                 self.patterns = set()
-                self.problem = f"Busboard cannot learn {self._what}: {error}, or have it watch only patterns that you give"
+                fix = "or have it watch only patterns that you give"
+                self.problem = f"Busboard cannot learn {self._what}: {error}, {fix}"
         else:
             self.patterns, self.problem = found.patterns, ""
             self.asked_at, self._answered_at = began, time.monotonic()
