@@ -12,8 +12,8 @@ from bus.transports.listener import connected
 from cep.rules.actions import Alert, Notice
 from portal.configuration.services import SERVICES
 from portal.web.management.commands.settings_tables import with_tables
+from tests.support.brokers.transports import receive
 from tests.support.servers import free_port
-from tests.support.transports import receive
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,9 +7,9 @@ from random import Random
 from tests.benchmarks import load
 from tests.benchmarks.harness import percentile
 from tests.benchmarks.metrics import COLUMNS, trades_xml
-from tests.support.alerts import start_rules
+from tests.support.areas.alerts import start_rules
+from tests.support.areas.streams import start
 from tests.support.sockets import open_socket
-from tests.support.streams import start
 
 RATE, RULES, KEYS, ALERTS, SECONDS = 10_000, 100, 1000, 100, 50
 

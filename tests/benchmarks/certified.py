@@ -10,8 +10,8 @@ from bus.transports.nats import durable
 from portal.client.certified import correspondent
 from portal.client.transports import open_transport
 from tests.benchmarks import load
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.installation import unique
-from tests.support.jetstream import JetStreamServer
 
 MESSAGES, BATCH, ROUNDS = 200_000, 2000, 3
 JETSTREAM_MESSAGES = 20_000

@@ -15,8 +15,8 @@ from cep.metrics.memory import MemoryCube
 from cep.metrics.xml.reader import read_schema
 from tests.benchmarks import bridge, engine, load
 from tests.benchmarks.harness import megabytes
+from tests.support.areas.streams import start, start_cube
 from tests.support.metrics import hierarchy, measurement
-from tests.support.streams import start, start_cube
 from tests.support.waiting import wait_for
 
 COLUMNS = {"service": "string", "qty": "long", "price": "float"}

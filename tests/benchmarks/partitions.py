@@ -11,8 +11,8 @@ from bus.times import now_us
 from cep.columns import Column, ColumnType, Rows
 from cep.row_batches import row_batches
 from tests.benchmarks.metrics import COLUMNS, trades_xml
+from tests.support.areas.streams import start, start_cube
 from tests.support.installation import unique
-from tests.support.streams import start, start_cube
 from tests.support.waiting import wait_for
 
 ROWS, KEYS, BATCH, ROUNDS = 400_000, 10_000, 2000, 3

@@ -4,7 +4,7 @@ from statistics import median
 
 from tests.benchmarks import load
 from tests.benchmarks.bridge import bridge_rate, only_count
-from tests.support.streams import start
+from tests.support.areas.streams import start
 
 MESSAGES = 200_000
 ROUNDS = 3

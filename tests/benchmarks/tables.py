@@ -14,7 +14,7 @@ from bus.times import now_us
 from cep.columns import Column, ColumnType, Rows
 from cep.row_batches import row_batches
 from tests.benchmarks.harness import megabytes
-from tests.support.tables import ORDERS, start_table, whole
+from tests.support.areas.tables import ORDERS, start_table, whole
 from tests.support.waiting import wait_for
 
 BATCH, ROWS, KEYS, ROUNDS = 1000, 200_000, 100_000, 3

@@ -4,11 +4,11 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from tests.support.alerts import Gauge, incidents
+from tests.support.areas.alerts import Gauge, incidents
+from tests.support.areas.streams import json_message, start, start_cube
 from tests.support.installation import unique
 from tests.support.metrics import needs_requests, real_calls, services_xml, wait_for_facts
-from tests.support.receivers import MailReceiver, Webhook
-from tests.support.streams import json_message, start, start_cube
+from tests.support.peers.receivers import MailReceiver, Webhook
 from tests.support.waiting import wait_for
 
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from playwright.sync_api import expect
 
 from tests.browser.traffic_page import publish_to_nats
-from tests.support.alerts import incidents, start_rules
+from tests.support.areas.alerts import incidents, start_rules
+from tests.support.areas.streams import json_message, start, start_cube
+from tests.support.areas.tables import put, start_table
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml, wait_for_facts
-from tests.support.streams import json_message, start, start_cube
-from tests.support.tables import put, start_table
 from tests.support.waiting import wait_for
 
 

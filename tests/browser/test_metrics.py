@@ -4,9 +4,9 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.traffic_page import json_message
+from tests.support.areas.streams import post, start_cube, wait_for_state
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml, post_facts
-from tests.support.streams import post, start_cube, wait_for_state
 from tests.support.waiting import wait_for
 
 

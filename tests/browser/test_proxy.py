@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from bus.files.lines import write_line
 from bus.message import Message
 from tests.browser.traffic_page import TrafficPage
-from tests.support.credentials import Identity
+from tests.support.brokers.credentials import Identity
 from tests.support.installation import Installation
 from tests.support.servers import NginxServer
 

@@ -3,8 +3,8 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.traffic_page import json_message
+from tests.support.areas.tables import put, start_table, table_rows, whole
 from tests.support.installation import unique
-from tests.support.tables import put, start_table, table_rows, whole
 
 BIG = 2**63 - 1
 RECORD_FLASHES = """() => {

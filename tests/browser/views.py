@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from tests.support.jetstream import JetStreamServer
-from tests.support.recordings import in_state, post
+from tests.support.areas.recordings import in_state, post
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.servers import RendezvousDaemon
 from tests.support.waiting import wait_for
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from cep.columns import ColumnType
 from cep.json_rows import RowError, row_to_json, rows_from_json, value_from_text
-from tests.support.rows import EVERY_TYPE, rows_of_every_type
+from tests.support.areas.rows import EVERY_TYPE, rows_of_every_type
 
 NOON = datetime(2026, 3, 8, 12, tzinfo=UTC)
 

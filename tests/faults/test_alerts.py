@@ -4,9 +4,9 @@ import threading
 
 import psutil
 
-from tests.support.alerts import Gauge, incidents, start_rules
+from tests.support.areas.alerts import Gauge, incidents, start_rules
 from tests.support.metrics import post_facts, services_xml
-from tests.support.receivers import Webhook
+from tests.support.peers.receivers import Webhook
 from tests.support.waiting import wait_for
 
 

@@ -16,11 +16,11 @@ from redis import Redis
 from bus.limits import MIB
 from bus.message import Message
 from portal.operations.backups.archive import Archive, ArchiveWriter, Header, TablePart
-from tests.support.backups import check_counted_once, furnish, orders, picture
+from tests.support.areas.backups import check_counted_once, furnish, orders, picture
+from tests.support.areas.operations import findings
+from tests.support.areas.streams import wait_for_state
 from tests.support.installation import Installation
-from tests.support.operations import findings
 from tests.support.servers import PostgresServer, RedisServer
-from tests.support.streams import wait_for_state
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(600)

@@ -7,8 +7,8 @@ import pytest
 import redis
 
 from bus.message import Message
+from tests.support.areas.recordings import downloaded, numbered, payloads, record
 from tests.support.installation import Installation
-from tests.support.recordings import downloaded, numbered, payloads, record
 from tests.support.sockets import open_socket
 from tests.support.waiting import wait_for
 

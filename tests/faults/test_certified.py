@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from bus.files.lines import write_line
-from tests.support.streams import json_message, start
+from tests.support.areas.streams import json_message, start
 from tests.support.waiting import wait_for
 
 VICTIMS = [

@@ -8,16 +8,16 @@ import psycopg
 import pytest
 
 from bus.files.lines import write_line
-from tests.support.alerts import Gauge
-from tests.support.backups import check_counted_once, furnish, orders
+from tests.support.areas.alerts import Gauge
+from tests.support.areas.backups import check_counted_once, furnish, orders
+from tests.support.areas.operations import Figures
+from tests.support.areas.recordings import downloaded, in_state, numbered, payloads, record
+from tests.support.areas.streams import post, rows, start
+from tests.support.areas.tables import put, start_table, table_rows
+from tests.support.areas.topology import check_topology_is_of_one_moment
 from tests.support.cluster import Cluster
-from tests.support.operations import Figures
-from tests.support.receivers import Webhook
-from tests.support.recordings import downloaded, in_state, numbered, payloads, record
-from tests.support.storage import ObjectStorage
-from tests.support.streams import post, rows, start
-from tests.support.tables import put, start_table, table_rows
-from tests.support.topology import check_topology_is_of_one_moment
+from tests.support.peers.receivers import Webhook
+from tests.support.peers.storage import ObjectStorage
 from tests.support.waiting import wait_for
 
 
@@ -26,7 +26,7 @@ def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     environment = {
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH", "")]),
-        "BUSBOARD_STORAGE": "tests.support.storage.ObjectStorage",
+        "BUSBOARD_STORAGE": "tests.support.peers.storage.ObjectStorage",
         "BUSBOARD_STORAGE_OPTIONS": json.dumps({"database": str(folder / "objects")}),
     }
     with Cluster(folder, **environment) as running:

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from bus.times import SECOND_US, format_time, now_us
+from tests.support.areas.streams import post, start_cube, wait_for_state
 from tests.support.installation import Installation
 from tests.support.metrics import (
     calls_xml,
@@ -18,7 +19,6 @@ from tests.support.metrics import (
     wait_for_facts,
 )
 from tests.support.servers import PostgresServer
-from tests.support.streams import post, start_cube, wait_for_state
 from tests.support.waiting import wait_for
 
 COLUMNS = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}

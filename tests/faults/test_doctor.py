@@ -3,8 +3,8 @@
 import psycopg
 import pytest
 
+from tests.support.areas.operations import Figures, finding, findings, readiness
 from tests.support.installation import Installation
-from tests.support.operations import Figures, finding, findings, readiness
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.waiting import wait_for
 

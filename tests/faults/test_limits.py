@@ -15,7 +15,7 @@ from bus.files import write_file
 from bus.files.lines import write_line
 from bus.limits import GIB, KIB, MIB
 from bus.message import Message
-from tests.support import streams
+from tests.support.areas import streams
 from tests.support.installation import Installation, unique
 from tests.support.memory_cap import CAPPED_BUSBOARD, measured, raise_cap_of_redis
 from tests.support.metrics import calls_xml, hierarchy

@@ -8,12 +8,12 @@ import pytest
 from redis import Redis
 
 from bus.limits import MIB
-from tests.support.alerts import start_rules
-from tests.support.backups import check_counted_once, furnish, orders
+from tests.support.areas.alerts import start_rules
+from tests.support.areas.backups import check_counted_once, furnish, orders
+from tests.support.areas.operations import Figures, finding, findings, readiness
+from tests.support.areas.recordings import numbered
 from tests.support.installation import Installation
-from tests.support.operations import Figures, finding, findings, readiness
-from tests.support.receivers import Webhook
-from tests.support.recordings import numbered
+from tests.support.peers.receivers import Webhook
 from tests.support.sockets import open_socket
 from tests.support.waiting import wait_for
 

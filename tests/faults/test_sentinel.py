@@ -3,15 +3,15 @@
 import pytest
 import redis
 
-from tests.support.alerts import Gauge
+from tests.support.areas.alerts import Gauge
+from tests.support.areas.operations import findings
+from tests.support.areas.streams import rows, start, start_cube
+from tests.support.areas.tables import put, start_table, table_rows, whole
 from tests.support.installation import Installation
 from tests.support.metrics import calls_xml, hierarchy, wait_for_facts
-from tests.support.operations import findings
-from tests.support.receivers import Webhook
+from tests.support.peers.receivers import Webhook
 from tests.support.servers import RedisServer, SentinelServer
 from tests.support.sockets import open_socket
-from tests.support.streams import rows, start, start_cube
-from tests.support.tables import put, start_table, table_rows, whole
 from tests.support.waiting import wait_for
 
 PASSWORD, IN_A_URL = "p@ss/word", "p%40ss%2Fword"

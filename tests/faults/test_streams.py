@@ -10,7 +10,7 @@ from bus.files.lines import write_line
 from bus.times import SECOND_US, format_time, parse_time
 from cep.ccl import StreamShape, parse_program, plan_select
 from cep.columns import Column, ColumnType, Rows
-from tests.support.streams import json_message, post, rows, start, wait_for_state
+from tests.support.areas.streams import json_message, post, rows, start, wait_for_state
 from tests.support.waiting import wait_for
 
 BEGINNING_US = 1_600_000_000 * SECOND_US

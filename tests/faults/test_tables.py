@@ -6,10 +6,10 @@ from random import Random
 
 import pytest
 
+from tests.support.areas.streams import post, rows, wait_for_state
+from tests.support.areas.tables import ORDERS, put, start_table, table_rows, whole
 from tests.support.servers import NatsServer
 from tests.support.sockets import open_socket
-from tests.support.streams import post, rows, wait_for_state
-from tests.support.tables import ORDERS, put, start_table, table_rows, whole
 from tests.support.waiting import wait_for
 
 

@@ -5,11 +5,11 @@ import json
 import sqlite3
 from contextlib import closing
 
-from tests.support import recordings
-from tests.support.alerts import incidents, start_rules
+from tests.support.areas import recordings
+from tests.support.areas.alerts import incidents, start_rules
+from tests.support.areas.streams import json_message, post
+from tests.support.areas.tables import whole
 from tests.support.metrics import calls_xml, post_facts
-from tests.support.streams import json_message, post
-from tests.support.tables import whole
 
 NAME = "Known"
 # Stands for a name that no request has used yet.

@@ -11,7 +11,7 @@ from bus.codecs.rendezvous.layout import MAGIC
 from bus.fields import field_text, plain_values, walk
 from bus.transports.base import TransportError
 from bus.transports.rendezvous.daemon.peer import HangUp, Peer
-from tests.support.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, new_session, sent
+from tests.support.brokers.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, new_session, sent
 
 NOW_US = 1_800_000_000_000_000
 # A stream's input starts with the sizes of the chunks in which the rest arrives.

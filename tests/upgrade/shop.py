@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from tests.support.areas.streams import json_message
 from tests.support.servers import NatsServer
-from tests.support.streams import json_message
 
 RELEASE = Path(__file__).with_name("0.1.0")
 # Its data folder's parent, of which its ledger's stored path tells.

@@ -10,12 +10,12 @@ import pytest
 import redis
 import yaml
 
-from tests.support.alerts import incidents
+from tests.support.areas.alerts import incidents
+from tests.support.areas.recordings import downloaded, payloads
+from tests.support.areas.streams import rows
+from tests.support.areas.tables import put, table_rows
 from tests.support.installation import Installation
 from tests.support.metrics import stored_nodes
-from tests.support.recordings import downloaded, payloads
-from tests.support.streams import rows
-from tests.support.tables import put, table_rows
 from tests.support.waiting import wait_for
 from tests.upgrade import shop
 from tests.upgrade.shop import RELEASE, SERVICES, WRITTEN

@@ -22,13 +22,13 @@ from pathlib import Path
 import redis
 
 from bus.message import Message
-from tests.support.alerts import incidents
+from tests.support.areas.alerts import incidents
+from tests.support.areas.recordings import in_state
+from tests.support.areas.recordings import post as post_json
+from tests.support.areas.streams import post, rows, wait_for_state
+from tests.support.areas.tables import put, table_rows
 from tests.support.installation import Installation
 from tests.support.protobuf import order
-from tests.support.recordings import in_state
-from tests.support.recordings import post as post_json
-from tests.support.streams import post, rows, wait_for_state
-from tests.support.tables import put, table_rows
 from tests.support.waiting import wait_for
 from tests.upgrade import shop
 from tests.upgrade.shop import RELEASE, WRITTEN, WRITTEN_IN

@@ -15,8 +15,8 @@ from bus.times import now_us
 from bus.transports import KINDS
 from bus.transports.listener import connected
 from portal.client.certified import correspondent
+from tests.support.brokers.transports import receive
 from tests.support.servers import MosquittoServer, NatsServer, RedisServer, RendezvousDaemon
-from tests.support.transports import receive
 from tests.support.waiting import eventually
 
 SERVERS = {"nats": NatsServer, "mqtt": MosquittoServer, "rendezvous": RendezvousDaemon, "local": RedisServer}

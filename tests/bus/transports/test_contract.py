@@ -13,8 +13,8 @@ from bus.times import now_us
 from bus.transports import KINDS
 from bus.transports.base import Delivery, RefusedError, TransportError
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
+from tests.support.brokers.transports import next_of, receive
 from tests.support.servers import MosquittoServer, NatsServer, RedisServer, RendezvousDaemon
-from tests.support.transports import next_of, receive
 
 SERVERS = {
     "local": RedisServer,

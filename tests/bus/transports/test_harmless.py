@@ -20,12 +20,12 @@ from bus.message import Message
 from bus.transports import KINDS
 from bus.transports.listener import connected
 from bus.transports.requests import Requester
-from tests.support.jetstream import JetStreamServer
-from tests.support.nats_applications import answer, application, connections, hub_and_leaf
+from tests.support.brokers.jetstream import JetStreamServer
+from tests.support.brokers.nats_applications import answer, application, connections, hub_and_leaf
+from tests.support.brokers.transports import receive
+from tests.support.brokers.watcher import watching
 from tests.support.servers import MosquittoServer, RedisServer, RendezvousDaemon
-from tests.support.transports import receive
 from tests.support.waiting import PATIENCE_SECONDS, eventually
-from tests.support.watcher import watching
 
 SERVERS = {
     "local": RedisServer,

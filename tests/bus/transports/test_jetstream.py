@@ -13,7 +13,7 @@ from bus.transports.nats.api import ApiError
 from bus.transports.nats.jetstream import JetStream
 from bus.transports.nats.stream_history import StreamHistory
 from bus.transports.nats.transport import NatsTransport
-from tests.support.jetstream import JetStreamServer
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.waiting import eventually
 
 

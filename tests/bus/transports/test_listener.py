@@ -6,8 +6,8 @@ from bus.times import SECOND_US, now_us
 from bus.transports import KINDS
 from bus.transports.base import TransportError
 from bus.transports.listener import LastHeard, connected
+from tests.support.brokers.transports import receive
 from tests.support.servers import MosquittoServer, NatsServer, RedisServer, RendezvousDaemon
-from tests.support.transports import receive
 from tests.support.waiting import eventually
 
 

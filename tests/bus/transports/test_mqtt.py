@@ -14,10 +14,10 @@ from bus.transports.backlog import TOO_SLOW
 from bus.transports.base import OptionError, RefusedError, TransportError
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
 from bus.transports.mqtt import MQTT
-from tests.support.credentials import Identity
-from tests.support.impostors import answering, impostor
+from tests.support.brokers.credentials import Identity
+from tests.support.brokers.transports import next_of, receive
+from tests.support.peers.impostors import answering, impostor
 from tests.support.servers import MosquittoServer, program
-from tests.support.transports import next_of, receive
 
 RETAIN, RETAINED = ("mqtt:retain", "true"), ("mqtt:retained", "true")
 ACCEPTED = b"\x20\x03\x00\x00\x00"

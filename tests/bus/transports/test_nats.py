@@ -11,9 +11,9 @@ from bus.transports.backlog import TOO_SLOW
 from bus.transports.base import Delivery, OptionError, RefusedError, TransportError
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
 from bus.transports.nats import NATS
-from tests.support.credentials import Identity, NKey
+from tests.support.brokers.credentials import Identity, NKey
+from tests.support.brokers.transports import next_of, receive
 from tests.support.servers import NatsServer, free_port
-from tests.support.transports import next_of, receive
 
 RESTRICTED = """authorization { users: [{user: u, password: p, permissions: {
   subscribe: {allow: ["Open.>"]}, publish: {allow: ["Open.>"]}}}]}"""

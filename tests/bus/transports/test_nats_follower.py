@@ -7,11 +7,11 @@ import pytest
 
 from bus.message import Message
 from bus.transports.nats import NATS, consumer_traffic, discovery, follower, interest
-from tests.support.jetstream import JetStreamServer
-from tests.support.nats_applications import answer, application, busboard_subscriptions
+from tests.support.brokers.jetstream import JetStreamServer
+from tests.support.brokers.nats_applications import answer, application, busboard_subscriptions
+from tests.support.brokers.watcher import watching
 from tests.support.servers import NatsServer, free_port
 from tests.support.waiting import eventually
-from tests.support.watcher import watching
 
 NUID = "d0JlN4hOraJCfFavjjnpNT"
 

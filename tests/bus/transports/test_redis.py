@@ -11,10 +11,10 @@ from bus.transports.base import Delivery, OptionError, RefusedError, TransportEr
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
 from bus.transports.redis import REDIS
 from bus.transports.redis.channels import glob_of
-from tests.support.credentials import Identity
-from tests.support.impostors import answering, impostor
+from tests.support.brokers.credentials import Identity
+from tests.support.brokers.transports import next_of, receive
+from tests.support.peers.impostors import answering, impostor
 from tests.support.servers import RedisServer, free_port
-from tests.support.transports import next_of, receive
 
 RESTRICTED = "--user u on >p &open:* +subscribe +psubscribe +publish"
 

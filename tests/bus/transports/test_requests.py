@@ -7,7 +7,7 @@ from bus.message import Message
 from bus.transports.base import RefusedError
 from bus.transports.requests import Requester
 from tests.bus.transports.test_contract import SERVERS, Rig, body
-from tests.support.transports import receive
+from tests.support.brokers.transports import receive
 
 
 @pytest.mark.parametrize("kind", ["nats", "rendezvous", "mqtt", "redis"])

@@ -9,8 +9,8 @@ from bus.transports.mqtt import MQTT
 from bus.transports.mqtt.copies import Arrivals, Retention
 from bus.transports.mqtt.publications import STORED_COPY, Flags
 from bus.transports.retained import RetainedValues
+from tests.support.brokers.transports import receive
 from tests.support.servers import MosquittoServer
-from tests.support.transports import receive
 
 
 def retain(topic, payload, *headers):

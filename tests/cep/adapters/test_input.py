@@ -14,8 +14,8 @@ from bus.message import Message
 from bus.subjects import DOTTED
 from cep.adapters import InputMapping, MappingError, Misfit
 from cep.columns import ColumnType
+from tests.support.areas.rows import EVERY_TYPE, schema_of
 from tests.support.protobuf import SHOP, order
-from tests.support.rows import EVERY_TYPE, schema_of
 
 NOON = datetime(2026, 3, 8, 12, tzinfo=UTC)
 NOON_US = 1772971200000000

@@ -9,7 +9,7 @@ from bus.errors import BusboardError
 from bus.transports import KINDS
 from cep.adapters import InputMapping, MappingError, OutputMapping
 from cep.columns import Column, ColumnType
-from tests.support.rows import EVERY_TYPE, rows_of_every_type, schema_of
+from tests.support.areas.rows import EVERY_TYPE, rows_of_every_type, schema_of
 
 ROW = (
     True,

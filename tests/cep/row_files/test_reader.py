@@ -7,7 +7,7 @@ import pytest
 from bus.text.encodings import Charset
 from cep.columns import Column, ColumnType
 from cep.row_files import Conventions, DateOrder, DecimalMark, RowFile, RowFileError, TimeUnit
-from tests.support.rows import schema_of
+from tests.support.areas.rows import schema_of
 
 NOON = datetime(2026, 3, 8, 12, tzinfo=UTC)
 NOON_US = 1772971200000000

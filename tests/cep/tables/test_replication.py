@@ -15,7 +15,7 @@ from cep.tables.layout import Layout
 from cep.tables.protocol import Changes, Checked, read_said
 from cep.tables.server import Server
 from cep.tables.view import TableView
-from tests.support.rows import schema_of
+from tests.support.areas.rows import schema_of
 
 LAYOUT = Layout(schema_of(id="long", side="string", price="float"), ("id", "side"))
 

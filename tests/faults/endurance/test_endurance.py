@@ -17,11 +17,11 @@ from bus.limits import MIB
 from bus.subjects import DOTTED
 from bus.times import parse_time
 from tests.faults.endurance import audit, floor
-from tests.support.alerts import incidents
+from tests.support.areas.alerts import incidents
+from tests.support.areas.operations import Figures
+from tests.support.areas.tables import table_rows, whole
 from tests.support.cluster import Cluster
-from tests.support.operations import Figures
-from tests.support.receivers import Webhook
-from tests.support.tables import table_rows, whole
+from tests.support.peers.receivers import Webhook
 from tests.support.viewers import Viewer
 from tests.support.waiting import wait_for
 

@@ -9,9 +9,9 @@ from bus.files import read_file
 from bus.files.lines import write_line
 from bus.message import Message
 from bus.transports.local import LOCAL
-from tests.support.governed import HIDDEN, Governed
+from tests.support.areas.governed import HIDDEN, Governed
+from tests.support.areas.streams import json_message
 from tests.support.sockets import open_socket
-from tests.support.streams import json_message
 
 SEEN = [b'{"id":1,"card":"(masked)"}', b"plain", b'{"id":3,"card":"(masked)"}', b"(masked)"]
 

@@ -8,7 +8,7 @@ import pytest
 from django.urls import URLResolver, get_resolver
 
 from portal.sockets.topics import all_topics
-from tests.support.governed import HIDDEN, Governed
+from tests.support.areas.governed import HIDDEN, Governed
 from tests.support.routes import routes_for_restricted_roles, topics_for_restricted_roles
 from tests.support.sockets import open_socket
 

@@ -4,15 +4,15 @@ import pytest
 
 from bus.certified.frames import Data, Labels
 from bus.transports.local import LOCAL
-from tests.support import recordings
-from tests.support.alerts import incidents, start_rules
-from tests.support.governed import HIDDEN
+from tests.support.areas import recordings
+from tests.support.areas.alerts import incidents, start_rules
+from tests.support.areas.governed import HIDDEN
+from tests.support.areas.streams import json_message, post
+from tests.support.areas.tables import ORDERS
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml
-from tests.support.receivers import Webhook
+from tests.support.peers.receivers import Webhook
 from tests.support.sockets import open_socket
-from tests.support.streams import json_message, post
-from tests.support.tables import ORDERS
 from tests.support.waiting import wait_for
 
 KEYED = {"columns": {"key": "string"}}

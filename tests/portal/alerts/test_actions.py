@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from portal.client import connect
-from tests.support.alerts import Gauge
+from tests.support.areas.alerts import Gauge
 from tests.support.installation import unique
-from tests.support.receivers import MailReceiver, Webhook
+from tests.support.peers.receivers import MailReceiver, Webhook
 from tests.support.sockets import open_socket
 from tests.support.waiting import wait_for
 

@@ -8,12 +8,12 @@ import yaml
 
 from bus.message import Message
 from bus.times import SECOND_US, format_time, parse_time
-from tests.support.alerts import Gauge, incidents, start_rules
+from tests.support.areas.alerts import Gauge, incidents, start_rules
+from tests.support.areas.streams import json_message, start, start_cube
 from tests.support.installation import unique
 from tests.support.metrics import REQUESTS_FILE, SERVICES_FILE, needs_requests, post_facts, services_xml
-from tests.support.receivers import Webhook
+from tests.support.peers.receivers import Webhook
 from tests.support.servers import NatsServer
-from tests.support.streams import json_message, start, start_cube
 from tests.support.waiting import wait_for
 
 NOON_US = parse_time("2026-03-08T12:00Z")

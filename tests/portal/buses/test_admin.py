@@ -4,7 +4,7 @@ from portal.accounts.models import AuditEntry, User
 from portal.buses.models import Bus
 from portal.buses.options import set_options
 from portal.core.encryption import STORED
-from tests.support.bus_form import bus_form, saved_by
+from tests.support.areas.bus_form import bus_form, saved_by
 from tests.support.servers import free_port
 
 pytestmark = pytest.mark.django_db

@@ -6,8 +6,8 @@ from portal.buses.models import Bus
 from portal.configuration import sections
 from portal.configuration.items import ConfigurationError, decode_text
 from portal.core.encryption import SecretError
+from tests.support.brokers.credentials import Identity
 from tests.support.configuration import ADMIN, apply
-from tests.support.credentials import Identity
 
 pytestmark = pytest.mark.django_db
 

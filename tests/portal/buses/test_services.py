@@ -14,7 +14,7 @@ from portal.buses.services import BUSES
 from portal.buses.specs import BusSpec
 from portal.configuration.specs import SettingsError
 from portal.core.errors import ConflictError, ForbiddenError, ParameterError
-from tests.support.bus_form import bus_form
+from tests.support.areas.bus_form import bus_form
 from tests.support.configuration import ADMIN, apply
 from tests.support.protobuf import SHOP
 

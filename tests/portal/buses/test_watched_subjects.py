@@ -12,11 +12,11 @@ from bus.message import Message
 from portal.buses.connection_test import try_connection
 from portal.buses.models import Bus
 from portal.buses.services import BUSES
-from tests.support.bus_form import bus_form, saved_by
+from tests.support.areas.bus_form import bus_form, saved_by
+from tests.support.brokers.jetstream import JetStreamServer
+from tests.support.brokers.nats_applications import answer, application, busboard_subscriptions
 from tests.support.configuration import apply
 from tests.support.installation import unique
-from tests.support.jetstream import JetStreamServer
-from tests.support.nats_applications import answer, application, busboard_subscriptions
 from tests.support.servers import NatsServer
 from tests.support.waiting import eventually
 

@@ -12,7 +12,7 @@ from portal.core.errors import ConflictError
 from portal.core.logs import TextFormatter
 from portal.governance.services import SIGN_ON_PROVIDERS
 from tests.support.configuration import shown_form
-from tests.support.openid import Provider
+from tests.support.peers.openid import Provider
 
 pytestmark = pytest.mark.django_db
 

@@ -4,13 +4,13 @@ import pytest
 
 from bus.masks import MASK
 from bus.message import Message
-from tests.support.alerts import incidents
+from tests.support.areas.alerts import incidents
+from tests.support.areas.planted import CARD, TRACE, Planted
+from tests.support.areas.streams import json_message, post, rows, start, wait_for_state
+from tests.support.areas.tables import put, whole
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml
-from tests.support.planted import CARD, TRACE, Planted
 from tests.support.routes import routes_for_restricted_roles, topics_for_restricted_roles
-from tests.support.streams import json_message, post, rows, start, wait_for_state
-from tests.support.tables import put, whole
 from tests.support.waiting import wait_for
 
 

@@ -9,6 +9,7 @@ import yaml
 from bus.message import Message
 from cep.metrics.xml.reader import read_schema
 from portal.client import ClientError, connect
+from tests.support.areas.streams import post, start_cube, wait_for_state
 from tests.support.installation import unique
 from tests.support.metrics import (
     by_key,
@@ -23,7 +24,6 @@ from tests.support.metrics import (
     wait_for_facts,
 )
 from tests.support.sockets import open_socket
-from tests.support.streams import post, start_cube, wait_for_state
 from tests.support.waiting import wait_for
 
 CALLS = generated_calls(Random(1), 800)

@@ -7,9 +7,9 @@ from contextlib import closing
 import httpx
 
 from bus.certified.ledger import Ledger
-from tests.support.backups import PASSWORD, check_counted_once, furnish, orders, picture
+from tests.support.areas.backups import PASSWORD, check_counted_once, furnish, orders, picture
+from tests.support.areas.streams import wait_for_state
 from tests.support.installation import Installation
-from tests.support.streams import wait_for_state
 
 
 def accounts(installation):

@@ -14,8 +14,8 @@ from portal.operations.doctor.clocks import compare_clocks
 from portal.runtime.capacity.disks import Disk
 from portal.runtime.capacity.presence import certainly_ahead_us
 from portal.runtime.capacity.storage import disk_store, memory_store
-from tests.support.operations import Figures, finding, findings, readiness
-from tests.support.recordings import numbered
+from tests.support.areas.operations import Figures, finding, findings, readiness
+from tests.support.areas.recordings import numbered
 from tests.support.servers import free_port
 from tests.support.sockets import open_socket
 from tests.support.waiting import wait_for

@@ -8,8 +8,8 @@ from bus.files.lines import write_line
 from bus.message import Message
 from tests.portal.programs.test_programs import start
 from tests.portal.recordings.test_recordings import replayed, upload
-from tests.support.jetstream import JetStreamServer
-from tests.support.recordings import post
+from tests.support.areas.recordings import post
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.waiting import wait_for
 
 PURGE, ACK = "$JS.API.STREAM.PURGE.S", "$JS.ACK.S.worker.1.1.1.1700000000.0"

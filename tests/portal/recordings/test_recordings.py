@@ -9,8 +9,8 @@ from bus.subject_map import SubjectMap
 from bus.subjects import SubjectError
 from bus.times import SECOND_US, parse_time
 from bus.transports import KINDS
+from tests.support.areas.recordings import downloaded, in_state, numbered, payloads, post, record
 from tests.support.installation import unique
-from tests.support.recordings import downloaded, in_state, numbered, payloads, post, record
 from tests.support.waiting import wait_for
 
 

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from bus.times import SECOND_US, format_time
-from tests.support.alerts import incidents, start_rules
+from tests.support.areas.alerts import incidents, start_rules
+from tests.support.areas.streams import post, rows, start, start_cube
 from tests.support.installation import unique
 from tests.support.metrics import (
     calls_xml,
@@ -18,7 +19,6 @@ from tests.support.metrics import (
     stored_nodes,
     wait_for_facts,
 )
-from tests.support.streams import post, rows, start, start_cube
 from tests.support.waiting import wait_for
 
 CALLS = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}

@@ -11,7 +11,7 @@ from portal.core.encryption import STORED, decrypt
 from portal.programs.models import Program
 from portal.programs.schemas import SaveProgram
 from portal.programs.services import save_program
-from tests.support.bus_form import bus_form, saved_by
+from tests.support.areas.bus_form import bus_form, saved_by
 from tests.support.configuration import ADMIN, apply
 
 pytestmark = pytest.mark.django_db

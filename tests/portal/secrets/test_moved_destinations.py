@@ -13,7 +13,7 @@ from portal.alerts.services import save_rule, send_test_notice, shown_spec
 from portal.configuration.items import ConfigurationError
 from portal.core.encryption import STORED
 from tests.support.configuration import ADMIN, apply
-from tests.support.receivers import Webhook
+from tests.support.peers.receivers import Webhook
 
 pytestmark = pytest.mark.django_db
 

@@ -29,7 +29,7 @@ from portal.operations.stored_secrets import stored_secrets
 from portal.programs.formats.rows import select_rows
 from portal.programs.references import rows_from
 from tests.support.configuration import ADMIN, apply
-from tests.support.receivers import MailReceiver, Webhook
+from tests.support.peers.receivers import MailReceiver, Webhook
 
 pytestmark = pytest.mark.django_db
 

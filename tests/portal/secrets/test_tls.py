@@ -20,10 +20,11 @@ from portal.alerts.notices.destinations import send_test
 from portal.client.http import Api
 from portal.client.transports import open_transport
 from portal.programs.formats.rows import select_rows
+from tests.support.brokers.credentials import Identity
 from tests.support.configuration import apply
-from tests.support.credentials import Identity
-from tests.support.openid import Provider
-from tests.support.receivers import MailReceiver, Webhook
+from tests.support.peers.openid import Provider
+from tests.support.peers.receivers import MailReceiver, Webhook
+from tests.support.peers.tls import make_python_strict
 from tests.support.servers import (
     MosquittoServer,
     NatsServer,
@@ -33,7 +34,6 @@ from tests.support.servers import (
     free_port,
     program,
 )
-from tests.support.tls import make_python_strict
 
 pytestmark = pytest.mark.django_db
 
@@ -116,7 +116,7 @@ def postgres(site):
 
 def own_connections(**environment):
     """What each of a process's clients says of its server: empty if it connects."""
-    command = [sys.executable, "-m", "tests.support.tls"]
+    command = [sys.executable, "-m", "tests.support.peers.tls"]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)

@@ -3,10 +3,10 @@
 import json
 
 from bus.message import Message
+from tests.support.areas.streams import post, rows, start
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.installation import unique
-from tests.support.jetstream import JetStreamServer
 from tests.support.servers import NatsServer
-from tests.support.streams import post, rows, start
 from tests.support.waiting import wait_for
 
 

@@ -8,10 +8,10 @@ from bus.codecs import encode
 from bus.fields import Field, FieldType
 from bus.message import Message
 from bus.times import SECOND_US, format_time, parse_time
+from tests.support.areas.streams import json_message, post, rows, start, wait_for_state
+from tests.support.areas.topology import check_topology_is_of_one_moment
 from tests.support.installation import unique
 from tests.support.sockets import open_socket
-from tests.support.streams import json_message, post, rows, start, wait_for_state
-from tests.support.topology import check_topology_is_of_one_moment
 from tests.support.waiting import wait_for
 
 CALLS = {"id": "long", "service": "string", "ms": "float"}

@@ -2,10 +2,10 @@ import pytest
 import yaml
 
 from portal.client import connect
+from tests.support.areas.streams import post, rows, start
+from tests.support.areas.tables import ORDERS, put, start_table, table_rows, whole
 from tests.support.installation import unique
 from tests.support.sockets import open_socket
-from tests.support.streams import post, rows, start
-from tests.support.tables import ORDERS, put, start_table, table_rows, whole
 from tests.support.waiting import wait_for
 
 

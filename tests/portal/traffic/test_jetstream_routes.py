@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bus.message import Message
-from tests.support.jetstream import JetStreamServer
+from tests.support.brokers.jetstream import JetStreamServer
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from bus.transports.rendezvous.envelopes import (
     write_fields,
     write_interest,
 )
+from tests.support.brokers.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, sent
 from tests.support.servers import RendezvousDaemon
-from tests.support.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, sent
 from tests.support.waiting import wait_for
 
 

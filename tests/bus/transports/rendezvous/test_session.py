@@ -6,7 +6,7 @@ from bus.transports.base import TransportError
 from bus.transports.rendezvous import envelopes
 from bus.transports.rendezvous.envelopes import EMPTY_MESSAGE, text_field, write_envelope, write_fields
 from bus.transports.rendezvous.session import Stage
-from tests.support.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, new_session, sent
+from tests.support.brokers.transcript import CONNECTIONS, FROM_CLIENT, FROM_DAEMON, new_session, sent
 
 QUOTE = write_fields(text_field("sym", "ABC"), Field("px", FieldType.F64, 101.25, 2))
 SUBJECT, DATA_TYPE = Field("sub", FieldType.SUBJECT, "A.B"), text_field("mtype", "D")

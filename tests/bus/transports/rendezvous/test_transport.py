@@ -11,10 +11,10 @@ from bus.transports.listener import connected
 from bus.transports.rendezvous import RENDEZVOUS, transport
 from bus.transports.rendezvous.advisories import write_advisory
 from bus.transports.rendezvous.envelopes import write_envelope
-from tests.support.impostors import impostor
+from tests.support.brokers.transcript import FROM_DAEMON, sent
+from tests.support.brokers.transports import receive
+from tests.support.peers.impostors import impostor
 from tests.support.servers import RendezvousDaemon
-from tests.support.transcript import FROM_DAEMON, sent
-from tests.support.transports import receive
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from bus.message import Message
 from tests.browser.traffic_page import TrafficPage, json_message, numbered, publish_to_nats
 
-RECORDED_REQUESTS = Path(__file__).parents[3] / "shared/data/requests.csv"
+RECORDED_REQUESTS = Path(__file__).parents[4] / "shared/data/requests.csv"
 
 
 def recorded_requests():

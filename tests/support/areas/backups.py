@@ -1,10 +1,10 @@
 """An installation with something of everything, fed with numbered orders, and all that it shows of them."""
 
-from tests.support.alerts import incidents
+from tests.support.areas.alerts import incidents
+from tests.support.areas.recordings import downloaded, record
+from tests.support.areas.streams import json_message, rows, start, wait_for_state
+from tests.support.areas.tables import table_rows
 from tests.support.metrics import calls_xml, hierarchy, stored_nodes
-from tests.support.recordings import downloaded, record
-from tests.support.streams import json_message, rows, start, wait_for_state
-from tests.support.tables import table_rows
 from tests.support.waiting import wait_for
 
 COLUMNS = {"n": "long", "service": "string", "duration_us": "long", "pod": "string", "timestamp": "timestamp"}

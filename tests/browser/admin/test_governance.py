@@ -1,9 +1,9 @@
 from playwright.sync_api import expect
 
 from tests.browser.traffic_page import TrafficPage
-from tests.support.governed import HIDDEN, Governed
+from tests.support.areas.governed import HIDDEN, Governed
 from tests.support.installation import unique
-from tests.support.openid import Provider
+from tests.support.peers.openid import Provider
 
 
 def add_provider(admin, provider, name, role):

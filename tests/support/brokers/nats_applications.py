@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import nats
 
-from tests.support.jetstream import JetStreamServer
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.servers import NatsServer, free_port
 from tests.support.waiting import wait_for
 

@@ -1,8 +1,8 @@
 import io
 
 from bus.files import read_file
+from tests.support.areas.streams import json_message
 from tests.support.installation import unique
-from tests.support.streams import json_message
 from tests.support.waiting import wait_for
 
 

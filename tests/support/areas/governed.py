@@ -4,12 +4,12 @@ import re
 from itertools import product
 
 from bus.message import Message
-from tests.support import recordings
-from tests.support.alerts import incidents, start_rules
+from tests.support.areas import recordings
+from tests.support.areas.alerts import incidents, start_rules
+from tests.support.areas.streams import json_message, post
+from tests.support.areas.tables import ORDERS, put, whole
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml, post_facts, wait_for_facts
-from tests.support.streams import json_message, post
-from tests.support.tables import ORDERS, put, whole
 
 # In every name and value that must not be shown.
 HIDDEN = "Canary"

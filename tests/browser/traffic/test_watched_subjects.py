@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
 from tests.browser.traffic_page import TrafficPage
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.installation import unique
-from tests.support.jetstream import JetStreamServer
 from tests.support.waiting import wait_for
 
 

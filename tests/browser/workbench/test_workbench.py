@@ -11,7 +11,7 @@ from bus.message import Message
 from tests.support.installation import unique
 from tests.support.waiting import wait_for
 
-RECORDING = Path(__file__).parents[3] / "shared/rendezvous/recording/sf-bug-1614078.rbz"
+RECORDING = Path(__file__).parents[4] / "shared/rendezvous/recording/sf-bug-1614078.rbz"
 
 
 def press(page, name):

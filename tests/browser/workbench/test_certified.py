@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.support.areas.streams import post, start, wait_for_state
 from tests.support.installation import unique
-from tests.support.streams import post, start, wait_for_state
 
 
 def test_adapter_is_certified_in_its_form_and_its_absent_listener_is_removed(installation, open_page):

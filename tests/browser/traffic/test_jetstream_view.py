@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.browser.traffic_page import TrafficPage
-from tests.support.jetstream import JetStreamServer
+from tests.support.brokers.jetstream import JetStreamServer
 
 
 def test_a_stream_is_read_from_a_sequence_and_from_a_time(page, installation, tmp_path, started):

@@ -1,7 +1,7 @@
 """Rules in a running installation."""
 
+from tests.support.areas.streams import post
 from tests.support.installation import unique
-from tests.support.streams import post
 from tests.support.waiting import wait_for
 
 

@@ -4,13 +4,13 @@ import json
 from itertools import product
 
 from bus.message import Message
-from tests.support import recordings
-from tests.support.alerts import incidents
+from tests.support.areas import recordings
+from tests.support.areas.alerts import incidents
+from tests.support.areas.streams import json_message, post, rows, start, wait_for_state
+from tests.support.areas.tables import table_rows, whole
 from tests.support.installation import unique
 from tests.support.metrics import hierarchy, measurement, post_facts, wait_for_facts
 from tests.support.sockets import open_socket
-from tests.support.streams import json_message, post, rows, start, wait_for_state
-from tests.support.tables import table_rows, whole
 from tests.support.waiting import wait_for
 
 CARD, OTHER_CARD = "4111222233334444", "4111222233335555"

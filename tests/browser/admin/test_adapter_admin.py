@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.areas.streams import json_message, rows
 from tests.support.installation import unique
-from tests.support.streams import json_message, rows
 from tests.support.waiting import wait_for
 
 
