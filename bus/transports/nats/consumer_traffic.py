@@ -22,15 +22,11 @@ _ACK_KINDS = {
 _MAX_AWAITED = 10_000
 
 
-def is_delivery(message: Message) -> bool:
-    """A stored message on its way to a consumer. It bears the subject on which it was once published."""
-    return message.reply is not None and message.reply.startswith(ACK_PREFIX)
-
-
 def label(message: Message) -> str | None:
     """What a message is, if it is consumer traffic on its face."""
     subject = message.subject
-    if message.reply and is_delivery(message):
+    # A delivery bears the subject on which its message was once published.
+    if message.reply and message.reply.startswith(ACK_PREFIX):
         return f"Delivery {_describe(message.reply)}"
     if subject.startswith("$JS."):
         if subject.startswith(ACK_PREFIX):

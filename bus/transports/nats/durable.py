@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import nats
@@ -20,20 +19,12 @@ from bus.transports.addresses import failure_text
 from bus.transports.base import Options, TransportError
 from bus.transports.capabilities import Store
 from bus.transports.nats.api import ApiError
+from bus.transports.nats.interest import covers
 from bus.transports.nats.jetstream import JetStream, StreamInfo
 from bus.transports.nats.options import VerifyingClient, addresses, connect_arguments
 
 _AT_ONCE = 500
 _ANSWER_SECONDS = 10
-
-
-def _covers(own: str, pattern: str) -> bool:
-    for given, wanted in zip_longest(DOTTED.split(own), DOTTED.split(pattern)):
-        if given == DOTTED.rest and wanted:
-            return True
-        if given != wanted and not (given == DOTTED.one and wanted not in (None, DOTTED.rest)):
-            return False
-    return True
 
 
 class Stream:
@@ -67,7 +58,7 @@ async def stream_taking(options: Options, pattern: str) -> Stream | None:
         streams = await JetStream(options, idle_seconds=1).streams()
     for stream in streams:
         subjects = stream.config.subjects
-        if any(_covers(own, pattern) for own in subjects):
+        if any(covers(own, pattern) for own in subjects):
             return Stream(options, stream)
         if any(DOTTED.overlap(own, pattern) for own in subjects):
             raise CertifiedError(

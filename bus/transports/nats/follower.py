@@ -13,8 +13,8 @@ from bus.transports.base import CHOSEN_PATTERNS, Followed, FollowReason, Options
 from bus.transports.nats.api import ApiConnection, ApiError
 from bus.transports.nats.discovery import Discovery, Found
 from bus.transports.nats.interest import (
+    covers,
     has_nuid,
-    intersection,
     is_application_subject,
     is_harmful,
     is_inbox,
@@ -119,7 +119,7 @@ class NatsFollower(ApiConnection):
         await self._follow()
 
     def _is_chosen(self, pattern: str) -> bool:
-        return any(intersection(chosen, pattern) == pattern for chosen in self._chosen)
+        return any(covers(chosen, pattern) for chosen in self._chosen)
 
     async def _run(self, job: Awaitable[NoReturn]) -> None:
         backlog = self._backlog

@@ -77,6 +77,11 @@ def intersection(first: str, second: str) -> str | None:
     return ".".join(common)
 
 
+def covers(wide: str, narrow: str) -> bool:
+    """Exactly, where `Syntax.covers` may err towards False."""
+    return intersection(wide, narrow) == narrow
+
+
 def within(patterns: Iterable[str], bounds: Iterable[str]) -> set[str]:
     """What the patterns have in common with any of the bounds."""
     if DOTTED.everything in (bounds := set(bounds)):
