@@ -104,10 +104,11 @@ async def listen(
 
 
 def _state(transport: Transport, patterns: Sequence[str]) -> Subscribed:
-    denials = tuple(transport.denied.values())
+    denied = transport.denied
+    denials = tuple(denied.values())
     if patterns and len(denials) == len(set(patterns)):
         raise TransportError("; ".join(denials))
-    return Subscribed(denials, tuple(pattern for pattern in patterns if pattern not in transport.denied))
+    return Subscribed(denials, tuple(pattern for pattern in patterns if pattern not in denied))
 
 
 def _abandon(delivery: asyncio.Future[Delivery] | None) -> None:

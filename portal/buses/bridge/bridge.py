@@ -129,7 +129,8 @@ class Bridge:
         return list(dict.fromkeys([*self._subscriptions.patterns, *self._claims.patterns]))
 
     def _watched(self) -> WatchRecord:
-        claimed = [pattern for pattern in self._claims.patterns if pattern not in self._transport.denied]
+        denied = self._transport.denied
+        claimed = [pattern for pattern in self._claims.patterns if pattern not in denied]
         return WatchRecord(
             followed=self._followed.patterns, claimed=claimed, withheld=self._followed.withheld
         )
