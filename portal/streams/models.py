@@ -1,6 +1,6 @@
 """What should run. `dataflow.settle` checks these against each other after every change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from django.db import models
@@ -23,6 +23,12 @@ class Stream(models.Model):
     name = models.CharField(max_length=64, unique=True, validators=[validate_name])
     description = models.CharField(max_length=300, blank=True)
     columns = models.JSONField(default=list)  # [name, type] pairs
+    # By name. A column that has had its name since the stream was made is not here: that name is its id.
+    column_ids = models.JSONField(default=dict, db_default={}, editable=False)
+    # Numbers the ids of later columns, so that none is used twice.
+    columns_added = models.PositiveIntegerField(default=0, db_default=0, editable=False)
+    # What each column was last renamed from, so that a file's `renamed` is carried out once.
+    former_names = models.JSONField(default=dict, db_default={}, editable=False)
     time = models.CharField(max_length=8, default="adapter")
     time_column = models.CharField(max_length=128, blank=True)
     lateness_ms = models.PositiveIntegerField(default=DEFAULT_LATENESS_MS)
@@ -48,7 +54,32 @@ class Stream(models.Model):
 
     @schema.setter
     def schema(self, columns: Iterable[Column]) -> None:
+        self.set_columns(columns, {})
+
+    def set_columns(self, columns: Iterable[Column], renamed: Mapping[str, str]) -> None:
+        """`renamed` gives the old name for each new one. Those columns keep their ids, as unchanged ones do."""
+        new_names = {old: new for new, old in renamed.items()}
+        kept = {name: name for name, _ in self.columns if name not in new_names} | dict(renamed)
+        ids = {}
         self.columns = [[column.name, column.type.value] for column in columns]
+        for name, _ in self.columns:
+            if name in kept:
+                ids[name] = self.column_id(kept[name])
+            elif self.pk:
+                self.columns_added += 1
+                ids[name] = f"{name}\t{self.columns_added}"  # no column's name has a tab
+        self.column_ids = {name: each for name, each in ids.items() if each != name}
+        former = self.former_names | dict(renamed)
+        self.former_names = {name: old for name, old in former.items() if name in kept and name in ids}
+
+    def column_id(self, name: str) -> str:
+        """It stays through a rename or a change of type, and no later column gets it."""
+        return str(self.column_ids.get(name, name))
+
+    @property
+    def stored_schema(self) -> Schema:
+        """With ids for names. The stream's logs are written and read by it."""
+        return tuple(Column(self.column_id(name), kind) for name, kind in self.schema)
 
     @property
     def shape(self) -> "StreamShape":
@@ -71,7 +102,9 @@ class Stream(models.Model):
 
     @property
     def revision(self) -> str:
-        return revision_of(self.pk, self.columns, self.time, self.time_column, self.lateness_ms, self.keep)
+        settings = self.pk, self.columns, self.time, self.time_column, self.lateness_ms, self.keep
+        # A swap of two names changes only the ids. A failed query's revision is stored, so without ids it is as before.
+        return revision_of(*settings, *filter(None, [sorted(self.column_ids.items())]))
 
 
 class Runnable(models.Model):
