@@ -1,5 +1,6 @@
-import { Button, Menu, Modal, Stack } from "@mantine/core";
+import { Button, Menu, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
+import { Dialog } from "../components/forms/Dialog";
 import { TextFileButton } from "../components/forms/encoding";
 import { IconButton } from "../components/IconButton";
 import { IconDownload, IconFolderOpen } from "../components/icons";
@@ -43,7 +44,7 @@ export function OpenFile({ model }: { model: EditorModel }) {
         )}
       </TextFileButton>
       {opening.data && messages.length > 0 && (
-        <Modal
+        <Dialog
           opened
           size="sm"
           onClose={opening.reset}
@@ -56,7 +57,7 @@ export function OpenFile({ model }: { model: EditorModel }) {
               </Button>
             ))}
           </Stack>
-        </Modal>
+        </Dialog>
       )}
     </>
   );
@@ -82,13 +83,13 @@ export function ExportMenu({ model, name }: { model: EditorModel; name: string }
         </Menu.Dropdown>
       </Menu>
       {Boolean(exporting.data?.length) && (
-        <Modal opened onClose={exporting.reset} title="The file does not hold everything">
+        <Dialog opened onClose={exporting.reset} title="The file does not hold everything">
           <ul>
             {exporting.data?.map((loss) => (
               <li key={loss}>{loss}</li>
             ))}
           </ul>
-        </Modal>
+        </Dialog>
       )}
     </>
   );

@@ -1,10 +1,11 @@
-import { Button, Modal, NativeSelect, NumberInput } from "@mantine/core";
+import { Button, NativeSelect, NumberInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { postJson } from "../api/http";
 import { apiQuery } from "../api/queries";
 import type { BusList } from "../api/types";
+import { Dialog } from "../components/forms/Dialog";
 import { formatElapsed } from "../lib/format";
 import { type Draft, viewPayload } from "./drafts";
 import type { EditorModel } from "./model";
@@ -83,7 +84,7 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
           <Button variant="subtle" onClick={replyDialog.open}>
             Show the reply
           </Button>
-          <Modal
+          <Dialog
             opened={showsReply}
             onClose={replyDialog.close}
             size="lg"
@@ -102,7 +103,7 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
             >
               Add it to the list
             </Button>
-          </Modal>
+          </Dialog>
         </>
       )}
     </div>

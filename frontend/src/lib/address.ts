@@ -3,19 +3,41 @@
 import { useMemo, useSyncExternalStore } from "react";
 import { applyParams, type Params, withQuery } from "./site";
 import { Store } from "./store";
+import { askToDiscard, discardQuestion, losesWork } from "./unsaved";
 
 // Browsers ignore a page that rewrites its address as fast as a held arrow key repeats.
 const REWRITE_MS = 150;
 
 const current = new Store(location.href);
-addEventListener("popstate", () => current.set(location.href));
+
+// Back and Forward cannot be prevented, only undone, so each entry of the history knows its place.
+const placeInHistory = (): number => history.state?.place ?? 0;
+let place = placeInHistory();
+/** The browser is at another entry than the page, while the user is asked. */
+let isElsewhere = false;
+
+addEventListener("popstate", () => {
+  function follow(): void {
+    place = placeInHistory();
+    isElsewhere = false;
+    current.set(location.href);
+  }
+  discardQuestion.set(null);
+  if (isElsewhere && placeInHistory() === place) {
+    isElsewhere = false;
+    rewrite();
+  } else if (losesWork(new URL(current.get()), new URL(location.href), true)) {
+    isElsewhere = true;
+    askToDiscard(follow, () => history.go(place - placeInHistory()));
+  } else follow();
+});
 
 let rewriting: ReturnType<typeof setTimeout> | undefined;
 
 function rewrite(): void {
   clearTimeout(rewriting);
   rewriting = undefined;
-  if (current.get() !== location.href) history.replaceState(null, "", current.get());
+  if (!isElsewhere && current.get() !== location.href) history.replaceState({ place }, "", current.get());
 }
 
 /** What `read` takes from the address, as plain data. The caller is drawn again only when that changes. */
@@ -27,15 +49,21 @@ export function useAddress<T>(read: (address: URL) => T): T {
 /** `push` makes a step that Back undoes; `replace` is for small moves, such as a selection. */
 export type Step = "push" | "replace";
 
-export function navigate(url: string, step: Step = "push"): void {
-  const { href } = new URL(url, location.href);
-  if (href === current.get()) return;
+function move(href: string, step: Step): void {
   if (step === "push") {
     rewrite();
-    history.pushState(null, "", href);
+    place += 1;
+    history.pushState({ place }, "", href);
   }
   current.set(href);
   rewriting ??= setTimeout(rewrite, REWRITE_MS);
+}
+
+export function navigate(url: string, step: Step = "push"): void {
+  const to = new URL(url, current.get());
+  if (to.href === current.get()) return;
+  if (losesWork(new URL(current.get()), to, step === "push")) askToDiscard(() => move(to.href, step));
+  else move(to.href, step);
 }
 
 let drawnPath = location.pathname;

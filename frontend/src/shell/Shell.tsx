@@ -1,12 +1,13 @@
-import { Modal } from "@mantine/core";
 import { useDisclosure, useDocumentTitle, useHotkeys } from "@mantine/hooks";
 import { useLayoutEffect } from "react";
 import { Empty } from "../components/Empty";
+import { Dialog } from "../components/forms/Dialog";
 import { type Shortcut, Shortcuts } from "../components/Shortcuts";
 import { markDrawn, navigate, useAddress } from "../lib/address";
 import { siteUrl } from "../lib/site";
 import { switchZone } from "../lib/time/zone";
 import { ConnectionBanner } from "./ConnectionBanner";
+import { DiscardQuestion } from "./DiscardQuestion";
 import { ErrorBoundary } from "./ErrorBoundary";
 import type { Page } from "./page";
 import { SideBar } from "./SideBar";
@@ -42,9 +43,10 @@ export function Shell({ pages }: { pages: readonly Page[] }) {
           {page ? <page.view /> : <Empty title="There is no such page" />}
         </ErrorBoundary>
       </main>
-      <Modal opened={helping} onClose={help.close} title="Keyboard">
+      <Dialog opened={helping} onClose={help.close} title="Keyboard">
         <Shortcuts shortcuts={shortcuts} />
-      </Modal>
+      </Dialog>
+      <DiscardQuestion />
     </div>
   );
 }

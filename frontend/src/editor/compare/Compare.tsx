@@ -1,19 +1,11 @@
-import {
-  Button,
-  Group,
-  Modal,
-  NativeSelect,
-  NumberInput,
-  SegmentedControl,
-  Stack,
-  Table,
-} from "@mantine/core";
+import { Button, Group, NativeSelect, NumberInput, SegmentedControl, Stack, Table } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { postJson } from "../../api/http";
 import { apiQuery, useMayOperate } from "../../api/queries";
 import type { components } from "../../api/schema";
+import { Dialog } from "../../components/forms/Dialog";
 import { IconButton } from "../../components/IconButton";
 import { IconGitCompare } from "../../components/icons";
 import { counted, formatCount } from "../../lib/format";
@@ -149,9 +141,9 @@ export function Compare({ model }: { model: EditorModel }) {
     <>
       <IconButton icon={IconGitCompare} label="Compare" onClick={dialog.open} />
       {opened && (
-        <Modal opened onClose={dialog.close} title="Compare" size={900} centered={false}>
+        <Dialog opened onClose={dialog.close} title="Compare" size={900} centered={false}>
           <ComparisonView model={model} />
-        </Modal>
+        </Dialog>
       )}
     </>
   );

@@ -1,6 +1,7 @@
-import { Button, type ButtonProps, Modal } from "@mantine/core";
+import { Button, type ButtonProps } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import type { ReactNode } from "react";
+import { Dialog } from "../../components/forms/Dialog";
 
 interface Props extends Omit<ButtonProps, "children"> {
   label: string;
@@ -15,9 +16,9 @@ export function DialogButton({ label, title, children, ...props }: Props) {
       <Button variant="default" flex="none" onClick={open} {...props}>
         {label}
       </Button>
-      <Modal opened={opened} onClose={close} title={title}>
+      <Dialog opened={opened} onClose={close} title={title}>
         {children(close)}
-      </Modal>
+      </Dialog>
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
@@ -7,6 +7,7 @@ import { busPath, postJson } from "../../api/http";
 import { useWordsOfBus } from "../../api/kinds";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
+import { Dialog } from "../../components/forms/Dialog";
 import { IconPlus, IconRipple, IconTable } from "../../components/icons";
 import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
@@ -216,9 +217,9 @@ export function MakeStream(source: Source) {
       <Button size="compact-xs" variant="light" leftSection={<Glyph size={15} stroke={1.7} />} onClick={open}>
         {label}
       </Button>
-      <Modal opened={opened} onClose={close} title={title} size={860} closeOnClickOutside={false}>
+      <Dialog opened={opened} onClose={close} title={title} size={860} closeOnClickOutside={false}>
         <Proposed {...source} onCancel={close} />
-      </Modal>
+      </Dialog>
     </>
   );
 }

@@ -1,8 +1,9 @@
-import { Autocomplete, FileInput, Group, Modal, NativeSelect, Stack } from "@mantine/core";
+import { Autocomplete, FileInput, Group, NativeSelect, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useEffect, useRef, useState } from "react";
 import { postFile } from "../../api/files";
 import type { TableInfo, Written } from "../../api/types";
+import { Dialog } from "../../components/forms/Dialog";
 import { EncodingField, useEncoding } from "../../components/forms/encoding";
 import { FormFooter } from "../../components/forms/FormFooter";
 import { counted } from "../../lib/format";
@@ -53,7 +54,7 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
   }
 
   return (
-    <Modal
+    <Dialog
       opened
       onClose={onClose}
       title={`Import into ${table.name}`}
@@ -129,6 +130,6 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
           </FormFooter>
         </Stack>
       </form>
-    </Modal>
+    </Dialog>
   );
 }

@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Modal, NativeSelect, Stack, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, Fragment, useState } from "react";
@@ -7,6 +7,7 @@ import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { StreamInfo, TableInfo } from "../../api/types";
+import { Dialog } from "../../components/forms/Dialog";
 import { FormFooter } from "../../components/forms/FormFooter";
 import { IconTable } from "../../components/icons";
 import { Loading } from "../../components/Loading";
@@ -139,9 +140,9 @@ interface DialogProps {
 
 export function MakeTableDialog(props: DialogProps) {
   return (
-    <Modal opened onClose={props.onClose} title="Make a table" size={560} closeOnClickOutside={false}>
+    <Dialog opened onClose={props.onClose} title="Make a table" size={560} closeOnClickOutside={false}>
       <Choice {...props} />
-    </Modal>
+    </Dialog>
   );
 }
 

@@ -1,9 +1,10 @@
-import { Modal, Stack, Textarea, TextInput } from "@mantine/core";
+import { Stack, Textarea, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { fieldErrors } from "../../api/fieldErrors";
 import { postJson, request } from "../../api/http";
 import type { ColumnInfo, TableInfo } from "../../api/types";
+import { Dialog } from "../../components/forms/Dialog";
 import { FormFooter } from "../../components/forms/FormFooter";
 import { Loading } from "../../components/Loading";
 import { parseExactly } from "../../lib/json";
@@ -117,13 +118,13 @@ function Stored({ id, ...props }: Props & { id: string }) {
 /** Edits the row whose key is `id`, or else adds one. */
 export function RowDialog({ id, ...props }: Props & { id?: string }) {
   return (
-    <Modal
+    <Dialog
       opened
       onClose={props.onClose}
       title={id ? "Edit the row" : "Add a row"}
       closeOnClickOutside={false}
     >
       {id ? <Stored {...props} id={id} /> : <Form {...props} />}
-    </Modal>
+    </Dialog>
   );
 }

@@ -1,10 +1,11 @@
-import { Button, Modal, NativeSelect } from "@mantine/core";
+import { Button, NativeSelect } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useTopic } from "../../../api/live";
 import { apiQuery, useMe } from "../../../api/queries";
 import type { FunctionList } from "../../../api/types";
+import { Dialog } from "../../../components/forms/Dialog";
 import { IconChartLine } from "../../../components/icons";
 import { Loading } from "../../../components/Loading";
 import { NoStreams } from "../../streams/NoStreams";
@@ -55,7 +56,7 @@ export function MakeMetrics({ stream }: { stream?: string }) {
       <Button variant="default" leftSection={<IconChartLine size={14} />} onClick={open}>
         Make metrics
       </Button>
-      <Modal
+      <Dialog
         opened={opened}
         onClose={close}
         title={stream ? `Make metrics from ${stream}` : "Make metrics"}
@@ -63,7 +64,7 @@ export function MakeMetrics({ stream }: { stream?: string }) {
         closeOnClickOutside={false}
       >
         <Choice fixed={stream} onClose={close} />
-      </Modal>
+      </Dialog>
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { Button, Modal } from "@mantine/core";
+import { Button } from "@mantine/core";
 import { useDebouncedValue, useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState, useSyncExternalStore } from "react";
@@ -6,6 +6,7 @@ import { ApiError, postJson } from "../../../api/http";
 import { useMe } from "../../../api/queries";
 import type { Dataflow, QueryCheck } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
+import { Dialog } from "../../../components/forms/Dialog";
 import { IconPlayerPlayFilled } from "../../../components/icons";
 import { Store } from "../../../lib/store";
 import { useLiveQuery } from "../results/live";
@@ -96,9 +97,9 @@ export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing
           />
         )
       )}
-      <Modal opened={saving} onClose={save.close} title="Save as a running query">
+      <Dialog opened={saving} onClose={save.close} title="Save as a running query">
         <SaveQuery ccl={ccl} bare={!check?.target} editing={editing} onCancel={save.close} />
-      </Modal>
+      </Dialog>
     </div>
   );
 }
