@@ -6,17 +6,19 @@ what the log does not, and a deposed leader can go on as a follower.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 
 from bus.log import Entry, Fence, Gap, Position, Tail
+from bus.log.messages import data_of
 from cep.columns import Row, Rows
 from cep.metrics.conditions import compile_over_names
 from cep.row_batches import rows_of
 from cep.tables.copy import Copy
+from cep.tables.patches import PATCHES, PATCHES_VERSION, Condition, decode_patches, resolve
 from cep.tables.protocol import Bulk, ProtocolMessage
 from cep.tables.server import Server
 from portal.core.together import together
@@ -28,6 +30,7 @@ from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Stream
 from portal.tables.models import Table
 from portal.tables.replication.calls import taking_calls
+from portal.tables.replication.outcomes import store_outcomes
 from portal.tables.replication.storage import LeaderCheckpoint, PartitionStore
 from portal.tables.rows.writes import deleted_rows
 
@@ -37,7 +40,9 @@ _UPKEEP_SECONDS = 0.5
 
 class Writes(NamedTuple):
     rows: list[Row]
+    # Both by index of `rows`.
     deletions: list[int]
+    patches: Mapping[int, Condition | None] = {}
 
 
 class Leader:
@@ -66,6 +71,11 @@ class Leader:
         await together(*feeding, self._serve(on_ready), self._keep_snapshots())
 
     def _own_writes(self, entry: Entry) -> Writes:
+        if entry.batch.format == PATCHES:
+            rows, condition = decode_patches(
+                data_of(entry, PATCHES_VERSION), self._table.writes.stored_schema
+            )
+            return Writes(rows, [], dict.fromkeys(range(len(rows)), condition))
         columns = self.copy.layout.columns
         if deleted := deleted_rows(entry, columns):
             return Writes(deleted, list(range(len(deleted))))
@@ -99,20 +109,25 @@ class Leader:
         partitions, deletions = layout.partitions_of(writes.rows), set(writes.deletions)
         own = [index for index, each in enumerate(partitions) if each == partition and index not in keyless]
         return Writes(
-            [writes.rows[each] for each in own], [at for at, each in enumerate(own) if each in deletions]
+            [writes.rows[each] for each in own],
+            [at for at, each in enumerate(own) if each in deletions],
+            {at: writes.patches[each] for at, each in enumerate(own) if each in writes.patches}
+            if writes.patches
+            else {},
         )
 
     async def _feed(self, stream: Stream, read: Callable[[Entry], Writes]) -> None:
         log, held_at = stream_log(stream), 0.0
         tail = Tail(log, held := self._positions[stream.pk])
         while True:
-            writes = Writes([], [])
+            writes = Writes([], [], patches := dict[int, Condition | None]())
             for item in await tail.read():
                 if isinstance(item, Gap):
                     report_gap(item, f"stream {stream}", self._progress)
                 elif item.batch.size:
                     more = self._of_this_partition(read(item))
                     writes.deletions.extend(len(writes.rows) + each for each in more.deletions)
+                    patches.update({len(writes.rows) + at: each for at, each in more.patches.items()})
                     writes.rows.extend(more.rows)
             if tail.position != self._positions[stream.pk]:
                 await self._commit(writes, {stream.pk: tail.position})
@@ -123,7 +138,11 @@ class Leader:
 
     async def _commit(self, writes: Writes, moved: dict[int, Position]) -> None:
         async with self._writing:
-            staged = self.copy.stage(*writes)
+            rows, deletions = writes.rows, writes.deletions
+            if writes.patches:
+                rows, deletions, outcomes = resolve(self.copy, *writes)
+                await store_outcomes(self._table, self._fence.epoch, outcomes)
+            staged = self.copy.stage(rows, deletions)
             checkpoint = LeaderCheckpoint(number=staged.number, positions=self._positions | moved)
             await self._writer.write(Rows([], staged.deltas), checkpoint.encode())
             self.copy.commit(staged)

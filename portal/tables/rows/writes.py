@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from bus.errors import BusboardError
-from bus.log import Entry, Fence, FullError, LateError
-from bus.log.messages import data_of
+from bus.log import Batch, Entry, Fence, FullError, LateError
+from bus.log.messages import BATCH_BYTES, data_of
 from bus.times import now_us
 from cep.columns import Row, Rows, Schema
 from cep.row_batches import SCHEMA_VERSION, decode_rows, row_batches
+from cep.tables.patches import PATCHES, PATCHES_VERSION, Condition, encode_patches
 from portal.core.errors import UnavailableError
 from portal.lineage.services import record_posted
 from portal.streams.log.keys import stream_log
@@ -37,21 +38,12 @@ def check_writable(table: Table) -> None:
         raise BusboardError(f"table {table} is stopped; an admin can start it")
 
 
-async def append_writes(
-    table: Table, rows: list[Row], *, deletes: bool = False, columns: Schema = (), fence: Fence | None = None
-) -> None:
+async def _append(table: Table, batches_at: Callable[[int], list[Batch]], fence: Fence | None = None) -> None:
     """All or none. It waits a while for room."""
     log, time_us, deadline = stream_log(table.writes), now_us(), time.monotonic() + _FULL_SECONDS
-    while rows:
-        batches = list(
-            row_batches(columns or table.layout.columns, Rows([time_us] * len(rows), rows), time_us)
-        )
+    while True:
         try:
-            await log.append(
-                [each._replace(format=_DELETIONS) for each in batches] if deletes else batches,
-                earliest_us=time_us,
-                fence=fence,
-            )
+            await log.append(batches_at(time_us), earliest_us=time_us, fence=fence)
         except LateError as moved:
             time_us = max(moved.watermark_us, now_us())
         except FullError:
@@ -60,6 +52,30 @@ async def append_writes(
             await asyncio.sleep(0.1)
         else:
             return
+
+
+async def append_writes(
+    table: Table, rows: list[Row], *, deletes: bool = False, columns: Schema = (), fence: Fence | None = None
+) -> None:
+    def batches_at(time_us: int) -> list[Batch]:
+        batches = row_batches(columns or table.layout.columns, Rows([time_us] * len(rows), rows), time_us)
+        return [each._replace(format=_DELETIONS) if deletes else each for each in batches]
+
+    if rows:
+        await _append(table, batches_at, fence)
+
+
+def _patch_batches(schema: Schema, rows: list[Row], condition: Condition | None) -> list[Batch]:
+    data, half = encode_patches(schema, rows, condition), len(rows) // 2
+    if len(data) <= 2 * BATCH_BYTES or not half:
+        return [Batch(PATCHES, PATCHES_VERSION, len(rows), 0, data)]
+    return _patch_batches(schema, rows[:half], None) + _patch_batches(schema, rows[half:], None)
+
+
+async def append_patches(table: Table, rows: list[Row], condition: Condition | None = None) -> None:
+    """The leader keeps the stored value wherever a row has OMITTED."""
+    *batches, last = _patch_batches(table.writes.stored_schema, rows, condition)
+    await _append(table, lambda time_us: [*batches, last._replace(watermark_us=time_us)])
 
 
 async def until_applied(table: Table, partitions: Iterable[int]) -> None:
