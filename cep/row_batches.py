@@ -10,6 +10,7 @@ import msgspec
 from bus.log import Batch, Entry
 from bus.log.messages import BATCH_BYTES, data_of
 from cep.columns import Column, ColumnType, Row, Rows, Schema
+from cep.conversions import converter
 
 ROWS = "rows"
 SCHEMA_VERSION = 1
@@ -25,19 +26,9 @@ _PYTHON_TYPES: dict[ColumnType, Any] = {
     ColumnType.BLOB: bytes,
     ColumnType.XML: str,
 }
-# A column whose type was changed keeps its old values only where none can be lost.
-_WIDENINGS: dict[tuple[ColumnType, ColumnType], Callable[[Any], Any]] = {
-    (ColumnType.INTEGER, ColumnType.LONG): int,
-    (ColumnType.INTEGER, ColumnType.FLOAT): float,
-    (ColumnType.XML, ColumnType.STRING): str,
-}
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[tuple[Column, ...], list[int], msgspec.Raw]).decode
-
-
-def keeps_values(old: ColumnType, new: ColumnType) -> bool:
-    return old is new or (old, new) in _WIDENINGS
 
 
 def row_batches(schema: Schema, rows: Rows, watermark_us: int) -> Iterator[Batch]:
@@ -71,16 +62,30 @@ def encode_rows(schema: Schema, rows: Rows) -> bytes:
 
 def decode_rows(encoded: bytes, schema: Schema) -> Rows:
     stored, times, data = _decode(encoded)
-    rows = row_decoder(stored)(data)
+    return Rows(times, reshaped(row_decoder(stored)(data), stored, schema))
+
+
+def columns_of(encoded: bytes) -> Schema:
+    return _decode(encoded)[0]
+
+
+def relabelled(encoded: bytes, stored: Schema, shown: Schema) -> bytes:
+    """The same rows for a reader that knows the `stored` columns by other names."""
+    own, times, data = _decode(encoded)
+    if own != stored:
+        return encode_rows(shown, decode_rows(encoded, stored))
+    return encoded if stored == shown else _encode((shown, times, data))
+
+
+def reshaped(rows: list[Row], stored: Schema, schema: Schema) -> list[Row]:
     if stored == schema:
-        return Rows(times, rows)
-    return Rows(times, list(zip(*(_column_values(column, stored, rows) for column in schema), strict=True)))
+        return rows
+    return list(zip(*(_column_values(column, stored, rows) for column in schema), strict=True))
 
 
 def _column_values(column: Column, stored: Schema, rows: list[Row]) -> list[Any]:
     for index, old in enumerate(stored):
-        if old == column:
-            return [row[index] for row in rows]
-        if old.name == column.name and (widen := _WIDENINGS.get((old.type, column.type))):
-            return [None if row[index] is None else widen(row[index]) for row in rows]
+        if old.name == column.name:
+            values = [row[index] for row in rows]
+            return list(map(convert, values)) if (convert := converter(old.type, column.type)) else values
     return [None] * len(rows)

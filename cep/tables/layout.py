@@ -22,10 +22,16 @@ DELTA_HEAD = (
 encode = msgspec.msgpack.Encoder().encode
 
 
+def _delta_columns(columns: Schema) -> Schema:
+    return (*DELTA_HEAD, *columns, *(Column(OLD + name, kind) for name, kind in columns))
+
+
 class Layout(msgspec.Struct, frozen=True):
     columns: Schema
     key: tuple[str, ...]
     partitions: int = 1
+    # The columns' ids, unless those are their names.
+    ids: tuple[str, ...] = ()
 
     @property
     def key_indexes(self) -> list[int]:
@@ -39,7 +45,16 @@ class Layout(msgspec.Struct, frozen=True):
 
     @property
     def delta_columns(self) -> Schema:
-        return (*DELTA_HEAD, *self.columns, *(Column(OLD + name, kind) for name, kind in self.columns))
+        return _delta_columns(self.columns)
+
+    @property
+    def stored_columns(self) -> Schema:
+        """As logs and snapshots have them."""
+        return tuple(map(Column, self.ids, (kind for _, kind in self.columns))) or self.columns
+
+    @property
+    def stored_deltas(self) -> Schema:
+        return _delta_columns(self.stored_columns)
 
     def partitions_of(self, rows: Sequence[Row]) -> list[int]:
         return self.partitions_of_keys(map(self.key_of, rows)) if self.partitions > 1 else [0] * len(rows)

@@ -3,6 +3,8 @@
 import msgspec
 
 from bus.errors import BusboardError
+from cep.columns import Row
+from cep.row_batches import columns_of, decode_rows, relabelled
 from cep.tables.layout import Layout
 
 VERSION = 1
@@ -47,6 +49,16 @@ class Changes(ProtocolMessage, kw_only=True):
     """Delta rows with their columns, as cep.row_batches encodes them."""
 
     rows: bytes
+
+    @classmethod
+    def of(cls, layout: Layout, partition: int, stored: bytes) -> "Changes":
+        """From a batch of the delta stream."""
+        return cls(partition=partition, rows=relabelled(stored, layout.stored_deltas, layout.delta_columns))
+
+    def deltas(self, layout: Layout) -> list[Row]:
+        """None for a copy with other columns: its next check has it load the table again."""
+        columns = layout.delta_columns
+        return decode_rows(self.rows, columns).rows if columns_of(self.rows) == columns else []
 
 
 _decode = msgspec.msgpack.Decoder(Check | Bulk | Checked | Batch | Changes).decode

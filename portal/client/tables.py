@@ -9,7 +9,6 @@ from uuid import uuid4
 import msgspec
 
 from bus.log import Position
-from cep.row_batches import decode_rows
 from cep.tables.copy import Copy
 from cep.tables.follower import Follower, FollowerSettings
 from cep.tables.protocol import Changes, Checked, read_said
@@ -100,7 +99,7 @@ class TableFollower:
         for batch in batches:
             follower = self._followers[batch.partition]
             if copy := follower.copy:
-                follower.on_changes(decode_rows(batch.rows, copy.layout.delta_columns).rows)
+                follower.on_changes(batch.deltas(copy.layout))
                 changes += [_change(copy, old, copy, new) for old, new in follower.catch_up() if old != new]
         return changes
 

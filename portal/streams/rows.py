@@ -17,7 +17,13 @@ from portal.lineage.access import read_masks, refuse_guesses
 from portal.lineage.columns import ColumnMasks
 from portal.lineage.edges import TIME
 from portal.lineage.services import record_posted
-from portal.streams.log.keys import REASON, set_aside_log, set_aside_schema, stream_log
+from portal.streams.log.keys import (
+    REASON,
+    set_aside_log,
+    set_aside_schema,
+    stored_set_aside_schema,
+    stream_log,
+)
 from portal.streams.log.writer import StreamWriter
 from portal.streams.models import Stream
 from portal.streams.origins import stream_holder
@@ -48,14 +54,14 @@ def hides_reasons(masks: ColumnMasks) -> bool:
 
 
 async def list_rows(principal: Principal, stream: Stream, params: RowParams) -> dict[str, Any]:
-    log, schema = (
-        (set_aside_log(stream), set_aside_schema(stream))
+    log, schema, stored = (
+        (set_aside_log(stream), set_aside_schema(stream), stored_set_aside_schema(stream))
         if params.set_aside
-        else (stream_log(stream), stream.schema)
+        else (stream_log(stream), stream.schema, stream.stored_schema)
     )
     extent = await log.extent()
     end = sequence_of("cursor", params.cursor, extent) if params.cursor else extent.end
-    found, end = await newest_rows(log, schema, end, params.limit)
+    found, end = await newest_rows(log, stored, end, params.limit)
     masks, items = await read_masks(principal, stream_holder(stream)), []
     for time_us, row in zip(*found, strict=True):
         item = masks.record(row_to_json(row, schema))

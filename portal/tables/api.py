@@ -207,7 +207,7 @@ async def read_changes(request: ApiRequest, table: str, params: Query[schemas.Ch
     deadline = asyncio.get_running_loop().time() + params.wait
     while True:
         changes = [
-            Changes(partition=partition, rows=item.batch.data)
+            Changes.of(target.layout, partition, item.batch.data)
             for item in await tail.read(wait_ms=100 if params.wait else None)
             if not isinstance(item, Gap) and (partition := partition_of(item)) is not None
         ]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from bus.errors import BusboardError
 from cep.ccl.errors import unknown
 from cep.columns import ColumnType
+from cep.conversions import keeps_values
 from cep.metrics.conditions import compile_over_names
-from cep.row_batches import keeps_values
 from portal.configuration.specs import Problem
 from portal.core.errors import ParameterError
 from portal.streams.dataflow import MAX_COLUMNS

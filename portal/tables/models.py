@@ -4,7 +4,7 @@ from django.db import models
 
 from cep.columns import Column, ColumnType
 from cep.tables.follower import FollowerSettings
-from cep.tables.layout import Layout
+from cep.tables.layout import OLD, Layout
 from portal.buses.models import Bus
 from portal.runtime.component import revision_of
 from portal.streams.models import Runnable, Stream
@@ -42,8 +42,11 @@ class Table(Runnable):
     def save(self, **options: Any) -> None:
         writes = self.writes if self.writes_id else Stream(name=self.name)
         deltas = writes.deltas or Stream(name=self.name + DELTA_SUFFIX)
-        deltas.description, deltas.schema = f"The changes of table {self}", self.layout.delta_columns
         writes.description, writes.schema = f"What is written to table {self}", self.layout.columns
+        deltas.description, deltas.schema = f"The changes of table {self}", self.layout.delta_columns
+        deltas.column_ids = {
+            p + name: p + each for name, each in writes.column_ids.items() for p in ("", OLD)
+        }
         writes.table_key, writes.deltas = self.key, deltas
         for stream in (deltas, writes):
             stream.time, stream.table_name = "server", self.name
@@ -54,7 +57,9 @@ class Table(Runnable):
     @property
     def layout(self) -> Layout:
         columns = tuple(Column(name, ColumnType(type_name)) for name, type_name in self.columns)
-        return Layout(columns, tuple(self.key), self.partitions)
+        ids = self.writes.column_ids if self.writes_id else {}
+        stored = tuple(ids.get(name, name) for name, _ in columns) if ids else ()
+        return Layout(columns, tuple(self.key), self.partitions, stored)
 
     @property
     def deltas(self) -> Stream:
@@ -73,7 +78,7 @@ class Table(Runnable):
     @property
     def revision(self) -> str:
         fed = (self.source and self.source.revision, self.delete_when, self.started)
-        return revision_of(self.pk, self.columns, self.restarts, self.pace, fed)
+        return revision_of(self.pk, self.layout, self.restarts, self.pace, fed)
 
 
 def all_tables() -> "models.QuerySet[Table]":

@@ -139,13 +139,13 @@ def _is_timed_by_arrival(stream: Stream, source: RuleSource) -> bool:
 
 
 def _rows_log(
-    log: Log, schema: Schema, subject: str, place: RowLocator, is_in_order: bool = False
+    log: Log, schema: Schema, stored: Schema, subject: str, place: RowLocator, is_in_order: bool = False
 ) -> EvidenceLog:
     def as_message(time_us: int, row: Row) -> Message:
         return Message(subject, msgspec.json.encode(row_to_json(row, schema)), time_us)
 
     def read(entry: Entry) -> Candidates:
-        rows = rows_of(entry, schema)
+        rows = rows_of(entry, stored)
         return zip(place(rows), [partial(as_message, *each) for each in zip(*rows, strict=True)], strict=True)
 
     return EvidenceLog(log, None, read, is_in_order)
@@ -193,10 +193,13 @@ def _evidence_logs(source: RuleSource, redis: Redis) -> list[list[EvidenceLog]]:
         messages = [
             _adapter_log(each, bus_log(each.bus.name, redis), place, is_in_order) for each in adapters
         ]
-        rows.append(_rows_log(stream_log(stream, redis), stream.schema, stream.name, place, is_in_order))
+        log = stream_log(stream, redis)
+        rows.append(_rows_log(log, stream.schema, stream.stored_schema, stream.name, place, is_in_order))
     if row and source.level:
         columns = row.planned.schema.columns
-        rows.append(_rows_log(posted_log(row, redis), columns, row.name, _fact_locator(source.level)))
+        rows.append(
+            _rows_log(posted_log(row, redis), columns, columns, row.name, _fact_locator(source.level))
+        )
     return [messages, rows]
 
 

@@ -111,7 +111,7 @@ async def _evaluate_stream(
     ]
     if not (count := sum(entry.batch.size for entry in entries)):
         return None, None, "The stream holds no rows of this range."
-    await asyncio.to_thread(evaluate_rows, evaluator, entries, stream.schema)
+    await asyncio.to_thread(evaluate_rows, evaluator, entries, stream)
     return (
         entries[0].batch.watermark_us,
         entries[-1].batch.watermark_us,

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from bus.log import Entry, Gap, Position, Tail
-from cep.columns import Schema
 from cep.row_batches import rows_of
 from cep.rules.evaluator import EvaluationTime, RuleEvaluator
 from portal.alerts.models import Rule
@@ -26,8 +25,9 @@ _BUSES_SECONDS = 10
 _PAUSE_SECONDS = 0.05
 
 
-def evaluate_rows(evaluator: RuleEvaluator, entries: Iterable[Entry], schema: Schema) -> None:
-    names, key_of = [column.name for column in schema], evaluator.rule.watched.key_of
+def evaluate_rows(evaluator: RuleEvaluator, entries: Iterable[Entry], stream: Stream) -> None:
+    names, key_of = [column.name for column in stream.schema], evaluator.rule.watched.key_of
+    schema = stream.stored_schema
     for entry in entries:
         reached_us = entry.batch.watermark_us
         for time_us, row in zip(*rows_of(entry, schema), strict=True):
@@ -82,7 +82,7 @@ class StreamRule:
                 self._buses, self._buses_at = buses_behind(self._stream), now
             if self._buses and disconnected_among(self._buses):
                 evaluator.excuse(reached_us)
-        evaluate_rows(evaluator, entries, self._stream.schema)
+        evaluate_rows(evaluator, entries, self._stream)
         has_moved = position.token() != evaluator.position
         # A full log waits for this position, so while it is behind, every step counts.
         is_due = has_moved and (now > self._stored_at + _IDLE_STORE_SECONDS or len(entries) > 4)

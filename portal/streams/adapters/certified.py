@@ -170,7 +170,7 @@ class CertifiedOutput:
         for item in await tail.read():
             if isinstance(item, Gap):
                 report_gap(item, f"stream {stream}", progress)
-            elif rows := rows_of(item, stream.schema).rows:
+            elif rows := rows_of(item, stream.stored_schema).rows:
                 messages, rejected = convert(rows, check)
                 if rejected:
                     progress.count_dropped(

@@ -32,7 +32,7 @@ def output_mapping(adapter: Adapter) -> OutputMapping:
 
 
 async def run_output_adapter(adapter: Adapter, context: Context) -> None:
-    bus, progress, schema = adapter.bus, context.progress, adapter.stream.schema
+    bus, progress, schema = adapter.bus, context.progress, adapter.stream.stored_schema
     mapping = output_mapping(adapter)
     checkpoints = ComponentWriter(adapter.stream, writer_name(adapter), context)
     checkpoint = await resume(adapter, checkpoints.log)

@@ -74,7 +74,7 @@ def _field_names(message: Message, decoder: Decoder) -> list[str]:
 
 async def _output(adapter: Adapter) -> Preview:
     log = stream_log(adapter.stream)
-    rows, _ = await newest_rows(log, adapter.stream.schema, (await log.extent()).end, _SHOWN)
+    rows, _ = await newest_rows(log, adapter.stream.stored_schema, (await log.extent()).end, _SHOWN)
     if not rows.rows:
         return Preview(f"Stream {adapter.stream} has no rows yet. Preview again when it has.", [], [], [])
     check_subject = adapter.bus.syntax.check_subject

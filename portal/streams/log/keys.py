@@ -26,6 +26,10 @@ def set_aside_schema(stream: Stream) -> Schema:
     return (*stream.schema, REASON)
 
 
+def stored_set_aside_schema(stream: Stream) -> Schema:
+    return (*stream.stored_schema, REASON)
+
+
 def statement_prefix(query: Query) -> str:
     """Begins the name under which each of the query's statements writes, holds and snapshots."""
     return f"query:{query.pk}:"

@@ -9,7 +9,7 @@ from cep.columns import Rows
 from cep.row_batches import row_batches
 from cep.timestamps import StampedRows
 from portal.runtime.component import Context
-from portal.streams.log.keys import set_aside_log, set_aside_schema, stream_log
+from portal.streams.log.keys import set_aside_log, stored_set_aside_schema, stream_log
 from portal.streams.models import Stream
 
 _FULL_WAIT_SECONDS = 0.1
@@ -21,7 +21,7 @@ class StreamWriter:
     def __init__(self, stream: Stream) -> None:
         self.log = stream_log(stream)
         self._stream = stream
-        self._schema, self._timing = stream.schema, stream.timing
+        self._schema, self._timing = stream.stored_schema, stream.timing
         self._watermark_us = 0
 
     async def write(self, rows: Rows, checkpoint: bytes = b"", watermark_us: int = 0) -> StampedRows:
@@ -45,7 +45,7 @@ class StreamWriter:
             aside = Rows(
                 [now_us()] * len(stamped.set_aside), [(*row, reason) for row, reason in stamped.set_aside]
             )
-            batches = list(row_batches(set_aside_schema(self._stream), aside, aside.times[0]))
+            batches = list(row_batches(stored_set_aside_schema(self._stream), aside, aside.times[0]))
             await set_aside_log(self._stream).append(batches)
         return stamped
 

@@ -24,7 +24,7 @@ from cep.expressions import value_text
 from portal.accounts.roles import Principal
 from portal.core.errors import ParameterError
 from portal.lineage.access import has_masks, read_exposure
-from portal.streams.log.keys import set_aside_log, set_aside_schema, stream_log
+from portal.streams.log.keys import set_aside_log, set_aside_schema, stored_set_aside_schema, stream_log
 from portal.streams.models import Stream
 from portal.streams.overview import column_infos
 from portal.streams.queries.inputs import Inputs, Source, push_table
@@ -166,13 +166,18 @@ class LiveQuery:
             position = await push_table(
                 engine, stream, beside_streams=beside_streams, access_filter=self._access_filter
             )
-            return Source(stream_log(stream.read_by_queries), stream.schema, position, is_table=True)
-        log = (set_aside_log if self._params.set_aside else stream_log)(self._streams[name])
+            return Source(stream_log(stream.read_by_queries), stream.stored_schema, position, is_table=True)
+        stream = self._streams[name]
+        log, schema = (
+            (set_aside_log(stream), stored_set_aside_schema(stream))
+            if self._params.set_aside
+            else (stream_log(stream), stream.stored_schema)
+        )
         extent = await log.extent()
         if not extent.watermark_us and len(self._plan.inputs) > 1:
             self._timeless.append(name)
         entry = await log.entry_at(max(extent.end - self._params.history, extent.first))
-        return Source(log, self._shapes[name].columns, extent.position(entry.first if entry else extent.end))
+        return Source(log, schema, extent.position(entry.first if entry else extent.end))
 
     async def _compute(self, inputs: Inputs, engine: Engine) -> None:
         while True:

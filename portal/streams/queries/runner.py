@@ -136,7 +136,7 @@ class Statement:
             async for entry in self._logs[stream.pk].backward(1, old.positions[stream.pk].sequence):
                 if entry.batch.watermark_us + stream.timing.lateness_us + _AHEAD_US < old.watermark_us:
                     break
-                timed = zip(*rows_of(entry, stream.schema), strict=True)
+                timed = zip(*rows_of(entry, stream.stored_schema), strict=True)
                 batches.append([each for each in timed if each[0] > old.watermark_us])
             waiting = [each for batch in reversed(batches) for each in batch]
             rows = Rows([time_us for time_us, _ in waiting], [row for _, row in waiting])
@@ -147,7 +147,7 @@ class Statement:
             {
                 name: Source(
                     self._logs[stream.pk],
-                    named.schema,
+                    named.stored_schema,
                     head.positions[stream.pk],
                     bool(named.table_key),
                     self._own,

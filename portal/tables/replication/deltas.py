@@ -17,4 +17,4 @@ def partition_of(entry: Entry) -> int | None:
 
 def deltas_of(entry: Entry, layout: Layout, partition: int | None = None) -> list[Row]:
     own = partition_of(entry)
-    return rows_of(entry, layout.delta_columns).rows if own is not None and partition in (own, None) else []
+    return rows_of(entry, layout.stored_deltas).rows if own is not None and partition in (own, None) else []

@@ -14,7 +14,7 @@ import msgspec
 
 from bus.log import Entry, Fence, Gap, Position, Tail
 from bus.log.messages import data_of
-from cep.columns import Row, Rows
+from cep.columns import Column, Row, Rows
 from cep.metrics.conditions import compile_over_names
 from cep.row_batches import rows_of
 from cep.tables.copy import Copy
@@ -76,7 +76,7 @@ class Leader:
                 data_of(entry, PATCHES_VERSION), self._table.writes.stored_schema
             )
             return Writes(rows, [], dict.fromkeys(range(len(rows)), condition))
-        columns = self.copy.layout.columns
+        columns = self.copy.layout.stored_columns
         if deleted := deleted_rows(entry, columns):
             return Writes(deleted, list(range(len(deleted))))
         return Writes(rows_of(entry, columns).rows, [])
@@ -84,11 +84,15 @@ class Leader:
     def _source_writes(self, source: Stream) -> Callable[[Entry], Writes]:
         text, types = self._table.delete_when.strip(), dict(source.schema)
         condition = compile_over_names(text, types) if text else None
-        tested = tuple(column for column in source.schema if condition and column.name in condition.names)
-        names = [column.name for column in tested]
+        names = [name for name in types if condition and name in condition.names]
+        tested = tuple(Column(source.column_id(name), types[name]) for name in names)
+        taken = tuple(
+            Column(source.column_id(name) if name in types else "", kind)
+            for name, kind in self.copy.layout.columns
+        )
 
         def read(entry: Entry) -> Writes:
-            rows = rows_of(entry, self.copy.layout.columns).rows
+            rows = rows_of(entry, taken).rows
             values = rows_of(entry, tested).rows if tested else [()] * len(rows)
             holding = (
                 (condition.holds(dict(zip(names, each, strict=True))) for each in values) if condition else ()

@@ -21,8 +21,8 @@ from bus.log import Gap, Tail
 from bus.message import Message
 from bus.transports.base import Transport
 from bus.transports.listener import connected
-from cep.columns import Row
-from cep.row_batches import decode_rows, keeps_values
+from cep.columns import Column, Row
+from cep.conversions import keeps_values
 from cep.tables.copy import Copy
 from cep.tables.follower import Follower
 from cep.tables.layout import Layout
@@ -84,7 +84,7 @@ async def run_share(table: Table, bus: Bus, context: Context) -> None:
         while True:
             for item in await tail.read():
                 if not isinstance(item, Gap) and (partition := partition_of(item)) is not None:
-                    await channel.send(Changes(partition=partition, rows=item.batch.data), "changes")
+                    await channel.send(Changes.of(table.layout, partition, item.batch.data), "changes")
                     context.progress.count_processed(item.batch.size, lag_us=tail.lag_us)
 
     async def answer_requests() -> None:
@@ -187,7 +187,7 @@ class Following:
         before = self._written[said.partition]
         if isinstance(said, Changes):
             with suppress(msgspec.DecodeError):  # what is missed, the next check finds
-                follower.on_changes(decode_rows(said.rows, before.layout.delta_columns).rows)
+                follower.on_changes(said.deltas(before.layout))
         elif (
             isinstance(said, Checked)
             and follower.on_reply(said, time.monotonic())
@@ -205,7 +205,10 @@ class Following:
             await self._write(copy, [copy.rows[key] for key in keys if key in copy.rows], gone)
 
     async def _write(self, copy: Copy, rows: list[bytes], gone: list[Row]) -> None:
-        columns, fence = copy.layout.columns, self._context.fence
+        own, fence = self._table.writes, self._context.fence
+        # One that this table lacks is stored under no id, or it might pass for a column that was renamed here.
+        ids = {name: own.column_id(name) for name, _ in own.schema}
+        columns = tuple(Column(ids.get(name, ""), kind) for name, kind in copy.layout.columns)
         for some in chunks(gone, ROWS_AT_ONCE):
             await append_writes(self._table, list(some), deletes=True, columns=columns, fence=fence)
         for stored in chunks(rows, ROWS_AT_ONCE):

@@ -69,7 +69,7 @@ async def read_terms(table: Table) -> list[Term]:
 def _chunks(layout: Layout, rows: Sequence[bytes]) -> Iterator[bytes]:
     """Each is a batch of rows, and names its columns."""
     for some in chunks(rows, _CHUNK_ROWS):
-        yield msgspec.msgpack.encode((layout.columns, [], msgspec.Raw(packed(some))))
+        yield msgspec.msgpack.encode((layout.stored_columns, [], msgspec.Raw(packed(some))))
 
 
 class PartitionStore:
@@ -94,7 +94,7 @@ class PartitionStore:
             return copy, Position(0, 0, 1)
         head, stored = snapshot
         while stored:
-            copy.load(decode_rows(stored.pop(), copy.layout.columns).rows)
+            copy.load(decode_rows(stored.pop(), copy.layout.stored_columns).rows)
             await asyncio.sleep(0)
         copy.number = head.results
         return copy, head.positions[self._table.deltas.pk]

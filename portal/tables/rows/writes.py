@@ -58,7 +58,9 @@ async def append_writes(
     table: Table, rows: list[Row], *, deletes: bool = False, columns: Schema = (), fence: Fence | None = None
 ) -> None:
     def batches_at(time_us: int) -> list[Batch]:
-        batches = row_batches(columns or table.layout.columns, Rows([time_us] * len(rows), rows), time_us)
+        batches = row_batches(
+            columns or table.layout.stored_columns, Rows([time_us] * len(rows), rows), time_us
+        )
         return [each._replace(format=_DELETIONS) if deletes else each for each in batches]
 
     if rows:
