@@ -254,6 +254,9 @@ class AuditEntry(models.Model):
     action = models.CharField(max_length=32)
     target = models.CharField(max_length=200)
     detail = models.TextField(blank=True)
+    # For a change to the configuration: what ties its entries together, and JSON from which it is reverted.
+    change = models.CharField(max_length=32, blank=True, db_index=True)
+    record = models.TextField(blank=True)
 
     class Meta:
         ordering = ["-id"]

@@ -68,7 +68,7 @@ class DestinationAdmin(SpecAdmin):
     def get_deleted_objects(
         self, objs: Sequence[Destination], request: HttpRequest
     ) -> tuple[Any, Any, Any, list[str]]:
-        return list(map(str, objs)), {"destinations": len(objs)}, set(), DESTINATIONS.users(list(objs))
+        return list(map(str, objs)), {"destinations": len(objs)}, set(), self.required_by(objs)
 
     @admin.action(description="Send a test")
     def send_a_test(self, request: HttpRequest, queryset: QuerySet[Destination]) -> None:

@@ -29,7 +29,9 @@ from portal.alerts.specs import (
     ScheduleSpec,
     compile_schedule,
 )
-from portal.configuration.services import SERVICES, Plan, Service
+from portal.configuration.changes import Change
+from portal.configuration.plans import PLAIN, Plan, Reference, Step, Terms
+from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import exported, refusal
 from portal.core import encryption
 from portal.core.encryption import STORED, MovedSecretError, SecretError
@@ -81,7 +83,6 @@ class MailServers(Service[MailServerSpec, MailServer]):
 
 class Schedules(Service[ScheduleSpec, Schedule]):
     spec, model, noun, section = ScheduleSpec, Schedule, "schedule", "schedules"
-    audits_values = True
 
     def check(self, row: Schedule, stored: Schedule | None) -> None:
         compile_schedule(*row.texts)
@@ -109,12 +110,12 @@ class Destinations(Service[DestinationSpec, Destination]):
     def values(self, row: Destination) -> dict[str, Any]:
         return super().values(row) | {"params": row.shown_params}
 
-    def users(self, rows: Sequence[Destination]) -> list[str]:
-        names = set(map(str, rows))
+    def users(self, rows: Sequence[Destination]) -> list[Reference]:
         return [
-            f"Rule: {rule}"
+            Reference(f"rule {rule}", self.target_of(row))
             for rule in Rule.objects.all()
-            if names & {each.destination for each in rule.spec.actions}
+            for row in rows
+            if row.name in {each.destination for each in rule.spec.actions}
         ]
 
 
@@ -122,8 +123,6 @@ class Rules(Service[RuleSpec, Rule]):
     """Operators keep rules of their own, which send to the destinations that admins have set."""
 
     spec, model, noun, section, role = RuleSpec, Rule, "rule", "rules", Role.OPERATOR
-    # Its settings only name its destinations, which hold the secrets.
-    audits_values = True
 
     def find(self, spec: RuleSpec) -> Rule | None:
         return Rule.objects.select_for_update().filter(name=spec.name.replace("\0", "")).first()
@@ -164,9 +163,8 @@ class Rules(Service[RuleSpec, Rule]):
             self.export_one(row) for row in self.rows() if not (row.built_in and row.spec in BUILT_IN_RULES)
         )
 
-    def write(
-        self, principal: Principal, spec: RuleSpec, note: str = "", *, is_new: bool = False
-    ) -> Plan[Rule]:
+    def write(self, change: Change, spec: RuleSpec, note: str = "", *, is_new: bool = False) -> Step:
+        principal = change.principal
         principal.require(self.role)
         if stored := self.find(spec):
             if is_new:
@@ -176,18 +174,20 @@ class Rules(Service[RuleSpec, Rule]):
             if any(each.params is not None or each.action for each in spec.actions):
                 raise ForbiddenError("only admins set destinations; name one that an admin has set")
             spec = spec.model_copy(update={"owner": principal.name})
-        return super().write(principal, spec, note)
+        return super().write(change, spec, note)
 
-    def update(self, principal: Principal, row: Rule, note: str, **columns: Any) -> Plan[Rule]:
+    def update(
+        self, principal: Principal, row: Rule, note: str, terms: Terms = PLAIN, /, **columns: Any
+    ) -> Plan:
         _require_owner(principal, row)
-        return super().update(principal, row, note, **columns)
+        return super().update(principal, row, note, terms, **columns)
 
-    def delete(self, principal: Principal, rows: Sequence[Rule]) -> None:
+    def remove(self, change: Change, rows: Sequence[Rule]) -> None:
         for rule in rows:
-            _require_owner(principal, rule)
+            _require_owner(change.principal, rule)
             if rule.built_in:
                 raise BusboardError(f"{rule} is built in; disable it instead")
-        super().delete(principal, rows)
+        super().remove(change, rows)
 
 
 MAIL_SERVERS, SCHEDULES, DESTINATIONS, RULES = MailServers(), Schedules(), Destinations(), Rules()

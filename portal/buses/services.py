@@ -18,6 +18,7 @@ from portal.buses.access import find_bus
 from portal.buses.models import LOCAL_BUS, Bus, ProtobufSchema
 from portal.buses.options import set_options
 from portal.buses.specs import BusSpec, ProtobufSpec, descriptor_set_problem, kind_problem
+from portal.configuration.changes import Change
 from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import SettingsError, refusal
 from portal.core.errors import ConflictError, ParameterError
@@ -80,10 +81,10 @@ class Buses(Service[BusSpec, Bus]):
         if row.partitions > 1:
             _check_split(row)
 
-    def delete(self, principal: Principal, rows: Sequence[Bus]) -> None:
+    def remove(self, change: Change, rows: Sequence[Bus]) -> None:
         if any(bus.name == LOCAL_BUS for bus in rows):
             raise ConflictError(f"the bus {LOCAL_BUS} always exists; disable it instead")
-        super().delete(principal, rows)
+        super().remove(change, rows)
 
     @transaction.atomic
     def watch(self, principal: Principal, bus_name: str, typed: str) -> None:

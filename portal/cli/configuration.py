@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from bus.errors import BusboardError
 from portal.cli.row_options import EncodingOption, charset_of
 from portal.core.installation import open_installation
 
@@ -16,6 +17,12 @@ def apply(
         list[Path],
         typer.Argument(metavar="FILE...", help="YAML, .ccl or a metric schema; - is standard input."),
     ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print what would be created, changed, restarted and lost.")
+    ] = False,
+    drop_data: Annotated[
+        bool, typer.Option("--drop-data", help="Apply a change that loses stored data.")
+    ] = False,
     encoding: EncodingOption = None,
 ) -> None:
     """Create or update by name from YAML: all or nothing, deleting nothing."""
@@ -23,6 +30,7 @@ def apply(
     from portal.accounts.audit import command_line_principal
     from portal.configuration import sections
     from portal.configuration.items import Source, decode_text, read_text
+    from portal.configuration.plans import LossError, Terms
 
     charset, piped = charset_of(encoding), "standard input"
     sources = [
@@ -31,11 +39,19 @@ def apply(
         else Source(str(path), read_text(path, charset), path.parent, charset)
         for path in files
     ]
-    outcomes = sections.apply(command_line_principal(), sources)
-    for target, result in outcomes:
-        typer.echo(f"{target} {result}")
-    if not outcomes:
+    try:
+        plan = sections.apply(command_line_principal(), sources, Terms(dry_run=dry_run, drop_data=drop_data))
+    except LossError as error:
+        losses = "".join(f"\n  {each}" for each in error.plan.losses)
+        raise BusboardError(
+            f"nothing was changed, because data would be lost:{losses}\nTo accept that, add --drop-data"
+        ) from None
+    for line in plan.lines():
+        typer.echo(line)
+    if not plan.steps:
         typer.echo("The files define nothing.", err=True)
+    elif dry_run:
+        typer.echo("This was a dry run: nothing was changed.", err=True)
 
 
 @commands.command()

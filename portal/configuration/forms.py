@@ -19,7 +19,8 @@ from bus.errors import BusboardError
 from portal.accounts.roles import Principal
 from portal.accounts.secret_fields import show_secret
 from portal.configuration.items import Source
-from portal.configuration.services import Plan, Service
+from portal.configuration.plans import Plan
+from portal.configuration.services import Service
 from portal.configuration.specs import (
     Problem,
     SettingsError,
@@ -184,7 +185,7 @@ class SpecForm(forms.ModelForm[Any]):
     service: ClassVar[Service[Any, Any]]
     principal: ClassVar[Principal]
     spec: BaseModel
-    plan: Plan[Any]
+    plan: Plan
 
     @classmethod
     def of(

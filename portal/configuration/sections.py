@@ -2,23 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 
 from portal.accounts.roles import Principal, Role
+from portal.configuration.changes import change
 from portal.configuration.items import ConfigurationError, Item, Source, dump
+from portal.configuration.plans import PLAIN, Plan, Terms
 from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError
 from portal.core.errors import NotFoundError
 
 FORMAT_VERSION = "1"
-
-
-class Outcome(NamedTuple):
-    target: str
-    result: str
 
 
 @cache
@@ -32,7 +28,7 @@ def all_services() -> list[Service[Any, Any]]:
     )
 
 
-def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
+def apply(principal: Principal, sources: Sequence[Source], terms: Terms = PLAIN) -> Plan:
     """All or nothing."""
     principal.require(Role.ADMIN)
     services = all_services()
@@ -54,20 +50,17 @@ def apply(principal: Principal, sources: Sequence[Source]) -> list[Outcome]:
             )
         document.refuse_unknown_keys()
     origins: dict[str, Origin] = {}
-    outcomes = []
-    with transaction.atomic():
+    with change(principal, terms) as this:
         for service in services:
             for origin, spec in _specs(service, items[service.section], sources):
                 try:
-                    plan = service.write(principal, spec, f"from {origin.source.name}")
+                    step = service.write(this, spec, f"from {origin.source.name}")
                 except (SettingsError, NotFoundError) as error:
                     raise origin.error(getattr(error, "part", None), str(error)) from None
-                _note_origin(origins, plan.target, origin)
-                outcomes.append(Outcome(plan.target, plan.result))
+                _note_origin(origins, step.target, origin)
             _settle(service.settle_section, origins, is_last=False)
-        for settle in dict.fromkeys(each.settle for each in services):
-            _settle(settle, origins, is_last=True)
-    return outcomes
+        _settle(this.settle, origins, is_last=True)
+    return this.plan
 
 
 def _specs(

@@ -1,21 +1,36 @@
 """The one way in which a configurable thing is planned, saved and deleted. The admin, the API and `apply` call it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
+from operator import attrgetter
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from django.contrib.admin.utils import NestedObjects
 from django.core.exceptions import FieldDoesNotExist, ValidationError
 from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import Model, QuerySet
-from django.utils.text import capfirst
+from django.urls import NoReverseMatch, reverse
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from bus.errors import BusboardError
-from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
+from portal.configuration.changes import REFERENCES, Change, Consequences, change
+from portal.configuration.differences import Settings, differences
 from portal.configuration.items import ConfigurationError, Item, Source
+from portal.configuration.journal import last_saved, record
+from portal.configuration.plans import (
+    DRY_RUN,
+    PLAIN,
+    Difference,
+    Loss,
+    Plan,
+    Reference,
+    StaleError,
+    Step,
+    Terms,
+)
 from portal.configuration.specs import (
     Problem,
     SettingsError,
@@ -32,9 +47,12 @@ from portal.core.errors import ConflictError, ForbiddenError, NotFoundError
 from portal.core.http.parameters import pick
 from portal.core.names import suggestion
 from portal.core.registry import Registry
+from portal.runtime.component import revision_of
 
 S = TypeVar("S", bound=BaseModel)
 M = TypeVar("M", bound=Model)
+
+_SECRET_COLUMNS = ("encrypted_", "secrets")
 
 
 class Origin(Protocol):
@@ -46,14 +64,6 @@ class Origin(Protocol):
     def place(self) -> str: ...
 
     def error(self, key: str | None, problem: str) -> ConfigurationError: ...
-
-
-class Plan(NamedTuple, Generic[M]):
-    target: str
-    result: Literal["created", "changed", "unchanged"]
-    # For each column that changes, its value before and after.
-    changes: dict[str, tuple[Any, Any]]
-    row: M
 
 
 class Service(Generic[S, M]):
@@ -68,8 +78,6 @@ class Service(Generic[S, M]):
     # Of the files of its own that `apply` takes.
     suffix: ClassVar[str] = ""
     role: ClassVar[Role] = Role.ADMIN
-    # Only for a model that holds no secret.
-    audits_values: ClassVar[bool] = False
 
     # What a thing may do differently.
 
@@ -98,9 +106,26 @@ class Service(Generic[S, M]):
     def settle_section(self) -> None:
         """What `apply` needs done before it reads the next section."""
 
-    def users(self, rows: Sequence[M]) -> list[str]:
-        """What keeps them from being deleted."""
-        return protecting(rows)
+    def consequences(self, stored: M, row: M | None) -> Consequences:
+        """What becomes of its data. Nothing has been written yet, and `row` is None for a deletion."""
+        return ()
+
+    def carry(self, change: Change, stored: M, row: M, spec: S) -> None:
+        """After it is written: writes the things that must change with it, through their own services."""
+
+    def reverse(self, stored: M, spec: S) -> dict[str, Any]:
+        """The keys that undoing this save needs beside the earlier settings, such as `renamed`."""
+        return {}
+
+    def users(self, rows: Sequence[M]) -> list[Reference]:
+        """By a foreign key, or by an entry of REFERENCES."""
+        targets = set(map(self.target_of, rows))
+        listed = [each for source in REFERENCES for each in source() if each.used in targets]
+        found = {
+            each.user: each
+            for each in [*self.protecting(rows), *sorted(listed, key=attrgetter("is_required"))]
+        }
+        return [found[user] for user in sorted(found.keys() - targets)]
 
     def read(self, item: Item) -> S:
         return read_spec(item, self.spec)
@@ -125,81 +150,162 @@ class Service(Generic[S, M]):
     def spec_of(self, row: M) -> S:
         return validated(self.spec, self.values(row))
 
-    def plan(self, principal: Principal, spec: S, *, is_new: bool = False) -> Plan[M]:
+    def target_of(self, row: M) -> str:
+        return f"{self.noun} {row}"
+
+    def settings_of(self, row: M) -> dict[str, Any]:
+        """As exported, also where a stored thing is past today's limits."""
+        try:
+            settings = self.export_one(row)
+        except SettingsError:
+            settings = self.values(row)
+        return dict(to_jsonable_python(settings, bytes_mode="base64"))
+
+    def version_of(self, row: M | None) -> str:
+        return revision_of(row.pk, json.dumps(self.settings_of(row))) if row else ""
+
+    def protecting(self, rows: Sequence[Model]) -> list[Reference]:
+        """The rows whose foreign keys forbid deleting these."""
+        collector = NestedObjects(DEFAULT_DB_ALIAS)
+        collector.collect(list(rows))
+        return [
+            Reference(f"{each._meta.verbose_name} {each}", f"{self.noun} {rows[0]}", href=admin_address(each))
+            for each in collector.protected
+        ]
+
+    def plan(self, principal: Principal, spec: S, *, is_new: bool = False) -> Plan:
         """What `save` would do, or raise."""
-        with transaction.atomic():
-            plan = self.save(principal, spec, is_new=is_new)
-            transaction.set_rollback(True)
-        return plan
+        return self.save(principal, spec, is_new=is_new, terms=DRY_RUN)
 
-    @transaction.atomic
-    def save(self, principal: Principal, spec: S, note: str = "", *, is_new: bool = False) -> Plan[M]:
+    def save(
+        self, principal: Principal, spec: S, note: str = "", *, is_new: bool = False, terms: Terms = PLAIN
+    ) -> Plan:
         """`note` goes into the audit list."""
-        return self._settled(self.write(principal, spec, note, is_new=is_new))
+        with change(principal, terms) as this:
+            self.write(this, spec, note, is_new=is_new)
+        return this.plan
 
-    def write(self, principal: Principal, spec: S, note: str = "", *, is_new: bool = False) -> Plan[M]:
-        """For one of several changes that are settled together."""
-        principal.require(self.role)
+    def write(self, change: Change, spec: S, note: str = "", *, is_new: bool = False) -> Step:
+        """One part of a change."""
+        change.principal.require(self.role)
         stored, row = self.find(spec), self.find(spec) or self.model()
         if stored and is_new:
             raise refusal("name", f"{self.noun} {stored} exists; choose another name")
+        self._check_version(change, stored, spec)
         with self._as_refusal():
             self.fill(row, spec)
             self.check(row, stored)
-            return self._store(principal, row, stored, note)
+            step = self._store(change, row, stored, note, spec)
+        if stored and step.result == "changed":
+            with change.carrying():
+                self.carry(change, stored, row, spec)
+        return step
 
-    @transaction.atomic
-    def update(self, principal: Principal, row: M, note: str, **columns: Any) -> Plan[M]:
+    def update(
+        self, principal: Principal, row: M, note: str, terms: Terms = PLAIN, /, **columns: Any
+    ) -> Plan:
         """Changes single columns, such as `enabled`. What has become wrong meanwhile can still be stopped."""
         principal.require(self.role)
-        stored, row = (self.model._default_manager.get(pk=row.pk) for _ in range(2))
-        for column, value in columns.items():
-            setattr(row, column, value)
-        with self._as_refusal():
+        with change(principal, terms) as this, self._as_refusal():
+            stored, row = (self.model._default_manager.get(pk=row.pk) for _ in range(2))
+            for column, value in columns.items():
+                setattr(row, column, value)
             if columns != {"enabled": False}:
                 self.check(row, stored)
-            return self._settled(self._store(principal, row, stored, note, is_note_enough=True))
+            self._store(this, row, stored, note)
+        return this.plan
 
-    @transaction.atomic
-    def delete(self, principal: Principal, rows: Sequence[M]) -> None:
-        principal.require(self.role)
-        if users := self.users(rows):
-            raise ConflictError(f"this is in use, so change or delete these first: {', '.join(users)}")
+    def delete(self, principal: Principal, rows: Sequence[M], terms: Terms = PLAIN) -> Plan:
+        with change(principal, terms) as this:
+            self.remove(this, rows)
+        return this.plan
+
+    def delete_named(self, principal: Principal, name: str, terms: Terms = PLAIN) -> Plan:
+        return self.delete(principal, [self.named(name)], terms)
+
+    def remove(self, change: Change, rows: Sequence[M]) -> None:
+        """One part of a change."""
+        change.principal.require(self.role)
+        users = self.users(rows)
+        if required := [each.user for each in users if each.is_required]:
+            raise ConflictError(f"this is in use, so change or delete these first: {', '.join(required)}")
         for row in rows:
-            audit(principal, "delete", f"{self.noun} {row}")
+            self._check_version(change, row)
+            change.note(self.consequences(row, None))
+            step = Step(target=self.target_of(row), result="deleted")
+            record(change, self.section, step, "", self.settings_of(row), None)
             row.delete()
+            change.add(step, _nothing)
+        change.note(Loss(each.user, f"{each.used}, which it uses") for each in users)
 
-    def delete_named(self, principal: Principal, name: str) -> None:
-        self.delete(principal, [self.named(name)])
-
-    def _store(
-        self, principal: Principal, row: M, stored: M | None, note: str, *, is_note_enough: bool = False
-    ) -> Plan[M]:
+    def _store(self, change: Change, row: M, stored: M | None, note: str, spec: S | None = None) -> Step:
         row.full_clean()
-        target, changes = f"{self.noun} {row}", _changes(stored, row) if stored else {}
-        if stored and not changes:
-            return Plan(target, "unchanged", {}, row)
+        step, columns = Step(target=self.target_of(row), result="unchanged"), _changed_columns(stored, row)
         fields = self.spec.model_fields
-        for name in changes.keys() & fields.keys():
+        for name in fields.keys() & columns:
             if setting_of(fields[name]).is_fixed:
-                raise refusal(name, f"a {self.noun} keeps its {name}, {changes[name][0]}; make a new one")
-        row.save()
-        described = [
-            f"{name}: {_shown(old)} → {_shown(new)}" for name, old, new in _by_setting(changes, fields)
-        ]
-        details = [] if is_note_enough else described if self.audits_values else [", ".join(changes)]
-        audit(principal, "change" if stored else "create", target, "; ".join(filter(None, [*details, note])))
-        return Plan(target, "changed" if stored else "created", changes, row)
+                raise refusal(
+                    name, f"a {self.noun} keeps its {name}, {getattr(stored, name)}; make a new one"
+                )
+        if stored is None:
+            row.save()
+            step.result = "created"
+            record(change, self.section, step, note, None, self._stored_settings(row))
+        elif columns:
+            change.note(self.consequences(stored, row))
+            before, undoing = self.settings_of(stored), self.reverse(stored, spec) if spec else {}
+            row.save()
+            after = self._stored_settings(row)
+            step.result, step.differences = "changed", self._differences(before, after, spec)
+            if any(name.startswith(_SECRET_COLUMNS) for name in columns):
+                step.differences.append(Difference("secrets", None, None))
+            record(change, self.section, step, note, before | undoing, after)
+        step.version, step._row = self.version_of(self.model._default_manager.get(pk=row.pk)), row
+        change.add(step, self.settle)
+        return step
 
-    def _settled(self, plan: Plan[M]) -> Plan[M]:
+    def _stored_settings(self, row: M) -> dict[str, Any]:
+        """Read again, since PostgreSQL orders an object's keys in its own way."""
+        return self.settings_of(self.model._default_manager.get(pk=row.pk))
+
+    def _differences(self, before: Settings, after: Settings, spec: S | None) -> list[Difference]:
+        fields = {info.alias or name: (name, info) for name, info in self.spec.model_fields.items()}
+        defaults = {
+            key: info.default
+            for key, (_, info) in fields.items()
+            if isinstance(info.default, str | int | float)
+        }
+        left_out = [key for key, (name, _) in fields.items() if spec and name not in spec.model_fields_set]
+        shown = {key: value for key, value in defaults.items() if value != ""}
+        return differences(shown | dict(before), shown | dict(after), left_out)
+
+    def _check_version(self, change: Change, stored: M | None, spec: S | None = None) -> None:
+        """The version is that of the change's first thing."""
+        if (read := change.terms.version) is None or change.plan.steps:
+            return
+        if stored:
+            stored = self.model._default_manager.select_for_update().filter(pk=stored.pk).first()
+        if read == (version := self.version_of(stored)):
+            return
+        if stored is None:
+            raise StaleError(f"this {self.noun} has been deleted since you opened it", [], "")
+        target = self.target_of(stored)
+        what = f"{last_saved(target)} since you opened it" if read else "exists already"
+        raise StaleError(
+            f"{target} {what}; open it again, or save yours under another name",
+            self._trial(change, spec).differences if spec else [],
+            version,
+        )
+
+    def _trial(self, change: Change, spec: S) -> Step:
+        """What saving over somebody else's version would change."""
         try:
-            self.settle()
-        except SettingsError as error:
-            problems = [
-                each._replace(target="") if each.target == plan.target else each for each in error.problems
-            ]
-            raise SettingsError(problems) from None
-        return plan
+            with transaction.atomic():
+                step = self.write(Change(change.principal), spec)
+                transaction.set_rollback(True)
+        except SettingsError:
+            return Step(target="", result="unchanged")
+        return step
 
     @contextmanager
     def _as_refusal(self) -> Iterator[None]:
@@ -230,11 +336,16 @@ def check_version(target: str, read: int | str, stored: int | str) -> None:
         raise ConflictError(f"{target} {what}; open it again, or save yours under another name")
 
 
-def protecting(rows: Sequence[Model]) -> list[str]:
-    """The rows whose references forbid deleting these."""
-    collector = NestedObjects(DEFAULT_DB_ALIAS)
-    collector.collect(list(rows))
-    return sorted(f"{capfirst(each._meta.verbose_name)}: {each}" for each in collector.protected)
+def admin_address(row: Model) -> str:
+    """Empty if it has no page in the admin."""
+    try:
+        return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
+    except NoReverseMatch:
+        return ""
+
+
+def _nothing() -> None:
+    pass
 
 
 def _has_column(model: type[Model], name: str) -> bool:
@@ -282,30 +393,9 @@ def _named(model: Any, key: str, name: str | None) -> Model | None:
     return row if name else None
 
 
-def _changes(stored: Model, row: Model) -> dict[str, tuple[Any, Any]]:
-    return {
-        each.name: (getattr(stored, each.name), getattr(row, each.name))
+def _changed_columns(stored: Model | None, row: Model) -> list[str]:
+    return [
+        each.name
         for each in row._meta.concrete_fields
-        if each.value_from_object(stored) != each.value_from_object(row)
-    }
-
-
-def _by_setting(
-    changes: Mapping[str, tuple[Any, Any]], settings: Collection[str]
-) -> Iterator[tuple[str, Any, Any]]:
-    """A column that holds several settings gives each that changed."""
-    for name, (old, new) in changes.items():
-        if name not in settings and isinstance(old, dict) and isinstance(new, dict):
-            yield from (
-                (key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)
-            )
-        else:
-            yield name, old, new
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, Mapping):
-        value = [f"{name} = {each}" for name, each in value.items()]
-    if isinstance(value, list):
-        value = ", ".join(" ".join(map(str, each)) if isinstance(each, list) else str(each) for each in value)
-    return repr(" ".join(str("" if value is None else value).split())[:1000])
+        if stored and each.value_from_object(stored) != each.value_from_object(row)
+    ]

@@ -10,6 +10,7 @@ from django.http import HttpRequest
 
 from portal.accounts.admin_base import ServiceAdmin, principal_of
 from portal.configuration.forms import SpecForm, fieldsets_of
+from portal.configuration.plans import DROP_DATA
 from portal.configuration.services import Service
 
 
@@ -41,16 +42,19 @@ class SpecAdmin(ServiceAdmin):
     def save_form(self, request: HttpRequest, form: SpecForm, change: bool) -> Model:
         row: Model = form.instance
         if form.has_changed() or not change:
-            row = self.service.save(principal_of(request), form.spec, is_new=not change).row
+            row = self.service.save(principal_of(request), form.spec, is_new=not change).step.row
         return row
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        self.service.delete(principal_of(request), list(queryset))
+        self.service.delete(principal_of(request), list(queryset), DROP_DATA)
 
     def get_deleted_objects(
         self, objs: Sequence[Any], request: HttpRequest
     ) -> tuple[Any, Any, Any, list[str]]:
         deleted, counts, forbidden, _ = super().get_deleted_objects(objs, request)
-        return deleted, counts, forbidden, self.service.users(list(objs))
+        return deleted, counts, forbidden, self.required_by(objs)
+
+    def required_by(self, rows: Sequence[Any]) -> list[str]:
+        return [each.user for each in self.service.users(list(rows)) if each.is_required]
 
     save_model = save_related = ServiceAdmin._done_by_the_service

@@ -1,5 +1,7 @@
 """Errors that the API and the socket answer with. Importing this loads no Django."""
 
+from collections.abc import Mapping
+
 from bus.errors import BusboardError
 
 
@@ -16,7 +18,10 @@ class UnavailableError(BusboardError):
 
 
 class ConflictError(BusboardError):
-    """Somebody else has changed it since it was read."""
+    """Somebody else has changed it since it was read, or it would harm something else."""
+
+    # What its body holds beside the words.
+    fields: Mapping[str, object] = {}
 
 
 class ParameterError(BusboardError):

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
@@ -7,7 +7,9 @@ from django.utils.http import urlencode
 
 from bus.text.durations import duration_text
 from portal.accounts.roles import Principal, Role
-from portal.configuration.services import SERVICES, Plan, Service, check_version
+from portal.configuration.changes import Change
+from portal.configuration.plans import Step
+from portal.configuration.services import SERVICES, Service, check_version
 from portal.configuration.specs import exported, validated
 from portal.core.http.parameters import pick
 from portal.dashboards.masks import masked_panel
@@ -21,20 +23,18 @@ from portal.lineage.access import exposure_of
 class Dashboards(Service[DashboardSpec, Dashboard]):
     spec, model, noun, section = DashboardSpec, Dashboard, "dashboard", "dashboards"
     role = Role.OPERATOR
-    audits_values = True
 
     def find(self, spec: DashboardSpec) -> Dashboard | None:
         return Dashboard.objects.select_for_update().filter(name=spec.name).first()
 
-    def write(
-        self, principal: Principal, spec: DashboardSpec, note: str = "", *, is_new: bool = False
-    ) -> Plan[Dashboard]:
+    def write(self, change: Change, spec: DashboardSpec, note: str = "", *, is_new: bool = False) -> Step:
+        principal = change.principal
         stored = self.find(spec) or Dashboard(owner=principal.name)
         principal.require_owner(f"dashboard {spec.name}", stored.owner, "save it under another name")
         check_panels(principal, spec.panels, stored.panels)
         if principal.role is not Role.ADMIN:
             spec = spec.model_copy(update={"owner": stored.owner, "home": stored.home})
-        return super().write(principal, spec, note, is_new=is_new)
+        return super().write(change, spec, note, is_new=is_new)
 
     def fill(self, row: Dashboard, spec: DashboardSpec) -> None:
         super().fill(row, spec)
@@ -44,16 +44,15 @@ class Dashboards(Service[DashboardSpec, Dashboard]):
     def values(self, row: Dashboard) -> dict[str, Any]:
         return super().values(row) | {"range": duration_text(row.range_seconds)}
 
-    def export(self) -> Iterable[dict[str, Any]]:
-        for row in self.rows():
-            # Without its `y`, a panel would be read as below the others.
-            panels = [{"kind": each["kind"], "y": 0} | each for each in row.panels]
-            yield exported(self.spec_of(row)) | {"range": duration_text(row.range_seconds), "panels": panels}
+    def export_one(self, row: Dashboard) -> dict[str, Any]:
+        # Without its `y`, a panel would be read as below the others.
+        panels = [{"kind": each["kind"], "y": 0} | each for each in row.panels]
+        return exported(self.spec_of(row)) | {"range": duration_text(row.range_seconds), "panels": panels}
 
-    def delete(self, principal: Principal, rows: Sequence[Dashboard]) -> None:
+    def remove(self, change: Change, rows: Sequence[Dashboard]) -> None:
         for row in rows:
-            principal.require_owner(f"dashboard {row}", row.owner)
-        super().delete(principal, rows)
+            change.principal.require_owner(f"dashboard {row}", row.owner)
+        super().remove(change, rows)
 
 
 DASHBOARDS = Dashboards()

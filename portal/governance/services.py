@@ -3,15 +3,17 @@ from typing import Any
 
 import msgspec
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db.models import Model
 
 from bus.subjects import SubjectError
 from portal.accounts.models import RestrictedRole, SignOn, Token, User, validate_role
 from portal.accounts.restrictions import EVERY_BUS, GRANTED, Restriction
-from portal.accounts.roles import Principal, Role
+from portal.accounts.roles import Role
 from portal.accounts.services import are_the_last_admins, delete_users
 from portal.buses.models import Bus
-from portal.configuration.services import SERVICES, Service
+from portal.configuration.changes import Change
+from portal.configuration.plans import Reference
+from portal.configuration.services import SERVICES, Service, admin_address
 from portal.configuration.specs import refusal
 from portal.core import encryption
 from portal.core.names import suggestion
@@ -39,7 +41,6 @@ def _check_patterns(setting: str, bus_name: str, patterns: Mapping[str, Sequence
 
 class Roles(Service[RoleSpec, RestrictedRole]):
     spec, model, noun, section = RoleSpec, RestrictedRole, "role", "roles"
-    audits_values = True
 
     def fill(self, row: RestrictedRole, spec: RoleSpec) -> None:
         super().fill(row, spec)
@@ -56,16 +57,19 @@ class Roles(Service[RoleSpec, RestrictedRole]):
     def values(self, row: RestrictedRole) -> dict[str, Any]:
         return super().values(row) | {key: row.rules[key] for key in _RULES if key in row.rules}
 
-    def users(self, rows: Sequence[RestrictedRole]) -> list[str]:
+    def users(self, rows: Sequence[RestrictedRole]) -> list[Reference]:
         names = {row.name for row in rows} - set(Role)
-        return [
-            *(f"user {each}" for each in User.objects.filter(role__in=names)),
-            *(f"token {each}" for each in Token.objects.filter(role__in=names)),
+        users: list[tuple[str, Model, str]] = [
+            *(("user", each, each.role) for each in User.objects.filter(role__in=names)),
+            *(("token", each, each.role) for each in Token.objects.filter(role__in=names)),
             *(
-                f"sign-on provider {each}"
+                ("sign-on provider", each, role)
                 for each in SignOn.objects.all()
-                if names & {each.default_role, *(role for _, role in each.groups)}
+                for role in names & {each.default_role, *(role for _, role in each.groups)}
             ),
+        ]
+        return [
+            Reference(f"{noun} {row}", f"role {role}", href=admin_address(row)) for noun, row, role in users
         ]
 
 
@@ -93,20 +97,23 @@ class SignOnProviders(Service[SignOnSpec, SignOn]):
     def values(self, row: SignOn) -> dict[str, Any]:
         return super().values(row) | encryption.shown(row.encrypted_secret) | {"groups": dict(row.groups)}
 
-    def users(self, rows: Sequence[SignOn]) -> list[str]:
+    def users(self, rows: Sequence[SignOn]) -> list[Reference]:
         people = User.objects.filter(sign_on__in=rows)
         return (
-            [f"the only admin, {each}" for each in people if each.is_staff]
+            [
+                Reference(f"the only admin, {each}", f"{self.noun} {each.sign_on}")
+                for each in people
+                if each.is_staff
+            ]
             if are_the_last_admins(people)
             else []
         )
 
-    @transaction.atomic
-    def delete(self, principal: Principal, rows: Sequence[SignOn]) -> None:
+    def remove(self, change: Change, rows: Sequence[SignOn]) -> None:
         """With their users."""
         if not self.users(rows):
-            delete_users(principal, list(User.objects.filter(sign_on__in=rows)))
-        super().delete(principal, rows)
+            delete_users(change.principal, list(User.objects.filter(sign_on__in=rows)))
+        super().remove(change, rows)
 
 
 ROLES, SIGN_ON_PROVIDERS = Roles(), SignOnProviders()

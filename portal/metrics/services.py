@@ -13,8 +13,10 @@ from cep.metrics.xml.reader import read_schema
 from cep.metrics.xml.writer import write_schema
 from portal.accounts.roles import Principal, Role
 from portal.buses.access import find_bus
+from portal.configuration.changes import Change
 from portal.configuration.items import ConfigurationError, Item, Source
-from portal.configuration.services import SERVICES, Origin, Plan, Service
+from portal.configuration.plans import Plan, Step
+from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError, refusal, validated
 from portal.core.errors import ParameterError
 from portal.core.http.parameters import pick
@@ -43,14 +45,11 @@ class _FileOrigin(NamedTuple):
 
 class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
     spec, model, noun, section, suffix = MetricSchemaSpec, Schema, "metric schema", "metrics", ".xml"
-    audits_values = False  # the XML is too long
 
-    def write(
-        self, principal: Principal, spec: MetricSchemaSpec, note: str = "", *, is_new: bool = False
-    ) -> Plan[Schema]:
-        principal.require(self.role)
+    def write(self, change: Change, spec: MetricSchemaSpec, note: str = "", *, is_new: bool = False) -> Step:
+        change.principal.require(self.role)
         try:
-            return super().write(principal, _named(spec), note, is_new=is_new)
+            return super().write(change, _named(spec), note, is_new=is_new)
         except SchemaError as error:
             raise refusal("schema", str(error)) from None
 
@@ -81,10 +80,10 @@ class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
     def rows(self) -> QuerySet[Schema]:
         return Schema.objects.select_related("stream")
 
-    def delete(self, principal: Principal, rows: Sequence[Schema]) -> None:
+    def remove(self, change: Change, rows: Sequence[Schema]) -> None:
         for row in (row for row in rows if row.built_in):
             raise BusboardError(f"{row} is built in; disable it instead")
-        super().delete(principal, rows)
+        super().remove(change, rows)
 
     def read(self, item: Item) -> MetricSchemaSpec:
         spec = super().read(item)
@@ -112,9 +111,9 @@ class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
         spec = self.spec_of(stored) if stored else validated(self.spec, {})
         yield _FileOrigin(source), spec.model_copy(update={"name": name, "xml": source.text})
 
-    def lost_levels(self, stored: Schema, plan: Plan[Schema]) -> list[str]:
+    def lost_levels(self, stored: Schema, plan: Plan) -> list[str]:
         """Those whose stored nodes the change would delete."""
-        kept = {signature for _, signature in signatures(plan.row.planned)}
+        kept = {signature for _, signature in signatures(plan.step.row.planned)}
         try:
             return [
                 f"{level.hierarchy.path}/{level.name}"
@@ -152,13 +151,11 @@ class Watches(Service[WatchSpec, Watch]):
                 f"up to {MAX_WATCHES} subjects of up to 1,000 characters can be watched; remove one",
             )
 
-    def write(
-        self, principal: Principal, spec: WatchSpec, note: str = "", *, is_new: bool = False
-    ) -> Plan[Watch]:
-        plan = super().write(principal, spec, note)
-        if is_new and plan.result != "created":
-            raise refusal("subject", f"{plan.row} is watched already; choose another subject")
-        return plan
+    def write(self, change: Change, spec: WatchSpec, note: str = "", *, is_new: bool = False) -> Step:
+        step = super().write(change, spec, note)
+        if is_new and step.result != "created":
+            raise refusal("subject", f"{step.row} is watched already; choose another subject")
+        return step
 
 
 METRIC_SCHEMAS, WATCHES = MetricSchemas(), Watches()

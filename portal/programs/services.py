@@ -1,5 +1,5 @@
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,8 +13,10 @@ from cep.programs import build
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.certified.correspondents import refusal_to_certify
+from portal.configuration.changes import Change
 from portal.configuration.items import Item
-from portal.configuration.services import SERVICES, Plan, Service, check_version
+from portal.configuration.plans import Reference, Step
+from portal.configuration.services import SERVICES, Service, check_version
 from portal.configuration.specs import refusal, validated
 from portal.core import encryption
 from portal.core.db.notices import announce_configuration_change
@@ -31,12 +33,12 @@ class Variables(Service[VariablesSpec, VariableSet]):
     spec, model, noun, section = VariablesSpec, VariableSet, "variables", "variables"
     role = Role.OPERATOR
 
-    def export(self) -> Iterable[dict[str, Any]]:
+    def export_one(self, row: VariableSet) -> dict[str, Any]:
         """Unchecked, since a stored set may be larger than a new one."""
-        return map(self.values, self.rows())
+        return self.values(row)
 
-    def users(self, rows: Sequence[VariableSet]) -> list[str]:
-        return _programs_naming("variable_set", rows)
+    def users(self, rows: Sequence[VariableSet]) -> list[Reference]:
+        return _programs_naming("variable_set", self.noun, rows)
 
 
 class Databases(Service[DatabaseSpec, Database]):
@@ -53,13 +55,13 @@ class Databases(Service[DatabaseSpec, Database]):
     def values(self, row: Database) -> dict[str, Any]:
         return {"name": row.name, "url": encryption.STORED} | encryption.shown(row.secrets)
 
-    def users(self, rows: Sequence[Database]) -> list[str]:
-        return _programs_naming("database", rows)
+    def users(self, rows: Sequence[Database]) -> list[Reference]:
+        return _programs_naming("database", self.noun, rows)
 
 
-def _programs_naming(setting: str, rows: Sequence[Named]) -> list[str]:
+def _programs_naming(setting: str, noun: str, rows: Sequence[Named]) -> list[Reference]:
     return [
-        f"program {each}"
+        Reference(f"program {each}", f"{noun} {row}")
         for row in rows
         for each in Program.objects.filter(**{f"settings__{setting}": row.name})
     ]
@@ -72,9 +74,8 @@ class Programs(Service[ProgramSpec, Program]):
     def find(self, spec: ProgramSpec) -> Program | None:
         return Program.objects.select_for_update().filter(name=spec.name).first()
 
-    def write(
-        self, principal: Principal, spec: ProgramSpec, note: str = "", *, is_new: bool = False
-    ) -> Plan[Program]:
+    def write(self, change: Change, spec: ProgramSpec, note: str = "", *, is_new: bool = False) -> Step:
+        principal = change.principal
         if spec.transport and not spec.bus and principal.role is not Role.ADMIN:
             stored = self.find(spec)
             if not (
@@ -83,7 +84,7 @@ class Programs(Service[ProgramSpec, Program]):
                 raise ForbiddenError(
                     "only an admin gives a program transport settings of its own; choose a bus"
                 )
-        return super().write(principal, spec, note, is_new=is_new)
+        return super().write(change, spec, note, is_new=is_new)
 
     def fill(self, row: Program, spec: ProgramSpec) -> None:
         row.name, row.enabled, row.owner = spec.name, spec.enabled, spec.owner or row.owner
@@ -96,8 +97,8 @@ class Programs(Service[ProgramSpec, Program]):
         enabled, owner = item.flag("enabled", True), item.text("owner", "")
         return ProgramSpec.model_construct(**dict(read_program(item)), enabled=enabled, owner=owner)
 
-    def export(self) -> Iterable[dict[str, Any]]:
-        return (as_item(self.spec_of(row)) for row in self.rows())
+    def export_one(self, row: Program) -> dict[str, Any]:
+        return as_item(self.spec_of(row))
 
 
 VARIABLES, DATABASES, PROGRAMS = Variables(), Databases(), Programs()
@@ -137,10 +138,10 @@ def save_program(principal: Principal, name: str, request: schemas.SaveProgram) 
     if request.version is not None:
         check_version(f"program {name}", request.version, stored.version if stored else "")
     spec.enabled, spec.owner = (stored.enabled, "") if stored else (False, principal.name)
-    plan = PROGRAMS.save(principal, spec)
-    if spec.enabled and spec.kind == "publisher" and plan.result == "changed":
+    step = PROGRAMS.save(principal, spec).step
+    if spec.enabled and spec.kind == "publisher" and step.result == "changed":
         stop_program(principal, name)
-    return plan.row
+    return PROGRAMS.named(name)
 
 
 def start_program(principal: Principal, name: str, request: schemas.StartProgram) -> None:

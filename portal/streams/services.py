@@ -11,7 +11,8 @@ from cep.ccl import CclError, Select, parse_program
 from cep.expressions import path_text
 from portal.accounts.roles import Principal
 from portal.configuration.items import Source
-from portal.configuration.services import SERVICES, Origin, Service
+from portal.configuration.plans import Reference
+from portal.configuration.services import SERVICES, Origin, Service, admin_address
 from portal.configuration.specs import SettingsError, exported, refusal, validated
 from portal.core.errors import ParameterError
 from portal.core.names import unused_name
@@ -28,7 +29,6 @@ _FROM_THE_PAGE = "from the Streams page"
 
 
 class DataflowService(Service[S, M]):
-    audits_values = True
     settle = staticmethod(dataflow.settle)
 
 
@@ -48,10 +48,12 @@ class Streams(DataflowService[StreamSpec, Stream]):
                 "name", f"{row} belongs to table {row.table_name}; change that, or use another name"
             )
 
-    def users(self, rows: Sequence[Stream]) -> list[str]:
-        names = {stream.name for stream in rows}
+    def users(self, rows: Sequence[Stream]) -> list[Reference]:
         queries = [
-            f"Query: {query}" for query in Query.objects.all() if names & {*query.reads, *query.writes}
+            Reference(f"query {query}", self.target_of(stream), href=admin_address(query))
+            for query in Query.objects.all()
+            for stream in rows
+            if stream.name in {*query.reads, *query.writes}
         ]
         return [*super().users(rows), *queries]
 

@@ -24,4 +24,4 @@ class TableAdmin(RunnableAdmin):
         self, objs: Sequence[Table], request: HttpRequest
     ) -> tuple[Any, Any, Any, list[str]]:
         deleted = [f"Table {table}, with all its rows and its two streams" for table in objs]
-        return deleted, {"tables": len(objs)}, set(), TABLES.users(list(objs))
+        return deleted, {"tables": len(objs)}, set(), self.required_by(objs)

@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 
 from cep.ccl.errors import unknown
 from portal.accounts.roles import Principal
+from portal.configuration.plans import Reference
 from portal.configuration.services import SERVICES
 from portal.configuration.specs import refusal, validated
 from portal.core.http.parameters import pick
@@ -25,10 +26,10 @@ class Tables(DataflowService[TableSpec, Table]):
     def rows(self) -> QuerySet[Table]:
         return all_tables()
 
-    def users(self, rows: Sequence[Table]) -> list[str]:
-        own = {f"Table: {table}" for table in rows}
+    def users(self, rows: Sequence[Table]) -> list[Reference]:
+        own = set(map(self.target_of, rows))
         streams = [stream for table in rows for stream in (table.writes, table.deltas)]
-        return [user for user in STREAMS.users(streams) if user not in own]
+        return [*super().users(rows), *(each for each in STREAMS.users(streams) if each.user not in own)]
 
 
 TABLES = Tables()

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from portal.accounts.authentication import VIEWER, docs_login_required
+from portal.configuration.plans import Refusal
 from portal.core.http.problems import ANSWERABLE, describe
 from portal.core.http.schemas import Problem
 from portal.sockets.topics import all_topics
@@ -81,6 +82,7 @@ def openapi_with_socket() -> dict[str, Any]:
     document = dict(api.get_openapi_schema(path_prefix="/api/v1/"))
     shapes: list[type[BaseModel]] = [
         Problem,
+        Refusal,
         *(shape for topic in all_topics().values() for shape in (topic.params, topic.frame)),
     ]
     _, extra = models_json_schema(

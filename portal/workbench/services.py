@@ -46,7 +46,6 @@ class Lists(Service[ListSpec, MessageList]):
 class Comparisons(Service[ComparisonSpec, ComparisonRules]):
     spec, model, noun, section = ComparisonSpec, ComparisonRules, "comparison", "comparisons"
     role = Role.OPERATOR
-    audits_values = True
 
     def fill(self, row: ComparisonRules, spec: ComparisonSpec) -> None:
         row.name, row.settings = spec.name, _without_defaults(spec.model_dump(exclude={"name"}))
@@ -78,10 +77,10 @@ def save_list(principal: Principal, name: str, messages: Iterable[Message], vers
     stored = LISTS.find(spec)
     check_version(f"list {name}", version, stored.version if stored else 0)
     spec.owner = "" if stored else principal.name
-    return LISTS.save(principal, spec, f"messages: {len(spec.messages or ()):,}").row
+    LISTS.save(principal, spec, f"messages: {len(spec.messages or ()):,}")
+    return LISTS.named(name)
 
 
 def save_comparison(principal: Principal, name: str, rules: object) -> ComparisonRules:
-    return COMPARISONS.save(
-        principal, validated(ComparisonSpec, {"name": name, **_without_defaults(rules)})
-    ).row
+    COMPARISONS.save(principal, validated(ComparisonSpec, {"name": name, **_without_defaults(rules)}))
+    return COMPARISONS.named(name)

@@ -3,12 +3,18 @@
 from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
 from portal.configuration.items import Source
+from portal.configuration.plans import Terms
 
 ADMIN = Principal("tester", Role.ADMIN)
 
 
-def apply(*texts, folder=None):
-    return dict(sections.apply(ADMIN, [Source(f"{n}.yaml", text, folder) for n, text in enumerate(texts, 1)]))
+def planned(*texts, folder=None, **terms):
+    sources = [Source(f"{n}.yaml", text, folder) for n, text in enumerate(texts, 1)]
+    return sections.apply(ADMIN, sources, Terms(**terms))
+
+
+def apply(*texts, **options):
+    return planned(*texts, **options).results
 
 
 def shown_form(client, address):

@@ -25,11 +25,12 @@ def describe(error: Exception) -> tuple[int, Problem]:
         return 409, Problem(detail="another request changed this at the same moment; try again")
     if isinstance(error, DatabaseError):
         return 503, Problem(detail=f"Busboard's database is not available: {error}")
+    if isinstance(error, ConflictError):
+        return 409, Problem.model_validate({"detail": str(error), **error.fields})
     statuses: dict[type, int] = {
         NotFoundError: 404,
         NoStreamError: 404,
         ForbiddenError: 403,
-        ConflictError: 409,
         TransportError: 502,
         UnavailableError: 503,
     }

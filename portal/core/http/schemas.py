@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from bus.errors import BusboardError
 from bus.text.durations import read_seconds
@@ -30,6 +30,8 @@ Seconds = Annotated[float, BeforeValidator(_seconds), Field(description="Seconds
 
 class Problem(BaseModel):
     """The body of every error. `part`, `start` and `end` locate a mistake in a parameter's text."""
+
+    model_config = ConfigDict(extra="allow")
 
     detail: str
     part: str | None = None

@@ -131,7 +131,7 @@ def test_admin_saves_an_untouched_form_as_it_was_and_shows_no_secret(boss):
     assert sections.export(ADMIN) == before
     assert not AuditEntry.objects.filter(action="change").exists()
     assert submit(boss, address, hold="90s") == {}
-    assert AuditEntry.objects.get(action="change").detail == "hold: '120.0' → '90.0'"
+    assert AuditEntry.objects.get(action="change").detail == "hold: 2m → 90s"
     assert Destination.objects.get(name="r#1").params()["authorization"] == "sesame"
 
 
@@ -216,7 +216,7 @@ def test_admins_new_rule_is_theirs_only_in_the_editor():
 def test_what_is_built_in_or_in_use_is_not_deleted():
     apply_sections(**everything("sesame"))
     for service, name in ((DESTINATIONS, "d"), (SCHEDULES, "s")):
-        with pytest.raises(ConflictError, match="Rule: r"):
+        with pytest.raises(ConflictError, match="rule r"):
             service.delete_named(ADMIN, name)
     with pytest.raises(BusboardError, match="is built in; disable it"):
         RULES.delete_named(ADMIN, "storage-low")

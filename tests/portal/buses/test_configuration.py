@@ -24,7 +24,7 @@ def test_apply_creates_then_updates_by_name_and_is_audited():
     results = [apply(text)["bus orders"] for text in (ORDERS, ORDERS, ORDERS.replace("true", "false"))]
     assert results == ["created", "unchanged", "changed"]
     assert [(entry.action, entry.detail) for entry in AuditEntry.objects.all()] == [
-        ("change", "writable; from 1.yaml"),
+        ("change", "writable: true → false; from 1.yaml"),
         ("create", "from 1.yaml"),
     ]
 

@@ -24,7 +24,7 @@ ORDERS = {"name": "orders", "kind": "nats", "url": "nats://one:4222"}
 
 
 def save(**settings):
-    return BUSES.save(ADMIN, BusSpec(**ORDERS | settings)).row
+    return BUSES.save(ADMIN, BusSpec(**ORDERS | settings)).step.row
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def admin(client, settings):
 def test_plan_changes_nothing():
     save()
     plan = BUSES.plan(ADMIN, BusSpec(**ORDERS, writable=True))
-    assert (plan.result, plan.changes) == ("changed", {"writable": (False, True)})
+    assert list(plan.lines())[:2] == ["bus orders changed", "  writable: false → true"]
     assert (Bus.objects.get(name="orders").writable, AuditEntry.objects.count()) == (False, 1)
 
 
@@ -56,7 +56,7 @@ def test_api_takes_and_gives_what_yaml_does(admin):
         "rolling_age": "1d",
         "rolling_size": "10GiB",
     }
-    assert put("buses/orders", shown).json() == {"results": {"bus orders": "unchanged"}}
+    assert put("buses/orders", shown).json()["results"] == {"bus orders": "unchanged"}
     for change, told in [
         ({"url": "two"}, "the stored token does not follow"),
         ({"tokn": "a"}, "did you mean token?"),
@@ -73,7 +73,7 @@ def test_api_takes_and_gives_what_yaml_does(admin):
     )
     assert ProtobufSchema.objects.get().descriptor_set == SHOP
     shown = admin.get("/api/v1/configuration/protobuf/shop").json()
-    assert put("protobuf/shop", shown).json() == {"results": {"Protobuf schema shop": "unchanged"}}
+    assert put("protobuf/shop", shown).json()["results"] == {"Protobuf schema shop": "unchanged"}
 
 
 def test_local_bus_stays_writable_unless_told_and_cannot_be_deleted():

@@ -10,6 +10,7 @@ from bus.errors import BusboardError
 from portal.accounts.models import AuditEntry, User
 from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
+from portal.configuration.plans import Difference
 from portal.configuration.specs import Setting, reference_table, validated
 from portal.core.errors import ConflictError, ForbiddenError
 from portal.streams.models import Stream
@@ -90,14 +91,16 @@ def test_admin_edits_what_exists_and_does_not_add_it_again(client):
     )
     assert "table T exists" in by_admin(client, TABLE)
     assert by_admin(client, TABLE | {"replicas": 3}, address) is None
-    assert "replicas: '2' → '3'; share_bus: 'local' → ''" in AuditEntry.objects.get(action="change").detail
+    assert "replicas: 2 → 3; share: {" in AuditEntry.objects.get(action="change").detail
 
 
 def test_a_plan_changes_nothing_and_a_role_is_needed():
     spec = validated(TableSpec, TABLE)
-    assert (TABLES.plan(ADMIN, spec).result, Table.objects.count()) == ("created", 0)
+    assert (TABLES.plan(ADMIN, spec).step.result, Table.objects.count()) == ("created", 0)
     TABLES.save(ADMIN, spec)
-    assert TABLES.plan(ADMIN, spec.model_copy(update={"replicas": 3})).changes == {"replicas": (2, 3)}
+    assert TABLES.plan(ADMIN, spec.model_copy(update={"replicas": 3})).step.differences == [
+        Difference("replicas", "2", "3")
+    ]
     with pytest.raises(ForbiddenError):
         TABLES.save(Principal("someone", Role.OPERATOR), spec)
 
@@ -108,10 +111,10 @@ def test_what_is_in_use_is_not_deleted(client):
             {"tables": [TABLE], "queries": [{"name": "q", "ccl": "INSERT INTO U SELECT id FROM T"}]}
         )
     )
-    with pytest.raises(ConflictError, match="Table: T"):
+    with pytest.raises(ConflictError, match="table T"):
         STREAMS.delete(ADMIN, [Stream.objects.get(name="S")])
     assert (
-        "Query: q"
+        "query q"
         in client.post(f"/admin/tables/table/{Table.objects.get().pk}/delete/", {"post": "yes"}).text
     )
     assert Table.objects.exists()

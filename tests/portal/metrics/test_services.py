@@ -67,7 +67,7 @@ def test_xml_file_changes_only_the_xml_and_the_export_applies_unchanged():
     apply_schema(schema=XML, lateness_ms=5, partitions=2)
     apply_schema(name="BusTraffic", enabled=False)
     changed = XML.replace("ByService", "ByName")
-    assert dict(sections.apply(ADMIN, [Source("a.xml", changed)])) == {"metric schema S": "changed"}
+    assert sections.apply(ADMIN, [Source("a.xml", changed)]).results == {"metric schema S": "changed"}
     assert yaml.safe_load(sections.export(ADMIN))["metrics"] == [
         {"name": "BusTraffic", "enabled": False},
         {"name": "S", "enabled": True, "lateness_ms": 5, "partitions": 2, "schema": changed},
@@ -107,7 +107,7 @@ def test_only_admins_save_a_schema_and_a_rule_keeps_it():
         METRIC_SCHEMAS.save(OPERATOR, MetricSchemaSpec(xml=XML))
     METRIC_SCHEMAS.save(ADMIN, MetricSchemaSpec(xml=XML))
     apply("rules: [{name: r, hierarchy: S/Calls/ByService, set: Hits > 1}]")
-    with pytest.raises(ConflictError, match="Rule: r"):
+    with pytest.raises(ConflictError, match="rule r"):
         METRIC_SCHEMAS.delete_named(ADMIN, "S")
     with pytest.raises(BusboardError, match="would break rule r"):
         METRIC_SCHEMAS.save(ADMIN, MetricSchemaSpec(xml=XML.replace("Hits", "Count")))
@@ -116,7 +116,7 @@ def test_only_admins_save_a_schema_and_a_rule_keeps_it():
 def test_operators_watch_subjects_up_to_the_limit(monkeypatch):
     monkeypatch.setattr(services, "MAX_WATCHES", 1)
     first, second = (WatchSpec(bus="local", subject=subject) for subject in ("a.>", "b.>"))
-    assert [WATCHES.save(OPERATOR, first).result for _ in range(2)] == ["created", "unchanged"]
+    assert [WATCHES.save(OPERATOR, first).step.result for _ in range(2)] == ["created", "unchanged"]
     with pytest.raises(BusboardError, match="can be watched; remove one"):
         WATCHES.save(OPERATOR, second)
     with pytest.raises(ForbiddenError):

@@ -27,7 +27,7 @@ queries:
 
 
 def apply(text, name="a.yaml"):
-    return dict(sections.apply(ADMIN, [Source(name, text)]))
+    return sections.apply(ADMIN, [Source(name, text)]).results
 
 
 def columns(stream):

@@ -95,7 +95,7 @@ def test_admin_edits_comparison_rules(client):
     assert b"did you mean absolute" in client.post(address, form | {"tolerances": "- {absolut: 1}"}).content
     client.post(address, form | {"ignore": "sent_at"})
     assert COMPARISONS.named("a").settings == row.settings | {"ignore": ["sent_at"]}
-    assert AuditEntry.objects.first().detail == "ignore: '' → 'sent_at'"
+    assert AuditEntry.objects.first().detail == "ignore: none → sent_at"
 
 
 def test_spec_has_every_comparison_rule():

@@ -15,4 +15,4 @@ def bus_form(data=None, instance=None):
 
 def saved_by(form):
     assert form.is_valid(), form.errors
-    return BUSES.save(ADMIN, form.spec).row
+    return BUSES.save(ADMIN, form.spec).step.row
