@@ -2,7 +2,7 @@
 
 import { useEffect, useState } from "react";
 import { parseExactly } from "../lib/json";
-import { csrfToken } from "../lib/site";
+import { csrfToken, type Params } from "../lib/site";
 import { request } from "./http";
 import { socket } from "./live";
 import type { Problem, Topics } from "./types";
@@ -18,14 +18,16 @@ export async function requestExact<T>(
   path: string,
   body?: object,
   signal?: AbortSignal,
+  params: Params = {},
 ): Promise<T> {
   const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
-  const response = await request(
-    path,
-    {},
-    { method, headers, signal, body: JSON.stringify(body, keepDigits) },
-  );
-  return parseExactly(await response.text());
+  const response = await request(path, params, {
+    method,
+    headers,
+    signal,
+    body: JSON.stringify(body, keepDigits),
+  });
+  return parseExactly((await response.text()) || "null");
 }
 
 export function useExactTopic<T extends keyof Topics>(topic: T, params: Topics[T]["params"]) {

@@ -10,6 +10,7 @@ import { ConnectionBanner } from "./ConnectionBanner";
 import { DiscardQuestion } from "./DiscardQuestion";
 import { ErrorBoundary } from "./ErrorBoundary";
 import type { Page } from "./page";
+import { SaveQuestion } from "./SaveQuestion";
 import { SideBar } from "./SideBar";
 import { StorageBanner } from "./StorageBanner";
 import "./Shell.css";
@@ -46,6 +47,7 @@ export function Shell({ pages }: { pages: readonly Page[] }) {
       <Dialog opened={helping} onClose={help.close} title="Keyboard">
         <Shortcuts shortcuts={shortcuts} />
       </Dialog>
+      <SaveQuestion />
       <DiscardQuestion />
     </div>
   );

@@ -1,0 +1,69 @@
+import { useQuery } from "@tanstack/react-query";
+import { Fragment } from "react";
+import { apiQuery, useMe } from "../../api/queries";
+import type { Reference } from "../../api/types";
+import { siteUrl } from "../../lib/site";
+import { Link } from "../Link";
+import "./plans.css";
+
+const REFRESH_MS = 10_000;
+
+interface Props {
+  /** As in the YAML, such as "tables". */
+  section: string;
+  name: string;
+}
+
+/** A restricted role is told nothing, since the users may be things that it was not given. */
+function useUsers({ section, name }: Props) {
+  const me = useMe();
+  return useQuery({
+    ...apiQuery<Reference[]>(`/configuration/${section}/${encodeURIComponent(name)}/users`),
+    enabled: Boolean(me && !me.restricted_role && name),
+    gcTime: 0,
+    refetchInterval: REFRESH_MS,
+  }).data;
+}
+
+function User({ user, href }: Reference) {
+  const isAdmin = useMe()?.role === "admin";
+  if (!href) return user;
+  if (!href.startsWith(siteUrl("admin/"))) return <Link href={href}>{user}</Link>;
+  return isAdmin ? <a href={href}>{user}</a> : user;
+}
+
+/** A section of a details pane. */
+export function UsedBy(props: Props) {
+  const users = useUsers(props);
+  if (!users) return null;
+  return (
+    <section aria-label="Used by">
+      <h3>Used by</h3>
+      <ul className="used-by">
+        {users.map((each) => (
+          <li key={each.user}>
+            <User {...each} />
+          </li>
+        ))}
+      </ul>
+      {users.length === 0 && <span className="faint">Nothing</span>}
+    </section>
+  );
+}
+
+/** One line under an editor's heading, and none if nothing uses the thing. */
+export function UsedByLine(props: Props) {
+  const users = useUsers(props);
+  if (!users?.length) return null;
+  return (
+    <section aria-label="Used by" className="used-by-line dim">
+      Used by{" "}
+      {users.map((each, index) => (
+        <Fragment key={each.user}>
+          {index > 0 && ", "}
+          <User {...each} />
+        </Fragment>
+      ))}
+    </section>
+  );
+}
