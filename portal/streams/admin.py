@@ -21,7 +21,8 @@ from portal.configuration.spec_admin import SpecAdmin
 from portal.core.http.problems import ANSWERABLE, describe
 from portal.streams.adapters.preview import Preview, preview_adapter
 from portal.streams.models import Adapter, Query, Stream
-from portal.streams.services import ADAPTERS, QUERIES, STREAMS
+from portal.streams.queries.services import QUERIES
+from portal.streams.services import ADAPTERS, STREAMS
 
 
 class ColumnsField(forms.CharField):

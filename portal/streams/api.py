@@ -14,6 +14,7 @@ from portal.core.http.schemas import ROWS_BODY, PageParams
 from portal.streams import overview, rows, schemas, services
 from portal.streams.access import open_plumbing, open_stream
 from portal.streams.adapters.proposals import propose_stream
+from portal.streams.queries import services as query_services
 from portal.streams.queries.live import plan_last_select
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Completion, CompletionList
@@ -122,7 +123,7 @@ async def list_queries(request: ApiRequest, params: Query[PageParams]) -> schema
 
 @router.post("/queries", response=schemas.QueryInfo, auth=ADMIN, summary="Save a running query")
 async def save_query(request: ApiRequest, body: schemas.SaveQuery) -> schemas.QueryInfo:
-    await in_thread(services.save_query, request.auth, body)
+    await in_thread(query_services.save_query, request.auth, body)
     return await get_query(request, body.name)
 
 

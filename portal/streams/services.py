@@ -1,4 +1,4 @@
-"""Saving streams, queries and adapters. Each change is checked against all the others."""
+"""Saving streams and adapters. Each change is checked against all the others."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -7,8 +7,6 @@ from django.db import transaction
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel
 
-from cep.ccl import CclError, Select, parse_program
-from cep.expressions import path_text
 from portal.accounts.roles import Principal
 from portal.configuration.items import Source
 from portal.configuration.plans import Reference
@@ -19,13 +17,12 @@ from portal.core.names import unused_name
 from portal.streams import dataflow
 from portal.streams.models import Adapter, Query, Stream
 from portal.streams.queries import ccl_files
-from portal.streams.schemas import MakeStream, SaveQuery
-from portal.streams.specs import AdapterSpec, QuerySpec, StreamSpec
+from portal.streams.queries.services import FROM_THE_PAGE, QUERIES
+from portal.streams.schemas import MakeStream
+from portal.streams.specs import AdapterSpec, StreamSpec
 
 S = TypeVar("S", bound=BaseModel)
 M = TypeVar("M", bound=Model)
-
-_FROM_THE_PAGE = "from the Streams page"
 
 
 class DataflowService(Service[S, M]):
@@ -58,26 +55,12 @@ class Streams(DataflowService[StreamSpec, Stream]):
         return [*super().users(rows), *queries]
 
     def read_file(self, source: Source) -> Iterable[tuple[Origin, StreamSpec]]:
-        return _from_file(self, ccl_files.streams(source))
+        return ccl_files.specs(self, ccl_files.streams(source))
 
     def export(self) -> Iterable[dict[str, Any]]:
         written = {name for query in Query.objects.all() for name in query.writes}
         # A query brings back the streams that it writes, but nothing brings back one whose query is gone.
         return (exported(self.spec_of(row)) for row in self.rows().exclude(derived=True, name__in=written))
-
-
-class Queries(DataflowService[QuerySpec, Query]):
-    spec, model, noun, section, suffix = QuerySpec, Query, "query", "queries", ".ccl"
-
-    def settle_section(self) -> None:
-        """Adapters may use a stream that a query creates."""
-        dataflow.settle(with_readers=False)
-
-    def read_file(self, source: Source) -> Iterable[tuple[Origin, QuerySpec]]:
-        return _from_file(self, ccl_files.queries(source))
-
-    def export(self) -> Iterable[dict[str, Any]]:
-        return (exported(self.spec_of(row)) for row in self.rows().order_by("pk"))
 
 
 class Adapters(DataflowService[AdapterSpec, Adapter]):
@@ -92,21 +75,9 @@ class Adapters(DataflowService[AdapterSpec, Adapter]):
             )
 
 
-STREAMS, QUERIES, ADAPTERS = Streams(), Queries(), Adapters()
+STREAMS, ADAPTERS = Streams(), Adapters()
 for service in (STREAMS, QUERIES, ADAPTERS):
     SERVICES.register(service)
-
-
-def _from_file(
-    service: Service[S, Any], found: Iterable[tuple[Origin, dict[str, Any]]]
-) -> Iterable[tuple[Origin, S]]:
-    """The settings that a .ccl file cannot give stay as they are."""
-    for origin, values in found:
-        stored = service.rows().filter(name=values["name"]).first()
-        try:
-            yield origin, validated(service.spec, (service.values(stored) if stored else {}) | values)
-        except SettingsError as error:
-            raise origin.error(error.part, str(error)) from None
 
 
 @transaction.atomic
@@ -123,36 +94,7 @@ def make_stream(principal: Principal, request: MakeStream) -> None:
         **request.model_dump(include={"bus", "stream", "subject"}),
     }
     try:
-        STREAMS.save(principal, validated(StreamSpec, stream), _FROM_THE_PAGE, is_new=True)
+        STREAMS.save(principal, validated(StreamSpec, stream), FROM_THE_PAGE, is_new=True)
     except SettingsError as error:
         raise ParameterError("stream" if error.part == "name" else error.part or "", str(error)) from None
-    ADAPTERS.save(principal, validated(AdapterSpec, adapter), _FROM_THE_PAGE)
-
-
-def _with_target(text: str, into: str) -> tuple[str, int]:
-    try:
-        selects = [statement for statement in parse_program(text) if isinstance(statement, Select)]
-    except CclError as error:
-        raise ParameterError("ccl", str(error), error.start, error.end) from None
-    if not selects or selects[-1].target:
-        return text, 0
-    if not into.strip():
-        raise ParameterError("into", "name the stream that the results go into; it is created if need be")
-    clause, at = f"INSERT INTO {path_text([into.strip()])}\n", selects[-1].start
-    return text[:at] + clause + text[at:], len(clause)
-
-
-def save_query(principal: Principal, request: SaveQuery) -> None:
-    stored = Query.objects.filter(name=request.name).first()
-    if stored and not request.replace:
-        raise ParameterError(
-            "name", f"a query named {request.name!r} exists; choose another name, or replace it"
-        )
-    ccl, shift = _with_target(request.ccl, request.into)
-    values = (QUERIES.values(stored) if stored else {}) | {"name": request.name, "ccl": ccl}
-    try:
-        QUERIES.save(principal, validated(QuerySpec, values), _FROM_THE_PAGE)
-    except SettingsError as error:
-        # Places in the user's own text, before which the target was put.
-        start, end = (None if at is None else max(at - shift, 0) for at in (error.start, error.end))
-        raise ParameterError(error.part or "", str(error), start, end) from None
+    ADAPTERS.save(principal, validated(AdapterSpec, adapter), FROM_THE_PAGE)

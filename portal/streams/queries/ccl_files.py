@@ -1,12 +1,14 @@
 """Applying a .ccl file: each CREATE is a stream, and all its INSERTs are one query named after the file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from cep.ccl import CclError, CreateStream, Select, parse_program
 from portal.configuration.items import ConfigurationError, Source
+from portal.configuration.services import Origin, S, Service
+from portal.configuration.specs import SettingsError, validated
 
 
 class CclOrigin(NamedTuple):
@@ -59,3 +61,15 @@ def queries(source: Source) -> Iterator[tuple[CclOrigin, dict[str, Any]]]:
         )
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", PurePath(source.name).stem).lstrip("_.-")[:64] or "query"
     yield CclOrigin(source), {"name": name, "ccl": text.rstrip(), "enabled": True}
+
+
+def specs(
+    service: Service[S, Any], found: Iterable[tuple[Origin, dict[str, Any]]]
+) -> Iterable[tuple[Origin, S]]:
+    """The settings that a .ccl file cannot give stay as they are."""
+    for origin, values in found:
+        stored = service.rows().filter(name=values["name"]).first()
+        try:
+            yield origin, validated(service.spec, (service.values(stored) if stored else {}) | values)
+        except SettingsError as error:
+            raise origin.error(error.part, str(error)) from None

@@ -1,0 +1,66 @@
+"""Saving queries."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from cep.ccl import CclError, Select, parse_program
+from cep.expressions import path_text
+from portal.accounts.roles import Principal
+from portal.configuration.items import Source
+from portal.configuration.services import Origin, Service
+from portal.configuration.specs import SettingsError, exported, validated
+from portal.core.errors import ParameterError
+from portal.streams import dataflow
+from portal.streams.models import Query
+from portal.streams.queries import ccl_files
+from portal.streams.schemas import SaveQuery
+from portal.streams.specs import QuerySpec
+
+FROM_THE_PAGE = "from the Streams page"
+
+
+class Queries(Service[QuerySpec, Query]):
+    spec, model, noun, section, suffix = QuerySpec, Query, "query", "queries", ".ccl"
+    settle = staticmethod(dataflow.settle)
+
+    def settle_section(self) -> None:
+        """Adapters may use a stream that a query creates."""
+        dataflow.settle(with_readers=False)
+
+    def read_file(self, source: Source) -> Iterable[tuple[Origin, QuerySpec]]:
+        return ccl_files.specs(self, ccl_files.queries(source))
+
+    def export(self) -> Iterable[dict[str, Any]]:
+        return (exported(self.spec_of(row)) for row in self.rows().order_by("pk"))
+
+
+QUERIES = Queries()
+
+
+def _with_target(text: str, into: str) -> tuple[str, int]:
+    try:
+        selects = [statement for statement in parse_program(text) if isinstance(statement, Select)]
+    except CclError as error:
+        raise ParameterError("ccl", str(error), error.start, error.end) from None
+    if not selects or selects[-1].target:
+        return text, 0
+    if not into.strip():
+        raise ParameterError("into", "name the stream that the results go into; it is created if need be")
+    clause, at = f"INSERT INTO {path_text([into.strip()])}\n", selects[-1].start
+    return text[:at] + clause + text[at:], len(clause)
+
+
+def save_query(principal: Principal, request: SaveQuery) -> None:
+    stored = Query.objects.filter(name=request.name).first()
+    if stored and not request.replace:
+        raise ParameterError(
+            "name", f"a query named {request.name!r} exists; choose another name, or replace it"
+        )
+    ccl, shift = _with_target(request.ccl, request.into)
+    values = (QUERIES.values(stored) if stored else {}) | {"name": request.name, "ccl": ccl}
+    try:
+        QUERIES.save(principal, validated(QuerySpec, values), FROM_THE_PAGE)
+    except SettingsError as error:
+        # Places in the user's own text, before which the target was put.
+        start, end = (None if at is None else max(at - shift, 0) for at in (error.start, error.end))
+        raise ParameterError(error.part or "", str(error), start, end) from None
