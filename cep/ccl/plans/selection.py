@@ -15,7 +15,7 @@ from cep.expressions.language.parser import MAX_EXPRESSION_CHARACTERS
 from cep.expressions.tree import Call, Cast, Literal, Node, RowsCall
 
 
-class _Item(NamedTuple):
+class ResultItem(NamedTuple):
     value: Node
     name: str
     alias: Name | None = None
@@ -25,7 +25,7 @@ class Selection:
     """With aggregates, `values` and `having` read a group's row: its keys, its size, then `aggregates`."""
 
     def __init__(self, select: Select, scope: Scope, target: Schema | None) -> None:
-        items = _items(select, scope)
+        items = result_items(select, scope)
         aliases = {item.name: item.value for item in items if item.alias}
         self.keys = list(dict.fromkeys(_key(_expanded(node, scope, aliases)) for node in select.group_by))
         having = _expanded(select.having, scope, aliases) if select.having else None
@@ -96,18 +96,18 @@ def _key(node: Node) -> Node:
     return node
 
 
-def _items(select: Select, scope: Scope) -> list[_Item]:
-    items: list[_Item] = []
+def result_items(select: Select, scope: Scope) -> list[ResultItem]:
+    items: list[ResultItem] = []
     for item in select.items:
         if isinstance(item, Star):
             for source in [scope.number(item.source)] if item.source else scope.present:
                 scope.check_present(source, item.place)
                 for index, column in enumerate(scope.sources[source].columns):
-                    items.append(_Item(scope.field(source, index, item.place), column.name))
+                    items.append(ResultItem(scope.field(source, index, item.place), column.name))
         else:
             value = scope.resolve(item.value)
             name = item.alias.text if item.alias else _name(value, scope) or f"column_{len(items) + 1}"
-            items.append(_Item(value, name, item.alias))
+            items.append(ResultItem(value, name, item.alias))
     return _with_distinct_names(items, scope)
 
 
@@ -124,7 +124,7 @@ def _name(node: Node, scope: Scope) -> str:
     return "_".join(filter(None, words + [_name(operand, scope) for operand in node.operands[:1]]))
 
 
-def _with_distinct_names(items: list[_Item], scope: Scope) -> list[_Item]:
+def _with_distinct_names(items: list[ResultItem], scope: Scope) -> list[ResultItem]:
     taken: set[str] = set()
     for item in items:
         if item.alias:
@@ -147,7 +147,7 @@ def _with_distinct_names(items: list[_Item], scope: Scope) -> list[_Item]:
     return distinct
 
 
-def _by_column(items: list[_Item], target: Schema | None, target_name: str) -> list[_Item | None]:
+def _by_column(items: list[ResultItem], target: Schema | None, target_name: str) -> list[ResultItem | None]:
     if not target:
         return list(items)
     by_name = {item.name: item for item in items}
