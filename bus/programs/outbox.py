@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import itertools
+import math
 import time
 from contextlib import suppress
 
@@ -21,7 +22,8 @@ class Outbox:
         self._waiting: list[tuple[float, int, Message]] = []
         self._bytes, self._order = 0, itertools.count()
         self._changed, self._sending = asyncio.Event(), asyncio.Lock()
-        self._is_closing = False
+        # Once it is closed: what is due later than this is dropped.
+        self._until: float | None = None
         self.is_connected = False
 
     async def send_now(self, messages: list[Message]) -> None:
@@ -45,15 +47,15 @@ class Outbox:
         self._console.tally.dropped += count
         self._console.say(f"Responses were dropped: {reason}", "error", count)
 
-    def close(self) -> None:
-        """`run` returns once all that waits is sent."""
-        self._is_closing = True
+    def close(self, within_seconds: float = math.inf) -> None:
+        """`run` returns once all that is due so soon is sent."""
+        self._until = time.monotonic() + within_seconds
         self._changed.set()
 
     async def run(self) -> None:
         waiting = self._waiting
         try:
-            while waiting or not self._is_closing:
+            while self._until is None or (waiting and waiting[0][0] <= self._until):
                 self._changed.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(waiting[0][0] - time.monotonic() if waiting else None):

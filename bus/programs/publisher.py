@@ -25,6 +25,7 @@ from bus.text.durations import read_seconds
 from bus.transports.base import BusKind, RefusedError, Transport
 from bus.transports.listener import connected
 from bus.transports.requests import Requester
+from bus.uninterrupted import uninterrupted
 
 _MOST_AT_ONCE, _MOST_BYTES_AT_ONCE = 2000, MIB
 _MOST_REHEARSED = 10_000
@@ -155,11 +156,8 @@ class Publisher:
                     # In one piece, since the mark covers them all.
                     messages = [each for each in messages if _passes(certified, each, console)]
                     certified.next_mark = b"%d %d" % (tally.began_us, after)
-                if self._asks and messages and messages[0].reply:
-                    await self._ask(requester, messages[0], console)
-                else:
-                    await send(transport, messages, console)
-                tally.position, due_at = after, due_at + (rate and (after - first) / rate)
+                await uninterrupted(self._send(transport, requester, messages, after, console))
+                due_at += rate and (after - first) / rate
                 failing_since = after if tally.sent > sent_before else failing_since
                 if after - failing_since >= max(self._one_pass, _MOST_FAILING):
                     raise ProgramError(
@@ -172,6 +170,26 @@ class Publisher:
                 await finish_certified(certified, console)
                 if tally.began_us == STANDALONE:
                     await certified.publish([], b"finished")
+
+    async def _send(
+        self,
+        transport: Transport,
+        requester: Requester,
+        messages: list[Message],
+        after: int,
+        console: Console,
+    ) -> None:
+        if self._asks and messages and messages[0].reply:
+            try:
+                await self._ask(requester, messages[0], console)
+            except asyncio.CancelledError:  # its reply takes longer than a stop waits
+                console.sent(messages)
+                console.tally.position = after
+                console.say(f"Stopped before a reply to {messages[0].subject} came.", "warning")
+                raise
+        else:
+            await send(transport, messages, console)
+        console.tally.position = after
 
     def _resume(self, console: Console, mark: bytes) -> None:
         """A ledger's mark says exactly how far this run got, and the tally only roughly."""

@@ -20,8 +20,11 @@ from bus.programs.publisher import finish_certified, seconds_of
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery, Transport
 from bus.transports.listener import Disconnected, Subscribed, listen
+from bus.uninterrupted import uninterrupted
 
 _MOST_AT_ONCE = 500
+# A stop waits for the delayed responses that are due this soon.
+_LAST_RESPONSES_SECONDS = 2.5
 
 
 class Reaction(NamedTuple):
@@ -128,12 +131,17 @@ class Subscriber:
                     await finish_certified(transport, console)
                 finally:
                     with suppress(BusboardError):  # whatever ended the run says more
-                        await self._confirm(transport, console)
+                        await uninterrupted(self._wind_down(outbox, sending, console))
                     event.cancel()
                     await asyncio.wait([event])
         finally:
             sending.cancel()
             await asyncio.wait([sending])
+
+    async def _wind_down(self, outbox: Outbox, sending: asyncio.Task[None], console: Console) -> None:
+        await self._confirm(outbox.transport, console)
+        outbox.close(within_seconds=_LAST_RESPONSES_SECONDS)
+        await asyncio.wait([sending], timeout=_LAST_RESPONSES_SECONDS)
 
     async def _handle(
         self, event: Subscribed | Disconnected | Delivery, outbox: Outbox, console: Console, patient: bool
@@ -155,19 +163,31 @@ class Subscriber:
             if event.followed and self._explanation != event.followed.explanation():
                 self._explanation = event.followed.explanation()
                 console.say(self._explanation, "warning")
-            step = 1 if self._pause else _MOST_AT_ONCE
-            for start in range(0, len(event.messages), step):
-                some = event.messages[start : start + step]
-                chosen, before = self._select(some), console.tally.received
-                if not await self._take([some[index] for index in chosen], outbox, console):
-                    taken = console.tally.received - before
-                    self._handled = start + (chosen[taken - 1] + 1 if taken else 0)
+            # With a pause, a delivery may take longer than a stop can wait.
+            step = 1 if self._pause else len(event.messages) or 1
+            for start in range(0, len(event.messages) or 1, step):
+                before = console.tally.received
+                if not await uninterrupted(self._take_part(event, start, start + step, outbox, console)):
                     return False
-                self._handled = start + len(some)
-                await asyncio.sleep(self._pause * bool(chosen))
+                await asyncio.sleep(self._pause * (console.tally.received > before))
+        return True
+
+    async def _take_part(
+        self, delivery: Delivery, first: int, end: int, outbox: Outbox, console: Console
+    ) -> bool:
+        for start in range(first, end, _MOST_AT_ONCE):
+            some = delivery.messages[start : min(start + _MOST_AT_ONCE, end)]
+            chosen, before = self._select(some) if some else (), console.tally.received
+            if some and not await self._take([some[index] for index in chosen], outbox, console):
+                taken = console.tally.received - before
+                self._handled = start + (chosen[taken - 1] + 1 if taken else 0)
+                return False
+            self._handled = start + len(some)
+            await asyncio.sleep(0)
+        if end >= len(delivery.messages):
             await self._confirm(outbox.transport, console)
-            if event.retained:
-                await console.keep_retained(event.retained)
+            if delivery.retained:
+                await console.keep_retained(delivery.retained)
         return True
 
     async def _confirm(self, transport: Transport, console: Console) -> None:

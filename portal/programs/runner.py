@@ -16,6 +16,7 @@ from bus.message import Message
 from bus.programs.console import Console, Tally
 from bus.redis.client import REDIS_FAILURES
 from bus.transports.base import Transport, TransportError
+from bus.uninterrupted import uninterrupted
 from portal.buses.bridge.retained import RetainedStore
 from portal.buses.decoders import decoder_of
 from portal.buses.models import Bus
@@ -28,7 +29,6 @@ from portal.history.segments import MAX_RECORDING_BYTES, segments_of
 from portal.programs import references
 from portal.programs.models import Program, Run
 from portal.runtime.component import Context
-from portal.runtime.uninterrupted import uninterrupted
 
 _STORE_SECONDS = 1
 

@@ -17,12 +17,12 @@ from bus.subject_map import SubjectMap
 from bus.times import SECOND_US
 from bus.transports.base import RefusedError, Transport
 from bus.transports.listener import connected
+from bus.uninterrupted import uninterrupted
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import announce_configuration_change
 from portal.history.readers import StoredHistory
 from portal.recordings.models import Replay
 from portal.runtime.component import Context
-from portal.runtime.uninterrupted import uninterrupted
 
 _STORE_SECONDS = 0.5
 _MOST_AT_ONCE = 2000
@@ -65,8 +65,8 @@ class Player:
             replay.note = (
                 f"Its worker was lost after {replay.reached - replay.first:,}; some may have gone twice."
             )
-        await self._store(epoch)
         try:
+            await uninterrupted(self._store(epoch))
             if self._requested_state != Replay.STOPPED:
                 await self._play_all()
         finally:
@@ -85,10 +85,11 @@ class Player:
                 messages = messages_of(entry)[replay.reached - entry.first : replay.end - entry.first]
                 while messages and self._requested_state != Replay.STOPPED:
                     count = await self._wait_for_next(messages)
-                    await self._send(transport, messages[:count])
+                    if count:
+                        await uninterrupted(self._send(transport, messages[:count]))
                     del messages[:count]
                     if time.monotonic() > self._stored_at + _STORE_SECONDS:
-                        await self._store(self._context.fence.epoch)
+                        await uninterrupted(self._store(self._context.fence.epoch))
                 if self._requested_state == Replay.STOPPED:
                     return
             replay.reached = replay.end

@@ -1,6 +1,8 @@
 """From a bus's log to a recording. A segment and the position after it are stored in one transaction."""
 
+import asyncio
 import time
+from contextlib import suppress
 
 from django.db import transaction
 from django.db.models import F
@@ -9,6 +11,7 @@ from bus.log import Batch, Entry, FencedError, Gap, Position, Tail
 from bus.log.messages import Mark, mark_batch, mark_of, message_batches, messages_of
 from bus.text.sizes import size_text
 from bus.times import SECOND_US, now_us
+from bus.uninterrupted import uninterrupted
 from cep.filters import FilterSpec, MessageFilter
 from portal.buses.decoders import decoder_of
 from portal.buses.logs import bus_log
@@ -37,6 +40,9 @@ class Recorder:
         self._segment_bytes = min(SEGMENT_BYTES, log.budget_bytes // 8)
         self._entries: list[tuple[int, Batch]] = []
         self._end, self._size_bytes, self._gaps, self._latest_us = recording.end, 0, 0, 0
+        self._stored_at, self._ending = time.monotonic(), ""
+        # Meanwhile the tail's position is ahead of the entries.
+        self._is_taking = False
 
     @property
     def _until_us(self) -> int:
@@ -45,26 +51,35 @@ class Recorder:
 
     async def run(self) -> None:
         """Returns when the recording has ended."""
-        progress, stored_at = self._context.progress, time.monotonic()
         await in_thread(decoder_of(self._bus).refresh)
-        progress.set_state("running")
-        while True:
-            read_us, ending = now_us(), ""
-            items = await self._tail.read(wait_ms=200)
-            for item in items:
-                ending = ending or (self._note_gap(item) if isinstance(item, Gap) else await self._take(item))
-            if self._tail.is_caught_up and read_us > self._until_us + _IN_FLIGHT_US:
-                ending = ending or "It was stopped, or its time was up."
-            pause_seconds = _ROLLING_SEGMENT_SECONDS if self._is_rolling else _SEGMENT_SECONDS
-            if (
-                ending
-                or self._size_bytes >= self._segment_bytes
-                or time.monotonic() > stored_at + pause_seconds
-            ):
-                await in_thread(self._store, ending)
-                stored_at = time.monotonic()
-            if ending:
-                return
+        self._context.progress.set_state("running")
+        try:
+            while not self._ending:
+                read_us = now_us()
+                await uninterrupted(self._record(await self._tail.read(wait_ms=200), read_us))
+        except asyncio.CancelledError:
+            # What it holds may have left the bus's log before its successor reads it.
+            if self._entries and not self._is_taking:
+                with suppress(FencedError):
+                    await uninterrupted(in_thread(self._store_unless_deleted))
+            raise
+
+    async def _record(self, items: list[Entry | Gap], read_us: int) -> None:
+        self._is_taking, ending = True, ""
+        for item in items:
+            ending = ending or (self._note_gap(item) if isinstance(item, Gap) else await self._take(item))
+        if self._tail.is_caught_up and read_us > self._until_us + _IN_FLIGHT_US:
+            ending = ending or "It was stopped, or its time was up."
+        pause_seconds = _ROLLING_SEGMENT_SECONDS if self._is_rolling else _SEGMENT_SECONDS
+        is_due = self._size_bytes >= self._segment_bytes or time.monotonic() > self._stored_at + pause_seconds
+        if ending or is_due:
+            await in_thread(self._store, ending)
+            self._stored_at = time.monotonic()
+        self._is_taking, self._ending = False, ending
+
+    def _store_unless_deleted(self) -> None:
+        if Recording.objects.filter(pk=self._recording.pk).exists():
+            self._store("")
 
     def _add(self, batch: Batch) -> None:
         self._latest_us = max(self._latest_us, batch.watermark_us)

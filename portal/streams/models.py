@@ -155,7 +155,9 @@ class Adapter(Runnable):
     certified = models.JSONField(default=dict, blank=True)
 
     def starts_afresh(self) -> Iterable[str]:
-        """A certified one goes on where it was when it is enabled again."""
+        """A certified one goes on where it was when it is enabled again. An output's place is in its stream."""
+        if self.direction == self.OUTPUT:
+            return ["direction", "stream_id", *([] if self.certified else ["enabled"])]
         is_as_before = Adapter.objects.filter(pk=self.pk).exclude(certified={}).exists() == bool(
             self.certified
         )

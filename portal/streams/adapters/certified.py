@@ -1,35 +1,35 @@
 """Certified adapters. An input stores its positions with its rows; an output, its position with its messages."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from typing import Any
 
 import msgspec
 
 from bus.certified.receiver import Positions
 from bus.certified.settings import Certification, CertifiedError
-from bus.log import Entry, Gap, Position, Tail
+from bus.log import Position, Tail
 from bus.message import Message
 from bus.times import now_us
 from bus.transports.capabilities import DurableStream
 from bus.transports.listener import connected
+from bus.uninterrupted import uninterrupted
 from cep.adapters import InputMapping
 from cep.columns import Rows
-from cep.row_batches import rows_of
 from portal.buses.decoders import decoder_of
 from portal.certified.correspondents import Holder, holding
 from portal.core.db.connections import in_thread
 from portal.runtime.component import Context
-from portal.streams.adapters.output import output_mapping
-from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, resume, writer_name
-from portal.streams.log.gaps import report_gap
+from portal.streams.adapters.output import output_mapping, output_messages, read_unsent, resume_output
+from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, writer_name
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Adapter
 from portal.streams.origins import InputOrigins
 
-# Takes each entry of the stream with its messages, and the mark to store with them.
-Deliver = Callable[[list[tuple[Entry, list[Message]]], bytes], Awaitable[None]]
+# The messages of each entry of the stream, with the sequence number of its first row.
+Converted = list[tuple[int, list[Message]]]
+# Also takes the mark to store with them.
+Deliver = Callable[[Converted, bytes], Awaitable[None]]
 
 
 async def _durable_stream(adapter: Adapter, holder: Holder) -> DurableStream | None:
@@ -121,7 +121,7 @@ class CertifiedOutput:
                 await self._to_stream(stream)
             await transport.connect()
 
-            async def deliver(converted: list[tuple[Entry, list[Message]]], mark: bytes) -> None:
+            async def deliver(converted: Converted, mark: bytes) -> None:
                 await transport.publish(
                     [each for _, messages in converted for each in messages], mark, checked=True
                 )
@@ -132,49 +132,40 @@ class CertifiedOutput:
         bus, prefix = self._adapter.bus, f"{self._settings.name}-{self._adapter.stream.pk}"
         async with connected(bus.transport()) as checker, stream.storing() as store:
 
-            async def deliver(converted: list[tuple[Entry, list[Message]]], mark: bytes) -> None:
+            async def deliver(converted: Converted, mark: bytes) -> None:
                 generation = msgspec.msgpack.decode(mark, type=tuple[int, Position])[1].generation
-                for entry, messages in converted:
-                    await store(messages, f"{prefix}-{generation}-{entry.first}")
+                for first, messages in converted:
+                    await store(messages, f"{prefix}-{generation}-{first}")
 
             await self._follow(b"", checker.check, deliver)
 
     async def _follow(self, mark: bytes, check: Callable[[Message], None], deliver: Deliver) -> None:
         adapter, progress, name = self._adapter, self._context.progress, writer_name(self._adapter)
         writer, mapping = ComponentWriter(adapter.stream, name, self._context), output_mapping(adapter)
-        checkpoint, log = await resume(adapter, writer.log), writer.log
+        checkpoint, log = await resume_output(adapter, writer), writer.log
         if (
             mark
             and (marked := msgspec.msgpack.decode(mark, type=tuple[int, Position]))[0] == adapter.started_us
         ):
             checkpoint.position = max(checkpoint.position, marked[1])
         tail = Tail(log, checkpoint.position)
-        progress.set_state("running")
-        while True:
-            checkpoint.position = tail.position
-            await writer.write(Rows([], []), checkpoint.encode())
-            await log.redis.hset(log.holds_key, name, str(tail.position.sequence))
-            converted = []
-            while tail.position == checkpoint.position:
-                converted += [each async for each in self._converted(tail, mapping.convert, check)]
+
+        async def send(converted: Converted) -> None:
             if converted:
                 await deliver(converted, msgspec.msgpack.encode((adapter.started_us, tail.position)))
                 count = sum(len(messages) for _, messages in converted)
                 checkpoint.rows += count
                 progress.count_processed(count, lag_us=tail.lag_us)
+            checkpoint.position = tail.position
+            await writer.write(Rows([], []), checkpoint.encode())
+            await log.redis.hset(log.holds_key, name, str(tail.position.sequence))
 
-    async def _converted(
-        self, tail: Tail, convert: Callable[..., Any], check: Callable[[Message], None]
-    ) -> AsyncIterator[tuple[Entry, list[Message]]]:
-        stream, progress = self._adapter.stream, self._context.progress
-        for item in await tail.read():
-            if isinstance(item, Gap):
-                report_gap(item, f"stream {stream}", progress)
-            elif rows := rows_of(item, stream.stored_schema).rows:
-                messages, rejected = convert(rows, check)
-                if rejected:
-                    progress.count_dropped(
-                        len(rejected), f"{rejected[-1].reason} (row {rejected[-1].example})"
-                    )
-                yield item, messages
-                await asyncio.sleep(0)
+        progress.set_state("running")
+        converted: Converted = []
+        while True:
+            await uninterrupted(send(converted))
+            converted = []
+            while tail.position == checkpoint.position:
+                for first, rows in await read_unsent(tail, adapter.stream, progress):
+                    converted.append((first, output_messages(mapping, rows, check, progress)))
+                    await asyncio.sleep(0)

@@ -1,23 +1,23 @@
 """An output adapter: from a stream's log to a bus. Publishing cannot be fenced, so a crash may repeat a batch."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bus.control import ControlFilter
 from bus.errors import BusboardError
-from bus.log import Gap, Tail
+from bus.log import Gap, Position, Tail
 from bus.message import Message
 from bus.transports.base import RefusedError, Transport
 from bus.transports.listener import connected
+from bus.uninterrupted import uninterrupted
 from cep.adapters import OutputMapping
-from cep.columns import Rows
+from cep.columns import Row, Rows
 from cep.row_batches import rows_of
 from portal.runtime.component import Context, Progress
-from portal.runtime.turns import end_turn_if_due
-from portal.streams.log.checkpoints import resume, writer_name
+from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, resume, writer_name
 from portal.streams.log.gaps import report_gap
 from portal.streams.log.writer import ComponentWriter
-from portal.streams.models import Adapter
+from portal.streams.models import Adapter, Stream
 
 _SLICE_ROWS = 1000
 # With nothing to send, the connection is tried this often, so that its loss shows.
@@ -31,12 +31,52 @@ def output_mapping(adapter: Adapter) -> OutputMapping:
     )
 
 
+async def resume_output(adapter: Adapter, writer: ComponentWriter) -> AdapterCheckpoint:
+    """One that starts afresh leaves out what it sent between that change and its stop."""
+    checkpoint = await resume(adapter, writer.log)
+    before = decode_checkpoint(await writer.checkpoint(), AdapterCheckpoint)
+    # An input's position, which comes with a time, is in another log.
+    if before and not before.through_us and before.position.generation == checkpoint.position.generation:
+        checkpoint.position = max(checkpoint.position, before.position)
+    return checkpoint
+
+
+async def read_unsent(tail: Tail, stream: Stream, progress: Progress) -> list[tuple[int, list[Row]]]:
+    """Each entry's rows with the first one's sequence number. A stop may have fallen within an entry."""
+    found, schema, start = [], stream.stored_schema, tail.position.sequence
+    for item in await tail.read():
+        if isinstance(item, Gap):
+            report_gap(item, f"stream {stream}", progress)
+        elif rows := rows_of(item, schema).rows[max(start - item.first, 0) :]:
+            found.append((max(start, item.first), rows))
+    return found
+
+
+def output_messages(
+    mapping: OutputMapping, rows: list[Row], check: Callable[[Message], None], progress: Progress
+) -> list[Message]:
+    messages, rejected = mapping.convert(rows, check)
+    if rejected:
+        progress.count_dropped(len(rejected), f"{rejected[-1].reason} (row {rejected[-1].example})")
+    return messages
+
+
 async def run_output_adapter(adapter: Adapter, context: Context) -> None:
-    bus, progress, schema = adapter.bus, context.progress, adapter.stream.stored_schema
-    mapping = output_mapping(adapter)
+    bus, progress, mapping = adapter.bus, context.progress, output_mapping(adapter)
     checkpoints = ComponentWriter(adapter.stream, writer_name(adapter), context)
-    checkpoint = await resume(adapter, checkpoints.log)
-    await checkpoints.write(Rows([], []), checkpoint.encode())
+    checkpoint = await resume_output(adapter, checkpoints)
+
+    async def store(position: Position) -> None:
+        checkpoint.position = position
+        await checkpoints.write(Rows([], []), checkpoint.encode())
+
+    async def send(rows: list[Row], after: Position) -> None:
+        messages = output_messages(mapping, rows, transport.check, progress)
+        checkpoint.rows += await _publish(transport, messages, progress)
+        progress.count_processed(len(messages), lag_us=tail.lag_us)
+        await store(after)
+
+    await store(checkpoint.position)
     if not (bus.writable and bus.enabled):
         raise BusboardError(f"bus {bus} is {'read-only' if bus.enabled else 'disabled'}")
     tail = Tail(checkpoints.log, checkpoint.position)
@@ -44,25 +84,17 @@ async def run_output_adapter(adapter: Adapter, context: Context) -> None:
         progress.set_state("running")
         published_at = time.monotonic()
         while True:
-            rows = []
-            for item in await tail.read():
-                if isinstance(item, Gap):
-                    report_gap(item, f"stream {adapter.stream}", progress)
-                else:
-                    rows += rows_of(item, schema).rows
+            rows, sequences = list[Row](), list[int]()
+            for first, more in await read_unsent(tail, adapter.stream, progress):
+                rows += more
+                sequences += range(first, first + len(more))
             for start in range(0, len(rows), _SLICE_ROWS):
-                messages, rejected = mapping.convert(rows[start : start + _SLICE_ROWS], transport.check)
-                if rejected:
-                    progress.count_dropped(
-                        len(rejected), f"{rejected[-1].reason} (row {rejected[-1].example})"
-                    )
-                checkpoint.rows += await _publish(transport, messages, progress)
-                progress.count_processed(len(messages), lag_us=tail.lag_us)
+                end = start + _SLICE_ROWS
+                after = tail.position._replace(sequence=sequences[end]) if end < len(rows) else tail.position
+                await uninterrupted(send(rows[start:end], after))
                 published_at = time.monotonic()
-                await end_turn_if_due()
             if tail.position != checkpoint.position:
-                checkpoint.position = tail.position
-                await checkpoints.write(Rows([], []), checkpoint.encode())
+                await store(tail.position)
             if time.monotonic() > published_at + _IDLE_SECONDS:
                 await transport.publish([])
                 published_at = time.monotonic()
