@@ -74,12 +74,17 @@ class Alert:
     repeat: int = 0
     owner: str = ""
     description: str = ""
+    # Why it was closed although its condition had not cleared.
+    close_reason: str = ""
 
     @property
     def line(self) -> str:
+        key = f" for {_pairs(self.key)}" if self.key else ""
+        if self.close_reason:
+            return f"{self.rule} was closed{key}: {self.close_reason}"
         what = "cleared" if self.state == "clear" else "is still firing" if self.repeat else "is firing"
         reading = "no data" if self.no_data else _pairs(self.values)
-        return f"{self.rule} {what}{f' for {_pairs(self.key)}' if self.key else ''}{f': {reading}' if reading else ''}"
+        return f"{self.rule} {what}{key}{f': {reading}' if reading else ''}"
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,8 @@ class RuleEvaluator:
         self.transitions: list[Transition] = []
         # Whether the states have changed in more than the times at which keys were seen.
         self.is_dirty = False
+        # Whether those times have.
+        self.has_seen = False
         self.left_out = 0
         self._definition = definition = rule.definition
         self._grid = rule.watched.grid
@@ -121,7 +123,8 @@ class RuleEvaluator:
         rule, time_us = self.rule, moment.time_us
         holds = False if rule.only_watches_silence else rule.set.evaluate(values)
         was_silent, state.is_silent, state.values = state.is_silent, False, values
-        state.seen_us = max(state.seen_us, moment.slot[1] if moment.slot else time_us)
+        if (seen_us := moment.slot[1] if moment.slot else time_us) > state.seen_us:
+            state.seen_us, self.has_seen = seen_us, True
         is_decisive = (
             holds is True or moment.is_final or rule.clears_on_open_slot or rule.only_watches_silence
         )
@@ -163,13 +166,13 @@ class RuleEvaluator:
             self._expect_unseen(now_us)
         for key, state in self.states.items():
             if state.seen_us < now_us and not state.is_silent and is_unheard(key):
-                state.seen_us = self._boundary(now_us)
+                state.seen_us, self.has_seen = self._boundary(now_us), True
 
     def _expect_unseen(self, now_us: int) -> None:
         """The key that the rule names can be silent without ever having had data."""
         if self._unseen is not None:
             self.states.setdefault(self._unseen, KeyState(seen_us=self._boundary(now_us)))
-            self._unseen, self._due_us = None, -math.inf
+            self._unseen, self._due_us, self.is_dirty = None, -math.inf, True
 
     def _boundary(self, time_us: int) -> int:
         """The first end of a slot from then on."""

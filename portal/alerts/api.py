@@ -2,7 +2,7 @@ import asyncio
 import time
 
 import msgspec
-from ninja import Path, Query, Router
+from ninja import Path, Query, Router, Status
 
 from portal.accounts.authentication import ANY_OPERATOR, ANY_VIEWER, OPERATOR, ApiRequest
 from portal.alerts import schemas, services
@@ -11,6 +11,7 @@ from portal.alerts.models import Letter
 from portal.alerts.rules import overview
 from portal.alerts.rules.preview import preview_rule
 from portal.alerts.specs import RuleSpec
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
 from portal.core.http.pagination import page_of
@@ -79,10 +80,16 @@ async def list_rules(request: ApiRequest, params: Query[PageParams]) -> schemas.
     return schemas.RuleList(items=[infos[name] for name in names], next=next_cursor)
 
 
-@router.post("/rules", response=schemas.RuleInfo, auth=OPERATOR, summary="Add a rule")
-async def add_rule(request: ApiRequest, body: RuleSpec) -> schemas.RuleInfo:
-    await in_thread(services.save_rule, request.auth, body, is_new=True)
-    return await get_rule(request, body.name)
+async def _saved(
+    request: ApiRequest, spec: RuleSpec, terms: Terms, *, is_new: bool
+) -> schemas.SavedRule | Plan:
+    plan = await in_thread(services.save_rule, request.auth, spec, is_new=is_new, terms=terms)
+    return plan if terms.dry_run else schemas.SavedRule(**dict(await get_rule(request, spec.name)), plan=plan)
+
+
+@router.post("/rules", response=schemas.SavedRule | Plan, auth=OPERATOR, summary="Add a rule")
+async def add_rule(request: ApiRequest, body: RuleSpec, terms: Query[Terms]) -> schemas.SavedRule | Plan:
+    return await _saved(request, body, terms, is_new=True)
 
 
 @router.get("/rules/{name}", response=schemas.RuleInfo, auth=ANY_VIEWER, summary="A rule")
@@ -90,19 +97,24 @@ async def get_rule(request: ApiRequest, name: str) -> schemas.RuleInfo:
     return pick("rule", name, await overview.rule_infos(request.auth))
 
 
-@router.put("/rules/{name}", response=schemas.RuleInfo, auth=OPERATOR, summary="Add or change a rule")
-async def put_rule(request: ApiRequest, name: str, body: RuleSpec) -> schemas.RuleInfo:
+@router.put("/rules/{name}", response=schemas.SavedRule | Plan, auth=OPERATOR, summary="Add or change a rule")
+async def put_rule(
+    request: ApiRequest, name: str, body: RuleSpec, terms: Query[Terms]
+) -> schemas.SavedRule | Plan:
     if body.name != name:
         raise ParameterError("name", f"a rule keeps its name; write {name[:80]!r}, or add another rule")
-    await in_thread(services.save_rule, request.auth, body)
-    return await get_rule(request, name)
+    return await _saved(request, body, terms, is_new=False)
 
 
 @router.delete(
-    "/rules/{name}", response={204: None}, auth=OPERATOR, summary="Delete a rule; its history stays"
+    "/rules/{name}",
+    response={200: Plan, 204: None},
+    auth=OPERATOR,
+    summary="Delete a rule; its history stays",
 )
-async def delete_rule(request: ApiRequest, name: str) -> None:
-    await in_thread(services.RULES.delete_named, request.auth, name)
+async def delete_rule(request: ApiRequest, name: str, terms: Query[Terms]) -> Status[Plan | None]:
+    plan = await in_thread(services.RULES.delete_named, request.auth, name, terms)
+    return Status(200, plan) if terms.dry_run else Status(204, None)
 
 
 @router.post("/rule-preview", response=schemas.RulePreview, summary="When a draft would have fired")

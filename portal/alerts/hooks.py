@@ -3,12 +3,15 @@ from typing import Any
 from django.apps import apps
 from django.db.models.signals import post_migrate, post_save, pre_delete
 
+from portal.alerts.incidents.edits import DELETED, follow_edits
 from portal.alerts.incidents.transitions import close
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.origins import evidence_holder_of, rule_edges
 from portal.alerts.rules.cube_rules import CUBE_RULES
+from portal.alerts.rules.references import rule_references
 from portal.alerts.rules.sources import rule_problems, stream_readers
 from portal.alerts.services import add_built_ins
+from portal.configuration.changes import IMPACTS, REFERENCES
 from portal.core.db.notices import announce_changes_of
 from portal.history.access import ROW_HOLDERS
 from portal.lineage.services import EDGE_SOURCES, record
@@ -17,24 +20,9 @@ from portal.streams.dataflow import DATAFLOW_CHECKS
 from portal.streams.topology import STREAM_READERS
 
 
-def _on_rule_saved(instance: Any, **signal: Any) -> None:
-    if instance.enabled:
-        close(
-            instance,
-            Incident.objects.exclude(source=instance.source),
-            "",
-            "The rule now watches something else.",
-        )
-    else:
-        close(instance, Incident.objects.all(), "", "The rule was disabled.")
-
-
 def _on_rule_deleted(instance: Any, **signal: Any) -> None:
-    instance.settings = instance.settings | {
-        "actions": [each for each in instance.settings.get("actions", ()) if "#" not in each["destination"]]
-    }
-    vars(instance).pop("spec", None)
-    close(instance, Incident.objects.all(), "", "The rule was deleted.")
+    close(instance, Incident.objects.all(), "", DELETED)
+    Destination.retire(Destination.objects.filter(rule=instance))
 
 
 def _record_origins(instance: Any, **signal: Any) -> None:
@@ -42,6 +30,8 @@ def _record_origins(instance: Any, **signal: Any) -> None:
     record(rule_edges(getattr(instance, "rule_id", instance.pk)))
 
 
+IMPACTS.register(follow_edits)
+REFERENCES.register(rule_references)
 EDGE_SOURCES.register(rule_edges)
 ROW_HOLDERS.register(evidence_holder_of)
 DATAFLOW_CHECKS.register(rule_problems)
@@ -49,7 +39,6 @@ STREAM_READERS.register(stream_readers)
 CUBE_OBSERVERS.register(CUBE_RULES)
 announce_changes_of(Rule)
 announce_changes_of(Schedule)
-post_save.connect(_on_rule_saved, Rule)
 post_save.connect(_record_origins, Rule)
 post_save.connect(_record_origins, Destination)
 pre_delete.connect(_on_rule_deleted, Rule)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from django.db import models
 from django.utils import timezone
 
@@ -60,13 +61,15 @@ class MailServer(models.Model):
 
 
 class Destination(models.Model):
-    """An action with its parameters. One that a rule gives in place is named `rule#number`, and goes with it."""
+    """An action with its parameters. One that a rule gives in place is named `rule#number`, and retires with it."""
 
     name = models.CharField(max_length=80, unique=True)
     action = models.CharField(max_length=64)
     plain_params = models.JSONField(default=dict, blank=True)
     encrypted_params = models.TextField(blank=True)
-    rule = models.ForeignKey("Rule", models.CASCADE, null=True, blank=True, related_name="+", editable=False)
+    rule = models.ForeignKey("Rule", models.SET_NULL, null=True, blank=True, related_name="+", editable=False)
+    # Its rule no longer gives it, but it is still owed notices. Its name is then its id.
+    is_retired = models.BooleanField(default=False, editable=False)
     rule_id: int | None
 
     class Meta:
@@ -74,6 +77,24 @@ class Destination(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def named(cls) -> models.QuerySet["Destination"]:
+        """Those that any rule can use."""
+        return cls.objects.filter(rule=None, is_retired=False)
+
+    @classmethod
+    def retire(cls, destinations: models.QuerySet["Destination"]) -> None:
+        for pk in destinations.values_list("pk", flat=True):
+            cls.objects.filter(pk=pk).update(name=f"#{pk}", rule=None, is_retired=True)
+        cls.delete_retired()
+
+    @classmethod
+    def delete_retired(cls) -> None:
+        """Those that are owed nothing any more."""
+        own = Dispatch.objects.filter(destination=models.OuterRef("pk"))
+        owed = own.filter(Dispatch.UNSENT | Dispatch.AWAITING_CLEAR)
+        cls.objects.filter(~models.Exists(owed), is_retired=True).delete()
 
     @property
     def shown_params(self) -> dict[str, str]:
@@ -86,11 +107,12 @@ class Destination(models.Model):
 
 
 class Rule(Runnable):
-    STARTS_AFRESH = ("enabled", "source")
+    # And when it watches something else, which only `edits` can tell from a rename.
+    STARTS_AFRESH = ("enabled",)
 
     # A RuleSpec. Its actions name their destinations, and the fields below follow from it.
     settings = models.JSONField(default=dict)
-    # Incidents last only while this stays the same: what is watched, and what makes a key.
+    # The names of what is watched, and of what makes a key.
     source = models.CharField(max_length=32, editable=False)
     schema = models.ForeignKey(Schema, models.PROTECT, null=True, blank=True, related_name="+")
     stream = models.ForeignKey(Stream, models.PROTECT, null=True, blank=True, related_name="+")
@@ -109,9 +131,8 @@ class Rule(Runnable):
             for destination in self.own_destinations:
                 destination.rule = self
                 destination.save()
-            Destination.objects.filter(rule=self).exclude(
-                name__in=list(map(str, self.own_destinations))
-            ).delete()
+            kept = [each.pk for each in self.own_destinations]
+            Destination.retire(Destination.objects.filter(rule=self).exclude(pk__in=kept))
 
     @cached_property
     def spec(self) -> RuleSpec:
@@ -137,6 +158,8 @@ class RuleState(models.Model):
     rule = models.OneToOneField(Rule, models.CASCADE, primary_key=True, related_name="+")
     started = models.DateTimeField()
     epoch = models.BigIntegerField(default=0)
+    # Counts its evaluators, so that a transaction which an earlier one left under way stores nothing.
+    turn = models.BigIntegerField(default=0)
     keys = models.BinaryField(default=b"")
     # In its stream.
     position = models.CharField(max_length=64, blank=True)
@@ -148,6 +171,9 @@ class Incident(models.Model):
 
     rule = models.ForeignKey(Rule, models.SET_NULL, null=True, related_name="+")
     rule_name = models.CharField(max_length=64, db_index=True)
+    # The rule's id and settings as they were. Masks go by the id, which stays when the rule is deleted.
+    rule_number = models.BigIntegerField(null=True)
+    rule_settings = models.TextField(default="{}")
     source = models.CharField(max_length=32)
     severity = models.CharField(max_length=16)
     key = models.TextField()
@@ -160,6 +186,8 @@ class Incident(models.Model):
     cleared_us = models.BigIntegerField(null=True)
     raised = models.DateTimeField(default=timezone.now)
     ended = models.DateTimeField(null=True, db_index=True)
+    # Why it ended although its condition had not cleared.
+    close_reason = models.TextField(blank=True)
     acknowledged = models.DateTimeField(null=True)
     acknowledged_by = models.CharField(max_length=200, blank=True)
     note = models.TextField(blank=True)
@@ -174,6 +202,13 @@ class Incident(models.Model):
                 fields=["rule", "key_id"], condition=models.Q(ended=None), name="one_open_incident"
             )
         ]
+
+    @property
+    def spec(self) -> RuleSpec | None:
+        """None for one from before incidents kept their rules, whose rule was gone by then."""
+        settings = msgspec.json.decode(self.rule_settings)
+        own = {"name": self.rule_name, "severity": self.severity}
+        return RuleSpec.model_validate(settings | own) if settings else None
 
 
 class Event(models.Model):
@@ -250,9 +285,16 @@ class Attempt(models.Model):
 class Dispatch(models.Model):
     """An action that is due for an incident. It is stored together with the transition."""
 
+    UNSENT = models.Q(is_silenced=False, delivery=None) | models.Q(delivery__state=Delivery.PENDING)
+    AWAITING_CLEAR = models.Q(is_silenced=False, promises_clear=True, incident__ended=None)
+
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="+")
     destination = models.ForeignKey(Destination, models.SET_NULL, null=True, related_name="+")
+    destination_name = models.CharField(max_length=80, default="")
+    action = models.CharField(max_length=64, default="")
     state = models.CharField(max_length=8)
+    # Its destination hears of the incident's end, whatever becomes of the rule's actions.
+    promises_clear = models.BooleanField(default=False)
     repeat = models.IntegerField(default=0)
     time_us = models.BigIntegerField()
     values = models.TextField()

@@ -35,7 +35,7 @@ def evidence_holder(rule_id: int, name: str = "") -> Holder:
 
 
 def evidence_holder_of(recording: Recording) -> Holder:
-    rule_id = Incident.objects.filter(evidence=recording).values_list("rule", flat=True).first()
+    rule_id = Incident.objects.filter(evidence=recording).values_list("rule_number", flat=True).first()
     return NOWHERE if rule_id is None else evidence_holder(rule_id)
 
 

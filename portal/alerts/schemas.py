@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from portal.alerts.specs import ActionSpec, RuleSpec, Severity
+from portal.configuration.plans import Plan
 from portal.core.http.schemas import PageParams, Seconds
 from portal.runtime.schemas import ComponentState
 
@@ -25,6 +26,7 @@ class AlertInfo(BaseModel):
     until: str = Field(description="Up to when it is known to have held")
     set: str
     cleared: str | None
+    close_reason: str = Field(description="Why it ended although its condition had not cleared")
     raised: str
     acknowledged: str | None
     acknowledged_by: str
@@ -75,7 +77,7 @@ class AlertChart(BaseModel):
 
 
 class EventInfo(BaseModel):
-    kind: Literal["set", "clear", "no_data", "data", "acknowledged"]
+    kind: Literal["set", "clear", "no_data", "data", "acknowledged", "changed"]
     time: str
     values: dict[str, Any]
     actor: str
@@ -115,7 +117,8 @@ class AlertParam(BaseModel):
 class AlertDetail(AlertInfo):
     """Also the frame of the socket's `alert` topic."""
 
-    draft: RuleSpec | None = Field(description="Its rule as it is now; null if that is gone")
+    draft: RuleSpec | None = Field(description="Its rule as it was")
+    rule_state: Literal["same", "changed", "deleted"] = Field(description="What has become of that rule")
     chart: AlertChart | None
     timeline: list[EventInfo]
     deliveries: list[DeliveryInfo] = Field(description="The latest 200")
@@ -150,12 +153,17 @@ class SilenceList(BaseModel):
 class RuleInfo(BaseModel):
     name: str
     draft: RuleSpec
+    version: str = Field(description="Of its settings, for the `version` of a save")
     built_in: bool
     may_change: bool
     open_incidents: int
     thresholds: list[ThresholdInfo] = Field(description="Of a rule on a hierarchy")
     state: ComponentState = Field(description="Of the component that judges it")
     last_error: str | None
+
+
+class SavedRule(RuleInfo):
+    plan: Plan
 
 
 class RuleList(BaseModel):

@@ -1,14 +1,16 @@
 """Saving the mail server, schedules, destinations and rules."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from bus.errors import BusboardError
+from bus.text.counts import counted
 from bus.text.durations import duration_text
 from cep.ccl.errors import unknown
 from cep.rules.definition import RuleError
@@ -16,8 +18,9 @@ from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.alerts.actions import action_named
 from portal.alerts.actions.mail import addresses
-from portal.alerts.models import Destination, MailServer, Rule, Schedule
-from portal.alerts.notices.destinations import configure, send_test
+from portal.alerts.incidents.edits import DELETED, closing
+from portal.alerts.models import Destination, Dispatch, Incident, MailServer, Rule, Schedule, Silence
+from portal.alerts.notices.destinations import configure, is_configured_as, send_test
 from portal.alerts.rules.built_in import BUILT_IN_RULES
 from portal.alerts.rules.sources import ALERTS_XML, compile_rule, source_of
 from portal.alerts.schemas import TestRequest, TestResult
@@ -29,8 +32,8 @@ from portal.alerts.specs import (
     ScheduleSpec,
     compile_schedule,
 )
-from portal.configuration.changes import Change
-from portal.configuration.plans import PLAIN, Plan, Reference, Step, Terms
+from portal.configuration.changes import Change, Consequences
+from portal.configuration.plans import PLAIN, Loss, Plan, Step, Terms
 from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import exported, refusal
 from portal.core import encryption
@@ -92,7 +95,7 @@ class Destinations(Service[DestinationSpec, Destination]):
     spec, model, noun, section = DestinationSpec, Destination, "destination", "destinations"
 
     def rows(self) -> QuerySet[Destination]:
-        return Destination.objects.filter(rule=None)
+        return Destination.named()
 
     def fill(self, row: Destination, spec: DestinationSpec) -> None:
         row.name = spec.name
@@ -110,13 +113,13 @@ class Destinations(Service[DestinationSpec, Destination]):
     def values(self, row: Destination) -> dict[str, Any]:
         return super().values(row) | {"params": row.shown_params}
 
-    def users(self, rows: Sequence[Destination]) -> list[Reference]:
-        return [
-            Reference(f"rule {rule}", self.target_of(row))
-            for rule in Rule.objects.all()
-            for row in rows
-            if row.name in {each.destination for each in rule.spec.actions}
-        ]
+    def consequences(self, stored: Destination, row: Destination | None) -> Consequences:
+        if row is None:
+            target, own = self.target_of(stored), Dispatch.objects.filter(destination=stored)
+            if count := own.filter(Dispatch.UNSENT).count():
+                yield Loss(target, f"{counted(count, 'notice')} that it has yet to be sent", count)
+            if count := own.filter(Dispatch.AWAITING_CLEAR).values("incident").distinct().count():
+                yield Loss(target, f"the all-clear of {counted(count, 'open incident')}", count)
 
 
 class Rules(Service[RuleSpec, Rule]):
@@ -151,8 +154,16 @@ class Rules(Service[RuleSpec, Rule]):
     def check(self, row: Rule, stored: Rule | None) -> None:
         compile_rule(row, source_of(row.spec, row.schema))
 
+    def consequences(self, stored: Rule, row: Rule | None) -> Consequences:
+        """What an edit does to its incidents is known only once all has settled; see `follow_edits`."""
+        if row is None:
+            yield from closing(stored, Incident.objects.filter(rule=stored, ended=None).count(), DELETED)
+            if count := Silence.objects.filter(rule=stored, until__gt=timezone.now()).count():
+                yield Loss(self.target_of(stored), counted(count, "silence"), count)
+
     def values(self, row: Rule) -> dict[str, Any]:
-        own = {each.name: each for each in Destination.objects.filter(rule=row)}
+        has_own = any("#" in each.destination for each in row.spec.actions)
+        own = {each.name: each for each in Destination.objects.filter(rule=row)} if has_own else {}
         return _as_written(shown_spec(row, own, with_params=True))
 
     def export_one(self, row: Rule) -> dict[str, Any]:
@@ -211,11 +222,12 @@ def _with_destinations(
 ) -> tuple[list[ActionSpec], list[Destination]]:
     """Its actions, each naming a destination, and the destinations that it gives in place."""
     own = {each.name: each for each in Destination.objects.filter(rule=rule.pk)} if rule.pk else {}
-    named = {each.name: each for each in Destination.objects.filter(rule=None)} if spec.actions else {}
-    taken = {action.destination for action in spec.actions}
+    named = {each.name: each for each in Destination.named()} if spec.actions else {}
+    given = _with_known_names(spec.actions, own)
+    taken = {action.destination for action in given}
     free_names = (name for number in count(1) if (name := f"{rule.name}#{number}") not in taken)
     actions, kept = [], {}
-    for number, action in enumerate(spec.actions, 1):
+    for number, action in enumerate(given, 1):
         try:
             if action.params is not None or not action.destination:
                 if action.destination and action.destination not in own:
@@ -231,6 +243,22 @@ def _with_destinations(
             raise RuleError("actions", f"action {number}: {error}") from None
         actions.append(action.model_copy(update={"destination": name, "action": "", "params": None}))
     return actions, list(kept.values())
+
+
+def _with_known_names(actions: Sequence[ActionSpec], own: Mapping[str, Destination]) -> list[ActionSpec]:
+    """An unchanged action keeps its destination wherever it is in the list, and so its repeats and its all-clears."""
+    free = {name: each for name, each in own.items() if all(name != action.destination for action in actions)}
+    known = []
+    for action in actions:
+        same = (
+            name for name, each in free.items() if is_configured_as(each, action.action, action.params or {})
+        )
+        if not action.destination and (name := next(same, "")):
+            del free[name]
+            known.append(action.model_copy(update={"destination": name, "params": action.params or {}}))
+        else:
+            known.append(action)
+    return known
 
 
 def shown_spec(
@@ -263,11 +291,11 @@ def _as_written(spec: RuleSpec | ActionSpec) -> dict[str, Any]:
     return settings
 
 
-def save_rule(principal: Principal, spec: RuleSpec, *, is_new: bool = False) -> None:
+def save_rule(principal: Principal, spec: RuleSpec, *, is_new: bool = False, terms: Terms = PLAIN) -> Plan:
     """From the rule editor, where a new rule belongs to its author unless it names an owner."""
     exists = Rule.objects.filter(name=spec.name.replace("\0", "")).exists()
     owned = spec if exists or spec.owner else spec.model_copy(update={"owner": principal.name})
-    RULES.save(principal, owned, "" if exists else f"set: {spec.set}", is_new=is_new)
+    return RULES.save(principal, owned, "" if exists else f"set: {spec.set}", is_new=is_new, terms=terms)
 
 
 @transaction.atomic
@@ -282,7 +310,7 @@ def add_built_ins(**signal: Any) -> None:
 
 
 def send_test_notice(principal: Principal, request: TestRequest) -> TestResult:
-    action, known = request.action, {each.name: each for each in Destination.objects.all()}
+    action, known = request.action, {each.name: each for each in Destination.objects.filter(is_retired=False)}
     principal.require(Role.OPERATOR if action.destination and action.params is None else Role.ADMIN)
     destination = (
         pick("destination", action.destination, known)

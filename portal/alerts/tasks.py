@@ -49,6 +49,7 @@ def purge_history() -> None:
     delete_gradually(settled.filter(~Exists(Incident.objects.filter(evidence=OuterRef("pk")))))
     delete_gradually(Letter.objects.filter(created__lt=now - _LETTER_LIFE))
     Silence.objects.filter(until__lt=now).delete()
+    Destination.delete_retired()
 
 
 @worker_shutdown.connect

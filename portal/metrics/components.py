@@ -9,6 +9,7 @@ from portal.metrics.cubes.traffic import traffic_revision
 from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 from portal.runtime.partitions import partition_index, partitioned
+from portal.runtime.restarts import follows_outage, kept_current
 
 
 def cubes_of(row: Schema) -> list[DesiredComponent]:
@@ -23,13 +24,14 @@ def _wanted() -> Iterator[DesiredComponent]:
 
 
 async def _run_cube(context: Context) -> None:
+    after_outage = follows_outage(context)
     row = await in_thread(Schema.objects.select_related("stream").filter(name=context.name).first)
     if row and partition_index(context):
         await run_follower(row, context)
     elif row:
         await finish_outdated(row, context.progress)
-        store = await in_thread(CubeStore, row, context.fence.epoch)
+        store = await in_thread(CubeStore, row, context.fence.epoch, after_outage)
         await Cube(row, store, await feeds_of(row), context).run()
 
 
-COMPONENT_KINDS.register(ComponentKind("cube", _wanted, _run_cube))
+COMPONENT_KINDS.register(ComponentKind("cube", _wanted, kept_current(_run_cube)))

@@ -172,5 +172,5 @@ def test_an_incident_is_acknowledged_silenced_and_closed(open_page, installation
         expect(row).to_contain_text("disabled")
         assert installation.get(f"/rules/{gauge.name}")["draft"]["hold"] == 90
         button(row, "Delete").click()
-        button(page, "Delete the rule").click()
+        button(page.get_by_role("dialog"), "Delete").click()
         expect(row).to_have_count(0)

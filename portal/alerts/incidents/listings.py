@@ -20,7 +20,7 @@ from portal.alerts.incidents.masks import masked_spec, rule_masks
 from portal.alerts.incidents.silences import Silences
 from portal.alerts.incidents.transitions import json_text
 from portal.alerts.models import Attempt, Delivery, Dispatch, Event, Incident
-from portal.alerts.rules.sources import RuleSource, compile_rule, source_of
+from portal.alerts.rules.sources import RuleSource, source_of
 from portal.alerts.specs import Severity
 from portal.core.errors import NotFoundError
 from portal.core.http.pagination import decode_numbers, encode_numbers
@@ -69,6 +69,7 @@ def _info(incident: Incident, silences: Silences, masks: ColumnMasks) -> dict[st
         "until": format_time(incident.matched_us),
         "set": format_time(incident.set_us),
         "cleared": None if incident.cleared_us is None else format_time(incident.cleared_us),
+        "close_reason": incident.close_reason,
         "raised": clock_time(incident.raised),
         "acknowledged": clock_time(incident.acknowledged),
         "acknowledged_by": incident.acknowledged_by,
@@ -116,14 +117,14 @@ def _alerts(
         seen = (
             each
             for each in incidents.iterator()
-            if _is_found(each, search, rule_masks(exposure, each.rule_id))
+            if _is_found(each, search, rule_masks(exposure, each.rule_number))
         )
         found = list(islice(seen, params.limit + 1))
     else:
         found = list(incidents[: params.limit + 1])
     return schemas.AlertList(
         items=[
-            schemas.AlertInfo(**_info(each, silences, rule_masks(exposure, each.rule_id)))
+            schemas.AlertInfo(**_info(each, silences, rule_masks(exposure, each.rule_number)))
             for each in found[: params.limit]
         ],
         next=encode_numbers(vars(found[-2])["rank"], found[-2].pk) if len(found) > params.limit else None,
@@ -159,11 +160,14 @@ def key_path(key: dict[str, Any]) -> list[str]:
 
 
 def _chart(incident: Incident, masks: ColumnMasks) -> schemas.AlertChart | None:
-    rule = incident.rule
-    if not (rule and rule.spec.hierarchy and rule.source == incident.source) or masks.hides_time:
+    """With the thresholds that it had. Raises RuleError if the schema no longer has what the rule read."""
+    spec = incident.spec
+    if not (spec and spec.hierarchy) or masks.hides_time:
         return None
-    source = source_of(rule.spec)
-    compiled, grid = compile_rule(rule, source), source.watched.grid
+    source = source_of(spec)
+    if list(source.watched.key_names) != list(msgspec.json.decode(incident.key)):
+        return None
+    compiled, grid = CompiledRule(spec.definition(None), source.watched), source.watched.grid
     length_us = grid.finest.length_us if grid else 120 * SECOND_US
     since_us = incident.since_us - _SLOTS_AROUND * length_us
     until_us = min(incident.cleared_us or incident.matched_us, now_us()) + _SLOTS_AROUND * length_us
@@ -172,9 +176,9 @@ def _chart(incident: Incident, masks: ColumnMasks) -> schemas.AlertChart | None:
     )
     slots = ((now_us() if is_current else until_us) - since_us) / length_us
     return schemas.AlertChart(
-        hierarchy=rule.spec.hierarchy,
+        hierarchy=spec.hierarchy,
         path=key_path(_shown(incident.key, masks)),
-        level=rule.spec.level if grid and slots < _MOST_SLOTS else "",
+        level=spec.level if grid and slots < _MOST_SLOTS else "",
         measurement=charted_measurement(compiled, source) or "",
         since=format_time(since_us),
         until="" if is_current else format_time(until_us),
@@ -196,7 +200,7 @@ def _masked(exposure: Exposure | None, delivery_ids: set[int | None]) -> set[int
     return {
         delivery
         for delivery, rule_id, *texts in told.values_list(
-            "delivery", "incident__rule", "incident__key", "values"
+            "delivery", "incident__rule_number", "incident__key", "values"
         )
         for masks in [rule_masks(exposure, rule_id)]
         if masks.hides_time or any(_shown(text, masks) != msgspec.json.decode(text) for text in texts)
@@ -206,9 +210,7 @@ def _masked(exposure: Exposure | None, delivery_ids: set[int | None]) -> set[int
 def _deliveries(
     principal: Principal, incident: Incident, exposure: Exposure | None
 ) -> Iterator[schemas.DeliveryInfo]:
-    latest = (
-        Dispatch.objects.filter(incident=incident).select_related("delivery", "destination").order_by("-pk")
-    )
+    latest = Dispatch.objects.filter(incident=incident).select_related("delivery").order_by("-pk")
     dispatches, attempts = list(latest[:200])[::-1], defaultdict(list)
     delivery_ids = {each.delivery_id for each in dispatches} - {None}
     mixed, masked = _mixed(principal, delivery_ids), _masked(exposure, delivery_ids)
@@ -220,10 +222,9 @@ def _deliveries(
             )
         )
     for dispatch in dispatches:
-        destination = dispatch.destination
+        destination = dispatch.destination_id
         delivery = dispatch.delivery or Delivery(
-            destination_name=destination.name if destination else "(deleted)",
-            action=destination.action if destination else "",
+            action=dispatch.action,
             state="silenced" if dispatch.is_silenced else "waiting",
             size=1,
         )
@@ -234,7 +235,7 @@ def _deliveries(
         is_lost = destination is None and delivery.state in ("waiting", Delivery.PENDING)
         yield schemas.DeliveryInfo.model_validate(
             {
-                "destination": delivery.destination_name,
+                "destination": dispatch.destination_name,
                 "action": delivery.action,
                 "of": dispatch.state,
                 "repeat": dispatch.repeat,
@@ -256,8 +257,8 @@ def alert_detail(principal: Principal, incident_id: int) -> schemas.AlertDetail:
 
 def _detail(principal: Principal, incident_id: int, exposure: Exposure | None) -> schemas.AlertDetail:
     incident, chart = find_incident(principal, incident_id), None
-    masks = rule_masks(exposure, incident.rule_id)
-    with suppress(RuleError):  # a disabled rule may no longer fit its schema
+    masks, rule, spec = rule_masks(exposure, incident.rule_number), incident.rule, incident.spec
+    with suppress(RuleError):
         chart = _chart(incident, masks)
     events = Event.objects.filter(incident=incident).order_by("-pk")[:500]
     recording, note = incident.evidence, incident.evidence_note
@@ -267,7 +268,12 @@ def _detail(principal: Principal, incident_id: int, exposure: Exposure | None) -
         chart = None
     return schemas.AlertDetail(
         **_info(incident, Silences(), masks),
-        draft=incident.rule and masked_spec(incident.rule.spec, masks),
+        draft=spec and masked_spec(spec, masks),
+        rule_state="deleted"
+        if not rule
+        else "same"
+        if rule.spec.model_copy(update={"enabled": True}) == spec
+        else "changed",
         chart=chart,
         timeline=[
             schemas.EventInfo(

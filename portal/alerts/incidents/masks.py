@@ -9,7 +9,7 @@ from portal.lineage.exposure import Exposure
 
 
 def rule_masks(exposure: Exposure | None, rule_id: int | None) -> ColumnMasks:
-    """Nothing says any more what a deleted rule watched."""
+    """Where the rule's id is not known, nothing says what it watched."""
     return masks_in(exposure, NOWHERE if rule_id is None else rule_holder(rule_id))
 
 

@@ -36,12 +36,7 @@ def _values_text(values: dict[str, Any]) -> str:
 
 
 def record(rule: Rule, key_names: Sequence[str], transitions: Sequence[Transition]) -> None:
-    if (
-        not Rule.objects.select_for_update()
-        .filter(pk=rule.pk, started=rule.started, restarts=rule.restarts)
-        .exists()
-    ):
-        return  # it has changed, and its component is about to start again
+    """The caller has locked the rule."""
     texts = {each.key: json_text(dict(zip(key_names, each.key, strict=True))) for each in transitions}
     stored = Incident.objects.filter(rule=rule, ended=None)
     key_ids = [hashed_id("", text) for text in texts.values()]
@@ -66,6 +61,8 @@ def _new_incident(rule: Rule, key: str, transition: Transition) -> Incident:
     return Incident(
         rule=rule,
         rule_name=rule.name,
+        rule_number=rule.pk,
+        rule_settings=json_text(rule.settings),
         source=rule.source,
         severity=rule.spec.severity,
         key=key,
@@ -138,6 +135,8 @@ def close(rule: Rule, incidents: QuerySet[Incident], actor: str, note: str) -> N
         for incident, transition in steps:
             _apply(incident, transition)
         _update([each for each, _ in steps])
+        for some in chunks([each.pk for each, _ in steps]):
+            Incident.objects.filter(pk__in=some).update(close_reason=note)
         _publish(rule, [each for each, _ in steps], steps, actor, note)
         Rule.objects.filter(pk=rule.pk).update(restarts=F("restarts") + 1)
         announce_configuration_change()

@@ -72,6 +72,18 @@ def configure(
         raise BusboardError(str(error)) from None
 
 
+def is_configured_as(destination: Destination, action: str, given: Mapping[str, str]) -> bool:
+    """Whether `configure` would leave it as it is."""
+    try:
+        kind, secrets = action_named(action), encryption.decrypt(destination.encrypted_params)
+    except BusboardError:  # `configure` says what is wrong
+        return False
+    wanted = {name.lower(): value.strip() for name, value in given.items() if value != encryption.STORED}
+    return destination.action == kind.name and destination.plain_params | secrets == {
+        name: value for name, value in (secrets | wanted).items() if value
+    }
+
+
 def _addresses(kind: type[Action], given: Mapping[str, str]) -> list[str]:
     """Any parameter may choose the receiver, except a secret or a text that is not a URL."""
     params = _with_defaults(kind, given)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from bus.times import now_us
-from cep.rules.cadence import Cadence
 from cep.rules.evaluator import Change
 from portal.alerts.incidents.changes import announce
 from portal.alerts.incidents.silences import Silences
@@ -12,29 +11,37 @@ from portal.alerts.models import Destination, Dispatch, Incident, Reminder, Rule
 from portal.core.db.sql import chunks
 
 
-def cadences_of(rule: Rule) -> list[tuple[int, Cadence]]:
-    """Each action's, with its destination's id."""
-    names = [action.destination for action in rule.spec.actions]
-    ids = dict(Destination.objects.filter(name__in=names).values_list("name", "pk")) if names else {}
-    return [(ids[each.destination], each.cadence) for each in rule.spec.actions if each.destination in ids]
-
-
 class Dispatcher:
     """For one rule, and incidents that are saved already."""
 
     def __init__(self, rule: Rule, incidents: Sequence[Incident]) -> None:
-        self.cadences = cadences_of(rule)
+        actions = rule.spec.actions
+        named = {
+            each.name: each
+            for each in Destination.objects.filter(name__in=[each.destination for each in actions])
+        }
+        # Each action's, with its destination's id.
+        self.cadences = [
+            (named[each.destination].pk, each.cadence) for each in actions if each.destination in named
+        ]
+        self._labels = {each.pk: (each.name, each.action) for each in named.values()}
         self._dispatches: list[Dispatch] = []
         self._changed: dict[int, Reminder] = {}
         self._reminders: dict[tuple[int, int], Reminder] = {}
         # Who has been told of which incident.
         self._told: dict[int, set[int | None]] = {each.pk: set() for each in incidents}
-        for some in chunks(list(self._told)) if self.cadences else ():
+        self._promised: dict[int, set[int]] = {each.pk: set() for each in incidents}
+        for some in chunks(list(self._told)):
             for reminder in Reminder.objects.filter(incident__in=some):
                 self._reminders[reminder.incident_id, reminder.destination_id] = reminder
             told = Dispatch.objects.filter(incident__in=some, is_silenced=False, repeat=0)
-            for incident_id, destination_id in told.values_list("incident", "destination"):
+            for incident_id, destination_id, promises_clear, name, action in told.values_list(
+                "incident", "destination", "promises_clear", "destination_name", "action"
+            ):
                 self._told[incident_id].add(destination_id)
+                if promises_clear and destination_id:
+                    self._promised[incident_id].add(destination_id)
+                    self._labels.setdefault(destination_id, (name, action))
 
     @cached_property
     def _silences(self) -> Silences:
@@ -47,15 +54,18 @@ class Dispatcher:
             incident=incident, destination_id=destination_id, state=state, repeat=repeat, time_us=time_us
         )
         dispatch.values, dispatch.no_data = incident.values, incident.no_data
+        dispatch.destination_name, dispatch.action = self._labels[destination_id]
         self._dispatches.append(dispatch)
         return dispatch
 
     def on_set(self, incident: Incident, time_us: int) -> None:
         """What a silence keeps back goes out if it ends before the incident does."""
         is_silenced = bool(self.cadences and self._silences.covering(incident))
+        tells_of_clear = {each for each, cadence in self.cadences if cadence.on_clear}
         for destination_id, cadence in self.cadences:
             if cadence.runs_on(Change.SET):
-                self._add(incident, destination_id, "set", time_us).is_silenced = is_silenced
+                dispatch = self._add(incident, destination_id, "set", time_us)
+                dispatch.is_silenced, dispatch.promises_clear = is_silenced, destination_id in tells_of_clear
                 self._told[incident.pk].update(() if is_silenced else [destination_id])
                 if cadence.repeat != "once":
                     reminder = Reminder(incident=incident, destination_id=destination_id)
@@ -87,7 +97,7 @@ class Dispatcher:
             self._add(incident, reminder.destination_id, "set", time_us, reminder.repeats)
 
     def on_clear(self, incident: Incident, time_us: int) -> None:
-        """Whoever heard of the incident hears of its end, silence or not."""
+        """Whoever heard of the incident hears of its end, silence or not, and also if its action has been removed."""
         told, tells_of_set = (
             self._told[incident.pk],
             {each for each, cadence in self.cadences if cadence.on_set},
@@ -99,6 +109,9 @@ class Dispatcher:
                 else told or not self._silences.covering(incident)
             ):
                 self._add(incident, destination_id, "clear", time_us)
+        tells_of_clear = {each for each, cadence in self.cadences if cadence.on_clear}
+        for destination_id in sorted(self._promised[incident.pk] - tells_of_clear):
+            self._add(incident, destination_id, "clear", time_us)
 
     def save(self, ended: Sequence[Incident] = ()) -> None:
         Dispatch.objects.bulk_create(self._dispatches)

@@ -99,7 +99,7 @@ def _next_delivery(destination_id: int) -> Delivery | None:
 
 def _alert(dispatch: Dispatch, url: str) -> Alert:
     incident = dispatch.incident
-    settings = incident.rule.settings if incident.rule else {}
+    settings = msgspec.json.decode(incident.rule_settings)
     return Alert(
         incident.pk,
         incident.rule_name,
@@ -113,11 +113,12 @@ def _alert(dispatch: Dispatch, url: str) -> Alert:
         dispatch.repeat,
         settings.get("owner", ""),
         settings.get("description", ""),
+        incident.close_reason if dispatch.state == "clear" else "",
     )
 
 
 def _attempt(delivery: Delivery) -> None:
-    dispatches = Dispatch.objects.filter(delivery=delivery).select_related("incident__rule").order_by("pk")
+    dispatches = Dispatch.objects.filter(delivery=delivery).select_related("incident").order_by("pk")
     url, began_us = running_url(), now_us()
     alerts = [_alert(each, url) for each in dispatches]
     if not (alerts and delivery.destination):

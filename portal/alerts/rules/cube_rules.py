@@ -41,7 +41,10 @@ def stored_slots(selection: Selection, since_us: int, until_us: int) -> Iterator
 
 class CubeRules:
     def __init__(self, store: CubeStore, rules: list[Rule]) -> None:
-        self._evaluators = [StoredEvaluator(rule, source_of(rule.spec, store.row)) for rule in rules]
+        self._evaluators = [
+            StoredEvaluator(rule, source_of(rule.spec, store.row), after_outage=store.follows_outage)
+            for rule in rules
+        ]
         by_level = defaultdict(list)
         for evaluator in self._evaluators:
             by_level[evaluator.source.level].append(evaluator)
@@ -72,14 +75,14 @@ class CubeRules:
                     step.changed(watch.level), step.watermark_us, step.latest_fact_us or now_us()
                 )
         for evaluator in self._evaluators:
-            if evaluator.has_news:
+            if evaluator.has_news or evaluator.has_seen:
                 evaluator.store()
 
     def _excuse(self, watermark_us: int) -> None:
         minding = [evaluator for evaluator in self._evaluators if evaluator.rule.definition.no_data != "keep"]
         down = disconnected_among(self._buses) if minding and self._buses else set()
         for evaluator in self._evaluators:
-            evaluator.excuse_restart(watermark_us)
+            evaluator.excuse_outage(watermark_us)
         for evaluator in minding if down else ():
             evaluator.excuse(watermark_us, lambda key: not self._is_by_bus or key[0] in down)
 

@@ -5,6 +5,7 @@ from time import monotonic
 
 import msgspec
 from django.db import transaction
+from django.db.models import F
 
 from bus.errors import BusboardError
 from bus.log import FencedError
@@ -14,19 +15,19 @@ from cep.rules.evaluator import KeyState, Phase, RuleEvaluator
 from portal.alerts.incidents.transitions import record
 from portal.alerts.models import Incident, Rule, RuleState
 from portal.alerts.rules.sources import RuleSource, compile_rule
+from portal.runtime.restarts import OutdatedError
 
 _VERSION = b"\x01"
-# For this long after a start, the time that passed while nothing ran is not taken for silence.
+# For this long after an outage, the time that passed while nothing ran is not taken for silence.
 _GRACE_SECONDS = 5
 
 
 class StoredEvaluator(RuleEvaluator):
-    def __init__(self, row: Rule, source: RuleSource, epoch: int = 0) -> None:
+    def __init__(self, row: Rule, source: RuleSource, epoch: int = 0, *, after_outage: bool = False) -> None:
         """`epoch` fences its writes. A cube's transaction is fenced already, and gives none."""
-        self.row, self.source, self._epoch = row, source, epoch
+        self.row, self.source = row, source
         with transaction.atomic():
-            if not Rule.objects.filter(pk=row.pk).exists():
-                raise BusboardError(f"rule {row} has been deleted")
+            self._lock_rule()
             stored, _ = RuleState.objects.select_for_update().get_or_create(
                 rule=row, defaults={"started": row.started}
             )
@@ -34,33 +35,51 @@ class StoredEvaluator(RuleEvaluator):
                 stored.started, stored.keys, stored.position = row.started, b"", ""
             if epoch and stored.epoch > epoch:
                 raise FencedError("the lease has passed to another worker")
-            stored.epoch = epoch
+            stored.epoch, stored.turn = epoch, stored.turn + 1
             stored.save()
             states = _agreeing(_decode(bytes(stored.keys)), Incident.objects.filter(rule=row, ended=None))
         super().__init__(compile_rule(row, source), states)
-        self.position = stored.position
-        self._restored, self._grace_until = set(states), monotonic() + _GRACE_SECONDS
+        self.position, self._turn = stored.position, stored.turn
+        self._unheard = set(states) if after_outage else set()
+        self._grace_until = monotonic() + _GRACE_SECONDS
 
-    def excuse_restart(self, now_us: int) -> None:
-        if self._restored:
-            self.excuse(now_us, self._restored.__contains__)
-            self._restored = self._restored if monotonic() < self._grace_until else set()
+    def _lock_rule(self) -> None:
+        row = self.row
+        same = Rule.objects.select_for_update().filter(pk=row.pk, started=row.started, restarts=row.restarts)
+        if same.values_list("settings", flat=True).first() != row.settings:
+            raise OutdatedError(f"rule {row} has been changed or deleted")
+
+    def excuse_outage(self, now_us: int) -> None:
+        if self._unheard:
+            self.excuse(now_us, self._unheard.__contains__)
+            self._unheard = self._unheard if monotonic() < self._grace_until else set()
 
     @property
     def has_news(self) -> bool:
         return self.is_dirty or bool(self.transitions)
 
     def store(self, position: str = "") -> None:
-        """In the caller's transaction."""
+        """In the caller's transaction. What was judged by a rule that has changed since is judged again."""
+        self._lock_rule()
         changes: dict[str, object] = {"position": position}
-        if self.is_dirty:
+        if self.is_dirty or self.has_seen:
             changes["keys"] = _encode(self.states)
-        own = RuleState.objects.filter(rule=self.row)
-        if not own.filter(epoch=self._epoch).update(**changes) and self._epoch and own.exists():
+        if not RuleState.objects.filter(rule=self.row, turn=self._turn).update(**changes):
             raise FencedError("the lease has passed to another worker")
         if self.transitions:
             record(self.row, self.rule.watched.key_names, self.take_transitions())
-        self.is_dirty = False
+        self.is_dirty = self.has_seen = False
+
+
+def stored_states(rule: Rule) -> dict[Key, KeyState]:
+    stored = RuleState.objects.filter(rule=rule, started=rule.started).values_list("keys", flat=True)
+    return _decode(bytes(stored.first() or b""))
+
+
+def replace_states(rule: Rule, states: dict[Key, KeyState]) -> None:
+    """The rule's evaluator starts again, to take them."""
+    RuleState.objects.filter(rule=rule).update(keys=_encode(states))
+    Rule.objects.filter(pk=rule.pk).update(restarts=F("restarts") + 1)
 
 
 def _encode(states: dict[Key, KeyState]) -> bytes:

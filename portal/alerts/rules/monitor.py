@@ -19,6 +19,7 @@ from portal.alerts.rules.sources import source_of
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import CONFIGURATION_KEY
 from portal.runtime.component import Context, desired_components
+from portal.runtime.restarts import follows_outage
 from portal.runtime.status import status_of
 
 _TICK_SECONDS = 1
@@ -31,8 +32,12 @@ def monitor_rules() -> list[Rule]:
 
 
 async def run_monitor(context: Context) -> None:
+    after_outage = follows_outage(context)
     evaluators = await in_thread(
-        lambda: [StoredEvaluator(rule, source_of(rule.spec), context.fence.epoch) for rule in monitor_rules()]
+        lambda: [
+            StoredEvaluator(rule, source_of(rule.spec), context.fence.epoch, after_outage=after_outage)
+            for rule in monitor_rules()
+        ]
     )
     context.progress.set_state("running")
     version: object = ()
@@ -59,8 +64,9 @@ def _tick(evaluators: list[StoredEvaluator], readings: Mapping[str, Readings]) -
         }
         # Observed first: a key that is here has not been silent, however long this tick was in coming.
         evaluator.observe(EvaluationTime(present_us, present_us), own)
+        evaluator.excuse_outage(present_us)
         evaluator.advance(present_us)
-        if evaluator.has_news:
+        if evaluator.has_news or evaluator.has_seen:
             with transaction.atomic():
                 evaluator.store()
     return run_timers(present_us)

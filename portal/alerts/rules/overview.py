@@ -13,7 +13,7 @@ from portal.alerts.incidents.masks import masked_spec, rule_masks
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.rules.gauges import GAUGES
 from portal.alerts.rules.sources import compile_rule, source_of
-from portal.alerts.services import shown_spec
+from portal.alerts.services import RULES, shown_spec
 from portal.core.db.connections import in_thread
 from portal.lineage.access import exposure_of
 from portal.lineage.columns import ColumnMasks
@@ -51,6 +51,7 @@ def _described(principal: Principal) -> list[tuple[schemas.RuleInfo, list[Desire
                     ),
                     masks,
                 ),
+                version=RULES.version_of(rule) if principal.may_change(rule.spec.owner) else "",
                 built_in=rule.built_in,
                 may_change=principal.may_change(rule.spec.owner),
                 open_incidents=counts[rule.pk],
@@ -91,8 +92,7 @@ def rule_choices() -> schemas.RuleChoices:
             for name, each in GAUGES.items()
         ],
         destinations=[
-            schemas.DestinationInfo(name=each.name, action=each.action)
-            for each in Destination.objects.filter(rule=None)
+            schemas.DestinationInfo(name=each.name, action=each.action) for each in Destination.named()
         ],
         schedules=[
             schemas.ScheduleInfo.model_validate(each, from_attributes=True) for each in Schedule.objects.all()

@@ -40,9 +40,11 @@ def evaluate_rows(evaluator: RuleEvaluator, entries: Iterable[Entry], stream: St
 
 
 class StreamRule:
-    def __init__(self, rule: Rule, stream: Stream, context: Context) -> None:
+    def __init__(self, rule: Rule, stream: Stream, context: Context, after_outage: bool) -> None:
         self._stream, self._progress = stream, context.progress
-        self._evaluator = StoredEvaluator(rule, source_of(rule.spec), context.fence.epoch)
+        self._evaluator = StoredEvaluator(
+            rule, source_of(rule.spec), context.fence.epoch, after_outage=after_outage
+        )
         self._buses: set[str] = set()
         self._stored_at = self._buses_at = 0.0
 
@@ -76,7 +78,7 @@ class StreamRule:
     def _step(self, entries: list[Entry], position: Position) -> bool:
         """Returns whether the position was stored."""
         evaluator, reached_us, now = self._evaluator, entries[-1].batch.watermark_us, time.monotonic()
-        evaluator.excuse_restart(reached_us)
+        evaluator.excuse_outage(reached_us)
         if evaluator.rule.definition.no_data != "keep":
             if now > self._buses_at + _BUSES_SECONDS:
                 self._buses, self._buses_at = buses_behind(self._stream), now

@@ -49,7 +49,8 @@ CUBE_OBSERVERS = Registry[ObserverKind]()
 
 
 class CubeStore(PartitionStore):
-    def __init__(self, row: Schema, epoch: int) -> None:
+    def __init__(self, row: Schema, epoch: int, follows_outage: bool = False) -> None:
+        self.follows_outage = follows_outage
         with transaction.atomic():
             CubeState.objects.get_or_create(schema=row.pk)
             state = CubeState.objects.select_for_update().get(schema=row.pk)

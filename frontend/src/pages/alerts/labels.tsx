@@ -39,7 +39,11 @@ export function KeyValues({ of, measurements = [] }: KeyValuesProps) {
 export function StatusTags({ alert }: { alert: AlertInfo }) {
   return (
     <>
-      {alert.state === "clear" && <span className="tag">Cleared</span>}
+      {alert.state === "clear" && (
+        <span className="tag" title={alert.close_reason || undefined}>
+          {alert.close_reason ? "Closed" : "Cleared"}
+        </span>
+      )}
       {alert.state === "set" && alert.no_data && <span className="tag warn">No data</span>}
       {alert.acknowledged && (
         <span className="tag" title={`By ${alert.acknowledged_by}. ${alert.note}`}>

@@ -22,6 +22,7 @@ const EVENTS = {
   no_data: "No data",
   data: "Data came again",
   acknowledged: "Acknowledged",
+  changed: "Rule changed",
 };
 
 interface Props {
@@ -50,7 +51,7 @@ function Evidence({ alert: { id, evidence } }: { alert: AlertDetail }) {
 }
 
 function Facts({ alert, measurements }: Props) {
-  const { draft, chart } = alert;
+  const { rule, rule_state, draft, chart } = alert;
   const values = valuesOf(alert.values, { alert, measurements });
   return (
     <dl className="facts">
@@ -77,10 +78,15 @@ function Facts({ alert, measurements }: Props) {
       )}
       <dt>Rule</dt>
       <dd>
-        {draft ? <Link href={viewUrl({ rule: draft.name })}>{draft.name}</Link> : "It has been deleted"}{" "}
+        {rule_state === "deleted" ? rule : <Link href={viewUrl({ rule })}>{rule}</Link>}{" "}
         <code className="mono">{draft?.set}</code>
         {draft?.owner && <span className="dim"> · owned by {draft.owner}</span>}
         {draft?.description && <div className="dim">{draft.description}</div>}
+        {rule_state !== "same" && (
+          <div className="dim">
+            {draft && "This is the rule as it was. "}It has been {rule_state} since.
+          </div>
+        )}
       </dd>
       {(chart || draft?.stream) && (
         <>
@@ -114,7 +120,7 @@ function Timeline({ alert, measurements }: Props) {
           <li key={index}>
             <Time iso={time} />
             <span>
-              <b>{EVENTS[kind]}</b>
+              <b>{kind === "clear" && note ? "Closed" : EVENTS[kind]}</b>
               {actor && ` by ${actor}`}
               {note && `: ${note}`}{" "}
               {kind !== "no_data" && (

@@ -1,11 +1,13 @@
 import { Button, NativeSelect, Switch, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { requestExact } from "../../../api/exact";
+import { saveChange } from "../../../api/changes";
 import { ApiError } from "../../../api/http";
 import { useMayOperate, useMe } from "../../../api/queries";
 import type { RuleInfo, RuleSpec } from "../../../api/types";
+import { useIsEdited, useUnsavedWork } from "../../../components/forms/useUnsavedWork";
 import { Link } from "../../../components/Link";
+import { UsedByLine } from "../../../components/plans/UsedBy";
 import { SidePane } from "../../../components/SidePane";
 import { navigate } from "../../../lib/address";
 import { notify } from "../../../lib/notifications";
@@ -62,22 +64,30 @@ interface Props {
   draft: RuleSpec;
   stored: RuleInfo | undefined;
   catalogue: Catalogue;
+  onTakeStored(): void;
 }
 
-export function RuleEditor({ draft, stored, catalogue }: Props) {
+export function RuleEditor({ draft, stored, catalogue, onTakeStored }: Props) {
   const [form, setForm] = useState(() => ruleForm(draft));
   const mayOperate = useMayOperate();
   const maySave = stored ? stored.may_change : mayOperate;
   const preview = usePreview(form);
+  const release = useUnsavedWork(useIsEdited(form) && maySave, ["rule", "new", "tab"]);
   const save = useMutation({
     mutationFn: () =>
-      requestExact<RuleInfo>(
-        stored ? "PUT" : "POST",
-        stored ? rulePath(stored.name) : "/rules",
-        ruleBody(form),
-      ),
-    onSuccess: ({ name }) => {
-      notify(`Saved ${name}`);
+      saveChange<RuleInfo>({
+        method: stored ? "PUT" : "POST",
+        path: stored ? rulePath(stored.name) : "/rules",
+        body: ruleBody(form),
+        version: stored?.version,
+        onTakeStored,
+      }),
+    onSuccess: (saved) => {
+      if (!saved) return;
+      notify(
+        [`Saved ${saved.answer.name}`, ...saved.plan.effects.map(({ text }) => `It ${text}`)].join(". "),
+      );
+      release();
       navigate(viewUrl({ tab: "rules" }));
     },
   });
@@ -128,6 +138,7 @@ export function RuleEditor({ draft, stored, catalogue }: Props) {
           </div>
         )}
         <div className="sections">
+          {stored && <UsedByLine section="rules" name={stored.name} />}
           <AboutFields {...fields} isNew={!stored} />
           <SourceFields {...fields} isFixed={stored?.built_in ?? false} />
           <ConditionFields {...fields} />

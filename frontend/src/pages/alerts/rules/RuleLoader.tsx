@@ -32,7 +32,15 @@ export function RuleLoader({ view }: { view: AlertsView }) {
   });
   const failure = (start.error ?? choices.error)?.message ?? (schemas.problem ?? flow.problem)?.detail;
   if (catalogue && start.data?.draft) {
-    return <RuleEditor draft={start.data.draft} stored={start.data.stored} catalogue={catalogue} />;
+    return (
+      <RuleEditor
+        key={start.data.stored?.version}
+        draft={start.data.draft}
+        stored={start.data.stored}
+        catalogue={catalogue}
+        onTakeStored={() => start.refetch()}
+      />
+    );
   }
   if (!failure) return <Loading />;
   return (

@@ -1,17 +1,17 @@
-import { Group, Switch } from "@mantine/core";
+import { Button, Group, Switch } from "@mantine/core";
+import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
-import { requestExact } from "../../../api/exact";
-import { remove } from "../../../api/http";
+import { saveChange } from "../../../api/changes";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
 import type { RuleInfo, RuleSpec } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
-import { DialogForm } from "../../../components/forms/FormDialog";
 import { Link } from "../../../components/Link";
 import { Loading } from "../../../components/Loading";
 import { type Column, NOTHING, StatusTable } from "../../../components/lists/StatusTable";
+import { DeletionDialog } from "../../../components/plans/DeletionDialog";
 import { StateLabel } from "../../../components/StateLabel";
-import { counted, formatCount } from "../../../lib/format";
+import { formatCount } from "../../../lib/format";
 import { notifyFailure } from "../../../lib/notifications";
 import { DialogButton } from "../DialogButton";
 import { SeverityLabel } from "../labels";
@@ -21,9 +21,10 @@ import { rulePath } from "./form";
 
 const ROW_BUTTON = { size: "compact-xs", variant: "subtle", color: "gray" };
 
-function EnabledSwitch({ rule: { name, draft, may_change } }: { rule: RuleInfo }) {
+function EnabledSwitch({ rule: { name, draft, version, may_change } }: { rule: RuleInfo }) {
   const change = useMutation({
-    mutationFn: (enabled: boolean) => requestExact("PUT", rulePath(name), { ...draft, enabled }),
+    mutationFn: (enabled: boolean) =>
+      saveChange({ method: "PUT", path: rulePath(name), body: { ...draft, enabled }, version }),
     onError: (error) => notifyFailure(`${name} was not changed`, error),
   });
   return (
@@ -36,22 +37,19 @@ function EnabledSwitch({ rule: { name, draft, may_change } }: { rule: RuleInfo }
   );
 }
 
-function Deletion({ rule, onDone }: { rule: RuleInfo; onDone(): void }) {
-  const deletion = useMutation({ mutationFn: () => remove(rulePath(rule.name)), onSuccess: onDone });
+function Deletion({ name }: { name: string }) {
+  const [opened, { open, close }] = useDisclosure();
   return (
-    <DialogForm
-      action="Delete the rule"
-      color="red"
-      error={deletion.error?.message}
-      loading={deletion.isPending}
-      onSubmit={deletion.mutate}
-      onClose={onDone}
-    >
-      <span>
-        {rule.open_incidents > 0 && `This closes ${counted(rule.open_incidents, "open incident")}. `}
-        Its history stays.
-      </span>
-    </DialogForm>
+    <>
+      <Button {...ROW_BUTTON} onClick={open}>
+        Delete
+      </Button>
+      {opened && (
+        <DeletionDialog name={name} path={rulePath(name)} onDeleted={close} onClose={close}>
+          Its incidents stay in the history, with the rule as it was.
+        </DeletionDialog>
+      )}
+    </>
   );
 }
 
@@ -63,11 +61,7 @@ function RuleButtons({ rule }: { rule: RuleInfo }) {
           {(close) => <SilenceForm rule={rule.name} onDone={close} />}
         </DialogButton>
       )}
-      {rule.may_change && !rule.built_in && (
-        <DialogButton label="Delete" title={`Delete ${rule.name}?`} {...ROW_BUTTON}>
-          {(close) => <Deletion rule={rule} onDone={close} />}
-        </DialogButton>
-      )}
+      {rule.may_change && !rule.built_in && <Deletion name={rule.name} />}
     </Group>
   );
 }
