@@ -92,7 +92,9 @@ def test_watching_a_further_pattern_is_checked_and_audited():
             BUSES.watch(ADMIN, "orders", pattern)
     BUSES.watch(ADMIN, "orders", " c ")
     assert Bus.objects.get(name="orders").subjects == ["a.>", "b.>", "c"]
-    assert [entry.detail for entry in AuditEntry.objects.filter(action="change")] == ["watches c too"]
+    assert [entry.detail for entry in AuditEntry.objects.filter(action="change")] == [
+        "subjects: a.>, b.> → a.>, b.>, c; watches c too"
+    ]
 
 
 def test_form_refuses_a_taken_name_and_patterns_without_any():
@@ -121,6 +123,6 @@ def test_bus_whose_kind_is_gone_can_be_seen_exported_disabled_and_deleted(admin)
         BUSES.save(ADMIN, BusSpec(**exported))
     for page in ("", f"{bus.pk}/change/"):
         assert admin.get(f"/admin/traffic/bus/{page}").status_code == 200
-    assert not BUSES.update(ADMIN, bus, "disabled", enabled=False).row.enabled
+    assert not BUSES.update(ADMIN, bus, "disabled", enabled=False).step.row.enabled
     BUSES.delete(ADMIN, [bus])
     assert not Bus.objects.filter(name="orders").exists()
