@@ -8,18 +8,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
-from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelectWidget
 
 from portal.accounts import services
 from portal.accounts.admin_base import ServiceAdmin, principal_of, utc_column
-from portal.accounts.models import AuditEntry, Token, User, role_choices
+from portal.accounts.models import Token, User, role_choices
+from portal.accounts.versioned_forms import VersionedForm
 from portal.core import encryption
 
 admin.site.unregister(Group)
 
 
-class TokenForm(forms.ModelForm[Token]):
+class TokenForm(VersionedForm):
     role = forms.ChoiceField(choices=role_choices, widget=UnfoldAdminSelectWidget)
 
     def clean_name(self) -> str:
@@ -32,7 +32,7 @@ class TokenForm(forms.ModelForm[Token]):
         return name
 
 
-class UserForm(forms.ModelForm[User]):
+class UserForm(VersionedForm):
     role = forms.ChoiceField(choices=role_choices, widget=UnfoldAdminSelectWidget)
     new_password = forms.CharField(
         label="Password",
@@ -108,20 +108,3 @@ class TokenAdmin(ServiceAdmin):
         return TemplateResponse(
             request, "accounts/new_token.html", self.admin_site.each_context(request) | context
         )
-
-
-@admin.register(AuditEntry)
-class AuditEntryAdmin(ModelAdmin):
-    list_display = [utc_column("time", "Time"), "actor", "action", "target", "detail"]
-    list_display_links = None
-    list_filter = ["action"]
-    search_fields = ["actor", "target", "detail"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: AuditEntry | None = None) -> bool:
-        return False

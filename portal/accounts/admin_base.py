@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -10,17 +11,15 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from unfold.admin import ModelAdmin
 
+from portal.accounts.audit import target_of
 from portal.accounts.models import User
 from portal.accounts.roles import Principal
+from portal.accounts.versioned_forms import VersionedForm
 
 
 def principal_of(request: HttpRequest) -> Principal:
     assert isinstance(request.user, User)
     return request.user.principal
-
-
-def target_of(instance: Model) -> str:
-    return f"{instance._meta.verbose_name} {instance}"
 
 
 def utc_column(field: str, description: str) -> Any:
@@ -36,6 +35,24 @@ def utc_column(field: str, description: str) -> Any:
 
 class ServiceAdmin(ModelAdmin):
     """For a thing whose service saves, deletes and audits it. So it has one history, whichever way a change came."""
+
+    form = VersionedForm
+    change_form_template = "changes/form.html"
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: Any = None,
+    ) -> Any:
+        context = {"stale_headings": ("Stored", "Yours"), **(extra_context or {})}
+        if request.method != "POST" or not (object_id or "").isdecimal():
+            return super().changeform_view(request, object_id, form_url, context)
+        with transaction.atomic():
+            # So that nobody saves between the check of the version and this save.
+            self.model._default_manager.select_for_update().filter(pk=object_id).exists()
+            return super().changeform_view(request, object_id, form_url, context)
 
     def _done_by_the_service(self, *arguments: Any, **options: Any) -> None:
         pass

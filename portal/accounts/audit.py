@@ -3,6 +3,8 @@
 import getpass
 import os
 
+from django.db.models import Model
+
 from portal.accounts.models import AuditEntry
 from portal.accounts.roles import Principal, Role
 
@@ -11,6 +13,15 @@ def audit(principal: Principal, action: str, target: str, detail: str = "") -> A
     return AuditEntry.objects.create(
         actor=principal.name[:200], action=action, target=target[:200], detail=detail
     )
+
+
+def target_of(instance: Model) -> str:
+    return f"{instance._meta.verbose_name} {instance}"
+
+
+def last_saved(target: str) -> str:
+    entry = AuditEntry.objects.filter(target=target[:200], action__in=("create", "change")).first()
+    return f"has been saved by {f'{entry.actor} at {entry.time:%H:%M:%S} UTC' if entry else 'someone else'}"
 
 
 def command_line_principal() -> Principal:

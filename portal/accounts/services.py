@@ -9,7 +9,7 @@ from django.db import transaction
 
 from bus.errors import BusboardError
 from portal.accounts import throttle
-from portal.accounts.audit import audit
+from portal.accounts.audit import audit, target_of
 from portal.accounts.models import Token, User
 from portal.accounts.roles import Principal, Role
 from portal.core.errors import NotFoundError
@@ -51,11 +51,15 @@ def _check_password(user: User, password: str) -> None:
 
 def _save(principal: Principal, row: Row, columns: Sequence[str], note: str = "") -> None:
     stored = row.__class__.objects.filter(pk=row.pk).first()
-    changed = [name for name in columns if stored and getattr(stored, name) != getattr(row, name)]
+    changed = [
+        name if name == "password" else f"{name}: {getattr(stored, name)} → {getattr(row, name)}"
+        for name in columns
+        if stored and getattr(stored, name) != getattr(row, name)
+    ]
     row.save()
     if changed or not stored:
-        action, detail = ("change", ", ".join(changed)) if stored else ("create", note or row.role)
-        audit(principal, action, f"{row._meta.verbose_name} {row}", detail)
+        action, detail = ("change", "; ".join(changed)) if stored else ("create", note or row.role)
+        audit(principal, action, target_of(row), detail)
 
 
 @transaction.atomic

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, get_args
 
 from django.contrib import admin, messages
@@ -64,11 +63,6 @@ class DestinationAdmin(SpecAdmin):
             (None, {"fields": list(parameter_fields(action)), "classes": [f"bb-when-action-{action}"]})
             for action in catalogue().actions
         ]
-
-    def get_deleted_objects(
-        self, objs: Sequence[Destination], request: HttpRequest
-    ) -> tuple[Any, Any, Any, list[str]]:
-        return list(map(str, objs)), {"destinations": len(objs)}, set(), self.required_by(objs)
 
     @admin.action(description="Send a test")
     def send_a_test(self, request: HttpRequest, queryset: QuerySet[Destination]) -> None:

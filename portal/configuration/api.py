@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from ninja import Query, Router
 
 from portal.accounts.authentication import ADMIN, VIEWER, ApiRequest
-from portal.configuration import sections
+from portal.configuration import audit_api, sections
 from portal.configuration.items import Source, decode_text
 from portal.configuration.plans import Plan, Reference, Terms
 from portal.configuration.services import SERVICES, Service
@@ -15,6 +15,7 @@ from portal.core.http.charsets import Encoding, ResponseCharset
 _YAML = "application/yaml"
 
 router = Router(tags=["Configuration"], auth=ADMIN)
+router.add_router("", audit_api.router)
 
 
 @router.get("/configuration", summary="The configuration as YAML, without secrets")
@@ -75,7 +76,7 @@ def _add_routes(service: Service[Any, Any]) -> None:
         operation_id=f"users_of_{service.section}",
         response=list[Reference],
         summary=f"What uses one {service.noun}",
-        auth=VIEWER,
+        auth=ADMIN if service.is_confidential else VIEWER,
     )(users)
 
 

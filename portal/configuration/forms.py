@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
+from functools import cached_property
 from itertools import groupby
 from typing import Any, ClassVar, Literal, NamedTuple, get_args, get_origin
 
@@ -18,6 +19,7 @@ from unfold import widgets
 from bus.errors import BusboardError
 from portal.accounts.roles import Principal
 from portal.accounts.secret_fields import show_secret
+from portal.accounts.versioned_forms import VersionedForm
 from portal.configuration.items import Source
 from portal.configuration.plans import Plan
 from portal.configuration.services import Service
@@ -181,7 +183,7 @@ def help_html(markdown: str) -> str:
     return re.sub(r"`(.*?)`", r"<code>\1</code>", escape(re.sub(r"\[(.*?)\]\(.*?\)", r"\1", markdown)))
 
 
-class SpecForm(forms.ModelForm[Any]):
+class SpecForm(VersionedForm):
     service: ClassVar[Service[Any, Any]]
     principal: ClassVar[Principal]
     spec: BaseModel
@@ -224,6 +226,28 @@ class SpecForm(forms.ModelForm[Any]):
             self.fields[box.name].disabled = bool(self.instance.pk) and setting_of(box.outer).is_fixed
             if setting_of(box.info).is_secret:
                 show_secret(self, box.name, self.initial.get(box.name, ""))
+
+    @cached_property
+    def stored_version(self) -> str:
+        return self.service.version_of(self.instance if self.instance.pk else None)
+
+    @property
+    def differences(self) -> list[Any]:
+        return [] if self.errors else self.plan.step.differences
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.data.get("_accept") == self.plan.digest
+
+    @property
+    def shows_plan(self) -> bool:
+        """When asked to, and unasked if the change loses something or reaches other things."""
+        if not self.is_bound or self.errors or self.is_accepted:
+            return False
+        return "_plan" in self.data or bool(self.plan.losses) or len(self.plan.steps) > 1
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and not self.shows_plan
 
     def values(self) -> dict[str, Any]:
         """An empty box stands for its default, and a nested spec of nothing but switches for none."""

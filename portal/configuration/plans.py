@@ -1,5 +1,7 @@
 """What a change does, as every way in shows it. Importing this loads no Django."""
 
+import hashlib
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -117,6 +119,12 @@ class Plan(BaseModel):
     def step(self) -> Step:
         """The first that was asked for."""
         return next(each for each in self.steps if not each.is_carried)
+
+    @property
+    def digest(self) -> str:
+        """What a person's yes is good for. It leaves out the amounts, which move while they read."""
+        said = [*self.results.items(), *(re.sub(r"[\d,.]+", "", str(each)) for each in self.losses)]
+        return hashlib.sha256(repr(said).encode()).hexdigest()[:16]
 
     def lines(self) -> Iterator[str]:
         for step in self.steps:

@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 
 from portal.accounts.roles import Principal, Role
-from portal.configuration.changes import change
+from portal.configuration.changes import Change, change
 from portal.configuration.items import ConfigurationError, Item, Source, dump
 from portal.configuration.plans import PLAIN, Plan, Terms
 from portal.configuration.services import SERVICES, Origin, Service
@@ -31,6 +31,12 @@ def all_services() -> list[Service[Any, Any]]:
 def apply(principal: Principal, sources: Sequence[Source], terms: Terms = PLAIN) -> Plan:
     """All or nothing."""
     principal.require(Role.ADMIN)
+    with change(principal, terms) as this:
+        write(this, sources)
+    return this.plan
+
+
+def write(this: Change, sources: Sequence[Source]) -> None:
     services = all_services()
     suffixes = tuple(each.suffix for each in services if each.suffix)
     documents = [
@@ -50,17 +56,15 @@ def apply(principal: Principal, sources: Sequence[Source], terms: Terms = PLAIN)
             )
         document.refuse_unknown_keys()
     origins: dict[str, Origin] = {}
-    with change(principal, terms) as this:
-        for service in services:
-            for origin, spec in _specs(service, items[service.section], sources):
-                try:
-                    step = service.write(this, spec, f"from {origin.source.name}")
-                except (SettingsError, NotFoundError) as error:
-                    raise origin.error(getattr(error, "part", None), str(error)) from None
-                _note_origin(origins, step.target, origin)
-            _settle(service.settle_section, origins, is_last=False)
-        _settle(this.settle, origins, is_last=True)
-    return this.plan
+    for service in services:
+        for origin, spec in _specs(service, items[service.section], sources):
+            try:
+                step = service.write(this, spec, f"from {origin.source.name}")
+            except (SettingsError, NotFoundError) as error:
+                raise origin.error(getattr(error, "part", None), str(error)) from None
+            _note_origin(origins, step.target, origin)
+        _settle(service.settle_section, origins, is_last=False)
+    _settle(this.settle, origins, is_last=True)
 
 
 def _specs(

@@ -15,11 +15,12 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from bus.errors import BusboardError
+from portal.accounts.audit import last_saved
 from portal.accounts.roles import Principal, Role
 from portal.configuration.changes import REFERENCES, Change, Consequences, change
 from portal.configuration.differences import Settings, differences
 from portal.configuration.items import ConfigurationError, Item, Source
-from portal.configuration.journal import last_saved, record
+from portal.configuration.journal import record
 from portal.configuration.plans import (
     DRY_RUN,
     PLAIN,
@@ -78,6 +79,8 @@ class Service(Generic[S, M]):
     # Of the files of its own that `apply` takes.
     suffix: ClassVar[str] = ""
     role: ClassVar[Role] = Role.ADMIN
+    # Only admins may learn what uses it.
+    is_confidential: ClassVar[bool] = False
 
     # What a thing may do differently.
 

@@ -7,16 +7,20 @@ from django import forms
 from django.contrib.admin.utils import flatten
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
+from django.utils.text import capfirst
 
+from bus.errors import BusboardError
 from portal.accounts.admin_base import ServiceAdmin, principal_of
 from portal.configuration.forms import SpecForm, fieldsets_of
-from portal.configuration.plans import DROP_DATA
+from portal.configuration.plans import DROP_DATA, DRY_RUN, LossError, Terms
 from portal.configuration.services import Service
 
 
 class SpecAdmin(ServiceAdmin):
     service: Service[Any, Any]
     spec_form = SpecForm
+    delete_confirmation_template = "changes/delete.html"
+    delete_selected_confirmation_template = "changes/delete_selected.html"
     # For the few whose type does not tell how they are typed in.
     own_fields: Mapping[str, forms.Field] = {}
 
@@ -39,10 +43,27 @@ class SpecAdmin(ServiceAdmin):
         )
         return type(form.__name__, (form,), {"principal": principal_of(request)})
 
+    def changeform_view(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().changeform_view(request, *arguments, **options)
+        except LossError:  # there was nothing to lose a moment ago; now the form will ask
+            return super().changeform_view(request, *arguments, **options)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        if original := context.get("original"):
+            context["users"] = self.service.users([original])
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def save_form(self, request: HttpRequest, form: SpecForm, change: bool) -> Model:
         row: Model = form.instance
         if form.has_changed() or not change:
-            row = self.service.save(principal_of(request), form.spec, is_new=not change).step.row
+            terms = Terms(drop_data=form.is_accepted)
+            plan = self.service.save(principal_of(request), form.spec, is_new=not change, terms=terms)
+            row = plan.step.row
+            for effect in plan.effects:
+                self.message_user(request, f"{capfirst(str(effect))}.")
         return row
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
@@ -51,10 +72,13 @@ class SpecAdmin(ServiceAdmin):
     def get_deleted_objects(
         self, objs: Sequence[Any], request: HttpRequest
     ) -> tuple[Any, Any, Any, list[str]]:
-        deleted, counts, forbidden, _ = super().get_deleted_objects(objs, request)
-        return deleted, counts, forbidden, self.required_by(objs)
-
-    def required_by(self, rows: Sequence[Any]) -> list[str]:
-        return [each.user for each in self.service.users(list(rows)) if each.is_required]
+        """The plan stands in for Django's list of related rows."""
+        rows = list(self.model._default_manager.filter(pk__in=[each.pk for each in objs]))
+        if required := [each.user for each in self.service.users(rows) if each.is_required]:
+            return [], {}, set(), required
+        try:
+            return self.service.delete(principal_of(request), rows, DRY_RUN), {}, set(), []
+        except BusboardError as error:
+            return [], {}, set(), [capfirst(str(error))]
 
     save_model = save_related = ServiceAdmin._done_by_the_service

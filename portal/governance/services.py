@@ -41,6 +41,7 @@ def _check_patterns(setting: str, bus_name: str, patterns: Mapping[str, Sequence
 
 class Roles(Service[RoleSpec, RestrictedRole]):
     spec, model, noun, section = RoleSpec, RestrictedRole, "role", "roles"
+    is_confidential = True
 
     def fill(self, row: RestrictedRole, spec: RoleSpec) -> None:
         super().fill(row, spec)
@@ -75,6 +76,7 @@ class Roles(Service[RoleSpec, RestrictedRole]):
 
 class SignOnProviders(Service[SignOnSpec, SignOn]):
     spec, model, noun, section = SignOnSpec, SignOn, "sign-on provider", "sign_on"
+    is_confidential = True
 
     def fill(self, row: SignOn, spec: SignOnSpec) -> None:
         try:

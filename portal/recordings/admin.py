@@ -11,12 +11,13 @@ from pydantic import ValidationError
 
 from bus.text.sizes import size_text
 from portal.accounts.admin_base import ServiceAdmin, principal_of, utc_column
+from portal.accounts.versioned_forms import VersionedForm
 from portal.core.errors import ParameterError
 from portal.history.models import Recording
 from portal.recordings import schemas, services
 
 
-class RecordingForm(forms.ModelForm[Recording]):
+class RecordingForm(VersionedForm):
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
         try:

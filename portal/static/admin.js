@@ -142,6 +142,15 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const button of document.querySelectorAll("[data-test-url]")) {
     button.addEventListener("click", () => testConnection(button));
   }
+  for (const button of document.querySelectorAll("[data-submit]")) {
+    // Not submit buttons, or Enter in a box would press the first of them in place of Save.
+    const form = button.form;
+    button.addEventListener("click", () => {
+      const { submit: name } = button.dataset;
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value: button.value }));
+      form.requestSubmit();
+    });
+  }
   for (const button of document.querySelectorAll(".bb-beside-save")) {
     // Save stays in view however long the form is.
     document.querySelector("#submit-row [name=_save]")?.parentElement.append(button);

@@ -1,8 +1,4 @@
-from collections.abc import Sequence
-from typing import Any
-
 from django.contrib import admin
-from django.http import HttpRequest
 
 from portal.streams.admin import ColumnsField, RunnableAdmin
 from portal.tables.models import Table
@@ -19,9 +15,3 @@ class TableAdmin(RunnableAdmin):
     @admin.display(ordering="source_name")
     def fed_from(self, table: Table) -> str:
         return table.source_name
-
-    def get_deleted_objects(
-        self, objs: Sequence[Table], request: HttpRequest
-    ) -> tuple[Any, Any, Any, list[str]]:
-        deleted = [f"Table {table}, with all its rows and its two streams" for table in objs]
-        return deleted, {"tables": len(objs)}, set(), self.required_by(objs)

@@ -8,8 +8,8 @@ from django.utils.http import urlencode
 from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 
-from portal.accounts.admin_base import principal_of, target_of
-from portal.accounts.audit import audit
+from portal.accounts.admin_base import principal_of
+from portal.accounts.audit import audit, target_of
 from portal.buses.admin import protobuf  # noqa: F401 - registers its pages
 from portal.buses.admin.forms import (
     EVERYTHING,

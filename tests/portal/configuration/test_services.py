@@ -132,3 +132,23 @@ def test_a_new_setting_needs_only_its_column_and_its_field(client, monkeypatch):
     assert [each["restarts"] for each in yaml.safe_load(sections.export(ADMIN))["tables"]] == [4, 5]
     assert "A column that was no setting." in client.get("/admin/tables/table/add/").text
     assert "| `restarts` | | A column that was no setting. |" in reference_table(Wider)
+
+
+def test_api_plans_refuses_and_reverts(client):
+    path, json = "/api/v1/configuration/tables/T", "application/json"
+    assert client.put(f"{path}?dry_run=true", TABLE, json).json()["results"] == {"table T": "created"}
+    assert client.put(f"{path}?version=", TABLE, json).status_code == 200
+    opened = client.get(path).headers["ETag"].strip('"')
+    assert client.put(f"{path}?version={opened}", TABLE | {"replicas": 3}, json).status_code == 200
+    stale = client.put(f"{path}?version={opened}", TABLE | {"replicas": 1}, json)
+    assert stale.status_code == 409
+    assert stale.json()["differences"] == [
+        {"setting": "replicas", "before": "3", "after": "1", "is_default": False}
+    ]
+    assert [each["user"] for each in client.get("/api/v1/configuration/streams/S/users").json()] == [
+        "table T"
+    ]
+    latest = client.get("/api/v1/audit").json()["items"][0]
+    assert client.post(f"/api/v1/audit/{latest['id']}/revert").json()["results"] == {"table T": "changed"}
+    assert Table.objects.get().replicas == 2
+    assert client.delete(path).json()["results"] == {"table T": "deleted"}
