@@ -113,7 +113,8 @@ class BusSpec(Spec):
             return given
         own = {key: value for key, value in given.items() if key in cls.model_fields}
         options = {key: value for key, value in given.items() if key not in own}
-        return {"writable": own.get("name") == LOCAL_BUS} | own | ({"options": options} if options else {})
+        by_default = {"writable": True} if own.get("name") == LOCAL_BUS else {}
+        return by_default | own | ({"options": options} if options else {})
 
     @model_serializer(mode="wrap")
     def _spread_options(self, dump: SerializerFunctionWrapHandler) -> Any:

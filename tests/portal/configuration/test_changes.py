@@ -11,7 +11,7 @@ from portal.configuration.differences import differences
 from portal.configuration.plans import DRY_RUN, Loss, LossError, StaleError, Terms
 from portal.configuration.revert import revert
 from portal.core.errors import ConflictError
-from portal.streams.models import Stream
+from portal.streams.models import Adapter, Stream
 from portal.streams.services import STREAMS
 from tests.support.configuration import ADMIN, apply, planned, shown_form
 
@@ -177,7 +177,7 @@ def test_revert_undoes_a_whole_change_and_leaves_later_edits():
 
 def test_admin_reverts_a_deletion(boss):
     before = sections.export(ADMIN)
-    address = f"/admin/streams/adapter/{Stream.objects.get().adapters.get().pk}/delete/"
+    address = f"/admin/streams/adapter/{Adapter.objects.get().pk}/delete/"
     assert "Adapter in</strong> is deleted" in boss.get(address).text
     boss.post(address, {"post": "yes"})
     entry = AuditEntry.objects.get(action="delete")
