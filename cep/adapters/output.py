@@ -1,7 +1,7 @@
 """From rows to messages."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -52,8 +52,12 @@ class OutputMapping:
         subject: str = "",
         subject_column: str = "",
         is_command: Callable[[str], bool] = frozenset[str]().__contains__,
+        fields: Mapping[str, str] = {},
     ) -> None:
-        """`is_command` tells the subjects that steer the broker, which a row may not choose."""
+        """`is_command` tells the subjects that steer the broker, which a row may not choose.
+
+        `fields` gives a column another name in the messages. One whose own name is given away is left out.
+        """
         if bool(subject) == bool(subject_column):
             raise MappingError(f"give a subject or a subject column{', not both' if subject else ''}")
         if format not in ("rendezvous", "json"):
@@ -62,7 +66,11 @@ class OutputMapping:
         self._format, self._is_command = format, is_command
         self._subject = subject
         self._subject_index = _subject_index(schema, subject_column) if subject_column else None
-        self._writers = [_field_writer(column) for column in schema] if format == "rendezvous" else []
+        self._fields = _field_names(self._names, fields)
+        self._writers = [
+            _field_writer(Column(field, column.type)) if field and format == "rendezvous" else None
+            for field, column in zip(self._fields, schema, strict=True)
+        ]
         self._payload = self._rendezvous if format == "rendezvous" else self._json
 
     def convert(
@@ -109,16 +117,25 @@ class OutputMapping:
 
     def _rendezvous(self, row: Row) -> bytes:
         pairs = zip(self._writers, row, strict=True)
-        body = b"".join([write(value) for write, value in pairs if value is not None])
+        body = b"".join([write(value) for write, value in pairs if write and value is not None])
         return (len(body) + 8).to_bytes(4) + MAGIC + body
 
     def _json(self, row: Row) -> bytes:
-        pairs = zip(self._names, row, strict=True)
-        return _encode_json({name: value_to_json(value) for name, value in pairs if value is not None})
+        pairs = zip(self._fields, row, strict=True)
+        return _encode_json(
+            {name: value_to_json(value) for name, value in pairs if name and value is not None}
+        )
 
     def _example(self, row: Row) -> str:
         text = ", ".join(f"{name}={quoted(value)}" for name, value in zip(self._names, row, strict=True))
         return text if len(text) <= _EXAMPLE_CHARACTERS else text[:_EXAMPLE_CHARACTERS] + "…"
+
+
+def _field_names(names: Sequence[str], fields: Mapping[str, str]) -> list[str]:
+    given = [fields[name] for name in names if fields.get(name)]
+    for field in (each for each in given if given.count(each) > 1):
+        raise MappingError(f"two columns would be sent as {field!r}; give each a field of its own")
+    return [fields.get(name, "" if name in given else name) for name in names]
 
 
 def _subject_index(schema: Schema, name: str) -> int:

@@ -1,6 +1,6 @@
-"""Turning a stream's rows into facts. An attribute takes the column of its name."""
+"""Turning a stream's rows into facts. An attribute takes the column of its name, unless `sources` gives it another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from operator import add, itemgetter
 from typing import Any
@@ -36,7 +36,9 @@ def datatype_for(column_type: ColumnType) -> Datatype | None:
     )
 
 
-def column_index(names: list[str], attribute: str) -> int | None:
+def column_index(names: list[str], attribute: str, sources: Mapping[str, str]) -> int | None:
+    if attribute in sources:
+        return names.index(sources[attribute]) if sources[attribute] in names else None
     alike = [at for at, each in enumerate(names) if each.casefold() == attribute.casefold()]
     return names.index(attribute) if attribute in names else alike[0] if len(alike) == 1 else None
 
@@ -44,14 +46,16 @@ def column_index(names: list[str], attribute: str) -> int | None:
 class FactMapping:
     """Where the stream has no column for the facts' time, they take the row's own."""
 
-    def __init__(self, schema: MetricSchema, columns: Schema, stream_name: str) -> None:
+    def __init__(
+        self, schema: MetricSchema, columns: Schema, stream_name: str, sources: Mapping[str, str] = {}
+    ) -> None:
         names = [column.name for column in columns]
         self._readers: list[Callable[[Rows], Any]] = []
         self._width = len(columns)
         self.takes_row_times = False
         unconverted = []
         for name, attribute in schema.attributes.items():
-            if (index := column_index(names, name)) is not None:
+            if (index := column_index(names, name, sources)) is not None:
                 column_type, takes = columns[index].type, _CONVERSIONS[attribute.datatype]
                 if column_type not in takes:
                     fitting = datatype_for(column_type)
@@ -61,12 +65,12 @@ class FactMapping:
                     )
                 self._readers.append(_column_reader(index, takes[column_type]))
                 unconverted += [index] if takes[column_type] is None else []
-            elif name == schema.time_attribute:
+            elif name == schema.time_attribute and not sources.get(name):
                 self._readers.append(_moments if attribute.datatype is Datatype.TIMESTAMP else _milliseconds)
                 self.takes_row_times = True
-            elif name in schema.used_attributes:
+            elif name in schema.used_attributes or sources.get(name):
                 raise SchemaError(
-                    f"attribute {name}: in stream {stream_name} {unknown('column', name, names)}"
+                    f"attribute {name}: in stream {stream_name} {unknown('column', sources.get(name, name), names)}"
                 )
             else:
                 self._readers.append(lambda rows: [None] * len(rows.times))

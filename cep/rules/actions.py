@@ -138,6 +138,20 @@ def check_tokens(template: str, names: Collection[str] | None) -> None:
             raise BusboardError(unknown("token", name, [*TOKENS, *(names or ("key.NAME", "values.NAME"))]))
 
 
+def renamed_tokens(template: str, new_names: Mapping[str, str]) -> str:
+    """`new_names` is by old name."""
+
+    def renamed(token: re.Match[str]) -> str:
+        name = (token[1] or "").strip()
+        own = name.removeprefix("key.").removeprefix("values.")
+        if name in TOKENS or own not in new_names:
+            return token[0]
+        prefix = name.removesuffix(own) or "values." * (new_names[own] in TOKENS)
+        return f"${{{prefix}{new_names[own]}}}"
+
+    return _TOKEN.sub(renamed, template)
+
+
 class Action:
     """One instance serves a whole process, and `perform` may run in several threads at once."""
 

@@ -32,6 +32,8 @@ class Layout(msgspec.Struct, frozen=True):
     partitions: int = 1
     # The columns' ids, unless those are their names.
     ids: tuple[str, ...] = ()
+    # Counts the changes of key and of partitions.
+    generation: int = 0
 
     @property
     def key_indexes(self) -> list[int]:
@@ -51,6 +53,14 @@ class Layout(msgspec.Struct, frozen=True):
     def stored_columns(self) -> Schema:
         """As logs and snapshots have them."""
         return tuple(map(Column, self.ids, (kind for _, kind in self.columns))) or self.columns
+
+    @property
+    def key_columns(self) -> Schema:
+        """While these stay, so do the rows' keys. An integer is encoded as a long is."""
+        keys = map(self.stored_columns.__getitem__, self.key_indexes)
+        return tuple(
+            Column(name, ColumnType.LONG if kind is ColumnType.INTEGER else kind) for name, kind in keys
+        )
 
     @property
     def stored_deltas(self) -> Schema:

@@ -7,6 +7,7 @@ from portal.alerts.incidents.edits import DELETED, follow_edits
 from portal.alerts.incidents.transitions import close
 from portal.alerts.models import Destination, Incident, Rule, Schedule
 from portal.alerts.origins import evidence_holder_of, rule_edges
+from portal.alerts.rules.columns import follow_in_rules
 from portal.alerts.rules.cube_rules import CUBE_RULES
 from portal.alerts.rules.references import rule_references
 from portal.alerts.rules.sources import rule_problems, stream_readers
@@ -16,6 +17,7 @@ from portal.core.db.notices import announce_changes_of
 from portal.history.access import ROW_HOLDERS
 from portal.lineage.services import EDGE_SOURCES, record
 from portal.metrics.cubes.store import CUBE_OBSERVERS
+from portal.streams.columns.changes import COLUMN_FOLLOWERS
 from portal.streams.dataflow import DATAFLOW_CHECKS
 from portal.streams.topology import STREAM_READERS
 
@@ -32,6 +34,7 @@ def _record_origins(instance: Any, **signal: Any) -> None:
 
 IMPACTS.register(follow_edits)
 REFERENCES.register(rule_references)
+COLUMN_FOLLOWERS.register(follow_in_rules)
 EDGE_SOURCES.register(rule_edges)
 ROW_HOLDERS.register(evidence_holder_of)
 DATAFLOW_CHECKS.register(rule_problems)

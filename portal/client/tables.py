@@ -12,7 +12,7 @@ from bus.log import Position
 from cep.tables.copy import Copy
 from cep.tables.follower import Follower, FollowerSettings
 from cep.tables.protocol import Changes, Checked, read_said
-from portal.client.http import Api
+from portal.client.http import Api, ClientError
 
 Record = dict[str, Any]
 
@@ -51,7 +51,7 @@ class TableFollower:
     """It does nothing by itself: the program calls `poll`, and reads between the calls."""
 
     def __init__(self, api: Api, path: str, partitions: int, pace: FollowerSettings) -> None:
-        self._api, self._path = api, f"{path}/replication"
+        self._api, self._table_path, self._path, self._pace = api, path, f"{path}/replication", pace
         self._followers = [Follower(each, pace, uuid4().hex) for each in range(partitions)]
         self._position: Position | None = None
 
@@ -89,19 +89,45 @@ class TableFollower:
 
     def poll(self, wait_seconds: float = 1) -> list[Change]:
         """Loads, checks and repairs as needed, and applies what has changed. A load counts as changes too."""
-        changes = [change for follower in self._followers for change in self._ask(follower)]
+        changes = self._check()
         assert self._position
         answer = self._api.get(
             self._path, position=self._position.token(), wait=0 if changes else wait_seconds
         )
         token, batches = _decode_changes(answer)
         self._position = Position.parse(token)
-        for batch in batches:
+        for batch in (each for each in batches if each.partition < len(self._followers)):
             follower = self._followers[batch.partition]
             if copy := follower.copy:
                 follower.on_changes(batch.deltas(copy.layout))
                 changes += [_change(copy, old, copy, new) for old, new in follower.catch_up() if old != new]
         return changes
+
+    def _check(self) -> list[Change]:
+        before, changes = self._copies(), list[Change]()
+        try:
+            for follower in self._followers:
+                changes += self._ask(follower)
+        except ClientError:
+            if self._api.get(self._table_path)["partitions"] == len(self._followers):
+                raise
+        else:
+            if len({copy.layout.generation for copy in (*before, *self._copies())}) <= 1 and all(
+                copy.layout.partitions == len(self._followers) for copy in self._copies()
+            ):
+                return changes
+        return self._load_anew(before)
+
+    def _load_anew(self, before: list[Copy]) -> list[Change]:
+        """The table has another key or number of partitions, so rows are told apart by their values."""
+        count, self._position = self._api.get(self._table_path)["partitions"], None
+        self._followers = [Follower(each, self._pace, uuid4().hex) for each in range(count)]
+        self._check()
+        olds, news = (
+            {row: copy for copy in each for row in copy.rows.values()} for each in (before, self._copies())
+        )
+        gone = [Change(_record(copy, row), None) for row, copy in olds.items() if row not in news]
+        return gone + [Change(None, _record(copy, row)) for row, copy in news.items() if row not in olds]
 
     def _ask(self, follower: Follower) -> Iterator[Change]:
         before = follower.copy

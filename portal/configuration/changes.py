@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 
 from portal.accounts.roles import Principal
-from portal.configuration.plans import PLAIN, Effect, Loss, LossError, Plan, Reference, Step, Terms
+from portal.configuration.plans import PLAIN, Edit, Effect, Loss, LossError, Plan, Reference, Step, Terms
 from portal.configuration.specs import SettingsError
 from portal.core.registry import Registry
 from portal.runtime.component import desired_components
@@ -34,7 +34,14 @@ class Change:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     # True while a service writes the things that follow from its own.
     is_carrying: bool = False
+    # The pairs of a column's new and old name that it has been told of, which the things after them may rely on.
+    renamed: set[tuple[str, str]] = field(default_factory=set)
     _unsettled: dict[Callable[[], None], None] = field(default_factory=dict)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether it says how things should be, as a file does, and not what to do to a version that was read."""
+        return self.terms.version is None and not (self.is_carrying or isinstance(self.terms, Edit))
 
     def add(self, step: Step, settle: Callable[[], None]) -> None:
         """A thing that is written twice has one step."""

@@ -21,7 +21,7 @@ from portal.accounts.roles import Principal
 from portal.accounts.secret_fields import show_secret
 from portal.accounts.versioned_forms import VersionedForm
 from portal.configuration.items import Source
-from portal.configuration.plans import Plan
+from portal.configuration.plans import Edit, Plan
 from portal.configuration.services import Service
 from portal.configuration.specs import (
     Problem,
@@ -272,7 +272,9 @@ class SpecForm(VersionedForm):
         try:
             if not self.errors:
                 self.spec = validated(self.service.spec, self.values())
-                self.plan = self.service.plan(self.principal, self.spec, is_new=not self.instance.pk)
+                self.plan = self.service.plan(
+                    self.principal, self.spec, is_new=not self.instance.pk, terms=Edit()
+                )
         except SettingsError as error:
             for problem in error.problems:
                 self._add_problem(problem)

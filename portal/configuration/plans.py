@@ -29,6 +29,10 @@ class Terms(BaseModel):
     )
 
 
+class Edit(Terms):
+    """Of a form or a revert, which say what to do to the settings as they are. Doing so twice is not doing it once."""
+
+
 PLAIN, DRY_RUN, DROP_DATA = Terms(), Terms(dry_run=True), Terms(drop_data=True)
 
 

@@ -22,7 +22,6 @@ from portal.configuration.differences import Settings, differences
 from portal.configuration.items import ConfigurationError, Item, Source
 from portal.configuration.journal import record
 from portal.configuration.plans import (
-    DRY_RUN,
     PLAIN,
     Difference,
     Loss,
@@ -103,6 +102,10 @@ class Service(Generic[S, M]):
     def check(self, row: M, stored: M | None) -> None:
         """Raises the `refusal` of what it cannot be by itself, or cannot become."""
 
+    def store(self, row: M) -> None:
+        """With the rows that are parts of it."""
+        row.save()
+
     def settle(self) -> None:
         """After it is written, in the same transaction. Raises SettingsError if it breaks something else."""
 
@@ -176,9 +179,9 @@ class Service(Generic[S, M]):
             for each in collector.protected
         ]
 
-    def plan(self, principal: Principal, spec: S, *, is_new: bool = False) -> Plan:
+    def plan(self, principal: Principal, spec: S, *, is_new: bool = False, terms: Terms = PLAIN) -> Plan:
         """What `save` would do, or raise."""
-        return self.save(principal, spec, is_new=is_new, terms=DRY_RUN)
+        return self.save(principal, spec, is_new=is_new, terms=terms.model_copy(update={"dry_run": True}))
 
     def save(
         self, principal: Principal, spec: S, note: str = "", *, is_new: bool = False, terms: Terms = PLAIN
@@ -251,13 +254,13 @@ class Service(Generic[S, M]):
                     name, f"a {self.noun} keeps its {name}, {getattr(stored, name)}; make a new one"
                 )
         if stored is None:
-            row.save()
+            self.store(row)
             step.result = "created"
             record(change, self.section, step, note, None, self._stored_settings(row))
         elif columns:
             change.note(self.consequences(stored, row))
             before, undoing = self.settings_of(stored), self.reverse(stored, spec) if spec else {}
-            row.save()
+            self.store(row)
             after = self._stored_settings(row)
             step.result, step.differences = "changed", self._differences(before, after, spec)
             if any(name.startswith(_SECRET_COLUMNS) for name in columns):

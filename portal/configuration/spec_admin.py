@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 from bus.errors import BusboardError
 from portal.accounts.admin_base import ServiceAdmin, principal_of
 from portal.configuration.forms import SpecForm, fieldsets_of
-from portal.configuration.plans import DROP_DATA, DRY_RUN, LossError, Terms
+from portal.configuration.plans import DROP_DATA, DRY_RUN, Edit, LossError
 from portal.configuration.services import Service
 
 
@@ -59,7 +59,7 @@ class SpecAdmin(ServiceAdmin):
     def save_form(self, request: HttpRequest, form: SpecForm, change: bool) -> Model:
         row: Model = form.instance
         if form.has_changed() or not change:
-            terms = Terms(drop_data=form.is_accepted)
+            terms = Edit(drop_data=form.is_accepted)
             plan = self.service.save(principal_of(request), form.spec, is_new=not change, terms=terms)
             row = plan.step.row
             for effect in plan.effects:

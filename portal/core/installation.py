@@ -56,6 +56,11 @@ def running_url() -> str:
     return os.environ.get("BUSBOARD_PUBLIC_URL", "").rstrip("/") or last_served
 
 
+def has_run() -> bool:
+    """Whether some Redis may hold data of it, although none is known now."""
+    return url_file().exists() or (home() / "redis").is_dir() or bool(os.environ.get("DATABASE_URL"))
+
+
 def create_home() -> Path:
     try:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -71,7 +71,7 @@ async def read_exposure(principal: Principal) -> Exposure | None:
 
 
 def masks_in(exposure: Exposure | None, holder: Holder) -> ColumnMasks:
-    return ColumnMasks(exposure, holder.key) if exposure else NO_MASKS
+    return ColumnMasks(exposure, holder) if exposure else NO_MASKS
 
 
 async def read_masks(principal: Principal, holder: Holder) -> ColumnMasks:

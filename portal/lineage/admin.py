@@ -8,8 +8,12 @@ from unfold.admin import ModelAdmin
 from cep.expressions import path_text
 from portal.accounts.admin_base import principal_of
 from portal.lineage import services
-from portal.lineage.edges import BUS_PREFIX, EVERY_COLUMN
+from portal.lineage.edges import BUS_PREFIX, EVERY_COLUMN, ITS_NAME
 from portal.lineage.models import Origin
+
+
+def _first_name(column_id: str) -> str:
+    return column_id.partition("\t")[0]
 
 
 class DoubtFilter(admin.SimpleListFilter):
@@ -45,15 +49,17 @@ class OriginAdmin(ModelAdmin):
 
     @admin.display(description="Column", ordering="column")
     def column_name(self, origin: Origin) -> str:
-        name = "every column" if origin.column == EVERY_COLUMN else origin.column
+        name = "every column" if origin.column == EVERY_COLUMN else _first_name(origin.column)
         return f"{name} on {origin.subject}" if origin.holder.startswith(BUS_PREFIX) else name
 
     @admin.display(description="Comes from", ordering="source_label")
     def comes_from(self, origin: Origin) -> str:
         if origin.path in ([], [EVERY_COLUMN]):
             return origin.source_label
+        if origin.source == ITS_NAME.key:
+            return f"it has been named {origin.path[0]}"
         is_field = origin.source.startswith(BUS_PREFIX) and origin.subject
-        name = path_text(origin.path) if is_field else origin.path[0]
+        name = path_text(origin.path) if is_field else _first_name(origin.path[0])
         return f"{name} of {origin.source_label}" + (f", on {origin.subject}" if is_field else "")
 
     @admin.display(description="Unknown because", ordering="doubt")

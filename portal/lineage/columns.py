@@ -11,7 +11,7 @@ from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
 from cep.lineage import without_constants
 from portal.core.errors import ParameterError
-from portal.lineage.edges import TIME
+from portal.lineage.edges import NOWHERE, TIME, Holder
 from portal.lineage.exposure import Exposure, Level
 
 MASKED_CONSTANT = "'(masked value)'"
@@ -22,20 +22,20 @@ class ColumnMasks:
     """False for a role without masks, and then it changes nothing."""
 
     exposure: Exposure | None = None
-    holder: str = ""
+    holder: Holder = NOWHERE
 
     def __bool__(self) -> bool:
         return self.exposure is not None
 
     def level(self, name: str) -> Level:
-        return self.exposure.level(self.holder, name) if self.exposure else Level.CLEAR
+        return self.exposure.level(self.holder.key, self.holder.id_of(name)) if self.exposure else Level.CLEAR
 
     def hides(self, name: str) -> bool:
         return self.level(name) >= Level.UNKNOWN
 
     @property
     def highest(self) -> Level:
-        return self.exposure.highest(self.holder) if self.exposure else Level.CLEAR
+        return self.exposure.highest(self.holder.key) if self.exposure else Level.CLEAR
 
     @property
     def hides_time(self) -> bool:

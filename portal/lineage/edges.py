@@ -33,9 +33,16 @@ class Holder(NamedTuple):
     # With the row's id, so that a name that is used again starts clean.
     key: str
     label: str = ""
+    # Of the columns whose ids are not their names. Origins are kept by id, so that they outlast a rename.
+    ids: tuple[tuple[str, str], ...] = ()
+
+    def id_of(self, name: str) -> str:
+        return next((each for own, each in self.ids if own == name), name)
 
 
 NOWHERE = Holder("")
+# The source of an edge whose path is a name that its column has, or has had.
+ITS_NAME = Holder("name", "its name")
 EVERY_BUS = Holder(BUS_PREFIX, "every bus")
 
 
@@ -55,6 +62,14 @@ class Edge(NamedTuple):
     subject: str = ""
     # Why the path, if there is one, does not tell what the value is.
     doubt: str = ""
+
+    def by_ids(self) -> "Edge":
+        path = (
+            (self.source.id_of(str(self.path[0])), *self.path[1:])
+            if self.source.ids and self.path
+            else self.path
+        )
+        return self._replace(column=self.holder.id_of(self.column), path=path)
 
 
 def unknown_origins(holder: Holder, columns: Iterable[str], doubt: str) -> list[Edge]:

@@ -75,16 +75,24 @@ class Exposure:
         self._written: dict[str, dict[tuple[str, str], Level]] = defaultdict(dict)
         self._levels[graph.NOWHERE.key][EVERY_COLUMN] = Level.UNKNOWN
         edges = list(edges)
+        # By holder, each column's id with the names that it has had.
+        self._names: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        for edge in (each for each in edges if each.source.key == graph.ITS_NAME.key):
+            self._names[edge.holder.key].add((edge.column, str(edge.path[0])))
         # Levels only rise, so this ends even where the edges form a cycle.
         while sum(map(self._follow, edges)):
             pass
 
     def level(self, holder: str, column: str) -> Level:
         levels = self._levels.get(holder, {})
-        by_name = self.mask if _NAMED_ONLY in levels else self._everywhere
-        if column != EVERY_COLUMN and by_name.covers((column,)):
+        if column != EVERY_COLUMN and self._is_masked_by_name(holder, column):
             return Level.MASKED
         return max(levels.get(column, Level.CLEAR), levels.get(EVERY_COLUMN, Level.CLEAR))
+
+    def _is_masked_by_name(self, holder: str, name: str) -> bool:
+        return (self.mask if _NAMED_ONLY in self._levels.get(holder, ()) else self._everywhere).covers(
+            (name,)
+        )
 
     def highest(self, holder: str) -> Level:
         return max(
@@ -131,10 +139,16 @@ class Exposure:
         if not source:
             yield _NAMED_ONLY, Level.CLEAR
             level = Level.UNKNOWN if edge.doubt else Level.TEXT
+        elif source == graph.ITS_NAME.key:
+            level = (
+                Level.MASKED if self._is_masked_by_name(edge.holder.key, str(edge.path[0])) else Level.CLEAR
+            )
         elif source.startswith(BUS_PREFIX):
             level = self._of_subjects(edge) if edge.path == (SUBJECT,) else self._of_field(edge)
         elif edge.path == (EVERY_COLUMN,):
             yield from self._levels.get(source, {}).items()
+            # A copy knows a column by the name that it had at the time.
+            yield from ((name, self.level(source, column)) for column, name in self._names.get(source, ()))
             return
         else:
             level = self.level(source, str(edge.path[0])) if edge.path else self.highest(source)

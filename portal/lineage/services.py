@@ -23,7 +23,7 @@ EDGE_SOURCES = Registry[Callable[[], Iterable[Edge]]]()
 
 
 def digest_of(edge: Edge) -> str:
-    meaning = edge._replace(holder=Holder(edge.holder.key), source=Holder(edge.source.key))
+    meaning = [(each.key, "") if isinstance(each, Holder) else each for each in edge]
     return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()[:32]
 
 
@@ -32,7 +32,7 @@ def _storable(text: str) -> str:
 
 
 def record(edges: Iterable[Edge]) -> None:
-    new = {digest_of(edge): edge for edge in edges}
+    new = {digest_of(edge): edge for edge in map(Edge.by_ids, edges)}
     for some in chunks(list(new)):
         for digest in Origin.objects.filter(digest__in=some).order_by().values_list("digest", flat=True):
             del new[digest]

@@ -21,7 +21,7 @@ def schema_problems() -> Iterator[Problem]:
             continue  # its function is gone; its cube says so, and it must not block other changes
         try:
             if row.stream:
-                FactMapping(schema, row.stream.schema, row.stream.name)
+                FactMapping(schema, row.stream.schema, row.stream.name, row.sources)
         except SchemaError as error:
             yield Problem(f"metric schema {row}", "from", str(error))
         for _, hierarchy in schema.hierarchies():

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from django.db.models.signals import post_delete
@@ -6,10 +7,13 @@ from bus.log.store import LOG_PREFIX
 from portal.core.db.notices import announce_changes_of
 from portal.lineage.services import EDGE_SOURCES
 from portal.metrics.checks import schema_problems, stream_readers
+from portal.metrics.columns import follow_in_schemas
 from portal.metrics.facts.posted import posted_log_name
 from portal.metrics.models import Schema, Watch
 from portal.metrics.origins import schema_edges
+from portal.metrics.services import METRIC_SCHEMAS
 from portal.runtime.models import Purge
+from portal.streams.columns.changes import COLUMN_FOLLOWERS
 from portal.streams.dataflow import DATAFLOW_CHECKS
 from portal.streams.topology import STREAM_READERS
 
@@ -20,6 +24,7 @@ def _on_delete(instance: Any, **signal: Any) -> None:
     )
 
 
+COLUMN_FOLLOWERS.register(partial(follow_in_schemas, METRIC_SCHEMAS))
 EDGE_SOURCES.register(schema_edges)
 DATAFLOW_CHECKS.register(schema_problems)
 STREAM_READERS.register(stream_readers)

@@ -43,6 +43,7 @@ class Schema(Runnable):
 
     xml = models.TextField(blank=True)
     stream = models.ForeignKey(Stream, models.PROTECT, null=True, blank=True, related_name="+")
+    sources = models.JSONField(default=dict, db_default={}, blank=True)  # a column, by attribute
     lateness_ms = models.PositiveIntegerField(default=DEFAULT_LATENESS_MS)
     partitions = models.PositiveSmallIntegerField(default=1)
     # For one of Busboard's own: "package/file" of its XML.
@@ -67,6 +68,8 @@ class Schema(Runnable):
     @property
     def revision(self) -> str:
         stream = self.stream.revision if self.stream else None
+        if self.sources:  # without them it is as a split cube has it stored
+            stream = revision_of(stream, self.sources)
         return revision_of(
             self.pk, self.text, stream, self.started, self.restarts, self.lateness_ms, self.partitions
         )

@@ -29,7 +29,7 @@ def _fact_edges(row: Schema, schema: MetricSchema) -> Iterator[Edge]:
         return
     stream, names = stream_holder(row.stream), [column.name for column in row.stream.schema]
     for name, column_type in schema.columns:
-        if (index := column_index(names, name)) is not None:
+        if (index := column_index(names, name, row.sources)) is not None:
             yield Edge(facts, name, stream, (names[index],), Form.of(column_type))
         elif name == schema.time_attribute:
             yield Edge(facts, name, stream, (TIME,), Form.SCALAR)

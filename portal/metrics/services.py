@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from bus.errors import BusboardError
+from cep.ccl.errors import unknown
 from cep.metrics.schema import SchemaError
 from cep.metrics.xml.elements import MAX_SCHEMA_BYTES, xml_text
 from cep.metrics.xml.reader import read_schema
@@ -20,6 +21,7 @@ from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError, refusal, validated
 from portal.core.errors import ParameterError
 from portal.core.http.parameters import pick
+from portal.metrics.columns import with_stated_renames
 from portal.metrics.models import Schema, Watch
 from portal.metrics.proposal import proposed_schema
 from portal.metrics.queries.levels import signatures
@@ -49,7 +51,12 @@ class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
     def write(self, change: Change, spec: MetricSchemaSpec, note: str = "", *, is_new: bool = False) -> Step:
         change.principal.require(self.role)
         try:
-            return super().write(change, _named(spec), note, is_new=is_new)
+            return super().write(
+                change,
+                with_stated_renames(change, self.find(spec := _named(spec)), spec),
+                note,
+                is_new=is_new,
+            )
         except SchemaError as error:
             raise refusal("schema", str(error)) from None
 
@@ -65,6 +72,10 @@ class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
         ):
             raise refusal(others[0], f"{row} is built in, and can only be enabled or disabled; remove this")
         row.enabled = spec.enabled
+
+    def check(self, row: Schema, stored: Schema | None) -> None:
+        for name in row.sources.keys() - (attributes := row.planned.schema.attributes) if row.sources else ():
+            raise refusal("sources", unknown("attribute", name, attributes))
 
     def values(self, row: Schema) -> dict[str, Any]:
         return (

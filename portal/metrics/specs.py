@@ -16,6 +16,11 @@ class MetricSchemaSpec(Spec):
         title="Facts from",
         description="A stream whose rows are facts. Facts can be posted in any case.",
     )
+    sources: Annotated[dict[str, str], Setting(rows=2, placeholder="duration = duration_us")] = Field(
+        {},
+        title="Attribute sources",
+        description="An attribute takes the stream's column of its own name, unless it has another here.",
+    )
     lateness_ms: Annotated[int, Setting(is_always_exported=True)] = Field(
         DEFAULT_LATENESS_MS,
         ge=0,

@@ -29,8 +29,7 @@ class ColumnsField(forms.CharField):
     def __init__(self) -> None:
         super().__init__(
             widget=code_area(8, "id long\nservice string\ntimestamp timestamp"),
-            help_text=f"A name and a type on each line. The types: {', '.join(ColumnType)}. "
-            "A removed column's values are lost.",
+            help_text=f"A name and a type on each line. The types: {', '.join(ColumnType)}.",
         )
 
     def prepare_value(self, value: Any) -> Any:

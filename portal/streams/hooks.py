@@ -1,13 +1,22 @@
+from functools import partial
 from typing import Any
 
 from django.db.models.signals import post_delete
 
+from portal.configuration.changes import IMPACTS, REFERENCES
 from portal.core.db.notices import announce_changes_of
 from portal.lineage.services import EDGE_SOURCES
 from portal.runtime.models import Purge
+from portal.streams.columns.adapters import follow_in_adapters
+from portal.streams.columns.changes import COLUMN_FOLLOWERS, COLUMN_RETYPERS
+from portal.streams.columns.losses import stream_impact
+from portal.streams.columns.queries import follow_in_queries
 from portal.streams.log.keys import key_patterns
 from portal.streams.models import Adapter, Query, Stream
 from portal.streams.origins import stream_edges
+from portal.streams.queries.services import QUERIES
+from portal.streams.references import query_references
+from portal.streams.services import ADAPTERS, STREAMS
 
 
 def _on_delete(instance: Any, **signal: Any) -> None:
@@ -16,6 +25,12 @@ def _on_delete(instance: Any, **signal: Any) -> None:
 
 
 EDGE_SOURCES.register(stream_edges)
+REFERENCES.register(query_references)
+IMPACTS.register(stream_impact)
+# Queries first: they are rewritten against the streams as they are just after the change.
+COLUMN_FOLLOWERS.register(partial(follow_in_queries, QUERIES))
+COLUMN_FOLLOWERS.register(partial(follow_in_adapters, ADAPTERS))
+COLUMN_RETYPERS.register(STREAMS.retype)
 for model in (Stream, Adapter, Query):
     announce_changes_of(model)
     post_delete.connect(_on_delete, model)

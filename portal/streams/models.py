@@ -1,6 +1,6 @@
 """What should run. `dataflow.settle` checks these against each other after every change."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from django.db import models
@@ -19,16 +19,57 @@ if TYPE_CHECKING:
 DEFAULT_LATENESS_MS = 2000
 
 
-class Stream(models.Model):
-    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
-    description = models.CharField(max_length=300, blank=True)
+def schema_of(pairs: Iterable[Sequence[str]]) -> Schema:
+    return tuple(Column(name, ColumnType(type_name)) for name, type_name in pairs)
+
+
+class HasColumns(models.Model):
     columns = models.JSONField(default=list)  # [name, type] pairs
-    # By name. A column that has had its name since the stream was made is not here: that name is its id.
-    column_ids = models.JSONField(default=dict, db_default={}, editable=False)
+    # By name. A column that has had its name from the start is not here: that name is its id.
+    column_ids = models.JSONField(default=dict, db_default={}, blank=True, editable=False)
     # Numbers the ids of later columns, so that none is used twice.
     columns_added = models.PositiveIntegerField(default=0, db_default=0, editable=False)
     # What each column was last renamed from, so that a file's `renamed` is carried out once.
-    former_names = models.JSONField(default=dict, db_default={}, editable=False)
+    former_names = models.JSONField(default=dict, db_default={}, blank=True, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def schema(self) -> Schema:
+        return schema_of(self.columns)
+
+    @schema.setter
+    def schema(self, columns: Iterable[Column]) -> None:
+        self.set_columns(columns, {})
+
+    def set_columns(self, columns: Iterable[Column], renamed: Mapping[str, str]) -> None:
+        """`renamed` gives the old name for each new one. Those columns keep their ids, as unchanged ones do."""
+        kept = {name: name for name, _ in self.columns if name not in renamed.values()} | dict(renamed)
+        self.columns, ids = [[column.name, column.type.value] for column in columns], {}
+        for name, _ in self.columns if self.pk else ():
+            self.columns_added += name not in kept
+            # No column's name has a tab.
+            ids[name] = self.column_id(kept[name]) if name in kept else f"{name}\t{self.columns_added}"
+        self.column_ids = {name: each for name, each in ids.items() if each != name}
+        former = self.former_names | dict(renamed)
+        self.former_names = {
+            name: former[name] for name, _ in self.columns if name in former and name in kept
+        }
+
+    def column_id(self, name: str) -> str:
+        """It stays through a rename or a change of type, and no later column gets it."""
+        return str(self.column_ids.get(name, name))
+
+    @property
+    def stored_schema(self) -> Schema:
+        """With ids for names. Its logs are written and read by it."""
+        return tuple(Column(self.column_id(name), kind) for name, kind in self.schema)
+
+
+class Stream(HasColumns):
+    name = models.CharField(max_length=64, unique=True, validators=[validate_name])
+    description = models.CharField(max_length=300, blank=True)
     time = models.CharField(max_length=8, default="adapter")
     time_column = models.CharField(max_length=128, blank=True)
     lateness_ms = models.PositiveIntegerField(default=DEFAULT_LATENESS_MS)
@@ -47,39 +88,6 @@ class Stream(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def schema(self) -> Schema:
-        return tuple(Column(name, ColumnType(type_name)) for name, type_name in self.columns)
-
-    @schema.setter
-    def schema(self, columns: Iterable[Column]) -> None:
-        self.set_columns(columns, {})
-
-    def set_columns(self, columns: Iterable[Column], renamed: Mapping[str, str]) -> None:
-        """`renamed` gives the old name for each new one. Those columns keep their ids, as unchanged ones do."""
-        new_names = {old: new for new, old in renamed.items()}
-        kept = {name: name for name, _ in self.columns if name not in new_names} | dict(renamed)
-        ids = {}
-        self.columns = [[column.name, column.type.value] for column in columns]
-        for name, _ in self.columns:
-            if name in kept:
-                ids[name] = self.column_id(kept[name])
-            elif self.pk:
-                self.columns_added += 1
-                ids[name] = f"{name}\t{self.columns_added}"  # no column's name has a tab
-        self.column_ids = {name: each for name, each in ids.items() if each != name}
-        former = self.former_names | dict(renamed)
-        self.former_names = {name: old for name, old in former.items() if name in kept and name in ids}
-
-    def column_id(self, name: str) -> str:
-        """It stays through a rename or a change of type, and no later column gets it."""
-        return str(self.column_ids.get(name, name))
-
-    @property
-    def stored_schema(self) -> Schema:
-        """With ids for names. The stream's logs are written and read by it."""
-        return tuple(Column(self.column_id(name), kind) for name, kind in self.schema)
 
     @property
     def shape(self) -> "StreamShape":
@@ -151,6 +159,7 @@ class Adapter(Runnable):
     control_subjects = models.JSONField(default=list, db_default=[], blank=True)
     format = models.CharField(max_length=16, default="json")
     sources = models.JSONField(default=dict, blank=True)  # a path or an expression, by column
+    fields = models.JSONField(default=dict, db_default={}, blank=True)  # an output's, by column
     # A bus.certified.settings.Certification, or nothing.
     certified = models.JSONField(default=dict, blank=True)
 
@@ -173,7 +182,7 @@ class Adapter(Runnable):
     @property
     def revision(self) -> str:
         own = self.pk, self.started, self.restarts, self.certified, self.sources, self.format
-        subjects = self.subject, self.subject_column, self.control_subjects
+        subjects = self.subject, self.subject_column, self.control_subjects, self.fields
         connects = self.direction == self.OUTPUT or self.certified
         connection = (self.bus.revision, self.bus.writable, self.bus.enabled) if connects else ()
         return revision_of(own, subjects, connection, self.stream.revision, self.bus.partitions)

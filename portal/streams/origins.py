@@ -13,7 +13,7 @@ from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
 from cep.lineage import SelectLineage, reads_of
 from portal.core.db.connections import in_thread
-from portal.lineage.edges import SUBJECT, TIME, Edge, Form, Holder, bus_holder
+from portal.lineage.edges import ITS_NAME, SUBJECT, TIME, Edge, Form, Holder, bus_holder
 from portal.lineage.exposure import may_be_of_any_subject
 from portal.lineage.services import record
 from portal.streams.models import Adapter, Query, Stream
@@ -27,7 +27,8 @@ _MOST_REQUESTS = 20
 
 def stream_holder(stream: Stream) -> Holder:
     is_table = stream.table_name == stream.name
-    return Holder(f"stream:{stream.pk}", f"{'table' if is_table else 'stream'} {stream}")
+    label = f"{'table' if is_table else 'stream'} {stream}"
+    return Holder(f"stream:{stream.pk}", label, tuple(stream.column_ids.items()))
 
 
 def _paths(column: str, source: str) -> Iterator[tuple[FieldPath, bool]]:
@@ -57,7 +58,7 @@ def _output_edges(adapter: Adapter) -> Iterator[Edge]:
     syntax = adapter.bus.syntax
     pattern = syntax.exactly(adapter.subject) if adapter.subject else syntax.everything
     for name, column_type in adapter.stream.schema:
-        yield Edge(bus, name, stream, (name,), Form.of(column_type), pattern)
+        yield Edge(bus, adapter.fields.get(name) or name, stream, (name,), Form.of(column_type), pattern)
     if adapter.subject_column:
         yield Edge(bus, SUBJECT, stream, (adapter.subject_column,), subject=pattern)
 
@@ -88,8 +89,9 @@ def stream_edges() -> Iterator[Edge]:
                 if isinstance(select, Select) and select.target in streams:
                     yield from _select_edges(select, streams)
     for stream in streams.values():
+        holder = stream_holder(stream)
+        yield from (Edge(holder, name, ITS_NAME, (name,)) for name in stream.column_ids)
         if stream.time == "column":
-            holder = stream_holder(stream)
             yield Edge(holder, TIME, holder, (stream.time_column,), Form.SCALAR)
 
 

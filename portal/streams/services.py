@@ -1,21 +1,30 @@
 """Saving streams and adapters. Each change is checked against all the others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel
 
+from cep.ccl.errors import unknown
+from cep.ccl.plans.renames import renamed_keep
+from cep.columns import ColumnType
 from portal.accounts.roles import Principal
+from portal.configuration.changes import Change, Consequences
 from portal.configuration.items import Source
-from portal.configuration.plans import Reference
-from portal.configuration.services import SERVICES, Origin, Service, admin_address
+from portal.configuration.plans import Step
+from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError, exported, refusal, validated
 from portal.core.errors import ParameterError
 from portal.core.names import unused_name
 from portal.streams import dataflow
-from portal.streams.models import Adapter, Query, Stream
+from portal.streams.columns.adapters import with_stated_renames
+from portal.streams.columns.changes import ColumnChange, carry_columns, rename_effects, retyped, write_carried
+from portal.streams.columns.losses import deletion_losses
+from portal.streams.columns.queries import change_derived
+from portal.streams.columns.renames import pending_renames, replacements, undoing
+from portal.streams.models import Adapter, Query, Stream, schema_of
 from portal.streams.queries import ccl_files
 from portal.streams.queries.services import FROM_THE_PAGE, QUERIES
 from portal.streams.schemas import MakeStream
@@ -35,7 +44,28 @@ class Streams(DataflowService[StreamSpec, Stream]):
     def rows(self) -> QuerySet[Stream]:
         return Stream.objects.filter(table_name="")
 
+    def write(self, change: Change, spec: StreamSpec, note: str = "", *, is_new: bool = False) -> Step:
+        change.principal.require(self.role)
+        stored = self.find(spec)
+        renamed = pending_renames(change, stored, f"stream {spec.name}", spec.columns, spec.renamed)
+        # Its own settings may still have an old name.
+        new_names = replacements(spec.renamed, dict(spec.columns))
+        if (
+            stored
+            and not change.is_repeatable
+            and (spec.time_column, spec.keep) == (stored.time_column, stored.keep)
+        ):
+            new_names = {old: new for new, old in renamed.items()}
+        settings = {
+            "renamed": renamed,
+            "time_column": new_names.get(spec.time_column, spec.time_column),
+            "keep": renamed_keep(spec.keep, new_names),
+        }
+        own = {name: value for name, value in settings.items() if value != getattr(spec, name)}
+        return super().write(change, spec.model_copy(update=own), note, is_new=is_new)
+
     def fill(self, row: Stream, spec: StreamSpec) -> None:
+        row.set_columns(schema_of(spec.columns), spec.renamed)
         super().fill(row, spec)
         row.derived = False
 
@@ -45,14 +75,20 @@ class Streams(DataflowService[StreamSpec, Stream]):
                 "name", f"{row} belongs to table {row.table_name}; change that, or use another name"
             )
 
-    def users(self, rows: Sequence[Stream]) -> list[Reference]:
-        queries = [
-            Reference(f"query {query}", self.target_of(stream), href=admin_address(query))
-            for query in Query.objects.all()
-            for stream in rows
-            if stream.name in {*query.reads, *query.writes}
-        ]
-        return [*super().users(rows), *queries]
+    def consequences(self, stored: Stream, row: Stream | None) -> Consequences:
+        return rename_effects(self.target_of(row), stored, row) if row else deletion_losses(stored)
+
+    def carry(self, change: Change, stored: Stream, row: Stream, spec: StreamSpec) -> None:
+        carry_columns(change, [ColumnChange(stored, row)])
+
+    def reverse(self, stored: Stream, spec: StreamSpec) -> dict[str, Any]:
+        return undoing(spec.renamed)
+
+    def retype(self, change: Change, stream: Stream, types: Mapping[str, ColumnType]) -> None:
+        if stream.derived:
+            change_derived(change, stream, {}, types)
+        elif not stream.table_name:
+            write_carried(change, self, stream, columns=retyped(stream, types))
 
     def read_file(self, source: Source) -> Iterable[tuple[Origin, StreamSpec]]:
         return ccl_files.specs(self, ccl_files.streams(source))
@@ -66,7 +102,14 @@ class Streams(DataflowService[StreamSpec, Stream]):
 class Adapters(DataflowService[AdapterSpec, Adapter]):
     spec, model, noun, section = AdapterSpec, Adapter, "adapter", "adapters"
 
+    def write(self, change: Change, spec: AdapterSpec, note: str = "", *, is_new: bool = False) -> Step:
+        return super().write(change, with_stated_renames(change, self.find(spec), spec), note, is_new=is_new)
+
     def check(self, row: Adapter, stored: Adapter | None) -> None:
+        for name in (
+            row.fields.keys() - (names := dict(row.stream.columns)) - set(stored.fields if stored else ())
+        ):
+            raise refusal("fields", unknown("column", name, names))
         if row.direction == Adapter.INPUT and not row.subject:
             raise refusal("subject", "this key is missing; add it")
         if row.direction == Adapter.OUTPUT and row.enabled and not row.bus.writable:

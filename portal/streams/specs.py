@@ -36,6 +36,15 @@ Columns = Annotated[
     WithJsonSchema({"type": "object", "additionalProperties": {"enum": _TYPES}}),
     Setting(read=lambda item, key: Item.pairs(item, key) or []),
 ]
+Renamed = Annotated[
+    dict[str, str],
+    Setting(rows=2, placeholder="new_name = old_name"),
+    Field(
+        {},
+        title="Renamed columns",
+        description="The old name of each renamed column, by its new one. It keeps its values, and its users follow.",
+    ),
+]
 Description = Annotated[str, Field("", max_length=300)]
 
 
@@ -45,6 +54,7 @@ class StreamSpec(Spec):
     columns: Columns = Field(
         description=f"Up to 500, each with a type: {', '.join(f'`{each}`' for each in _TYPES)}."
     )
+    renamed: Renamed
     keep: Annotated[str, Setting(placeholder="KEEP LAST PER id")] = Field(
         "",
         max_length=300,
@@ -158,6 +168,12 @@ class AdapterSpec(Spec):
     )
     subject_column: Annotated[str, Setting(only_with=_OUTPUT)] = Field(
         "", max_length=128, description="Instead of a subject: the string column that holds each row's."
+    )
+    fields: Annotated[dict[str, str], Setting(only_with=_OUTPUT, rows=2, placeholder="price = px")] = Field(
+        {},
+        title="Field names",
+        description="A column is sent under its own name, unless it has another here. "
+        "A column whose name another takes is left out.",
     )
     control_subjects: Annotated[
         list[str], Setting(only_with=_OUTPUT, rows=1, placeholder="$KV.settings.>")

@@ -209,7 +209,7 @@ async def read_changes(request: ApiRequest, table: str, params: Query[schemas.Ch
         changes = [
             Changes.of(target.layout, partition, item.batch.data)
             for item in await tail.read(wait_ms=100 if params.wait else None)
-            if not isinstance(item, Gap) and (partition := partition_of(item)) is not None
+            if not isinstance(item, Gap) and (partition := partition_of(item, target.layout)) is not None
         ]
         if changes or asyncio.get_running_loop().time() >= deadline:
             await require_whole_rows(request.auth, target)

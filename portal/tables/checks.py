@@ -26,12 +26,12 @@ def check_table(table: Table, stored: Table | None) -> None:
             "name", f"the table needs the name {taken} for a stream, and that exists; choose another"
         )
     _check_columns(table)
-    if stored:
-        _check_change(stored, table)
     if table.delete_when.strip() and not table.source_name:
         raise ParameterError(
             "delete_when", "this tests the rows of a stream; name one to feed from, or remove it"
         )
+    if table.sources and not (table.source_name or table.follow_bus):
+        raise ParameterError("sources", "nothing feeds the table; name a stream to feed from, or remove this")
     if table.follow_bus and table.source_name:
         raise ParameterError("from", "a table that follows another takes no other rows; remove this")
     for part, bus, subject in (
@@ -61,6 +61,8 @@ def _check_columns(table: Table) -> None:
         raise ParameterError("columns", f"{name!r} would be in its delta stream twice; rename a column")
     for name in (name for name in types if not (name.strip() and name.isprintable()) or len(name) > 120):
         raise ParameterError("columns", f"{name[:60]!r} cannot be a column's name; choose another")
+    for name in table.sources.keys() - types:
+        raise ParameterError("sources", unknown("column", name, types))
     if not table.key or len(set(table.key)) < len(table.key):
         raise ParameterError("key", "name the columns that identify a row, each once")
     for name in table.key:
@@ -72,19 +74,6 @@ def _check_columns(table: Table) -> None:
             )
 
 
-def _check_change(stored: Table, table: Table) -> None:
-    fix = "make a new table, and fill it from this one"
-    old, new = dict(stored.layout.columns), dict(table.layout.columns)
-    if stored.key != table.key or any(old[name] != new[name] for name in table.key):
-        raise ParameterError("key", f"a table keeps its key, {', '.join(stored.key)}, and its types; {fix}")
-    if stored.partitions != table.partitions:
-        raise ParameterError("partitions", f"a table keeps its {stored.partitions} partitions; {fix}")
-    for name in (name for name in old.keys() & new.keys() if not keeps_values(old[name], new[name])):
-        raise ParameterError(
-            "columns", f"{name} would lose its {old[name]} values as a {new[name]}; add a new column"
-        )
-
-
 def _feed_problems(table: Table, streams: dict[str, Stream]) -> Iterator[tuple[str, str]]:
     source = streams.get(table.source_name)
     if source is None:
@@ -92,12 +81,15 @@ def _feed_problems(table: Table, streams: dict[str, Stream]) -> Iterator[tuple[s
         return
     types = dict(source.schema)
     for name, kind in table.layout.columns:
-        if name in table.key and name not in types:
-            yield "from", f"the key is {name}, and in stream {source} {unknown('column', name, types)}"
-        elif name in types and not keeps_values(types[name], kind):
+        each = table.source_of(name)
+        if name in table.key and each not in types:
+            yield "from", f"the key is {name}, and in stream {source} {unknown('column', each, types)}"
+        elif each not in types and table.sources.get(name):
+            yield "sources", f"{name}: in stream {source} {unknown('column', each, types)}"
+        elif each in types and not keeps_values(types[each], kind):
             yield (
                 "from",
-                f"{name} is a {types[name]} in stream {source}, and a {kind} here; make them the same",
+                f"{each} is a {types[each]} in stream {source}, and a {kind} here; make them the same",
             )
     try:
         if table.delete_when.strip():
@@ -137,4 +129,6 @@ def stream_readers() -> Iterator[tuple[int | None, str]]:
     """A stopped table still needs what its snapshots lack, and what was written to it."""
     for table in all_tables():
         for stream in filter(None, (table.writes, table.deltas, table.source if table.enabled else None)):
-            yield from ((stream.pk, table.partition_name(each)) for each in range(table.partitions))
+            yield from (
+                (stream.pk, table.partition_name(each, table.generation)) for each in range(table.partitions)
+            )

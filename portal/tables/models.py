@@ -1,24 +1,21 @@
-from typing import Any
-
+import msgspec
 from django.db import models
 
-from cep.columns import Column, ColumnType
 from cep.tables.follower import FollowerSettings
-from cep.tables.layout import OLD, Layout
+from cep.tables.layout import Layout
 from portal.buses.models import Bus
 from portal.runtime.component import revision_of
-from portal.streams.models import Runnable, Stream
+from portal.streams.models import HasColumns, Runnable, Stream
 
 DELTA_SUFFIX = "Delta"
 
 
-class Table(Runnable):
+class Table(Runnable, HasColumns):
     """It keeps two streams: one of its own name for what is written to it, and one of its changes."""
 
     STARTS_AFRESH = ("source_name",)
 
     description = models.CharField(max_length=300, blank=True)
-    columns = models.JSONField(default=list)  # [name, type] pairs
     key = models.JSONField(default=list)
     replicas = models.PositiveSmallIntegerField(default=2)
     partitions = models.PositiveSmallIntegerField(default=1)
@@ -28,6 +25,9 @@ class Table(Runnable):
     reconnect_interval_ms = models.PositiveIntegerField(default=250)
     source_name = models.CharField(max_length=64, blank=True)
     delete_when = models.TextField(blank=True)
+    sources = models.JSONField(default=dict, db_default={}, blank=True)  # the source's column, by column
+    # The last of each earlier generation, by which its rows are read until a worker has taken them over.
+    earlier_layouts = models.JSONField(default=list, db_default=[], blank=True, editable=False)
     share_bus = models.ForeignKey(Bus, models.PROTECT, null=True, blank=True, related_name="+")
     share_subject = models.CharField(max_length=500, blank=True)
     follow_bus = models.ForeignKey(Bus, models.PROTECT, null=True, blank=True, related_name="+")
@@ -39,27 +39,26 @@ class Table(Runnable):
     writes = models.OneToOneField(Stream, models.PROTECT, related_name="table", blank=True, editable=False)
     writes_id: int | None
 
-    def save(self, **options: Any) -> None:
-        writes = self.writes if self.writes_id else Stream(name=self.name)
-        deltas = writes.deltas or Stream(name=self.name + DELTA_SUFFIX)
-        writes.description, writes.schema = f"What is written to table {self}", self.layout.columns
-        deltas.description, deltas.schema = f"The changes of table {self}", self.layout.delta_columns
-        deltas.column_ids = {
-            p + name: p + each for name, each in writes.column_ids.items() for p in ("", OLD)
-        }
-        writes.table_key, writes.deltas = self.key, deltas
-        for stream in (deltas, writes):
-            stream.time, stream.table_name = "server", self.name
-            stream.save()
-        self.writes = writes
-        super().save(**options)
+    class Meta(Runnable.Meta, HasColumns.Meta):
+        pass
+
+    def source_of(self, column: str) -> str:
+        """The column of its stream, or of the table that it follows, that fills this one."""
+        return str(self.sources.get(column, column))
+
+    @property
+    def generation(self) -> int:
+        return len(self.earlier_layouts)
 
     @property
     def layout(self) -> Layout:
-        columns = tuple(Column(name, ColumnType(type_name)) for name, type_name in self.columns)
-        ids = self.writes.column_ids if self.writes_id else {}
-        stored = tuple(ids.get(name, name) for name, _ in columns) if ids else ()
-        return Layout(columns, tuple(self.key), self.partitions, stored)
+        ids = tuple(column.name for column in self.stored_schema) if self.column_ids else ()
+        return Layout(self.schema, tuple(self.key), self.partitions, ids, self.generation)
+
+    @property
+    def layouts(self) -> list[Layout]:
+        """By generation."""
+        return [*msgspec.convert(self.earlier_layouts, list[Layout]), self.layout]
 
     @property
     def deltas(self) -> Stream:
@@ -71,13 +70,13 @@ class Table(Runnable):
             self.batch_size, self.check_interval_ms / 1000, self.reconnect_interval_ms / 1000
         )
 
-    def partition_name(self, partition: int) -> str:
+    def partition_name(self, partition: int, generation: int) -> str:
         """Under it the partition's leader writes, holds logs and keeps its snapshot."""
-        return f"table:{self.pk}:{partition}"
+        return f"table:{self.pk}:{f'{generation}:' * bool(generation)}{partition}"
 
     @property
     def revision(self) -> str:
-        fed = (self.source and self.source.revision, self.delete_when, self.started)
+        fed = (self.source and self.source.revision, self.delete_when, self.sources, self.started)
         return revision_of(self.pk, self.layout, self.restarts, self.pace, fed)
 
 

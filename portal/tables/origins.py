@@ -11,8 +11,8 @@ from portal.tables.models import Table, all_tables
 def _edges(table: Table) -> Iterator[Edge]:
     source, rows, deltas = table.source, stream_holder(table.writes), stream_holder(table.deltas)
     for name, column_type in table.layout.columns:
-        if source and name in dict(source.schema):
-            yield Edge(rows, name, stream_holder(source), (name,), Form.of(column_type))
+        if source and table.source_of(name) in dict(source.schema):
+            yield Edge(rows, name, stream_holder(source), (table.source_of(name),), Form.of(column_type))
         yield from (Edge(deltas, each, rows, (name,), Form.of(column_type)) for each in (name, OLD + name))
     for name in table.key if table.partitions > 1 else ():
         yield Edge(deltas, DELTA_HEAD[1].name, rows, (name,), Form.SCALAR)

@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from portal.configuration.specs import Enabled, Name, Setting, Spec
-from portal.streams.specs import Columns, Description
+from portal.streams.specs import Columns, Description, Renamed
 
 _BESIDE = Setting(beside_previous=True)
 
@@ -17,12 +17,9 @@ class TableSpec(Spec):
     name: Name
     enabled: Enabled
     description: Description
-    columns: Columns = Field(
-        description="[A stream's types](streams.md). A removed column's values are lost."
-    )
-    key: list[str] = Field(
-        [], description="The columns that identify a row: never NULL, and no float. It is fixed."
-    )
+    columns: Columns = Field(description="With [a stream's types](streams.md).")
+    renamed: Renamed
+    key: list[str] = Field([], description="The columns that identify a row: never NULL, and no float.")
     source_name: str = Field(
         "",
         alias="from",
@@ -33,13 +30,19 @@ class TableSpec(Spec):
     delete_when: Annotated[str, Setting(beside_previous=True, rows=1, placeholder="status = 'done'")] = Field(
         "", description="A row of that stream for which this holds deletes its key."
     )
+    sources: Annotated[dict[str, str], Setting(rows=2, placeholder="price = px")] = Field(
+        {},
+        title="Column sources",
+        description="A column takes that of its own name from the stream or the followed table, "
+        "unless it has another here. An empty one takes none.",
+    )
     replicas: Annotated[int, Setting(section="Replication", is_always_exported=True)] = Field(
         2,
         ge=1,
         le=9,
         description="With the leader. Each needs a worker of its own; with fewer, it runs and says so.",
     )
-    partitions: Annotated[int, Setting(beside_previous=True, is_fixed=True, is_always_exported=True)] = Field(
+    partitions: Annotated[int, Setting(beside_previous=True, is_always_exported=True)] = Field(
         1,
         ge=1,
         le=32,

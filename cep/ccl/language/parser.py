@@ -50,13 +50,17 @@ def check_keep(keep: str, columns: Schema) -> None:
 
 def parse_keep(text: str, columns: Schema) -> Keep:
     """The standing clause of a named window."""
+    _check_per(keep := read_keep(text), columns)
+    return keep
+
+
+def read_keep(text: str) -> Keep:
     parser = _Parser(text)
     if parser.peek().kind == "end":
         raise parser.peek().error("a window needs a KEEP clause; write one such as KEEP 10 MINUTES")
     keep = parser.keep()
     if parser.peek().kind != "end":
         raise parser.unexpected("PER and a column, or nothing more", "PER")
-    _check_per(keep, columns)
     return keep
 
 

@@ -10,6 +10,7 @@ from cep.ccl.language.syntax import Name
 from cep.ccl.language.unsupported import LONGEST_CONSTRUCT, unsupported
 from cep.expressions.errors import ExpressionError, closest, shortened
 from cep.expressions.language.parser import parse
+from cep.expressions.paths import path_text
 from cep.expressions.tree import Literal, Node
 
 _TOKEN = re.compile(
@@ -61,6 +62,11 @@ def _tokens(text: str) -> list[Token]:
             tokens.append(token)
     end = tokens[-1].end if tokens else 0
     return [*tokens, Token("end", "", "", end, end)]
+
+
+def name_text(name: str) -> str:
+    """As it can stand anywhere in a statement."""
+    return f"`{name}`" if name.upper() in CLAUSE_WORDS | _OPERATOR_WORDS else path_text([name])
 
 
 class Scanner:

@@ -1,9 +1,16 @@
 """From a MetricSchema to XML that reads back as the same schema."""
 
+import re
+from collections.abc import Mapping
 from datetime import UTC, timezone
+from html import unescape
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from cep.metrics.schema import Dimension, Hierarchy, Measurement, MetricSchema, Named
+from cep.metrics.schema import Datatype, Dimension, Hierarchy, Measurement, MetricSchema, Named
+
+_ATTRIBUTE_TAG = re.compile(r"""<(?:[\w.-]+:)?attribute\s(?:[^<>"']|"[^"]*"|'[^']*')*+>""", re.IGNORECASE)
+_NAME = re.compile(r"""\sname\s*=\s*(["'])(.*?)\1""", re.IGNORECASE)
+_DATATYPE = re.compile(r"""(\sdata[-_]?type\s*=\s*["'])[^"']*""", re.IGNORECASE)
 
 
 def write_schema(schema: MetricSchema) -> str:
@@ -35,6 +42,17 @@ def write_schema(schema: MetricSchema) -> str:
         )
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def with_datatypes(xml: str, datatypes: Mapping[str, Datatype]) -> str:
+    """The user's own XML, in which only these attributes' types are changed."""
+
+    def retyped(tag: re.Match[str]) -> str:
+        name = _NAME.search(tag[0])
+        datatype = name and datatypes.get(unescape(name[2]).strip())
+        return _DATATYPE.sub(rf"\g<1>{datatype}", tag[0]) if datatype else tag[0]
+
+    return _ATTRIBUTE_TAG.sub(retyped, xml)
 
 
 def zone_name(schema: MetricSchema) -> str:

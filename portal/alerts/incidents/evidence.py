@@ -115,7 +115,7 @@ def _fact_locator(level: LevelPlan) -> RowLocator:
 def _row_locator(stream: Stream, source: RuleSource) -> RowLocator:
     if source.level:
         mapping, place = (
-            FactMapping(source.level.hierarchy.schema, stream.schema, stream.name),
+            FactMapping(source.level.hierarchy.schema, stream.schema, stream.name, source.attribute_sources),
             _fact_locator(source.level),
         )
         return lambda rows: place(Rows(rows.times, mapping.facts(rows)))
@@ -134,7 +134,9 @@ def _is_timed_by_arrival(stream: Stream, source: RuleSource) -> bool:
     if stream.timing.source != "adapter" or not source.level:
         return stream.timing.source == "adapter"
     plan = source.level.hierarchy
-    takes_row_times = FactMapping(plan.schema, stream.schema, stream.name).takes_row_times
+    takes_row_times = FactMapping(
+        plan.schema, stream.schema, stream.name, source.attribute_sources
+    ).takes_row_times
     return not plan.time or (takes_row_times and plan.time.name == plan.schema.time_attribute)
 
 

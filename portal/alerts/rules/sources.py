@@ -26,6 +26,10 @@ class RuleSource(NamedTuple):
     level: LevelPlan | None = None
     stream: Stream | None = None
 
+    @property
+    def attribute_sources(self) -> dict[str, str]:
+        return dict(self.schema.sources) if self.schema else {}
+
     def fingerprint(self, spec: RuleSpec) -> str:
         return revision_of(
             spec.hierarchy, self.level and self.level.name, spec.stream, spec.key, spec.monitor

@@ -45,7 +45,7 @@ def _own_feeds(row: Schema) -> Iterator[Feed]:
 
     yield Feed("posted", "the posted facts", posted_log(row), take_posted)
     if stream := row.stream:
-        mapping, columns = FactMapping(schema, stream.schema, stream.name), stream.stored_schema
+        mapping, columns = FactMapping(schema, stream.schema, stream.name, row.sources), stream.stored_schema
         yield Feed(
             f"stream:{stream.pk}",
             f"stream {stream}",

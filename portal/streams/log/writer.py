@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bus.log import Batch, FullError, LateError, LogWriter, Position, tick
 from bus.times import now_us
-from cep.columns import Rows
+from cep.columns import Rows, Schema
 from cep.row_batches import row_batches
 from cep.timestamps import StampedRows
 from portal.runtime.component import Context
@@ -18,10 +18,11 @@ _FULL_WAIT_SECONDS = 0.1
 class StreamWriter:
     """Stamps rows against the log's own watermark, so that several writers can share a stream."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, schema: Schema = ()) -> None:
+        """`schema` is for rows that have the stream's earlier columns."""
         self.log = stream_log(stream)
         self._stream = stream
-        self._schema, self._timing = stream.stored_schema, stream.timing
+        self._schema, self._timing = schema or stream.stored_schema, stream.timing
         self._watermark_us = 0
 
     async def write(self, rows: Rows, checkpoint: bytes = b"", watermark_us: int = 0) -> StampedRows:
@@ -56,8 +57,8 @@ class StreamWriter:
 class ComponentWriter(StreamWriter):
     """Writes under a lease, together with its checkpoint, and waits while the stream is full."""
 
-    def __init__(self, stream: Stream, name: str, context: Context) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Stream, name: str, context: Context, schema: Schema = ()) -> None:
+        super().__init__(stream, schema)
         self._name = name
         self._writer = LogWriter(self.log, name, context.fence, holds_time=stream.time != "server")
         self._progress = context.progress

@@ -6,11 +6,13 @@ from typing import Any
 from cep.ccl import CclError, Select, parse_program
 from cep.expressions import path_text
 from portal.accounts.roles import Principal
+from portal.configuration.changes import Change
 from portal.configuration.items import Source
 from portal.configuration.services import Origin, Service
 from portal.configuration.specs import SettingsError, exported, validated
 from portal.core.errors import ParameterError
 from portal.streams import dataflow
+from portal.streams.columns.queries import follow_query_edit
 from portal.streams.models import Query
 from portal.streams.queries import ccl_files
 from portal.streams.schemas import SaveQuery
@@ -26,6 +28,10 @@ class Queries(Service[QuerySpec, Query]):
     def settle_section(self) -> None:
         """Adapters may use a stream that a query creates."""
         dataflow.settle(with_readers=False)
+
+    def carry(self, change: Change, stored: Query, row: Query, spec: QuerySpec) -> None:
+        if not any(each.is_carried and each.target == self.target_of(row) for each in change.plan.steps):
+            follow_query_edit(change, stored, row)
 
     def read_file(self, source: Source) -> Iterable[tuple[Origin, QuerySpec]]:
         return ccl_files.specs(self, ccl_files.queries(source))

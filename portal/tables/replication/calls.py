@@ -23,8 +23,8 @@ _ANSWER_SECONDS = 2
 _decode_call = msgspec.msgpack.Decoder(tuple[str, bytes]).decode
 
 
-def leadership_id(table: Table, partition: int) -> str:
-    return f"leader:{table.pk}/{partition}"
+def leadership_id(table: Table, partition: int, generation: int) -> str:
+    return f"leader:{table.pk}/{f'{generation}/' * bool(generation)}{partition}"
 
 
 def _channel(lease: str, epoch: int | bytes) -> str:
@@ -116,7 +116,10 @@ class Line:
 
     async def ask(self, request: ProtocolMessage, seconds: float = _ANSWER_SECONDS) -> Checked | None:
         """None if the partition has no leader, or that does not answer in time."""
-        redis, lease = shared_redis(), lease_key(leadership_id(self._table, request.partition))
+        redis, lease = (
+            shared_redis(),
+            lease_key(leadership_id(self._table, request.partition, self._table.generation)),
+        )
         epoch: Any = await redis.hget(lease, "epoch")
         replies, answer = await _own_replies(), asyncio.Future[Checked]()
         call = msgspec.msgpack.encode((replies.channel, msgspec.msgpack.encode(request)))

@@ -6,133 +6,70 @@ what the log does not, and a deposed leader can go on as a follower.
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import msgspec
 
-from bus.log import Entry, Fence, Gap, Position, Tail
-from bus.log.messages import data_of
-from cep.columns import Column, Row, Rows
-from cep.metrics.conditions import compile_over_names
-from cep.row_batches import rows_of
+from bus.log import Fence, Position, Tail
+from cep.columns import Rows
 from cep.tables.copy import Copy
-from cep.tables.patches import PATCHES, PATCHES_VERSION, Condition, decode_patches, resolve
+from cep.tables.patches import resolve
 from cep.tables.protocol import Bulk, ProtocolMessage
 from cep.tables.server import Server
 from portal.core.together import together
 from portal.runtime.component import Context
-from portal.streams.log.checkpoints import position_at
-from portal.streams.log.gaps import report_gap
 from portal.streams.log.keys import stream_log
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Stream
 from portal.tables.models import Table
 from portal.tables.replication.calls import taking_calls
+from portal.tables.replication.intake import Intake, Writes
 from portal.tables.replication.outcomes import store_outcomes
 from portal.tables.replication.storage import LeaderCheckpoint, PartitionStore
-from portal.tables.rows.writes import deleted_rows
 
 _HOLD_SECONDS = 0.2
 _UPKEEP_SECONDS = 0.5
-
-
-class Writes(NamedTuple):
-    rows: list[Row]
-    # Both by index of `rows`.
-    deletions: list[int]
-    patches: Mapping[int, Condition | None] = {}
 
 
 class Leader:
     def __init__(self, table: Table, copy: Copy, position: Position, fence: Fence, context: Context) -> None:
         self.copy, self.position = copy, position
         self._table, self._fence, self._progress = table, fence, context.progress
-        self._store = PartitionStore(table, copy.partition, fence)
-        self._writer = ComponentWriter(table.deltas, self._store.name, replace(context, fence=fence))
+        self._store = PartitionStore(table, copy.layout, copy.partition, fence)
+        self._intake = Intake(table, copy.layout, copy.partition, context.progress)
+        self._writer = ComponentWriter(
+            table.deltas, self._store.name, replace(context, fence=fence), copy.layout.stored_deltas
+        )
         self._server = Server(copy, str(fence.epoch))
         self._writing, self._applied = asyncio.Lock(), asyncio.Condition()
         self._positions: dict[int, Position] = {}
 
     async def run(self, checkpoint: LeaderCheckpoint, on_ready: Callable[[], None]) -> None:
-        table = self._table
-        feeds: list[tuple[Stream, Callable[[Entry], Writes], int]] = [(table.writes, self._own_writes, 0)]
-        if table.source:
-            feeds.append((table.source, self._source_writes(table.source), table.started_us))
-        for stream, _, started_us in feeds:
+        self._positions = await self._intake.positions(checkpoint.positions)
+        for stream in self._intake.streams:
             log = stream_log(stream)
-            self._positions[stream.pk] = checkpoint.positions.get(stream.pk) or await position_at(
-                log, started_us
-            )
             await log.redis.hset(log.holds_key, self._store.name, str(self._positions[stream.pk].sequence))
         await self._commit(Writes([], []), {})
-        feeding = [self._feed(stream, read) for stream, read, _ in feeds]
-        await together(*feeding, self._serve(on_ready), self._keep_snapshots())
+        await together(*map(self._feed, self._intake.streams), self._serve(on_ready), self._keep_snapshots())
 
-    def _own_writes(self, entry: Entry) -> Writes:
-        if entry.batch.format == PATCHES:
-            rows, condition = decode_patches(
-                data_of(entry, PATCHES_VERSION), self._table.writes.stored_schema
-            )
-            return Writes(rows, [], dict.fromkeys(range(len(rows)), condition))
-        columns = self.copy.layout.stored_columns
-        if deleted := deleted_rows(entry, columns):
-            return Writes(deleted, list(range(len(deleted))))
-        return Writes(rows_of(entry, columns).rows, [])
+    async def retire(self, checkpoint: LeaderCheckpoint, ends: dict[int, Position]) -> None:
+        """Instead of running: applies what comes before these positions, and lets no leader follow it."""
+        self._positions = await self._intake.positions(checkpoint.positions)
+        for stream in self._intake.streams:
+            pending = self._intake.between(stream, self._positions[stream.pk], ends[stream.pk].sequence)
+            async for writes, position in pending:
+                await self._commit(writes, {stream.pk: position}, is_retired=True)
+        await self._commit(Writes([], []), ends, is_retired=True)
 
-    def _source_writes(self, source: Stream) -> Callable[[Entry], Writes]:
-        text, types = self._table.delete_when.strip(), dict(source.schema)
-        condition = compile_over_names(text, types) if text else None
-        names = [name for name in types if condition and name in condition.names]
-        tested = tuple(Column(source.column_id(name), types[name]) for name in names)
-        taken = tuple(
-            Column(source.column_id(name) if name in types else "", kind)
-            for name, kind in self.copy.layout.columns
-        )
-
-        def read(entry: Entry) -> Writes:
-            rows = rows_of(entry, taken).rows
-            values = rows_of(entry, tested).rows if tested else [()] * len(rows)
-            holding = (
-                (condition.holds(dict(zip(names, each, strict=True))) for each in values) if condition else ()
-            )
-            return Writes(rows, [index for index, holds in enumerate(holding) if holds])
-
-        return read
-
-    def _of_this_partition(self, writes: Writes) -> Writes:
-        layout, partition = self.copy.layout, self.copy.partition
-        keyless = set(layout.keyless(writes.rows))
-        if keyless and partition == 0:
-            self._progress.count_dropped(
-                len(keyless), f"they have no value in the key, {', '.join(layout.key)}"
-            )
-        if layout.partitions == 1 and not keyless:
-            return writes
-        partitions, deletions = layout.partitions_of(writes.rows), set(writes.deletions)
-        own = [index for index, each in enumerate(partitions) if each == partition and index not in keyless]
-        return Writes(
-            [writes.rows[each] for each in own],
-            [at for at, each in enumerate(own) if each in deletions],
-            {at: writes.patches[each] for at, each in enumerate(own) if each in writes.patches}
-            if writes.patches
-            else {},
-        )
-
-    async def _feed(self, stream: Stream, read: Callable[[Entry], Writes]) -> None:
+    async def _feed(self, stream: Stream) -> None:
         log, held_at = stream_log(stream), 0.0
         tail = Tail(log, held := self._positions[stream.pk])
         while True:
-            writes = Writes([], [], patches := dict[int, Condition | None]())
-            for item in await tail.read():
-                if isinstance(item, Gap):
-                    report_gap(item, f"stream {stream}", self._progress)
-                elif item.batch.size:
-                    more = self._of_this_partition(read(item))
-                    writes.deletions.extend(len(writes.rows) + each for each in more.deletions)
-                    patches.update({len(writes.rows) + at: each for at, each in more.patches.items()})
-                    writes.rows.extend(more.rows)
+            items = await tail.read()
+            if stream == self._table.writes and self._intake.is_superseded(items):
+                await asyncio.Event().wait()  # until this worker has heard of the change
+            writes = self._intake.writes_in(stream, items)
             if tail.position != self._positions[stream.pk]:
                 await self._commit(writes, {stream.pk: tail.position})
                 self._progress.count_processed(len(writes.rows), lag_us=tail.lag_us)
@@ -140,14 +77,16 @@ class Leader:
                 held, held_at = tail.position, time.monotonic()
                 await log.redis.hset(log.holds_key, self._store.name, str(held.sequence))
 
-    async def _commit(self, writes: Writes, moved: dict[int, Position]) -> None:
+    async def _commit(self, writes: Writes, moved: dict[int, Position], *, is_retired: bool = False) -> None:
         async with self._writing:
             rows, deletions = writes.rows, writes.deletions
             if writes.patches:
                 rows, deletions, outcomes = resolve(self.copy, *writes)
                 await store_outcomes(self._table, self._fence.epoch, outcomes)
             staged = self.copy.stage(rows, deletions)
-            checkpoint = LeaderCheckpoint(number=staged.number, positions=self._positions | moved)
+            checkpoint = LeaderCheckpoint(
+                number=staged.number, positions=self._positions | moved, is_retired=is_retired
+            )
             await self._writer.write(Rows([], staged.deltas), checkpoint.encode())
             self.copy.commit(staged)
             self._positions, self.position = checkpoint.positions, self._writer.end

@@ -49,7 +49,7 @@ async def load_table(table: Table) -> Loaded:
         for item in await tail.read():
             if isinstance(item, Gap):
                 raise UnavailableError(f"table {table} changed faster than it could be read; try again")
-            if (number := partition_of(item)) is not None:
+            if (number := partition_of(item, table.layout)) is not None:
                 copies[number].follow(deltas_of(item, table.layout))
     return Loaded(copies, tail.position)
 

@@ -83,7 +83,7 @@ async def run_share(table: Table, bus: Bus, context: Context) -> None:
     async def publish_changes() -> None:
         while True:
             for item in await tail.read():
-                if not isinstance(item, Gap) and (partition := partition_of(item)) is not None:
+                if not isinstance(item, Gap) and (partition := partition_of(item, table.layout)) is not None:
                     await channel.send(Changes.of(table.layout, partition, item.batch.data), "changes")
                     context.progress.count_processed(item.batch.size, lag_us=tail.lag_us)
 
@@ -159,17 +159,17 @@ class Following:
 
     async def _begin(self, layout: Layout) -> None:
         table, theirs = self._table, dict(layout.columns)
-        if layout.key != table.layout.key:
+        if layout.key != tuple(map(table.source_of, table.key)):
             raise BusboardError(f"the shared table's key is {', '.join(layout.key)}; give this one the same")
-        for name, kind in table.layout.columns:
-            if (
+        names = [table.source_of(name) for name, _ in table.schema]
+        for name, (_, kind) in zip(names, table.schema, strict=True):
+            if name and (
                 name not in theirs
                 or not keeps_values(theirs[name], kind)
-                or (name in table.key and theirs[name] != kind)
+                or (name in layout.key and theirs[name] != kind)
             ):
                 listed = ", ".join(f"{each.name} {each.type}" for each in layout.columns)
                 raise BusboardError(f"the shared table has no {name} {kind}; its columns are {listed}")
-        names = [column.name for column in table.layout.columns]
         written = [Copy(layout, each) for each in range(layout.partitions)]
         for rows in (await load_table(table)).batches():
             widened = [
@@ -205,9 +205,9 @@ class Following:
             await self._write(copy, [copy.rows[key] for key in keys if key in copy.rows], gone)
 
     async def _write(self, copy: Copy, rows: list[bytes], gone: list[Row]) -> None:
-        own, fence = self._table.writes, self._context.fence
+        own, fence = self._table, self._context.fence
         # One that this table lacks is stored under no id, or it might pass for a column that was renamed here.
-        ids = {name: own.column_id(name) for name, _ in own.schema}
+        ids = {own.source_of(name): own.column_id(name) for name, _ in own.schema}
         columns = tuple(Column(ids.get(name, ""), kind) for name, kind in copy.layout.columns)
         for some in chunks(gone, ROWS_AT_ONCE):
             await append_writes(self._table, list(some), deletes=True, columns=columns, fence=fence)

@@ -19,6 +19,7 @@ from portal.streams.log.keys import stream_log
 from portal.tables.models import Table
 from portal.tables.replication.calls import Line, leadership_id
 from portal.tables.replication.deltas import deltas_of
+from portal.tables.replication.generations import take_over_rows
 from portal.tables.replication.leader import Leader
 from portal.tables.replication.storage import PartitionStore, Term, add_term, successor_key
 
@@ -42,7 +43,7 @@ class Replica:
     def __init__(self, table: Table, context: Context) -> None:
         self._table, self._context, self._progress = table, context, context.progress
         self._partition, self._number = map(int, context.part.split("/"))
-        self._leadership = leadership_id(table, self._partition)
+        self._leadership = leadership_id(table, self._partition, table.generation)
         self._follower = Follower(self._partition, table.pace, uuid4().hex)
         self._tail = Tail(stream_log(table.deltas), Position(0, 0, 1))
         self._free_since: float | None = None
@@ -146,8 +147,12 @@ class Replica:
     async def _lead(self, fence: Fence) -> None:
         with self._context.holding(fence), suppress(FencedError):
             await self._context.redis.delete(successor_key(self._table, self._partition))
-            store = PartitionStore(self._table, self._partition, fence)
-            checkpoint = await store.checkpoint()
+            await take_over_rows(self._table, self._partition, fence, self._context)
+            store = PartitionStore(self._table, self._table.layout, self._partition, fence)
+            if (checkpoint := await store.checkpoint()).is_retired:
+                # This worker has yet to hear of the change, and whoever takes the rows over needs the lease.
+                await asyncio.sleep(_LOOK_SECONDS)
+                return
             copy, position, began = await self._recover(store, checkpoint.number)
             await add_term(
                 self._table,
@@ -192,11 +197,7 @@ class Replica:
                 return copy, position, "took over"
         self._follower = Follower(self._partition, self._table.pace, uuid4().hex)
         self._progress.keep_state("starting")
-        copy, position = await store.load()
-        position, missing = await store.replay(copy, position)
-        if missing := missing + max(number - copy.number, 0):
-            self._progress.count_dropped(missing, "Redis has lost these changes, and no replica had them")
-            copy.number = max(number, copy.number)
+        copy, position = await store.restore(number, self._progress)
         return copy, position, "loaded" if copy.number else "started"
 
     async def _may_go_on(self, fence: Fence) -> bool:

@@ -14,6 +14,7 @@ from cep.tables.copy import Copy, packed
 from cep.tables.layout import Layout
 from portal.core.db.connections import shared_redis
 from portal.core.db.sql import chunks
+from portal.runtime.component import Progress
 from portal.streams.log.checkpoints import Checkpoint, QueryCheckpoint, decode_checkpoint
 from portal.streams.log.keys import stream_log
 from portal.streams.queries.snapshots import Snapshots
@@ -31,6 +32,8 @@ class LeaderCheckpoint(Checkpoint):
     number: int = 0
     # By stream id.
     positions: dict[int, Position] = {}
+    # A later generation has taken its rows over.
+    is_retired: bool = False
 
 
 class Term(msgspec.Struct):
@@ -73,9 +76,9 @@ def _chunks(layout: Layout, rows: Sequence[bytes]) -> Iterator[bytes]:
 
 
 class PartitionStore:
-    def __init__(self, table: Table, partition: int, fence: Fence) -> None:
-        self._table, self._partition, self.name = table, partition, table.partition_name(partition)
-        self.log = stream_log(table.deltas)
+    def __init__(self, table: Table, layout: Layout, partition: int, fence: Fence) -> None:
+        self._table, self._layout, self._partition, self.fence = table, layout, partition, fence
+        self.name, self.log = table.partition_name(partition, layout.generation), stream_log(table.deltas)
         self._snapshots = Snapshots(self.log.redis, self.name, fence, {table.deltas.pk: self.log})
 
     async def checkpoint(self) -> LeaderCheckpoint:
@@ -88,8 +91,20 @@ class PartitionStore:
         )
         await self._snapshots.store(head, _chunks(copy.layout, list(copy.rows.values())))
 
-    async def load(self) -> tuple[Copy, Position]:
-        copy = Copy(self._table.layout, self._partition)
+    async def discard(self) -> None:
+        await self._snapshots.discard()
+
+    async def restore(self, number: int, progress: Progress | None = None) -> tuple[Copy, Position]:
+        """From the snapshot and the log. `number` is that of the last change."""
+        copy, position = await self._load()
+        position, missing = await self.replay(copy, position)
+        if (missing := missing + max(number - copy.number, 0)) and progress:
+            progress.count_dropped(missing, "Redis has lost these changes, and no replica had them")
+        copy.number = max(number, copy.number)
+        return copy, position
+
+    async def _load(self) -> tuple[Copy, Position]:
+        copy = Copy(self._layout, self._partition)
         if not (snapshot := await self._snapshots.load(_FORMAT)):
             return copy, Position(0, 0, 1)
         head, stored = snapshot

@@ -67,7 +67,7 @@ class Mirror:
             for item in await tail.read():
                 if isinstance(item, Gap):
                     return
-                if (partition := partition_of(item)) is not None:
+                if (partition := partition_of(item, self.layout)) is not None:
                     self._apply(self.copies[partition].follow(deltas_of(item, self.layout)))
                     await asyncio.sleep(0)
             self._views = {

@@ -21,6 +21,8 @@ from portal.tables.replication.calls import Line
 
 # Rows whose keys are to be deleted. Other readers of the stream pass over them.
 _DELETIONS = "deletions"
+# What follows it was written under the key and the partitions of the generation that it holds.
+_GENERATION = "generation"
 _FULL_SECONDS = 10
 _APPLIED_SECONDS = 1
 
@@ -29,6 +31,18 @@ def deleted_rows(entry: Entry, columns: Schema) -> list[Row]:
     return (
         decode_rows(data_of(entry, SCHEMA_VERSION), columns).rows if entry.batch.format == _DELETIONS else []
     )
+
+
+def generation_begun_by(entry: Entry) -> int:
+    """0 for any other entry."""
+    return int(entry.batch.data) if entry.batch.format == _GENERATION else 0
+
+
+async def begin_generation(table: Table) -> None:
+    """The log takes a writer's number once, so only the first call leaves a mark."""
+    if number := table.generation:
+        mark = Batch(_GENERATION, 1, 1, 0, b"%d" % number)
+        await stream_log(table.writes).append([mark], writer=_GENERATION, first_number=number)
 
 
 def check_writable(table: Table) -> None:
@@ -43,6 +57,7 @@ async def _append(table: Table, batches_at: Callable[[int], list[Batch]], fence:
     log, time_us, deadline = stream_log(table.writes), now_us(), time.monotonic() + _FULL_SECONDS
     while True:
         try:
+            await begin_generation(table)
             await log.append(batches_at(time_us), earliest_us=time_us, fence=fence)
         except LateError as moved:
             time_us = max(moved.watermark_us, now_us())

@@ -122,7 +122,7 @@ def test_stream_feeds_it_and_queries_read_fill_and_join_it(installation):
             {"queries": [{"name": "forge", "ccl": f"INSERT INTO {name}Delta SELECT id FROM {feed}Trades"}]},
             "only table",
         ),
-        ({"tables": [ORDERS | {"name": name, "key": "status"}]}, "keeps its key"),
+        ({"tables": [ORDERS | {"name": name, "key": "status"}]}, "in the new key, status"),
         ({"streams": [{"name": name, "columns": {"a": "long"}}]}, "belongs to table"),
     ):
         with pytest.raises(AssertionError, match=message):

@@ -1,0 +1,108 @@
+"""Which stored values a change of columns loses. They are counted, so an empty column goes without a question."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from django.conf import settings
+
+from bus.redis.client import REDIS_FAILURES
+from bus.text.counts import counted
+from cep.columns import ColumnType, Row
+from cep.conversions import is_kept, keeps_values
+from cep.row_batches import rows_of
+from portal.configuration.changes import Consequences
+from portal.configuration.plans import Loss
+from portal.core import installation
+from portal.core.db.connections import shared_redis
+from portal.streams.columns.changes import kept_columns
+from portal.streams.log.keys import set_aside_log, stream_log
+from portal.streams.models import HasColumns, Stream
+
+T = TypeVar("T")
+
+
+def from_redis(read: Callable[[], Awaitable[T]]) -> T | None:
+    """None while Redis is away. It has a loop of its own, since a long count would hold up the web process's."""
+
+    async def run() -> T:
+        async with shared_redis():
+            return await read()
+
+    try:
+        return asyncio.run(run()) if settings.REDIS_URL else None
+    except REDIS_FAILURES:
+        return None
+
+
+def loss(target: str, amount: int | None, noun: str, rest: str = "") -> list[Loss]:
+    """Of an `amount` that may be none at all, or unknown."""
+    if amount is None and (settings.REDIS_URL or installation.has_run()):
+        return [Loss(target, f"any {noun}s{rest} (Redis does not answer, so they were not counted)")]
+    return [Loss(target, counted(amount, noun) + rest, amount)] if amount else []
+
+
+class Risk(NamedTuple):
+    """A column whose values may be lost, by its place before the change."""
+
+    place: int
+    text: str
+    # Its old and new type, if it stays.
+    types: tuple[ColumnType, ColumnType] | None = None
+
+    def count(self, rows: Sequence[Row]) -> int:
+        values = [value for row in rows if (value := row[self.place]) is not None]
+        return sum(not is_kept(each, *self.types) for each in values) if self.types else len(values)
+
+
+def risks(before: HasColumns, after: HasColumns) -> Iterator[Risk]:
+    kept, types = kept_columns(before, after), dict(after.schema)
+    added = [column for column in after.schema if column.name not in kept.values()]
+    for place, (name, kind) in enumerate(before.schema):
+        if name not in kept:
+            text = f" of column {name}"
+            if alike := next((each for each in added if keeps_values(kind, each.type)), None):
+                added.remove(alike)
+                text += f" (if {alike.name} is its new name, say so with renamed: {{{alike.name}: {name}}})"
+            yield Risk(place, text)
+        elif not keeps_values(kind, new := types[kept[name]]):
+            yield Risk(place, f" of column {name} that no {new} can hold", (kind, new))
+        elif (kind, new) == (ColumnType.LONG, ColumnType.FLOAT):
+            yield Risk(place, f" of column {name} that a float holds only rounded", (kind, new))
+
+
+def column_losses(target: str, found: Sequence[Risk], counts: Sequence[int] | None) -> Iterator[Loss]:
+    for at, risk in enumerate(found):
+        # A widening is not refused on the mere chance of a number beyond 2**53.
+        if counts is not None or not (risk.types and keeps_values(*risk.types)):
+            yield from loss(target, counts[at] if counts else None, "value", risk.text)
+
+
+def _stream_losses(before: Stream, after: Stream) -> Iterator[Loss]:
+    async def count() -> list[int]:
+        counts, schema = [0] * len(found), before.stored_schema
+        for log in (stream_log(before), set_aside_log(before)):
+            async for entry in log.forward(1, (await log.extent()).end):
+                rows = rows_of(entry, schema).rows
+                counts = [each + risk.count(rows) for each, risk in zip(counts, found, strict=True)]
+        return counts
+
+    if found := list(risks(before, after)):
+        yield from column_losses(f"stream {after}", found, from_redis(count))
+
+
+def stream_impact() -> Callable[[], Consequences]:
+    """Also of the streams that follow a query, which no service writes. A table counts its own rows."""
+    streams = Stream.objects.filter(table_name="")
+    before = streams.in_bulk()
+    return lambda: [
+        each for row in streams.all() if row.pk in before for each in _stream_losses(before[row.pk], row)
+    ]
+
+
+def deletion_losses(stream: Stream) -> list[Loss]:
+    async def count() -> int:
+        extents = [await log.extent() for log in (stream_log(stream), set_aside_log(stream))]
+        return sum(each.end - each.first for each in extents)
+
+    return loss(f"stream {stream}", from_redis(count), "row")
