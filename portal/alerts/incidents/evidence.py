@@ -1,6 +1,7 @@
 """Saving the messages, or else the rows, behind new incidents. One pass over a log serves all of a rule's."""
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 from django.conf import settings
+from django.db import OperationalError
 from django.db.models import QuerySet
 from redis.asyncio import Redis
 
@@ -18,7 +20,7 @@ from bus.limits import MIB
 from bus.log import Entry, Log
 from bus.log.messages import message_size, messages_of
 from bus.message import Message
-from bus.redis.client import open_redis
+from bus.redis.client import REDIS_FAILURES, open_redis
 from bus.times import SECOND_US, from_datetime, to_datetime
 from cep.adapters import InputMapping
 from cep.columns import Row, Rows, Schema
@@ -43,6 +45,8 @@ from portal.metrics.facts.posted import posted_log
 from portal.metrics.models import TRAFFIC_XML
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Adapter, Stream
+
+logger = logging.getLogger(__name__)
 
 MAX_MESSAGES = 1000
 _MOST_BYTES = 8 * MIB
@@ -265,18 +269,28 @@ def _settle(incidents: QuerySet[Incident], note: str, recording: Recording | Non
 
 
 def save_evidence() -> None:
+    """The rules take turns, so that one's storm does not keep the others' incidents waiting."""
     waiting = Incident.objects.filter(wants_evidence=True).select_related("rule").order_by("pk")
-    while first := waiting.first():
-        incidents = list(waiting.filter(rule=first.rule_id, source=first.source)[:_INCIDENTS_AT_ONCE])
-        try:
-            if first.rule is None or first.rule.source != first.source:
-                raise BusboardError("the rule was changed first")
-            source = source_of(first.rule.spec)
-            collectors = [EvidenceCollector(incident, source) for incident in incidents]
-            is_whole = asyncio.run(_search(source, collectors))
-            for collector in collectors:
-                _store(collector, is_whole)
-        except BusboardError as error:
-            _settle(
-                Incident.objects.filter(pk__in=[each.pk for each in incidents]), f"None was saved: {error}."
-            )
+    while groups := list(waiting.order_by().values_list("rule", "source").distinct()):
+        for rule_id, source in groups:
+            incidents = list(waiting.filter(rule=rule_id, source=source)[:_INCIDENTS_AT_ONCE])
+            try:
+                _save_for(incidents)
+            except (OperationalError, *REDIS_FAILURES):
+                raise
+            except Exception as error:  # tried again, it would fail again, and hold up all that come after
+                if not isinstance(error, BusboardError):
+                    logger.exception("the evidence of rule %s could not be saved", incidents[0].rule_name)
+                _settle(waiting.filter(pk__in=[each.pk for each in incidents]), f"None was saved: {error}.")
+
+
+def _save_for(incidents: Sequence[Incident]) -> None:
+    """They are of one rule."""
+    if first := next(iter(incidents), None):
+        if first.rule is None or first.rule.source != first.source:
+            raise BusboardError("the rule was changed first")
+        source = source_of(first.rule.spec)
+        collectors = [EvidenceCollector(incident, source) for incident in incidents]
+        is_whole = asyncio.run(_search(source, collectors))
+        for collector in collectors:
+            _store(collector, is_whole)

@@ -166,7 +166,7 @@ class Planted:
                 rows(installation, stream, 1)
         wait_for(lambda: len(table_rows(installation, f"{name}T")) == 2)
         self.incidents = [incidents(installation, rule, 1)[0]["id"] for rule in self.rules]
-        details = [wait_for(lambda each=each: self._settled(each)) for each in self.incidents]
+        details = [self._settled(each) for each in self.incidents]
         recordings.post(installation, "/silences", rule=name, key={"pan": f"{CARD}0"}, duration=600)
         wait_for(
             lambda: all(word in self._subjects(self.out) for word in ("copies", "notices", f"by.{CARD}"))
@@ -184,9 +184,19 @@ class Planted:
         return self.installation.api.get(f"/buses/{bus}/subjects").text
 
     def _settled(self, incident):
-        detail = self.installation.get(f"/alerts/{incident}")
-        is_sent = all(each["state"] == "sent" for each in detail["deliveries"])
-        return is_sent and detail["evidence"]["recording"] and detail
+        detail = {}
+
+        def is_settled():
+            detail.update(self.installation.get(f"/alerts/{incident}"))
+            states = {each["state"] for each in detail["deliveries"]}
+            return states <= {"sent"} and detail["evidence"]["recording"]
+
+        try:
+            wait_for(is_settled)
+        except AssertionError:
+            status = self.installation.component("monitor", "alerts")
+            raise AssertionError(f"{detail}\n{status}\n{self.installation.output[-4000:]}") from None
+        return detail
 
     def requests(self, path):
         """Addresses and parameters that ask a route for all that was planted."""
