@@ -93,6 +93,10 @@ class Backlog:
         self._failure = self._failure or error
         self._news.set()
 
+    async def take_at_once(self) -> Delivery:
+        self._news.set()
+        return await self.take()
+
     async def take(self) -> Delivery:
         """What was read before a failure is handed over before the failure is raised."""
         await self._news.wait()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from bus.errors import BusboardError
 from bus.limits import MAX_MESSAGE_BYTES
@@ -12,6 +12,7 @@ from bus.text.sizes import size_text
 from bus.transports.capabilities import (
     Deliveries,
     DurableDelivery,
+    Handover,
     LastValues,
     NativeTools,
     PayloadFormat,
@@ -83,6 +84,8 @@ class Delivery(NamedTuple):
     consumer_traffic: Sequence[Message] = ()
     # If it has changed.
     followed: Followed | None = None
+    # From `catch_up`, where the bus numbers its messages: for each, what tells it from all others.
+    identities: Sequence[bytes] = ()
 
 
 class Transport(Protocol):
@@ -115,6 +118,15 @@ class Transport(Protocol):
         """Checks all the messages, sends them, and returns once the bus has them."""
 
     async def close(self) -> None: ...
+
+
+class SpliceableTransport(Transport, Protocol):
+    @property
+    def server(self) -> str:
+        """The same for two connections that one process serves."""
+
+    async def catch_up(self) -> Delivery:
+        """In the place of `receive`: all that the server had for this connection when it was called, or nothing."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +168,10 @@ class Footprint:
     is_harmful: Callable[[str], bool] = frozenset[str]().__contains__
     # What such a pattern takes in.
     off_limits: str = "what its applications need to themselves"
+    # Takes an installation's connection, and new CHOSEN_PATTERNS for its next `subscribe`.
+    choose: Callable[[Any, Sequence[str]], None] | None = None
+    # Takes one too, and what its predecessor followed.
+    inherit: Callable[[Any, Mapping[str, FollowReason]], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -181,6 +197,7 @@ class BusKind:
     durable_delivery: DurableDelivery | None = None
     deliveries: Deliveries | None = None
     last_values: LastValues | None = None
+    handover: Handover | None = None
     daemons: type[DaemonReports] | None = None
     native_tools: NativeTools | None = None
 

@@ -9,6 +9,7 @@ from bus.errors import BusboardError
 from bus.log import Entry, Extent
 from bus.message import Message
 from bus.transports.retained import RetainedValues
+from bus.transports.splice import fingerprint
 
 
 class History(Protocol):
@@ -110,6 +111,15 @@ class LastValues:
     seen_by: Callable[[Any], RetainedValues]
     # The header that marks a message as such a copy.
     stored_copy: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Handover:
+    """Its connections are a `SpliceableTransport`, so one can take over from another with no gap."""
+
+    fingerprint: Callable[[Message], bytes] = fingerprint
+    # Takes a connection of this kind, its patterns and their replacement. True if it would double messages.
+    needs_successor: Callable[[Any, Sequence[str], Sequence[str]], bool] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from bus.backoff import Backoff
 from bus.times import SECOND_US
@@ -23,6 +23,14 @@ class Subscribed(NamedTuple):
 
 class Disconnected(NamedTuple):
     reason: str
+
+
+class Paused(NamedTuple):
+    """Nothing reads the connection until the next event is asked for."""
+
+
+Event = Subscribed | Disconnected | Paused | Delivery
+_Changes = Callable[[], Awaitable[Sequence[str]]]
 
 
 class LastHeard:
@@ -56,15 +64,27 @@ async def connected(transport: Transport) -> AsyncIterator[Transport]:
         await transport.close()
 
 
+@overload
+def listen(
+    transport: Transport, patterns: Sequence[str], changed_patterns: _Changes | None = None
+) -> AsyncGenerator[Subscribed | Disconnected | Delivery]: ...
+@overload
+def listen(
+    transport: Transport, patterns: Sequence[str], changed_patterns: _Changes, pause: asyncio.Event
+) -> AsyncGenerator[Event]: ...
 async def listen(
     transport: Transport,
     patterns: Sequence[str],
-    changed_patterns: Callable[[], Awaitable[Sequence[str]]] | None = None,
-) -> AsyncGenerator[Subscribed | Disconnected | Delivery]:
+    changed_patterns: _Changes | None = None,
+    pause: asyncio.Event | None = None,
+) -> AsyncGenerator[Event]:
     """Goes on for ever: each failure is reported, and followed by another attempt.
 
     `changed_patterns` waits for other patterns, which then take over on the same connection.
+    Setting `pause` brings one Paused.
     """
+    pause = pause or asyncio.Event()
+    pausing = asyncio.ensure_future(pause.wait())
     backoff = Backoff()
     wait_for_change = changed_patterns or asyncio.Future
     change: asyncio.Future[Sequence[str]] = asyncio.ensure_future(wait_for_change())
@@ -78,12 +98,20 @@ async def listen(
                     while True:
                         if change.done():
                             patterns, change = change.result(), asyncio.ensure_future(wait_for_change())
-                        if patterns != in_force:
+                        if patterns is not in_force:
                             await transport.subscribe(in_force := patterns)
+                            reported = None
                         if (state := _state(transport, patterns)) != reported:
                             yield (reported := state)
+                        if pausing.done() and not pause.is_set():
+                            pausing = asyncio.ensure_future(pause.wait())
+                        if pausing.done() and not (change.done() or (delivery and delivery.done())):
+                            _abandon(delivery)
+                            pause.clear()
+                            delivery, pausing = None, asyncio.ensure_future(pause.wait())
+                            yield Paused()
                         delivery = delivery or asyncio.ensure_future(transport.receive())
-                        either: list[asyncio.Future[Any]] = [delivery, change]
+                        either: list[asyncio.Future[Any]] = [delivery, change, pausing]
                         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                         if delivery.done():
                             arrived, delivery = delivery, None
@@ -100,6 +128,7 @@ async def listen(
             await asyncio.sleep(backoff.next_seconds())
     finally:
         change.cancel()
+        pausing.cancel()
         _abandon(delivery)
 
 

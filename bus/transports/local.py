@@ -5,13 +5,14 @@ from contextlib import contextmanager, suppress
 
 from bus.limits import WIRE_BYTES
 from bus.log import Entry, Gap, Log, Tail
-from bus.log.messages import message_batches, messages_of
+from bus.log.messages import envelopes_of, message_batches, messages_of
 from bus.message import Message
 from bus.redis.client import REDIS_FAILURES, open_redis
 from bus.subjects import DOTTED
 from bus.times import SECOND_US, now_us
 from bus.transports.backlog import TOO_SLOW
 from bus.transports.base import BusKind, Delivery, Options, TransportError, check_size
+from bus.transports.capabilities import Handover
 
 _KEPT_US = 30 * SECOND_US
 
@@ -36,7 +37,10 @@ class LocalTransport:
             budget_bytes=WIRE_BYTES,
             max_age_us=_KEPT_US,
         )
+        self.server = options["name"]
         self._tail: Tail | None = None
+        # Kept here, so that a cancelled `receive` loses nothing.
+        self._unread: list[Entry | Gap] = []
         self._patterns: Sequence[str] = ()
         self._wanted = DOTTED.matcher(())
 
@@ -54,37 +58,54 @@ class LocalTransport:
 
     async def receive(self) -> Delivery:
         assert self._tail is not None, "subscribe first"
+        while True:
+            if not self._unread:
+                with _as_transport_error():
+                    self._unread += await self._tail.read()
+            if len(self._unread) > 1:
+                # What has been read is handed over first; the next read meets the failure again.
+                with suppress(*REDIS_FAILURES):
+                    await self._read_to_end(self._tail)
+            if any(delivery := self._take()):
+                return delivery
+
+    async def catch_up(self) -> Delivery:
+        assert self._tail is not None, "subscribe first"
+        with _as_transport_error():
+            await self._read_to_end(self._tail)
+        identities = [
+            b"%d" % sequence
+            for item in self._unread
+            if isinstance(item, Entry)
+            for sequence, envelope in enumerate(envelopes_of(item), item.first)
+            if self._wanted(envelope.subject)
+        ]
+        return self._take()._replace(identities=identities)
+
+    async def _read_to_end(self, tail: Tail) -> None:
+        """One read gives only a few entries."""
+        end = (await self._log.extent()).end
+        while tail.position.sequence < end and (more := await tail.read()):
+            self._unread += more
+
+    def _take(self) -> Delivery:
+        items, self._unread = self._unread, []
         messages: list[Message] = []
         notices: list[str] = []
         missed = 0
-        while not (messages or missed or notices):
-            with _as_transport_error():
-                items = await self._read(self._tail)
-            self.heard_us = now_us()
-            for item in items:
-                if not isinstance(item, Gap):
-                    messages += messages_of(item)
-                elif item.missed is None:
-                    notices.append("Redis lost data; messages sent just before may be missing")
-                else:
-                    missed += item.missed
-            if DOTTED.everything not in self._patterns:
-                messages = [message for message in messages if self._wanted(message.subject)]
-        received_us = now_us()
+        for item in items:
+            if not isinstance(item, Gap):
+                messages += messages_of(item)
+            elif item.missed is None:
+                notices.append("Redis lost data; messages sent just before may be missing")
+            else:
+                missed += item.missed
+        if DOTTED.everything not in self._patterns:
+            messages = [message for message in messages if self._wanted(message.subject)]
+        received_us = self.heard_us = now_us()
         for message in messages:
             message.time_us = received_us
         return Delivery(messages, {TOO_SLOW: missed} if missed else {}, notices)
-
-    async def _read(self, tail: Tail) -> list[Entry | Gap]:
-        """Goes on to the log's present end, since one read gives only a few entries."""
-        items = await tail.read()
-        if len(items) > 1:
-            # What has been read is handed over first; the next read meets the failure again.
-            with suppress(*REDIS_FAILURES):
-                end = (await self._log.extent()).end
-                while tail.position.sequence < end and (more := await tail.read()):
-                    items += more
-        return items
 
     def check(self, message: Message) -> None:
         DOTTED.check_subject(message.subject)
@@ -104,4 +125,4 @@ class LocalTransport:
         await self._log.redis.connection_pool.disconnect()
 
 
-LOCAL = BusKind("local", "Local (built in)", DOTTED, LocalTransport, is_built_in=True)
+LOCAL = BusKind("local", "Local (built in)", DOTTED, LocalTransport, is_built_in=True, handover=Handover())

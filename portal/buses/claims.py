@@ -19,7 +19,7 @@ from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, open_redis
 from bus.transports.base import Delivery, Transport
 
 MAX_CLAIMS = 10_000
-_RENEWAL_SECONDS = 1
+RENEWAL_SECONDS = 1
 _LIFETIME_SECONDS = 3
 # A send does not depend on the bridge: it waits this long, and then not at all for a while.
 _CONFIRMATION_SECONDS = 1
@@ -79,7 +79,7 @@ class ClaimingTransport:
         self._inner.check(message)
 
     async def publish(self, messages: Sequence[Message]) -> None:
-        if (now := time.monotonic()) > self._published_at + _RENEWAL_SECONDS:
+        if (now := time.monotonic()) > self._published_at + RENEWAL_SECONDS:
             self._published, self._published_at = set(), now
         subjects = {each.subject for each in messages} - self._published - self._replies
         if subjects and len(self._published) <= MAX_CLAIMS:
@@ -98,7 +98,7 @@ class ClaimingTransport:
 
     async def _renew(self) -> NoReturn:
         while True:
-            await asyncio.sleep(_RENEWAL_SECONDS)
+            await asyncio.sleep(RENEWAL_SECONDS)
             await self._claim(self._subscribed, wait=False)
 
     async def _claim(self, patterns: Sequence[str], *, wait: bool = True) -> None:
@@ -151,7 +151,7 @@ class Claims:
                 async with self._redis.pubsub() as channel:
                     await channel.subscribe(self._channel)
                     while True:
-                        news = await channel.get_message(timeout=_RENEWAL_SECONDS / 2)
+                        news = await channel.get_message(timeout=RENEWAL_SECONDS / 2)
                         self.is_listening.set()
                         if news and news["type"] == "message":
                             self._add(msgspec.msgpack.decode(news["data"], type=_Claim))
@@ -159,7 +159,7 @@ class Claims:
                         self._expire()
             self.is_listening.set()
             self._expire()
-            await asyncio.sleep(_RENEWAL_SECONDS)
+            await asyncio.sleep(RENEWAL_SECONDS)
 
     def _add(self, claim: _Claim) -> None:
         now, before = time.monotonic(), len(self._expiries)

@@ -1,19 +1,22 @@
 from collections.abc import Callable, Iterable, Iterator
 
-from portal.buses.bridge.bridge import Bridge
-from portal.buses.bridge.subscriptions import further_patterns
+from portal.buses.bridge.bridge import run_bridge
+from portal.buses.bridge.intake import Watch
 from portal.buses.models import Bus
 from portal.core.db.connections import in_thread
 from portal.core.registry import Registry
 from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
-from portal.runtime.partitions import partitioned, wait_for_other_revisions
+from portal.runtime.partitions import partitioned
 
 # Each gives (bus name, pattern) for what it needs in a bus's log, browsed or not.
 SUBJECT_REQUESTS = Registry[Callable[[], Iterable[tuple[str, str]]]]("components")
 
 
 def bridges_of(bus: Bus) -> list[DesiredComponent]:
-    return partitioned("bridge", bus.name, [bus.revision], bus.partitions, enabled=bus.enabled)
+    # Other patterns are dealt out anew, so a subject may pass from one partition's connection to another's.
+    settings = [bus.connection_revision, *(bus.subjects if bus.partitions > 1 else [])]
+    partitions = partitioned("bridge", bus.name, settings, bus.partitions, enabled=bus.enabled)
+    return [each._replace(live_settings=Watch.of(bus)) for each in partitions]
 
 
 def requested_patterns() -> dict[str, list[str]]:
@@ -27,14 +30,13 @@ def requested_patterns() -> dict[str, list[str]]:
 def _wanted() -> Iterator[DesiredComponent]:
     requested = requested_patterns()
     for bus in Bus.objects.all():
-        requests = (*requested.get(bus.name, ()), *further_patterns(bus))
+        requests = tuple(requested.get(bus.name, ()))
         yield from (each._replace(requests=requests) for each in bridges_of(bus))
 
 
 async def _run_bridge(context: Context) -> None:
     if bus := await in_thread(Bus.objects.filter(name=context.name).first):
-        await wait_for_other_revisions(bridges_of(bus), context)
-        await Bridge(bus, context).run()
+        await run_bridge(bus, context, bridges_of(bus))
 
 
 COMPONENT_KINDS.register(ComponentKind("bridge", _wanted, _run_bridge, moves_freely=False))

@@ -79,10 +79,16 @@ class Bus(models.Model):
 
     @property
     def revision(self) -> str:
-        """Changes only with what the bridge depends on, since restarting it costs an outage."""
-        # A bridge that follows takes further patterns as they come.
-        subjects = None if self.follow_clients else self.subjects
-        return revision_of(self.kind, subjects, self.exclude, self.options, self.encrypted_options)
+        """Changes only with what a `transport` depends on."""
+        return revision_of(self.connection_revision, self.follow_clients, self.harmful_patterns)
+
+    @property
+    def connection_revision(self) -> str:
+        return revision_of(self.kind, self.options, self.encrypted_options)
+
+    @property
+    def address(self) -> list[str]:
+        return [self.options.get(option.name, "") for option in self.bus_kind.address_options]
 
     def stored_secrets(self) -> dict[str, str]:
         """Empty if the key has changed, so that they can be entered again."""

@@ -20,12 +20,13 @@ async def together(*parts: Coroutine[Any, Any, Any]) -> None:
         await _end(*tasks)
 
 
-async def accompanied(work: Coroutine[Any, Any, T], companion: Coroutine[Any, Any, NoReturn]) -> T:
-    """The companion runs for as long as the work does. A failure of either ends both."""
-    working, accompanying = asyncio.create_task(work), asyncio.create_task(companion)
-    tasks: list[asyncio.Task[Any]] = [working, accompanying]
+async def accompanied(work: Coroutine[Any, Any, T], *companions: Coroutine[Any, Any, NoReturn]) -> T:
+    """The companions run for as long as the work does. A failure of any ends all."""
+    working = asyncio.create_task(work)
+    tasks: list[asyncio.Task[Any]] = [*map(asyncio.create_task, companions), working]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        return (accompanying if accompanying.done() else working).result()
+        result: T = next(each for each in tasks if each.done()).result()
+        return result
     finally:
         await _end(*tasks)

@@ -46,6 +46,8 @@ class DesiredComponent(NamedTuple):
     # The name of a worker that it would rather run on, and of the only machine that it can.
     prefers: str = ""
     host: str = ""
+    # Settings that it takes on without a restart. It counts as starting until its report has them as `applied`.
+    live_settings: Any = None
 
     @property
     def id(self) -> str:
@@ -73,6 +75,10 @@ class Report(msgspec.Struct):
     role: str = ""
     # What else its kind shows.
     details: dict[str, Any] = {}
+    # The `revision_of` the live settings that are in force.
+    applied: str = ""
+    # The worker that it is being handed over to.
+    successor: str = ""
 
 
 @dataclass
@@ -142,6 +148,12 @@ class Progress:
         return self.report
 
 
+def _set_event() -> asyncio.Event:
+    happened = asyncio.Event()
+    happened.set()
+    return happened
+
+
 @dataclass
 class Context:
     """What a running component is given."""
@@ -158,6 +170,14 @@ class Context:
     worker: str = ""
     # Keeps renewing a further lease that the component has claimed, and then releases it.
     holding: Callable[[Fence], AbstractContextManager[object]] = nullcontext
+    live_settings: Any = None
+    # A component that sets this is not simply stopped for a move or a restart. Its successor is started first,
+    # and `leaving` is set, upon which it hands over and returns. It may also ask for that.
+    can_hand_over: bool = False
+    wants_successor: bool = False
+    leaving: asyncio.Event = field(default_factory=asyncio.Event)
+    # A successor starts without. `fence`, `progress` and `last_ran_us` are replaced when it gets the lease.
+    has_lease: asyncio.Event = field(default_factory=_set_event)
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,10 @@ def lease_key(component_id: str) -> str:
     return f"{KEY_PREFIX}lease:{component_id}"
 
 
+def component_id_of(fence: Fence) -> str:
+    return fence.key.removeprefix(lease_key(""))
+
+
 def _milliseconds(redis_time: Sequence[int]) -> int:
     return redis_time[0] * 1000 + redis_time[1] // 1000
 

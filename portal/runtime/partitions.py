@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from portal.runtime.component import FIRST_PARTITION, Context, DesiredComponent, revision_of
+from portal.runtime.component import FIRST_PARTITION, Context, DesiredComponent, Report, revision_of
 from portal.runtime.leases import read_cluster
 from portal.runtime.schemas import ComponentStatus
 
@@ -32,15 +32,23 @@ def partition_index(context: Context) -> int:
     return int(context.part or FIRST_PARTITION) - 1
 
 
+async def other_revisions(partitions: Sequence[DesiredComponent], context: Context) -> dict[str, Report]:
+    """By their ids, the partitions that still run under other settings."""
+    ids = [each.id for each in _numbered(partitions[0], MAX_PARTITIONS)]
+    if context.has_lease.is_set() and partition_index(context) < len(partitions):  # or it waits to be stopped
+        del ids[partition_index(context)]
+    leases = (await read_cluster(context.redis, ids)).leases
+    return {
+        key: report
+        for key, (holder, report) in leases.items()
+        if holder and report.revision != partitions[0].revision
+    }
+
+
 async def wait_for_other_revisions(partitions: Sequence[DesiredComponent], context: Context) -> None:
     """Workers hear of a change at different moments, and two ways of splitting must never run side by side."""
-    ids = [each.id for each in _numbered(partitions[0], MAX_PARTITIONS)]
-    if partition_index(context) < len(partitions):  # or it waits to be stopped
-        del ids[partition_index(context)]
-    while any(  # noqa: ASYNC110
-        holder and report.revision != partitions[0].revision
-        for holder, report in (await read_cluster(context.redis, ids)).leases.values()
-    ):
+    await context.has_lease.wait()
+    while await other_revisions(partitions, context):  # noqa: ASYNC110
         await asyncio.sleep(_POLL_SECONDS)
 
 

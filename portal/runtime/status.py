@@ -6,7 +6,7 @@ from bus.times import format_time
 from portal.accounts.roles import Principal
 from portal.core.db.connections import in_thread, shared_redis
 from portal.runtime import leases
-from portal.runtime.component import DesiredComponent, desired_components
+from portal.runtime.component import DesiredComponent, desired_components, revision_of
 from portal.runtime.schemas import ComponentState, ComponentStatus, Status, WorkerStatus
 from portal.runtime.workers.placement import Placement
 
@@ -16,8 +16,12 @@ def _state(wanted: DesiredComponent, lease: leases.Lease) -> ComponentState:
         return "disabled"
     if lease.holder is None:
         return "waiting"
-    # A report about an earlier revision says nothing about this one.
-    return lease.report.state if lease.report.revision == wanted.revision else "starting"
+    report = lease.report
+    is_behind = wanted.live_settings is not None and report.applied != revision_of(wanted.live_settings)
+    # A report about earlier settings says nothing about these.
+    if report.revision != wanted.revision or (is_behind and report.state in ("running", "degraded")):
+        return "starting"
+    return report.state
 
 
 def component_status(wanted: DesiredComponent, lease: leases.Lease) -> ComponentStatus:

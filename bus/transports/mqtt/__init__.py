@@ -1,11 +1,12 @@
 from operator import attrgetter
 
 from bus.transports.base import BusKind, Footprint, Words
-from bus.transports.capabilities import LastValues, Requests
+from bus.transports.capabilities import Handover, LastValues, Requests
 from bus.transports.mqtt.options import OPTIONS, SCHEMES, clean_options
 from bus.transports.mqtt.publications import CORRELATION, STORED_COPY
 from bus.transports.mqtt.topics import MQTT_SYNTAX
 from bus.transports.mqtt.transport import MqttTransport
+from bus.transports.splice import content_fingerprint
 
 _FOOTPRINT = Footprint(
     always='Where Busboard subscribes, a broker no longer tells an MQTT 5 publisher "no matching subscribers".'
@@ -22,4 +23,5 @@ MQTT = BusKind(
     footprint=_FOOTPRINT,
     requests=Requests(correlation_header=CORRELATION),
     last_values=LastValues(attrgetter("retained"), STORED_COPY),
+    handover=Handover(content_fingerprint, MqttTransport.needs_successor),
 )

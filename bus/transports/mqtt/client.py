@@ -12,8 +12,9 @@ import secrets
 import socket
 import ssl
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import count
 from typing import Any, TypeVar
 
 import aiomqtt
@@ -25,11 +26,13 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from bus.limits import KIB
 from bus.message import Message
+from bus.subjects import Matcher
 from bus.times import now_us
 from bus.transports.addresses import failure_text
 from bus.transports.endpoint import Endpoint
 from bus.transports.mqtt.copies import Arrivals, Retention
-from bus.transports.mqtt.publications import Publication, read_length, read_publish
+from bus.transports.mqtt.publications import Flags, Publication, read_length, read_publish
+from bus.transports.mqtt.topics import MQTT_SYNTAX
 
 T = TypeVar("T")
 
@@ -38,6 +41,7 @@ _CONNECT_SECONDS = 5
 _READ_BYTES = 256 * KIB
 # 3.1.1 has no way to ask a broker how many unacknowledged messages it takes; this is Mosquitto's default.
 _WINDOW = 20
+_SMALLEST_WINDOW, _LARGEST_WINDOW = 10, 65_535
 _FIRST_FAILURE_CODE = 0x80
 _REFUSED_LOGIN = (4, 5, 0x86, 0x87)
 _REFUSED_VERSION = (1, 0x84)
@@ -59,6 +63,13 @@ def _reason(code: int) -> str:
         with suppress(KeyError, ValueError):
             return str(ReasonCode(packet_type, identifier=code)).lower()
     return f"reason code {code:#04x}"
+
+
+def _connect_properties() -> Properties:
+    properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    # With a small window, the broker's answers would overtake the messages that wait for room in it.
+    properties.ReceiveMaximum = _LARGEST_WINDOW
+    return properties
 
 
 class DirectClient(aiomqtt.Client):
@@ -84,6 +95,7 @@ class DirectClient(aiomqtt.Client):
             timeout=2 * KEEPALIVE_SECONDS,
             max_inflight_messages=0,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+            properties=_connect_properties() if version_5 else None,
             logger=_QUIET,
         )
         self.version_5 = version_5
@@ -97,7 +109,13 @@ class DirectClient(aiomqtt.Client):
         self._deliver, self._on_lost = on_message, on_lost
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._is_accepted = False
-        self._keeps_flags = False
+        self.has_identifiers = False
+        self._identifiers: dict[str, int] = {}
+        self._numbers = count(1)
+        # Filters that are being replaced, with their identifiers.
+        self._outgoing: dict[str, tuple[Matcher, int]] = {}
+        self._removing = ""
+        self._acknowledged = 0
         self._arrivals = Arrivals()
         self._unread = bytearray()
         self._unreleased: set[int] = set()
@@ -125,7 +143,7 @@ class DirectClient(aiomqtt.Client):
 
     async def add_filter(self, topic_filter: str, qos: int) -> str | None:
         """The broker's reason, if it denies the subscription."""
-        if self._keeps_flags:
+        if self.has_identifiers:
             self._arrivals.expect(topic_filter, now_us())
             asking = self.subscribe(topic_filter, options=SubscribeOptions(qos, retainAsPublished=True))
         else:
@@ -133,7 +151,7 @@ class DirectClient(aiomqtt.Client):
         answers: Any = await self._unless_lost(asking)
         if not answers or answers[0].is_failure:
             return str(answers[0]).lower() if answers and self.version_5 else "it gave no reason"
-        if self._keeps_flags:
+        if self.has_identifiers:
             await self._identify(topic_filter, qos)
         return None
 
@@ -142,11 +160,32 @@ class DirectClient(aiomqtt.Client):
             qos, retainAsPublished=True, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND
         )
         properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
-        properties.SubscriptionIdentifier = 1
+        properties.SubscriptionIdentifier = self._identifiers[topic_filter] = next(self._numbers)
         await self._unless_lost(self.subscribe(topic_filter, options=options, properties=properties))
 
+    def retire(self, filters: Iterable[str]) -> None:
+        """Until each is removed, its topics count only as it brings them, and not as an overlapping filter does."""
+        self._outgoing = {
+            each: (MQTT_SYNTAX.matcher([each]), self._identifiers[each])
+            for each in filters
+            if self.has_identifiers
+        }
+
     async def remove_filter(self, topic_filter: str) -> None:
+        self._removing = topic_filter
         await self._unless_lost(self.unsubscribe(topic_filter))
+        self._identifiers.pop(topic_filter, None)
+
+    async def catch_up(self) -> None:
+        """Returns once all that the broker had for this client has been read."""
+        while True:
+            await self._until(lambda: not self._paho._ping_t)
+            before = self._acknowledged
+            self._paho._send_pingreq()
+            await self._until(lambda: not self._paho._ping_t)
+            # 3.1.1 has the broker choose the window, and more may wait behind a full one.
+            if self.version_5 or self._acknowledged - before < _SMALLEST_WINDOW:
+                return
 
     async def send(self, publications: Sequence[Publication]) -> list[tuple[str, str]]:
         """Returns once the broker has them all, with the topic and the reason of each that it denied."""
@@ -243,16 +282,28 @@ class DirectClient(aiomqtt.Client):
         message, packet_id, flags = read_publish(first_byte, body, self.version_5)
         message.time_us = received_us
         if packet_id not in self._unreleased:
-            if self._keeps_flags:
+            if self._outgoing:
+                self._take_during_change(message, flags)
+            elif self.has_identifiers:
                 self._deliver(message, self._arrivals.retention(message, flags))
             else:
                 self._deliver(message, Retention.STORED if flags.retain else Retention.UNKNOWN)
         qos = first_byte >> 1 & 3
+        self._acknowledged += qos > 0
         if qos == 1:
             self._paho._send_puback(packet_id)
         elif qos == 2:
             self._unreleased.add(packet_id)
             self._paho._send_pubrec(packet_id)
+
+    def _take_during_change(self, message: Message, flags: Flags) -> None:
+        old = next((number for matches, number in self._outgoing.values() if matches(message.subject)), None)
+        if old in flags.identifiers:
+            self._deliver(message, Retention.RETAINED if flags.retain else Retention.PASSING)
+            return
+        retention = self._arrivals.retention(message, flags)
+        if old is None:
+            self._deliver(message, retention)
 
     def _take_other(self, first_byte: int, body: bytearray) -> None:
         kind, packet_id = first_byte >> 4, int.from_bytes(body[:2])
@@ -262,7 +313,10 @@ class DirectClient(aiomqtt.Client):
         if kind == PacketTypes.DISCONNECT:
             self._end(f"{_CLOSED}: {_reason(body[0] if body else 0)}")
             return
-        if kind == PacketTypes.PUBREL:
+        if kind == PacketTypes.UNSUBACK:
+            # Here, in order with the messages, and not when its caller wakes.
+            self._outgoing.pop(self._removing, None)
+        elif kind == PacketTypes.PUBREL:
             self._unreleased.discard(packet_id)
         elif kind in (PacketTypes.PUBACK, PacketTypes.PUBREC):
             if len(body) > 2 and body[2] >= _FIRST_FAILURE_CODE:
@@ -295,7 +349,9 @@ class DirectClient(aiomqtt.Client):
 
     def _on_connect(self, client: Any, userdata: Any, flags: Any, code: Any, properties: Any = None) -> None:
         self._is_accepted, self.limits = True, properties.json()
-        self._keeps_flags = self.version_5 and bool(self.limits.get("SubscriptionIdentifierAvailable", True))
+        self.has_identifiers = self.version_5 and bool(
+            self.limits.get("SubscriptionIdentifierAvailable", True)
+        )
         super()._on_connect(client, userdata, flags, code, properties)
 
     def _on_disconnect(

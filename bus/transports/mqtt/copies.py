@@ -54,8 +54,8 @@ class Arrivals:
         for arrived in matching:
             if message.subject not in arrived:
                 arrived.add(message.subject)
-                return Retention.MAYBE_STORED if flags.is_identified else Retention.STORED
-        return Retention.RETAINED if matching or flags.is_identified else Retention.STORED
+                return Retention.MAYBE_STORED if flags.identifiers else Retention.STORED
+        return Retention.RETAINED if matching or flags.identifiers else Retention.STORED
 
 
 def is_repeat(message: Message, retention: Retention, retained: RetainedValues) -> bool:

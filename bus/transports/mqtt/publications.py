@@ -37,8 +37,8 @@ _SUBSCRIPTION_ID = 0x0B
 
 class Flags(NamedTuple):
     retain: bool
-    # It came under a subscription that has an identifier.
-    is_identified: bool
+    # Of the subscriptions under which it came, where they have one.
+    identifiers: tuple[int, ...]
 
 
 class Publication(NamedTuple):
@@ -76,7 +76,7 @@ def _read_string(data: bytes, at: int) -> tuple[bytes, int]:
 
 def read_publish(first_byte: int, body: bytes, version_5: bool) -> tuple[Message, int, Flags]:
     """The message, not yet stamped, and its packet's id. Raises ValueError or IndexError."""
-    is_identified = False
+    identifiers: tuple[int, ...] = ()
     topic, at = _read_string(body, 0)
     message, packet_id = Message(topic.decode(errors="replace")), 0
     if qos := first_byte >> 1 & 3:
@@ -84,14 +84,14 @@ def read_publish(first_byte: int, body: bytes, version_5: bool) -> tuple[Message
     if version_5:
         length, at = read_length(body, at)
         if length:
-            is_identified = _read_properties(body[at : at + length], message)
+            identifiers = _read_properties(body[at : at + length], message)
             at += length
     if not topic or qos == 3 or at > len(body):
         raise ValueError("a PUBLISH packet is malformed")
     if qos:
         message.headers += ((_QOS, str(qos)),)
     message.payload = body[at:]
-    return message, packet_id, Flags(bool(first_byte & 1), is_identified)
+    return message, packet_id, Flags(bool(first_byte & 1), identifiers)
 
 
 def lasting_headers(message: Message) -> Headers:
@@ -99,15 +99,17 @@ def lasting_headers(message: Message) -> Headers:
     return tuple(header for header in message.headers if header[0] not in (_QOS, _EXPIRY))
 
 
-def _read_properties(data: bytes, message: Message) -> bool:
-    """Returns whether they hold a subscription's identifier."""
+def _read_properties(data: bytes, message: Message) -> tuple[int, ...]:
+    """Returns the subscriptions' identifiers."""
     user: list[tuple[str, str]] = []
     own: list[tuple[str, str]] = []
-    at, is_identified = 0, False
+    identifiers: tuple[int, ...] = ()
+    at = 0
     while at < len(data):
         identifier, at = data[at], at + 1
         if identifier == _SUBSCRIPTION_ID:
-            is_identified, at = True, read_length(data, at)[1]
+            number, at = read_length(data, at)
+            identifiers += (number,)
             continue
         if identifier in _NUMBER_BYTES:
             name, size = _NUMBER_BYTES[identifier]
@@ -129,7 +131,7 @@ def _read_properties(data: bytes, message: Message) -> bool:
         else:  # topic aliases come only to a client that asks for them
             raise ValueError(f"a PUBLISH packet has the property {identifier}")
     message.headers = (*user, *own)
-    return is_identified
+    return identifiers
 
 
 def publication_of(message: Message, default_qos: int, version_5: bool) -> Publication:

@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product, starmap
 
 from aiomqtt import MqttError
 
@@ -29,7 +30,7 @@ _SHARED_PREFIX = "$share/"
 class MqttTransport:
     def __init__(self, options: Options) -> None:
         self._endpoint = SCHEMES.endpoint(options)
-        self._url = self._endpoint.address.url
+        self._url = self.server = self._endpoint.address.url
         self._version = chosen(VERSION, options)
         self._qos, self._publish_qos = int(chosen(QOS, options)), int(chosen(PUBLISH_QOS, options))
         self._client: DirectClient | None = None
@@ -84,12 +85,21 @@ class MqttTransport:
         }
         self._wanted = MQTT_SYNTAX.matcher(patterns)
         with self._as_transport_error("lost"):
-            needed = await self._cover([each for each in dict.fromkeys(patterns) if each not in self.denied])
+            allowed = [each for each in dict.fromkeys(patterns) if each not in self.denied]
+            self._connection.retire(self._filters.difference(without_overlaps(allowed)))
+            needed = await self._cover(allowed)
             for stale in self._filters - needed:
                 await self._connection.remove_filter(stale)
+            self._connection.retire(())
         self._filters = needed
         if needed.issubset(patterns):
             self._wanted = None
+
+    def needs_successor(self, patterns: Sequence[str], others: Sequence[str]) -> bool:
+        """Without identifiers, nothing tells the copies that two overlapping filters bring from two messages."""
+        old, new = without_overlaps(patterns).keys(), without_overlaps(others).keys()
+        is_overlapping = any(starmap(MQTT_SYNTAX.overlap, product(old - new, new - old)))
+        return is_overlapping and not self._connection.has_identifiers
 
     async def _cover(self, patterns: list[str]) -> set[str]:
         """Subscribes to all that the broker allows of these, and gives the filters that it took."""
@@ -121,13 +131,20 @@ class MqttTransport:
             self._unjudged.append((message, retention))
 
     async def receive(self) -> Delivery:
-        while True:
-            delivery = await self._backlog.take()
-            unjudged, self._unjudged = self._unjudged, []
-            repeats = {id(each) for each, retention in unjudged if is_repeat(each, retention, self.retained)}
-            messages = [each for each in delivery.messages if id(each) not in repeats]
-            if any(delivery := delivery._replace(messages=messages)):
-                return delivery._replace(retained=self.retained.take_changes())
+        while not any(delivery := self._without_repeats(await self._backlog.take())):
+            pass
+        return delivery
+
+    async def catch_up(self) -> Delivery:
+        with self._as_transport_error("lost"):
+            await self._connection.catch_up()
+        return self._without_repeats(await self._backlog.take_at_once())
+
+    def _without_repeats(self, delivery: Delivery) -> Delivery:
+        unjudged, self._unjudged = self._unjudged, []
+        repeats = {id(each) for each, retention in unjudged if is_repeat(each, retention, self.retained)}
+        messages = [each for each in delivery.messages if id(each) not in repeats]
+        return delivery._replace(messages=messages, retained=self.retained.take_changes())
 
     def check(self, message: Message) -> None:
         self._publication(message)

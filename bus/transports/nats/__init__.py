@@ -1,6 +1,6 @@
 from bus.subjects import Syntax
 from bus.transports.base import CHOSEN_PATTERNS, BusKind, Footprint, Options
-from bus.transports.capabilities import Deliveries, DurableDelivery, StoredHistory
+from bus.transports.capabilities import Deliveries, DurableDelivery, Handover, StoredHistory
 from bus.transports.nats import consumer_traffic
 from bus.transports.nats.durable import stream_taking
 from bus.transports.nats.follower import NatsFollower
@@ -36,7 +36,14 @@ NATS = BusKind(
     OPTIONS,
     clean_options,
     schemes=tuple(DEFAULT_PORTS),
-    footprint=Footprint(harm=_HARM, is_harmful=is_harmful, off_limits="inboxes or APIs"),
+    footprint=Footprint(
+        harm=_HARM,
+        is_harmful=is_harmful,
+        off_limits="inboxes or APIs",
+        choose=NatsFollower.choose,
+        inherit=NatsFollower.inherit,
+    ),
+    handover=Handover(),
     stored_history=StoredHistory(
         "JetStream",
         JetStreamStore,

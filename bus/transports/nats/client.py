@@ -72,13 +72,13 @@ class DirectClient(VerifyingClient):
             if task.cancelling() > requests:  # nats-py swallows it
                 raise asyncio.CancelledError
 
-    async def round_trip(self, seconds: int) -> None:
+    async def round_trip(self, seconds: int, pings: int = 2) -> None:
         """Returns once the server has handled all that was sent before, errors included."""
 
         async def ping_after_the_rest() -> None:
             # A ping is written ahead of commands that are still buffered, so the first only pushes those out.
-            await self.flush(seconds)
-            await self.flush(seconds)
+            for _ in range(pings):
+                await self.flush(seconds)
 
         answered = asyncio.create_task(ping_after_the_rest())
         # It can outlive its cancellation, and asyncio would log what it then raises.

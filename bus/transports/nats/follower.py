@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -117,6 +117,16 @@ class NatsFollower(ApiConnection):
                 self._tasks = [asyncio.create_task(self._run(job)) for job in (*jobs, self._keep_following())]
             self._review()
         await self._follow()
+
+    def choose(self, patterns: Sequence[str]) -> None:
+        self._chosen = list(patterns)
+
+    def inherit(self, followed: Mapping[str, FollowReason]) -> None:
+        """A client's inbox shows only in its requests, and the reply to its next would come too soon."""
+        if self._bounds:
+            inboxes = [pattern for pattern, reason in followed.items() if reason == "replies"]
+            self._replies = dict.fromkeys(inboxes, time.monotonic()) | self._replies
+            self._news.set()
 
     def _is_chosen(self, pattern: str) -> bool:
         return any(covers(chosen, pattern) for chosen in self._chosen)

@@ -76,6 +76,10 @@ class NatsTransport:
     def heard_us(self) -> int:
         return self.client.heard_us
 
+    @property
+    def server(self) -> str:
+        return self._server_id
+
     async def connect(self) -> None:
         failures = []
         for address in self._addresses:
@@ -165,6 +169,11 @@ class NatsTransport:
 
     async def receive(self) -> Delivery:
         return await self._backlog.take()
+
+    async def catch_up(self) -> Delivery:
+        with self._as_transport_error():
+            await self.client.round_trip(2 * _TIMEOUT_SECONDS, pings=1)
+        return await self._backlog.take_at_once()
 
     def check(self, message: Message) -> None:
         self._head(message, self.client.max_payload)

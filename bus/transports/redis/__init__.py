@@ -1,5 +1,5 @@
 from bus.transports.base import BusKind, Footprint, Words
-from bus.transports.capabilities import Requests
+from bus.transports.capabilities import Handover, Requests
 from bus.transports.redis.channels import REDIS_SYNTAX
 from bus.transports.redis.options import OPTIONS, SCHEMES, clean_options
 from bus.transports.redis.transport import RedisTransport
@@ -18,5 +18,6 @@ REDIS = BusKind(
     schemes=SCHEMES.names,
     footprint=_FOOTPRINT,
     has_headers=False,
+    handover=Handover(),
     requests=Requests(carries_reply=False),
 )

@@ -60,6 +60,10 @@ class RedisTransport:
     def heard_us(self) -> int:
         return self._listener.heard_us if self._listener else 0
 
+    @property
+    def server(self) -> str:
+        return self._run_id or self._url
+
     async def connect(self) -> None:
         self._reset()
         backlog = self._backlog
@@ -147,6 +151,12 @@ class RedisTransport:
 
     async def receive(self) -> Delivery:
         return await self._backlog.take()
+
+    async def catch_up(self) -> Delivery:
+        assert self._listener is not None, "connect first"
+        with self._as_transport_error("lost"):
+            await self._listener.ask((b"PING",))
+        return await self._backlog.take_at_once()
 
     def check(self, message: Message) -> None:
         REDIS_SYNTAX.check_subject(message.subject)

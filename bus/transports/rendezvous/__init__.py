@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bus.transports.base import BusKind, Words
-from bus.transports.capabilities import NativeTools, PayloadFormat, Requests
+from bus.transports.capabilities import Handover, NativeTools, PayloadFormat, Requests
 from bus.transports.rendezvous.bodies import append_text, as_body, split_text
 from bus.transports.rendezvous.network import Network
 from bus.transports.rendezvous.options import OPTIONS, clean_options
@@ -31,6 +31,7 @@ RENDEZVOUS = BusKind(
     has_headers=False,
     requests=Requests(ask_own_inbox=RendezvousTransport.request),
     payload_format=PayloadFormat("rendezvous", as_body, append_text, split_text),
+    handover=Handover(),
     daemons=Network,
     native_tools=NativeTools(listening_line, listener_line, sender_line, _serve),
 )

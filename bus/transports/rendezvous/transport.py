@@ -76,6 +76,10 @@ class RendezvousTransport:
     def _address(self) -> str:
         return f"the daemon at {self._host}:{self._port}"
 
+    @property
+    def server(self) -> str:
+        return f"{self._host}:{self._port} {self._parameters}"
+
     async def connect(self) -> None:
         self._reset()
         backlog = self._backlog
@@ -153,6 +157,12 @@ class RendezvousTransport:
 
     async def receive(self) -> Delivery:
         return await self._backlog.take()
+
+    async def catch_up(self) -> Delivery:
+        if not self._echoes:
+            raise TransportError(f"{self._address} does not return a message to Busboard's own inbox")
+        await self._round_trip()
+        return await self._backlog.take_at_once()
 
     def check(self, message: Message) -> None:
         self._body(message)

@@ -14,19 +14,20 @@ from bus.message import Message
 from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from bus.transports.base import Delivery, Followed
-from bus.transports.listener import Disconnected, LastHeard, Subscribed, listen
+from bus.transports.listener import Disconnected, Event, LastHeard, Subscribed
 from portal.buses.bridge.daemons import DaemonsWriter
+from portal.buses.bridge.handover.notes import Channel
+from portal.buses.bridge.handover.predecessor import Predecessor
+from portal.buses.bridge.handover.successor import Inheritance, take_over
+from portal.buses.bridge.intake import Intake, merged
 from portal.buses.bridge.outages import outage_end, outage_start
 from portal.buses.bridge.retained import RetainedStore, as_checkpoint
 from portal.buses.bridge.statistics import StatisticsWriter
-from portal.buses.bridge.subscriptions import Subscriptions
 from portal.buses.bridge.watch_record import WatchRecord, WatchRecordWriter
-from portal.buses.claims import Claims
 from portal.buses.logs import bus_log, deliveries_log
 from portal.buses.models import Bus
-from portal.core.together import together
-from portal.runtime.component import Context, ReportedState
-from portal.runtime.partitions import partition_index
+from portal.core.together import accompanied
+from portal.runtime.component import Context, DesiredComponent, ReportedState
 
 T = TypeVar("T")
 
@@ -37,21 +38,30 @@ _BATCHES_PER_APPEND = 16
 _HEARD_SECONDS = 0.25
 
 
+async def run_bridge(bus: Bus, context: Context, partitions: Sequence[DesiredComponent]) -> None:
+    """Returns once it has been asked to leave, and has handed over."""
+    intake = Intake(bus, context)
+
+    async def run() -> None:
+        async with aclosing(intake.events):
+            if bus.follow_clients:
+                await intake.claims.is_listening.wait()
+            inheritance = await take_over(intake, context, partitions)
+            await Bridge(intake, context).run(inheritance)
+
+    await (accompanied(run(), intake.claims.run()) if bus.bus_kind.can_follow else run())
+
+
 class Bridge:
-    def __init__(self, bus: Bus, context: Context) -> None:
-        self._bus = bus
-        self._context = context
-        self._progress = context.progress
-        self._index = partition_index(context)
-        self._transport = bus.watching_transport(advisories=self._index == 0)
+    def __init__(self, intake: Intake, context: Context) -> None:
+        self._intake, self._context, self._progress = intake, context, context.progress
+        self._transport, self._claims, self._writer_name = intake.transport, intake.claims, intake.writer_name
+        bus = self._bus = intake.bus
         log = self._log = bus_log(bus.name)
-        self._writer_name = f"bridge/{context.part}" if self._index else "bridge"
         self._writer = LogWriter(log, self._writer_name, context.fence)
         self._retained = RetainedStore(bus.name, context.redis, context.fence)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
         self._daemons = DaemonsWriter(bus, context.redis, context.fence)
-        self._subscriptions = Subscriptions(bus, self._index, context.requests)
-        self._claims = Claims(bus.name, context.redis, context.requests_changed.set)
         self._followed = Followed({}, [], [])
         self._watch_record = WatchRecordWriter(bus.name, context.redis, context.fence, self._watched)
         self._consumer_traffic = LogWriter(deliveries_log(bus.name), self._writer_name, context.fence)
@@ -64,47 +74,91 @@ class Bridge:
         self._last_heard: LastHeard | None = None
         self._is_writing = False
         self._state: tuple[ReportedState, str] = ("starting", "")
-        self._in_force: tuple[str, ...] = ()
+        self._handovers: asyncio.Queue[Predecessor] = asyncio.Queue()
 
-    async def run(self) -> None:
+    async def run(self, inheritance: Inheritance | None) -> None:
         """The statistics have one writer, so the first of several partitions reads them all back from the log."""
-        is_counting_all = self._bus.partitions > 1 and self._index == 0
-        counting = [self._statistics.follow()] if is_counting_all else []
-        following = [self._claims.run()] if self._bus.follow_clients else []
-        following += [self._watch_record.run()] if self._bus.bus_kind.can_follow and self._index == 0 else []
-        await together(self._bridge(), self._keep_reporting_heard(), *counting, *following)
+        is_first = self._intake.index == 0
+        counting = [self._statistics.follow()] if self._bus.partitions > 1 and is_first else []
+        following = [self._watch_record.run()] if self._bus.bus_kind.can_follow and is_first else []
+        await accompanied(
+            self._bridge(inheritance),
+            self._keep_reporting_heard(),
+            self._await_successors(),
+            *counting,
+            *following,
+        )
 
-    async def _bridge(self) -> None:
-        transport = self._transport
-        if self._bus.follow_clients:
-            await self._claims.is_listening.wait()
+    async def _bridge(self, inheritance: Inheritance | None) -> None:
+        events, retained = self._intake.events, {}
         if last_values := self._bus.bus_kind.last_values:
-            checkpoint = await self._log.checkpoint(self._writer_name)
-            last_values.seen_by(transport).load(await self._retained.recover(checkpoint))
-        async with (
-            self._daemons,
-            aclosing(listen(transport, self._subscriptions.patterns, self._changed_patterns)) as events,
-        ):
+            retained = await self._retained.recover(await self._log.checkpoint(self._writer_name))
+            newer = inheritance.delivery.retained if inheritance else {}
+            last_values.seen_by(self._transport).load({**retained, **newer})
+        async with self._daemons:
             # Messages gather in the connection while the statistics load, which keeps an outage short.
-            event = await anext(events)
+            event: Inheritance | Event = inheritance if inheritance is not None else await anext(events)
             if self._bus.partitions == 1:
                 await self._statistics.recover()
-            await self._on_event(event)
-            async for event in events:
-                await self._on_event(event)
+            while True:
+                if isinstance(event, Inheritance):
+                    await self._inherit(event, retained)
+                elif isinstance(event, Subscribed):
+                    await self._on_subscribed(event)
+                elif isinstance(event, Disconnected):
+                    await self._on_disconnected(event)
+                elif isinstance(event, Delivery):
+                    await self._take(event)
+                elif await self._leave():
+                    return
+                event = await anext(events)
 
-    async def _on_event(self, event: Subscribed | Disconnected | Delivery) -> None:
-        if isinstance(event, Subscribed):
-            await self._on_subscribed(event)
-        elif isinstance(event, Disconnected):
-            await self._on_disconnected(event)
+    async def _take(self, delivery: Delivery) -> None:
+        began, self._is_writing = time.monotonic(), True
+        heard_us = self._last_heard.read(now_us()) if self._last_heard else self._heard_us
+        await self._on_delivery(self._intake.kept_of(delivery))
+        self._report_heard(min(heard_us, delivery.messages[-1].time_us) if delivery.messages else heard_us)
+        await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
+        self._is_writing = False
+
+    async def _inherit(self, inheritance: Inheritance, logged: Mapping[str, bytes]) -> None:
+        state, copies, delivery, since_us, heard_us, doubt = inheritance
+        self._heard_us, self._is_writing = max(self._heard_us, heard_us), True
+        if isinstance(state, Disconnected):
+            await self._on_disconnected(state)
         else:
-            began, self._is_writing = time.monotonic(), True
-            heard_us = self._last_heard.read(now_us()) if self._last_heard else self._heard_us
-            await self._on_delivery(event)
-            self._report_heard(min(heard_us, event.messages[-1].time_us) if event.messages else heard_us)
-            await asyncio.sleep(began + _BATCH_SECONDS - time.monotonic())
-            self._is_writing = False
+            await self._begin(since_us, doubt)
+            await self._on_subscribed(state)
+        news = {subject: record for subject, record in copies.retained.items() if subject not in logged}
+        copies = Delivery([each for each in copies.messages if each.subject in news], {}, [], retained=news)
+        await self._on_delivery(merged([copies, delivery]))
+        self._is_writing = False
+
+    async def _await_successors(self) -> NoReturn:
+        """The bridge goes on logging meanwhile."""
+        while True:
+            await self._context.leaving.wait()
+            async with Channel(self._context.redis, self._bus.name) as channel:
+                predecessor = Predecessor(self._intake, self._context, channel)
+                await predecessor.find_successors()
+                if self._context.leaving.is_set():
+                    self._intake.pause.set()
+                    self._handovers.put_nowait(predecessor)
+                    await self._handovers.join()
+
+    async def _leave(self) -> bool:
+        """False if it is to stay after all."""
+
+        async def write(delivery: Delivery) -> int:
+            await self._on_delivery(delivery)
+            return await self._log.last_number(self._writer_name)
+
+        predecessor, self._is_writing = await self._handovers.get(), True
+        if await predecessor.hand_over(write) or self._context.leaving.is_set():
+            return True
+        self._is_writing = False
+        self._handovers.task_done()
+        return False
 
     async def _keep_reporting_heard(self) -> NoReturn:
         """What is heard during a write counts only once it is in the log too, since a crash would lose it."""
@@ -121,13 +175,6 @@ class Bridge:
         self._state = (state, error)
         self._progress.set_state(state, error)
 
-    async def _changed_patterns(self) -> list[str]:
-        await self._context.requests_changed.wait()
-        self._context.requests_changed.clear()
-        self._subscriptions = Subscriptions(self._bus, self._index, self._context.requests)
-        self._grant()
-        return list(dict.fromkeys([*self._subscriptions.patterns, *self._claims.patterns]))
-
     def _watched(self) -> WatchRecord:
         denied = self._transport.denied
         claimed = [pattern for pattern in self._claims.patterns if pattern not in denied]
@@ -137,32 +184,37 @@ class Bridge:
 
     def _report_coverage(self) -> None:
         denied = self._transport.denied
-        denials = [denied[pattern] for pattern in self._subscriptions.patterns if pattern in denied]
+        denials = [denied[pattern] for pattern in self._intake.subscriptions.patterns if pattern in denied]
         problems = [*denials, *self._followed.problems, *filter(None, [self._claims.problem])]
         state: ReportedState = "degraded" if problems else "running"
         if (state, reasons := "; ".join(problems)) != self._state:
             self._set_state(state, reasons)
         self._watch_record.changed.set()
 
-    def _grant(self) -> None:
-        self._progress.report.granted = self._subscriptions.granted(self._in_force)
-        self._progress.on_state_change()
+    async def _begin(self, since_us: int, doubt: int | None = None) -> None:
+        """From this time on it has all. `doubt` is that of a handover."""
+        if self._heard_us and doubt != 0:
+            cause = "the bus was not connected" if self._is_disconnected else "no bridge was running"
+            if doubt:
+                cause = f"the bridge was replaced amid equal messages, and up to {doubt:,} of them were not counted"
+            await self._mark(outage_end(cause, self._heard_us, since_us, self._context.part))
+        self._last_heard, self._is_disconnected = LastHeard(self._transport, since_us), False
+        self._report_heard(since_us)
+        self._context.can_hand_over = self._bus.bus_kind.handover is not None
 
     async def _on_subscribed(self, event: Subscribed) -> None:
-        self._in_force = event.patterns
-        self._grant()
         if self._last_heard is None:
-            subscribed_us = now_us()
-            if self._heard_us:
-                cause = "the bus was not connected" if self._is_disconnected else "no bridge was running"
-                await self._mark(outage_end(cause, self._heard_us, subscribed_us, self._context.part))
-            self._last_heard, self._is_disconnected = LastHeard(self._transport, subscribed_us), False
-            self._report_heard(subscribed_us)
+            await self._begin(now_us())
+        report = self._progress.report
+        in_force = self._intake.subscriptions.granted(event.patterns), self._intake.applied(event)
+        if in_force != (report.granted, report.applied):
+            report.granted, report.applied = in_force
+            self._progress.on_state_change()
         await self._claims.settle([*event.patterns, *self._transport.denied])
         self._report_coverage()
 
     async def _on_disconnected(self, event: Disconnected) -> None:
-        last_heard, self._last_heard, self._in_force = self._last_heard, None, ()
+        last_heard, self._last_heard, self._context.can_hand_over = self._last_heard, None, False
         self._is_disconnected, self._followed = True, Followed({}, [], [])
         self._report_heard(last_heard.read(now_us()) if last_heard else self._heard_us)
         self._set_state("retrying", event.reason)
@@ -171,9 +223,6 @@ class Bridge:
 
     async def _on_delivery(self, delivery: Delivery) -> None:
         messages, retained = delivery.messages, delivery.retained
-        if left_out := self._subscriptions.left_out:
-            messages = [message for message in messages if not left_out(message.subject)]
-            retained = {subject: record for subject, record in retained.items() if not left_out(subject)}
         if messages:
             await self._write(messages, retained)
             self._progress.count_processed(len(messages), lag_us=now_us() - messages[0].time_us)
@@ -214,10 +263,7 @@ class Bridge:
                 await self._despite_redis(self._statistics.store)
 
     async def _write_consumer_traffic(self, messages: Sequence[Message]) -> None:
-        left_out = self._subscriptions.left_out
-        batches = list(
-            message_batches([each for each in messages if not (left_out and left_out(each.subject))])
-        )
+        batches = list(message_batches(messages))
         for start in range(0, len(batches), _BATCHES_PER_APPEND):
             group = batches[start : start + _BATCHES_PER_APPEND]
             await self._despite_redis(partial(self._consumer_traffic.append, group))

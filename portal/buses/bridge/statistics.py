@@ -10,7 +10,7 @@ import struct
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 from redis.asyncio import Redis
@@ -107,7 +107,7 @@ class StatisticsWriter:
                     self._new_last[message.subject] = (sequence, message)
         self._end = extent.end
 
-    async def follow(self) -> None:
+    async def follow(self) -> NoReturn:
         """In the place of `recover` and `add`, for a log that others write to as well."""
         await self.recover()
         tail = Tail(self._log, (await self._log.extent()).position(self._end))

@@ -1,17 +1,10 @@
 """What one partition of a bus's bridge subscribes to, and what of that it logs."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from bus.subjects import Matcher
 from portal.buses.models import Bus
-
-# Tells a following bus's own patterns from the other requests, which unlike them override `exclude`.
-_FURTHER = "also "
-
-
-def further_patterns(bus: Bus) -> list[str]:
-    """As requests, so that the bridge takes them without connecting anew."""
-    return [_FURTHER + pattern for pattern in bus.subjects if bus.follow_clients]
 
 
 class Subscriptions:
@@ -19,18 +12,14 @@ class Subscriptions:
 
     def __init__(self, bus: Bus, index: int, requests: Sequence[str]) -> None:
         self._bus, self._is_first, self._requests = bus, index == 0, requests
-        self.own: list[str] = bus.subjects[index :: bus.partitions]
-        if bus.follow_clients:
-            further = [each.removeprefix(_FURTHER) for each in requests if each.startswith(_FURTHER)]
-            self.own = [bus.syntax.everything, *further]
-            self._requests = [each for each in requests if not each.startswith(_FURTHER)]
-        needed = [pattern for request in self._requests for pattern in self._needed_for(request)]
-        self.patterns = list(dict.fromkeys([*self.own, *needed]))
+        self.own = bus.watched_patterns[index :: bus.partitions]
+        self._needed = {request: self._needed_for(request) for request in requests}
+        self.patterns = list(dict.fromkeys(chain(self.own, *self._needed.values())))
         self.left_out = self._left_out()
 
     def granted(self, in_force: Sequence[str]) -> tuple[str, ...]:
         """The requests for which this partition does its part."""
-        return tuple(each for each in self._requests if set(self._needed_for(each)) <= set(in_force))
+        return tuple(each for each, needed in self._needed.items() if set(needed) <= set(in_force))
 
     def _needed_for(self, request: str) -> list[str]:
         """A second subscription to what comes already would have some brokers send it all twice."""

@@ -2,40 +2,75 @@
 
 import asyncio
 import logging
+import math
 import time
 
 from django.db import OperationalError
 
 from bus.backoff import Backoff
 from bus.errors import BusboardError
-from bus.log import FencedError
+from bus.log import Fence, FencedError
 from bus.redaction import without_secrets
 from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from portal.core.logs import current_component, event
 from portal.core.memory import expect_garbage
-from portal.runtime.component import REPORT_VERSION, Context, DesiredComponent, component_kinds
+from portal.runtime.component import REPORT_VERSION, Context, DesiredComponent, Progress, component_kinds
 
 logger = logging.getLogger(__name__)
 
 # A run that lasted this long was healthy, so the next failure is retried promptly.
 _HEALTHY_SECONDS = 30
+_LEAVING_SECONDS = 7
 
 
 class RunningComponent:
     def __init__(self, wanted: DesiredComponent, context: Context) -> None:
         self.context = context
+        self._leave_by = math.inf
         self._start(wanted)
 
     def _start(self, wanted: DesiredComponent) -> None:
+        self._take(wanted)
+        self._begin_report()
+        self._task = asyncio.create_task(self._live(), name=wanted.id)
+
+    def _take(self, wanted: DesiredComponent) -> None:
         self.wanted, self.context.requests, self.context.part = wanted, wanted.requests, wanted.part
-        report = self.context.progress.report
+        self.context.live_settings = wanted.live_settings
+
+    def _begin_report(self) -> None:
+        wanted, report = self.wanted, self.context.progress.report
         if report.version == 1 and (report.last_error or "").startswith("dropped "):
             report.last_loss = (report.last_error or "", report.last_error_us)
-        report.version, report.state = REPORT_VERSION, "starting"
+        report.version, report.state, report.successor = REPORT_VERSION, "starting", ""
         if report.revision != wanted.revision:
             report.revision, report.last_error, report.last_loss = wanted.revision, None, None
-        self._task = asyncio.create_task(self._live(), name=wanted.id)
+
+    def promote(self, fence: Fence, progress: Progress, last_ran_us: int) -> None:
+        """Gives a successor its predecessor's lease."""
+        self.context.fence, self.context.progress, self.context.last_ran_us = fence, progress, last_ran_us
+        self._begin_report()
+        self.context.has_lease.set()
+
+    def ask_to_leave(self, successor: str) -> None:
+        """`successor` is a worker's name; none where other partitions take its work."""
+        self._leave_by = time.monotonic() + _LEAVING_SECONDS
+        self.context.progress.report.successor = successor
+        self.context.progress.on_state_change()
+        self.context.leaving.set()
+
+    def stay(self) -> None:
+        self.context.progress.report.successor = ""
+        self.context.leaving.clear()
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.context.leaving.is_set()
+
+    @property
+    def is_done_leaving(self) -> bool:
+        return self.has_ended or not self.context.can_hand_over or time.monotonic() > self._leave_by
 
     @property
     def has_ended(self) -> bool:
@@ -51,7 +86,7 @@ class RunningComponent:
 
     async def change(self, wanted: DesiredComponent) -> None:
         if wanted.revision == self.wanted.revision:
-            self.wanted, self.context.requests = wanted, wanted.requests
+            self._take(wanted)
             self.context.requests_changed.set()
             return
         self.context.last_ran_us = now_us()
@@ -89,6 +124,10 @@ class RunningComponent:
                 reason = without_secrets(f"{type(error).__name__}: {error}")
             else:
                 reason = "it ended by itself"
+            finally:
+                self.context.can_hand_over = self.context.wants_successor = False
+            if self.is_leaving:
+                return
             if self.context.progress.report.state in ("running", "degraded"):
                 self.context.last_ran_us = now_us()
             self.context.progress.set_state("retrying", reason)

@@ -47,6 +47,15 @@ class Placement:
     def has_room_for(self, component_id: str) -> bool:
         return bool(self._ranked(component_id))
 
+    def best_other(self, worker: str, component_id: str) -> str | None:
+        """Counts it as there from now on, so that the next may go elsewhere."""
+        ranked = self._ranked(component_id)
+        others = ranked.keys() - {worker}
+        if chosen := min(others, key=lambda name: (ranked[name], name), default=None):
+            self._loads.update({worker: -1, chosen: 1})
+            self._holders[component_id] = chosen
+        return chosen
+
     def share_of_free(self, worker: str) -> list[str]:
         """The free components that fall to `worker` when each in turn goes to the best."""
         trial, share = Placement(self._wanted, self._holders, self._workers), []

@@ -17,23 +17,32 @@ from portal.core.db.connections import blocking_redis, in_thread, shared_redis
 from portal.core.db.notices import CONFIGURATION_KEY
 from portal.core.installation import host_name
 from portal.runtime import leases
-from portal.runtime.component import Context, DesiredComponent, Progress, component_kinds, desired_components
+from portal.runtime.component import (
+    Context,
+    DesiredComponent,
+    Progress,
+    Report,
+    component_kinds,
+    desired_components,
+)
 from portal.runtime.purges import purge_overdue
 from portal.runtime.workers.heartbeat import Heartbeat
 from portal.runtime.workers.lifecycle import RunningComponent
-from portal.runtime.workers.placement import Holders, Placement
+from portal.runtime.workers.placement import Placement
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
+_HANDOVER_TICK_SECONDS = 0.04
 # In case a notice of a change was lost.
 _RELOAD_SECONDS = 5
 # A lease that its rightful worker leaves this long is anyone's.
 _UNCLAIMED_SECONDS = 1
+_INHERITANCE_SECONDS = 5
 _WAIT_FOR_PEERS_SECONDS = 15
 _REBALANCE_SECONDS = 30
 # Within the ten seconds that Docker allows.
-_HANDOVER_SECONDS = 6
+_HANDOVER_SECONDS = 8
 _DEAR = 2
 
 
@@ -55,6 +64,8 @@ class Supervisor:
         )
         self._heartbeat = Heartbeat(record, self._on_lease_lost)
         self._running: dict[str, RunningComponent] = {}
+        # Started before they have the lease, which a predecessor still holds.
+        self._successors: dict[str, RunningComponent] = {}
         self._wanted: dict[str, DesiredComponent] = {}
         self._loaded_version: object = None
         self._reload_at = 0.0
@@ -88,46 +99,136 @@ class Supervisor:
                 failing = True
                 # The other workers could not renew either, and get a lease's time to do so.
                 self._claim_from = time.monotonic() + leases.LEASE_MS / 1000
+            seconds = _HANDOVER_TICK_SECONDS if self._successors or self._leaving else _TICK_SECONDS
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), _TICK_SECONDS)
+                await asyncio.wait_for(self._stopping.wait(), seconds)
         await self._hand_over()
+
+    @property
+    def _leaving(self) -> list[str]:
+        return [key for key, each in self._running.items() if each.is_leaving]
 
     async def _hand_over(self) -> None:
         """Ends once the others run what they can of this worker's, so that the next one may be stopped."""
         handed, self._record.is_leaving = list(self._running), True
+        deadline = self._loop.time() + _HANDOVER_SECONDS
         with suppress(*REDIS_FAILURES):
             await asyncio.to_thread(leases.announce_worker, blocking_redis(), self._record)
-        await asyncio.gather(*map(self._give_up, handed))
+        plain = [key for key, each in self._running.items() if not each.context.can_hand_over]
+        await asyncio.gather(self._leave_in_turn(set(handed).difference(plain)), *map(self._give_up, plain))
         with suppress(TimeoutError, *REDIS_FAILURES):
-            async with asyncio.timeout(_HANDOVER_SECONDS):
+            async with asyncio.timeout_at(deadline):
                 while await self._any_on_its_way(handed):  # noqa: ASYNC110
                     await asyncio.sleep(_TICK_SECONDS / 2)
 
-    async def _any_on_its_way(self, component_ids: Iterable[str]) -> bool:
+    async def _leave_in_turn(self, component_ids: set[str]) -> None:
+        """Handovers that are under way to this worker are completed first, and then passed on."""
+        with suppress(TimeoutError, *REDIS_FAILURES):
+            async with asyncio.timeout(_HANDOVER_SECONDS):
+                while component_ids := (component_ids | self._successors.keys()) & {
+                    *self._running,
+                    *self._successors,
+                }:
+                    cluster, placement = await self._survey()
+                    await self._tend_handovers(cluster)
+                    for key in sorted(component_ids.intersection(self._running).difference(self._leaving)):
+                        await self._move(key, placement)
+                    await asyncio.sleep(_HANDOVER_TICK_SECONDS)
+        await asyncio.gather(*map(self._give_up, component_ids.intersection(self._running)))
+        await asyncio.gather(*(each.stop() for each in self._successors.values()))
+
+    async def _survey(self) -> tuple[leases.Cluster, Placement]:
         cluster = await leases.read_cluster(shared_redis(), self._wanted)
         holders = {component_id: lease.holder for component_id, lease in cluster.leases.items()}
-        placement = Placement(self._wanted, holders, cluster.workers)
+        return cluster, Placement(self._wanted, holders, cluster.workers | {self.name: self._record})
+
+    async def _any_on_its_way(self, component_ids: Iterable[str]) -> bool:
+        cluster, placement = await self._survey()
         return any(
-            cluster.leases[key].report.state == "starting" if holders[key] else placement.has_room_for(key)
-            for key in component_ids
-            if key in holders
+            lease.report.state == "starting" if lease.holder else placement.has_room_for(key)
+            for key, lease in cluster.leases.items()
+            if key in component_ids
         )
 
     async def _tick(self) -> None:
         await self._load_wanted()
         for component_id, component in list(self._running.items()):
-            wanted = self._wanted.get(component_id)
-            if wanted is None or component.has_ended:
-                await self._give_up(component_id)
-            elif wanted != component.wanted:
-                await component.change(wanted)
-        cluster = await leases.read_cluster(shared_redis(), self._wanted)
+            if not component.is_leaving:
+                await self._adjust(component, self._wanted.get(component_id))
+        cluster, placement = await self._survey()
         if cluster.departed:
             await shared_redis().hdel(leases.WORKERS_KEY, *cluster.departed)
-        holders = {component_id: lease.holder for component_id, lease in cluster.leases.items()}
-        placement = Placement(self._wanted, holders, cluster.workers | {self.name: self._record})
-        await self._claim_share(holders, placement, cluster)
-        await self._rebalance(placement, cluster)
+        was_handing_over = bool(self._successors or self._leaving)
+        await self._tend_handovers(cluster)
+        await self._claim_share(placement, cluster)
+        # Until a handover has ended, the loads are not what they will be.
+        if not (
+            was_handing_over or any(each.report.successor for each in cluster.leases.values() if each.holder)
+        ):
+            await self._rebalance(placement, cluster)
+
+    async def _adjust(self, component: RunningComponent, wanted: DesiredComponent | None) -> None:
+        running, context = component.wanted, component.context
+        if (
+            wanted is None
+            and context.can_hand_over
+            and any(each[:2] == running[:2] for each in self._wanted.values())
+        ):
+            component.ask_to_leave("")
+        elif wanted is None or component.has_ended:
+            await self._give_up(running.id)
+        elif context.can_hand_over and (context.wants_successor or wanted.revision != running.revision):
+            component.ask_to_leave(self.name)
+            self._start_successor(wanted)
+        elif wanted != running:
+            await component.change(wanted)
+
+    async def _move(self, component_id: str, placement: Placement) -> None:
+        component = self._running[component_id]
+        can_hand_over = component.context.can_hand_over and component_id in self._wanted
+        if can_hand_over and (successor := placement.best_other(self.name, component_id)):
+            component.ask_to_leave(successor)
+        else:
+            await self._give_up(component_id)
+
+    def _start_successor(self, wanted: DesiredComponent) -> None:
+        progress = Progress(Report(), self._heartbeat.beat_now)
+        context = self._context(wanted, Fence(leases.lease_key(wanted.id), 0), progress, 0)
+        context.has_lease.clear()
+        self._successors[wanted.id] = RunningComponent(wanted, context)
+
+    async def _tend_handovers(self, cluster: leases.Cluster) -> None:
+        for component_id in self._leaving:
+            await self._tend_predecessor(component_id, cluster)
+        for component_id, successor in list(self._successors.items()):
+            wanted, lease = self._wanted.get(component_id), cluster.leases.get(component_id)
+            is_expected = component_id in self._running or (lease and lease.report.successor == self.name)
+            if not (wanted and lease and is_expected):
+                await self._successors.pop(component_id).stop()
+                continue
+            if wanted != successor.wanted:
+                await successor.change(wanted)
+            if not (lease.holder or component_id in self._running):
+                await self._claim(wanted)
+        for component_id, lease in cluster.leases.items():
+            is_offered = lease.holder not in (None, self.name) and lease.report.successor == self.name
+            if is_offered and not (self._record.is_leaving or component_id in self._successors):
+                self._start_successor(self._wanted[component_id])
+
+    async def _tend_predecessor(self, component_id: str, cluster: leases.Cluster) -> None:
+        component = self._running[component_id]
+        context, name = component.context, component.context.progress.report.successor
+        if component.is_done_leaving:
+            await component.stop()
+            if successor := self._successors.pop(component_id, None):
+                self._running[component_id] = successor
+                successor.promote(context.fence, context.progress, now_us())
+            else:
+                await self._give_up(component_id)
+        elif name not in ("", self.name) and (
+            name not in cluster.workers or cluster.workers[name].is_leaving
+        ):
+            component.stay()
 
     async def _load_wanted(self) -> None:
         version = await shared_redis().get(CONFIGURATION_KEY)
@@ -143,7 +244,7 @@ class Supervisor:
         except DatabaseError as error:
             logger.warning("%s keeps its last configuration, as the database failed: %s", self.name, error)
 
-    async def _claim_share(self, holders: Holders, placement: Placement, cluster: leases.Cluster) -> None:
+    async def _claim_share(self, placement: Placement, cluster: leases.Cluster) -> None:
         now = time.monotonic()
         # Workers that start together wait for each other, so that nothing has to move afterwards.
         if len(cluster.workers) >= self._expected_workers or now > self._started + _WAIT_FOR_PEERS_SECONDS:
@@ -151,30 +252,40 @@ class Supervisor:
         if self._expected_workers or now < self._claim_from:
             return
         self._free_since = {
-            key: self._free_since.get(key, now) for key, holder in holders.items() if not holder
+            key: self._free_since.get(key, now) for key, lease in cluster.leases.items() if not lease.holder
         }
         share = placement.share_of_free(self.name) if self._free_since else []
         for component_id, since in self._free_since.items():
             wanted = self._wanted[component_id]
-            is_left = now - since > _UNCLAIMED_SECONDS and placement.may_run(self.name, component_id)
             groups = {each.wanted.group for each in self._running.values()} - {""}
-            if (
-                (component_id in share or is_left)
-                and component_id not in self._running
-                and wanted.group not in groups
-            ):
+            heir = cluster.workers.get(cluster.leases[component_id].report.successor)
+            patience = _INHERITANCE_SECONDS if heir and not heir.is_leaving else _UNCLAIMED_SECONDS
+            is_left = now - since > patience and placement.may_run(self.name, component_id)
+            is_ours = heir.name == self.name if heir else component_id in share
+            if (is_ours or is_left) and component_id not in self._running and wanted.group not in groups:
                 await self._claim(wanted)
 
     async def _claim(self, wanted: DesiredComponent) -> None:
         if claim := await leases.claim(shared_redis(), wanted.id, self.name):
             progress = Progress(claim.report, self._heartbeat.beat_now)
-            context = Context(wanted.name, shared_redis(), claim.fence, progress, claim.last_ran_us)
-            context.worker, context.holding = self.name, self._heartbeat.holding
-            self._running[wanted.id] = RunningComponent(wanted, context)
+            if component := self._successors.pop(wanted.id, None):
+                component.promote(claim.fence, progress, claim.last_ran_us)
+            else:
+                component = RunningComponent(
+                    wanted, self._context(wanted, claim.fence, progress, claim.last_ran_us)
+                )
+            self._running[wanted.id] = component
             self._heartbeat.hold(claim.fence, progress)
 
+    def _context(
+        self, wanted: DesiredComponent, fence: Fence, progress: Progress, last_ran_us: int
+    ) -> Context:
+        context = Context(wanted.name, shared_redis(), fence, progress, last_ran_us)
+        context.worker, context.holding = self.name, self._heartbeat.holding
+        return context
+
     async def _rebalance(self, placement: Placement, cluster: leases.Cluster) -> None:
-        """Moving a bridge costs a short outage: it is worth it for an added worker, not for a restarted one."""
+        """Moving a bridge or a leader has its cost: it is worth it for an added worker, not for a restarted one."""
         seats = {record.seat for record in cluster.workers.values()}
         if self._running and not seats <= self._known_seats:
             self._rebalance_until = time.monotonic() + _REBALANCE_SECONDS
@@ -193,7 +304,7 @@ class Supervisor:
         most = _DEAR if time.monotonic() < self._rebalance_until else _DEAR - 1
         movable = sorted((key for key in costs if costs[key] <= most), key=costs.__getitem__)
         if component_id := placement.one_to_give_up(self.name, movable):
-            await self._give_up(component_id)
+            await self._move(component_id, placement)
 
     async def _give_up(self, component_id: str) -> None:
         component = self._running.pop(component_id)

@@ -114,8 +114,8 @@ def test_only_the_first_on_a_topic_can_be_a_copy(identified, expected):
     arrivals = Arrivals()
     arrivals.expect("door", 1)
     message = Message("door", b"open", 2)
-    assert [arrivals.retention(message, Flags(True, each)) for each in identified] == expected
-    assert arrivals.retention(Message("lamp", b"on", 3), Flags(True, True)) is Retention.RETAINED
+    assert [arrivals.retention(message, Flags(True, (1,) * each)) for each in identified] == expected
+    assert arrivals.retention(Message("lamp", b"on", 3), Flags(True, (1,))) is Retention.RETAINED
 
 
 def test_flood_of_guesses_pushes_out_only_guesses(monkeypatch):

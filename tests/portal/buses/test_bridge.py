@@ -11,9 +11,10 @@ from bus.log.messages import MARK, messages_of
 from bus.message import Message
 from bus.times import SECOND_US, now_us
 from bus.transports.publishing import publish_all
-from portal.buses.bridge.bridge import Bridge
+from portal.buses.bridge.bridge import run_bridge
 from portal.buses.bridge.outages import OutageMark
 from portal.buses.bridge.retained import retained_key
+from portal.buses.components import bridges_of
 from portal.buses.logs import bus_log
 from portal.buses.models import Bus
 from portal.runtime import leases
@@ -35,7 +36,7 @@ class Rig:
         claim = await leases.claim(self.redis, "bridge:b", "worker")
         self.report.state = "starting"
         context = Context("b", self.redis, claim.fence, Progress(self.report, lambda: None), last_ran_us)
-        task = asyncio.create_task(Bridge(self.bus, context).run())
+        task = asyncio.create_task(run_bridge(self.bus, context, bridges_of(self.bus)))
         try:
             await eventually(lambda: task.done() or self.report.state == "running")
             yield

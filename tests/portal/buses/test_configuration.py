@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from portal.accounts.models import AuditEntry
+from portal.buses.components import bridges_of
 from portal.buses.models import Bus
 from portal.configuration import sections
 from portal.configuration.items import ConfigurationError, decode_text
@@ -31,10 +32,11 @@ def test_apply_creates_then_updates_by_name_and_is_audited():
 
 def test_only_what_the_bridge_uses_restarts_it():
     revisions = []
-    for text in (ORDERS, ORDERS.replace("true", "false"), ORDERS.replace(">", "a")):
+    edits = (("", ""), ("true", "false"), (">", "a"), ("nats://", "tls://"))
+    for text in (ORDERS.replace(*edit) for edit in edits):
         apply(text)
-        revisions.append(Bus.objects.get(name="orders").revision)
-    assert revisions[0] == revisions[1] != revisions[2]
+        revisions.append(bridges_of(Bus.objects.get(name="orders"))[0].revision)
+    assert revisions[0] == revisions[1] == revisions[2] != revisions[3]
 
 
 def test_secrets_are_encrypted_never_exported_and_survive_a_round_trip(tmp_path):

@@ -1,0 +1,13 @@
+"""Passing a bus from one bridge to the next with no gap. They talk through Busboard's Redis, never through the bus.
+
+    predecessor                                successor
+    logs as ever                  ◀─ Ready     is subscribed, and discards
+    holds back what arrives       Hold ─▶      catches up, and keeps all from then on
+    closes its window             ◀─ Begun
+    finds the splice              Ask ⇄ Tally  (bus/transports/splice.py)
+    logs what only it has had     Done ─▶
+    gives up the lease                         takes the lease, and logs what it has kept
+
+A split bus has several of each. A successor that has not heard Done from all discards what it has kept,
+and marks an outage.
+"""

@@ -1,0 +1,137 @@
+"""The side of the bridge that leaves."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from bus.message import Message
+from bus.redis.client import REDIS_FAILURES
+from bus.transports.base import Delivery, TransportError
+from bus.transports.splice import Splice
+from portal.buses.bridge.handover.notes import (
+    SKEW_SECONDS,
+    Ask,
+    Begun,
+    Channel,
+    Done,
+    Failed,
+    Hold,
+    Ready,
+    Tally,
+)
+from portal.buses.bridge.intake import Intake, merged
+from portal.runtime.component import Context
+from portal.runtime.leases import component_id_of
+
+T = TypeVar("T", Begun, Tally)
+
+# Together they stay below the time that the runtime allows.
+WAIT_SECONDS = 4
+PROOF_SECONDS = 1.5
+ANSWER_SECONDS = 2
+
+
+class Predecessor:
+    def __init__(self, intake: Intake, context: Context, channel: Channel) -> None:
+        self._intake, self._context, self._channel = intake, context, channel
+        self._component = component_id_of(context.fence)
+        self._successors: dict[str, Ready] = {}
+        self._held: list[Delivery] = []
+
+    async def find_successors(self) -> None:
+        """Returns once all are subscribed, or there is no point in waiting."""
+        found: dict[str, Ready] = {}
+        deadline = time.monotonic() + WAIT_SECONDS
+        while self._context.leaving.is_set() and time.monotonic() < deadline:
+            note = await self._channel.receive()
+            if not (isinstance(note, Ready) and self._component in note.predecessors):
+                continue
+            is_elsewhere = (
+                note.address != self._intake.bus.address and note.server != self._intake.spliceable.server
+            )
+            if note.server is None or is_elsewhere:
+                return
+            found = {key: each for key, each in found.items() if each.revision == note.revision}
+            found[note.component] = note
+            if len(found) == note.count:
+                self._successors = {each.sender: each for each in found.values()}
+                return
+
+    async def hand_over(self, write: Callable[[Delivery], Awaitable[int]]) -> bool:
+        """True if the successors have the rest. `write` logs a delivery, and gives the number of its last batch."""
+        if not self._successors:
+            return False
+        try:
+            early, doubt = await self._splice()
+        except (TransportError, *REDIS_FAILURES):
+            await write(merged(self._held))
+            return False
+        last_number = await write(early)
+        await self._channel.send(Done(self._component, self._intake.bus.partitions, doubt, last_number))
+        return True
+
+    async def _splice(self) -> tuple[Delivery, int]:
+        await self._channel.send(Hold(self._component, list(self._successors)))
+        await self._answers(Begun)
+        # A message that was routed before the successor had subscribed may still be on its way.
+        await asyncio.sleep(SKEW_SECONDS)
+        splice = Splice(fingerprints := await self._catch_up())
+        is_near = all(each.server == self._intake.spliceable.server for each in self._successors.values())
+        proven_at = time.monotonic()
+        deadline = proven_at + PROOF_SECONDS
+        # A proof has to stand for a while, since the broker may be late with one of its two deliveries.
+        while True:
+            began, had_doubt = time.monotonic(), splice.doubt
+            await self._take_turns(splice, 0 if is_near else SKEW_SECONDS)
+            if had_doubt or splice.doubt:
+                proven_at = time.monotonic()
+            if began > proven_at + SKEW_SECONDS or (splice.doubt and began > deadline):
+                return self._only(splice.early(), fingerprints), splice.doubt
+
+    async def _take_turns(self, splice: Splice, pause_seconds: float) -> None:
+        if pause_seconds:
+            await asyncio.sleep(pause_seconds)
+        await self._channel.send(Ask())
+        tallies = await self._answers(Tally)
+        if pause_seconds:
+            await asyncio.sleep(pause_seconds)
+        ours = await self._catch_up()
+        splice.add_theirs(each for tally in tallies for each in tally.fingerprints)
+        splice.add_ours(ours)
+
+    async def _catch_up(self) -> list[bytes]:
+        self._held.append(delivery := await self._intake.catch_up())
+        return self._intake.fingerprints(delivery)
+
+    async def _answers(self, kind: type[T]) -> list[T]:
+        answers: dict[str, T] = {}
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while len(answers) < len(self._successors):
+            note = await self._channel.receive()
+            if (note is None and time.monotonic() > deadline) or (
+                isinstance(note, Failed) and note.sender in self._successors
+            ):
+                raise TransportError("the successor does not answer")
+            is_ours = not isinstance(note, Tally) or note.asker == self._channel.name
+            if isinstance(note, kind) and is_ours and note.sender in self._successors:
+                answers[note.sender] = note
+        return list(answers.values())
+
+    def _only(self, early: Counter[bytes], fingerprints: list[bytes]) -> Delivery:
+        """The part of the window that no successor has."""
+        window, each_fingerprint = self._held[0], iter(fingerprints)
+
+        def is_early(_: Message) -> bool:
+            early[fingerprint := next(each_fingerprint)] -= 1
+            return early[fingerprint] >= 0
+
+        messages = list(filter(is_early, window.messages))
+        subjects = {message.subject for message in messages}
+        return window._replace(
+            messages=messages,
+            consumer_traffic=list(filter(is_early, window.consumer_traffic)),
+            retained={subject: record for subject, record in window.retained.items() if subject in subjects},
+            dropped=merged(self._held).dropped,
+        )

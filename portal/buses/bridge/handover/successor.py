@@ -1,0 +1,220 @@
+"""The side of the bridge that takes over."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from bus.message import Message
+from bus.times import now_us
+from bus.transports.base import Delivery, TransportError
+from bus.transports.listener import Disconnected, Paused, Subscribed
+from portal.buses.bridge.handover.notes import (
+    POLL_SECONDS,
+    SKEW_SECONDS,
+    Ask,
+    Begun,
+    Channel,
+    Done,
+    Failed,
+    Hold,
+    Note,
+    Ready,
+    Sync,
+    Tally,
+)
+from portal.buses.bridge.intake import Intake, merged
+from portal.buses.bridge.watch_record import read_watch_record
+from portal.buses.claims import RENEWAL_SECONDS
+from portal.buses.logs import bus_log
+from portal.core.together import together
+from portal.runtime.component import Context, DesiredComponent
+from portal.runtime.leases import component_id_of
+from portal.runtime.partitions import other_revisions, wait_for_other_revisions
+
+
+class Inheritance(NamedTuple):
+    """What a bridge has had of its connection before its turn to write."""
+
+    state: Subscribed | Disconnected
+    # The broker's stored copies, some of which a predecessor has logged.
+    copies: Delivery
+    delivery: Delivery
+    # From then on it has all.
+    since_us: int
+    # When its predecessors were known to hear the bus.
+    heard_us: int
+    # How many messages may be missing before that; None if that is not known.
+    doubt: int | None
+
+
+async def take_over(
+    intake: Intake, context: Context, partitions: Sequence[DesiredComponent]
+) -> Inheritance | None:
+    """Returns once it has the lease, and no predecessor is left."""
+    own = component_id_of(context.fence)
+    # A lease that a fellow successor has just claimed still bears an earlier report.
+    others = {
+        key: report
+        for key, report in (await other_revisions(partitions, context)).items()
+        if key == own or report.state in ("running", "degraded")
+    }
+    predecessors = {*others, *([] if context.has_lease.is_set() else [own])}
+    if not (predecessors and intake.bus.bus_kind.handover):
+        await wait_for_other_revisions(partitions, context)
+        return None
+    heard_us = min((each.details.get("heard_us", 0) for each in others.values()), default=0)
+    count = len(partitions) if others else 1
+    ready = Ready(
+        own,
+        sorted(predecessors),
+        partitions[0].revision,
+        count,
+        intake.bus.address,
+        None,
+    )
+    async with Channel(context.redis, intake.bus.name) as channel:
+        successor = _Successor(intake, context, channel, ready)
+        await successor.run(partitions)
+    return await successor.inheritance(heard_us, replaces_all=bool(others))
+
+
+class _Successor:
+    def __init__(self, intake: Intake, context: Context, channel: Channel, ready: Ready) -> None:
+        self._intake, self._context, self._channel, self._ready = intake, context, channel, ready
+        self._state: Subscribed | Disconnected | None = None
+        self._has_stopped, self._has_turn = asyncio.Event(), False
+        # Its first claims come with their renewal.
+        self._ready_at = time.monotonic() + 1.2 * RENEWAL_SECONDS * intake.bus.follow_clients
+        # Of what it discarded: the reports, and the broker's stored copies that nothing has replaced.
+        self._reports: list[Delivery] = []
+        self._copies: dict[str, tuple[Message, bytes]] = {}
+        self._kept: list[Delivery] = []
+        self._since_us = 0
+        self._is_broken = False
+        # By the sender of each Hold: its component, and what it has not been told yet.
+        self._holding: dict[str, str] = {}
+        self._untold: dict[str, list[bytes]] = defaultdict(list)
+        self._done: dict[str, Done] = {}
+
+    async def run(self, partitions: Sequence[DesiredComponent]) -> None:
+        await together(self._listen(), self._talk(), self._wait(partitions))
+
+    async def _wait(self, partitions: Sequence[DesiredComponent]) -> None:
+        await wait_for_other_revisions(partitions, self._context)
+        self._has_turn = True
+
+    async def _listen(self) -> None:
+        intake = self._intake
+        while not isinstance(event := await anext(intake.events), Paused):
+            if isinstance(event, Delivery):
+                self._discard(intake.kept_of(event))
+                continue
+            is_first, self._state = self._state is None, event
+            if isinstance(event, Disconnected):
+                self._is_broken = True
+                break
+            if is_first and (inherit := intake.bus.bus_kind.footprint.inherit):
+                inherit(
+                    intake.transport, (await read_watch_record(self._context.redis, intake.bus.name)).followed
+                )
+        self._has_stopped.set()
+
+    async def _stop_listening(self) -> None:
+        if not self._has_stopped.is_set():
+            self._intake.pause.set()
+            await self._has_stopped.wait()
+            self._intake.pause.clear()
+
+    def _discard(self, delivery: Delivery) -> None:
+        if delivery.advisories or delivery.followed:
+            self._reports.append(Delivery([], {}, [], delivery.advisories, followed=delivery.followed))
+        if last_values := self._intake.bus.bus_kind.last_values:
+            for message in delivery.messages:
+                self._copies.pop(subject := message.subject, None)
+                if last_values.stored_copy in message.headers and subject in delivery.retained:
+                    self._copies[subject] = message, delivery.retained[subject]
+
+    async def _talk(self) -> None:
+        while not self._has_turn:
+            if self._state and not self._since_us and time.monotonic() > self._ready_at:
+                self._ready.server = None if self._is_broken else self._intake.spliceable.server
+                self._ready_at = time.monotonic() + 2 * POLL_SECONDS
+                await self._channel.send(self._ready)
+            await self._on_note(await self._channel.receive())
+        await self._channel.send(Sync())
+        while not (
+            isinstance(note := await self._channel.receive(), Sync) and note.sender == self._channel.name
+        ):
+            if note is None:
+                await self._channel.send(Sync())
+            await self._on_note(note)
+        await self._stop_listening()
+
+    async def _on_note(self, note: Note | None) -> None:
+        if isinstance(note, Hold) and self._channel.name in note.successors:
+            self._holding[note.sender] = note.component
+            if set(self._holding.values()) == set(self._ready.predecessors):
+                await self._begin()
+        elif isinstance(note, Ask) and note.sender in self._holding:
+            await self._answer(note.sender)
+        elif isinstance(note, Done) and note.sender in self._holding:
+            self._done[note.component] = note
+
+    async def _begin(self) -> None:
+        await self._stop_listening()
+        # All that a predecessor has logged must have arrived here too.
+        await asyncio.sleep(SKEW_SECONDS)
+        if (delivery := await self._catch_up()) is not None:
+            self._discard(delivery)
+            self._since_us = now_us()
+            await self._channel.send(Begun())
+
+    async def _answer(self, asker: str) -> None:
+        if (delivery := await self._catch_up()) is not None:
+            self._kept.append(delivery)
+            fingerprints = self._intake.fingerprints(delivery)
+            for sender in self._holding:
+                self._untold[sender] += fingerprints
+            await self._channel.send(Tally(asker, self._untold.pop(asker)))
+
+    async def _catch_up(self) -> Delivery | None:
+        try:
+            if not self._is_broken:
+                return await self._intake.catch_up()
+        except TransportError:  # the listener meets it again, and reports it
+            self._is_broken = True
+        await self._channel.send(Failed())
+        return None
+
+    async def inheritance(self, heard_us: int, *, replaces_all: bool) -> Inheritance:
+        assert self._state
+        done: Collection[Done] = self._done.values()
+        is_whole = self._done.keys() == set(self._ready.predecessors)
+        is_whole &= not replaces_all or all(each.partitions == len(done) for each in done)
+        if own := self._done.get(self._ready.component):
+            is_whole &= own.last_number == await bus_log(self._intake.bus.name).last_number(
+                self._intake.writer_name
+            )
+        if not is_whole:
+            await self._start_afresh()
+        copies = Delivery(
+            [message for message, _ in self._copies.values()],
+            {},
+            [],
+            retained={subject: each[1] for subject, each in self._copies.items()},
+        )
+        doubt = sum(each.doubt for each in done) if is_whole else None
+        return Inheritance(
+            self._state, copies, merged([*self._reports, *self._kept]), self._since_us, heard_us, doubt
+        )
+
+    async def _start_afresh(self) -> None:
+        """A predecessor may have logged any of what has arrived so far."""
+        await asyncio.sleep(SKEW_SECONDS)
+        kept, self._kept = self._kept, []
+        for delivery in [*kept, await self._catch_up()]:
+            if delivery is not None:
+                self._discard(delivery)
+        self._since_us = now_us()

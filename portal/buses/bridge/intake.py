@@ -1,0 +1,112 @@
+"""A bridge's connection, and what it subscribes to. It needs no lease, so a successor can have it ready."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import NamedTuple, cast
+
+from bus.transports.base import Delivery, SpliceableTransport
+from bus.transports.listener import Subscribed, listen
+from portal.buses.bridge.subscriptions import Subscriptions
+from portal.buses.claims import Claims
+from portal.buses.models import Bus
+from portal.runtime.component import Context, revision_of
+from portal.runtime.partitions import partition_index
+
+
+class Watch(NamedTuple):
+    """The settings that a bridge takes on without connecting anew."""
+
+    subjects: list[str]
+    exclude: list[str]
+    follow_clients: bool
+
+    @classmethod
+    def of(cls, bus: Bus) -> "Watch":
+        return cls(bus.subjects, bus.exclude, bus.follow_clients)
+
+
+class Intake:
+    def __init__(self, bus: Bus, context: Context) -> None:
+        self.bus, self._context = bus, context
+        self.index = partition_index(context)
+        self.writer_name = f"bridge/{context.part}" if self.index else "bridge"
+        self.transport = bus.watching_transport(advisories=self.index == 0)
+        self.claims = Claims(bus.name, context.redis, context.requests_changed.set)
+        self.pause = asyncio.Event()
+        self.subscriptions = Subscriptions(bus, self.index, context.requests)
+        self._patterns = self.subscriptions.patterns
+        # Revisions of the Watch: that which the patterns come from, and the last that was in force.
+        self._watched, self._applied = revision_of(Watch.of(bus)), ""
+        self.events = listen(self.transport, self._patterns, self._changed_patterns, self.pause)
+
+    @property
+    def spliceable(self) -> SpliceableTransport:
+        """Only where the kind has `handover`."""
+        return cast(SpliceableTransport, self.transport)
+
+    async def _changed_patterns(self) -> list[str]:
+        bus, context = self.bus, self._context
+        while True:
+            await context.requests_changed.wait()
+            context.requests_changed.clear()
+            bus.subjects, bus.exclude, bus.follow_clients = context.live_settings or Watch.of(bus)
+            subscriptions = Subscriptions(bus, self.index, context.requests)
+            if not self._needs_successor(subscriptions):
+                break
+            context.wants_successor = True
+        self.subscriptions, self._watched = subscriptions, revision_of(Watch.of(bus))
+        if choose := bus.bus_kind.footprint.choose:
+            choose(self.transport, bus.subjects)
+        self._patterns = list(dict.fromkeys([*subscriptions.patterns, *self.claims.patterns]))
+        return self._patterns
+
+    def applied(self, event: Subscribed) -> str:
+        """The settings may have changed again while it subscribed."""
+        if set(self._patterns) <= {*event.patterns, *self.transport.denied}:
+            self._applied = self._watched
+        return self._applied
+
+    def _needs_successor(self, other: Subscriptions) -> bool:
+        handover = self.bus.bus_kind.handover
+        if not (self._context.can_hand_over and handover and handover.needs_successor):
+            return False
+        return handover.needs_successor(self.transport, self.subscriptions.patterns, other.patterns)
+
+    def kept_of(self, delivery: Delivery) -> Delivery:
+        """Without what this partition does not log."""
+        if not (left_out := self.subscriptions.left_out):
+            return delivery
+        numbered = zip(delivery.identities, delivery.messages, strict=False)
+        return delivery._replace(
+            messages=[each for each in delivery.messages if not left_out(each.subject)],
+            consumer_traffic=[each for each in delivery.consumer_traffic if not left_out(each.subject)],
+            retained={
+                subject: record for subject, record in delivery.retained.items() if not left_out(subject)
+            },
+            identities=[identity for identity, each in numbered if not left_out(each.subject)],
+        )
+
+    async def catch_up(self) -> Delivery:
+        return self.kept_of(await self.spliceable.catch_up())
+
+    def fingerprints(self, delivery: Delivery) -> list[bytes]:
+        """Of its messages, and then of its consumer traffic."""
+        handover = self.bus.bus_kind.handover
+        assert handover
+        return list(
+            delivery.identities or map(handover.fingerprint, [*delivery.messages, *delivery.consumer_traffic])
+        )
+
+
+def merged(deliveries: Iterable[Delivery]) -> Delivery:
+    parts = list(deliveries)
+    reasons = {reason for each in parts for reason in each.dropped}
+    return Delivery(
+        [message for each in parts for message in each.messages],
+        {reason: sum(each.dropped.get(reason, 0) for each in parts) for reason in reasons},
+        [notice for each in parts for notice in each.notices],
+        [advisory for each in parts for advisory in each.advisories],
+        {subject: record for each in parts for subject, record in each.retained.items()},
+        [message for each in parts for message in each.consumer_traffic],
+        next((each.followed for each in reversed(parts) if each.followed), None),
+    )

@@ -1,0 +1,191 @@
+"""Workers in this process, whose bridges are edited, moved and stopped under traffic."""
+
+import asyncio
+import copy
+import threading
+from contextlib import aclosing
+
+import pytest
+
+from bus.log.messages import mark_of, messages_of
+from bus.message import Message
+from bus.redis.client import open_blocking_redis
+from bus.transports.publishing import publish_all
+from bus.transports.splice import Splice
+from portal.buses.bridge.bridge import run_bridge
+from portal.buses.bridge.handover import predecessor
+from portal.buses.components import bridges_of
+from portal.buses.logs import bus_log
+from portal.buses.models import Bus
+from portal.core.db.notices import CONFIGURATION_KEY
+from portal.runtime import component, leases
+from portal.runtime.component import ComponentKind
+from portal.runtime.status import component_status
+from portal.runtime.workers import heartbeat, lifecycle, supervisor
+from tests.support.brokers.traffic import SERVERS, Traffic, spell
+from tests.support.waiting import PATIENCE_SECONDS, eventually
+
+# For each kind, a change that needs a new connection to the same broker.
+RECONNECTING = {
+    "local": {"unused": "1"},
+    "nats": {"user": "u", "password": "p"},
+    "mqtt": {"qos": "1"},
+    "redis": {"user": "default"},
+    "rendezvous": {"user": "other"},
+}
+
+
+class Site:
+    def __init__(self, redis, bus):
+        self.redis, self.bus, self.workers = redis, bus, {}
+        self.traffic = Traffic(bus.bus_kind, bus.watching_transport, rate=1000)
+
+    async def run_bridge(self, context):
+        await run_bridge(bus := copy.deepcopy(self.bus), context, bridges_of(bus))
+
+    def start_worker(self):
+        worker = supervisor.Supervisor(f"seat{len(self.workers)}")
+        self.workers[worker.name] = worker, (thread := threading.Thread(target=worker.run))
+        thread.start()
+        return worker.name
+
+    async def stop_workers(self, *names):
+        for name in names:
+            self.workers[name][0].stop()
+        for name in names:
+            await asyncio.to_thread(self.workers[name][1].join)
+
+    async def holders(self):
+        """Once every partition runs as the bus is now."""
+
+        async def settled():
+            wanted = bridges_of(self.bus)
+            found = (await leases.read_cluster(self.redis, [each.id for each in wanted])).leases
+            states = {component_status(each, found[each.id]).state for each in wanted}
+            is_moving = any(each.report.successor for each in found.values())
+            return states == {"running"} and not is_moving and [each.holder for each in found.values()]
+
+        return await eventually(settled)
+
+    async def wait_for_workers(self, count):
+        async def are_there():
+            return len((await leases.read_cluster(self.redis, [])).workers) == count
+
+        await eventually(are_there)
+
+    async def edit(self, **settings):
+        bus = copy.deepcopy(self.bus)
+        for name, value in settings.items():
+            is_patterns = isinstance(value, list)
+            setattr(bus, name, [spell(bus.syntax, each) for each in value] if is_patterns else value)
+        self.bus = bus
+        await self.redis.incr(CONFIGURATION_KEY)
+        return await self.holders()
+
+    async def logged(self):
+        """The messages and the outages, once a message sent now on each partition is there."""
+        ends = [Message(spell(self.bus.syntax, each)) for each in ("a.end", "b.end")]
+        await publish_all(self.bus.watching_transport(), lambda: ends)
+
+        async def read():
+            async with aclosing(bus_log("b", self.redis).forward(1, 2**40)) as reading:
+                entries = [entry async for entry in reading]
+            messages = [each for entry in entries for each in messages_of(entry)]
+            others = [each for each in messages if not each.subject.endswith("end")]
+            marks = [mark.text for entry in entries if (mark := mark_of(entry))]
+            return len(messages) - len(others) == len(ends) and (others, marks)
+
+        return await eventually(read)
+
+
+@pytest.fixture
+async def site(request, redis, redis_server, settings, monkeypatch, tmp_path, started):
+    kind, _, version = request.param.partition(" ")
+    options = {"version": version, "publish_qos": "0"} if version else {}
+    if kind in SERVERS:
+        options["daemon" if kind == "rendezvous" else "url"] = started(SERVERS[kind](tmp_path)).url
+    settings.REDIS_URL, blocking = redis_server.url, started(open_blocking_redis(redis_server.url))
+    bus = Bus(name="b", kind=kind, options=options)
+    bus.subjects = [spell(bus.syntax, each) for each in ("a.>", "b.>")]
+    site = Site(redis, bus)
+    monkeypatch.setitem(component.component_kinds(), "bridge", ComponentKind("bridge", list, site.run_bridge))
+    monkeypatch.setattr(supervisor, "desired_components", lambda: bridges_of(site.bus))
+    monkeypatch.setattr(supervisor, "purge_overdue", lambda: None)
+    for module in (supervisor, heartbeat):
+        monkeypatch.setattr(module, "blocking_redis", lambda: blocking)
+    # Or a slow machine would turn a handover into an outage.
+    for module, names in {
+        predecessor: ("WAIT_SECONDS", "PROOF_SECONDS", "ANSWER_SECONDS"),
+        lifecycle: ("_LEAVING_SECONDS",),
+        supervisor: ("_HANDOVER_SECONDS", "_INHERITANCE_SECONDS"),
+    }.items():
+        for name in names:
+            monkeypatch.setattr(module, name, PATIENCE_SECONDS)
+    site.start_worker()
+    await site.holders()
+    yield site
+    await site.stop_workers(*site.workers)
+
+
+@pytest.mark.parametrize(
+    "site", ["local", "nats", "mqtt 5", "mqtt 3.1.1", "redis", "rendezvous"], indirect=True
+)
+async def test_planned_work_loses_nothing_and_doubles_nothing(site):
+    async with site.traffic.flowing():
+        await site.edit(subjects=[">"], exclude=["c.>"])
+        (first,) = await site.edit(subjects=["a.>", "b.>", "a.one"])
+        await site.edit(options=site.bus.options | RECONNECTING[site.bus.kind])
+        second = site.start_worker()
+        await site.wait_for_workers(2)
+        await site.stop_workers(first)
+        assert await site.holders() == [second]
+    messages, marks = await site.logged()
+    assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
+
+
+@pytest.mark.parametrize("site", ["nats"], indirect=True)
+async def test_bridge_is_split_spread_and_joined_with_no_gap(site):
+    async def is_spread():
+        return len(set(await site.holders())) == 2
+
+    async with site.traffic.flowing():
+        await site.edit(partitions=2)
+        site.start_worker()
+        await eventually(is_spread)
+        await site.edit(subjects=["b.>", "a.>"])
+        await site.edit(partitions=1)
+    messages, marks = await site.logged()
+    assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
+
+
+@pytest.mark.parametrize("site", ["mqtt 5"], indirect=True)
+async def test_silent_bus_is_handed_over_and_a_retained_value_stays_one(site):
+    retained = Message("a/door", b"open", headers=(("mqtt:retain", "true"),))
+    await publish_all(site.bus.watching_transport(), lambda: [retained])
+    await site.edit(subjects=[">"])
+    await site.edit(options=site.bus.options | RECONNECTING["mqtt"])
+    messages, marks = await site.logged()
+    assert ([each.payload for each in messages], marks) == ([b"open"], [])
+
+
+@pytest.mark.parametrize("site", ["redis"], indirect=True)
+@pytest.mark.parametrize("trouble", ["no quiet moment", "no answer", "no other worker"])
+async def test_handover_that_is_not_proven_is_an_outage_and_doubles_nothing(site, monkeypatch, trouble):
+    async def fail(*arguments):
+        raise predecessor.TransportError("lost")
+
+    if trouble == "no quiet moment":
+        monkeypatch.setattr(predecessor, "PROOF_SECONDS", 0)
+        monkeypatch.setattr(Splice, "doubt", 3)
+    else:
+        monkeypatch.setattr(predecessor.Predecessor, "_take_turns", fail)
+    async with site.traffic.flowing():
+        if trouble == "no other worker":
+            await site.stop_workers(*site.workers)
+            site.start_worker()
+        await site.edit(options=site.bus.options | RECONNECTING["redis"])
+    messages, (mark,) = await site.logged()
+    assert ("up to 3 of them" if trouble == "no quiet moment" else "no bridge was running") in mark
+    found = site.traffic.numbers_in(messages)
+    assert all(found[each] == sorted(set(found[each])) for each in site.traffic.numbered)
+    assert len(found[site.traffic.same]) <= len(site.traffic.sent[site.traffic.same])
