@@ -335,13 +335,6 @@ class Service(Generic[S, M]):
 SERVICES = Registry[Service[Any, Any]]("services")
 
 
-def check_version(target: str, read: int | str, stored: int | str) -> None:
-    """For an editor that names the version which it read. What does not exist has 0 or an empty one."""
-    if read != stored:
-        what = "was deleted" if not stored else "has been saved by someone else" if read else "exists already"
-        raise ConflictError(f"{target} {what}; open it again, or save yours under another name")
-
-
 def admin_address(row: Model) -> str:
     """Empty if it has no page in the admin."""
     try:

@@ -30,7 +30,7 @@ UNFOLD = {
         {"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("favicon.svg")}
     ],
     "STYLES": [lambda request: static("admin.css")],
-    "SCRIPTS": [lambda request: static("admin.js")],
+    "SCRIPTS": [lambda request: static("admin.js"), lambda request: static("unsaved.js")],
     "COLORS": {
         "base": dict(zip(_SHADES, (*_LIGHT, *_DARK), strict=True)),
         "primary": dict(zip(_SHADES, (*_INDIGO, "#2b3f9f", "#1d2b6e"), strict=True)),

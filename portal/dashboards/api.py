@@ -1,7 +1,9 @@
 from django.contrib.auth import SESSION_KEY
-from ninja import Query, Router
+from ninja import Query, Router, Status
 
 from portal.accounts.authentication import ANY_VIEWER, OPERATOR, ApiRequest
+from portal.configuration.answers import PLAN_OR_NOTHING, plan_or_nothing
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import PageParams
@@ -29,12 +31,18 @@ async def get_dashboard(request: ApiRequest, name: str, params: Query[WallParam]
     return await in_thread(services.dashboard_info, request.auth, name)
 
 
-@router.put("/dashboards/{name}", response=DashboardInfo, auth=OPERATOR, summary="Save it; 409 on a conflict")
-async def save_dashboard(request: ApiRequest, name: str, body: DashboardSave) -> DashboardInfo:
-    await in_thread(services.save_dashboard, request.auth, name, body)
-    return await in_thread(services.dashboard_info, request.auth, name)
+@router.put(
+    "/dashboards/{name}", response=DashboardInfo | Plan, auth=OPERATOR, summary="Save it; 409 on a conflict"
+)
+async def save_dashboard(
+    request: ApiRequest, name: str, body: DashboardSave, terms: Query[Terms]
+) -> DashboardInfo | Plan:
+    plan = await in_thread(services.save_dashboard, request.auth, name, body, terms)
+    return plan if terms.dry_run else await in_thread(services.dashboard_info, request.auth, name)
 
 
-@router.delete("/dashboards/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
-async def delete_dashboard(request: ApiRequest, name: str) -> None:
-    await in_thread(services.DASHBOARDS.delete_named, request.auth, name)
+@router.delete("/dashboards/{name}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Delete it")
+async def delete_dashboard(request: ApiRequest, name: str, terms: Query[Terms]) -> Plan | Status[None]:
+    return plan_or_nothing(
+        await in_thread(services.DASHBOARDS.delete_named, request.auth, name, terms), terms
+    )

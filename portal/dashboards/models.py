@@ -24,5 +24,3 @@ class Dashboard(models.Model):
     def save(self, **options: Any) -> None:
         self.version += 1
         super().save(**options)
-        if self.home:
-            Dashboard.objects.exclude(pk=self.pk).update(home=False)

@@ -6,6 +6,7 @@ from typing import Any
 from bus.errors import BusboardError
 from cep.ccl.errors import unknown
 from cep.filters import FilterSpec, MessageFilter
+from cep.tables.layout import Layout
 from cep.tables.view import TableView
 from portal.accounts.roles import Principal
 from portal.buses.access import find_bus
@@ -13,16 +14,19 @@ from portal.buses.decoders import decoder_of
 from portal.configuration.specs import refusal
 from portal.core.http.parameters import pick
 from portal.dashboards.specs import COLUMNS, Panel, PanelKind
-from portal.metrics.access import open_hierarchy
+from portal.metrics.access import OpenHierarchy, open_hierarchy
 from portal.tables.models import Table
 
 
-def _check_metric(principal: Principal, panel: Panel) -> None:
-    hierarchy = open_hierarchy(principal, panel.hierarchy)
+def check_metric(hierarchy: OpenHierarchy, panel: Panel) -> None:
     hierarchy.key(panel.path)
     hierarchy.level(panel.level)
     if panel.measurement and panel.measurement not in (names := hierarchy.plan.definition.measurements):
         raise BusboardError(unknown("measurement", panel.measurement, names))
+
+
+def _check_metric(principal: Principal, panel: Panel) -> None:
+    check_metric(open_hierarchy(principal, panel.hierarchy), panel)
 
 
 def _check_feed(principal: Principal, panel: Panel) -> None:
@@ -31,7 +35,10 @@ def _check_feed(principal: Principal, panel: Panel) -> None:
 
 
 def _check_table(principal: Principal, panel: Panel) -> None:
-    layout = pick("table", panel.table, {each.name: each for each in Table.objects.all()}).layout
+    check_table(pick("table", panel.table, {each.name: each for each in Table.objects.all()}).layout, panel)
+
+
+def check_table(layout: Layout, panel: Panel) -> None:
     if panel.sort and panel.sort not in (names := dict(layout.columns)):
         raise BusboardError(unknown("column", panel.sort, names))
     TableView(layout, panel.sort, panel.where)

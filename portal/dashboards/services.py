@@ -8,8 +8,9 @@ from django.utils.http import urlencode
 from bus.text.durations import duration_text
 from portal.accounts.roles import Principal, Role
 from portal.configuration.changes import Change
-from portal.configuration.plans import Step
-from portal.configuration.services import SERVICES, Service, check_version
+from portal.configuration.numbered_versions import NumberedService, with_version
+from portal.configuration.plans import Plan, Step, Terms
+from portal.configuration.services import SERVICES
 from portal.configuration.specs import exported, validated
 from portal.core.http.parameters import pick
 from portal.dashboards.masks import masked_panel
@@ -20,7 +21,7 @@ from portal.dashboards.specs import DashboardSpec
 from portal.lineage.access import exposure_of
 
 
-class Dashboards(Service[DashboardSpec, Dashboard]):
+class Dashboards(NumberedService[DashboardSpec, Dashboard]):
     spec, model, noun, section = DashboardSpec, Dashboard, "dashboard", "dashboards"
     role = Role.OPERATOR
 
@@ -34,7 +35,12 @@ class Dashboards(Service[DashboardSpec, Dashboard]):
         check_panels(principal, spec.panels, stored.panels)
         if principal.role is not Role.ADMIN:
             spec = spec.model_copy(update={"owner": stored.owner, "home": stored.home})
-        return super().write(change, spec, note, is_new=is_new)
+        step = super().write(change, spec, note, is_new=is_new)
+        if spec.home:
+            with change.carrying():
+                for other in Dashboard.objects.filter(home=True).exclude(name=spec.name):
+                    super().write(change, self.spec_of(other).model_copy(update={"home": False}))
+        return step
 
     def fill(self, row: Dashboard, spec: DashboardSpec) -> None:
         super().fill(row, spec)
@@ -85,12 +91,11 @@ def dashboard_info(principal: Principal, name: str) -> DashboardInfo:
 
 
 @transaction.atomic
-def save_dashboard(principal: Principal, name: str, draft: DashboardSave) -> None:
+def save_dashboard(principal: Principal, name: str, draft: DashboardSave, terms: Terms) -> Plan:
     spec = validated(DashboardSpec, draft.model_dump(exclude={"version"}) | {"name": name})
     stored = DASHBOARDS.find(spec)
-    check_version(f"dashboard {name}", draft.version, stored.version if stored else 0)
     spec.owner = stored.owner if stored else principal.name
-    DASHBOARDS.save(principal, spec)
+    return DASHBOARDS.save(principal, spec, terms=with_version(terms, draft.version))
 
 
 def address_of(board: Dashboard) -> str:

@@ -2,13 +2,14 @@ from typing import Any, Literal
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from ninja import Query, Router
+from ninja import Query, Router, Status
 
 from bus.programs import definition
 from portal.accounts.audit import audit
 from portal.accounts.authentication import OPERATOR, ApiRequest
 from portal.accounts.roles import Principal, Role
-from portal.configuration.specs import validated
+from portal.configuration.answers import PLAN_OR_NOTHING, plan_or_nothing
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import Encoding, ResponseCharset
 from portal.core.http.downloads import download
@@ -19,7 +20,6 @@ from portal.programs.formats.files import WRITERS, read_program_file
 from portal.programs.formats.rows import rows_in_file
 from portal.programs.models import Database, Program, VariableSet
 from portal.programs.services import PROGRAMS, VARIABLES
-from portal.programs.specs import VariablesSpec
 from portal.traffic.access import open_bus
 from portal.traffic.schemas import Source
 
@@ -46,14 +46,19 @@ async def get_program(request: ApiRequest, name: str) -> schemas.SaveProgram:
     return _saved(await in_thread(PROGRAMS.named, name))
 
 
-@router.put("/programs/{name}", response=schemas.SaveProgram, auth=OPERATOR, summary="Make or change it")
-async def save_program(request: ApiRequest, name: str, body: schemas.SaveProgram) -> schemas.SaveProgram:
-    return _saved(await in_thread(services.save_program, request.auth, name, body))
+@router.put(
+    "/programs/{name}", response=schemas.SaveProgram | Plan, auth=OPERATOR, summary="Make or change it"
+)
+async def save_program(
+    request: ApiRequest, name: str, body: schemas.SaveProgram, terms: Query[Terms]
+) -> schemas.SaveProgram | Plan:
+    plan = await in_thread(services.save_program, request.auth, name, body, terms)
+    return plan if terms.dry_run else _saved(await in_thread(PROGRAMS.named, name))
 
 
-@router.delete("/programs/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
-async def delete_program(request: ApiRequest, name: str) -> None:
-    await in_thread(PROGRAMS.delete_named, request.auth, name)
+@router.delete("/programs/{name}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Delete it")
+async def delete_program(request: ApiRequest, name: str, terms: Query[Terms]) -> Plan | Status[None]:
+    return plan_or_nothing(await in_thread(PROGRAMS.delete_named, request.auth, name, terms), terms)
 
 
 @router.post(
@@ -134,20 +139,24 @@ async def propose_simulator(
 async def list_variables(request: ApiRequest, params: Query[PageParams]) -> schemas.VariableSetList:
     rows, cursor = await _page(VariableSet.objects.all(), params)
     return schemas.VariableSetList(
-        items=[schemas.VariableSetInfo(name=row.name, values=row.values) for row in rows], next=cursor
+        items=[
+            schemas.VariableSetInfo(name=row.name, values=row.values, version=VARIABLES.version_of(row))
+            for row in rows
+        ],
+        next=cursor,
     )
 
 
-@router.put("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Make or change a set")
-async def save_variables(request: ApiRequest, name: str, body: schemas.VariableValues) -> None:
-    await in_thread(
-        VARIABLES.save, request.auth, validated(VariablesSpec, {"name": name, "values": body.values})
-    )
+@router.put("/variables/{name}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Make or change a set")
+async def save_variables(
+    request: ApiRequest, name: str, body: schemas.VariableValues, terms: Query[Terms]
+) -> Plan | Status[None]:
+    return plan_or_nothing(await in_thread(services.save_variables, request.auth, name, body, terms), terms)
 
 
-@router.delete("/variables/{name}", response={204: None}, auth=OPERATOR, summary="Delete a set")
-async def delete_variables(request: ApiRequest, name: str) -> None:
-    await in_thread(VARIABLES.delete_named, request.auth, name)
+@router.delete("/variables/{name}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Delete a set")
+async def delete_variables(request: ApiRequest, name: str, terms: Query[Terms]) -> Plan | Status[None]:
+    return plan_or_nothing(await in_thread(VARIABLES.delete_named, request.auth, name, terms), terms)
 
 
 @router.get("/databases", response=schemas.DatabaseList, summary="The databases that rows can come from")

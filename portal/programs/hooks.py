@@ -1,8 +1,13 @@
+from collections.abc import Iterator
 from typing import Any
 
 from django.db.models.signals import post_delete
+from django.urls import reverse
+from django.utils.http import urlencode
 
 from portal.buses.bridge.retained import retained_key
+from portal.configuration.changes import REFERENCES
+from portal.configuration.plans import Reference
 from portal.core.db.notices import announce_changes_of
 from portal.programs.models import Program
 from portal.programs.runner import retained_owner
@@ -13,5 +18,22 @@ def _on_delete(instance: Any, **signal: Any) -> None:
     Purge.objects.create(owner=f"program {instance}", patterns=[retained_key(retained_owner(instance.pk))])
 
 
+def _references() -> Iterator[Reference]:
+    for row in Program.objects.all():
+        href = f"{reverse('workbench')}?{urlencode({'view': 'programs', 'program': row.name})}"
+        used = [
+            ("bus", row.settings.get("bus"), False),
+            ("list", row.settings.get("message_list"), False),
+            ("comparison", row.settings.get("comparison"), False),
+            ("variables", row.enabled and row.chosen.get("variable_set"), False),
+            ("variables", row.settings.get("variable_set"), True),
+            ("database", row.settings.get("database"), True),
+        ]
+        for noun, name, is_required in used:
+            if name:
+                yield Reference(f"program {row}", f"{noun} {name}", is_required, href)
+
+
+REFERENCES.register(_references)
 announce_changes_of(Program)
 post_delete.connect(_on_delete, Program)

@@ -1,5 +1,6 @@
 import hashlib
 import json
+from typing import Any
 
 import msgspec
 from django.db import models
@@ -12,6 +13,10 @@ from bus.transports import KINDS
 from portal.core import encryption
 from portal.core.db.validators import validate_name
 from portal.history.models import Recording
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 class Named(models.Model):
@@ -70,12 +75,17 @@ class Program(Named):
 
     @property
     def version(self) -> str:
-        return hashlib.sha256(json.dumps([self.settings, self.secrets]).encode()).hexdigest()[:16]
+        """Of its definition, which starting and stopping leave alone."""
+        return _digest(self.settings, self.secrets, self.pk)
+
+    @property
+    def behaviour(self) -> tuple[dict[str, Any], str]:
+        return {key: value for key, value in self.settings.items() if key != "description"}, self.secrets
 
     @property
     def run_key(self) -> str:
         """A run is of one definition and one start. Anything else that restarts the component resumes it."""
-        return f"{self.version} {self.starts}"
+        return f"{_digest(*self.behaviour)} {self.starts}"
 
 
 class Run(models.Model):

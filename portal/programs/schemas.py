@@ -87,10 +87,15 @@ class StartProgram(BaseModel):
 
 class VariableValues(BaseModel):
     values: dict[str, str]
+    read: dict[str, str] | None = Field(
+        None, description="The values that were read. With them, only the variables that differ are changed."
+    )
 
 
-class VariableSetInfo(VariableValues):
+class VariableSetInfo(BaseModel):
     name: str
+    values: dict[str, str]
+    version: str
 
 
 class VariableSetList(BaseModel):

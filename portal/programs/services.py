@@ -1,5 +1,4 @@
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,10 +12,10 @@ from cep.programs import build
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.certified.correspondents import refusal_to_certify
-from portal.configuration.changes import Change
+from portal.configuration.changes import Change, Consequences
 from portal.configuration.items import Item
-from portal.configuration.plans import Reference, Step
-from portal.configuration.services import SERVICES, Service, check_version
+from portal.configuration.plans import PLAIN, Effect, Plan, Step, Terms
+from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import refusal, validated
 from portal.core import encryption
 from portal.core.db.notices import announce_configuration_change
@@ -25,20 +24,22 @@ from portal.core.names import NAME_PATTERN
 from portal.programs import references, schemas
 from portal.programs.formats.rows import check_database_url
 from portal.programs.formats.yaml_files import as_item, read_program
-from portal.programs.models import Database, Named, Program, VariableSet
+from portal.programs.models import Database, Program, VariableSet
+from portal.programs.runs import run_consequences
 from portal.programs.specs import DatabaseSpec, ProgramSpec, VariablesSpec
+from portal.runtime.component import revision_of
 
 
 class Variables(Service[VariablesSpec, VariableSet]):
     spec, model, noun, section = VariablesSpec, VariableSet, "variables", "variables"
     role = Role.OPERATOR
 
+    def find(self, spec: VariablesSpec) -> VariableSet | None:
+        return VariableSet.objects.select_for_update().filter(name=spec.name).first()
+
     def export_one(self, row: VariableSet) -> dict[str, Any]:
         """Unchecked, since a stored set may be larger than a new one."""
         return self.values(row)
-
-    def users(self, rows: Sequence[VariableSet]) -> list[Reference]:
-        return _programs_naming("variable_set", self.noun, rows)
 
 
 class Databases(Service[DatabaseSpec, Database]):
@@ -54,17 +55,6 @@ class Databases(Service[DatabaseSpec, Database]):
 
     def values(self, row: Database) -> dict[str, Any]:
         return {"name": row.name, "url": encryption.STORED} | encryption.shown(row.secrets)
-
-    def users(self, rows: Sequence[Database]) -> list[Reference]:
-        return _programs_naming("database", self.noun, rows)
-
-
-def _programs_naming(setting: str, noun: str, rows: Sequence[Named]) -> list[Reference]:
-    return [
-        Reference(f"program {each}", f"{noun} {row}")
-        for row in rows
-        for each in Program.objects.filter(**{f"settings__{setting}": row.name})
-    ]
 
 
 class Programs(Service[ProgramSpec, Program]):
@@ -92,6 +82,12 @@ class Programs(Service[ProgramSpec, Program]):
 
     def values(self, row: Program) -> dict[str, Any]:
         return {**row.settings, "name": row.name, "enabled": row.enabled, "owner": row.owner}
+
+    def version_of(self, row: Program | None) -> str:
+        return revision_of(row.version, row.enabled, row.owner) if row else ""
+
+    def consequences(self, stored: Program, row: Program | None) -> Consequences:
+        return run_consequences(stored, row)
 
     def read(self, item: Item) -> ProgramSpec:
         enabled, owner = item.flag("enabled", True), item.text("owner", "")
@@ -131,17 +127,36 @@ def _define(row: Program, program: definition.Program) -> None:
 
 
 @transaction.atomic
-def save_program(principal: Principal, name: str, request: schemas.SaveProgram) -> Program:
+def save_program(principal: Principal, name: str, request: schemas.SaveProgram, terms: Terms = PLAIN) -> Plan:
     """From the Workbench, where saving sends nothing: a changed publisher waits for its next start."""
     spec = validated(ProgramSpec, dict(request.program) | {"name": name})
-    stored = PROGRAMS.find(spec)
-    if request.version is not None:
-        check_version(f"program {name}", request.version, stored.version if stored else "")
+    stored, read = PROGRAMS.find(spec), request.version if terms.version is None else terms.version
+    # The editor holds only the definition, so a start or a stop has not made it stale.
+    version = PROGRAMS.version_of(stored) if stored and read == stored.version else read
     spec.enabled, spec.owner = (stored.enabled, "") if stored else (False, principal.name)
-    step = PROGRAMS.save(principal, spec).step
-    if spec.enabled and spec.kind == "publisher" and step.result == "changed":
-        stop_program(principal, name)
-    return PROGRAMS.named(name)
+    plan = PROGRAMS.save(principal, spec, terms=terms.model_copy(update={"version": version}))
+    if stored and spec.enabled and spec.kind == "publisher" and plan.step.row.behaviour != stored.behaviour:
+        plan.restarts = [each for each in plan.restarts if each != plan.step.target]
+        plan.effects.append(Effect(f"program {name}", "it stops, and waits for its next start"))
+        if not terms.dry_run:
+            stop_program(principal, name)
+    return plan
+
+
+@transaction.atomic
+def save_variables(
+    principal: Principal, name: str, request: schemas.VariableValues, terms: Terms = PLAIN
+) -> Plan:
+    """With the values that were read, a save is stale only if somebody else has changed the same variable."""
+    spec = validated(VariablesSpec, {"name": name, "values": request.values})
+    stored, read, sent = VARIABLES.find(spec), request.read, request.values
+    if stored and read is not None:
+        own = {key: sent.get(key) for key in read | sent if read.get(key) != sent.get(key)}
+        merged = {key: value for key, value in (stored.values | own).items() if value is not None}
+        spec = validated(VariablesSpec, {"name": name, "values": merged})
+        clashes = any(stored.values.get(key) not in (read.get(key), value) for key, value in own.items())
+        terms = terms.model_copy(update={"version": (terms.version or "unknown") if clashes else None})
+    return VARIABLES.save(principal, spec, terms=terms)
 
 
 def start_program(principal: Principal, name: str, request: schemas.StartProgram) -> None:

@@ -7,11 +7,13 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
+from django.utils.text import capfirst
 from pydantic import ValidationError
 
 from bus.text.sizes import size_text
 from portal.accounts.admin_base import ServiceAdmin, principal_of, utc_column
 from portal.accounts.versioned_forms import VersionedForm
+from portal.configuration.plans import DROP_DATA, DRY_RUN
 from portal.core.errors import ParameterError
 from portal.history.models import Recording
 from portal.recordings import schemas, services
@@ -27,6 +29,8 @@ class RecordingForm(VersionedForm):
             raise forms.ValidationError(error.errors()[0]["msg"]) from None
         except ParameterError as error:
             raise forms.ValidationError(str(error)) from None
+        if name != self.instance.name and (losses := services.lost_by_renaming(self.instance)):
+            raise forms.ValidationError(f"{'; '.join(map(str, losses))}. Change the role first.")
         return name
 
 
@@ -49,12 +53,18 @@ class RecordingAdmin(ServiceAdmin):
         services.change_recording(principal_of(request), obj.pk, obj.name, obj.owner)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        *found, _ = super().get_deleted_objects(objs, request)
-        return *found, [f"Running replay: {each}" for each in services.running_replays(objs)]
+        listed, counts, forbidden, _ = super().get_deleted_objects(objs, request)
+        replays = [
+            capfirst(user.user) for each in objs for user in services.users_of(each) if user.is_required
+        ]
+        for recording in () if replays else objs:
+            plan = services.delete_recording(principal_of(request), recording.pk, DRY_RUN)
+            listed += [capfirst(str(each)) for each in plan.losses]
+        return listed, counts, forbidden, replays
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Recording]) -> None:
         for recording in queryset:
-            services.delete_recording(principal_of(request), recording.pk)
+            services.delete_recording(principal_of(request), recording.pk, DROP_DATA)
 
     @admin.display(description="Size", ordering="size_bytes")
     def size(self, recording: Recording) -> str:

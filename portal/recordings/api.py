@@ -2,10 +2,12 @@ import os
 from itertools import islice
 
 from django.http import HttpResponse, StreamingHttpResponse
-from ninja import Path, Query, Router
+from ninja import Path, Query, Router, Status
 
 from bus.files import FORMATS, write_file
 from portal.accounts.authentication import ANY_VIEWER, OPERATOR, ApiRequest
+from portal.configuration.answers import PLAN_OR_NOTHING, plan_or_nothing
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
 from portal.core.http.charsets import ResponseCharset
@@ -70,17 +72,21 @@ async def get_recording(request: ApiRequest, recording: Path[schemas.Id]) -> sch
     return await _info(request, recording.id)
 
 
-@router.patch("/recordings/{id}", response=schemas.RecordingInfo, auth=OPERATOR, summary="Rename it")
+@router.patch("/recordings/{id}", response=schemas.RecordingInfo | Plan, auth=OPERATOR, summary="Rename it")
 async def rename_recording(
-    request: ApiRequest, recording: Path[schemas.Id], body: schemas.RenameRecording
-) -> schemas.RecordingInfo:
-    await in_thread(services.change_recording, request.auth, recording.id, body.name)
-    return await _info(request, recording.id)
+    request: ApiRequest, recording: Path[schemas.Id], body: schemas.RenameRecording, terms: Query[Terms]
+) -> schemas.RecordingInfo | Plan:
+    plan = await in_thread(services.change_recording, request.auth, recording.id, body.name, None, terms)
+    return plan if terms.dry_run else await _info(request, recording.id)
 
 
-@router.delete("/recordings/{id}", response={204: None}, auth=OPERATOR, summary="Delete it")
-async def delete_recording(request: ApiRequest, recording: Path[schemas.Id]) -> None:
-    await in_thread(services.delete_recording, request.auth, recording.id)
+@router.delete("/recordings/{id}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Delete it")
+async def delete_recording(
+    request: ApiRequest, recording: Path[schemas.Id], terms: Query[Terms]
+) -> Plan | Status[None]:
+    return plan_or_nothing(
+        await in_thread(services.delete_recording, request.auth, recording.id, terms), terms
+    )
 
 
 @router.post("/recordings/{id}/stop", response=schemas.RecordingInfo, auth=OPERATOR, summary="Stop it")

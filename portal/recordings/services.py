@@ -21,15 +21,16 @@ from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.buses.access import find_bus
 from portal.buses.models import Bus
+from portal.configuration.changes import REFERENCES, Change, change
+from portal.configuration.plans import PLAIN, Difference, Loss, Plan, Reference, StaleError, Step, Terms
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import announce_configuration_change
-from portal.core.errors import ParameterError
+from portal.core.errors import ConflictError, ParameterError
 from portal.core.http.parameters import time_parameter
 from portal.history.access import find_recording
 from portal.history.models import Recording
 from portal.history.segments import store_messages
 from portal.recordings import schemas
-from portal.recordings.models import Replay
 from portal.traffic.access import open_bus
 from portal.traffic.messages.lookup import find_message
 from portal.traffic.messages.rows import filter_spec
@@ -165,32 +166,68 @@ def check_name(recording: Recording, name: str) -> None:
         raise _name_is_taken(name)
 
 
-@transaction.atomic
-def change_recording(principal: Principal, recording_id: int, name: str, owner: str | None = None) -> None:
+def users_of(recording: Recording) -> list[Reference]:
+    return [each for source in REFERENCES for each in source() if each.used == f"recording {recording}"]
+
+
+def lost_by_renaming(recording: Recording) -> list[Loss]:
+    """A replay holds it by its number, and a role by its name."""
+    roles = [each for each in users_of(recording) if not each.is_required]
+    return [Loss(each.user, f"{each.used}, which it is given by that name") for each in roles]
+
+
+def _check_version(this: Change, recording: Recording, differences: list[Difference]) -> None:
+    """Its name is all that its page edits, and so is its version."""
+    if this.terms.version not in (None, recording.name):
+        detail = f"recording {this.terms.version} has been renamed to {recording} since you opened it"
+        raise StaleError(f"{detail}; open it again", differences, recording.name)
+
+
+def change_recording(
+    principal: Principal, recording_id: int, name: str, owner: str | None = None, terms: Terms = PLAIN
+) -> Plan:
     """It writes only these columns, as a worker may be adding to it."""
-    recording = _own_recording(principal, recording_id)
-    check_name(recording, name)
-    changes = [f"renamed to {name}"] if name != recording.name else []
-    if owner not in (None, recording.owner):
-        principal.require(Role.ADMIN)
-        changes.append(f"owner: {recording.owner!r} → {owner!r}")
-    if changes:
-        Recording.objects.filter(pk=recording.pk).update(
-            name=name, owner=recording.owner if owner is None else owner
+    with change(principal, terms) as this:
+        recording = _own_recording(principal, recording_id)
+        check_name(recording, name)
+        if owner not in (None, recording.owner):
+            principal.require(Role.ADMIN)
+        columns = {"name": name, "owner": recording.owner if owner is None else owner}
+        differences = [
+            Difference(key, getattr(recording, key), value)
+            for key, value in columns.items()
+            if value != getattr(recording, key)
+        ]
+        _check_version(this, recording, differences)
+        target = f"recording {recording}"
+        this.plan.steps.append(
+            Step(
+                target=target,
+                result="changed" if differences else "unchanged",
+                differences=differences,
+                version=name,
+            )
         )
-        audit(principal, "change", f"recording {recording}", "; ".join(changes))
+        if name != recording.name:
+            this.note(lost_by_renaming(recording))
+        if differences:
+            Recording.objects.filter(pk=recording.pk).update(**columns)
+            audit(principal, "change", target, "; ".join(map(str, differences)))
+            announce_configuration_change()
+    return this.plan
+
+
+def delete_recording(principal: Principal, recording_id: int, terms: Terms = PLAIN) -> Plan:
+    with change(principal, terms) as this:
+        recording = _own_recording(principal, recording_id)
+        _check_version(this, recording, [])
+        target, users, count = f"recording {recording}", users_of(recording), recording.end - recording.first
+        if any(each.is_required for each in users):
+            raise ConflictError(f"{recording} is being replayed; stop that first")
+        this.plan.steps.append(Step(target=target, result="deleted"))
+        this.note([Loss(target, f"its {count:,} messages", count)] if count else [])
+        this.note(Loss(each.user, f"{target}, which it uses") for each in users)
+        audit(principal, "delete", target)
+        recording.delete()
         announce_configuration_change()
-
-
-def running_replays(recordings: Iterable[Recording]) -> list[Replay]:
-    return list(Replay.objects.filter(recording__in=recordings, ended=None))
-
-
-@transaction.atomic
-def delete_recording(principal: Principal, recording_id: int) -> None:
-    recording = _own_recording(principal, recording_id)
-    if running_replays([recording]):
-        raise BusboardError(f"{recording} is being replayed; stop that first")
-    audit(principal, "delete", f"recording {recording}")
-    recording.delete()
-    announce_configuration_change()
+    return this.plan

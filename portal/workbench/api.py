@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from django.http import HttpResponse
-from ninja import Query, Router
+from ninja import Query, Router, Status
 
 from bus.errors import BusboardError
 from bus.files import format_to_write, read_file, write_file
@@ -17,6 +17,9 @@ from bus.message import Message
 from bus.text.encodings import CODE_PAGES, XML_ENCODINGS, Charset, decode_text
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import OPERATOR, ApiRequest
+from portal.configuration.answers import PLAN_OR_NOTHING, plan_or_nothing
+from portal.configuration.numbered_versions import with_version
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import HEADER, Encoding, ResponseCharset
 from portal.core.http.downloads import download
@@ -26,7 +29,7 @@ from portal.traffic.access import open_bus
 from portal.traffic.messages.lookup import find_message
 from portal.traffic.schemas import Source
 from portal.workbench import comparisons, drafts, edits, payloads, schemas, send, services
-from portal.workbench.models import MessageList
+from portal.workbench.models import ComparisonRules, MessageList
 from portal.workbench.services import COMPARISONS, LISTS
 from portal.workbench.specs import within_limits
 
@@ -84,23 +87,26 @@ async def open_list(request: ApiRequest, name: str) -> HttpResponse:
 
 @router.put(
     "/lists/{name}",
-    response=schemas.MessageListInfo,
+    response=schemas.MessageListInfo | Plan,
     auth=OPERATOR,
     summary="Save it; 409 on a conflict",
     openapi_extra=_takes(
         f"{{messages: drafts, version: the one that was read, or 0 for a new list}}. {_DRAFT}"
     ),
 )
-async def save_list(request: ApiRequest, name: str) -> schemas.MessageListInfo:
-    def save(body: drafts.VersionedDrafts) -> schemas.MessageListInfo:
-        return _info(services.save_list(request.auth, name, drafts.messages_of(body.messages), body.version))
+async def save_list(request: ApiRequest, name: str, terms: Query[Terms]) -> schemas.MessageListInfo | Plan:
+    def save(body: drafts.VersionedDrafts) -> schemas.MessageListInfo | Plan:
+        # Whoever names the version has read the messages that this leaves out.
+        accepted = with_version(terms, body.version).model_copy(update={"drop_data": True})
+        plan = services.save_list(request.auth, name, drafts.messages_of(body.messages), accepted)
+        return plan if terms.dry_run else _info(plan.step.row)
 
     return await _with_body(request, drafts.VersionedDrafts, save)
 
 
-@router.delete("/lists/{name}", response={204: None}, auth=OPERATOR, summary="Delete it")
-async def delete_list(request: ApiRequest, name: str) -> None:
-    await in_thread(LISTS.delete_named, request.auth, name)
+@router.delete("/lists/{name}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Delete it")
+async def delete_list(request: ApiRequest, name: str, terms: Query[Terms]) -> Plan | Status[None]:
+    return plan_or_nothing(await in_thread(LISTS.delete_named, request.auth, name, terms), terms)
 
 
 @router.get("/buses/{bus}/messages/{id}/draft", summary="The message as a list for the editor")
@@ -214,26 +220,32 @@ async def compare_drafts(request: ApiRequest) -> schemas.EditorComparison:
     return await _with_body(request, drafts.CompareRequest, comparisons.compare)
 
 
+def _saved_rules(row: ComparisonRules) -> schemas.SavedRules:
+    return schemas.SavedRules(name=row.name, settings=row.settings, version=COMPARISONS.version_of(row))
+
+
 @router.get("/comparisons", response=schemas.SavedRulesList, summary="All saved comparison rules")
 async def list_comparisons(request: ApiRequest, params: Query[PageParams]) -> schemas.SavedRulesList:
     rows = await in_thread(lambda: {row.name: row for row in COMPARISONS.rows()})
     names, next_cursor = page_of(sorted(rows), params)
-    items = [schemas.SavedRules(name=name, settings=rows[name].settings) for name in names]
+    items = [_saved_rules(rows[name]) for name in names]
     return schemas.SavedRulesList(items=items, next=next_cursor)
 
 
 @router.put(
     "/comparisons/{name}",
-    response=schemas.SavedRules,
+    response=schemas.SavedRules | Plan,
     auth=OPERATOR,
     summary="Save them",
     openapi_extra=_takes("The rules, with the keys of the YAML"),
 )
-async def save_comparison(request: ApiRequest, name: str) -> schemas.SavedRules:
-    row = await _with_body(request, dict, lambda given: services.save_comparison(request.auth, name, given))
-    return schemas.SavedRules(name=name, settings=row.settings)
+async def save_comparison(request: ApiRequest, name: str, terms: Query[Terms]) -> schemas.SavedRules | Plan:
+    plan = await _with_body(
+        request, dict, lambda given: services.save_comparison(request.auth, name, given, terms)
+    )
+    return plan if terms.dry_run else _saved_rules(await in_thread(COMPARISONS.named, name))
 
 
-@router.delete("/comparisons/{name}", response={204: None}, auth=OPERATOR, summary="Delete them")
-async def delete_comparison(request: ApiRequest, name: str) -> None:
-    await in_thread(COMPARISONS.delete_named, request.auth, name)
+@router.delete("/comparisons/{name}", response=PLAN_OR_NOTHING, auth=OPERATOR, summary="Delete them")
+async def delete_comparison(request: ApiRequest, name: str, terms: Query[Terms]) -> Plan | Status[None]:
+    return plan_or_nothing(await in_thread(COMPARISONS.delete_named, request.auth, name, terms), terms)

@@ -71,7 +71,7 @@ class Drafts(msgspec.Struct):
 
 
 class VersionedDrafts(Drafts):
-    version: int
+    version: int = 0
 
 
 class Payload(msgspec.Struct):

@@ -69,6 +69,7 @@ class EditorComparison(BaseModel):
 class SavedRules(BaseModel):
     name: str
     settings: dict[str, Any]
+    version: str
 
 
 class SavedRulesList(BaseModel):

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,10 @@ from bus.comparison import Rules, read_rules
 from bus.limits import KIB
 from bus.message import Message
 from portal.accounts.roles import Principal, Role
-from portal.configuration.services import SERVICES, Service, check_version
+from portal.configuration.changes import Consequences
+from portal.configuration.numbered_versions import NumberedService
+from portal.configuration.plans import PLAIN, Effect, Loss, Plan, Terms
+from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import validated
 from portal.workbench.models import ComparisonRules, MessageList
 from portal.workbench.specs import ComparisonSpec, ListSpec
@@ -20,7 +24,7 @@ from portal.workbench.specs import ComparisonSpec, ListSpec
 _MAX_EXPORTED_BYTES = 256 * KIB
 
 
-class Lists(Service[ListSpec, MessageList]):
+class Lists(NumberedService[ListSpec, MessageList]):
     spec, model, noun, section = ListSpec, MessageList, "list", "lists"
     role = Role.OPERATOR
 
@@ -41,6 +45,21 @@ class Lists(Service[ListSpec, MessageList]):
             self.rows().filter(LessThanOrEqual(Length("content"), _MAX_EXPORTED_BYTES), pk=row.pk).exists()
         )
         return super().values(row) | ({"messages": row.messages()} if is_small else {})
+
+    def consequences(self, stored: MessageList, row: MessageList | None) -> Consequences:
+        """A message in the place of another is an edit, so only a list that gets shorter loses some."""
+        target, fewer = self.target_of(stored), stored.count - (row.count if row else 0)
+        if fewer > 0:
+            yield Loss(
+                target,
+                f"{fewer:,} of its {stored.count:,} messages" if row else f"its {fewer:,} messages",
+                fewer,
+            )
+        if row and "content" not in row.get_deferred_fields():
+            gone = Counter(map(msgspec.msgpack.encode, stored.messages()))
+            gone -= Counter(map(msgspec.msgpack.encode, row.messages()))
+            if replaced := gone.total() - max(fewer, 0):
+                yield Effect(target, f"{replaced:,} of its messages are replaced")
 
 
 class Comparisons(Service[ComparisonSpec, ComparisonRules]):
@@ -71,16 +90,12 @@ def list_messages(name: str) -> list[Message]:
 
 
 @transaction.atomic
-def save_list(principal: Principal, name: str, messages: Iterable[Message], version: int) -> MessageList:
-    """`version` is the one that was read, or 0 for a new list."""
+def save_list(principal: Principal, name: str, messages: Iterable[Message], terms: Terms = PLAIN) -> Plan:
     spec = validated(ListSpec, {"name": name, "messages": list(messages)})
-    stored = LISTS.find(spec)
-    check_version(f"list {name}", version, stored.version if stored else 0)
-    spec.owner = "" if stored else principal.name
-    LISTS.save(principal, spec, f"messages: {len(spec.messages or ()):,}")
-    return LISTS.named(name)
+    spec.owner = "" if LISTS.find(spec) else principal.name
+    return LISTS.save(principal, spec, f"messages: {len(spec.messages or ()):,}", terms=terms)
 
 
-def save_comparison(principal: Principal, name: str, rules: object) -> ComparisonRules:
-    COMPARISONS.save(principal, validated(ComparisonSpec, {"name": name, **_without_defaults(rules)}))
-    return COMPARISONS.named(name)
+def save_comparison(principal: Principal, name: str, rules: object, terms: Terms = PLAIN) -> Plan:
+    spec = validated(ComparisonSpec, {"name": name, **_without_defaults(rules)})
+    return COMPARISONS.save(principal, spec, terms=terms)

@@ -77,6 +77,28 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
     add_panel(page, "Live feed", "Latest", Bus=name)
     add_panel(page, "Table", "Orders", **{"Table": table, "Sort by": "price"})
 
+    button(page, "Add a panel").click()
+    page.get_by_role("menuitem", name="Alert list").click()
+    title, question = (
+        page.get_by_role("dialog").get_by_label("Title"),
+        page.get_by_text("Discard your changes?"),
+    )
+    title.fill("Half done")
+    # Escape closes only the question, and Back is undone.
+    for leave, stay in [
+        (lambda: page.keyboard.press("Escape"), lambda: page.keyboard.press("Escape")),
+        (lambda: page.evaluate("history.back()"), button(page, "Keep editing").click),
+    ]:
+        leave()
+        expect(question).to_be_visible()
+        stay()
+        expect(question).to_be_hidden()
+        expect(title).to_have_value("Half done")
+        expect(page).to_have_url(f"/dashboards?name={name}")
+    page.evaluate("history.back()")
+    button(page, "Discard").click()
+    page.get_by_role("link", name=name).click()
+
     drag(page, "Resize Calls", -220, 0)
     drag(page, "Move Total", -220, 0)
     button(page, "Move Busiest").press("ArrowLeft")
@@ -85,11 +107,15 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
 
     assert installation.api.put(path, json={"title": "Theirs", "version": 1}).status_code == 200
     button(page, "Save").click()
-    expect(page.get_by_role("alert").filter(has_text="Somebody has saved")).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_role("row", name="title Theirs")).to_be_visible()
+    button(page, "Keep editing").click()
+    warnings = []
+    page.once("dialog", lambda warning: (warnings.append(warning.type), warning.accept()))
     page.reload()
+    assert warnings == ["beforeunload"]
     expect(panel(page, "Total")).to_contain_text("3")
     button(page, "Save").click()
-    button(page, "Overwrite theirs").click()
+    button(page, "Save over it").click()
     expect(button(page, "Edit")).to_be_visible()
     saved = installation.get(path)
     assert [[each[key] for key in ("x", "y", "width", "height")] for each in saved["panels"]] == [
@@ -104,6 +130,10 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
     expect(panel(page, "Calls").get_by_role("link", name="Alert on this")).to_have_attribute(
         "href", f"/alerts?new=1&hierarchy={name}%2FC%2FAll&measurement=Hits&level=minutes"
     )
+
+    page.goto(f"/tables?table={table}")
+    page.get_by_role("region", name="Used by").get_by_role("link", name=f"dashboard {name}").click()
+    expect(button(page, "Edit")).to_be_visible()
 
     viewer = open_page(installation, "viewer")
     viewer.goto(f"/dashboards?name={name}")
@@ -147,7 +177,7 @@ def test_a_dashboard_is_built_shared_and_shows_a_stopped_bus(open_page, installa
 
     changed = {"title": "Night shift", "panels": saved["panels"], "version": saved["version"]}
     assert installation.api.put(path, json=changed).status_code == 200
-    assert installation.api.delete(f"/rules/{name}").status_code == 204
+    assert installation.api.delete(f"/rules/{name}?drop_data=true").status_code == 204
     expect(viewer.get_by_role("heading", name="Night shift")).to_be_visible()
     viewer.reload()
     expect(panel(viewer, "Calls")).to_contain_text(f"There is no rule {name}")

@@ -1,5 +1,7 @@
 import { Children, type ReactNode, useEffect, useId, useState } from "react";
 import { ROW_HEIGHT } from "../components/lists/RowList";
+import { isSame } from "../lib/json";
+import { guard } from "../lib/unsaved";
 
 /** The id for a RowList whose row at `index` is kept in view. */
 export function useRowInView(index: number): string {
@@ -17,6 +19,13 @@ export function useRowInView(index: number): string {
 export function useDraftValue<T>(value: T): [T, (typed: T) => void] {
   const [state, setState] = useState({ over: value, typed: value });
   if (state.over !== value) setState({ over: value, typed: value });
+  const isTyped = !isSame(state.typed, state.over);
+  useEffect(() => {
+    // Leaving the box commits it, but Back and a reload do not leave it.
+    const isUnsaved = () =>
+      Boolean(document.activeElement?.matches(".editor :is(input, textarea), .editor-cell"));
+    return isTyped ? guard({ isUnsaved, endsBetween: (_from, _to, isStep) => isStep }) : undefined;
+  }, [isTyped]);
   return [state.over === value ? state.typed : value, (typed) => setState({ over: value, typed })];
 }
 

@@ -16,6 +16,11 @@ export function guard(work: Work): () => void {
   return () => works.delete(work);
 }
 
+/** For work that outlives a visit to another page, so that only leaving the application asks. */
+export function guardKept(isUnsaved: () => boolean): void {
+  guard({ isUnsaved, endsBetween: () => false });
+}
+
 export function losesWork(from: URL, to: URL, isStep: boolean): boolean {
   return [...works].some((work) => work.isUnsaved() && work.endsBetween(from, to, isStep));
 }

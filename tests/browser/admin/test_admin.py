@@ -11,8 +11,13 @@ def save(page):
 
 def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, started):
     server, name = started(NatsServer(tmp_path, "authorization {user: u, password: hunter2}")), unique("form")
+    warnings = []
+    page.on("dialog", lambda warning: (warnings.append(warning.type), warning.dismiss()))
     page.goto("/admin/traffic/bus/add/")
+    page.locator("#id_name").click()
     page.locator("#id_name").fill(name)
+    with page.expect_event("dialog"):
+        page.evaluate("setTimeout(() => location.reload())")
     page.locator("#id_nats_url").fill("http://broker")
     save(page)
     expect(page.get_by_text("does not begin with nats or tls")).to_be_visible()
@@ -42,6 +47,7 @@ def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, 
     page.get_by_role("button", name="Test connection").click()
     expect(steps).to_contain_text("Following what the server's clients use")
     page.locator("a[href$='/history/']").click()
+    assert warnings == ["beforeunload"]
     expect(page.locator("#result_list td.field-detail")).to_have_text(
         [server.url, "disabled", "enabled", "disabled", "-", server.url, server.url]
     )

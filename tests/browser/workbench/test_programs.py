@@ -191,7 +191,8 @@ def test_recorded_requests_reach_a_program_that_asks_a_simulator(
     press(page, "Properties", "tab")
     box(page, "Description").fill("mine")
     press(page, "Save")
-    expect(page.get_by_role("alert").filter(has_text="saved by someone else")).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_role("cell")).to_have_text(["theirs", "mine"])
+    press(page, "Keep editing")
     assert installation.get(f"/programs/{publisher}")["program"]["description"] == "theirs"
     file = {"name": "load.yaml", "mimeType": "text/yaml", "buffer": download.value.path().read_bytes()}
     box(page, "Program file").set_input_files(file)

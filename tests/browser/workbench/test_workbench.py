@@ -105,7 +105,22 @@ def test_a_message_from_traffic_is_edited_saved_and_meets_a_conflict(page, insta
     installation.api.put(f"/lists/{name}", json=saved)
     page.get_by_label("Subject", exact=True).fill("orders.changed")
     press(page, "Save")
-    expect(page.get_by_role("alert").filter(has_text="saved by someone else")).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_role("cell")).to_contain_text(
+        ["orders.theirs", "orders.changed"]
+    )
+    press(page, "Take the stored version")
+    expect(page.get_by_label("Subject", exact=True)).to_have_value("orders.theirs")
+
+    publisher = {"kind": "publisher", "name": name, "bus": bus, "message_list": name}
+    installation.api.put(f"/programs/{name}", json={"program": publisher})
+    press(page, "Delete")
+    expect(page.get_by_role("region", name="Lost")).to_contain_text(f"program {name} loses list {name}")
+    press(page, "Cancel")
+    press(page, "Remove the message")
+    press(page, "Save")
+    expect(page.get_by_role("region", name="Lost")).to_contain_text("loses 1 of its 1 messages")
+    press(page, "Keep editing")
+    assert len(installation.get(f"/lists/{name}")["messages"]) == 1
     with page.expect_event("dialog") as warning:
         page.close(run_before_unload=True)
     warning.value.accept()

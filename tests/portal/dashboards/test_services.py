@@ -35,6 +35,14 @@ def test_second_save_of_one_version_is_a_conflict():
     refusal = put(operator, version=2, panels=[CHART, CHART | {"measurement": "Byte"}]).json()
     assert refusal["detail"] == "panel 2: there is no measurement Byte; did you mean Bytes?"
     assert operator.delete(PATH).status_code == 204
+    assert put(operator, title="Again").json()["version"] > 2
+    stale = put(admin, title="Late", version=1).json()
+    assert "saved by operator" in stale["detail"]
+    assert [(each["before"], each["after"]) for each in stale["differences"]] == [("Again", "Late")]
+    tried = admin.put(
+        f"{PATH}?dry_run=true&version={stale['version']}", {"title": "Late"}, "application/json"
+    )
+    assert (tried.json()["results"], admin.get(PATH).json()["title"]) == ({"dashboard d": "changed"}, "Again")
 
 
 def test_yaml_stacks_panels_and_reads_back():
@@ -54,6 +62,9 @@ def test_admins_form_keeps_the_panels():
     apply(f"dashboards: [{{name: d, panels: [{CHART}]}}, {{name: old, home: true}}]")
     admin, before = browser("admin"), Dashboard.objects.get(name="d")
     address = f"/admin/dashboards/dashboard/{before.pk}/change/"
-    admin.post(address, shown_form(admin, address) | {"range": "2m", "home": "on", "owner": "olga"})
+    form = shown_form(admin, address) | {"range": "2m", "home": "on", "owner": "olga"}
+    plan = admin.post(address, form).context["adminform"].form.plan
+    assert plan.results == {"dashboard d": "changed", "dashboard old": "changed"}
+    admin.post(address, form | {"_accept": plan.digest})
     after = Dashboard.objects.get(home=True)
     assert (after.panels, after.range_seconds, after.owner) == (before.panels, 120, "olga")

@@ -117,7 +117,7 @@ def test_a_second_save_is_a_conflict_and_a_bad_one_changes_nothing(installation)
     assert "message 1: 'noon'" in save(2, subject="bad", time="noon").text
     assert [each["subject"] for each in installation.get(path)["messages"]] == ["second"]
     assert installation.api.delete(path).status_code == 204
-    assert "was deleted" in save(2, subject="gone").text
+    assert "has been deleted" in save(2, subject="gone").text
 
 
 def test_every_rendezvous_type_is_accepted_and_refused(installation):

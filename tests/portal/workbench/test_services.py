@@ -9,13 +9,14 @@ from bus.message import Message
 from portal.accounts.models import AuditEntry, User
 from portal.accounts.roles import Principal, Role
 from portal.configuration.items import ConfigurationError
+from portal.configuration.plans import LossError, StaleError, Terms
 from portal.configuration.sections import export
-from portal.core.errors import ConflictError, ForbiddenError
+from portal.core.errors import ForbiddenError
 from portal.workbench.comparisons import compare
 from portal.workbench.drafts import CompareRequest, draft_of
 from portal.workbench.services import COMPARISONS, LISTS, list_messages, save_comparison, save_list
 from portal.workbench.specs import ComparisonSpec
-from tests.support.configuration import ADMIN, apply, shown_form
+from tests.support.configuration import ADMIN, apply, planned, shown_form
 
 pytestmark = pytest.mark.django_db
 
@@ -60,7 +61,7 @@ def test_list_comes_from_a_file(tmp_path):
 @pytest.mark.parametrize("size", [1, 300_000])
 def test_export_and_the_admins_form_keep_a_lists_messages(client, size):
     messages = [Message("a", b"x" * size)]
-    row = save_list(OLGA, "a", messages, 0)
+    row = save_list(OLGA, "a", messages).step.row
     assert len(export(ADMIN)) < 10_000
     assert apply(export(ADMIN))["list a"] == "unchanged"
     client.force_login(User.objects.create(username="boss", role="admin"))
@@ -69,26 +70,46 @@ def test_export_and_the_admins_form_keep_a_lists_messages(client, size):
 
 
 def test_list_is_saved_over_only_the_version_that_was_read():
-    save_list(OLGA, "a", [Message("a")], 0)
+    save_list(OLGA, "a", [Message("a")], Terms(version=""))
     for name, version, what in [
-        ("a", 0, "exists already"),
-        ("a", 2, "saved by someone"),
-        ("b", 1, "was deleted"),
+        ("a", "", "exists already"),
+        ("a", "2", "saved by olga"),
+        ("b", "1", "deleted"),
     ]:
-        with pytest.raises(ConflictError, match=what):
-            save_list(OLGA, name, [], version)
+        with pytest.raises(StaleError, match=what):
+            save_list(OLGA, name, [], Terms(version=version))
     with pytest.raises(ForbiddenError):
-        save_list(Principal("vic", Role.VIEWER), "a", [], 1)
+        save_list(Principal("vic", Role.VIEWER), "a", [])
     with pytest.raises(BusboardError, match="not a valid name"):
-        save_list(OLGA, "-", [], 0)
-    row = save_list(ADMIN, "a", [], 1)
-    assert (row.owner, row.version, row.count) == ("olga", 2, 0)
+        save_list(OLGA, "-", [])
+    row = save_list(ADMIN, "a", [Message("b")], Terms(version="1")).step.row
+    assert (row.owner, row.version, row.count) == ("olga", 2, 1)
+
+
+def test_list_that_is_created_again_never_has_an_earlier_version():
+    seen = []
+    for _ in range(3):
+        seen += [save_list(OLGA, "a", [Message(subject)]).step.version for subject in "abc"]
+        LISTS.delete_named(OLGA, "a")
+    assert len(set(seen)) == 9
+
+
+@pytest.mark.parametrize("size", [1, 300_000])
+def test_plan_counts_the_messages_that_a_list_loses(size):
+    save_list(OLGA, "a", [Message(subject, b"x" * size) for subject in "abc"])
+    shorter = """lists: [{name: a, messages: '{"subject": "z"}'}]"""
+    with pytest.raises(LossError, match="list a loses 2 of its 3 messages"):
+        apply(shorter)
+    assert len(list_messages("a")) == 3
+    assert list(map(str, planned(shorter, drop_data=True).effects)) == [
+        "list a: 1 of its messages are replaced"
+    ]
 
 
 def test_admin_edits_comparison_rules(client):
     row = save_comparison(
         OLGA, "a", {"patterns": [{"path": "id", "pattern": "A-[0-9]+"}], "compare_headers": False}
-    )
+    ).step.row
     client.force_login(User.objects.create(username="boss", role="admin"))
     address = f"/admin/workbench/comparisonrules/{row.pk}/change/"
     form = shown_form(client, address)

@@ -32,13 +32,19 @@ function User({ user, href }: Reference) {
   return isAdmin ? <a href={href}>{user}</a> : user;
 }
 
+interface SectionProps extends Props {
+  /** The kinds of user that the pane lists in its own way, such as "query". */
+  beside?: readonly string[];
+}
+
 /** A section of a details pane. */
-export function UsedBy(props: Props) {
-  const users = useUsers(props);
+export function UsedBy({ beside, ...thing }: SectionProps) {
+  const users = useUsers(thing)?.filter(({ user }) => !beside?.some((noun) => user.startsWith(`${noun} `)));
   if (!users) return null;
+  const title = beside ? "Also used by" : "Used by";
   return (
-    <section aria-label="Used by">
-      <h3>Used by</h3>
+    <section aria-label={title}>
+      <h3>{title}</h3>
       <ul className="used-by">
         {users.map((each) => (
           <li key={each.user}>

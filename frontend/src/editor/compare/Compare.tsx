@@ -110,6 +110,7 @@ function ComparisonView({ model }: { model: EditorModel }) {
           label="Rules"
           data={[{ value: "", label: "Default rules" }, ...saved.map(({ name }) => name)]}
           value={rules}
+          disabled={editsRules}
           onChange={(event) => setRules(event.currentTarget.value)}
         />
         {mayOperate && !editsRules && (
@@ -120,7 +121,6 @@ function ComparisonView({ model }: { model: EditorModel }) {
       </Group>
       {editsRules && (
         <RulesForm
-          key={rules}
           saved={chosen}
           onDone={(name) => {
             setRules(name);

@@ -1,17 +1,20 @@
 import { Button, Checkbox, Group, Paper, Stack, Textarea, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { remove, request } from "../../api/http";
+import { saveChange } from "../../api/changes";
 import { apiQuery, queryClient } from "../../api/queries";
 import type { components } from "../../api/schema";
+import { useIsEdited, useUnsavedWork } from "../../components/forms/useUnsavedWork";
 import { IconButton } from "../../components/IconButton";
 import { IconTrash } from "../../components/icons";
-import { csrfToken } from "../../lib/site";
+import { DeletionDialog } from "../../components/plans/DeletionDialog";
 
 type Schemas = components["schemas"];
 type Row = Record<string, string | number>;
 
 export const rulesQuery = apiQuery<Schemas["SavedRulesList"]>("/comparisons", { limit: 1000 });
+
+const pathOf = (name: string) => `/comparisons/${encodeURIComponent(name)}`;
 
 const SWITCHES = [
   ["ignore_field_order", "Ignore the order of fields", false],
@@ -71,19 +74,20 @@ export function RulesForm({ saved, onDone }: { saved?: Schemas["SavedRules"]; on
     rows: (settings[key] ?? []) as Row[],
     onChange: (rows: Row[]) => setSettings({ ...settings, [key]: rows }),
   });
+  const [read] = useState(saved?.version);
+  const [deleting, setDeleting] = useState(false);
+  useUnsavedWork(useIsEdited([name, settings, ignore]));
+  async function finish(chosen: string): Promise<void> {
+    await queryClient.invalidateQueries(rulesQuery);
+    onDone(chosen);
+  }
   const store = useMutation({
-    async mutationFn(deletes: boolean) {
-      const pathOf = (rules = "") => `/comparisons/${encodeURIComponent(rules)}`;
-      const isTaken = queryClient.getQueryData(rulesQuery.queryKey)?.items.some((each) => each.name === name);
-      if (!deletes && isTaken && name !== saved?.name)
-        throw new Error(`${name} exists already; choose another name`);
-      const body = JSON.stringify({ ...settings, ignore: ignore.split("\n").filter((line) => line.trim()) });
-      const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
-      await (deletes
-        ? remove(pathOf(saved?.name))
-        : request(pathOf(name), {}, { method: "PUT", headers, body }));
-      await queryClient.invalidateQueries(rulesQuery);
-      onDone(deletes ? "" : name);
+    async mutationFn() {
+      const body = { ...settings, ignore: ignore.split("\n").filter((line) => line.trim()) };
+      const version = name === saved?.name ? read : "";
+      const onTakeStored = () => finish(name);
+      if (await saveChange({ method: "PUT", path: pathOf(name), body, version, onTakeStored }))
+        await finish(name);
     },
   });
   return (
@@ -127,18 +131,28 @@ export function RulesForm({ saved, onDone }: { saved?: Schemas["SavedRules"]; on
         {store.error && <span className="bad">{store.error.message}</span>}
         <Group gap="xs" justify="end">
           {saved && (
-            <Button variant="subtle" color="red" mr="auto" onClick={() => store.mutate(true)}>
+            <Button variant="subtle" color="red" mr="auto" onClick={() => setDeleting(true)}>
               Delete the rules
             </Button>
           )}
           <Button variant="default" onClick={() => onDone(saved?.name ?? "")}>
             Cancel
           </Button>
-          <Button disabled={!name} loading={store.isPending} onClick={() => store.mutate(false)}>
+          <Button disabled={!name} loading={store.isPending} onClick={() => store.mutate()}>
             Save the rules
           </Button>
         </Group>
       </Stack>
+      {deleting && saved && (
+        <DeletionDialog
+          name={saved.name}
+          path={pathOf(saved.name)}
+          onDeleted={() => finish("")}
+          onClose={() => setDeleting(false)}
+        >
+          The rules disappear for everybody.
+        </DeletionDialog>
+      )}
     </Paper>
   );
 }

@@ -2,12 +2,12 @@ import { Button, Checkbox, Menu, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { ApiError } from "../../api/http";
 import { useMe } from "../../api/queries";
 import type { Dashboard, Panel } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconPlus } from "../../components/icons";
 import { notify } from "../../lib/notifications";
+import { askToDiscard } from "../../lib/unsaved";
 import type { TimeRange } from "../../metrics/range";
 import { saveDashboard } from "./api";
 import { DashboardBar } from "./DashboardBar";
@@ -17,28 +17,29 @@ import { firstFreePlace, MAX_PANELS } from "./grid/layout";
 import { PanelDialog } from "./PanelDialog";
 import { KINDS, newPanel } from "./panels/kinds";
 
-const CONFLICT = 409;
-
 interface Props {
   draft: Dashboard;
   /** Missing once somebody has deleted it. */
   saved?: Dashboard;
+  isEdited: boolean;
   range: TimeRange;
   /** Null ends the editing. */
   onChange(draft: Dashboard | null): void;
   onSaved(saved: Dashboard): void;
 }
 
-export function DashboardEditor({ draft, saved, range, onChange, onSaved }: Props) {
+export function DashboardEditor({ draft, saved, isEdited, range, onChange, onSaved }: Props) {
   const { panels } = draft;
   const isAdmin = useMe()?.role === "admin";
   const [form, setForm] = useState<{ index: number; panel: Panel } | null>(null);
   const [naming, nameDialog] = useDisclosure();
   const change = (changes: Partial<Dashboard>) => onChange({ ...draft, ...changes });
   const finished = { ...draft, range: range.last };
+  const discard = () => onChange(null);
   const save = useMutation({
-    mutationFn: (version: number) => saveDashboard({ ...finished, version }),
+    mutationFn: () => saveDashboard(finished, discard),
     onSuccess(board) {
+      if (!board) return;
       notify(`Saved ${board.name}`);
       onSaved(board);
       onChange(null);
@@ -55,14 +56,14 @@ export function DashboardEditor({ draft, saved, range, onChange, onSaved }: Prop
   return (
     <>
       <DashboardBar title={draft.title || draft.name} range={range}>
-        <Button variant="default" onClick={() => onChange(null)}>
+        <Button variant="default" onClick={() => (isEdited ? askToDiscard(discard) : discard())}>
           Discard changes
         </Button>
         <Button variant={draft.may_change ? "default" : "filled"} onClick={nameDialog.open}>
           Save as
         </Button>
         {draft.may_change && (
-          <Button loading={save.isPending} onClick={() => save.mutate(draft.version)}>
+          <Button loading={save.isPending} onClick={() => save.mutate()}>
             Save
           </Button>
         )}
@@ -109,24 +110,7 @@ export function DashboardEditor({ draft, saved, range, onChange, onSaved }: Prop
       </div>
       {save.error && (
         <div className="banner" role="alert" data-tone="bad">
-          {save.error instanceof ApiError && save.error.status === CONFLICT ? (
-            <>
-              <strong>Somebody has {saved ? "saved" : "deleted"} this dashboard since you began.</strong> Your
-              changes are still here. Save them under another name, discard them, or{" "}
-              <Button
-                size="compact-xs"
-                color="red"
-                variant="light"
-                onClick={() => save.mutate(saved?.version ?? 0)}
-              >
-                {saved ? "Overwrite theirs" : "Create it again"}
-              </Button>
-            </>
-          ) : (
-            <>
-              <strong>Not saved:</strong> {save.error.message}
-            </>
-          )}
+          <strong>Not saved:</strong> {save.error.message}
         </div>
       )}
       {panels.length === 0 ? (

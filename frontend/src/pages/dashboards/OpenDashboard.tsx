@@ -2,38 +2,25 @@ import { Button, Menu } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useState } from "react";
 import { useMayOperate } from "../../api/queries";
-import type { Dashboard } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { IconChevronDown } from "../../components/icons";
 import { Link } from "../../components/Link";
 import { Loading } from "../../components/Loading";
+import { UsedByLine } from "../../components/plans/UsedBy";
 import { copy } from "../../lib/clipboard";
 import { useSavedDashboard } from "./api";
 import { DashboardBar } from "./DashboardBar";
 import { DashboardEditor } from "./DashboardEditor";
 import { DeleteDialog, NameDialog } from "./dialogs";
+import { useDraft } from "./drafts";
 import { Grid } from "./grid/Grid";
 import { type DashboardsView, dashboardUrl, rangeOf, showWall } from "./view";
 import { WallMode } from "./WallMode";
 
-/** An edit outlives a reload, and a look at another page. */
-function useDraft(name: string) {
-  const key = `busboard-draft ${dashboardUrl(name)}`;
-  const [draft, setDraft] = useState<Dashboard | null>(() =>
-    JSON.parse(sessionStorage.getItem(key) ?? "null"),
-  );
-  function keep(changed: Dashboard | null): void {
-    setDraft(changed);
-    if (changed) sessionStorage.setItem(key, JSON.stringify(changed));
-    else sessionStorage.removeItem(key);
-  }
-  return [draft, keep] as const;
-}
-
 export function OpenDashboard({ view }: { view: DashboardsView }) {
   const { name } = view;
   const { saved, problem, onSaved } = useSavedDashboard(name);
-  const [draft, setDraft] = useDraft(name);
+  const { draft, isEdited, setDraft } = useDraft(name);
   const [dialog, setDialog] = useState<"name" | "delete" | null>(null);
   const mayOperate = useMayOperate();
   const title = saved?.title || name;
@@ -82,6 +69,7 @@ export function OpenDashboard({ view }: { view: DashboardsView }) {
       <DashboardEditor
         draft={draft}
         saved={saved}
+        isEdited={isEdited}
         range={rangeOf(view, draft.range)}
         onChange={setDraft}
         onSaved={onSaved}
@@ -121,6 +109,7 @@ export function OpenDashboard({ view }: { view: DashboardsView }) {
           </Menu.Dropdown>
         </Menu>
       </DashboardBar>
+      <UsedByLine section="dashboards" name={name} />
       {content()}
       {dialog === "name" && (
         <NameDialog original={saved} mayRename={saved.may_change} onClose={() => setDialog(null)} />

@@ -2,6 +2,7 @@ import { TextInput } from "@mantine/core";
 import { useState } from "react";
 import type { Panel } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
+import { useIsEdited } from "../../components/forms/useUnsavedWork";
 import { KINDS } from "./panels/kinds";
 
 interface Props {
@@ -13,6 +14,7 @@ interface Props {
 
 export function PanelDialog({ initial, isNew, onDone, onClose }: Props) {
   const [panel, setPanel] = useState(initial);
+  const isEdited = useIsEdited(panel);
   const { label, form: Fields } = KINDS[panel.kind];
   const change = (changes: Partial<Panel>) => setPanel((before) => ({ ...before, ...changes }));
   return (
@@ -20,6 +22,7 @@ export function PanelDialog({ initial, isNew, onDone, onClose }: Props) {
       title={label}
       action={isNew ? "Add" : "Apply"}
       closeOnClickOutside={false}
+      isUnsaved={isEdited}
       onSubmit={() => onDone(panel)}
       onClose={onClose}
     >

@@ -2,10 +2,10 @@
 
 import { queryOptions } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import { getJson, remove, request } from "../../api/http";
+import { saveChange } from "../../api/changes";
+import { getJson } from "../../api/http";
 import { socket } from "../../api/live";
 import type { Dashboard, Problem } from "../../api/types";
-import { csrfToken } from "../../lib/site";
 
 /** How soon something that was refused is asked for again, since nobody stands by a wall to reload it. */
 export const RETRY_MS = 10_000;
@@ -36,21 +36,19 @@ export function listQuery<Item>(path: string) {
 
 export type Draft = Pick<Dashboard, "name" | "title" | "range" | "home" | "panels" | "version">;
 
-export async function saveDashboard({
-  name,
-  title,
-  range,
-  home,
-  panels,
-  version,
-}: Draft): Promise<Dashboard> {
-  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
-  const body = JSON.stringify({ title, range, home, panels, version });
-  return (await request(dashboardPath(name), {}, { method: "PUT", headers, body })).json();
-}
-
-export function deleteDashboard(name: string): Promise<Response> {
-  return remove(dashboardPath(name));
+/** Undefined if the user chose not to save. */
+export async function saveDashboard(
+  { name, title, range, home, panels, version }: Draft,
+  onTakeStored?: () => void,
+) {
+  const saved = await saveChange<Dashboard>({
+    method: "PUT",
+    path: dashboardPath(name),
+    body: { title, range, home, panels },
+    version: String(version || ""),
+    onTakeStored,
+  });
+  return saved?.answer;
 }
 
 /** The dashboard as it is saved. `onSaved` shows a change at once, ahead of the socket. */

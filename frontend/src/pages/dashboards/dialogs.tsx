@@ -1,13 +1,14 @@
 import { Checkbox, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { remove } from "../../api/http";
 import type { Dashboard } from "../../api/types";
-import { DeletionDialog } from "../../components/forms/DeletionDialog";
 import { FormDialog } from "../../components/forms/FormDialog";
+import { DeletionDialog } from "../../components/plans/DeletionDialog";
 import { navigate } from "../../lib/address";
 import { notify, notifyFailure } from "../../lib/notifications";
 import { HOUR } from "../../metrics/range";
-import { deleteDashboard, saveDashboard } from "./api";
+import { dashboardPath, saveDashboard } from "./api";
 import { dashboardUrl } from "./view";
 
 interface NameProps {
@@ -25,14 +26,27 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
   const save = useMutation({
     async mutationFn() {
       const home = renames && Boolean(original?.home);
-      await saveDashboard({ range: HOUR, panels: [], ...original, name, title, home, version: 0 });
-      if (original && renames) {
-        await deleteDashboard(original.name).catch((error) =>
+      const saved = await saveDashboard({
+        range: HOUR,
+        panels: [],
+        ...original,
+        name,
+        title,
+        home,
+        version: 0,
+      });
+      if (saved && original && renames) {
+        // The old one stays if a role is given it by its name, or if somebody has saved it meanwhile.
+        // Handing on "home" has been one more save of it.
+        const version = original.version + Number(home);
+        await remove(dashboardPath(original.name), { version }).catch((error) =>
           notifyFailure(`Could not delete ${original.name}`, error),
         );
       }
+      return saved;
     },
-    onSuccess() {
+    onSuccess(saved) {
+      if (!saved) return;
       onSaved?.();
       onClose();
       navigate(dashboardUrl(name));
@@ -76,15 +90,12 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
 }
 
 export function DeleteDialog({ name, onClose }: { name: string; onClose(): void }) {
-  const deleting = useMutation({
-    mutationFn: () => deleteDashboard(name),
-    onSuccess() {
-      notify(`Deleted ${name}`);
-      navigate(dashboardUrl());
-    },
-  });
+  function onDeleted(): void {
+    notify(`Deleted ${name}`);
+    navigate(dashboardUrl());
+  }
   return (
-    <DeletionDialog name={name} deletion={deleting} onClose={onClose}>
+    <DeletionDialog name={name} path={dashboardPath(name)} onDeleted={onDeleted} onClose={onClose}>
       It disappears for everybody, also from walls. The data that it shows stays.
     </DeletionDialog>
   );

@@ -2,19 +2,29 @@ import { Button, Group, Tabs } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { memo, useRef, useState } from "react";
+import { saveChange } from "../../api/changes";
 import { KindContext, useKind, useKindOfBus } from "../../api/kinds";
 import { queryClient, useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
-import { FormDialog } from "../../components/forms/FormDialog";
 import { NameDialog } from "../../components/forms/NameDialog";
 import type { ListEditorHandle } from "../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../lib/address";
 import { formatCount } from "../../lib/format";
 import { useStore } from "../../lib/store";
+import { askToDiscard } from "../../lib/unsaved";
 import { type Origin, programUrl } from "./address";
-import { programPath, put, type SavedProgram } from "./api";
+import { programPath, type SavedProgram } from "./api";
 import { Console } from "./Console";
-import { type Form, keepSample, keepUnsaved, openProgram, programOf, samples, unsaved } from "./form";
+import {
+  type Form,
+  isSameForm,
+  keepSample,
+  keepUnsaved,
+  openProgram,
+  programOf,
+  samples,
+  unsaved,
+} from "./form";
 import { ProgramMenu } from "./ProgramMenu";
 import { ProgramState, type State } from "./ProgramState";
 import { Mapping } from "./properties/Mapping";
@@ -51,7 +61,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
   const readOnly = !useMayOperate();
   const editor = useRef<ListEditorHandle>(null);
   const wantedTab = useAddress(({ searchParams }) => searchParams.get("tab") ?? "");
-  const [asking, setAsking] = useState<"name" | "discard">();
+  const [naming, setNaming] = useState(false);
   const [refusal, setRefusal] = useState("");
   const queryKey = ["program", url];
   const stored = useQuery({
@@ -71,14 +81,26 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
     if (editor.current) await editor.current.settled();
     else if (document.activeElement?.matches(".editor-cell")) (document.activeElement as HTMLElement).blur();
   }
+  function discard(): void {
+    keepUnsaved(url, undefined);
+    if (name) void queryClient.resetQueries({ queryKey });
+    else navigate(programUrl());
+  }
   const save = useMutation({
     async mutationFn(newName?: string) {
       setRefusal("");
       await settle();
       const sent = latest();
       if (!sent) return;
-      const body = { program: programOf(sent), version: newName ? "" : sent.version };
-      const saved: SavedProgram = await (await put(programPath(newName ?? name), body)).json();
+      const done = await saveChange<SavedProgram>({
+        method: "PUT",
+        path: programPath(newName ?? name),
+        body: { program: programOf(sent) },
+        version: newName ? "" : sent.version,
+        onTakeStored: discard,
+      });
+      if (!done) return;
+      const saved = done.answer;
       if (newName) {
         keepSample(programUrl({ program: newName }), samples.get().get(url));
         keepUnsaved(url, undefined);
@@ -89,13 +111,14 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
       const now = latest() ?? sent;
       queryClient.setQueryData<Form>(queryKey, { ...sent, ...answered });
       keepUnsaved(url, now === sent ? undefined : { ...now, version: answered.version });
+      return saved;
     },
   });
-  function ask(question?: typeof asking): void {
+  function askName(isAsking: boolean): void {
     save.reset();
-    setAsking(question);
+    setNaming(isAsking);
   }
-  const saveHere = () => (name ? save.isPending || save.mutate(undefined) : ask("name"));
+  const saveHere = () => (name ? save.isPending || save.mutate(undefined) : askName(true));
   useHotkeys(readOnly ? [] : [["mod+S", saveHere]], []);
 
   if (!form)
@@ -103,7 +126,10 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
   const tabs = tabsOf(form);
   const tab = Object.hasOwn(tabs, wantedTab) ? wantedTab : form.version ? "console" : "properties";
   const show = (next: string | null) => changeAddress({ tab: next ?? "", at: undefined }, "push");
-  const change = (changes: Partial<Form>) => keepUnsaved(url, { ...(latest() ?? form), ...changes });
+  const change = (changes: Partial<Form>) => {
+    const changed = { ...(latest() ?? form), ...changes };
+    keepUnsaved(url, stored.data && isSameForm(changed, stored.data) ? undefined : changed);
+  };
   const props = { form, readOnly, change };
   const succeeds = (attempt: Promise<unknown>) =>
     attempt.then(
@@ -119,7 +145,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
         {(edited || !name) && <span className="warn">{name ? "Unsaved changes" : "Not saved yet"}</span>}
         <Group gap={6} className="push" wrap="nowrap">
           {!readOnly && edited && (
-            <Button variant="subtle" color="gray" onClick={() => ask("discard")}>
+            <Button variant="subtle" color="gray" onClick={() => askToDiscard(discard)}>
               Discard changes
             </Button>
           )}
@@ -136,7 +162,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
               isEdited={Boolean(edited)}
               prepare={async () =>
                 (await succeeds(settle())) &&
-                (!unsaved.get().has(url) || succeeds(save.mutateAsync(undefined)))
+                (!unsaved.get().has(url) || save.mutateAsync(undefined).then(Boolean, () => false))
               }
               onStarted={() => show("")}
               onRefusal={setRefusal}
@@ -147,7 +173,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
               name={name}
               isEdited={Boolean(edited)}
               readOnly={readOnly}
-              onCopy={() => ask("name")}
+              onCopy={() => askName(true)}
             />
           )}
         </Group>
@@ -164,7 +190,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
             </Tabs.Tab>
           ))}
         </Tabs.List>
-        {save.error && !asking && (
+        {save.error && !naming && (
           <div className="banner" data-tone="bad" role="alert">
             Not saved: {save.error.message}
           </div>
@@ -186,32 +212,15 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
           </KindContext>
         </Tabs.Panel>
       </Tabs>
-      {asking === "name" && (
+      {naming && (
         <NameDialog
           title={`Save the ${form.kind} as`}
           offered={form.name}
           error={save.error?.message}
           loading={save.isPending}
           onSave={save.mutate}
-          onClose={() => ask()}
+          onClose={() => askName(false)}
         />
-      )}
-      {asking === "discard" && (
-        <FormDialog
-          title="Discard your changes?"
-          action="Discard"
-          color="red"
-          error={undefined}
-          onSubmit={() => {
-            keepUnsaved(url, undefined);
-            if (name) void stored.refetch();
-            else navigate(programUrl());
-            ask();
-          }}
-          onClose={() => ask()}
-        >
-          They are not saved, and cannot be brought back.
-        </FormDialog>
       )}
     </>
   );

@@ -1,10 +1,9 @@
 import { Menu } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
-import { apiUrl, remove } from "../../api/http";
-import { DeletionDialog } from "../../components/forms/DeletionDialog";
+import { apiUrl } from "../../api/http";
 import { IconButton } from "../../components/IconButton";
 import { IconDots } from "../../components/icons";
+import { DeletionDialog } from "../../components/plans/DeletionDialog";
 import { navigate } from "../../lib/address";
 import { programUrl } from "./address";
 import { programPath } from "./api";
@@ -21,13 +20,10 @@ interface Props {
 
 export function ProgramMenu({ name, isEdited, readOnly, onCopy }: Props) {
   const [asking, question] = useDisclosure();
-  const deleting = useMutation({
-    mutationFn: () => remove(programPath(name)),
-    onSuccess() {
-      keepUnsaved(programUrl({ program: name }), undefined);
-      navigate(programUrl());
-    },
-  });
+  function onDeleted(): void {
+    keepUnsaved(programUrl({ program: name }), undefined);
+    navigate(programUrl());
+  }
   return (
     <>
       <Menu position="bottom-end">
@@ -58,7 +54,7 @@ export function ProgramMenu({ name, isEdited, readOnly, onCopy }: Props) {
         </Menu.Dropdown>
       </Menu>
       {asking && (
-        <DeletionDialog name={name} deletion={deleting} onClose={question.close}>
+        <DeletionDialog name={name} path={programPath(name)} onDeleted={onDeleted} onClose={question.close}>
           It stops, and disappears for everybody.
         </DeletionDialog>
       )}

@@ -2,18 +2,20 @@ import { Button, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { remove } from "../../api/http";
+import { saveChange } from "../../api/changes";
 import { queryClient, useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
-import { DeletionDialog } from "../../components/forms/DeletionDialog";
 import { NameDialog } from "../../components/forms/NameDialog";
 import { IconPlus } from "../../components/icons";
 import { Link } from "../../components/Link";
+import { DeletionDialog } from "../../components/plans/DeletionDialog";
+import { UsedByLine } from "../../components/plans/UsedBy";
 import { navigate, useAddress } from "../../lib/address";
 import { formatCount } from "../../lib/format";
 import { useStore } from "../../lib/store";
+import { askToDiscard } from "../../lib/unsaved";
 import { workbenchUrl } from "../workbench/address";
-import { put, type Values, variablesQuery } from "./api";
+import { type VariableSet, variablesQuery } from "./api";
 import { keepUnsavedSet, unsavedSets } from "./form";
 import { KeyValueEditor } from "./KeyValueEditor";
 import "./programs.css";
@@ -21,26 +23,35 @@ import "./programs.css";
 const setUrl = (set = "") => workbenchUrl("variables", { set });
 const setPath = (name: string) => `/variables/${encodeURIComponent(name)}`;
 
-function OpenSet({ name, values }: { name: string; values: Values }) {
+function OpenSet({ stored }: { stored: VariableSet }) {
+  const { name } = stored;
   const mayOperate = useMayOperate();
   const edited = useStore(unsavedSets).get(name);
   const [asking, setAsking] = useState(false);
+  async function discard(): Promise<void> {
+    keepUnsavedSet(name, undefined);
+    await queryClient.invalidateQueries(variablesQuery);
+  }
   const save = useMutation({
-    async mutationFn(sent: Values) {
-      await put(setPath(name), { values: sent });
-      await queryClient.invalidateQueries(variablesQuery);
-      if (unsavedSets.get().get(name) === sent) keepUnsavedSet(name, undefined);
-    },
-  });
-  const deleting = useMutation({
     async mutationFn() {
-      await remove(setPath(name));
-      keepUnsavedSet(name, undefined);
-      navigate(setUrl());
+      if (!edited) return;
+      const { read, values } = edited;
+      const body = { values, read: read.values };
+      const change = { path: setPath(name), body, version: read.version, onTakeStored: discard };
+      if (!(await saveChange({ method: "PUT", ...change }))) return;
       await queryClient.invalidateQueries(variablesQuery);
+      // Editing may have gone on meanwhile.
+      keepUnsavedSet(name, {
+        read: { ...read, values },
+        values: unsavedSets.get().get(name)?.values ?? values,
+      });
     },
   });
-  useHotkeys([["mod+S", () => edited && save.mutate(edited)]], []);
+  function onDeleted(): void {
+    void discard();
+    navigate(setUrl());
+  }
+  useHotkeys([["mod+S", () => save.isPending || save.mutate()]], []);
   return (
     <>
       <div className="pane-head details-head">
@@ -49,19 +60,20 @@ function OpenSet({ name, values }: { name: string; values: Values }) {
         {mayOperate && (
           <Group gap={6} className="push" wrap="nowrap">
             {edited && (
-              <Button variant="subtle" color="gray" onClick={() => keepUnsavedSet(name, undefined)}>
+              <Button variant="subtle" color="gray" onClick={() => askToDiscard(discard)}>
                 Discard changes
               </Button>
             )}
             <Button variant="default" onClick={() => setAsking(true)}>
               Delete
             </Button>
-            <Button disabled={!edited} loading={save.isPending} onClick={() => edited && save.mutate(edited)}>
+            <Button disabled={!edited} loading={save.isPending} onClick={() => save.mutate()}>
               Save
             </Button>
           </Group>
         )}
       </div>
+      <UsedByLine section="variables" name={name} />
       {save.error && (
         <div className="banner" data-tone="bad" role="alert">
           Not saved: {save.error.message}
@@ -77,13 +89,18 @@ function OpenSet({ name, values }: { name: string; values: Values }) {
         </span>
         <KeyValueEditor
           noun="variable"
-          value={edited ?? values}
+          value={(edited ?? stored).values}
           readOnly={!mayOperate}
-          onChange={(changed) => keepUnsavedSet(name, changed)}
+          onChange={(values) => keepUnsavedSet(name, { read: edited?.read ?? stored, values })}
         />
       </div>
       {asking && (
-        <DeletionDialog name={name} deletion={deleting} onClose={() => setAsking(false)}>
+        <DeletionDialog
+          name={name}
+          path={setPath(name)}
+          onDeleted={onDeleted}
+          onClose={() => setAsking(false)}
+        >
           The set and its variables disappear for everybody.
         </DeletionDialog>
       )}
@@ -94,10 +111,7 @@ function OpenSet({ name, values }: { name: string; values: Values }) {
 function NewSet({ onClose }: { onClose(): void }) {
   const making = useMutation({
     async mutationFn(name: string) {
-      const { items } = await queryClient.fetchQuery(variablesQuery);
-      if (items.some((each) => each.name === name))
-        throw new Error(`${name} exists already; choose another name`);
-      await put(setPath(name), { values: {} });
+      await saveChange({ method: "PUT", path: setPath(name), body: { values: {} }, version: "" });
       await queryClient.invalidateQueries(variablesQuery);
       navigate(setUrl(name));
       onClose();
@@ -122,7 +136,10 @@ export function Variables() {
   const [naming, setNaming] = useState(false);
   if (!data)
     return <Empty title={error ? "The variables cannot be listed" : "Loading…"}>{error?.message}</Empty>;
-  const open = data.items.find(({ name }) => name === chosen);
+  // One that somebody has deleted stays for as long as it has unsaved changes.
+  const gone = [...edited.values()].filter(({ read }) => !data.items.some(({ name }) => name === read.name));
+  const sets = [...data.items, ...gone.map(({ read }) => read)];
+  const open = sets.find(({ name }) => name === chosen);
   return (
     <div className="panes">
       <nav className="side-list" aria-label="Sets of variables">
@@ -137,7 +154,7 @@ export function Variables() {
             New set
           </Button>
         )}
-        {data.items.map(({ name, values }) => (
+        {sets.map(({ name, values }) => (
           <Link
             key={name}
             href={setUrl(name)}
@@ -152,7 +169,7 @@ export function Variables() {
       </nav>
       <div className="pane main-pane">
         {open ? (
-          <OpenSet key={open.name} {...open} />
+          <OpenSet key={open.name} stored={open} />
         ) : (
           <Empty title={data.items.length ? "Choose a set" : "No sets of variables yet"}>
             A set, such as one for each test environment, is chosen when a program starts, and fills its

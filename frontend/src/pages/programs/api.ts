@@ -1,10 +1,8 @@
 /** The routes of programs and variables, and what they take and give. */
 
 import { postFile } from "../../api/files";
-import { request } from "../../api/http";
 import { apiQuery } from "../../api/queries";
 import type { components } from "../../api/schema";
-import { csrfToken } from "../../lib/site";
 
 type Schemas = components["schemas"];
 export type ConsoleMessage = Schemas["ConsoleMessage"];
@@ -20,6 +18,7 @@ export type RowSet = Schemas["RowSet"];
 export type SavedProgram = Schemas["SaveProgram"];
 export type SimulatorProposal = Schemas["SimulatorProposal"];
 export type Template = Schemas["Template"];
+export type VariableSet = Schemas["VariableSetInfo"];
 export type Kind = Program["kind"];
 export type Values = Record<string, string>;
 
@@ -29,11 +28,6 @@ export const variablesQuery = apiQuery<Schemas["VariableSetList"]>("/variables",
 
 export function programPath(name: string, rest = ""): string {
   return `/programs/${encodeURIComponent(name)}${rest}`;
-}
-
-export function put(path: string, body: object): Promise<Response> {
-  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
-  return request(path, {}, { method: "PUT", headers, body: JSON.stringify(body) });
 }
 
 export async function upload<T>(path: string, file: File, encoding: string): Promise<T> {

@@ -1,5 +1,6 @@
 import { beforeEach, expect, test, vi } from "vitest";
-import { formOf, programOf } from "./form";
+import { withExtras } from "./entries";
+import { formOf, isSameForm, programOf } from "./form";
 
 beforeEach(() => {
   vi.stubGlobal("fetch", async () => Response.json({ text: "decoded" }));
@@ -61,4 +62,13 @@ test("a preview is not cut inside a character", async () => {
     messages: [{ text: `a${"🙂".repeat(100)}` }],
   });
   expect(messages[0].preview.isWellFormed()).toBe(true);
+});
+
+test("a form is edited for as long as it differs, also in what JSON does not show", async () => {
+  const form = await formOf({ name: "s", kind: "simulator", responses: [{ subject: "a" }] });
+  const delayed = form.responses.map((entry) => withExtras(entry, { delay: "1s" }));
+  expect(isSameForm({ ...form, variables: {}, responses: [...form.responses] }, form)).toBe(true);
+  expect(isSameForm({ ...form, responses: delayed }, form)).toBe(false);
+  expect(isSameForm({ ...form, responses: [] }, form)).toBe(false);
+  expect(isSameForm({ ...form, seed: 1 }, form)).toBe(false);
 });

@@ -2,7 +2,9 @@
 
 import { getJson, messagePath } from "../../api/http";
 import { STREAM } from "../../api/kinds";
+import { isSame } from "../../lib/json";
 import { Store } from "../../lib/store";
+import { guardKept } from "../../lib/unsaved";
 import { type Origin, programUrl } from "./address";
 import {
   KINDS,
@@ -12,10 +14,12 @@ import {
   type SimulatorProposal,
   type Template,
   type Values,
+  type VariableSet,
 } from "./api";
 import { type Entry, entriesOf, responseOf, templateOf } from "./entries";
 
-export type ListName = "messages" | "expected" | "responses";
+const LIST_NAMES = ["messages", "expected", "responses"] as const;
+export type ListName = (typeof LIST_NAMES)[number];
 
 export interface Form extends Required<Omit<Program, ListName>>, Record<ListName, readonly Entry[]> {
   /** Empty for a program that was never saved. */
@@ -124,11 +128,24 @@ function putIn<T>(store: Store<ReadonlyMap<string, T>>, key: string, value: T | 
 export const unsaved = new Store<ReadonlyMap<string, Form>>(new Map());
 /** The requests that the mapping view tries responses on, likewise. They are no part of a program. */
 export const samples = new Store<ReadonlyMap<string, Template>>(new Map());
-/** Sets of variables, by name. */
-export const unsavedSets = new Store<ReadonlyMap<string, Values>>(new Map());
+interface EditedSet {
+  /** The set as it was when the editing began. */
+  read: VariableSet;
+  values: Values;
+}
 
-export function keepUnsavedSet(name: string, values: Values | undefined): void {
-  putIn(unsavedSets, name, values);
+/** Sets of variables, by name. */
+export const unsavedSets = new Store<ReadonlyMap<string, EditedSet>>(new Map());
+
+export function keepUnsavedSet(name: string, edited: EditedSet | undefined): void {
+  putIn(unsavedSets, name, edited && isSame(edited.values, edited.read.values) ? undefined : edited);
+}
+
+/** An entry is the same only as itself, since JSON does not show its extras. */
+export function isSameForm(one: Form, other: Form): boolean {
+  const keeps = (list: ListName) => one[list].every((entry, at) => entry === other[list][at]);
+  const keys = Object.keys(one) as (keyof Form)[];
+  return LIST_NAMES.every(keeps) && keys.every((key) => isSame(one[key], other[key]));
 }
 
 export function keepUnsaved(url: string, form: Form | undefined): void {
@@ -139,9 +156,7 @@ export function keepSample(url: string, sample: Template | undefined): void {
   putIn(samples, url, sample);
 }
 
-addEventListener("beforeunload", (event) => {
-  if (unsaved.get().size || unsavedSets.get().size) event.preventDefault();
-});
+guardKept(() => unsaved.get().size + unsavedSets.get().size > 0);
 
 export async function openProgram(origin: Origin): Promise<Form> {
   const { program, bus, message, recording, [STREAM]: stream } = origin;

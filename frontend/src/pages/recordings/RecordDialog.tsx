@@ -9,6 +9,7 @@ import { useTopic } from "../../api/live";
 import type { MessageFilter, RecordingInfo } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
 import { NameField, TextField } from "../../components/forms/fields";
+import { useIsEdited } from "../../components/forms/useUnsavedWork";
 import { notify } from "../../lib/notifications";
 import { zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/time/zone";
@@ -39,6 +40,7 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
   const [limit, setLimit] = useState("");
   const bus = chosenBus || (buses[0]?.name ?? "");
   const words = useWordsOfBus(bus);
+  const isEdited = useIsEdited([name, chosenBus, filter, end, limit]);
   const start = useMutation({
     async mutationFn() {
       const ending = end && { [end]: end === "until" ? typedTime(end, limit, zone, "start") : limit.trim() };
@@ -65,6 +67,7 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
     <FormDialog
       title="Record from now on"
       action="Start recording"
+      isUnsaved={isEdited}
       error={errors.get("")}
       loading={start.isPending}
       onSubmit={start.mutate}

@@ -37,6 +37,7 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
     <FormDialog
       title="Upload a message file"
       action="Upload"
+      isUnsaved={file !== null}
       error={errors.get("")}
       disabled={!file}
       loading={upload.isPending}

@@ -1,12 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { requestExact } from "../../api/exact";
-import { remove } from "../../api/http";
+import { saveChange } from "../../api/changes";
 import type { RecordingInfo } from "../../api/types";
-import { DeletionDialog } from "../../components/forms/DeletionDialog";
 import { FormDialog } from "../../components/forms/FormDialog";
 import { NameField } from "../../components/forms/fields";
-import { counted } from "../../lib/format";
+import { DeletionDialog } from "../../components/plans/DeletionDialog";
 import { recordingPath } from "./links";
 
 interface Props {
@@ -15,15 +13,24 @@ interface Props {
 }
 
 export function RenameDialog({ recording, onClose }: Props) {
-  const [name, setName] = useState(recording.name);
+  const [read] = useState(recording.name);
+  const [name, setName] = useState(read);
   const rename = useMutation({
-    mutationFn: () => requestExact("PATCH", recordingPath(recording.id), { name }),
-    onSuccess: onClose,
+    mutationFn: () =>
+      saveChange({
+        method: "PATCH",
+        path: recordingPath(recording.id),
+        body: { name },
+        version: read,
+        onTakeStored: onClose,
+      }),
+    onSuccess: (saved) => saved && onClose(),
   });
   return (
     <FormDialog
       title={`Rename ${recording.name}`}
       action="Rename"
+      isUnsaved={name !== read}
       error={rename.error?.message}
       loading={rename.isPending}
       onSubmit={rename.mutate}
@@ -35,13 +42,14 @@ export function RenameDialog({ recording, onClose }: Props) {
 }
 
 export function DeleteDialog({ recording, onClose }: Props) {
-  const deletion = useMutation({ mutationFn: () => remove(recordingPath(recording.id)), onSuccess: onClose });
   return (
-    <DeletionDialog name={recording.name} deletion={deletion} onClose={onClose}>
-      <span>
-        {recording.state !== "ended" && "It is still recording. "}
-        Its {counted(recording.messages, "message")} will be gone for good.
-      </span>
+    <DeletionDialog
+      name={recording.name}
+      path={recordingPath(recording.id)}
+      onDeleted={onClose}
+      onClose={onClose}
+    >
+      {recording.state !== "ended" && "It is still recording. "}It will be gone for good.
     </DeletionDialog>
   );
 }

@@ -8,6 +8,7 @@ import { useWordsOfBus } from "../../api/kinds";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
 import { Dialog } from "../../components/forms/Dialog";
+import { useIsEdited, useUnsavedWork } from "../../components/forms/useUnsavedWork";
 import { IconPlus, IconRipple, IconTable } from "../../components/icons";
 import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
@@ -104,6 +105,7 @@ function Form({
   const included = drafts.filter((draft) => draft.included);
   const times = included.filter(({ type }) => type === "timestamp");
   const time = times.find(({ id }) => String(id) === timeId);
+  const release = useUnsavedWork(useIsEdited([stream, subject, drafts, timeId]));
   const make = useMutation({
     mutationFn: () =>
       postJson<StreamInfo>("/streams", {
@@ -113,7 +115,10 @@ function Form({
         columns: included.map(columnOf),
         time_column: time?.name.trim() ?? "",
       }),
-    onSuccess: ({ name }) => navigate(forTable ? tablesUrl({ from: name }) : viewUrl({ stream: name })),
+    onSuccess({ name }) {
+      release();
+      navigate(forTable ? tablesUrl({ from: name }) : viewUrl({ stream: name }));
+    },
   });
   const errors = fieldErrors(make.error, ["stream", "subject", "time_column"]);
 

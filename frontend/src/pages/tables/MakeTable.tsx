@@ -9,6 +9,7 @@ import { useMe } from "../../api/queries";
 import type { StreamInfo, TableInfo } from "../../api/types";
 import { Dialog } from "../../components/forms/Dialog";
 import { FormFooter } from "../../components/forms/FormFooter";
+import { useIsEdited, useUnsavedWork } from "../../components/forms/useUnsavedWork";
 import { IconTable } from "../../components/icons";
 import { Loading } from "../../components/Loading";
 import { navigate } from "../../lib/address";
@@ -30,6 +31,7 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
   const [key, setKey] = useState<string[]>([]);
   const [leftOut, setLeftOut] = useState<string[]>([]);
   const isIncluded = (name: string) => key.includes(name) || !leftOut.includes(name);
+  const release = useUnsavedWork(useIsEdited([texts, key, leftOut]));
   const make = useMutation({
     mutationFn: () =>
       postJson<TableInfo>("/tables", {
@@ -40,6 +42,7 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
         columns: stream.columns.map(({ name }) => name).filter(isIncluded),
       }),
     onSuccess({ name }) {
+      release();
       onClose();
       navigate(tablesUrl({ table: name }));
     },

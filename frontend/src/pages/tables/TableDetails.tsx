@@ -2,6 +2,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { getJson } from "../../api/http";
 import type { TableInfo, TermInfo, TermList } from "../../api/types";
 import { Link } from "../../components/Link";
+import { UsedBy } from "../../components/plans/UsedBy";
 import { StateLabel, TONES } from "../../components/StateLabel";
 import { Time } from "../../components/Time";
 import { formatCount, formatRate } from "../../lib/format";
@@ -95,6 +96,7 @@ export function TableDetails({ table }: { table: TableInfo }) {
         </Stat>
         {preferred_leader && <Stat title="Preferred leader">{preferred_leader}</Stat>}
       </dl>
+      <UsedBy section="tables" name={table.name} />
       <Replicas table={table} />
       {table.links.length > 0 && <BusLinks links={table.links} />}
       <Leadership table={table} />

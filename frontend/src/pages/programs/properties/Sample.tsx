@@ -6,6 +6,7 @@ import { useWords } from "../../../api/kinds";
 import type { MessageList } from "../../../api/types";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { TextField } from "../../../components/forms/fields";
+import { useIsEdited } from "../../../components/forms/useUnsavedWork";
 import { notifyFailure } from "../../../lib/notifications";
 import type { SimulatorProposal, Template } from "../api";
 import type { Form } from "../form";
@@ -32,7 +33,7 @@ function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onC
     <FormDialog
       title="The sample request"
       action="Use it"
-      error={undefined}
+      isUnsaved={useIsEdited(typed)}
       onSubmit={() => {
         onChange({ ...typed, base64: typed.text ? "" : typed.base64 });
         onClose();

@@ -10,6 +10,7 @@ import type { Rewrite } from "../../../api/types";
 import { ControlSubjects } from "../../../components/forms/ControlSubjects";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { TextField } from "../../../components/forms/fields";
+import { useIsEdited } from "../../../components/forms/useUnsavedWork";
 import { navigate } from "../../../lib/address";
 import { zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/time/zone";
@@ -47,6 +48,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
     since: "",
     until: "",
   });
+  const isEdited = useIsEdited(form);
   const start = useMutation({
     mutationFn: async () =>
       postJson("/replays", {
@@ -72,6 +74,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
     <FormDialog
       title={`Replay ${name}`}
       action="Start the replay"
+      isUnsaved={isEdited}
       error={errors.get("")}
       disabled={!form.bus}
       loading={start.isPending}

@@ -3,6 +3,7 @@ import { useMaySend } from "../../../api/queries";
 import type { StreamInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Link } from "../../../components/Link";
+import { UsedBy } from "../../../components/plans/UsedBy";
 import { SidePane } from "../../../components/SidePane";
 import { Time } from "../../../components/Time";
 import { formatCount, formatLag, formatRate } from "../../../lib/format";
@@ -21,6 +22,7 @@ import { Count, Heading, Related, Stat } from "./stats";
 
 // No window needs filling here, and more would only be skipped on the way to the page.
 const HISTORY_ROWS = 300;
+const LISTED_APART = ["query", "adapter", "table", "metric schema"];
 
 function timeRule({ time, time_column }: StreamInfo): string {
   if (time === "column") return `The column ${time_column}`;
@@ -61,6 +63,7 @@ function Facts({ stream, flow }: { stream: StreamInfo; flow: Flow }) {
       />
       <Related title="Read by" nodes={neighbours(flow, id, "after")} none="No query, adapter or table" />
       <StreamMetrics stream={stream.name} />
+      {!stream.table && <UsedBy section="streams" name={stream.name} beside={LISTED_APART} />}
       <section aria-label="Columns">
         <h3>Columns</h3>
         {stream.columns.map(({ name, type }) => (

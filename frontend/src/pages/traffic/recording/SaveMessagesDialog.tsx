@@ -6,6 +6,7 @@ import { postJson } from "../../../api/http";
 import type { RecordingInfo } from "../../../api/types";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { NameField } from "../../../components/forms/fields";
+import { useIsEdited } from "../../../components/forms/useUnsavedWork";
 import { Link } from "../../../components/Link";
 import { Time } from "../../../components/Time";
 import { counted } from "../../../lib/format";
@@ -30,6 +31,7 @@ export function SaveMessagesDialog({ view, onClose }: { view: TrafficView; onClo
   const ids = marked.length > 0 || !message ? marked : [message];
   const [name, setName] = useState(defaultName(view.subject || view.bus, useZone()));
   const [scope, setScope] = useState(marked.length > 0 ? "selected" : "matching");
+  const isEdited = useIsEdited(name);
   const save = useMutation({
     mutationFn: () =>
       postJson<RecordingInfo>("/recordings/selection", {
@@ -56,6 +58,7 @@ export function SaveMessagesDialog({ view, onClose }: { view: TrafficView; onClo
     <FormDialog
       title="Save messages as a recording"
       action="Save them"
+      isUnsaved={isEdited}
       error={errors.get("")}
       loading={save.isPending}
       onSubmit={save.mutate}

@@ -2,15 +2,16 @@ import { Button, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useRef, useState } from "react";
-import { remove } from "../../../api/http";
 import { queryClient, useMayOperate } from "../../../api/queries";
 import { Empty } from "../../../components/Empty";
-import { FormDialog } from "../../../components/forms/FormDialog";
 import { NameDialog } from "../../../components/forms/NameDialog";
+import { DeletionDialog } from "../../../components/plans/DeletionDialog";
+import { UsedByLine } from "../../../components/plans/UsedBy";
 import { ListEditor, type ListEditorHandle } from "../../../editor/ListEditor";
 import { changeAddress, navigate, useAddress } from "../../../lib/address";
-import { notify, notifyFailure } from "../../../lib/notifications";
+import { notify } from "../../../lib/notifications";
 import { useStore } from "../../../lib/store";
+import { askToDiscard } from "../../../lib/unsaved";
 import { ReplayList } from "../../recordings/replays/ReplayList";
 import {
   keepUnsaved,
@@ -33,7 +34,7 @@ export function OpenList({ origin }: { origin: Origin }) {
   const mayOperate = useMayOperate();
   const editor = useRef<ListEditorHandle>(null);
   const at = useAddress(({ searchParams }) => Number.parseInt(searchParams.get("at") ?? "", 10) || 1);
-  const [asking, setAsking] = useState<"name" | "discard" | "delete">();
+  const [asking, setAsking] = useState<"name" | "delete">();
   const queryKey = ["list", origin];
   const stored = useQuery({
     queryKey,
@@ -45,13 +46,17 @@ export function OpenList({ origin }: { origin: Origin }) {
   const edited = useStore(unsaved).get(listUrl(origin));
   const list = edited ?? stored.data;
 
+  function discard(): void {
+    keepUnsaved(origin, undefined);
+    void queryClient.resetQueries({ queryKey });
+  }
   const save = useMutation({
     async mutationFn(copyName?: string) {
       const messages = (await editor.current?.settled()) ?? [];
-      const { version } = await saveList(copyName ?? name, {
-        messages,
-        version: copyName ? 0 : (list?.version ?? 0),
-      });
+      const read = copyName ? 0 : (list?.version ?? 0);
+      const saved = await saveList(copyName ?? name, { messages, version: read }, discard);
+      if (!saved) return;
+      const { version } = saved;
       notify(`Saved ${copyName ?? name}`);
       if (copyName) {
         keepUnsaved(origin, undefined);
@@ -63,15 +68,11 @@ export function OpenList({ origin }: { origin: Origin }) {
       keepUnsaved(origin, latest === messages ? undefined : { messages: latest, version });
     },
   });
-  const deleting = useMutation({
-    mutationFn: () => remove(listPath(name)),
-    onSuccess() {
-      keepUnsaved(origin, undefined);
-      void queryClient.invalidateQueries(listsQuery);
-      navigate(listUrl());
-    },
-    onError: (error) => notifyFailure(`Could not delete ${name}`, error),
-  });
+  function onDeleted(): void {
+    keepUnsaved(origin, undefined);
+    void queryClient.invalidateQueries(listsQuery);
+    navigate(listUrl());
+  }
   function ask(question?: typeof asking): void {
     save.reset();
     setAsking(question);
@@ -89,7 +90,7 @@ export function OpenList({ origin }: { origin: Origin }) {
         {mayOperate && (
           <Group gap={6} className="push" wrap="nowrap">
             {edited && (
-              <Button variant="subtle" color="gray" onClick={() => ask("discard")}>
+              <Button variant="subtle" color="gray" onClick={() => askToDiscard(discard)}>
                 Discard changes
               </Button>
             )}
@@ -110,6 +111,7 @@ export function OpenList({ origin }: { origin: Origin }) {
           </Group>
         )}
       </div>
+      <UsedByLine section="lists" name={name} />
       {save.error && !asking && (
         <div className="banner" data-tone="bad" role="alert">
           Not saved: {save.error.message}
@@ -139,32 +141,10 @@ export function OpenList({ origin }: { origin: Origin }) {
           onClose={() => ask()}
         />
       )}
-      {asking === "discard" && (
-        <FormDialog
-          title="Discard your changes?"
-          action="Discard"
-          color="red"
-          onSubmit={() => {
-            keepUnsaved(origin, undefined);
-            void stored.refetch();
-            ask();
-          }}
-          onClose={() => ask()}
-        >
-          They are not saved, and cannot be brought back.
-        </FormDialog>
-      )}
       {asking === "delete" && (
-        <FormDialog
-          title={`Delete ${name}?`}
-          action="Delete"
-          loading={deleting.isPending}
-          color="red"
-          onSubmit={deleting.mutate}
-          onClose={() => ask()}
-        >
-          The list and its messages disappear for everybody.
-        </FormDialog>
+        <DeletionDialog name={name} path={listPath(name)} onDeleted={onDeleted} onClose={() => ask()}>
+          The list disappears for everybody.
+        </DeletionDialog>
       )}
     </>
   );

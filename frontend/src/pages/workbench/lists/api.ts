@@ -1,13 +1,14 @@
 /** Which list the address names, and the edits that are not saved yet. */
 
+import { saveChange } from "../../../api/changes";
 import { getJson, messagePath, request } from "../../../api/http";
 import { STREAM } from "../../../api/kinds";
 import { apiQuery, queryClient } from "../../../api/queries";
 import type { components } from "../../../api/schema";
 import { type Draft, importFile } from "../../../editor/drafts";
 import { useAddress } from "../../../lib/address";
-import { csrfToken } from "../../../lib/site";
 import { Store } from "../../../lib/store";
+import { guardKept } from "../../../lib/unsaved";
 import { recordingPath } from "../../recordings/links";
 import { workbenchUrl } from "../address";
 
@@ -56,11 +57,16 @@ export async function openList({ name, bus, message, recording, [STREAM]: stream
 
 export const listsQuery = apiQuery<Schemas["MessageListInfos"]>("/lists", { limit: 1000 });
 
-export async function saveList(name: string, list: Opened): Promise<Schemas["MessageListInfo"]> {
-  const headers = { "X-CSRFToken": csrfToken(), "Content-Type": "application/json" };
-  const response = await request(listPath(name), {}, { method: "PUT", headers, body: JSON.stringify(list) });
+export async function saveList(name: string, { messages, version }: Opened, onTakeStored: () => void) {
+  const saved = await saveChange<Schemas["MessageListInfo"]>({
+    method: "PUT",
+    path: listPath(name),
+    body: { messages },
+    version: String(version || ""),
+    onTakeStored,
+  });
   void queryClient.invalidateQueries(listsQuery);
-  return response.json();
+  return saved?.answer;
 }
 
 /** By the list's address. They outlive a visit to another page, and closing the tab asks first. */
@@ -73,6 +79,4 @@ export function keepUnsaved(origin: Origin, list: Opened | undefined): void {
   unsaved.set(kept);
 }
 
-addEventListener("beforeunload", (event) => {
-  if (unsaved.get().size) event.preventDefault();
-});
+guardKept(() => unsaved.get().size > 0);

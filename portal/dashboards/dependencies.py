@@ -1,0 +1,87 @@
+"""What dashboards show, and which of their panels a change to that would break."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bus.errors import BusboardError
+from cep.tables.layout import Layout
+from portal.configuration.plans import Loss, Reference
+from portal.dashboards.models import Dashboard
+from portal.dashboards.panels import check_metric, check_table
+from portal.dashboards.services import address_of
+from portal.dashboards.specs import Panel
+from portal.metrics.access import OpenHierarchy, find_hierarchy
+from portal.metrics.models import Schema
+from portal.tables.models import all_tables
+
+_OF_METRICS = ("chart", "number", "top")
+
+
+def _schema_name(panel: Panel) -> str:
+    return panel.hierarchy.partition("/")[0]
+
+
+def _shown_by(panel: Panel) -> Iterator[str]:
+    if panel.kind in _OF_METRICS:
+        yield f"metric schema {_schema_name(panel)}"
+    if panel.kind in ("chart", "alerts") and panel.rule:
+        yield f"rule {panel.rule}"
+    if panel.kind == "feed":
+        yield f"bus {panel.bus}"
+    if panel.kind == "table":
+        yield f"table {panel.table}"
+
+
+def references() -> Iterator[Reference]:
+    for board in Dashboard.objects.all():
+        for used in {each for panel in board.panels for each in _shown_by(Panel.model_validate(panel))}:
+            yield Reference(f"dashboard {board}", used, is_required=False, href=address_of(board))
+
+
+@dataclass
+class _Catalogue:
+    boards: list[Dashboard]
+    schemas: dict[str, Schema]
+    layouts: dict[str, Layout]
+
+    @classmethod
+    def read(cls) -> "_Catalogue":
+        if not (boards := list(Dashboard.objects.all())):
+            return cls([], {}, {})
+        schemas = {each.name: each for each in Schema.objects.all()}
+        return cls(boards, schemas, {each.name: each.layout for each in all_tables()})
+
+    def definitions(self) -> object:
+        return {name: each.text for name, each in self.schemas.items()}, self.layouts
+
+    def problems(self) -> dict[tuple[str, int], str]:
+        """By dashboard and panel. What is deleted whole is left to `references`."""
+        problems = {}
+        for board in self.boards:
+            for number, panel in enumerate(map(Panel.model_validate, board.panels), 1):
+                try:
+                    if panel.kind == "table" and panel.table in self.layouts:
+                        check_table(self.layouts[panel.table], panel)
+                    elif panel.kind in _OF_METRICS and _schema_name(panel) in self.schemas:
+                        check_metric(OpenHierarchy(*find_hierarchy(self.schemas, panel.hierarchy), {}), panel)
+                except BusboardError as error:
+                    title = f" ({panel.title})" if panel.title else ""
+                    problems[board.name, number] = (
+                        f"panel {number}{title}, as {str(error).partition('; ')[0]}"
+                    )
+        return problems
+
+
+def broken_panels() -> Callable[[], list[Loss]]:
+    before = _Catalogue.read()
+
+    def losses() -> list[Loss]:
+        after = _Catalogue.read()
+        if after.definitions() == before.definitions():
+            return []
+        known = before.problems()
+        return [
+            Loss(f"dashboard {key[0]}", text) for key, text in after.problems().items() if key not in known
+        ]
+
+    return losses

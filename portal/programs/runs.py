@@ -1,0 +1,22 @@
+"""What editing or deleting a program does to its latest run."""
+
+from collections.abc import Iterator
+
+from portal.configuration.plans import Effect, Loss
+from portal.programs.models import Program, Run
+
+
+def run_consequences(stored: Program, row: Program | None) -> Iterator[Loss | Effect]:
+    if row and row.behaviour == stored.behaviour:
+        return
+    if not (run := Run.objects.filter(program=stored, key=stored.run_key).first()):
+        return
+    target, tally = f"program {stored}", run.tally()
+    counts = f"{tally.sent:,} sent and {tally.received:,} received"
+    if row is None:
+        yield Loss(target, f"its log and its counters: {counts}", tally.sent + tally.received)
+    elif stored.enabled and not run.has_ended and 0 < tally.position < tally.total:
+        place = f"its place after {tally.position:,} of {tally.total:,} messages"
+        yield Loss(target, f"{place}; its next run begins with the first", tally.position)
+    elif tally.sent or tally.received:
+        yield Effect(target, f"its next run counts from zero; this one has {counts}")
