@@ -51,6 +51,8 @@ services:
   worker:
     <<: *busboard
     command: [busboard, worker]
+    # It hands its bridges over before it ends.
+    stop_grace_period: 30s
     healthcheck:
       <<: *status-check
       test: [CMD-SHELL, 'busboard status --json | grep -qF "\"host\":\"$$(hostname)\""']

@@ -30,6 +30,8 @@ class Backlog:
         self._advisories: list[Message] = []
         self._consumer_traffic: list[Message] = []
         self._followed: Followed | None = None
+        # They wake nobody.
+        self.tokens: list[Message] = []
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
@@ -93,9 +95,13 @@ class Backlog:
         self._failure = self._failure or error
         self._news.set()
 
-    async def take_at_once(self) -> Delivery:
+    def wake(self) -> None:
         self._news.set()
-        return await self.take()
+
+    async def take_at_once(self) -> Delivery:
+        self.wake()
+        delivery, self.tokens = (await self.take())._replace(tokens=self.tokens), []
+        return delivery
 
     async def take(self) -> Delivery:
         """What was read before a failure is handed over before the failure is raised."""

@@ -1,6 +1,6 @@
 """What every kind of bus provides. tests/bus/transports/test_contract.py holds each to it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ from bus.transports.capabilities import (
     NativeTools,
     PayloadFormat,
     Requests,
+    Sessions,
     StoredHistory,
 )
 from bus.transports.daemons import DaemonReports
@@ -86,6 +87,24 @@ class Delivery(NamedTuple):
     followed: Followed | None = None
     # From `catch_up`, where the bus numbers its messages: for each, what tells it from all others.
     identities: Sequence[bytes] = ()
+    # Further copies, for a group that `Handover.join` has joined.
+    tokens: Sequence[Message] = ()
+
+
+class Outage(NamedTuple):
+    since_us: int
+    until_us: int
+    # Gives the messages that arrived from a time on. It raises BusboardError if they are no longer known.
+    logged_since: Callable[[int], AsyncIterator[list[Message]]]
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """The broker may have stored what a subscription has missed, and reading that leaves no trace."""
+
+    title: str
+    # Takes a connection that has just subscribed, and its options. Gives what was missed, and what it has had since.
+    fetch: Callable[[Any, Options, Outage], Awaitable[tuple[list[Message], Delivery]]]
 
 
 class Transport(Protocol):
@@ -198,6 +217,8 @@ class BusKind:
     deliveries: Deliveries | None = None
     last_values: LastValues | None = None
     handover: Handover | None = None
+    recovery: Recovery | None = None
+    sessions: Sessions | None = None
     daemons: type[DaemonReports] | None = None
     native_tools: NativeTools | None = None
 

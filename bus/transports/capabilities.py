@@ -120,6 +120,38 @@ class Handover:
     fingerprint: Callable[[Message], bytes] = fingerprint
     # Takes a connection of this kind, its patterns and their replacement. True if it would double messages.
     needs_successor: Callable[[Any, Sequence[str], Sequence[str]], bool] | None = None
+    # Where the broker gives each message to one member of a group. The first takes a connection, a group's name and
+    # subjects, and says whether it has joined; its copies come as `Delivery.tokens`. The second leaves all groups.
+    join: Callable[[Any, str, Sequence[str]], Awaitable[bool]] | None = None
+    leave: Callable[[Any], Awaitable[None]] | None = None
+
+
+class BrokerSession(Protocol):
+    """What a broker keeps for one client while it is away."""
+
+    @property
+    def is_resumed(self) -> bool: ...
+
+    def state(self) -> bytes:
+        """To be committed with all that has been received. The next client resumes from it."""
+
+    def load(self, state: bytes) -> None: ...
+
+    def acknowledge(self) -> None:
+        """Lets the broker forget all that has been received."""
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """A bus's options can choose that the broker keeps its messages for the bridge."""
+
+    is_chosen: Callable[[Mapping[str, str]], bool]
+    # What that changes for the broker.
+    footprint: str
+    # Takes a connection of this kind, before it connects.
+    begin: Callable[[Any], BrokerSession]
+    # Takes the bus's options, and a session's state.
+    remove: Callable[[Mapping[str, str], bytes], Awaitable[None]]
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,17 @@ class Splice:
         """How many messages of the window may or may not have reached the successor."""
         return sum(self._most[each] - self._least[each] for each in self._open)
 
+    @property
+    def doubted(self) -> set[bytes]:
+        return set(self._open)
+
+    def settle(self, fingerprint: bytes, lead: int) -> None:
+        """With a lead that was found in another way. One that the bounds rule out is ignored."""
+        lead = min(max(lead, 0), self._window[fingerprint])
+        if self._least[fingerprint] <= lead <= self._most[fingerprint]:
+            self._least[fingerprint] = self._most[fingerprint] = lead
+            self._open.discard(fingerprint)
+
     def early(self) -> Counter[bytes]:
         """How many of the window's first messages with each fingerprint are known not to have reached it."""
         return Counter(self._least)

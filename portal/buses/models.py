@@ -74,6 +74,18 @@ class Bus(models.Model):
         return list(filter(self.bus_kind.footprint.is_harmful, self.subjects))
 
     @property
+    def has_session(self) -> bool:
+        sessions = self.bus_kind.sessions
+        return bool(sessions and sessions.is_chosen(self.options))
+
+    @property
+    def footprint(self) -> str:
+        """What the broker and its applications can notice of it, besides harmful patterns."""
+        kind = self.bus_kind
+        session = kind.sessions.footprint if kind.sessions and self.has_session else ""
+        return f"{kind.footprint.always} {session}".strip()
+
+    @property
     def is_rolling(self) -> bool:
         return self.rolling_bytes > 0
 

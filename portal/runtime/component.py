@@ -175,6 +175,8 @@ class Context:
     # and `leaving` is set, upon which it hands over and returns. It may also ask for that.
     can_hand_over: bool = False
     wants_successor: bool = False
+    # Set before it is stopped for good, as it is deleted or disabled.
+    is_retired: bool = False
     leaving: asyncio.Event = field(default_factory=asyncio.Event)
     # A successor starts without. `fence`, `progress` and `last_ran_us` are replaced when it gets the lease.
     has_lease: asyncio.Event = field(default_factory=_set_event)

@@ -48,7 +48,7 @@ async def _status(reader: BusReader, bridge: ComponentStatus) -> BusStatus:
         subjects=bus.subjects,
         follow_clients=bus.follow_clients,
         harm=bus.bus_kind.footprint.harm if bus.harmful_patterns else None,
-        footprint=bus.bus_kind.footprint.always or None,
+        footprint=bus.footprint or None,
         everything=bus.syntax.everything,
         rolling_since=await in_thread(_rolling_since, bus) if bus.is_rolling else None,
         received=extent.end - 1,

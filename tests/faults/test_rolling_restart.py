@@ -1,6 +1,7 @@
 """Planned work on separate processes, while every kind of bus carries 2,000 messages a second."""
 
 import asyncio
+import os
 import time
 from contextlib import AsyncExitStack
 from functools import partial
@@ -16,7 +17,9 @@ from tests.support.brokers.traffic import SERVERS, Traffic, spell
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.drill
+pytestmark = [pytest.mark.drill, pytest.mark.timeout(900)]
+
+RATE = int(os.environ.get("DRILL_RATE", "2000"))
 
 
 class Watched:
@@ -25,7 +28,7 @@ class Watched:
     def __init__(self, name, options):
         self.name, self.kind = name, KINDS[name]
         self.bus = {"name": f"{name}-bus", "kind": name} | ({} if name == "local" else options)
-        self.traffic = Traffic(self.kind, partial(self.kind.open, options | {"name": self.bus["name"]}))
+        self.traffic = Traffic(self.kind, partial(self.kind.open, options | {"name": self.bus["name"]}), RATE)
 
     def watching(self, *patterns, **settings):
         return self.bus | {"subjects": [spell(self.kind.syntax, each) for each in patterns]} | settings
@@ -57,7 +60,7 @@ class Watched:
 def planned_work(cluster, buses):
     """Returns how long each worker took to stop."""
     stops = []
-    for patterns, partitions in ((["a.>", "b.>", "c.>"], 1), (["a.>", "b.>"], 2), (["a.>", "b.>"], 1)):
+    for patterns, partitions in ((["a.>", "a.one", "b.two", "c.>"], 1), (["a.>", "b.>"], 2)):
         cluster.apply(buses=[each.watching(*patterns, partitions=partitions) for each in buses])
         cluster.wait_until_whole()
         for worker in cluster.each("worker"):
@@ -67,6 +70,11 @@ def planned_work(cluster, buses):
             stops.append(time.monotonic() - began)
             worker.start()
             cluster.wait_until_whole()
+            print(
+                f"{worker.name} stopped in {stops[-1]:.1f} s, and is back after {time.monotonic() - began:.0f} s"
+            )
+    cluster.apply(buses=[each.watching("a.>", "b.>") for each in buses])
+    cluster.wait_until_whole()
     return stops
 
 

@@ -1,11 +1,12 @@
 from operator import attrgetter
 
 from bus.transports.base import BusKind, Footprint, Words
-from bus.transports.capabilities import Handover, LastValues, Requests
-from bus.transports.mqtt.options import OPTIONS, SCHEMES, clean_options
+from bus.transports.capabilities import Handover, LastValues, Requests, Sessions
+from bus.transports.mqtt.options import OPTIONS, SCHEMES, clean_options, is_persistent
 from bus.transports.mqtt.publications import CORRELATION, STORED_COPY
+from bus.transports.mqtt.session import FOOTPRINT
 from bus.transports.mqtt.topics import MQTT_SYNTAX
-from bus.transports.mqtt.transport import MqttTransport
+from bus.transports.mqtt.transport import MqttTransport, remove_session
 from bus.transports.splice import content_fingerprint
 
 _FOOTPRINT = Footprint(
@@ -23,5 +24,8 @@ MQTT = BusKind(
     footprint=_FOOTPRINT,
     requests=Requests(correlation_header=CORRELATION),
     last_values=LastValues(attrgetter("retained"), STORED_COPY),
-    handover=Handover(content_fingerprint, MqttTransport.needs_successor),
+    handover=Handover(
+        content_fingerprint, MqttTransport.needs_successor, MqttTransport.join, MqttTransport.leave
+    ),
+    sessions=Sessions(is_persistent, FOOTPRINT, MqttTransport.begin_session, remove_session),
 )

@@ -8,12 +8,12 @@ tests have passed with.
 
 import asyncio
 import logging
-import secrets
 import socket
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -29,9 +29,11 @@ from bus.message import Message
 from bus.subjects import Matcher
 from bus.times import now_us
 from bus.transports.addresses import failure_text
+from bus.transports.backlog import Backlog
 from bus.transports.endpoint import Endpoint
 from bus.transports.mqtt.copies import Arrivals, Retention
 from bus.transports.mqtt.publications import Flags, Publication, read_length, read_publish
+from bus.transports.mqtt.session import EXPIRY_SECONDS, Session, new_client_id
 from bus.transports.mqtt.topics import MQTT_SYNTAX
 
 T = TypeVar("T")
@@ -42,6 +44,7 @@ _READ_BYTES = 256 * KIB
 # 3.1.1 has no way to ask a broker how many unacknowledged messages it takes; this is Mosquitto's default.
 _WINDOW = 20
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 10, 65_535
+_TOKEN_IDENTIFIER = 2**28 - 1
 _FIRST_FAILURE_CODE = 0x80
 _REFUSED_LOGIN = (4, 5, 0x86, 0x87)
 _REFUSED_VERSION = (1, 0x84)
@@ -65,10 +68,12 @@ def _reason(code: int) -> str:
     return f"reason code {code:#04x}"
 
 
-def _connect_properties() -> Properties:
+def _connect_properties(session: Session | None) -> Properties:
     properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     # With a small window, the broker's answers would overtake the messages that wait for room in it.
     properties.ReceiveMaximum = _LARGEST_WINDOW
+    if session:
+        properties.SessionExpiryInterval = EXPIRY_SECONDS
     return properties
 
 
@@ -81,21 +86,25 @@ class DirectClient(aiomqtt.Client):
         version_5: bool,
         on_message: Callable[[Message, Retention], None],
         on_lost: Callable[[str], None],
+        backlog: Backlog,
+        session: Session | None = None,
+        client_id: str = "",
     ) -> None:
+        """A `client_id` without a `session` removes the one that the broker has under that id."""
         super().__init__(
             endpoint.address.host,
             endpoint.address.port,
             username=endpoint.user,
             password=endpoint.password,
-            # A broker drops the older of two clients with one id, and need take only 23 letters and digits.
-            identifier=f"busboard{secrets.token_hex(7)}",
+            identifier=session.client_id if session else client_id or new_client_id(),
+            clean_start=False if session else paho.MQTT_CLEAN_START_FIRST_ONLY,
             protocol=aiomqtt.ProtocolVersion.V5 if version_5 else aiomqtt.ProtocolVersion.V311,
             tls_context=endpoint.tls,
             keepalive=KEEPALIVE_SECONDS,
             timeout=2 * KEEPALIVE_SECONDS,
             max_inflight_messages=0,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
-            properties=_connect_properties() if version_5 else None,
+            properties=_connect_properties(session) if version_5 else None,
             logger=_QUIET,
         )
         self.version_5 = version_5
@@ -110,8 +119,9 @@ class DirectClient(aiomqtt.Client):
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._is_accepted = False
         self.has_identifiers = False
-        self._identifiers: dict[str, int] = {}
-        self._numbers = count(1)
+        self._backlog, self._session = backlog, session
+        self._identifiers: dict[str, int] = session.filters if session else {}
+        self._numbers = count(max(self._identifiers.values(), default=0) + 1)
         # Filters that are being replaced, with their identifiers.
         self._outgoing: dict[str, tuple[Matcher, int]] = {}
         self._removing = ""
@@ -175,6 +185,13 @@ class DirectClient(aiomqtt.Client):
         self._removing = topic_filter
         await self._unless_lost(self.unsubscribe(topic_filter))
         self._identifiers.pop(topic_filter, None)
+
+    async def add_token_filter(self, topic_filter: str) -> bool:
+        properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+        properties.SubscriptionIdentifier = _TOKEN_IDENTIFIER
+        asking = self.subscribe(topic_filter, options=SubscribeOptions(0), properties=properties)
+        answers: Any = await self._unless_lost(asking)
+        return bool(answers) and not answers[0].is_failure
 
     async def catch_up(self) -> None:
         """Returns once all that the broker had for this client has been read."""
@@ -281,20 +298,32 @@ class DirectClient(aiomqtt.Client):
     def _take_publish(self, first_byte: int, body: bytes, received_us: int) -> None:
         message, packet_id, flags = read_publish(first_byte, body, self.version_5)
         message.time_us = received_us
-        if packet_id not in self._unreleased:
+        qos, is_new = first_byte >> 1 & 3, packet_id not in self._unreleased
+        if qos:
+            self._acknowledged += 1
+            answer = self._paho._send_puback if qos == 1 else self._paho._send_pubrec
+            if qos == 2:
+                self._unreleased.add(packet_id)
+            if self._session:
+                is_resent = bool(first_byte & 8)
+                is_new &= self._session.is_new(message, packet_id, is_resent, partial(self._answer, answer))
+                self._backlog.wake()
+            else:
+                answer(packet_id)
+        if _TOKEN_IDENTIFIER in flags.identifiers:
+            self._backlog.tokens.append(message)
+            is_new &= len(flags.identifiers) > 1
+        if is_new:
             if self._outgoing:
                 self._take_during_change(message, flags)
             elif self.has_identifiers:
                 self._deliver(message, self._arrivals.retention(message, flags))
             else:
                 self._deliver(message, Retention.STORED if flags.retain else Retention.UNKNOWN)
-        qos = first_byte >> 1 & 3
-        self._acknowledged += qos > 0
-        if qos == 1:
-            self._paho._send_puback(packet_id)
-        elif qos == 2:
-            self._unreleased.add(packet_id)
-            self._paho._send_pubrec(packet_id)
+
+    def _answer(self, send: Callable[[int], object], packet_id: int) -> None:
+        if not self._lost.done():
+            send(packet_id)
 
     def _take_during_change(self, message: Message, flags: Flags) -> None:
         old = next((number for matches, number in self._outgoing.values() if matches(message.subject)), None)
@@ -352,6 +381,10 @@ class DirectClient(aiomqtt.Client):
         self.has_identifiers = self.version_5 and bool(
             self.limits.get("SubscriptionIdentifierAvailable", True)
         )
+        if self._session:
+            self._session.is_resumed = flags.session_present
+            if not flags.session_present:
+                self._identifiers.clear()
         super()._on_connect(client, userdata, flags, code, properties)
 
     def _on_disconnect(

@@ -2,6 +2,7 @@
 
 from bus.transports.base import Option, OptionError, Options
 from bus.transports.endpoint import LOGIN_OPTIONS, Schemes
+from bus.transports.mqtt.session import FOOTPRINT
 from bus.transports.tls import TLS_OPTIONS
 
 SCHEMES = Schemes("mqtt", 1883, "mqtts", 8883)
@@ -24,6 +25,13 @@ PUBLISH_QOS = Option(
     "For a message without an mqtt:qos header. At 0 the broker does not report a denial.",
     choices=("1", "0", "2"),
 )
+SESSION = Option(
+    "session",
+    "Session",
+    "persistent has the bridge go on after a crash or a lost connection, with what was published at QoS 1 or 2.",
+    warning=f"With persistent: {FOOTPRINT}",
+    choices=("clean", "persistent"),
+)
 OPTIONS = (
     Option(
         "url",
@@ -35,6 +43,7 @@ OPTIONS = (
     VERSION,
     QOS,
     PUBLISH_QOS,
+    SESSION,
     *LOGIN_OPTIONS,
     *TLS_OPTIONS,
 )
@@ -50,13 +59,21 @@ def chosen(option: Option, options: Options) -> str:
     return value
 
 
+def is_persistent(options: Options) -> bool:
+    return options.get(SESSION.name) == "persistent"
+
+
 def clean_options(options: Options) -> dict[str, str]:
     cleaned = SCHEMES.clean(options)
     if cleaned.get("password") and not cleaned.get("user"):
         raise OptionError("user", "a password needs a user; give one, or remove the password")
-    for option in (VERSION, QOS, PUBLISH_QOS):
+    for option in (VERSION, QOS, PUBLISH_QOS, SESSION):
         # The form always sends a choice. Leaving a default out keeps an unchanged bus from reconnecting.
         cleaned[option.name] = chosen(option, options)
         if cleaned[option.name] == option.choices[0]:
             del cleaned[option.name]
+    if is_persistent(cleaned) and cleaned.get("version") == "3.1.1":
+        raise OptionError(
+            "session", "on 3.1.1 a persistent session would never expire; choose version 5, or clean"
+        )
     return cleaned

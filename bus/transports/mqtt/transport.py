@@ -16,10 +16,12 @@ from bus.transports.base import (
     check_size,
     refuse_key_and_null,
 )
+from bus.transports.listener import connected
 from bus.transports.mqtt.client import DirectClient
 from bus.transports.mqtt.copies import Retention, is_repeat
 from bus.transports.mqtt.options import PUBLISH_QOS, QOS, SCHEMES, VERSION, chosen
 from bus.transports.mqtt.publications import Publication, publication_of
+from bus.transports.mqtt.session import Session, client_id_in
 from bus.transports.mqtt.topics import MQTT_SYNTAX, without_overlaps
 from bus.transports.retained import RetainedValues
 
@@ -41,6 +43,9 @@ class MqttTransport:
         # Only while a filter in force is wider than the patterns that it stands for.
         self._wanted: Matcher | None = None
         self.retained = RetainedValues()
+        self._session: Session | None = None
+        self._client_id = ""
+        self._token_filters: list[str] = []
         # Those in the backlog that may be retained. They count as seen only once they are handed over.
         self._unjudged: list[tuple[Message, Retention]] = []
 
@@ -48,7 +53,12 @@ class MqttTransport:
     def heard_us(self) -> int:
         return self._client.heard_us if self._client else 0
 
+    def begin_session(self) -> Session:
+        self._session, self._version, self._qos = Session(), "5", max(self._qos, 1)
+        return self._session
+
     async def connect(self) -> None:
+        self._token_filters = []
         self.denied, self.steps, self._filters, self._wanted = {}, [], set(), None
         with self._as_transport_error("cannot connect to"):
             try:
@@ -62,13 +72,22 @@ class MqttTransport:
     async def _open(self, version_5: bool) -> None:
         backlog = self._backlog = Backlog()
         self._unjudged = []
+        if self._session:
+            self._session.on_connecting()
         self._client = DirectClient(
             self._endpoint,
             version_5,
             self._on_message,
             lambda reason: backlog.fail(TransportError(f"lost {self._url}: {reason}")),
+            backlog,
+            self._session,
+            self._client_id,
         )
         await self._client.open()
+        if self._session:
+            # What waited in the session comes first, and must not pass for the stored copies of a new filter.
+            await self._client.catch_up()
+            self._session.on_caught_up()
         self.steps.append(f"connected to {self._url} with MQTT {'5' if version_5 else '3.1.1'}")
 
     @property
@@ -86,9 +105,10 @@ class MqttTransport:
         self._wanted = MQTT_SYNTAX.matcher(patterns)
         with self._as_transport_error("lost"):
             allowed = [each for each in dict.fromkeys(patterns) if each not in self.denied]
-            self._connection.retire(self._filters.difference(without_overlaps(allowed)))
+            held = self._filters.union(self._session.filters if self._session else ())
+            self._connection.retire(held.difference(without_overlaps(allowed)))
             needed = await self._cover(allowed)
-            for stale in self._filters - needed:
+            for stale in held - needed:
                 await self._connection.remove_filter(stale)
             self._connection.retire(())
         self._filters = needed
@@ -131,9 +151,24 @@ class MqttTransport:
             self._unjudged.append((message, retention))
 
     async def receive(self) -> Delivery:
-        while not any(delivery := self._without_repeats(await self._backlog.take())):
-            pass
-        return delivery
+        while True:
+            delivery = self._without_repeats(await self._backlog.take())
+            if any(delivery) or (self._session and self._session.has_unacknowledged):
+                return delivery
+
+    async def join(self, group: str, topics: Sequence[str]) -> bool:
+        limits = self._connection.limits
+        if not (self._connection.has_identifiers and limits.get("SharedSubscriptionAvailable", True)):
+            return False
+        filters = [f"{_SHARED_PREFIX}{group}/{topic}" for topic in topics]
+        self._token_filters += filters
+        with self._as_transport_error("lost"):
+            return all([await self._connection.add_token_filter(each) for each in filters])
+
+    async def leave(self) -> None:
+        with self._as_transport_error("lost"):
+            while self._token_filters:
+                await self._connection.remove_filter(self._token_filters.pop())
 
     async def catch_up(self) -> Delivery:
         with self._as_transport_error("lost"):
@@ -141,6 +176,8 @@ class MqttTransport:
         return self._without_repeats(await self._backlog.take_at_once())
 
     def _without_repeats(self, delivery: Delivery) -> Delivery:
+        if self._session:
+            self._session.on_taken()
         unjudged, self._unjudged = self._unjudged, []
         repeats = {id(each) for each, retention in unjudged if is_repeat(each, retention, self.retained)}
         messages = [each for each in delivery.messages if id(each) not in repeats]
@@ -195,3 +232,11 @@ class MqttTransport:
             yield
         except MqttError as error:
             raise TransportError(f"{what_happened} {self._url}: {error}") from error
+
+
+async def remove_session(options: Options, state: bytes) -> None:
+    """A clean start under its id discards it, and the new session ends with the connection."""
+    transport = MqttTransport(options)
+    transport._client_id = client_id_in(state)
+    async with connected(transport):
+        pass

@@ -1,11 +1,12 @@
 from bus.subjects import Syntax
-from bus.transports.base import CHOSEN_PATTERNS, BusKind, Footprint, Options
+from bus.transports.base import CHOSEN_PATTERNS, BusKind, Footprint, Options, Recovery
 from bus.transports.capabilities import Deliveries, DurableDelivery, Handover, StoredHistory
 from bus.transports.nats import consumer_traffic
 from bus.transports.nats.durable import stream_taking
 from bus.transports.nats.follower import NatsFollower
 from bus.transports.nats.interest import is_harmful
 from bus.transports.nats.options import DEFAULT_PORTS, OPTIONS, clean_options
+from bus.transports.nats.recovery import recover
 from bus.transports.nats.stream_history import JetStreamStore
 from bus.transports.nats.transport import NatsTransport
 
@@ -43,7 +44,8 @@ NATS = BusKind(
         choose=NatsFollower.choose,
         inherit=NatsFollower.inherit,
     ),
-    handover=Handover(),
+    handover=Handover(join=NatsTransport.join, leave=NatsTransport.leave),
+    recovery=Recovery("JetStream", recover),
     stored_history=StoredHistory(
         "JetStream",
         JetStreamStore,

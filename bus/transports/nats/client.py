@@ -61,6 +61,20 @@ class DirectClient(VerifyingClient):
         sids, self._parser.delivering = self._parser.delivering, set()
         return [self._subs[sid].subject for sid in sids if sid in self._subs]
 
+    async def subscribe_for_tokens(
+        self, subject: str, group: str, on_token: Callable[[Message], None]
+    ) -> None:
+        self._parser.on_token = on_token
+        self._parser.token_sids.add(self._sid + 1)
+        await self.subscribe(subject, group)
+
+    async def end_tokens(self, seconds: int) -> None:
+        if sids := self._parser.token_sids:
+            for sid in sids & self._subs.keys():
+                await self._subs[sid].unsubscribe()
+            await self.round_trip(seconds)
+            sids.clear()
+
     async def send_commands(self, commands: bytes) -> None:
         """A whole batch at once, since a call for each message would take most of a publisher's time."""
         if not self.is_connected:

@@ -34,6 +34,8 @@ class StreamConfig(msgspec.Struct):
     name: str
     retention: str
     subjects: list[str] = []
+    sources: list[object] | None = None
+    subject_transform: object = None
 
 
 class StreamState(msgspec.Struct):

@@ -21,6 +21,7 @@ _WITH_HEADERS = re.compile(
 _WITH_ONE_HEADER = re.compile(
     rb"HMSG (\S+) \d+ (\d{1,10}) (\d{1,10})\r\n(?=NATS/1\.0\r\n([\w-]+): ([!-~]+)\r\n\r\n)"
 ).match
+_NEVER = re.compile(rb"(?!)").match
 _ONE_HEADER_OVERHEAD = len("NATS/1.0\r\n: \r\n\r\n")
 _LONGEST_LINE_BYTES = 1024 * 1024
 
@@ -53,6 +54,9 @@ class BatchParser(Parser):
         self.heard_us = 0
         # The subscriptions on which JetStream has delivered, which a delivery's own subject does not tell.
         self.delivering: set[int] = set()
+        # The messages of these subscriptions go to `on_token` instead.
+        self.token_sids: set[int] = set()
+        self.on_token: Callable[[Message], None] = lambda message: None
 
     async def parse(self, data: bytes = b"") -> None:
         if data:
@@ -77,13 +81,16 @@ class BatchParser(Parser):
 
     def _take_messages(self, data: bytes, at: int) -> int:
         """Returns where the last whole message ends."""
-        messages, time_us, last = [], now_us(), len(data) - 2
+        messages: list[Message] = []
+        time_us, last = now_us(), len(data) - 2
         self._missing = 0
+        plain, with_one_header = (_NEVER, _NEVER) if self.token_sids else (_PLAIN, _WITH_ONE_HEADER)
+        add = messages.append
         while True:
-            if line := _PLAIN(data, at):
+            if line := plain(data, at):
                 subject, size = line.groups()
                 reply, header_bytes = None, 0
-            elif (line := _WITH_ONE_HEADER(data, at)) and (whole := _whole(line, data, time_us)):
+            elif (line := with_one_header(data, at)) and (whole := _whole(line, data, time_us)):
                 messages.append(whole[0])
                 at = whole[1]
                 continue
@@ -92,6 +99,8 @@ class BatchParser(Parser):
                 if reply and reply.startswith(b"$JS.ACK."):
                     self.delivering.add(int(sid))
                 header_bytes = int(header_size or 0)
+                if self.token_sids:
+                    add = self.on_token if int(sid) in self.token_sids else messages.append
             else:
                 break
             start = line.end()
@@ -104,7 +113,7 @@ class BatchParser(Parser):
                 message.reply = reply.decode("utf-8", "replace")
             if header_bytes:
                 message.headers = parse_headers(data[start : start + header_bytes])
-            messages.append(message)
+            add(message)
             at = end + 2
         if messages:
             self._on_messages(messages)

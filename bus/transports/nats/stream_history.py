@@ -5,7 +5,7 @@ messages going forward; going backward, the far side of a hole is found by bisec
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from itertools import groupby
 
 from bus.limits import MIB
@@ -79,7 +79,7 @@ class StreamHistory:
                 high, earliest = middle, found.sequence if found else earliest
         return earliest
 
-    async def forward(self, start: int, end: int) -> AsyncIterator[Entry]:
+    async def forward(self, start: int, end: int) -> AsyncGenerator[Entry]:
         width = 1
         while start < end and (found := await self._window(start, min(start + width, end), end)):
             for entry in _entries(found):

@@ -80,6 +80,11 @@ class NatsTransport:
     def server(self) -> str:
         return self._server_id
 
+    @property
+    def patterns(self) -> list[str]:
+        """Those that are in force."""
+        return [pattern for pattern in self._subscriptions if pattern not in self._denied]
+
     async def connect(self) -> None:
         failures = []
         for address in self._addresses:
@@ -174,6 +179,20 @@ class NatsTransport:
         with self._as_transport_error():
             await self.client.round_trip(2 * _TIMEOUT_SECONDS, pings=1)
         return await self._backlog.take_at_once()
+
+    async def join(self, group: str, subjects: Sequence[str]) -> bool:
+        with self._as_transport_error():
+            for subject in subjects:
+                await self.client.subscribe_for_tokens(
+                    subject, group, lambda each: self._backlog.tokens.append(each)
+                )
+            await self._flush()
+        excess, self.client.excess_subscriptions = self.client.excess_subscriptions, 0
+        return not excess
+
+    async def leave(self) -> None:
+        with self._as_transport_error():
+            await self.client.end_tokens(2 * _TIMEOUT_SECONDS)
 
     def check(self, message: Message) -> None:
         self._head(message, self.client.max_payload)

@@ -2,18 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import NoReturn, TypeVar
 
 from bus.backoff import Backoff
+from bus.errors import BusboardError
 from bus.log import Batch, LogWriter
-from bus.log.messages import Mark, mark_batch, message_batches
+from bus.log.messages import Mark, mark_batch, message_batches, messages_of
 from bus.message import Message
 from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
-from bus.transports.base import Delivery, Followed
+from bus.transports.base import Delivery, Followed, Outage
 from bus.transports.listener import Disconnected, Event, LastHeard, Subscribed
 from portal.buses.bridge.daemons import DaemonsWriter
 from portal.buses.bridge.handover.notes import Channel
@@ -21,7 +22,7 @@ from portal.buses.bridge.handover.predecessor import Predecessor
 from portal.buses.bridge.handover.successor import Inheritance, take_over
 from portal.buses.bridge.intake import Intake, merged
 from portal.buses.bridge.outages import outage_end, outage_start
-from portal.buses.bridge.retained import RetainedStore, as_checkpoint
+from portal.buses.bridge.retained import RetainedStore, as_checkpoint, session_in
 from portal.buses.bridge.statistics import StatisticsWriter
 from portal.buses.bridge.watch_record import WatchRecord, WatchRecordWriter
 from portal.buses.logs import bus_log, deliveries_log
@@ -49,7 +50,11 @@ async def run_bridge(bus: Bus, context: Context, partitions: Sequence[DesiredCom
             inheritance = await take_over(intake, context, partitions)
             await Bridge(intake, context).run(inheritance)
 
-    await (accompanied(run(), intake.claims.run()) if bus.bus_kind.can_follow else run())
+    try:
+        await (accompanied(run(), intake.claims.run()) if bus.bus_kind.can_follow else run())
+    finally:
+        if context.is_retired or context.leaving.is_set() or not intake.session.is_stored:
+            await intake.session.remove(intake.session.state())
 
 
 class Bridge:
@@ -57,6 +62,7 @@ class Bridge:
         self._intake, self._context, self._progress = intake, context, context.progress
         self._transport, self._claims, self._writer_name = intake.transport, intake.claims, intake.writer_name
         bus = self._bus = intake.bus
+        self._session = intake.session
         log = self._log = bus_log(bus.name)
         self._writer = LogWriter(log, self._writer_name, context.fence)
         self._retained = RetainedStore(bus.name, context.redis, context.fence)
@@ -91,10 +97,15 @@ class Bridge:
 
     async def _bridge(self, inheritance: Inheritance | None) -> None:
         events, retained = self._intake.events, {}
+        checkpoint = await self._log.checkpoint(self._writer_name)
         if last_values := self._bus.bus_kind.last_values:
-            retained = await self._retained.recover(await self._log.checkpoint(self._writer_name))
+            retained = await self._retained.recover(checkpoint)
             newer = inheritance.delivery.retained if inheritance else {}
             last_values.seen_by(self._transport).load({**retained, **newer})
+        if stored := session_in(checkpoint):
+            await self._session.inherit(stored, is_connected=inheritance is not None)
+            if not self._session.state():
+                await self._append([], as_checkpoint({}))
         async with self._daemons:
             # Messages gather in the connection while the statistics load, which keeps an outage short.
             event: Inheritance | Event = inheritance if inheritance is not None else await anext(events)
@@ -191,20 +202,41 @@ class Bridge:
             self._set_state(state, reasons)
         self._watch_record.changed.set()
 
-    async def _begin(self, since_us: int, doubt: int | None = None) -> None:
+    async def _begin(self, since_us: int, doubt: int | None = None, *, is_fresh: bool = False) -> None:
         """From this time on it has all. `doubt` is that of a handover."""
+        live, remedy = None, ""
         if self._heard_us and doubt != 0:
+            if (recovery := self._bus.bus_kind.recovery) and is_fresh:
+                outage = Outage(self._heard_us, since_us, self._logged_since)
+                missed, live = await recovery.fetch(self._transport, self._bus.connection_options(), outage)
+                if missed := self._intake.kept_of(Delivery(missed, {}, [])).messages:
+                    remedy = f"{recovery.title} has given {len(missed):,} of its messages"
+                    await self._on_delivery(Delivery(missed, {}, []))
+            if self._session.is_resumed:
+                remedy = "The broker has kept what it could in the bus's session"
             cause = "the bus was not connected" if self._is_disconnected else "no bridge was running"
             if doubt:
                 cause = f"the bridge was replaced amid equal messages, and up to {doubt:,} of them were not counted"
-            await self._mark(outage_end(cause, self._heard_us, since_us, self._context.part))
+            await self._mark(outage_end(cause, self._heard_us, since_us, self._context.part, remedy))
+        if live is not None:
+            await self._on_delivery(self._intake.kept_of(live))
         self._last_heard, self._is_disconnected = LastHeard(self._transport, since_us), False
         self._report_heard(since_us)
         self._context.can_hand_over = self._bus.bus_kind.handover is not None
 
+    async def _logged_since(self, time_us: int) -> AsyncIterator[list[Message]]:
+        extent = await self._log.extent()
+        if extent.first > 1 and extent.oldest_us > time_us:
+            raise BusboardError("the log does not reach back so far")
+        async for entry in self._log.forward(await self._log.start_of_time(time_us), extent.end):
+            yield [each for each in messages_of(entry) if each.time_us >= time_us]
+
     async def _on_subscribed(self, event: Subscribed) -> None:
+        if state := self._session.state():
+            await self._append([], as_checkpoint({}, state))
+            self._session.is_stored = True
         if self._last_heard is None:
-            await self._begin(now_us())
+            await self._begin(now_us(), is_fresh=True)
         report = self._progress.report
         in_force = self._intake.subscriptions.granted(event.patterns), self._intake.applied(event)
         if in_force != (report.granted, report.applied):
@@ -228,6 +260,7 @@ class Bridge:
             self._progress.count_processed(len(messages), lag_us=now_us() - messages[0].time_us)
         if retained:
             await self._despite_redis(lambda: self._retained.store(retained))
+        self._session.acknowledge()
         self._daemons.add(delivery.advisories)
         if delivery.consumer_traffic:
             await self._write_consumer_traffic(delivery.consumer_traffic)
@@ -246,15 +279,17 @@ class Bridge:
         batches = list(message_batches(messages))
         written = 0
         committed: dict[str, bytes] = {}
-        for start in range(0, len(batches), _BATCHES_PER_APPEND):
-            group = batches[start : start + _BATCHES_PER_APPEND]
+        # A session's state covers all that has been received, so that goes in one step.
+        step = len(batches) if (session := self._session.state()) else _BATCHES_PER_APPEND
+        for start in range(0, len(batches), step):
+            group = batches[start : start + step]
             some = messages[written : written + sum(batch.size for batch in group)]
             written += len(some)
             checkpoint = b""
-            if retained:
+            if retained or session:
                 subjects = retained.keys() & {message.subject for message in some}
                 committed |= {subject: retained[subject] for subject in subjects}
-                checkpoint = as_checkpoint(committed)
+                checkpoint = as_checkpoint(committed, session)
             end = await self._append(group, checkpoint)
             if self._bus.partitions > 1:
                 continue

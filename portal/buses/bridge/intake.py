@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 from bus.transports.base import Delivery, SpliceableTransport
 from bus.transports.listener import Subscribed, listen
+from portal.buses.bridge.sessions import SessionKeeper
 from portal.buses.bridge.subscriptions import Subscriptions
 from portal.buses.claims import Claims
 from portal.buses.models import Bus
@@ -31,6 +32,7 @@ class Intake:
         self.index = partition_index(context)
         self.writer_name = f"bridge/{context.part}" if self.index else "bridge"
         self.transport = bus.watching_transport(advisories=self.index == 0)
+        self.session = SessionKeeper(bus, self.transport)
         self.claims = Claims(bus.name, context.redis, context.requests_changed.set)
         self.pause = asyncio.Event()
         self.subscriptions = Subscriptions(bus, self.index, context.requests)
@@ -88,6 +90,20 @@ class Intake:
 
     async def catch_up(self) -> Delivery:
         return self.kept_of(await self.spliceable.catch_up())
+
+    async def join(self, group: str, subjects: Iterable[str]) -> bool:
+        """On those of the subjects that this partition logs."""
+        handover, left_out = self.bus.bus_kind.handover, self.subscriptions.left_out
+        is_subscribed = self.bus.syntax.matcher(self._patterns)
+        own = [each for each in subjects if is_subscribed(each) and not (left_out and left_out(each))]
+        return bool(handover and handover.join and await handover.join(self.transport, group, own))
+
+    async def leave_groups(self) -> None:
+        if (handover := self.bus.bus_kind.handover) and handover.leave:
+            await handover.leave(self.transport)
+
+    def token_fingerprints(self, delivery: Delivery) -> list[bytes]:
+        return self.fingerprints(Delivery(list(delivery.tokens), {}, []))
 
     def fingerprints(self, delivery: Delivery) -> list[bytes]:
         """Of its messages, and then of its consumer traffic."""

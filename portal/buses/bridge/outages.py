@@ -23,12 +23,13 @@ def outage_start(reason: str, heard_us: int, part: str) -> OutageMark:
     return OutageMark("outage", f"Disconnected: {reason}.", heard_us, part=part)
 
 
-def outage_end(cause: str, heard_us: int, time_us: int, part: str) -> OutageMark:
+def outage_end(cause: str, heard_us: int, time_us: int, part: str, remedy: str = "") -> OutageMark:
     # It names no pattern, since every role sees the marks.
     where = f" in partition {part}" if part else ""
     text = f"Outage of {rough_duration_text((time_us - heard_us) / SECOND_US)}{where}: {cause}."
+    missing = f"{remedy}. Other messages" if remedy else "Messages"
     return OutageMark(
-        "outage", f"{text} Messages sent meanwhile may be missing.", time_us, since_us=heard_us, part=part
+        "outage", f"{text} {missing} sent meanwhile may be missing.", time_us, since_us=heard_us, part=part
     )
 
 

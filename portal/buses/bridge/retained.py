@@ -12,15 +12,25 @@ from bus.redis.client import KEY_PREFIX, lua
 
 _STORE = lua("portal.buses.bridge", "store_retained")
 _RECORDS_PER_CALL = 2000
+# In a checkpoint, the key of a broker session's state. No subject is empty.
+_SESSION = ""
 
 
 def retained_key(owner: str) -> str:
     return f"{KEY_PREFIX}retained:1:{owner}"
 
 
-def as_checkpoint(changes: Mapping[str, bytes]) -> bytes:
+def as_checkpoint(changes: Mapping[str, bytes], session: bytes = b"") -> bytes:
     """Changes commit with their messages in this form, so a crash before `store` doubles nothing."""
-    return msgspec.msgpack.encode(changes)
+    return msgspec.msgpack.encode({**changes, _SESSION: session} if session else changes)
+
+
+def session_in(checkpoint: bytes | None) -> bytes:
+    return _read(checkpoint).get(_SESSION, b"")
+
+
+def _read(checkpoint: bytes | None) -> dict[str, bytes]:
+    return msgspec.msgpack.decode(checkpoint, type=dict[str, bytes]) if checkpoint else {}
 
 
 class RetainedStore:
@@ -29,8 +39,9 @@ class RetainedStore:
         self._store = redis.register_script(_STORE)
 
     async def recover(self, checkpoint: bytes | None) -> dict[str, bytes]:
-        if checkpoint:
-            await self.store(msgspec.msgpack.decode(checkpoint, type=dict[str, bytes]))
+        await self.store(
+            {subject: each for subject, each in _read(checkpoint).items() if subject != _SESSION}
+        )
         found: Any = self._redis.hscan_iter(self._key, count=_RECORDS_PER_CALL)
         return {subject.decode(): record async for subject, record in found}
 

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # A run that lasted this long was healthy, so the next failure is retried promptly.
 _HEALTHY_SECONDS = 30
-_LEAVING_SECONDS = 7
+_LEAVING_SECONDS = 20
 
 
 class RunningComponent:

@@ -47,7 +47,7 @@ class ComponentLoop(bootsteps.StartStopStep):
     def stop(self, worker: Any) -> None:
         self._supervisor.stop()
         if self._thread.is_alive():
-            self._thread.join(10)
+            self._thread.join(30)
 
     terminate = stop
 

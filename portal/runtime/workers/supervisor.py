@@ -41,8 +41,8 @@ _UNCLAIMED_SECONDS = 1
 _INHERITANCE_SECONDS = 5
 _WAIT_FOR_PEERS_SECONDS = 15
 _REBALANCE_SECONDS = 30
-# Within the ten seconds that Docker allows.
-_HANDOVER_SECONDS = 8
+# Together within compose.yaml's stop_grace_period.
+_HANDOVER_SECONDS, _RESTART_SECONDS = 22, 6
 _DEAR = 2
 
 
@@ -111,13 +111,13 @@ class Supervisor:
     async def _hand_over(self) -> None:
         """Ends once the others run what they can of this worker's, so that the next one may be stopped."""
         handed, self._record.is_leaving = list(self._running), True
-        deadline = self._loop.time() + _HANDOVER_SECONDS
         with suppress(*REDIS_FAILURES):
             await asyncio.to_thread(leases.announce_worker, blocking_redis(), self._record)
-        plain = [key for key, each in self._running.items() if not each.context.can_hand_over]
-        await asyncio.gather(self._leave_in_turn(set(handed).difference(plain)), *map(self._give_up, plain))
+        # First, while the other workers are not yet busy starting the rest.
+        await self._leave_in_turn({key for key, each in self._running.items() if each.context.can_hand_over})
+        await asyncio.gather(*map(self._give_up, list(self._running)))
         with suppress(TimeoutError, *REDIS_FAILURES):
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout(_RESTART_SECONDS):
                 while await self._any_on_its_way(handed):  # noqa: ASYNC110
                     await asyncio.sleep(_TICK_SECONDS / 2)
 
@@ -134,7 +134,6 @@ class Supervisor:
                     for key in sorted(component_ids.intersection(self._running).difference(self._leaving)):
                         await self._move(key, placement)
                     await asyncio.sleep(_HANDOVER_TICK_SECONDS)
-        await asyncio.gather(*map(self._give_up, component_ids.intersection(self._running)))
         await asyncio.gather(*(each.stop() for each in self._successors.values()))
 
     async def _survey(self) -> tuple[leases.Cluster, Placement]:
@@ -176,6 +175,7 @@ class Supervisor:
         ):
             component.ask_to_leave("")
         elif wanted is None or component.has_ended:
+            context.is_retired = wanted is None
             await self._give_up(running.id)
         elif context.can_hand_over and (context.wants_successor or wanted.revision != running.revision):
             component.ask_to_leave(self.name)

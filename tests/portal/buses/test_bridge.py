@@ -10,15 +10,18 @@ import pytest
 from bus.log.messages import MARK, messages_of
 from bus.message import Message
 from bus.times import SECOND_US, now_us
+from bus.transports.listener import connected
+from bus.transports.mqtt.session import Session
 from bus.transports.publishing import publish_all
 from portal.buses.bridge.bridge import run_bridge
 from portal.buses.bridge.outages import OutageMark
-from portal.buses.bridge.retained import retained_key
+from portal.buses.bridge.retained import retained_key, session_in
 from portal.buses.components import bridges_of
 from portal.buses.logs import bus_log
 from portal.buses.models import Bus
 from portal.runtime import leases
 from portal.runtime.component import Context, Progress, Report
+from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.servers import MosquittoServer
 from tests.support.waiting import eventually
 
@@ -36,6 +39,7 @@ class Rig:
         claim = await leases.claim(self.redis, "bridge:b", "worker")
         self.report.state = "starting"
         context = Context("b", self.redis, claim.fence, Progress(self.report, lambda: None), last_ran_us)
+        self.context = context
         task = asyncio.create_task(run_bridge(self.bus, context, bridges_of(self.bus)))
         try:
             await eventually(lambda: task.done() or self.report.state == "running")
@@ -151,3 +155,63 @@ async def test_lost_workers_outage_begins_when_it_last_heard_not_when_it_last_re
     async with nats.bridge(last_ran_us=renewed_us):
         (end,) = await nats.marks()
     assert (sent_us < end.since_us < renewed_us, "no bridge was running" in end.text) == (True, True)
+
+
+@pytest.mark.parametrize("current", [False, True])
+async def test_what_jetstream_stored_in_an_outage_is_logged_once_and_no_consumer_is_made(
+    redis, tmp_path, started, current
+):
+    server = started(JetStreamServer(tmp_path, current=current))
+    server.add_stream("A")
+    bus = Bus(
+        name="b", kind="nats", subjects=["a.>", "core", "end"], exclude=["a.no"], options={"url": server.url}
+    )
+    rig = Rig(redis, bus)
+    async with rig.bridge():
+        server.store("a.x", [b"1", b"same"])
+        await rig.payloads()
+    server.store("a.x", [b"2", b"same", b"same", b"3"])
+    server.store("a.no", [b"excluded"])
+    server.publish([("core", b"gone")])
+    for _ in range(2):
+        async with rig.bridge():
+            assert await rig.payloads() == [b"1", b"same", b"2", b"same", b"same", b"3"]
+    assert ["JetStream has given 4 of its" in mark.text for mark in await rig.marks()] == [True, False]
+    assert server.ask("STREAM.INFO.A")["state"]["consumer_count"] == 0
+
+
+@pytest.fixture
+def persistent(redis, tmp_path, started):
+    options = {"url": started(MosquittoServer(tmp_path)).url, "session": "persistent"}
+    return Rig(redis, Bus(name="b", kind="mqtt", subjects=["a/#", "end"], options=options))
+
+
+async def test_persistent_session_gives_what_was_missed_and_not_what_was_logged(persistent, monkeypatch):
+    with monkeypatch.context() as crash:
+        crash.setattr(Session, "acknowledge", lambda session: None)
+        async with persistent.bridge():
+            await persistent.publish(Message("a/x", b"same"), Message("a/x", b"same"))
+            await persistent.payloads()
+    await persistent.publish(Message("a/x", b"same"), Message("a/x", b"missed"))
+    for persistent.bus.subjects in (["a/#", "end"], ["#"]):
+        async with persistent.bridge():
+            assert await persistent.payloads() == [b"same", b"same", b"same", b"missed"]
+    async with persistent.bridge():
+        await persistent.publish(Message("a/x", b"last"))
+        assert (await persistent.payloads())[4:] == [b"last"]
+    assert "kept what it could" in (await persistent.marks())[0].text
+
+
+@pytest.mark.parametrize("what_goes", ["nothing", "choice", "bus"])
+async def test_persistent_session_goes_with_its_choice_or_its_bus(persistent, what_goes):
+    async with persistent.bridge():
+        state = session_in(await bus_log("b", persistent.redis).checkpoint("bridge"))
+        persistent.context.is_retired = what_goes == "bus"
+    if what_goes == "choice":
+        del persistent.bus.options["session"]
+        async with persistent.bridge():
+            pass
+    transport = persistent.bus.watching_transport()
+    (session := transport.begin_session()).load(state)
+    async with connected(transport):
+        assert session.is_resumed == (what_goes == "nothing")

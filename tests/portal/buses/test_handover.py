@@ -158,6 +158,22 @@ async def test_bridge_is_split_spread_and_joined_with_no_gap(site):
     assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
 
 
+@pytest.mark.parametrize("site", ["nats", "mqtt 5"], indirect=True)
+async def test_equal_messages_with_no_lull_are_counted_by_tokens(site, monkeypatch):
+    def learn_nothing(splice, fingerprints):
+        """As if an equal message had come in every turn."""
+
+    for name in ("add_ours", "add_theirs"):
+        monkeypatch.setattr(Splice, name, learn_nothing)
+    monkeypatch.setattr(predecessor, "PROOF_SECONDS", 0)
+    monkeypatch.setattr(predecessor, "_MOST_READINGS", 100_000)
+    site.traffic.numbered = [None, None]
+    async with site.traffic.flowing():
+        await site.edit(options=site.bus.options | RECONNECTING[site.bus.kind])
+    messages, marks = await site.logged()
+    assert (len(messages), marks) == (site.traffic.count, [])
+
+
 @pytest.mark.parametrize("site", ["mqtt 5"], indirect=True)
 async def test_silent_bus_is_handed_over_and_a_retained_value_stays_one(site):
     retained = Message("a/door", b"open", headers=(("mqtt:retain", "true"),))

@@ -39,7 +39,9 @@ class Traffic:
             while not self._is_ending:
                 batch = []
                 for _ in range(self._burst):
-                    batch += [self._message(subject, len(self.sent[subject])), self._message(self.same, -1)]
+                    if subject:
+                        batch.append(self._message(subject, len(self.sent[subject])))
+                    batch.append(self._message(self.same, -1))
                 await transport.publish(batch)
                 due = max(due + self._seconds, time.monotonic() + self._seconds / 2)
                 await asyncio.sleep(due - time.monotonic())

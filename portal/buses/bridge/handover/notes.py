@@ -42,9 +42,16 @@ class Ask(_Note):
     pass
 
 
+class Join(_Note):
+    """The predecessor is in a group of its own name on these subjects. It is answered like an Ask."""
+
+    subjects: list[str]
+
+
 class Tally(_Note):
     asker: str
     fingerprints: list[bytes]
+    tokens: list[bytes]
 
 
 class Done(_Note):
@@ -64,7 +71,7 @@ class Sync(_Note):
     """Once its sender has it back, it has all that was sent before."""
 
 
-Note = Ready | Hold | Begun | Ask | Tally | Done | Failed | Sync
+Note = Ready | Hold | Begun | Ask | Join | Tally | Done | Failed | Sync
 _decode = msgspec.msgpack.Decoder(Note).decode
 
 
@@ -81,6 +88,10 @@ class Channel:
 
     async def __aexit__(self, *exception: object) -> None:
         await self._subscription.aclose()
+
+    @staticmethod
+    def group_of(name: str) -> str:
+        return f"busboard-{name}"
 
     async def send(self, note: Note) -> None:
         note.sender = self.name

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from bus.message import Message
@@ -18,6 +19,7 @@ from portal.buses.bridge.handover.notes import (
     Done,
     Failed,
     Hold,
+    Join,
     Ready,
     Tally,
 )
@@ -28,9 +30,11 @@ from portal.runtime.leases import component_id_of
 T = TypeVar("T", Begun, Tally)
 
 # Together they stay below the time that the runtime allows.
-WAIT_SECONDS = 4
-PROOF_SECONDS = 1.5
-ANSWER_SECONDS = 2
+WAIT_SECONDS = 10
+PROOF_SECONDS = 3
+ANSWER_SECONDS = 5
+_LULL_SECONDS = 0.2
+_MOST_SUBJECTS, _MOST_READINGS = 1000, 10
 
 
 class Predecessor:
@@ -39,6 +43,8 @@ class Predecessor:
         self._component = component_id_of(context.fence)
         self._successors: dict[str, Ready] = {}
         self._held: list[Delivery] = []
+        # By fingerprint, since the window began.
+        self._ours, self._our_tokens, self._theirs, self._their_tokens = (Counter[bytes]() for _ in range(4))
 
     async def find_successors(self) -> None:
         """Returns once all are subscribed, or there is no point in waiting."""
@@ -67,6 +73,8 @@ class Predecessor:
             early, doubt = await self._splice()
         except (TransportError, *REDIS_FAILURES):
             await write(merged(self._held))
+            with suppress(TransportError):
+                await self._intake.leave_groups()
             return False
         last_number = await write(early)
         await self._channel.send(Done(self._component, self._intake.bus.partitions, doubt, last_number))
@@ -79,31 +87,76 @@ class Predecessor:
         await asyncio.sleep(SKEW_SECONDS)
         splice = Splice(fingerprints := await self._catch_up())
         is_near = all(each.server == self._intake.spliceable.server for each in self._successors.values())
+        pause_seconds = 0 if is_near else SKEW_SECONDS
+        await self._prove(splice, pause_seconds, _LULL_SECONDS)
+        if splice.doubt and is_near:
+            await self._prove_by_tokens(splice, fingerprints)
+        if splice.doubt:
+            await self._prove(splice, pause_seconds, PROOF_SECONDS)
+        return self._only(splice.early(), fingerprints), splice.doubt
+
+    async def _prove(self, splice: Splice, pause_seconds: float, seconds: float) -> None:
+        """A proof has to stand for a while, since the broker may be late with one of its two deliveries."""
         proven_at = time.monotonic()
-        deadline = proven_at + PROOF_SECONDS
-        # A proof has to stand for a while, since the broker may be late with one of its two deliveries.
+        deadline = proven_at + seconds
         while True:
             began, had_doubt = time.monotonic(), splice.doubt
-            await self._take_turns(splice, 0 if is_near else SKEW_SECONDS)
+            await self._take_turns(splice, pause_seconds)
             if had_doubt or splice.doubt:
                 proven_at = time.monotonic()
             if began > proven_at + SKEW_SECONDS or (splice.doubt and began > deadline):
-                return self._only(splice.early(), fingerprints), splice.doubt
+                return
 
-    async def _take_turns(self, splice: Splice, pause_seconds: float) -> None:
+    async def _prove_by_tokens(self, splice: Splice, fingerprints: list[bytes]) -> None:
+        """For equal messages with no lull between them.
+
+        Each message brings one further copy, its token, to one member of a group. This bridge is its only member
+        at first, and the successor at last. While either is, its messages less its tokens stay constant. Every
+        message since has given one of the two a token, so the lead follows from those constants and our tokens.
+        """
+        doubted = splice.doubted
+        window = zip(fingerprints, self._held[0].messages, strict=False)
+        subjects = sorted({message.subject for each, message in window if each in doubted})[:_MOST_SUBJECTS]
+
+        async def constants(messages: Counter[bytes], tokens: Counter[bytes]) -> dict[bytes, int]:
+            """Read twice, since a reading can fall between a message and its token."""
+            earlier: dict[bytes, int] = {}
+            for _ in range(_MOST_READINGS):
+                await self._take_turns(splice, 0)
+                found = {each: messages[each] - tokens[each] for each in doubted if tokens[each]}
+                if len(steady := dict(found.items() & earlier.items())) == len(doubted):
+                    break
+                earlier = found
+            return steady
+
+        if await self._intake.join(Channel.group_of(self._channel.name), subjects):
+            ours = await constants(self._ours, self._our_tokens)
+            await self._take_turns(splice, 0, Join(subjects))
+            await self._intake.leave_groups()
+            await self._take_turns(splice, 0)
+            theirs = await constants(self._theirs, self._their_tokens)
+            for each in ours.keys() & theirs.keys():
+                splice.settle(each, ours[each] + self._our_tokens[each] - theirs[each])
+        await self._intake.leave_groups()
+
+    async def _take_turns(self, splice: Splice, pause_seconds: float, question: Join | None = None) -> None:
         if pause_seconds:
             await asyncio.sleep(pause_seconds)
-        await self._channel.send(Ask())
+        await self._channel.send(question or Ask())
         tallies = await self._answers(Tally)
         if pause_seconds:
             await asyncio.sleep(pause_seconds)
-        ours = await self._catch_up()
-        splice.add_theirs(each for tally in tallies for each in tally.fingerprints)
+        ours, theirs = await self._catch_up(), [each for tally in tallies for each in tally.fingerprints]
+        self._theirs.update(theirs)
+        self._their_tokens.update(each for tally in tallies for each in tally.tokens)
+        splice.add_theirs(theirs)
         splice.add_ours(ours)
 
     async def _catch_up(self) -> list[bytes]:
         self._held.append(delivery := await self._intake.catch_up())
-        return self._intake.fingerprints(delivery)
+        self._ours.update(fingerprints := self._intake.fingerprints(delivery))
+        self._our_tokens.update(self._intake.token_fingerprints(delivery))
+        return fingerprints
 
     async def _answers(self, kind: type[T]) -> list[T]:
         answers: dict[str, T] = {}

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from bus.message import Message
@@ -19,6 +19,7 @@ from portal.buses.bridge.handover.notes import (
     Done,
     Failed,
     Hold,
+    Join,
     Note,
     Ready,
     Sync,
@@ -95,7 +96,7 @@ class _Successor:
         self._is_broken = False
         # By the sender of each Hold: its component, and what it has not been told yet.
         self._holding: dict[str, str] = {}
-        self._untold: dict[str, list[bytes]] = defaultdict(list)
+        self._untold: dict[str, Tally] = {}
         self._done: dict[str, Done] = {}
 
     async def run(self, partitions: Sequence[DesiredComponent]) -> None:
@@ -151,6 +152,8 @@ class _Successor:
                 await self._channel.send(Sync())
             await self._on_note(note)
         await self._stop_listening()
+        with suppress(TransportError):
+            await self._intake.leave_groups()
 
     async def _on_note(self, note: Note | None) -> None:
         if isinstance(note, Hold) and self._channel.name in note.successors:
@@ -158,6 +161,10 @@ class _Successor:
             if set(self._holding.values()) == set(self._ready.predecessors):
                 await self._begin()
         elif isinstance(note, Ask) and note.sender in self._holding:
+            await self._answer(note.sender)
+        elif isinstance(note, Join) and note.sender in self._holding:
+            with suppress(TransportError):  # the answer meets it again
+                await self._intake.join(Channel.group_of(note.sender), note.subjects)
             await self._answer(note.sender)
         elif isinstance(note, Done) and note.sender in self._holding:
             self._done[note.component] = note
@@ -175,9 +182,12 @@ class _Successor:
         if (delivery := await self._catch_up()) is not None:
             self._kept.append(delivery)
             fingerprints = self._intake.fingerprints(delivery)
+            tokens = self._intake.token_fingerprints(delivery)
             for sender in self._holding:
-                self._untold[sender] += fingerprints
-            await self._channel.send(Tally(asker, self._untold.pop(asker)))
+                tally = self._untold.setdefault(sender, Tally(sender, [], []))
+                tally.fingerprints += fingerprints
+                tally.tokens += tokens
+            await self._channel.send(self._untold.pop(asker))
 
     async def _catch_up(self) -> Delivery | None:
         try:
