@@ -104,11 +104,11 @@ def value_from_json(value: Any, column_type: ColumnType) -> Any:
 
 
 def value_from_text(text: str, column_type: ColumnType) -> Any:
-    """An empty cell is NULL. Spaces around a value count only in a STRING or XML."""
+    """An empty cell is NULL, unless its type has an empty value. Outer spaces count only in a STRING or XML."""
     if column_type in _TEXT_TYPES:
-        return value_from_json(text or None, column_type)
+        return value_from_json(text, column_type)
     word = text.strip()
-    value: Any = word or None
+    value: Any = word if word or column_type is ColumnType.BLOB else None
     if column_type is ColumnType.BOOLEAN:
         value = _TRUTHS.get(word.lower(), value)
     elif column_type is ColumnType.FLOAT:

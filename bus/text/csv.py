@@ -26,6 +26,8 @@ class Header(NamedTuple):
     line: int
     separator: str
     cells: list[str]
+    # Its names are in quotes, and some need none.
+    is_quoted: bool = False
 
     @property
     def width(self) -> int:
@@ -46,7 +48,11 @@ def loose_name(name: str) -> str:
 
 
 def find_header(
-    lines: Iterable[str], expected: Collection[str], name_of: Callable[[str], str] = loose_name
+    lines: Iterable[str],
+    expected: Collection[str],
+    name_of: Callable[[str], str] = loose_name,
+    *,
+    is_export: bool = False,
 ) -> Header:
     """The early row that has most of the `expected` names, or else the first of the widest."""
     wanted = set(map(name_of, expected))
@@ -55,15 +61,17 @@ def find_header(
     for number, line in enumerate(islice(lines, _LINES_TO_FIND_THE_HEADER_IN), 1):
         for separator in _SEPARATORS:
             with suppress(csv.Error):
-                row = next(_reader([line.strip("\ufeff\x1a")], separator), [])
+                row = next(_reader([text := line.strip("\ufeff\x1a")], separator), [])
                 cells = [cell.strip() for cell in row]
                 score = (len(wanted & set(map(name_of, cells))), sum(map(bool, cells)))
                 is_wider_data = (
                     best[0] and score[0] == best[0] and separator == header.separator and best[1] > 1
                 )
                 if score > best and not is_wider_data:
-                    best, header = score, Header(number, separator, cells)
-        if wanted and best[0] == len(wanted) and best[1] > 1:
+                    is_quoted = all(_quoted(row, text)) and not all(separator in each for each in row)
+                    best, header = score, Header(number, separator, cells, is_quoted)
+        # A single name is more likely a title, but an export has none.
+        if wanted and best[0] == len(wanted) and (best[1] > 1 or (is_export and number == 1)):
             break
     return header
 
@@ -73,27 +81,67 @@ def rows_below(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list
 
     `lines` are all of the file's. Cells keep their trailing spaces. Raises TextError.
     """
-    line, width = header.line + 1, header.width
+    return ((line, row) for line, row, _ in _records(header, lines) if _is_data(header, row, line))
+
+
+def values_below(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str | None]]]:
+    """The same rows, for a file that may be an export. A cell in quotes is exact, also if it is empty.
+
+    Any other loses the spaces around it, and is None if that leaves nothing.
+    """
+    for line, row, source in _records(header, lines):
+        quoted = _quoted(row, source) if '"' in source else [False] * len(row)
+        # Where a file quotes everything, quotes say nothing of a cell or a row without content.
+        is_habit = header.is_quoted and all(quoted)
+        if _is_data(header, row, line) or (len(row) == header.width and any(quoted) and not is_habit):
+            yield (
+                line,
+                [
+                    (cell if cell or not is_habit else None) if is_quoted else cell.strip() or None
+                    for cell, is_quoted in zip(row, quoted, strict=True)
+                ],
+            )
+
+
+def _records(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str], str]]:
+    """Each with its first line's number, and its text."""
+    line, source = header.line + 1, list[str]()
 
     def without_seams() -> Iterator[str]:
         # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
-        for number, text in enumerate(islice(lines, header.line, None), line):
-            yield (text.lstrip("\ufeff\x1a") if number == line else text).rstrip("\x1a")
+        for text in islice(lines, header.line, None):
+            source.append((text if source else text.lstrip("\ufeff\x1a")).rstrip("\x1a"))
+            yield source[-1]
 
-    rows = _reader(without_seams(), header.separator, strict=True)
     try:
-        for row in rows:
-            cells = list(map(str.strip, row))
-            is_comment = len(cells) < width and any(cells) and cells[0].startswith("#")
-            if any(cells) and cells != header.cells and not is_comment:
-                if len(cells) < width or any(cells[len(header.cells) :]):
-                    raise header.misfit(row, line)
-                yield line, row
-            line = header.line + rows.line_num + 1
+        for row in _reader(without_seams(), header.separator, strict=True):
+            yield line, row, "".join(source)
+            line += len(source)
+            source.clear()
     except csv.Error as error:
         raise TextError(
             f"the row cannot be read ({error}); close each quote, and double those inside a cell", line
         ) from None
+
+
+def _is_data(header: Header, row: list[str], line: int) -> bool:
+    cells, width = list(map(str.strip, row)), header.width
+    if not any(cells) or cells == header.cells or (len(cells) < width and cells[0].startswith("#")):
+        return False
+    if len(cells) < width or any(cells[len(header.cells) :]):
+        raise header.misfit(row, line)
+    return True
+
+
+def _quoted(row: list[str], source: str) -> list[bool]:
+    """Which cells were in quotes. The csv module says so only from Python 3.13 on."""
+    found, at = [], 0
+    for cell in row:
+        while source.startswith(" ", at):
+            at += 1
+        found.append(source.startswith('"', at))
+        at += len(cell) + 1 + (cell.count('"') + 2 if found[-1] else 0)
+    return found
 
 
 def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":

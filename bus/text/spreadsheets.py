@@ -1,7 +1,6 @@
-"""CSV that a spreadsheet opens as data."""
+"""CSV that a spreadsheet opens as data, and from which every value can be read back."""
 
-import csv
-import io
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,21 +9,33 @@ import msgspec
 
 # Without it, Excel reads UTF-8 as the system's code page.
 BYTE_ORDER_MARK = BOM_UTF8
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Text that looks guarded already gets a guard too, so that taking one off is never wrong.
+_needs_guard = re.compile(r"'* *[-=+@\t\r]").match
+# Outside quotes, readers take an empty cell for NULL, and drop what is around a value.
+_needs_quotes = re.compile(r'[,"\r\n]|\A(?:\Z|[\s\ufeff\x1a])|[\s\x1a]\Z').search
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict | list | bool):
-        return msgspec.json.encode(value).decode()
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+def _cell(value: Any, is_quoted: bool) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        text = f"'{value}" if _needs_guard(value) else value
+    elif isinstance(value, dict | list | bool):
+        text = msgspec.json.encode(value).decode()
+    else:
+        return str(value)
+    return '"' + text.replace('"', '""') + '"' if is_quoted or _needs_quotes(text) else text
 
 
-def as_written(value: Any) -> Any:
+def as_written(text: str) -> str:
     """Undoes the guard that `csv_lines` puts before text that looks like a formula."""
-    return value[1:] if type(value) is str and value[:1] == "'" and _cell(value[1:]) == value else value
+    return text[1:] if text[:1] == "'" and _needs_guard(text, 1) else text
 
 
-def csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode()
+def csv_lines(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> bytes:
+    """NULL is an empty cell, and empty text is `""`. A row that spells the `header` is quoted, to differ from it."""
+    lines, names = [], ",".join([_cell(name, False) for name in header])
+    for row in rows:
+        line = ",".join([_cell(value, False) for value in row])
+        lines.append(",".join([_cell(value, True) for value in row]) if line == names else line)
+    return "".join([f"{line}\r\n" for line in lines]).encode()

@@ -33,6 +33,8 @@ class Conventions(NamedTuple):
     date_order: DateOrder | None = None
     time_unit: TimeUnit | None = None  # of the time column
     charset: Charset | None = None
+    # As a table exports them: quotes keep spaces and tell empty text from NULL, and formula guards come off.
+    exact_cells: bool = False
 
 
 _UNIT_SUFFIX = re.compile(r"(?i:[\W_](s|ms|us|ns)\W*$)|[a-z](Ms|Us|Ns)$")

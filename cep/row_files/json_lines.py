@@ -13,8 +13,7 @@ _FIX = "write one JSON object on each line"
 
 
 def json_records(text: Text) -> Iterator[Record]:
-    for number, line in enumerate(text.lines(), 1):
-        line = line.strip()
+    for number, line in enumerate(text.trimmed_lines(), 1):
         if line in ("", "[", "]") or line.startswith(("#", "//")):
             continue
         if line in ("{", "[{"):

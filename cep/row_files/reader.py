@@ -23,6 +23,7 @@ _Read = Callable[[Any], Any]
 
 MAX_COLUMNS = 10_000
 _ORDER_FIX = "--date-order dmy or --date-order mdy"
+_TEXT_TYPES = (ColumnType.STRING, ColumnType.XML)
 _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT, ColumnType.INTERVAL)
 
 
@@ -38,12 +39,14 @@ class RowFile:
         self.name = name
         self._conventions = conventions
         self._text = text = Text(file, name, conventions.charset)
-        self._table = None if _is_json(text) else Delimited(text, expected)
+        self._table = None if _is_json(text) else Delimited(text, expected, conventions.exact_cells)
         self._records: Callable[[], Iterator[Record]] = (
             self._table.records if self._table else partial(json_records, text)
         )
         self._surveys: dict[str, ColumnSurvey] = defaultdict(partial(ColumnSurvey, conventions))
         self.is_empty = True
+        # Those that the schema reads as text. They say nothing of how the file spells numbers and dates.
+        self._text_names: set[str] = set()
         see = ColumnSurvey.see_cell if self._table else ColumnSurvey.see_json
         for line, record in self._records():
             self.is_empty = False
@@ -111,14 +114,24 @@ class RowFile:
         """Each row's line, with the row or what is wrong with it. Numbers in `own_time` are of `unit`."""
         return self._values(self._readers(schema, own_time, unit))
 
+    def partial_rows(self, schema: Schema, omitted: Any) -> Iterator[tuple[int, Row | RowFileError]]:
+        """Like `rows`, with `omitted` for each column that the file, or the row's JSON object, does not have."""
+        return self._values(self._readers(schema, None, None), omitted)
+
+    def own_names(self, schema: Schema) -> list[str | None]:
+        """The file's column for each. One that is spelled exactly like a column serves no other."""
+        exact = {column.name for column in schema}
+        found = ((name, self.find(name)) for name, _ in schema)
+        return [own if own == name or own not in exact else None for name, own in found]
+
     def _readers(
         self, schema: Schema, own_time: str | None, unit: TimeUnit | None
     ) -> list[tuple[str | None, _Read]]:
         readers: list[tuple[str | None, _Read]] = []
-        exact = {column.name for column in schema}
-        for name, column_type in schema:
-            own = self.find(name)
-            if own is None or (own != name and own in exact):
+        columns = list(zip(schema, self.own_names(schema), strict=True))
+        self._text_names = {own for column, own in columns if own and column.type in _TEXT_TYPES}
+        for (name, column_type), own in columns:
+            if own is None:
                 readers.append((None, lambda _: None))
             else:
                 readers.append(
@@ -126,12 +139,15 @@ class RowFile:
                 )
         return readers
 
-    def _values(self, readers: list[tuple[str | None, _Read]]) -> Iterator[tuple[int, Row | RowFileError]]:
+    def _values(
+        self, readers: list[tuple[str | None, _Read]], omitted: Any = None
+    ) -> Iterator[tuple[int, Row | RowFileError]]:
         for line, record in self._records():
             values = []
             try:
                 for own, read in readers:
-                    values.append(None if own is None or (value := record.get(own)) is None else read(value))
+                    value = omitted if own is None else record.get(own, omitted)
+                    values.append(value if value is None or value is omitted else read(value))
             except RowError as error:
                 yield line, self._text.error(line, f"column {own!r}: {error}")
             else:
@@ -141,15 +157,16 @@ class RowFile:
         if column_type is ColumnType.TIMESTAMP:
             read_time = self._time_reader(own, unit)
             return lambda value: None if (time_us := read_time(value)) is None else to_datetime(time_us)
-        if column_type in (ColumnType.STRING, ColumnType.XML):
+        if column_type in _TEXT_TYPES:
             if self._table:
-                return lambda text: text or None
+                return str
             return lambda value: value_from_json(value_text(value), column_type)
         mark = self._mark(own) if column_type in _NUMBER_TYPES and self._table else None
 
         def read(value: Any) -> Any:
             if type(value) is not str:
                 return value_from_json(value, column_type)
+            value = value.strip()
             if value.lower() in NULL_WORDS and column_type is not ColumnType.BLOB:
                 return None
             return value_from_text(_number(value, mark) or value if mark else value, column_type)
@@ -189,7 +206,11 @@ class RowFile:
             )
         if choice.shown or choice.doubt is None:
             return next(iter(choice.shown), None)
-        typed = [survey for survey in self._surveys.values() if ColumnType.STRING not in survey.first]
+        typed = [
+            survey
+            for name, survey in self._surveys.items()
+            if ColumnType.STRING not in survey.first and name not in self._text_names
+        ]
         elsewhere = {option for survey in typed for option in choice_of(survey).shown}
         if len(elsewhere) == 1:
             return elsewhere.pop()
@@ -231,5 +252,5 @@ def _number(text: str, mark: DecimalMark) -> str | None:
 def _is_json(text: Text) -> bool:
     if text.name.lower().endswith((".jsonl", ".ndjson", ".json")):
         return True
-    first = next(filter(None, map(str.strip, text.lines())), "")
+    first = next(filter(None, text.trimmed_lines()), "")
     return first.startswith(("{", "[{")) or first == "["

@@ -35,19 +35,22 @@ class Text:
                 raise RowFileError(f"{name} is {what}; save its rows as .csv or .jsonl")
         self._text = TextFile(file, name, charset)
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, newline: str | None = None) -> Iterator[str]:
         try:
-            for number, line in enumerate(self._text.lines(MAX_DECODED_BYTES + 1), 1):
+            for number, line in enumerate(self._text.lines(MAX_DECODED_BYTES + 1, newline), 1):
                 if len(line) > MAX_DECODED_BYTES:
                     raise self.error(
                         number,
                         f"the line is longer than {size_text(MAX_DECODED_BYTES)}; "
                         "put one row on each line, or raise BUSBOARD_MAX_DECODED_BYTES",
                     )
-                # Files that were joined have a byte-order mark at each seam, and DOS tools end with Ctrl-Z.
-                yield line.strip("\ufeff\x1a")
+                yield line
         except TextError as error:
             raise self.error(error.line, str(error)) from None
+
+    def trimmed_lines(self) -> Iterator[str]:
+        """Files that were joined have a byte-order mark at each seam, and DOS tools end with Ctrl-Z."""
+        return (line.strip("\ufeff\x1a").strip() for line in self.lines())
 
     def error(self, line: int, message: str) -> RowFileError:
         return RowFileError(f"{self.name}, line {line}: {message}")

@@ -70,7 +70,8 @@ class ColumnSurvey:
         if found not in self.first:
             self.first[found] = (line, value)
 
-    def see_cell(self, text: str, line: int) -> None:
+    def see_cell(self, cell: str | None, line: int) -> None:
+        text = cell.strip() if cell else ""
         if text.isdigit() and text.isascii() and len(text) <= _LONG_DIGITS and text[0] != "0":
             found = ColumnType.LONG
         elif (word := text.lower()) in NULL_WORDS:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 from uuid import uuid4
@@ -37,6 +38,14 @@ class Table:
 
     def delete(self, keys: Iterable[Mapping[str, Any]]) -> None:
         self._api.request("DELETE", f"{self._path}/rows", body=list(map(dict, keys)))
+
+    def import_file(self, path: str | Path, **options: str) -> Record:
+        """Columns that the file lacks keep their values. `options` are the route's, such as `time_zone`."""
+        file = Path(path)
+        written: Record = self._api.request(
+            "POST", f"{self._path}/import", {"file_name": file.name} | options, file.read_bytes()
+        )
+        return written
 
     def rows(self, where: str = "") -> Iterator[Record]:
         return self._api.items(f"{self._path}/rows", where=where, limit=1000)

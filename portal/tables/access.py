@@ -37,7 +37,7 @@ async def require_whole_rows(principal: Principal, table: Table) -> None:
 
 
 async def refuse_masked_values(principal: Principal, table: Table, rows: Sequence[Row]) -> None:
-    """A write is of whole rows, so one that was read under masks and sent back would destroy what they hide."""
+    """A row that was read under masks and sent back would destroy what they hide."""
     for row in (row for row in rows if MASK in row) if has_masks(principal) else ():
         name = table.layout.columns[row.index(MASK)].name
         raise ParameterError(

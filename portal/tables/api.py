@@ -17,7 +17,6 @@ from portal.core.http.pagination import page_of
 from portal.core.http.schemas import ROWS_BODY, PageParams
 from portal.streams.log.keys import stream_log
 from portal.streams.rows import MAX_POSTED_ROWS, typed_row
-from portal.streams.schemas import TypedRow
 from portal.tables import overview, schemas
 from portal.tables.access import (
     open_for_writing,
@@ -30,6 +29,7 @@ from portal.tables.models import Table
 from portal.tables.replication.calls import Line
 from portal.tables.replication.deltas import partition_of
 from portal.tables.rows import reads
+from portal.tables.rows.edits import edit_row
 from portal.tables.rows.imports import import_rows
 from portal.tables.rows.writes import check_writable, write_rows
 from portal.tables.services import make_table
@@ -138,10 +138,16 @@ async def delete_rows(request: ApiRequest, table: str) -> schemas.Written:
 
 
 @router.post(
-    "/tables/{table}/typed", response=schemas.Written, auth=ANY_OPERATOR, summary="Upsert a row given as text"
+    "/tables/{table}/typed",
+    response=schemas.Written,
+    auth=ANY_OPERATOR,
+    summary="Add, change or replace a row given as text",
 )
-async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> schemas.Written:
+async def put_typed_row(request: ApiRequest, table: str, body: schemas.TypedWrite) -> schemas.Written:
     target = await open_for_writing(request.auth, table)
+    if body.is_new or body.expected is not None:
+        await edit_row(request.auth, target, body)
+        return schemas.Written(rows=1)
     return await _write(request, target, [typed_row(target.writes, body.cells)])
 
 
@@ -149,7 +155,7 @@ async def put_typed_row(request: ApiRequest, table: str, body: TypedRow) -> sche
     "/tables/{table}/import",
     response=schemas.Written,
     auth=ANY_OPERATOR,
-    summary="Upsert the rows of a .csv or .jsonl file",
+    summary="Upsert the rows of a .csv or .jsonl file; columns that it lacks keep their values",
     openapi_extra=_body("text/csv"),
 )
 async def import_file(

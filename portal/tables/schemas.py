@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from portal.core.http.charsets import Encoding
 from portal.core.http.schemas import PageParams
 from portal.runtime.schemas import ComponentState, ComponentStatus
-from portal.streams.schemas import ColumnInfo
+from portal.streams.schemas import ColumnInfo, TypedRow
 
 
 class ReplicaInfo(BaseModel):
@@ -105,6 +105,17 @@ class GridFrame(BaseModel):
     matched: int
     total: int
     problem: str | None = Field(description="Why there are no rows at the moment")
+
+
+class TypedWrite(TypedRow):
+    """With neither of these, it replaces the whole row."""
+
+    is_new: bool = Field(False, description="Refused with 409 if a row has the key")
+    expected: dict[str, str | None] | None = Field(
+        None,
+        description="Cells as they were read. Only `cells` change, and it is refused with 409 "
+        "if the row is gone or one of these differs.",
+    )
 
 
 class Written(BaseModel):

@@ -74,16 +74,27 @@ def test_a_table_is_made_from_a_subject_and_its_rows_are_watched_and_changed(tra
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("'many'")
     page.get_by_label("qty").fill("21")
-    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    button(page, "Keep editing").click()
+    put(installation, table, [{"id": BIG, "qty": 22, "note": long_note}])
+    page.get_by_label("qty").press("Enter")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text(
+        re.compile("qty changed.*qty2221")
+    )
+    button(page, "Write my changes over it").press("Enter")
     expect_rows(page, (BIG, 21, cut_note), (2, 11, "b"))
     assert table_rows(installation, table)[-1] == {"id": BIG, "qty": 21, "note": long_note}
     page.keyboard.press("Delete")
     button(page, "Delete the row").click()
     button(page, "Add a row").click()
-    page.get_by_label("id long").fill("7")
+    page.get_by_label("id long").fill("2")
     page.get_by_label("qty").fill("7")
     button(page, "Write the row").click()
-    expect_rows(page, (2, 11, "b"), (7, 7, "NULL"))
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("a row with this key exists")
+    page.get_by_label("id long").fill("7")
+    button(page, "Use empty text").click()
+    button(page, "Write the row").click()
+    expect_rows(page, (2, 11, "b"), (7, 7, ""))
 
     page.get_by_role("link", name=f"{table}Delta").click()
     expect(page.get_by_role("link", name="Open the table")).to_be_visible()
@@ -117,15 +128,15 @@ def test_a_long_table_is_scrolled_imported_exported_and_handed_over(page, open_p
     button(page, "Import the file").click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("Imported 2 rows.*no desk.*no status"))
     page.keyboard.press("Escape")
-    filter_by(page, "status IS NULL")
+    filter_by(page, "id < 3 AND price > 1000")
     button(page, "id").click()
-    expect_rows(page, (2, 2500.0, "NULL"), (1, 1234.0, "NULL"))
+    expect_rows(page, (2, 2500.0, "open"), (1, 1234.0, "open"))
     with page.expect_download() as download:
         page.get_by_role("link", name="Export").click()
     assert download.value.path().read_text("utf-8-sig").split() == [
         "id,price,status",
-        "2,2500.0,",
-        "1,1234.0,",
+        "2,2500.0,open",
+        "1,1234.0,open",
     ]
     assert installation.api.get(f"/tables/{table}/rows", params={"key": "{}"}).json()["part"] == "key"
 
@@ -139,5 +150,5 @@ def test_a_long_table_is_scrolled_imported_exported_and_handed_over(page, open_p
 
     viewer = open_page(installation, "viewer")
     viewer.goto(page.url)
-    expect_rows(viewer, (2, 2500.0, "NULL"), (1, 1234.0, "NULL"))
+    expect_rows(viewer, (2, 2500.0, "open"), (1, 1234.0, "open"))
     expect(viewer.get_by_role("button", name=re.compile("Make|Add a row|Import"))).to_have_count(0)

@@ -57,7 +57,7 @@ def test_a_mistake_is_named(body, words):
 @pytest.mark.parametrize(
     ("text", "type_name", "value"),
     [
-        ("", "string", None),
+        ("", "string", ""),
         (" 007 ", "string", " 007 "),
         (" ", "long", None),
         (" 9007199254740993 ", "long", 9007199254740993),

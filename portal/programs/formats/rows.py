@@ -40,7 +40,8 @@ def _within_limits(rows: Iterable[dict[str, str]]) -> Rows:
 
 
 def rows_in_file(data: bytes, name: str, charset: Charset | None = None) -> Rows:
-    rows = _within_limits(row for _, row in Delimited(Text(io.BytesIO(data), name, charset), ()).records())
+    records = Delimited(Text(io.BytesIO(data), name, charset), (), exact_cells=False).records()
+    rows = _within_limits({column: cell or "" for column, cell in row.items()} for _, row in records)
     if not rows:
         raise ProgramError(f"{name} has no rows; give a line of column names, and a line for each row")
     return rows

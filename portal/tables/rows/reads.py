@@ -123,10 +123,11 @@ async def rows_csv(principal: Principal, table: Table, order: Order) -> Streamin
     )
 
     async def lines() -> AsyncIterator[bytes]:
-        yield BYTE_ORDER_MARK + csv_lines([[column.name for column in table.layout.columns]])
+        header = [column.name for column in table.layout.columns]
+        yield BYTE_ORDER_MARK + csv_lines([header])
         for some in chunks(stored, ROWS_AT_ONCE):
             rows = _masked(table.layout, mirror.copies[0].decoded(some), masks)
-            yield csv_lines([list(map(value_to_json, row)) for row in rows])
+            yield csv_lines([list(map(value_to_json, row)) for row in rows], header)
             await asyncio.sleep(0)
 
     return streamed_download(f"{table}.csv", "text/csv; charset=utf-8", lines())

@@ -7,7 +7,7 @@ from bus.message import Message
 from tests.support.areas.alerts import incidents
 from tests.support.areas.planted import CARD, TRACE, Planted
 from tests.support.areas.streams import json_message, post, rows, start, wait_for_state
-from tests.support.areas.tables import put, whole
+from tests.support.areas.tables import put, start_table, table_rows, whole
 from tests.support.installation import unique
 from tests.support.metrics import calls_xml
 from tests.support.routes import routes_for_restricted_roles, topics_for_restricted_roles
@@ -131,6 +131,21 @@ def test_hidden_column_is_not_sorted_by_written_to_or_silenced(planted):
     assert client.get(f"{table}/replication?position=0-0-1").status_code == 403
     silence = {"rule": planted.name, "key": {"pan": CARD}, "duration": 60}
     assert "pan is masked for your role" in client.post("/silences", json=silence).json()["detail"]
+
+
+def test_row_edit_neither_tests_nor_shows_a_hidden_value(planted, installation):
+    columns = {"shop": "string", "pan": "string", "qty": "long"}
+    table = start_table(installation, name=f"{planted.name}Shops", columns=columns, key=["shop"], replicas=1)
+    put(installation, table, [{"shop": "north", "pan": CARD}])
+
+    def write(**condition):
+        body = {"cells": {"shop": "north", "qty": "1"}} | condition
+        return planted.client.post(f"/tables/{table}/typed", json=body)
+
+    assert [write(expected={"pan": guess}).status_code for guess in (CARD, "9" * 16)] == [200, 200]
+    refusal = write(is_new=True)
+    assert (refusal.status_code, CARD in refusal.text) == (409, False)
+    assert table_rows(installation, table) == [{"shop": "north", "pan": CARD, "qty": 1}]
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,53 @@ def test_pages_grid_csv_and_the_clients_follower_agree(installation, split):
     assert table_rows(installation, copy) == expected
 
 
+def test_an_import_keeps_the_columns_that_its_file_lacks(installation, split, tmp_path):
+    table = connect(installation.url, installation.token("admin")).table(split)
+    table.upsert([order(n, 1.0, " kept ") for n in range(1000, 1006)])
+    (file := tmp_path / "prices.csv").write_text(
+        "id,price\n" + "".join(f"{n},2\n" for n in range(1001, 1007))
+    )
+    assert table.import_file(file)["rows"] == 6
+    (file := tmp_path / "some.jsonl").write_text('{"id": 1001, "status": null}\n{"id": 1002, "price": 3}')
+    table.import_file(file)
+    kept = [order(n, 2.0, " kept ") for n in range(1003, 1006)]
+    expected = [
+        order(1000, 1.0, " kept "),
+        order(1001, 2.0),
+        order(1002, 3.0, " kept "),
+        *kept,
+        order(1006, 2.0),
+    ]
+    assert list(table.rows("id >= 1000")) == expected
+    table.delete([{"id": each["id"]} for each in expected])
+
+
+def test_an_edit_changes_only_its_cells_and_a_stale_one_is_refused(installation, split):
+    def write(cells, **condition):
+        body = {"cells": {"id": "2000"} | cells} | condition
+        response = installation.api.post(f"/tables/{split}/typed", json=body)
+        differences = [tuple(each.values())[:3] for each in response.json().get("differences", ())]
+        return response.status_code, differences, table_rows(installation, split, where="id = 2000")
+
+    assert write({"price": "1", "status": ""}, is_new=True) == (200, [], [order(2000, 1.0, "")])
+    assert write({"price": "1"}, is_new=True) == (409, [("status", "", None)], [order(2000, 1.0, "")])
+    assert write({"price": "2"}, expected={"price": "1"}) == (200, [], [order(2000, 2.0, "")])
+    assert write({"price": "3"}, expected={"price": "1"}) == (
+        409,
+        [("price", "2.0", "3.0")],
+        [order(2000, 2.0, "")],
+    )
+    assert write({"status": None}, expected={"status": ""}) == (200, [], [order(2000, 2.0)])
+    assert [each["detail"] for each in installation.get("/audit", limit=3)["items"]] == [
+        'row id = "2000" changed\nstatus: "" → NULL',
+        'row id = "2000" changed\nprice: "1.0" → "2.0"',
+        'row id = "2000" added\nprice: NULL → "1.0"\nstatus: NULL → ""',
+    ]
+    assert write({"status": "whole"}) == (200, [], [order(2000, None, "whole")])
+    put(installation, split, [{"id": 2000}], "DELETE")
+    assert write({"price": "4"}, expected={}) == (409, [], [])
+
+
 def test_stream_feeds_it_and_queries_read_fill_and_join_it(installation):
     feed, name = unique("Feed"), unique("T")
     streams = [

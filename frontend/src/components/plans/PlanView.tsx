@@ -1,22 +1,25 @@
 import type { Difference, Plan } from "../../api/types";
 import "./plans.css";
 
-function Value({ text }: { text: string | null }) {
-  return text ? <pre>{text}</pre> : <span className="faint">{text === null ? "none" : "empty"}</span>;
+function Value({ text, none }: { text: string | null; none: string }) {
+  return text ? <pre>{text}</pre> : <span className="faint">{text === null ? none : "empty"}</span>;
 }
 
 interface DifferencesProps {
   differences: readonly Difference[];
   headings: readonly [before: string, after: string];
+  /** What the first column lists, and the word for no value. */
+  subject?: string;
+  none?: string;
 }
 
-export function Differences({ differences, headings }: DifferencesProps) {
+export function Differences({ differences, headings, subject = "Setting", none = "none" }: DifferencesProps) {
   if (differences.length === 0) return null;
   return (
     <table className="plan-differences">
       <thead>
         <tr>
-          <th>Setting</th>
+          <th>{subject}</th>
           <th>{headings[0]}</th>
           <th>{headings[1]}</th>
         </tr>
@@ -30,10 +33,10 @@ export function Differences({ differences, headings }: DifferencesProps) {
             ) : (
               <>
                 <td>
-                  <Value text={before} />
+                  <Value text={before} none={none} />
                 </td>
                 <td>
-                  <Value text={after} />
+                  <Value text={after} none={none} />
                   {is_default && <div className="faint">left out, so its default</div>}
                 </td>
               </>

@@ -4,8 +4,8 @@ import type { ColumnInfo } from "../../api/types";
 import { parseTime, TimeInputError, type Zone } from "../../lib/time";
 
 /** A time is meant in the zone that the page shows. What cannot be read here is the server's to judge. */
-function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {
-  if (text === "") return null;
+export function cellOf({ type }: ColumnInfo, text: string | null, zone: Zone): string | null {
+  if (!text) return text;
   try {
     return type === "timestamp" ? parseTime(text, zone, "start") : text;
   } catch (error) {
@@ -14,20 +14,13 @@ function cellOf({ type }: ColumnInfo, text: string, zone: Zone): string | null {
   }
 }
 
-/** A cell that was not typed in stays as it is `stored`, and is NULL in a new row. */
+/** An empty box is NULL. */
 export function typedCells(
   columns: readonly ColumnInfo[],
   typed: ReadonlyMap<string, string>,
   zone: Zone,
-  stored?: ReadonlyMap<string, string>,
 ): Record<string, string | null> {
   return Object.fromEntries(
-    columns.map((column) => {
-      const text = typed.get(column.name);
-      return [
-        column.name,
-        text === undefined ? stored?.get(column.name) || null : cellOf(column, text, zone),
-      ];
-    }),
+    columns.map((column) => [column.name, cellOf(column, typed.get(column.name) || null, zone)]),
   );
 }

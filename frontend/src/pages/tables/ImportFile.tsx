@@ -64,8 +64,8 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
       <form onSubmit={submit}>
         <Stack gap="sm">
           <span className="dim">
-            Columns are matched by name, and a row replaces the one with its key ({table.key.join(", ")}). A
-            mistake anywhere in the file writes nothing.
+            Columns are matched by name, and rows by their key ({table.key.join(", ")}). Columns that the file
+            lacks keep their values. A mistake anywhere in the file writes nothing.
           </span>
           <FileInput
             {...box}

@@ -1,100 +1,121 @@
-import { Stack, Textarea, TextInput } from "@mantine/core";
+import { Button, Stack } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { fieldErrors } from "../../api/fieldErrors";
-import { postJson, request } from "../../api/http";
-import type { ColumnInfo, TableInfo } from "../../api/types";
+import { ApiError, postJson } from "../../api/http";
+import type { ColumnInfo, Refusal, TableInfo } from "../../api/types";
 import { Dialog } from "../../components/forms/Dialog";
 import { FormFooter } from "../../components/forms/FormFooter";
+import { useUnsavedWork } from "../../components/forms/useUnsavedWork";
 import { Loading } from "../../components/Loading";
-import { parseExactly } from "../../lib/json";
+import { Differences } from "../../components/plans/PlanView";
 import { notify } from "../../lib/notifications";
-import { formatTime, type Zone, zoneLabel } from "../../lib/time";
+import { formatTime } from "../../lib/time";
 import { useZone } from "../../lib/time/zone";
-import { typedCells } from "../streams/cells";
+import { CellField } from "./CellField";
+import { additionOf, type Cells, editOf, MASK, readRow } from "./rowEdit";
 import { tablePath } from "./view";
-
-type Texts = Map<string, string>;
 
 interface Props {
   table: TableInfo;
   onClose(): void;
 }
 
-function hint({ type }: ColumnInfo, zone: Zone): string {
-  const forms: Record<string, string> = { timestamp: zoneLabel(zone), interval: "µs", blob: "base64" };
-  return forms[type] ? `${type}, ${forms[type]}` : type;
+type Conflict = Partial<Refusal> & { detail: string; is_deleted?: boolean };
+
+function Refused({ conflict, action, onInsist }: { conflict: Conflict; action: string; onInsist(): void }) {
+  return (
+    <Stack gap="xs" role="alert" align="stretch">
+      <span className="bad">Not saved: {conflict.detail}.</span>
+      <Differences
+        differences={conflict.differences ?? []}
+        headings={["Stored", "Yours"]}
+        subject="Column"
+        none="NULL"
+      />
+      <Button color="red" variant="light" onClick={onInsist}>
+        {action}
+      </Button>
+    </Stack>
+  );
 }
 
-/** The grid's cells may be cut, so the row is read whole. */
-async function readRow(table: string, key: string): Promise<Texts> {
-  const response = await request(tablePath(table, "/rows"), { key });
-  const [row] = parseExactly<{ items: object[] }>(await response.text()).items;
-  if (!row) throw new Error("This row has been deleted.");
-  return new Map(Object.entries(row).map(([name, value]) => [name, String(value ?? "")]));
-}
-
-function Form({ table, stored, onClose }: Props & { stored?: Texts }) {
+function Form({ table, stored, onClose }: Props & { stored?: Cells }) {
   const zone = useZone();
-  const [typed, setTyped] = useState<Texts>(new Map());
+  const [changed, setChanged] = useState<Cells>(new Map());
+  const release = useUnsavedWork(changed.size > 0);
   const isFixed = ({ name }: ColumnInfo) => stored !== undefined && table.key.includes(name);
   const first = table.columns.find((each) => !isFixed(each));
   const write = useMutation({
-    mutationFn() {
-      return postJson(tablePath(table.name, "/typed"), {
-        cells: typedCells(table.columns, typed, zone, stored),
-      });
-    },
+    mutationFn: (body: { cells: object; expected?: object; is_new?: boolean }) =>
+      postJson(tablePath(table.name, "/typed"), body),
     onSuccess() {
       notify("The row was written");
+      release();
       onClose();
     },
   });
+  const conflict: Conflict | null =
+    write.error instanceof ApiError && write.error.status === 409 ? write.error.problem : null;
   const errors = fieldErrors(
-    write.error,
+    conflict ? null : write.error,
     table.columns.map(({ name }) => name),
   );
 
-  function submit(event: FormEvent): void {
-    event.preventDefault();
-    write.mutate();
+  function initialOf({ name, type }: ColumnInfo): string | null {
+    const text = stored?.get(name) ?? null;
+    return text && type === "timestamp" && text !== MASK ? formatTime(text, zone) : text;
   }
 
+  function change(column: ColumnInfo, value: string | null): void {
+    const next = new Map(changed).set(column.name, value);
+    if (value === initialOf(column)) next.delete(column.name);
+    setChanged(next);
+    write.reset();
+  }
+
+  function submit(event: FormEvent): void {
+    event.preventDefault();
+    write.mutate(stored ? editOf(table, stored, changed, zone) : additionOf(table, changed, zone));
+  }
+
+  function insist(): void {
+    const addition = additionOf(table, changed, zone, stored);
+    if (conflict?.is_deleted) write.mutate(addition);
+    else if (stored) write.mutate({ ...editOf(table, stored, changed, zone), expected: {} });
+    else {
+      const nulls = Object.fromEntries(table.columns.map(({ name }) => [name, null]));
+      write.mutate({ cells: { ...nulls, ...addition.cells }, expected: {} });
+    }
+  }
+
+  const overwrite = stored ? "Write my changes over it" : "Replace the stored row";
   return (
-    <form onSubmit={submit} onChange={() => write.reset()}>
+    <form onSubmit={submit}>
       <Stack gap="xs">
-        {table.columns.map((column) => {
-          const { name, type } = column;
-          const before = stored?.get(name) ?? "";
-          const Box = before.includes("\n") ? Textarea : TextInput;
-          return (
-            <Box
-              key={name}
-              size="xs"
-              autoFocus={column === first}
-              data-autofocus={column === first || undefined}
-              label={
-                <>
-                  {name} <span className="faint">{hint(column, zone)}</span>
-                </>
-              }
-              classNames={{ input: "mono" }}
-              required={table.key.includes(name)}
-              withAsterisk={table.key.includes(name)}
-              readOnly={isFixed(column)}
-              variant={isFixed(column) ? "filled" : "default"}
-              value={typed.get(name) ?? (before && type === "timestamp" ? formatTime(before, zone) : before)}
-              error={errors.get(name)}
-              onChange={({ currentTarget }) => setTyped(new Map(typed).set(name, currentTarget.value))}
-            />
-          );
-        })}
-        <span className="dim">
-          An empty box is NULL.{" "}
-          {stored
-            ? "The whole row is written, over any change since."
-            : "A row with the same key is replaced."}
-        </span>
+        {table.columns.map((column) => (
+          <CellField
+            key={column.name}
+            column={column}
+            zone={zone}
+            value={changed.has(column.name) ? (changed.get(column.name) ?? null) : initialOf(column)}
+            initial={initialOf(column)}
+            isKey={table.key.includes(column.name)}
+            isFixed={isFixed(column)}
+            isFirst={column === first}
+            error={errors.get(column.name)}
+            onChange={(value) => change(column, value)}
+          />
+        ))}
+        {conflict ? (
+          <Refused
+            conflict={conflict}
+            action={conflict.is_deleted ? "Add the row again" : overwrite}
+            onInsist={insist}
+          />
+        ) : (
+          stored && <span className="dim">Only the cells that you change are written.</span>
+        )}
         <FormFooter error={errors.get("")} loading={write.isPending} onClose={onClose}>
           Write the row
         </FormFooter>
@@ -108,7 +129,8 @@ function Stored({ id, ...props }: Props & { id: string }) {
     queryKey: ["table row", props.table.name, id],
     queryFn: () => readRow(props.table.name, id),
     gcTime: 0,
-    refetchOnReconnect: false,
+    // What the form began with is what a save expects to find.
+    staleTime: "static",
   });
   if (error) return <p className="bad">{error.message}</p>;
   if (!data) return <Loading />;
