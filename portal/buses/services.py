@@ -15,10 +15,11 @@ from bus.transports.base import OptionError
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal
 from portal.buses.access import find_bus
+from portal.buses.losses import change_effects, deletion_losses
 from portal.buses.models import LOCAL_BUS, Bus, ProtobufSchema
 from portal.buses.options import set_options
 from portal.buses.specs import BusSpec, ProtobufSpec, descriptor_set_problem, kind_problem
-from portal.configuration.changes import Change
+from portal.configuration.changes import Change, Consequences
 from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import SettingsError, refusal
 from portal.core.errors import ConflictError, ParameterError
@@ -80,6 +81,10 @@ class Buses(Service[BusSpec, Bus]):
             )
         if row.partitions > 1:
             _check_split(row)
+
+    def consequences(self, stored: Bus, row: Bus | None) -> Consequences:
+        target = self.target_of(stored)
+        return change_effects(target, stored, row) if row else deletion_losses(target, stored)
 
     def remove(self, change: Change, rows: Sequence[Bus]) -> None:
         if any(bus.name == LOCAL_BUS for bus in rows):

@@ -4,9 +4,9 @@ from django.db import transaction
 from django.db.models import F
 
 from bus.log import Extent
-from bus.times import SECOND_US
 from portal.buses.models import Bus
 from portal.history.models import Recording, Segment
+from portal.history.retention import expired
 
 
 def _retire(recording: Recording, note: str) -> None:
@@ -47,14 +47,9 @@ def trim_rolling(present_us: int) -> None:
 @transaction.atomic
 def _trim_some(recording: Recording, bus: Bus, present_us: int) -> bool:
     own = Recording.objects.select_for_update().filter(pk=recording.pk)
-    size_bytes, oldest = own.values_list("size_bytes", flat=True).first() or 0, []
-    kept_from_us = present_us - bus.rolling_seconds * SECOND_US if bus.rolling_seconds else 0
-    for segment in Segment.objects.filter(recording=recording).order_by("end", "pk")[:500]:
-        if segment.latest_us >= kept_from_us and size_bytes <= bus.rolling_bytes:
-            break
-        oldest.append(segment)
-        size_bytes -= segment.size_bytes
-    if oldest:
+    size_bytes = own.values_list("size_bytes", flat=True).first() or 0
+    segments = Segment.objects.filter(recording=recording).order_by("end", "pk")[:500]
+    if oldest := list(expired(segments, size_bytes, bus, present_us)):
         Segment.objects.filter(pk__in=[each.pk for each in oldest]).update(recording=None)
         own.update(first=oldest[-1].end, size_bytes=F("size_bytes") - sum(each.size_bytes for each in oldest))
     return bool(oldest)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 
 from cep.row_batches import reshaped
 from cep.tables.redistribution import Redistribution
+from portal.configuration.amounts import from_redis, loss
 from portal.configuration.changes import Consequences
 from portal.configuration.plans import Loss
 from portal.streams.columns.changes import kept_columns
-from portal.streams.columns.losses import Risk, column_losses, from_redis, loss, risks
+from portal.streams.columns.losses import Risk, column_losses, risks
 from portal.tables.models import Table, all_tables
 from portal.tables.replication.generations import stored_rows
 

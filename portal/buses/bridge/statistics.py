@@ -17,7 +17,7 @@ from redis.asyncio import Redis
 
 from bus.limits import MIB, read_limit
 from bus.log import Entry, Fence, Log, Tail, script_refusals
-from bus.log.messages import messages_of
+from bus.log.messages import envelopes_of, messages_of
 from bus.message import Message
 from bus.redis.client import KEY_PREFIX, REDIS_FAILURES, lua
 from bus.subjects import Syntax
@@ -68,6 +68,14 @@ async def load_snapshot(redis: Redis, bus_name: str) -> Snapshot:
             tallies[subject.decode()] = Tally._make(_HEADER.unpack(header))
     by_age = OrderedDict(sorted(tallies.items(), key=lambda item: item[1].sequence))
     return Snapshot(int(end or 1), int(evicted or 0), by_age)
+
+
+async def subject_names(bus_name: str, syntax: Syntax, log: Log) -> set[str]:
+    snapshot = await load_snapshot(log.redis, bus_name)
+    names = set(snapshot.tallies)
+    async for entry in log.forward(snapshot.end, (await log.extent()).end):
+        names.update(map(syntax.fold, {envelope.subject for envelope in envelopes_of(entry)}))
+    return names
 
 
 async def load_last_message(redis: Redis, bus_name: str, name: str) -> tuple[int, Message] | None:

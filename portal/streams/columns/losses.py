@@ -1,45 +1,17 @@
 """Which stored values a change of columns loses. They are counted, so an empty column goes without a question."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-from django.conf import settings
-
-from bus.redis.client import REDIS_FAILURES
-from bus.text.counts import counted
 from cep.columns import ColumnType, Row
 from cep.conversions import is_kept, keeps_values
 from cep.row_batches import rows_of
+from portal.configuration.amounts import from_redis, loss
 from portal.configuration.changes import Consequences
 from portal.configuration.plans import Loss
-from portal.core import installation
-from portal.core.db.connections import shared_redis
 from portal.streams.columns.changes import kept_columns
 from portal.streams.log.keys import set_aside_log, stream_log
 from portal.streams.models import HasColumns, Stream
-
-T = TypeVar("T")
-
-
-def from_redis(read: Callable[[], Awaitable[T]]) -> T | None:
-    """None while Redis is away. It has a loop of its own, since a long count would hold up the web process's."""
-
-    async def run() -> T:
-        async with shared_redis():
-            return await read()
-
-    try:
-        return asyncio.run(run()) if settings.REDIS_URL else None
-    except REDIS_FAILURES:
-        return None
-
-
-def loss(target: str, amount: int | None, noun: str, rest: str = "") -> list[Loss]:
-    """Of an `amount` that may be none at all, or unknown."""
-    if amount is None and (settings.REDIS_URL or installation.has_run()):
-        return [Loss(target, f"any {noun}s{rest} (Redis does not answer, so they were not counted)")]
-    return [Loss(target, counted(amount, noun) + rest, amount)] if amount else []
 
 
 class Risk(NamedTuple):

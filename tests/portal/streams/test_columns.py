@@ -13,6 +13,7 @@ from portal.accounts.roles import Principal, Role
 from portal.alerts.models import Destination, Rule
 from portal.alerts.origins import rule_holder
 from portal.configuration import sections
+from portal.configuration.amounts import from_redis
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.plans import LossError, Terms
 from portal.configuration.revert import revert
@@ -21,7 +22,6 @@ from portal.dashboards.models import Dashboard
 from portal.lineage.access import exposure_of, masks_in
 from portal.metrics.models import Schema
 from portal.streams.adapters.output import output_mapping
-from portal.streams.columns.losses import from_redis
 from portal.streams.log.keys import stream_log
 from portal.streams.log.writer import StreamWriter
 from portal.streams.models import Adapter, Query, Stream
