@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from django.db import transaction
 
-from bus.log import Entry, Gap, Position, Tail
+from bus.log import Entry, Gap, Position
 from cep.row_batches import rows_of
 from cep.rules.evaluator import EvaluationTime, RuleEvaluator
 from portal.alerts.models import Rule
@@ -17,6 +17,7 @@ from portal.core.db.connections import in_thread
 from portal.runtime.component import Context
 from portal.streams.log.checkpoints import position_at
 from portal.streams.log.gaps import report_gap
+from portal.streams.log.guard import GuardedTail
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Stream
 
@@ -50,11 +51,12 @@ class StreamRule:
 
     async def run(self) -> None:
         evaluator, log, progress = self._evaluator, stream_log(self._stream), self._progress
-        tail = Tail(
+        tail = GuardedTail(
             log,
             Position.parse(evaluator.position)
             if evaluator.position
             else await position_at(log, evaluator.row.started_us),
+            self._stream,
         )
         await log.redis.hset(log.holds_key, evaluator.row.holder_name, str(tail.position.sequence))
         progress.set_state("running")

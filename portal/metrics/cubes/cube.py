@@ -17,6 +17,7 @@ from portal.runtime.component import Context, Progress
 from portal.runtime.turns import end_turn_if_due
 from portal.streams.log.checkpoints import position_at
 from portal.streams.log.gaps import report_gap
+from portal.streams.log.guard import GuardedTail
 
 PAUSE_SECONDS = 0.1
 # Nobody needs traffic by the tenth of a second, and every transaction waits for the disk.
@@ -67,7 +68,8 @@ class Cube:
         for feed in self._feeds:
             position = self._store.checkpoint.positions.get(feed.name)
             start_us = self._row.started_us if feed.gives_time else 0
-            self._tails[feed.name] = Tail(feed.log, position or await position_at(feed.log, start_us))
+            position = position or await position_at(feed.log, start_us)
+            self._tails[feed.name] = GuardedTail(feed.log, position, *filter(None, [self._row.stream]))
         await in_thread(self._store.begin, {name: tail.position for name, tail in self._tails.items()})
         await self._hold()
 

@@ -8,7 +8,7 @@ import msgspec
 
 from bus.certified.receiver import Positions
 from bus.certified.settings import Certification, CertifiedError
-from bus.log import Position, Tail
+from bus.log import Position
 from bus.message import Message
 from bus.times import now_us
 from bus.transports.capabilities import DurableStream
@@ -22,6 +22,7 @@ from portal.core.db.connections import in_thread
 from portal.runtime.component import Context
 from portal.streams.adapters.output import output_mapping, output_messages, read_unsent, resume_output
 from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, writer_name
+from portal.streams.log.guard import ColumnGuard, GuardedTail
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Adapter
 from portal.streams.origins import InputOrigins
@@ -54,6 +55,7 @@ class CertifiedInput:
     def __init__(self, adapter: Adapter, context: Context) -> None:
         self._adapter, self._context, self._decoder = adapter, context, decoder_of(adapter.bus)
         self._settings = Certification.read(adapter.certified)
+        self._guard = ColumnGuard(adapter.stream)
         self._mapping = InputMapping(adapter.stream.schema, adapter.sources, self._decoder)
         self._origins = InputOrigins(adapter, self._mapping)
 
@@ -99,6 +101,7 @@ class CertifiedInput:
                 self._context.progress.keep_state("running")
 
     async def _store(self, messages: list[Message], positions: Positions) -> None:
+        await self._guard.hold()
         checkpoint, mapping = self._checkpoint, self._mapping
         rows = Rows([now_us()] * len(messages), mapping.convert(messages))
         checkpoint.certified, checkpoint.rows = positions, checkpoint.rows + len(messages)
@@ -148,7 +151,7 @@ class CertifiedOutput:
             and (marked := msgspec.msgpack.decode(mark, type=tuple[int, Position]))[0] == adapter.started_us
         ):
             checkpoint.position = max(checkpoint.position, marked[1])
-        tail = Tail(log, checkpoint.position)
+        tail = GuardedTail(log, checkpoint.position, self._adapter.stream)
 
         async def send(converted: Converted) -> None:
             if converted:

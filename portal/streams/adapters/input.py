@@ -2,7 +2,7 @@
 
 import time
 
-from bus.log import Entry, Gap, Tail
+from bus.log import Entry, Gap
 from bus.log.messages import messages_of
 from bus.message import Message
 from bus.times import now_us
@@ -18,6 +18,7 @@ from portal.runtime.component import Context, ReportedState
 from portal.runtime.turns import end_turn_if_due
 from portal.streams.log.checkpoints import resume, writer_name
 from portal.streams.log.gaps import report_gap
+from portal.streams.log.guard import GuardedTail
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Adapter
 from portal.streams.origins import InputOrigins
@@ -52,7 +53,7 @@ class InputAdapter:
         mapping.misfits = {name: misfit for name, misfit in checkpoint.misfits.items() if name in columns}
         mapping.unreadable = checkpoint.unreadable
         await writer.write(Rows([], []), checkpoint.encode())
-        tail = Tail(source, checkpoint.position)
+        tail = GuardedTail(source, checkpoint.position, adapter.stream)
         stored_at = bridge_due_at = 0.0
         while True:
             if time.monotonic() >= bridge_due_at:

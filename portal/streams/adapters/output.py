@@ -16,6 +16,7 @@ from cep.row_batches import rows_of
 from portal.runtime.component import Context, Progress
 from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, resume, writer_name
 from portal.streams.log.gaps import report_gap
+from portal.streams.log.guard import GuardedTail
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Adapter, Stream
 
@@ -78,7 +79,7 @@ async def run_output_adapter(adapter: Adapter, context: Context) -> None:
     await store(checkpoint.position)
     if not (bus.writable and bus.enabled):
         raise BusboardError(f"bus {bus} is {'read-only' if bus.enabled else 'disabled'}")
-    tail = Tail(checkpoints.log, checkpoint.position)
+    tail = GuardedTail(checkpoints.log, checkpoint.position, adapter.stream)
     async with connected(bus.transport()) as transport:
         progress.set_state("running")
         published_at = time.monotonic()

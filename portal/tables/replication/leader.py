@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import msgspec
 
-from bus.log import Fence, Position, Tail
+from bus.log import Fence, Position
 from cep.columns import Rows
 from cep.tables.copy import Copy
 from cep.tables.patches import resolve
@@ -19,6 +19,7 @@ from cep.tables.protocol import Bulk, ProtocolMessage
 from cep.tables.server import Server
 from portal.core.together import together
 from portal.runtime.component import Context
+from portal.streams.log.guard import GuardedTail
 from portal.streams.log.keys import stream_log
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Stream
@@ -64,7 +65,7 @@ class Leader:
 
     async def _feed(self, stream: Stream) -> None:
         log, held_at = stream_log(stream), 0.0
-        tail = Tail(log, held := self._positions[stream.pk])
+        tail = GuardedTail(log, held := self._positions[stream.pk], *self._intake.streams)
         while True:
             items = await tail.read()
             if stream == self._table.writes and self._intake.is_superseded(items):

@@ -1,5 +1,7 @@
 """A whole table at one position of its delta stream, for whoever follows it from there."""
 
+import asyncio
+import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -33,10 +35,20 @@ class Loaded(NamedTuple):
                 yield copy.decoded(some)
 
 
+async def _until_current(table: Table, line: Line, partition: int) -> None:
+    """A leader hears of new columns a moment after its readers."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        if (await line.check(partition, _PATIENCE_SECONDS)).layout == table.layout:
+            return
+        await asyncio.sleep(0.05)
+
+
 async def load_table(table: Table) -> Loaded:
     copies, positions = [], []
     line = Line(table)
     for partition in range(table.partitions):
+        await _until_current(table, line, partition)
         follower = Follower(partition, table.pace, uuid4().hex)
         while follower.copy is None and (request := follower.request(0)):
             follower.on_reply(await line.insist(request, _PATIENCE_SECONDS), 0)

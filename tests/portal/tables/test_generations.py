@@ -8,9 +8,10 @@ import pytest
 
 from cep.columns import Rows
 from cep.row_batches import rows_of
-from portal.core.db.connections import in_thread, shared_redis
+from portal.core.db.connections import blocking_redis, in_thread, shared_redis
 from portal.runtime import leases
 from portal.runtime.component import Context, Progress, Report
+from portal.streams.log.guard import ColumnGuard
 from portal.streams.log.keys import stream_log
 from portal.streams.log.writer import StreamWriter
 from portal.tables.models import all_tables
@@ -29,7 +30,9 @@ COLUMNS = {"id": "long", "side": "string", "qty": "long"}
 async def _redis(redis_server, settings, monkeypatch):
     settings.REDIS_URL = redis_server.url
     monkeypatch.setattr(leases, "LEASE_MS", 600_000)
+    blocking_redis.cache_clear()
     yield
+    blocking_redis.cache_clear()
     await shared_redis().aclose()
 
 
@@ -79,7 +82,9 @@ async def feed(table, rows):
     await StreamWriter(table.source).write(Rows([1] * len(rows), rows))
 
 
-async def test_rows_outlive_every_change_with_and_without_workers():
+async def test_rows_outlive_every_change_with_and_without_workers(monkeypatch):
+    holds, is_current = [], ColumnGuard._is_current
+    monkeypatch.setattr(ColumnGuard, "_is_current", lambda guard: is_current(guard) or holds.append(guard))
     rows = [(n, "buy", n) for n in range(40)]
     table = await define(partitions=2)
     async with replicas(table):
@@ -104,8 +109,17 @@ async def test_rows_outlive_every_change_with_and_without_workers():
         await append_writes(table, [(8, 1, "sell")])
     async with replicas(table):
         await comes_to(table, [*expected, (8, 1, "sell")])
+        # Nor does it take a row that has a column which it lacks.
+        table = await define(
+            key=["id", "way", "qty"], partitions=2, **wider | {"columns": wider["columns"] | {"px": "float"}}
+        )
+        holds.clear()
+        await append_writes(table, [(8, 1, "sell", 1.5)])
+        await eventually(lambda: holds)
+    async with replicas(table):
+        await comes_to(table, [*((*each, None) for each in expected), (8, 1, "sell", 1.5)])
     # Whoever follows its changes has seen each row come once.
     entries = [each async for each in stream_log(table.deltas).forward(1, 2**40)]
     changes = [row[0] for each in entries for row in rows_of(each, table.layout.stored_deltas).rows]
-    assert (changes.count("insert"), changes.count("update"), changes.count("delete")) == (42, 2, 1)
+    assert (changes.count("insert"), changes.count("update"), changes.count("delete")) == (42, 3, 1)
     assert len(await shared_redis().keys("busboard:snapshot:table:*")) == 2

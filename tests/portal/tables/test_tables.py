@@ -176,6 +176,20 @@ def test_stream_feeds_it_and_queries_read_fill_and_join_it(installation):
             installation.apply(**sections)
 
 
+def test_rows_and_the_clients_follower_outlast_a_rename_and_other_partitions(installation):
+    name = start_table(installation, partitions=2)
+    table = connect(installation.url, installation.token("admin")).table(name)
+    table.upsert([order(n, 1.5) for n in range(9)])
+    follower = table.follower(check_seconds=0.05)
+    assert len(follower.poll(0)) == 9
+    columns = {"id": "long", "limit": "float", "status": "string"}
+    installation.apply(tables=[ORDERS | {"name": name, "columns": columns, "renamed": {"limit": "price"}}])
+    table.upsert([{"id": 9, "limit": 1.5}])
+    expected = [{"id": n, "limit": 1.5, "status": None} for n in range(10)]
+    assert table_rows(installation, name) == expected
+    wait_for(lambda: [follower.poll(0), sorted(follower, key=lambda row: row["id"])][1] == expected)
+
+
 def test_new_column_keeps_the_rows_and_leadership_can_be_handed_over(installation):
     name = start_table(installation)
     put(installation, name, [order(1, 1.0)])
