@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 
 from bus.limits import MAX_MESSAGE_BYTES, MIB, read_limit
 from bus.log.messages import message_size, message_sizes
@@ -32,6 +33,8 @@ class Backlog:
         self._followed: Followed | None = None
         # They wake nobody.
         self.tokens: list[Message] = []
+        self.counted: frozenset[str] = frozenset()
+        self._counted_to = 0
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
@@ -95,11 +98,21 @@ class Backlog:
         self._failure = self._failure or error
         self._news.set()
 
+    def count_from_here(self, subjects: Iterable[str]) -> None:
+        """For a broker that has no groups, but one order for all: these subjects' messages are their own tokens."""
+        self.tokens += [each for each in self._messages[self._counted_to :] if each.subject in self.counted]
+        self.counted, self._counted_to = frozenset(subjects), len(self._messages)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._messages)
+
     def wake(self) -> None:
         self._news.set()
 
     async def take_at_once(self) -> Delivery:
         self.wake()
+        self.count_from_here(self.counted)
         delivery, self.tokens = (await self.take())._replace(tokens=self.tokens), []
         return delivery
 
@@ -118,7 +131,7 @@ class Backlog:
         )
         self._consumer_traffic, self._followed = [], None
         self._messages, self._dropped, self._notices, self._advisories = [], Counter(), [], []
-        self._bytes = self._further_notices = 0
+        self._bytes = self._further_notices = self._counted_to = 0
         if self._failure is None:
             self._news.clear()
         elif not any(delivery):

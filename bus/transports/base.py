@@ -87,7 +87,7 @@ class Delivery(NamedTuple):
     followed: Followed | None = None
     # From `catch_up`, where the bus numbers its messages: for each, what tells it from all others.
     identities: Sequence[bytes] = ()
-    # Further copies, for a group that `Handover.join` has joined.
+    # Further copies, for a group that the connection has joined.
     tokens: Sequence[Message] = ()
 
 
@@ -146,6 +146,13 @@ class SpliceableTransport(Transport, Protocol):
 
     async def catch_up(self) -> Delivery:
         """In the place of `receive`: all that the server had for this connection when it was called, or nothing."""
+
+    async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
+        """Each message on these subjects gives a token to one member: to the first alone until another joins,
+        and to the others once it has left. Returns this member's address, or None if the bus cannot do that."""
+
+    async def leave(self, others: Sequence[str] = ()) -> bool:
+        """Leaves all groups. The first member gives the others' addresses, and learns whether no token went astray."""
 
 
 @dataclass(frozen=True)

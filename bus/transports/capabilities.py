@@ -120,10 +120,6 @@ class Handover:
     fingerprint: Callable[[Message], bytes] = fingerprint
     # Takes a connection of this kind, its patterns and their replacement. True if it would double messages.
     needs_successor: Callable[[Any, Sequence[str], Sequence[str]], bool] | None = None
-    # Where the broker gives each message to one member of a group. The first takes a connection, a group's name and
-    # subjects, and says whether it has joined; its copies come as `Delivery.tokens`. The second leaves all groups.
-    join: Callable[[Any, str, Sequence[str]], Awaitable[bool]] | None = None
-    leave: Callable[[Any], Awaitable[None]] | None = None
 
 
 class BrokerSession(Protocol):

@@ -82,6 +82,13 @@ class LocalTransport:
         ]
         return self._take()._replace(identities=identities)
 
+    async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
+        """Its messages are numbered, so no two are equal."""
+        return None
+
+    async def leave(self, others: Sequence[str] = ()) -> bool:
+        return True
+
     async def _read_to_end(self, tail: Tail) -> None:
         """One read gives only a few entries."""
         end = (await self._log.extent()).end

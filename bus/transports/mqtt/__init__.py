@@ -24,8 +24,6 @@ MQTT = BusKind(
     footprint=_FOOTPRINT,
     requests=Requests(correlation_header=CORRELATION),
     last_values=LastValues(attrgetter("retained"), STORED_COPY),
-    handover=Handover(
-        content_fingerprint, MqttTransport.needs_successor, MqttTransport.join, MqttTransport.leave
-    ),
+    handover=Handover(content_fingerprint, MqttTransport.needs_successor),
     sessions=Sessions(is_persistent, FOOTPRINT, MqttTransport.begin_session, remove_session),
 )

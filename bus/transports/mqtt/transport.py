@@ -156,19 +156,20 @@ class MqttTransport:
             if any(delivery) or (self._session and self._session.has_unacknowledged):
                 return delivery
 
-    async def join(self, group: str, topics: Sequence[str]) -> bool:
+    async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
         limits = self._connection.limits
         if not (self._connection.has_identifiers and limits.get("SharedSubscriptionAvailable", True)):
-            return False
-        filters = [f"{_SHARED_PREFIX}{group}/{topic}" for topic in topics]
+            return None
+        filters = [f"{_SHARED_PREFIX}{group}/{topic}" for topic in subjects]
         self._token_filters += filters
         with self._as_transport_error("lost"):
-            return all([await self._connection.add_token_filter(each) for each in filters])
+            return group if all([await self._connection.add_token_filter(each) for each in filters]) else None
 
-    async def leave(self) -> None:
+    async def leave(self, others: Sequence[str] = ()) -> bool:
         with self._as_transport_error("lost"):
             while self._token_filters:
                 await self._connection.remove_filter(self._token_filters.pop())
+        return True
 
     async def catch_up(self) -> Delivery:
         with self._as_transport_error("lost"):

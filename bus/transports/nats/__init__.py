@@ -44,7 +44,7 @@ NATS = BusKind(
         choose=NatsFollower.choose,
         inherit=NatsFollower.inherit,
     ),
-    handover=Handover(join=NatsTransport.join, leave=NatsTransport.leave),
+    handover=Handover(),
     recovery=Recovery("JetStream", recover),
     stored_history=StoredHistory(
         "JetStream",

@@ -180,7 +180,7 @@ class NatsTransport:
             await self.client.round_trip(2 * _TIMEOUT_SECONDS, pings=1)
         return await self._backlog.take_at_once()
 
-    async def join(self, group: str, subjects: Sequence[str]) -> bool:
+    async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
         with self._as_transport_error():
             for subject in subjects:
                 await self.client.subscribe_for_tokens(
@@ -188,11 +188,12 @@ class NatsTransport:
                 )
             await self._flush()
         excess, self.client.excess_subscriptions = self.client.excess_subscriptions, 0
-        return not excess
+        return None if excess else group
 
-    async def leave(self) -> None:
+    async def leave(self, others: Sequence[str] = ()) -> bool:
         with self._as_transport_error():
             await self.client.end_tokens(2 * _TIMEOUT_SECONDS)
+        return True
 
     def check(self, message: Message) -> None:
         self._head(message, self.client.max_payload)

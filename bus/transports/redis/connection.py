@@ -16,6 +16,7 @@ Command = tuple[bytes, ...]
 PING_SECONDS = 5
 _NOT_REDIS = "what it sent is not the Redis protocol; check the port"
 _CONFIRMATIONS = (b"subscribe", b"psubscribe", b"unsubscribe", b"punsubscribe")
+_MESSAGES = (b"message", b"pmessage", b"smessage")
 
 
 class ConnectionEndedError(Exception):
@@ -71,7 +72,7 @@ class Connection(asyncio.Protocol):
         self._reader.feed(data)
         try:
             while (reply := self._reader.gets()) is not False:
-                if type(reply) is list and reply[0] in (b"message", b"pmessage"):
+                if type(reply) is list and reply[0] in _MESSAGES:
                     self._on_push(reply, received_us)
                 else:
                     self._take_reply(reply, received_us)

@@ -19,7 +19,7 @@ from bus.transports.base import (
     refuse_key_and_null,
 )
 from bus.transports.redis.channels import REDIS_SYNTAX, channel_of, glob_of, only_channel, subject_of
-from bus.transports.redis.connection import Connection, ConnectionEndedError
+from bus.transports.redis.connection import Command, Connection, ConnectionEndedError
 from bus.transports.redis.options import SCHEMES
 
 # The command that makes it, and the channel or the glob.
@@ -53,6 +53,8 @@ class RedisTransport:
         self._sender: Connection | None = None
         self._patterns: dict[_Subscription, str] = {}
         self._in_force: list[_Subscription] = []
+        # By a group's shard channel: the subjects to count from its marker on. None for its first member.
+        self._groups: dict[bytes, Sequence[str] | None] = {}
         # Redis sends a copy for each subscription. For each that overlaps earlier ones: what those deliver.
         self._delivered_elsewhere: dict[_Subscription, Matcher] = {}
 
@@ -122,6 +124,10 @@ class RedisTransport:
             subscription = (b"psubscribe", push[1])
         elif push[0] == b"message":
             subscription = (b"subscribe", push[1])
+        elif push[0] == b"smessage":
+            subjects = self._groups[push[1]]
+            self._backlog.count_from_here(() if subjects is None else self._backlog.counted.union(subjects))
+            return
         else:
             self._on_confirmed(push[0], push[1])
             return
@@ -158,6 +164,37 @@ class RedisTransport:
             await self._listener.ask((b"PING",))
         return await self._backlog.take_at_once()
 
+    async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
+        """The first member leaves by a marker on a shard channel, which no pattern matches."""
+        assert self._listener is not None, "connect first"
+        self._groups[channel := group.encode()] = None if is_first else subjects
+        with self._as_transport_error("lost"):
+            (answer,) = await self._listener.ask((b"SSUBSCRIBE", channel))
+        if isinstance(answer, ReplyError):
+            del self._groups[channel]
+            return None
+        if is_first:
+            self._backlog.count_from_here(subjects)
+        return group
+
+    async def leave(self, others: Sequence[str] = ()) -> bool:
+        assert self._listener is not None, "connect first"
+        with self._as_transport_error("lost"):
+            answers = (
+                await self._send([(b"SPUBLISH", each.encode(), b"") for each in set(others)])
+                if others
+                else []
+            )
+            await self._listener.ask(*((b"SUNSUBSCRIBE", channel) for channel in self._groups))
+        self._groups = {}
+        self._backlog.count_from_here(())
+        return not any(isinstance(answer, ReplyError) for answer in answers)
+
+    async def _send(self, commands: Sequence[Command]) -> list[Any]:
+        if self._sender is None or self._sender.lost_because:
+            self._sender = await self._open(lambda reason: None)
+        return await self._sender.ask(*commands)
+
     def check(self, message: Message) -> None:
         REDIS_SYNTAX.check_subject(message.subject)
         if message.reply is not None:
@@ -171,10 +208,8 @@ class RedisTransport:
         for message in messages:
             self.check(message)
         with self._as_transport_error("lost"):
-            if self._sender is None or self._sender.lost_because:
-                self._sender = await self._open(lambda reason: None)
-            answers = await self._sender.ask(
-                *((b"PUBLISH", channel_of(message.subject), message.payload) for message in messages)
+            answers = await self._send(
+                [(b"PUBLISH", channel_of(message.subject), message.payload) for message in messages]
             )
         denials = [pair for pair in zip(messages, answers, strict=True) if isinstance(pair[1], ReplyError)]
         if denials:

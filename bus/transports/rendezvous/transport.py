@@ -1,7 +1,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -61,6 +61,8 @@ class RendezvousTransport:
         self._patterns: list[str] = []
         self._shows_advisory = RENDEZVOUS_SYNTAX.matcher(())
         self._awaited: dict[str, asyncio.Future[Message]] = {}
+        # Inboxes whose message is a place among the others, with what to do there.
+        self._markers: dict[str, Callable[[], None]] = {}
         self._echoes: bool | None = None
         self._has_unconfirmed = False
 
@@ -116,6 +118,8 @@ class RendezvousTransport:
         for message in messages:
             if message.subject.startswith(ADVISORY_PREFIX):
                 self._on_advisory(message)
+            elif on_marker := self._markers.pop(message.subject, None):
+                on_marker()
             elif (awaited := self._awaited.pop(message.subject, None)) is None:
                 add(message)
             elif not awaited.done():
@@ -163,6 +167,32 @@ class RendezvousTransport:
             raise TransportError(f"{self._address} does not return a message to Busboard's own inbox")
         await self._round_trip()
         return await self._backlog.take_at_once()
+
+    async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
+        """The first member leaves by a marker to each one's inbox."""
+        backlog, inbox = self._backlog, self._session.new_inbox()
+        if is_first:
+            backlog.count_from_here(subjects)
+        else:
+            self._markers[inbox] = lambda: backlog.count_from_here(backlog.counted.union(subjects))
+        return inbox
+
+    async def leave(self, others: Sequence[str] = ()) -> bool:
+        """Markers to ourselves before and after theirs show whether a message came between."""
+        backlog, places = self._backlog, []
+
+        def on_marker() -> None:
+            backlog.count_from_here(())
+            places.append(backlog.waiting)
+
+        if others:
+            before, after = self._session.new_inbox(), self._session.new_inbox()
+            self._markers |= {before: on_marker, after: on_marker}
+            for inbox in (before, *others, after):
+                self._session.publish(inbox, EMPTY_MESSAGE)
+            await self._round_trip()
+        backlog.count_from_here(())
+        return len(places) == 2 and places[0] == places[1]
 
     def check(self, message: Message) -> None:
         self._body(message)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import aclosing
 from functools import partial
 from typing import NoReturn, TypeVar
@@ -55,6 +55,13 @@ async def run_bridge(bus: Bus, context: Context, partitions: Sequence[DesiredCom
     finally:
         if context.is_retired or context.leaving.is_set() or not intake.session.is_stored:
             await intake.session.remove(intake.session.state())
+
+
+def _only(copies: Delivery, subjects: Set[str]) -> Delivery:
+    messages = [each for each in copies.messages if each.subject in subjects]
+    return Delivery(
+        messages, {}, [], retained={each.subject: copies.retained[each.subject] for each in messages}
+    )
 
 
 class Bridge:
@@ -140,9 +147,7 @@ class Bridge:
         else:
             await self._begin(since_us, doubt)
             await self._on_subscribed(state)
-        news = {subject: record for subject, record in copies.retained.items() if subject not in logged}
-        copies = Delivery([each for each in copies.messages if each.subject in news], {}, [], retained=news)
-        await self._on_delivery(merged([copies, delivery]))
+        await self._on_delivery(merged([_only(copies, copies.retained.keys() - logged.keys()), delivery]))
         self._is_writing = False
 
     async def _await_successors(self) -> NoReturn:
@@ -237,6 +242,11 @@ class Bridge:
             self._session.is_stored = True
         if self._last_heard is None:
             await self._begin(now_us(), is_fresh=True)
+        if (copies := await self._intake.readmitted_copies()) is not None:
+            logged = await self._despite_redis(lambda: self._retained.recover(None))
+            await self._on_delivery(
+                _only(copies, {subject for subject, _ in copies.retained.items() - logged.items()})
+            )
         report = self._progress.report
         in_force = self._intake.subscriptions.granted(event.patterns), self._intake.applied(event)
         if in_force != (report.granted, report.applied):

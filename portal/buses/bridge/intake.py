@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple, cast
 
-from bus.transports.base import Delivery, SpliceableTransport
-from bus.transports.listener import Subscribed, listen
+from bus.transports.base import Delivery, SpliceableTransport, TransportError
+from bus.transports.listener import Subscribed, connected, listen
 from portal.buses.bridge.sessions import SessionKeeper
 from portal.buses.bridge.subscriptions import Subscriptions
 from portal.buses.claims import Claims
@@ -37,6 +38,8 @@ class Intake:
         self.pause = asyncio.Event()
         self.subscriptions = Subscriptions(bus, self.index, context.requests)
         self._patterns = self.subscriptions.patterns
+        # Patterns that are no longer excluded.
+        self._readmitted: set[str] = set()
         # Revisions of the Watch: that which the patterns come from, and the last that was in force.
         self._watched, self._applied = revision_of(Watch.of(bus)), ""
         self.events = listen(self.transport, self._patterns, self._changed_patterns, self.pause)
@@ -51,7 +54,9 @@ class Intake:
         while True:
             await context.requests_changed.wait()
             context.requests_changed.clear()
-            bus.subjects, bus.exclude, bus.follow_clients = context.live_settings or Watch.of(bus)
+            watch = context.live_settings or Watch.of(bus)
+            self._readmitted.update(set(bus.exclude).difference(watch.exclude))
+            bus.subjects, bus.exclude, bus.follow_clients = watch
             subscriptions = Subscriptions(bus, self.index, context.requests)
             if not self._needs_successor(subscriptions):
                 break
@@ -88,19 +93,28 @@ class Intake:
             identities=[identity for identity, each in numbered if not left_out(each.subject)],
         )
 
+    async def readmitted_copies(self) -> Delivery | None:
+        """The broker's stored copies that came while they were excluded. It sends them only to a new subscriber."""
+        patterns, self._readmitted = sorted(self._readmitted), set()
+        if patterns and (last_values := self.bus.bus_kind.last_values) and self.bus.bus_kind.handover:
+            with suppress(TransportError):
+                async with connected(self.bus.watching_transport()) as transport:
+                    await transport.subscribe(patterns)
+                    delivery = self.kept_of(await cast(SpliceableTransport, transport).catch_up())
+                is_subscribed = self.bus.syntax.matcher(self._patterns)
+                copies = [each for each in delivery.messages if last_values.stored_copy in each.headers]
+                retained = {each: record for each, record in delivery.retained.items() if is_subscribed(each)}
+                return Delivery(copies, {}, [], retained=retained)
+        return None
+
     async def catch_up(self) -> Delivery:
         return self.kept_of(await self.spliceable.catch_up())
 
-    async def join(self, group: str, subjects: Iterable[str]) -> bool:
+    async def join(self, group: str, subjects: Iterable[str], *, is_first: bool) -> str | None:
         """On those of the subjects that this partition logs."""
-        handover, left_out = self.bus.bus_kind.handover, self.subscriptions.left_out
-        is_subscribed = self.bus.syntax.matcher(self._patterns)
+        is_subscribed, left_out = self.bus.syntax.matcher(self._patterns), self.subscriptions.left_out
         own = [each for each in subjects if is_subscribed(each) and not (left_out and left_out(each))]
-        return bool(handover and handover.join and await handover.join(self.transport, group, own))
-
-    async def leave_groups(self) -> None:
-        if (handover := self.bus.bus_kind.handover) and handover.leave:
-            await handover.leave(self.transport)
+        return await self.spliceable.join(group, own, is_first=is_first)
 
     def token_fingerprints(self, delivery: Delivery) -> list[bytes]:
         return self.fingerprints(Delivery(list(delivery.tokens), {}, []))

@@ -6,6 +6,7 @@ import threading
 from contextlib import aclosing
 
 import pytest
+from msgspec.structs import replace
 
 from bus.log.messages import mark_of, messages_of
 from bus.message import Message
@@ -158,7 +159,7 @@ async def test_bridge_is_split_spread_and_joined_with_no_gap(site):
     assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
 
 
-@pytest.mark.parametrize("site", ["nats", "mqtt 5"], indirect=True)
+@pytest.mark.parametrize("site", ["nats", "mqtt 5", "redis", "rendezvous"], indirect=True)
 async def test_equal_messages_with_no_lull_are_counted_by_tokens(site, monkeypatch):
     def learn_nothing(splice, fingerprints):
         """As if an equal message had come in every turn."""
@@ -177,11 +178,13 @@ async def test_equal_messages_with_no_lull_are_counted_by_tokens(site, monkeypat
 @pytest.mark.parametrize("site", ["mqtt 5"], indirect=True)
 async def test_silent_bus_is_handed_over_and_a_retained_value_stays_one(site):
     retained = Message("a/door", b"open", headers=(("mqtt:retain", "true"),))
-    await publish_all(site.bus.watching_transport(), lambda: [retained])
+    await site.edit(exclude=["a.lamp"])
+    await publish_all(site.bus.watching_transport(), lambda: [retained, replace(retained, subject="a/lamp")])
     await site.edit(subjects=[">"])
+    await site.edit(exclude=[])
     await site.edit(options=site.bus.options | RECONNECTING["mqtt"])
     messages, marks = await site.logged()
-    assert ([each.payload for each in messages], marks) == ([b"open"], [])
+    assert ([each.subject for each in messages], marks) == (["a/door", "a/lamp"], [])
 
 
 @pytest.mark.parametrize("site", ["redis"], indirect=True)

@@ -52,6 +52,8 @@ class Tally(_Note):
     asker: str
     fingerprints: list[bytes]
     tokens: list[bytes]
+    # In answer to a Join, if it has: its address in the group.
+    member: str | None = None
 
 
 class Done(_Note):

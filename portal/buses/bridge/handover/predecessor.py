@@ -74,7 +74,7 @@ class Predecessor:
         except (TransportError, *REDIS_FAILURES):
             await write(merged(self._held))
             with suppress(TransportError):
-                await self._intake.leave_groups()
+                await self._intake.spliceable.leave()
             return False
         last_number = await write(early)
         await self._channel.send(Done(self._component, self._intake.bus.partitions, doubt, last_number))
@@ -129,17 +129,20 @@ class Predecessor:
                 earlier = found
             return steady
 
-        if await self._intake.join(Channel.group_of(self._channel.name), subjects):
-            ours = await constants(self._ours, self._our_tokens)
-            await self._take_turns(splice, 0, Join(subjects))
-            await self._intake.leave_groups()
+        if not await self._intake.join(Channel.group_of(self._channel.name), subjects, is_first=True):
+            await self._intake.spliceable.leave()
+            return
+        ours = await constants(self._ours, self._our_tokens)
+        members = [each.member or "" for each in await self._take_turns(splice, 0, Join(subjects))]
+        if await self._intake.spliceable.leave(members if all(members) else ()) and all(members):
             await self._take_turns(splice, 0)
             theirs = await constants(self._theirs, self._their_tokens)
             for each in ours.keys() & theirs.keys():
                 splice.settle(each, ours[each] + self._our_tokens[each] - theirs[each])
-        await self._intake.leave_groups()
 
-    async def _take_turns(self, splice: Splice, pause_seconds: float, question: Join | None = None) -> None:
+    async def _take_turns(
+        self, splice: Splice, pause_seconds: float, question: Join | None = None
+    ) -> list[Tally]:
         if pause_seconds:
             await asyncio.sleep(pause_seconds)
         await self._channel.send(question or Ask())
@@ -151,6 +154,7 @@ class Predecessor:
         self._their_tokens.update(each for tally in tallies for each in tally.tokens)
         splice.add_theirs(theirs)
         splice.add_ours(ours)
+        return tallies
 
     async def _catch_up(self) -> list[bytes]:
         self._held.append(delivery := await self._intake.catch_up())

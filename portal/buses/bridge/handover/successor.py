@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bus.message import Message
 from bus.times import now_us
 from bus.transports.base import Delivery, TransportError
@@ -153,7 +155,7 @@ class _Successor:
             await self._on_note(note)
         await self._stop_listening()
         with suppress(TransportError):
-            await self._intake.leave_groups()
+            await self._intake.spliceable.leave()
 
     async def _on_note(self, note: Note | None) -> None:
         if isinstance(note, Hold) and self._channel.name in note.successors:
@@ -163,9 +165,10 @@ class _Successor:
         elif isinstance(note, Ask) and note.sender in self._holding:
             await self._answer(note.sender)
         elif isinstance(note, Join) and note.sender in self._holding:
+            member = None
             with suppress(TransportError):  # the answer meets it again
-                await self._intake.join(Channel.group_of(note.sender), note.subjects)
-            await self._answer(note.sender)
+                member = await self._intake.join(Channel.group_of(note.sender), note.subjects, is_first=False)
+            await self._answer(note.sender, member)
         elif isinstance(note, Done) and note.sender in self._holding:
             self._done[note.component] = note
 
@@ -178,7 +181,7 @@ class _Successor:
             self._since_us = now_us()
             await self._channel.send(Begun())
 
-    async def _answer(self, asker: str) -> None:
+    async def _answer(self, asker: str, member: str | None = None) -> None:
         if (delivery := await self._catch_up()) is not None:
             self._kept.append(delivery)
             fingerprints = self._intake.fingerprints(delivery)
@@ -187,7 +190,7 @@ class _Successor:
                 tally = self._untold.setdefault(sender, Tally(sender, [], []))
                 tally.fingerprints += fingerprints
                 tally.tokens += tokens
-            await self._channel.send(self._untold.pop(asker))
+            await self._channel.send(replace(self._untold.pop(asker), member=member))
 
     async def _catch_up(self) -> Delivery | None:
         try:
