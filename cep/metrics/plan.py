@@ -83,6 +83,15 @@ class LevelPlan:
         ]
         return f"{self.hierarchy.path} {keys} {slots} {self.hierarchy.where}"
 
+    def attributes_of(self, summary: str) -> set[str]:
+        """Those that a fact needs in order to be counted in this summary."""
+        plan = self.hierarchy
+        readers = [
+            name for name, each in plan.bound.items() if each.summary and each.summary.signature == summary
+        ]
+        names = {each for name in readers for each in plan.schema.measurements[name].attributes.values()}
+        return names | {each.attribute for each in self.dimensions} | plan.tested
+
     def dimension_values(self, key: Key, slot_us: int) -> dict[str, Any]:
         """A time dimension's value is its slot's start."""
         keys = iter(key)
@@ -148,12 +157,14 @@ class LevelPlan:
 
 def key_from_json(schema: MetricSchema, dimensions: Sequence[Dimension], values: Sequence[Any]) -> Key:
     """Also takes the beginning of a key."""
-    return tuple(
-        datetime.fromisoformat(value)
-        if value and (each.slots or schema.attributes[each.attribute].datatype is Datatype.TIMESTAMP)
-        else value
-        for each, value in zip(dimensions, values, strict=False)
-    )
+
+    def read(dimension: Dimension, value: Any) -> Any:
+        datatype = schema.attributes[dimension.attribute].datatype
+        if value and (dimension.slots or datatype is Datatype.TIMESTAMP):
+            return datetime.fromisoformat(value)
+        return float(value) if datatype is Datatype.DOUBLE and type(value) is int else value
+
+    return tuple(map(read, dimensions, values))
 
 
 def _family(datatype: Datatype) -> str:
@@ -179,6 +190,7 @@ class HierarchyPlan:
         }
         self.where = hierarchy.properties.get(WHERE, "")
         self._condition = compile_over_names(self.where, schema.attributes) if self.where else None
+        self.tested = self._condition.names if self._condition else frozenset()
         stops = [depth for depth, level in enumerate(hierarchy.levels) if not level.compute]
         # From the top down.
         self.levels = [

@@ -71,6 +71,8 @@ class EvaluationTime(NamedTuple):
     time_us: int
     slot: tuple[int, int] | None = None
     is_final: bool = True
+    # A measurement that the rule reads lacks facts of this slot. Its keys are heard, and nothing is decided.
+    is_partial: bool = False
 
 
 class RuleEvaluator:
@@ -94,6 +96,8 @@ class RuleEvaluator:
         rule, states = self.rule, self.states
         if self._definition.no_data == "alert":
             keys = [key for key, values in readings.items() if key in states or rule.concerns(values)]
+        elif moment.is_partial:
+            keys = [key for key in states if key in readings]
         elif rule.bound and isinstance(readings, Readings):
             keys = [
                 key
@@ -121,13 +125,17 @@ class RuleEvaluator:
         self, key: Key, state: KeyState, moment: EvaluationTime, values: Values, may_fire: bool
     ) -> None:
         rule, time_us = self.rule, moment.time_us
-        holds = False if rule.only_watches_silence else rule.set.evaluate(values)
+        holds = (
+            False if rule.only_watches_silence else None if moment.is_partial else rule.set.evaluate(values)
+        )
         was_silent, state.is_silent, state.values = state.is_silent, False, values
         if (seen_us := moment.slot[1] if moment.slot else time_us) > state.seen_us:
             state.seen_us, self.has_seen = seen_us, True
         is_decisive = (
             holds is True or moment.is_final or rule.clears_on_open_slot or rule.only_watches_silence
         )
+        if moment.is_partial and not state.for_silence:
+            is_decisive = False
         if is_decisive and moment.slot:
             state.slot_us = moment.slot[0]
         if holds is True:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from cep.json_rows import value_to_json
+from cep.metrics.coverage import Coverage
 from cep.metrics.measures.states import States
 from cep.metrics.plan import Key as NodeKey
 from cep.metrics.plan import LevelPlan
@@ -19,6 +20,7 @@ class LevelWatch:
     def __init__(self, level: LevelPlan, numbers: Mapping[str, int], judges: Sequence[RuleEvaluator]) -> None:
         self.level, self.judges = level, judges
         self.live = [judge for judge in judges if judge.rule.definition.is_live or not level.grid]
+        self._coverage = Coverage(level)
         self._read = level.reader(numbers)
         self._key_names = [each.name for each in level.key_dimensions]
 
@@ -37,7 +39,7 @@ class LevelWatch:
             readings, span = self._readings(slot), (slot[0], self.level.grid.end(slot[0]))
             for judge in self.judges:
                 judge.advance(span[0])
-                judge.observe(EvaluationTime(*span, span), readings)
+            self._show(self.judges, EvaluationTime(*span, span), readings)
 
     def judge_changed(self, nodes: Mapping[NodeId, States], watermark_us: int, time_us: int) -> None:
         """`time_us` is that of the latest fact. Nodes of closed slots are not judged again."""
@@ -49,8 +51,22 @@ class LevelWatch:
             if span is None or span[1] > watermark_us:
                 readings = self._readings(slot)
                 at_us = min(max(time_us, span[0]), span[1] - 1) if span else time_us
-                for judge in self.live:
-                    judge.observe(EvaluationTime(at_us, at_us, span, is_final=span is None), readings)
+                self._show(self.live, EvaluationTime(at_us, at_us, span, is_final=span is None), readings)
+
+    def _show(self, judges: Sequence[RuleEvaluator], moment: EvaluationTime, readings: Readings) -> None:
+        """A level without time never becomes whole, so its values are judged as they are."""
+        unknown = dict.fromkeys(self._coverage.partial(moment.slot) if moment.slot else ())
+        if unknown:
+            readings = Readings((key, {**values, **unknown}) for key, values in readings.items())
+        for judge in judges:
+            judge.observe(moment._replace(is_partial=not judge.rule.names.isdisjoint(unknown)), readings)
+
+    def cover(self, coverage: Coverage) -> None:
+        """A key that has no node in a time when nothing was counted has not been silent."""
+        self._coverage = coverage
+        if (blind_us := coverage.blind_until_us(self.level.measurements)) is not None and self.level.grid:
+            for judge in self.judges:
+                judge.excuse(blind_us)
 
     def advance(self, watermark_us: int) -> None:
         for judge in self.judges:

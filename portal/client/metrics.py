@@ -20,6 +20,8 @@ class Node(NamedTuple):
     level: str
     key: dict[str, Any]
     values: dict[str, Any]
+    # The measurements that did not exist for all of its slot, each with the time from which it counts.
+    partial: Mapping[str, str] = {}
 
 
 class Published(NamedTuple):

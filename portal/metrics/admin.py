@@ -10,6 +10,7 @@ from django.utils.http import urlencode
 
 from portal.accounts.admin_base import principal_of
 from portal.configuration.forms import SpecForm, code_area
+from portal.configuration.plans import DRY_RUN, Terms
 from portal.configuration.spec_admin import SpecAdmin
 from portal.configuration.specs import Problem
 from portal.metrics.models import Schema, Watch
@@ -18,24 +19,11 @@ from portal.streams.admin import RunnableAdmin
 
 
 class SchemaForm(SpecForm):
-    drop_history = forms.BooleanField(required=False, widget=forms.HiddenInput)
-
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["xml"].required = not self.instance.built_in
         if self.instance.pk:
             self.fields["name"].disabled, self.fields["name"].help_text = True, ""
-
-    def _post_clean(self) -> None:
-        super()._post_clean()
-        if self.errors or not self.instance.pk or self.cleaned_data["drop_history"]:
-            return
-        if lost := METRIC_SCHEMAS.lost_levels(self.instance, self.plan):
-            self.data = {key: self.data.get(key) for key in self.data} | {"drop_history": "on"}
-            self.add_error(
-                "xml",
-                f"The stored nodes of {', '.join(lost)} no longer fit, and would be deleted. Save again to go ahead.",
-            )
 
     def _add_problem(self, problem: Problem) -> None:
         if self.instance.pk and problem[:2] == ("", "name"):
@@ -50,7 +38,7 @@ class SchemaAdmin(RunnableAdmin):
         "xml": forms.CharField(
             strip=False,
             widget=code_area(24, '<schema name="Services">…</schema>', from_file=True),
-            help_text="A change applies at once, and keeps the history that still fits. "
+            help_text="A change applies at once, and keeps the history that still fits; it asks before it loses any. "
             "To do without XML, press Make metrics on a stream's page.",
         )
     }
@@ -60,9 +48,7 @@ class SchemaAdmin(RunnableAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj and obj.built_in:
             return [(None, {"fields": [BUILT_IN_SETTINGS]})]
-        fieldsets = super().get_fieldsets(request, obj)
-        fieldsets[-1][1]["fields"].append("drop_history")
-        return fieldsets
+        return super().get_fieldsets(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Schema | None = None) -> bool:
         return not (obj and obj.built_in) and bool(super().has_delete_permission(request, obj))
@@ -78,14 +64,23 @@ class SchemaAdmin(RunnableAdmin):
         )
 
 
+class WatchForm(SpecForm):
+    def _post_clean(self) -> None:
+        super()._post_clean()
+        if not self.errors and self.instance.pk and self.plan.step.row.pk != self.instance.pk:
+            self.plan.losses += WATCHES.delete(
+                self.principal, [WATCHES.rows().get(pk=self.instance.pk)], DRY_RUN
+            ).losses
+
+
 @admin.register(Watch)
 class WatchAdmin(SpecAdmin):
-    service = WATCHES
+    service, spec_form = WATCHES, WatchForm
     list_display = ["subject", "bus"]
 
     def save_form(self, request: HttpRequest, form: SpecForm, change: bool) -> Model:
         """A watch is known by its bus and its subject, so an edited one takes the place of the old."""
         row = super().save_form(request, form, change)
         if change and row.pk != form.instance.pk:
-            WATCHES.delete(principal_of(request), [form.instance])
+            WATCHES.delete(principal_of(request), [form.instance], Terms(drop_data=form.is_accepted))
         return row

@@ -3,6 +3,7 @@ from ninja import Header, Query, Router
 
 from cep.metrics.xml.writer import write_schema
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, OPERATOR, ApiRequest
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.downloads import download
 from portal.core.http.pagination import page_of
@@ -30,11 +31,15 @@ async def list_schemas(request: ApiRequest, params: Query[PageParams]) -> schema
 
 
 @router.post(
-    "/metrics/schemas", response=schemas.SchemaInfo, auth=ADMIN, summary="Make metrics from a stream"
+    "/metrics/schemas", response=schemas.MadeSchema | Plan, auth=ADMIN, summary="Make metrics from a stream"
 )
-async def make_metrics(request: ApiRequest, body: schemas.MakeMetrics) -> schemas.SchemaInfo:
-    await in_thread(services.make_metrics, request.auth, body)
-    return await get_schema(request, body.name)
+async def make_metrics(
+    request: ApiRequest, body: schemas.MakeMetrics, terms: Query[Terms]
+) -> schemas.MadeSchema | Plan:
+    plan = await in_thread(services.make_metrics, request.auth, body, terms)
+    return (
+        plan if terms.dry_run else schemas.MadeSchema(**dict(await get_schema(request, body.name)), plan=plan)
+    )
 
 
 @router.get(
@@ -140,15 +145,26 @@ async def list_watches(request: ApiRequest) -> schemas.WatchList:
     return schemas.WatchList(items=[WatchSpec(bus=bus, subject=subject) for bus, subject in pairs], next=None)
 
 
+async def _changed(request: ApiRequest, plan: Plan, terms: Terms) -> schemas.ChangedWatches | Plan:
+    return plan if terms.dry_run else schemas.ChangedWatches(**dict(await list_watches(request)), plan=plan)
+
+
 @router.post(
-    "/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Watch a subject or pattern"
+    "/metrics/watches",
+    response=schemas.ChangedWatches | Plan,
+    auth=OPERATOR,
+    summary="Watch a subject or pattern",
 )
-async def add_watch(request: ApiRequest, body: WatchSpec) -> schemas.WatchList:
-    await in_thread(services.add_watch, request.auth, body)
-    return await list_watches(request)
+async def add_watch(
+    request: ApiRequest, body: WatchSpec, terms: Query[Terms]
+) -> schemas.ChangedWatches | Plan:
+    return await _changed(request, await in_thread(services.add_watch, request.auth, body, terms), terms)
 
 
-@router.delete("/metrics/watches", response=schemas.WatchList, auth=OPERATOR, summary="Stop watching it")
-async def remove_watch(request: ApiRequest, params: Query[WatchSpec]) -> schemas.WatchList:
-    await in_thread(services.remove_watch, request.auth, params)
-    return await list_watches(request)
+@router.delete(
+    "/metrics/watches", response=schemas.ChangedWatches | Plan, auth=OPERATOR, summary="Stop watching it"
+)
+async def remove_watch(
+    request: ApiRequest, params: Query[WatchSpec], terms: Query[Terms]
+) -> schemas.ChangedWatches | Plan:
+    return await _changed(request, await in_thread(services.remove_watch, request.auth, params, terms), terms)

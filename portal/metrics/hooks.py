@@ -4,9 +4,10 @@ from typing import Any
 from django.db.models.signals import post_delete
 
 from bus.log.store import LOG_PREFIX
+from portal.configuration.changes import REFERENCES
 from portal.core.db.notices import announce_changes_of
 from portal.lineage.services import EDGE_SOURCES
-from portal.metrics.checks import schema_problems, stream_readers
+from portal.metrics.checks import schema_problems, schema_references, stream_readers
 from portal.metrics.columns import follow_in_schemas
 from portal.metrics.facts.posted import posted_log_name
 from portal.metrics.models import Schema, Watch
@@ -25,6 +26,7 @@ def _on_delete(instance: Any, **signal: Any) -> None:
 
 
 COLUMN_FOLLOWERS.register(partial(follow_in_schemas, METRIC_SCHEMAS))
+REFERENCES.register(schema_references)
 EDGE_SOURCES.register(schema_edges)
 DATAFLOW_CHECKS.register(schema_problems)
 STREAM_READERS.register(stream_readers)

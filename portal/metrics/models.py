@@ -3,21 +3,27 @@
 The large tables refer to their owners by bare numbers, so that deleting a schema is quick; `purge_obsolete` follows.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
+import msgspec
 from django.db import models
 from django.utils import timezone
 
+from cep.metrics.coverage import Gap
 from cep.metrics.plan import HierarchyPlan, plan_hierarchies
 from cep.metrics.schema import MetricSchema
+from cep.metrics.slots import EARLIEST_US
 from cep.metrics.xml.reader import read_schema
 from portal.buses.models import Bus
 from portal.runtime.component import revision_of
 from portal.streams.models import DEFAULT_LATENESS_MS, Runnable, Stream
 
 TRAFFIC_XML = "portal.metrics/traffic.xml"
+# Before any fact's time.
+NEVER_US = EARLIEST_US - 1
 
 
 class SchemaPlan(NamedTuple):
@@ -110,6 +116,8 @@ class CubeState(_Progress):
     version = models.BigIntegerField(default=0)
     # Counts the purges of nodes, after which the cube forgets what it remembers.
     purges = models.BigIntegerField(default=0)
+    # The latest time of any retained fact that has been purged.
+    purged_us = models.BigIntegerField(default=NEVER_US)
 
 
 class CubeShare(_Progress):
@@ -119,6 +127,8 @@ class CubeShare(_Progress):
     index = models.PositiveSmallIntegerField()
     count = models.PositiveSmallIntegerField()
     revision = models.CharField(max_length=16)
+    # What that revision read and counted, so that its last facts are counted in the same way after a change.
+    definition = models.JSONField(default=dict)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["schema", "index"], name="one_share_per_partition")]
@@ -131,6 +141,24 @@ class StoredLevel(models.Model):
     # Each summary's number in the nodes. A number is never used for another.
     numbers = models.JSONField(default=dict)
     next_number = models.IntegerField(default=0)
+    # Each summary's gaps, if it has any.
+    gaps = models.JSONField(default=dict)
+    # While its hierarchy is disabled: the number of the first fact that it missed, and the range of all their times.
+    missed = models.JSONField(default=list)
+
+    @property
+    def path(self) -> str:
+        """Its hierarchy's, with which its signature begins."""
+        return self.signature.partition(" [")[0]
+
+    def move_to(self, path: str) -> None:
+        self.signature = path + self.signature.removeprefix(self.path)
+
+    def read_gaps(self) -> dict[str, list[Gap]]:
+        return msgspec.convert(self.gaps, dict[str, list[Gap]])
+
+    def write_gaps(self, gaps: Mapping[str, list[Gap]]) -> None:
+        self.gaps = msgspec.to_builtins({name: own for name, own in gaps.items() if own})
 
 
 class Series(models.Model):
@@ -168,6 +196,7 @@ class FactBatch(models.Model):
 
     schema = models.BigIntegerField()
     first = models.BigIntegerField()
+    size = models.IntegerField(default=0)
     earliest_us = models.BigIntegerField()
     latest_us = models.BigIntegerField()
     data = models.BinaryField()

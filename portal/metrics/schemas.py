@@ -1,14 +1,22 @@
 """What the routes and socket topics of metrics take and give."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from cep.metrics.schema import Datatype
 from cep.metrics.slots import Unit
+from portal.configuration.plans import Plan
 from portal.core.http.schemas import PageParams
 from portal.metrics.specs import WatchSpec
 from portal.runtime.schemas import ComponentStatus
+
+Partial = Annotated[
+    dict[str, str],
+    Field(
+        description="The measurements that did not exist for all of this time, each with the time from which it counts"
+    ),
+]
 
 
 class NamedInfo(BaseModel):
@@ -61,6 +69,10 @@ class SchemaInfo(NamedInfo):
     admin_url: str
 
 
+class MadeSchema(SchemaInfo):
+    plan: Plan
+
+
 class SchemaList(BaseModel):
     """Also the frame of the socket's `metric_schemas` topic."""
 
@@ -94,6 +106,7 @@ class NodeInfo(BaseModel):
     level: str
     key: dict[str, Any] = Field(description="A time dimension's value is its slot's start")
     values: dict[str, Any]
+    partial: Partial
 
 
 class NodeList(BaseModel):
@@ -123,11 +136,17 @@ class ViewRow(BaseModel):
     label: str | None = Field(description="The value as text; null is NULL")
     until: str | None = Field(description="For a slot, its end")
     values: dict[str, Any]
+    partial: Partial
 
 
 class ChartLine(BaseModel):
     label: str
     values: list[float | None]
+
+
+class ChartGap(BaseModel):
+    since: str | None = Field(description="Null for all earlier time")
+    until: str
 
 
 class Chart(BaseModel):
@@ -136,6 +155,9 @@ class Chart(BaseModel):
     times_ms: list[int] = Field(description="The start of every slot in the range")
     lines: list[ChartLine]
     is_open: bool = Field(description="Whether the last slot can still gain facts")
+    gaps: list[ChartGap] = Field(
+        [], description="The times in which the measurement was not counted, the latest last"
+    )
 
 
 class View(BaseModel):
@@ -148,6 +170,7 @@ class View(BaseModel):
     rows: list[ViewRow]
     row_count: int = Field(description="Also those that are not sent")
     total: dict[str, Any]
+    partial: Partial
     since: str | None = Field(description="The range of the rows, widened to whole slots; null without time")
     until: str | None
     chart: Chart | None
@@ -235,6 +258,10 @@ class FunctionList(BaseModel):
 class WatchList(BaseModel):
     items: list[WatchSpec]
     next: str | None
+
+
+class ChangedWatches(WatchList):
+    plan: Plan
 
 
 class DraftMeasurement(BaseModel):

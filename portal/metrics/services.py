@@ -14,17 +14,17 @@ from cep.metrics.xml.reader import read_schema
 from cep.metrics.xml.writer import write_schema
 from portal.accounts.roles import Principal, Role
 from portal.buses.access import find_bus
-from portal.configuration.changes import Change
+from portal.configuration.changes import Change, Consequences
 from portal.configuration.items import ConfigurationError, Item, Source
-from portal.configuration.plans import Plan, Step
+from portal.configuration.plans import PLAIN, Plan, Step, Terms
 from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError, refusal, validated
 from portal.core.errors import ParameterError
 from portal.core.http.parameters import pick
 from portal.metrics.columns import with_stated_renames
+from portal.metrics.losses import schema_consequences
 from portal.metrics.models import Schema, Watch
 from portal.metrics.proposal import proposed_schema
-from portal.metrics.queries.levels import signatures
 from portal.metrics.schemas import MakeMetrics
 from portal.metrics.specs import MetricSchemaSpec, WatchSpec
 from portal.streams.models import Stream
@@ -122,17 +122,8 @@ class MetricSchemas(DataflowService[MetricSchemaSpec, Schema]):
         spec = self.spec_of(stored) if stored else validated(self.spec, {})
         yield _FileOrigin(source), spec.model_copy(update={"name": name, "xml": source.text})
 
-    def lost_levels(self, stored: Schema, plan: Plan) -> list[str]:
-        """Those whose stored nodes the change would delete."""
-        kept = {signature for _, signature in signatures(plan.step.row.planned)}
-        try:
-            return [
-                f"{level.hierarchy.path}/{level.name}"
-                for level, each in signatures(stored.planned)
-                if each not in kept
-            ]
-        except SchemaError:
-            return []
+    def consequences(self, stored: Schema, row: Schema | None) -> Consequences:
+        return schema_consequences(self.target_of(stored), stored, row)
 
 
 class Watches(Service[WatchSpec, Watch]):
@@ -195,7 +186,7 @@ def _read_xml(item: Item, path: str) -> str:
         raise item.error("schema", f"{path} cannot be read: {error.strerror}; check the path") from None
 
 
-def make_metrics(principal: Principal, request: MakeMetrics) -> None:
+def make_metrics(principal: Principal, request: MakeMetrics, terms: Terms = PLAIN) -> Plan:
     principal.require(METRIC_SCHEMAS.role)
     stream = pick("stream", request.stream, {each.name: each for each in Stream.objects.all()})
     spec = validated(MetricSchemaSpec, {"name": request.name, "stream": stream.name})
@@ -205,14 +196,14 @@ def make_metrics(principal: Principal, request: MakeMetrics) -> None:
     except SchemaError as error:
         part = "time_column" if "time-dimension" in error.problem else "measurements"
         raise ParameterError(part, error.problem.rpartition(">")[2].lstrip(": ")) from None
-    METRIC_SCHEMAS.save(principal, spec, "from the Metrics page", is_new=True)
+    return METRIC_SCHEMAS.save(principal, spec, "from the Metrics page", is_new=True, terms=terms)
 
 
-def add_watch(principal: Principal, spec: WatchSpec) -> None:
+def add_watch(principal: Principal, spec: WatchSpec, terms: Terms = PLAIN) -> Plan:
     find_bus(spec.bus)  # the routes answer 404 for a bus that is not there
-    WATCHES.save(principal, spec)
+    return WATCHES.save(principal, spec, terms=terms)
 
 
-def remove_watch(principal: Principal, spec: WatchSpec) -> None:
+def remove_watch(principal: Principal, spec: WatchSpec, terms: Terms = PLAIN) -> Plan:
     find_bus(spec.bus)
-    WATCHES.delete(principal, [watch] if (watch := WATCHES.find(spec)) else [])
+    return WATCHES.delete(principal, [watch] if (watch := WATCHES.find(spec)) else [], terms)

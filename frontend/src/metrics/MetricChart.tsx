@@ -73,6 +73,13 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
   }, [props.chart, marks, width, height, places, zone, scheme]);
 
   const pointedMs = slot === null ? undefined : chart.times_ms[slot];
+  const countsFrom = chart.gaps?.at(-1)?.until;
+  const isPartial = (at: number) =>
+    chart.gaps?.some(
+      ({ since, until }) =>
+        Date.parse(until) > (chart.times_ms[at] ?? 0) &&
+        !(since && Date.parse(since) >= (chart.times_ms[at + 1] ?? Infinity)),
+    );
   return (
     <figure className="metric-chart">
       <div className="metric-chart-plot" data-zooms={Boolean(onZoom)}>
@@ -86,6 +93,7 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
             <b>
               {formatShortTime(iso(pointedMs), zone)}
               {chart.is_open && slot === chart.times_ms.length - 1 && ", unfinished"}
+              {isPartial(slot) && ", not counted in full"}
             </b>
             {chart.lines.map((line) => {
               const value = line.values[slot];
@@ -107,6 +115,7 @@ export function MetricChart({ label, unit = "", thresholds = [], spans = [], onZ
           </span>
         ))}
         <span className="push">
+          {countsFrom && <span className="warn">Counts from {formatShortTime(countsFrom, zone)}. </span>}
           Slots of {chart.slot}
           {chart.is_open && "; the last is unfinished"}
         </span>

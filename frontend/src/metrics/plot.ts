@@ -89,6 +89,9 @@ export function plotOptions(
     for (const { sinceMs, untilMs, tone = "bad" } of spans) {
       shade(plot, x(plot, sinceMs), untilMs === null ? Infinity : x(plot, untilMs), tone);
     }
+    for (const { since, until } of chart.gaps ?? []) {
+      shade(plot, since ? x(plot, Date.parse(since)) : -Infinity, x(plot, Date.parse(until)), "faint");
+    }
     const [open = 0, before = 0] = [chart.times_ms.at(-1), chart.times_ms.at(-2)];
     if (chart.is_open) shade(plot, x(plot, (open + before) / 2), Infinity, "faint");
   }

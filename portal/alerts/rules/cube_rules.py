@@ -19,6 +19,7 @@ from portal.buses.models import Bus
 from portal.core.db.sql import chunks
 from portal.metrics.cubes.store import CubeStore, CubeUpdate, ObserverKind
 from portal.metrics.models import TRAFFIC_XML, Schema
+from portal.metrics.queries.levels import coverage_of
 from portal.metrics.queries.selection import Selection
 
 _SLOTS_AT_ONCE = 20
@@ -53,6 +54,7 @@ class CubeRules:
             for level, stored in store.levels.items()
             if level in by_level
         ]
+        self._gaps: dict[int, object] = {}
         self._is_by_bus = store.row.built_in == TRAFFIC_XML
         self._buses: set[str] = set()
         if self._is_by_bus:
@@ -65,6 +67,9 @@ class CubeRules:
             return
         self._excuse(step.watermark_us)
         for watch, stored in self._watches:
+            if self._gaps.get(stored.pk, {}) != stored.gaps:
+                self._gaps[stored.pk] = stored.gaps
+                watch.cover(coverage_of(watch.level, stored))
             if grid := watch.level.grid:
                 since_us = grid.start(step.watermark_before_us) if step.watermark_before_us else EARLIEST_US
                 if since_us < (until_us := grid.start(step.watermark_us)):

@@ -55,6 +55,7 @@ def _evaluate_level(
     stored = hierarchy.stored.get(hierarchy.level(level.name))
     selection = Selection(level, stored, tests=evaluator.rule.scope)
     watch = LevelWatch(level, stored.numbers if stored else {}, [evaluator])
+    watch.cover(selection.coverage)
     if grid is None:
         for slot_us, nodes in stored_slots(selection, 0, 1):
             watch.judge_changed({(key, slot_us): states for key, states in nodes}, 0, now_us())

@@ -12,6 +12,7 @@ from portal.alerts.rules.sources import compile_rule, source_of
 from portal.buses.models import LOCAL_BUS
 from portal.configuration.plans import Reference
 from portal.configuration.services import admin_address
+from portal.metrics.checks import stream_targets
 from portal.metrics.models import TRAFFIC_XML, Watch
 
 
@@ -38,12 +39,7 @@ def rule_references() -> Iterator[Reference]:
         used = [f"destination {each.destination}" for each in rule.spec.actions]
         used += [f"metric schema {rule.schema}"] if rule.schema else []
         used += [f"schedule {rule.schedule}"] if rule.schedule else []
-        if stream := rule.stream:
-            used += (
-                [f"stream {stream}", f"table {stream.table_name}"]
-                if stream.table_name
-                else [f"stream {stream}"]
-            )
+        used += stream_targets(rule.stream)
         yield from (Reference(f"rule {rule}", each, href=_href(rule)) for each in used)
         for watch in _watches_named(rule):
             yield Reference(f"rule {rule}", f"watched subject {watch}", False, _href(rule))

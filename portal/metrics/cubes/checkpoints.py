@@ -6,9 +6,11 @@ import msgspec
 
 from bus.errors import BusboardError
 from bus.log import Position
+from cep.columns import ColumnType
 from cep.metrics.progress import CubeTime
+from portal.metrics.models import NEVER_US
 
-VERSION = 1
+VERSION = 2
 
 
 class Backfill(msgspec.Struct):
@@ -19,6 +21,14 @@ class Backfill(msgspec.Struct):
     signatures: dict[int, list[str]]
     # It is only for the keys that fell to each of these partitions, by index and count.
     shares: list[tuple[int, int]] = []
+    # They have the facts numbered below this.
+    first: int = 0
+
+
+class AttributeHistory(msgspec.Struct):
+    type: ColumnType
+    # Facts of earlier times may be from before the schema had it.
+    since_us: int
 
 
 class ObserverProgress(msgspec.Struct):
@@ -36,10 +46,16 @@ class CubeCheckpoint(msgspec.Struct):
     set_aside: int = 0
     time: CubeTime = CubeTime()
     fills: list[Backfill] = []
+    # Of hierarchies that are disabled.
+    paused_fills: list[Backfill] = []
     observed: ObserverProgress | None = None
+    # The latest time of any fact, and of any that was not retained.
+    latest_us: int = NEVER_US
+    unretained_us: int = NEVER_US
+    attributes: dict[str, AttributeHistory] = {}
 
     def to_json(self) -> Any:
-        return msgspec.to_builtins(self, str_keys=True)
+        return msgspec.to_builtins(self, str_keys=True) | {"version": VERSION}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "CubeCheckpoint":

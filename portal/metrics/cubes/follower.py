@@ -13,7 +13,7 @@ from portal.metrics.cubes.checkpoints import CubeCheckpoint
 from portal.metrics.cubes.cube import MOST_BYTES, PAUSE_SECONDS, report_left_out
 from portal.metrics.cubes.feeds import Feed, feeds_of
 from portal.metrics.cubes.partition_store import PartitionStore, PendingFacts, advance_fence
-from portal.metrics.cubes.partitions import outdated_shares, stored_checkpoint
+from portal.metrics.cubes.partitions import outdated_shares, schema_of, stored_checkpoint
 from portal.metrics.models import CubeShare, Schema
 from portal.runtime.component import Context, Progress
 from portal.runtime.partitions import partition_index
@@ -101,5 +101,6 @@ async def run_follower(row: Schema, context: Context) -> None:
 async def finish_outdated(row: Schema, progress: Progress) -> None:
     """Before a changed cube starts, its first partition brings the others up to itself, as they may be gone."""
     for share in await in_thread(list, outdated_shares(row)):
-        if store := await in_thread(FollowerStore.open, row, share.index, share.revision, None):
-            await Follower(store, await feeds_of(row), progress).catch_up()
+        old = schema_of(share, row)
+        if store := await in_thread(FollowerStore.open, old, share.index, share.revision, None):
+            await Follower(store, await feeds_of(old), progress).catch_up()

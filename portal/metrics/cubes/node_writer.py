@@ -13,7 +13,8 @@ from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import Additions, NodeId, Rollup
 from portal.core.db.sql import chunks, upsert
 from portal.metrics.models import Node, Series, Slot, StoredLevel
-from portal.metrics.queries.keys import hashed_id, key_text, read_key
+from portal.metrics.queries.keys import hashed_id, read_key
+from portal.metrics.queries.levels import key_writer
 
 # A node stays for one or two such periods after its last change. As Python objects it takes ten times the bytes.
 _PERIOD_SECONDS = 20
@@ -29,12 +30,13 @@ class Changes:
     erased: dict[LevelPlan, dict[int, Key]] = field(default_factory=dict)
     rows: list[tuple[int, int, int, bytes]] = field(default_factory=list)
     # Of the nodes that are not in SQL yet, by series.
-    new_keys: dict[int, tuple[int, Key]] = field(default_factory=dict)
+    new_keys: dict[int, tuple[LevelPlan, Key]] = field(default_factory=dict)
 
 
 class NodeWriter:
     def __init__(self, levels: Mapping[LevelPlan, StoredLevel], owns: Callable[[Key], bool] | None) -> None:
         self._levels, self._owns = levels, owns
+        self._key_texts = {level: key_writer(level, stored) for level, stored in levels.items()}
         self._recent: dict[tuple[int, NodeId], tuple[int, States]] = {}
         self._older = self._recent.copy()
         self._recent_bytes, self._period_ends = 0, 0.0
@@ -78,7 +80,7 @@ class NodeWriter:
             if remembered := self._older.pop((level_id, (key, slot_us)), None):
                 self._recent[level_id, (key, slot_us)] = remembered
             else:
-                unknown[slot_us][hashed_id(level_id, key_text(key))] = key
+                unknown[slot_us][hashed_id(level_id, self._key_texts[level](key))] = key
         stored_slots = Slot.objects.filter(level=level_id).values_list("start_us", flat=True)
         begun = {each for some in chunks(list(unknown)) for each in stored_slots.filter(start_us__in=some)}
         for slot_us, keys in unknown.items():
@@ -93,16 +95,19 @@ class NodeWriter:
                 states = decode_states(stored[series]) if series in stored else {}
                 self._recent[level_id, (key, slot_us)] = series, states
                 if series not in stored:
-                    changes.new_keys[series] = level_id, key
+                    changes.new_keys[series] = level, key
 
     def write(self, changes: Changes, version: int, *, was_purged: bool) -> None:
         """In the cube's transaction. A purge since the nodes were read may have taken their series."""
         for some in chunks([series for erased in changes.erased.values() for series in erased]):
             Node.objects.filter(series__in=some).delete()
             Series.objects.filter(id__in=some).delete()
-        series = {series_id: (level, key_text(key)) for series_id, (level, key) in changes.new_keys.items()}
+        series = {
+            series_id: (self._levels[level].pk, self._key_texts[level](key))
+            for series_id, (level, key) in changes.new_keys.items()
+        }
         for level, nodes in changes.nodes.items() if was_purged else ():
-            level_id, texts = self._levels[level].pk, [key_text(key) for key, _ in nodes]
+            level_id, texts = self._levels[level].pk, [self._key_texts[level](key) for key, _ in nodes]
             series |= {hashed_id(level_id, text): (level_id, text) for text in texts}
         upsert(Series, [(each, *rest) for each, rest in series.items()], unique=["id"], kept=["level", "key"])
         slots = {(level_id, slot_us, version) for _, slot_us, level_id, _ in changes.rows}

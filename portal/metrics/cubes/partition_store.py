@@ -77,6 +77,7 @@ class PartitionStore:
         self._shares = [Share(index, count)] if count > 1 else []
         stored = stored_levels(row, planned)
         self.levels = {level: each for level, each in stored.items() if level.hierarchy.definition.enabled}
+        self._disabled = {level: each for level, each in stored.items() if level not in self.levels}
         self._nodes = NodeWriter(stored, key_test(self._shares))
         self._erasable = list(stored)
         self._check = FactCheck(self.schema)
@@ -124,7 +125,9 @@ class PartitionStore:
         for rollup in rollups:
             rollup.keys = next((each.keys for each in self._rollups if each.deepest is rollup.deepest), set())
         facts: list[Row] = []
-        earlier = FactBatch.objects.filter(schema=self.row.pk, first__lt=job.before).order_by("-first")
+        earlier = FactBatch.objects.filter(
+            schema=self.row.pk, first__range=(job.first, job.before - 1)
+        ).order_by("-first")
         for batch in earlier[:_FILL_BATCHES].iterator(16) if rollups else ():
             more = facts_of(batch, self.schema)
             # A purge can leave a hole, and the facts' numbers decide what a deletion undoes.
@@ -136,7 +139,10 @@ class PartitionStore:
         deleted = {rule: stored_deletions(self.row.pk, rule) for rule in self._assets}
         self._roll(changes, rollups, self._check(facts).facts, job.before, deleted, older=True)
         with self._transaction(changes):
-            pass
+            self._shrink_gaps()
+
+    def _shrink_gaps(self) -> None:
+        """In the transaction. The first partition does it for all."""
 
     def _roll(
         self,

@@ -6,8 +6,10 @@ import msgspec
 from django.db.models import QuerySet
 
 from bus.errors import BusboardError
+from cep.metrics.schema import SchemaError
 from portal.metrics.cubes.checkpoints import Backfill, CubeCheckpoint, ObserverProgress
 from portal.metrics.models import CubeShare, CubeState, Schema
+from portal.streams.models import Stream
 
 
 def stored_checkpoint(row: Schema) -> CubeCheckpoint:
@@ -29,10 +31,35 @@ def split(row: Schema, whole: CubeCheckpoint) -> None:
     version = CubeState.objects.get(schema=row.pk).version
     whole.observed = whole.observed or ObserverProgress(whole.time.watermark_us, version)
     start = msgspec.structs.replace(whole, set_aside=0, observed=None).to_json()
+    definition = {
+        "schema": {name: getattr(row, name) for name in ("xml", "sources")},
+        "stream": row.stream
+        and {name: getattr(row.stream, name) for name in ("id", "name", "columns", "column_ids")},
+    }
     CubeShare.objects.bulk_create(
-        CubeShare(schema=row.pk, index=index, count=row.partitions, revision=row.revision, checkpoint=start)
+        CubeShare(
+            schema=row.pk,
+            index=index,
+            count=row.partitions,
+            revision=row.revision,
+            definition=definition,
+            checkpoint=start,
+        )
         for index in range(1, row.partitions)
     )
+
+
+def schema_of(share: CubeShare, row: Schema) -> Schema:
+    """As it was when the first partition counted what this one has yet to."""
+    if not share.definition:  # it was split by release 0.1.0
+        return row
+    stream = share.definition["stream"] and Stream(**share.definition["stream"])
+    old = Schema(row.pk, name=row.name, stream=stream, partitions=share.count, **share.definition["schema"])
+    try:
+        _ = old.planned
+    except SchemaError:  # a function of it is no longer installed
+        return row
+    return old
 
 
 def join_outdated(row: Schema, first: CubeCheckpoint) -> None:

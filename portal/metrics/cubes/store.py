@@ -13,13 +13,13 @@ from cep.metrics.plan import LevelPlan
 from cep.metrics.rollup import NodeId
 from portal.core.registry import Registry
 from portal.metrics.asset_store import store_asset_updates
-from portal.metrics.cubes.checkpoints import Backfill, CubeCheckpoint, ObserverProgress
+from portal.metrics.cubes.checkpoints import CubeCheckpoint, ObserverProgress
 from portal.metrics.cubes.node_writer import Changes
 from portal.metrics.cubes.partition_store import PartitionStore, PendingFacts, advance_fence
 from portal.metrics.cubes.partitions import followers_of, join_outdated, split
+from portal.metrics.cubes.reconciliation import note_missed, reconcile, shrink_gaps
 from portal.metrics.facts.retained import fact_batches
 from portal.metrics.models import CubeShare, CubeState, FactBatch, Schema
-from portal.metrics.queries.levels import reconcile
 from portal.metrics.queries.selection import Selection
 
 
@@ -56,14 +56,19 @@ class CubeStore(PartitionStore):
             state = CubeState.objects.select_for_update().get(schema=row.pk)
             checkpoint = CubeCheckpoint.from_json(state.checkpoint)
             join_outdated(row, checkpoint)
-            if (gained := reconcile(row, row.planned)) and checkpoint.facts:
-                checkpoint.fills.append(Backfill(checkpoint.facts, gained))
+            reconcile(row, checkpoint)
             state.checkpoint = checkpoint.to_json()
             advance_fence(state, epoch)
         super().__init__(row, state, 0, row.partitions)
         self._time = FactTime.of(self.schema, self.schema.time_attribute)
         self._lateness_us = max(row.lateness_ms * 1000, row.stream.timing.lateness_us if row.stream else 0)
         self._followers: list[CubeCheckpoint] = []
+        self._has_gaps_to_shrink = any(
+            gap.is_filling
+            for each in self.levels.values()
+            for own in each.read_gaps().values()
+            for gap in own
+        )
         self.observers = [observer for kind in CUBE_OBSERVERS if (observer := kind.open(self))]
 
     def begin(self, positions: dict[str, Position]) -> None:
@@ -94,6 +99,11 @@ class CubeStore(PartitionStore):
         checkpoint.positions = intake.positions
         time, latest_us = self._time, present_us if facts else None
         latest_us = time.to_microseconds(max(map(time.pick, facts))) if time and facts else latest_us
+        if latest_us is not None:
+            checkpoint.latest_us = max(checkpoint.latest_us, latest_us)
+            checkpoint.unretained_us = (
+                checkpoint.unretained_us if retained else max(checkpoint.unretained_us, latest_us)
+            )
         if intake.source_us is not None:
             # Busboard's own facts are always of the present, so their time passes without any.
             reached_us = present_us if self.row.built_in else latest_us
@@ -104,10 +114,19 @@ class CubeStore(PartitionStore):
             FactBatch.objects.bulk_create(retained)
             for rule, seen in counted.asset_updates.items():
                 store_asset_updates(self.row.pk, rule, seen)
+            if self._disabled and latest_us is not None:
+                earliest_us = time.to_microseconds(min(map(time.pick, facts))) if time else latest_us
+                note_missed(self._disabled.items(), checkpoint.facts - len(facts), earliest_us, latest_us)
             step = self._step(before, counted.changes, version, latest_us)
+            self._shrink_gaps()
             for observer in self.observers:
                 observer(step)
             return self._set_aside(set_aside + counted.set_aside, intake.refused)
+
+    def _shrink_gaps(self) -> None:
+        if self._has_gaps_to_shrink and not any(each.fills for each in (self.checkpoint, *self._followers)):
+            shrink_gaps(self.levels.items(), self.row, self.checkpoint)
+            self._has_gaps_to_shrink = False
 
     def _step(
         self, before: CubeCheckpoint, changes: Changes, version: int, latest_us: int | None

@@ -26,7 +26,12 @@ def fact_batches(
         )
         data = _VERSION + zlib.compress(encode_rows(schema.columns, Rows([], some)), 1)
         yield FactBatch(
-            schema=schema_id, first=first + start, earliest_us=earliest_us, latest_us=latest_us, data=data
+            schema=schema_id,
+            first=first + start,
+            size=len(some),
+            earliest_us=earliest_us,
+            latest_us=latest_us,
+            data=data,
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from bus.times import SECOND_US, now_us
 from cep.metrics.retention import keep_from_us, next_purge_us
@@ -57,11 +57,20 @@ def _run(row: Schema, policy: Retention, timer: QuerySet[PurgeRun], present_us: 
 
     planned, kept_us = row.planned, keep_from_us(policy, present_us)
     if policy.target == FACT_RETENTION:
-        delete_gradually(FactBatch.objects.filter(schema=row.pk, latest_us__lt=kept_us), keep_claim)
+        _purge_facts(row, FactBatch.objects.filter(schema=row.pk, latest_us__lt=kept_us), keep_claim)
     for level, stored in stored_levels(row, planned).items():
         if level.grid and planned.schema.retention_of(level.hierarchy.path, level.name) == policy:
             _purge_level(row, stored, level.grid.start(kept_us), keep_claim)
     timer.update(last_us=present_us, claimed_until_us=0)
+
+
+def _purge_facts(
+    row: Schema, batches: QuerySet[FactBatch], keep_claim: Callable[[], None] = lambda: None
+) -> None:
+    """Their time is noted first: what is added to the schema later cannot count them."""
+    if (latest_us := batches.aggregate(latest=Max("latest_us"))["latest"]) is not None:
+        CubeState.objects.filter(schema=row.pk, purged_us__lt=latest_us).update(purged_us=latest_us)
+        delete_gradually(batches.filter(latest_us__lte=latest_us), keep_claim)
 
 
 def _purge_level(row: Schema, level: StoredLevel, kept_us: int, keep_claim: Callable[[], None]) -> None:
@@ -96,4 +105,4 @@ def purge_obsolete() -> None:
     for row in Schema.objects.all():
         with suppress(SchemaError):
             if not row.planned.schema.retains_facts:
-                delete_gradually(FactBatch.objects.filter(schema=row.pk))
+                _purge_facts(row, FactBatch.objects.filter(schema=row.pk))

@@ -19,10 +19,11 @@ from portal.metrics.schemas import NodeScope
 _NODES_AT_ONCE = 2000
 
 
-def _some(query: NodeQuery, after: Place | None) -> tuple[list[list[Any]], Place | None]:
+def _some(query: NodeQuery, after: Place | None, has_gaps: bool) -> tuple[list[list[Any]], Place | None]:
     scanned, level = list(islice(query.scan(after), _NODES_AT_ONCE)), query.level
     rows = [
         list(json_values(level.dimension_values(found.key, found.slot_us) | found.values).values())
+        + ["; ".join(f"{name} from {time}" for name, time in found.partial.items())] * has_gaps
         for _, found in scanned
         if found
     ]
@@ -31,17 +32,19 @@ def _some(query: NodeQuery, after: Place | None) -> tuple[list[list[Any]], Place
 
 async def nodes_csv(principal: Principal, scope: NodeScope) -> StreamingHttpResponse:
     query = await in_thread(lambda: NodeQuery(open_hierarchy(principal, scope.hierarchy), scope))
-    level = query.level
+    level, has_gaps = query.level, query.has_gaps
 
     def some(after: Place | None) -> tuple[list[list[Any]], Place | None]:
         if not has_masks(principal):
-            return _some(query, after)
+            return _some(query, after, has_gaps)
         return read_hierarchy(
-            principal, scope.hierarchy, lambda opened: _some(NodeQuery(opened, scope), after)
+            principal, scope.hierarchy, lambda opened: _some(NodeQuery(opened, scope), after, has_gaps)
         )
 
     async def lines() -> AsyncIterator[bytes]:
-        yield BYTE_ORDER_MARK + csv_lines([[*(each.name for each in level.dimensions), *level.measurements]])
+        yield BYTE_ORDER_MARK + csv_lines(
+            [[*(each.name for each in level.dimensions), *level.measurements, *["(partial)"] * has_gaps]]
+        )
         after: Place | None = None
         while True:
             rows, after = await in_thread(some, after)

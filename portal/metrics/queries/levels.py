@@ -1,12 +1,15 @@
 """Which stored level holds the nodes of each level of a schema."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from cep.metrics.plan import LevelPlan
-from portal.lineage.services import record as record_origins
+from bus.times import now_us
+from cep.metrics.coverage import Coverage, Gap
+from cep.metrics.plan import Key, LevelPlan
+from cep.metrics.schema import Datatype
+from cep.metrics.slots import EARLIEST_US
 from portal.metrics.models import Schema, SchemaPlan, StoredLevel
-from portal.metrics.origins import edges_of
+from portal.metrics.queries.keys import key_text
 
 
 def signatures(planned: SchemaPlan) -> Iterator[tuple[LevelPlan, str]]:
@@ -18,29 +21,56 @@ def signatures(planned: SchemaPlan) -> Iterator[tuple[LevelPlan, str]]:
             earlier[level.signature] += 1
 
 
+def _widened(level: LevelPlan, stored: StoredLevel) -> dict[int, str]:
+    """The attributes of the key that were whole numbers when it was begun, and are floats now, by their places."""
+    attributes = level.hierarchy.schema.attributes
+    return {
+        place: each.attribute
+        for place, each in enumerate(level.key_dimensions)
+        if attributes[each.attribute].datatype is Datatype.DOUBLE
+        and repr((each.attribute, "whole")) in stored.signature
+    }
+
+
+def _fits(level: LevelPlan, signature: str, stored: StoredLevel) -> bool:
+    """Whatever its hierarchy is called."""
+    own = stored.signature.removeprefix(stored.path)
+    for name in _widened(level, stored).values():
+        own = own.replace(repr((name, "whole")), repr((name, "double")))
+    return level.hierarchy.path + own == signature
+
+
 def stored_levels(row: Schema, planned: SchemaPlan) -> dict[LevelPlan, StoredLevel]:
-    """A level that the cube has not begun yet is left out."""
-    stored = {each.signature: each for each in StoredLevel.objects.filter(schema=row.pk)}
-    return {level: stored[signature] for level, signature in signatures(planned) if signature in stored}
+    """A level that the cube has not begun yet is left out. A renamed hierarchy has the levels of its old name."""
+    free = {each.signature: each for each in StoredLevel.objects.filter(schema=row.pk).order_by("pk")}
+    wanted = dict(signatures(planned))
+    found = {level: free.pop(signature) for level, signature in wanted.items() if signature in free}
+    for level in (level for level in wanted if level not in found):
+        fitting = [each for each in free.values() if _fits(level, wanted[level], each)]
+        own = [each for each in fitting if each.path == level.hierarchy.path]
+        if candidates := own or [each for each in fitting if each.path not in planned.hierarchies]:
+            found[level] = free.pop(candidates[0].signature)
+    return {level: found[level] for level in wanted if level in found}
 
 
-def reconcile(row: Schema, planned: SchemaPlan) -> dict[int, list[str]]:
-    """Makes the stored levels those of the schema as it is now. Returns the summaries that each has gained."""
-    record_origins(edges_of(row))
-    stored, gained = stored_levels(row, planned), {}
-    StoredLevel.objects.filter(schema=row.pk).exclude(pk__in=[each.pk for each in stored.values()]).update(
-        schema=None
+def key_writer(level: LevelPlan, stored: StoredLevel | None) -> Callable[[Key], str]:
+    """A widened number is still written as it was, so that its key goes on in the same series."""
+    if not (places := _widened(level, stored) if stored else {}):
+        return key_text
+    return lambda key: key_text(
+        [
+            int(each) if at in places and type(each) is float and each.is_integer() else each
+            for at, each in enumerate(key)
+        ]
     )
-    for level, signature in signatures(planned):
-        if not level.hierarchy.definition.enabled:
-            continue
-        record = stored.get(level) or StoredLevel(schema=row.pk, signature=signature)
-        added = [name for name in level.summaries if name not in record.numbers]
-        is_new = record.pk is None
-        record.numbers = {name: number for name, number in record.numbers.items() if name in level.summaries}
-        record.numbers |= {name: number for number, name in enumerate(added, record.next_number)}
-        record.next_number += len(added)
-        record.save()
-        if added or is_new:
-            gained[record.pk] = added
-    return gained
+
+
+def coverage_of(level: LevelPlan, stored: StoredLevel | None) -> Coverage:
+    if stored is None:
+        return Coverage(level)
+    gaps, missed = stored.read_gaps(), [Gap(*stored.missed[1:])] if stored.missed else []
+    # The cube has yet to begin these.
+    gaps |= {name: [Gap(EARLIEST_US, now_us())] for name in level.summaries if name not in stored.numbers}
+    return Coverage(
+        level, {name: gaps.get(name, []) + missed for name in level.summaries} if missed else gaps
+    )

@@ -33,6 +33,7 @@ class StoredNode(NamedTuple):
     key: Key
     slot_us: int
     values: dict[str, Any]
+    partial: dict[str, str]
 
 
 def level_condition(level: LevelPlan, text: str, part: str) -> CompiledCondition:
@@ -64,10 +65,15 @@ class NodeQuery:
             ("-", "lt", "lte") if scope.order == "newest" else ("", "gt", "gte")
         )
 
+    @property
+    def has_gaps(self) -> bool:
+        coverage = self._selection.coverage
+        return bool(coverage and coverage.partial(coverage.span_of(*self._range)))
+
     def scan(self, after: Place | None, changed_after: int = 0) -> Iterator[tuple[Place, StoredNode | None]]:
         """Also gives the places of nodes that do not match, so that a caller can stop at any time."""
         selection, level, condition = self._selection, self.level, self._condition
-        read = selection.reader()
+        read, coverage = selection.reader(), selection.coverage
         nodes = (
             selection.nodes()
             .filter(version__gt=changed_after)
@@ -85,9 +91,12 @@ class NodeQuery:
                 for slot_us, series, states in chunk:
                     after, found = (slot_us, series), None
                     if (key := keys.get(series)) is not None:
-                        values = read(decode_states(states))
+                        values, lacking = read(decode_states(states)), {}
+                        if coverage:
+                            span = coverage.span_of(slot_us, slot_us)
+                            values, lacking = coverage.known(values, span), coverage.partial_json(span)
                         if not condition or condition.holds(level.dimension_values(key, slot_us) | values):
-                            found = StoredNode(key, slot_us, values)
+                            found = StoredNode(key, slot_us, values, lacking)
                     yield after, found
                 if len(chunk) == _NODES_AT_ONCE:
                     slots = slots[slots.index(chunk[-1][0]) :]
@@ -130,7 +139,11 @@ def _page(params: NodeParams, hierarchy: OpenHierarchy) -> NodeList:
             page.next = seal(cursor) if hierarchy.masks else cursor
             break
         if found:
-            page.items.append(NodeInfo(**query.level.node_json(*found)))
+            page.items.append(
+                NodeInfo(
+                    **query.level.node_json(found.key, found.slot_us, found.values), partial=found.partial
+                )
+            )
         after = place
     return page
 

@@ -14,7 +14,8 @@ from cep.metrics.rollup import NodeId
 from portal.core.db.sql import chunks
 from portal.lineage.columns import NO_MASKS, ColumnMasks
 from portal.metrics.models import Node, Series, Slot, StoredLevel
-from portal.metrics.queries.keys import hashed_id, key_text, read_key
+from portal.metrics.queries.keys import hashed_id, read_key
+from portal.metrics.queries.levels import coverage_of, key_writer
 
 # Up to this many keys are looked up one by one; more are picked out while reading the whole level.
 _FEW_KEYS = 500
@@ -34,6 +35,7 @@ class Selection:
         self._level_id = stored.pk if stored else 0
         self._numbers = stored.numbers if stored else {}
         self._prefix, self._tests = prefix, tests
+        self._key_text, self.coverage = key_writer(level, stored), coverage_of(level, stored)
         self._known: dict[int, Key] = {}
 
     def reader(self, names: Collection[str] | None = None) -> Callable[[States], dict[str, Any]]:
@@ -52,10 +54,10 @@ class Selection:
         if self._masks and (MASK in prefix or any(map(self._masks.holds_masked, prefix))):
             keys = self._read(Series.objects.filter(level=self._level_id))
         elif len(prefix) == len(names):
-            keys = {hashed_id(self._level_id, key_text(prefix)): prefix}
+            keys = {hashed_id(self._level_id, self._key_text(prefix)): prefix}
         else:
             keys = self._read(
-                Series.objects.filter(level=self._level_id, key__startswith=key_text(prefix)[:-1])
+                Series.objects.filter(level=self._level_id, key__startswith=self._key_text(prefix)[:-1])
             )
         return {
             series: key

@@ -10,6 +10,7 @@ from typing import Any
 
 from bus.times import SECOND_US, format_time, now_us
 from cep.expressions import value_text
+from cep.metrics.coverage import Gap
 from cep.metrics.measures.states import States, decode_states
 from cep.metrics.plan import Key, LevelPlan, json_values
 from cep.metrics.retention import keep_from_us
@@ -20,7 +21,7 @@ from portal.core.http.parameters import time_parameter
 from portal.metrics.access import OpenHierarchy, read_hierarchy
 from portal.metrics.queries.keys import key_text
 from portal.metrics.queries.selection import Selection
-from portal.metrics.schemas import Chart, ChartLine, View, ViewParams, ViewRow
+from portal.metrics.schemas import Chart, ChartGap, ChartLine, View, ViewParams, ViewRow
 
 _USUAL_POINTS, _MOST_POINTS = 400, 5000
 _USUAL_NODES, _MOST_NODES = 15_000, 300_000
@@ -88,7 +89,14 @@ class _Viewer:
             if level in self._levels:
                 return self._levels[self._levels.index(level) :]
         few = [each for each in self._levels if self._points(each) <= _USUAL_POINTS] or self._levels[-1:]
-        return [each for each in few if self._reaches_back(each)] or few
+        reaching = [each for each in few if self._reaches_back(each)] or few
+        return [each for each in reaching if not self._gaps(each)] or reaching
+
+    def _span(self, level: LevelPlan) -> tuple[int, int]:
+        return self._select(level, ()).coverage.span_of(self._since_us, self._until_us - 1)
+
+    def _gaps(self, level: LevelPlan) -> list[Gap]:
+        return self._select(level, ()).coverage.gaps(self._measurement or "", self._span(level))
 
     def _affordable(self, levels: Sequence[LevelPlan], prefixes: Sequence[Key]) -> LevelPlan:
         for most, tried in ((_USUAL_NODES, levels), (_MOST_NODES, levels[-1:])):
@@ -132,8 +140,18 @@ class _Viewer:
         read, merge, total = selection.reader(), selection.merger(), States()
         for states in groups.values():
             merge(total, states)
-        ordered = self._ordered({group: read(states) for group, states in groups.items()})
-        rows = [self._row(level, group, values) for group, values in ordered[: params.rows]]
+        coverage, whole = selection.coverage, self._span(level)
+        spans = {
+            group: coverage.span_of(group, group) if coverage and not self._groups else whole
+            for group in groups
+        }
+        ordered = self._ordered(
+            {group: coverage.known(read(states), spans[group]) for group, states in groups.items()}
+        )
+        rows = [
+            self._row(level, group, values, coverage.partial_json(spans[group]))
+            for group, values in ordered[: params.rows]
+        ]
         grid, (earliest, latest) = level.grid, self._extent()
         is_finest = not grid or level is self._levels[0]
         is_masked = self._hierarchy.masks.hides(self._measurement) if self._measurement else False
@@ -147,7 +165,8 @@ class _Viewer:
             else not is_finest,
             rows=rows if self._groups or grid else [],
             row_count=len(ordered) if self._groups or grid else 0,
-            total=json_values(read(total)),
+            total=json_values(coverage.known(read(total), whole)),
+            partial=coverage.partial_json(whole),
             since=format_time(grid.start(self._since_us)) if grid else None,
             until=format_time(grid.end(self._until_us - 1)) if grid else None,
             chart=self._chart(suited, [group for group, _ in ordered[:_LINES]])
@@ -182,13 +201,23 @@ class _Viewer:
         )
         return valued + [each for each in by_name if order(each) is None]
 
-    def _row(self, level: LevelPlan, group: Any, values: dict[str, Any]) -> ViewRow:
+    def _row(self, level: LevelPlan, group: Any, values: dict[str, Any], partial: dict[str, str]) -> ViewRow:
         if self._groups or not level.grid:
             label = None if group is None else value_text(group)
-            return ViewRow(key=key_text([group])[1:-1], label=label, until=None, values=json_values(values))
+            return ViewRow(
+                key=key_text([group])[1:-1],
+                label=label,
+                until=None,
+                values=json_values(values),
+                partial=partial,
+            )
         start = format_time(group)
         return ViewRow(
-            key=start, label=start, until=format_time(level.grid.end(group)), values=json_values(values)
+            key=start,
+            label=start,
+            until=format_time(level.grid.end(group)),
+            values=json_values(values),
+            partial=partial,
         )
 
     def _extent(self) -> tuple[str | None, str | None]:
@@ -213,10 +242,16 @@ class _Viewer:
         if level.grid is None or self._points(level) > _MOST_POINTS:
             return None
         starts, lines = list(_starts(level.grid, *self._range(level))), []
+        coverage, gaps = self._select(level, ()).coverage, self._gaps(level)
         for prefix in prefixes:
             read = self._select(level, prefix).reader([name])
             merged = self._merged(level, prefix, lambda key, slot_us: slot_us, [name])
-            values = [read(merged[each]).get(name) if each in merged else None for each in starts]
+            by_slot = {each: read(states) for each, states in merged.items()}
+            if gaps:
+                by_slot = {
+                    each: coverage.known(own, coverage.span_of(each, each)) for each, own in by_slot.items()
+                }
+            values = [by_slot.get(each, {}).get(name) for each in starts]
             if parts := dict.fromkeys(part for value in values if isinstance(value, dict) for part in value):
                 lines += [_line(str(part), [value and value.get(part) for value in values]) for part in parts]
             else:
@@ -231,6 +266,13 @@ class _Viewer:
             slot=str(level.grid.finest),
             times_ms=[each // 1000 for each in starts],
             lines=lines,
+            gaps=[
+                ChartGap(
+                    since=format_time(each.since_us) if each.since_us > EARLIEST_US else None,
+                    until=format_time(each.until_us),
+                )
+                for each in gaps
+            ],
             is_open=level.grid.end(starts[-1]) > now_us(),
         )
 

@@ -91,8 +91,7 @@ def test_only_an_outage_restarts_the_quiet_clock_of_a_stream(after_outage, silen
 
 
 @pytest.mark.parametrize("evaluate", ["closed", "live"])
-@pytest.mark.parametrize("is_edited", [False, True])
-def test_restarts_of_a_cube_move_no_quiet_clock_and_no_hold(evaluate, is_edited):
+def test_restarts_of_a_cube_move_no_quiet_clock_and_no_hold(evaluate):
     own = {"evaluate": evaluate, "no_data_after": "3m", "no_data": "alert"}
     rules = [
         ON_CUBE | own | {"name": "seen", "set": "service != 'other' AND service != 'slow'"},
@@ -101,9 +100,9 @@ def test_restarts_of_a_cube_move_no_quiet_clock_and_no_hold(evaluate, is_edited)
     ]
     plan_of(metrics=[SCHEMA], rules=rules)
     store = open_cube()
-    for minute in range(9):
+    for minute in range(7):
         count(store, *[(minute * 60 + 1, "a", 1)] * (minute < 3), (minute * 60 + 2, "slow", 500))
-        if is_edited:
+        if minute % 2 == 0:
             plan_of(rules=[each | {"description": f"{minute}"} for each in rules[minute % 3 :]])
             store = open_cube()
     found = dict(Incident.objects.values_list("rule_name", "set_us"))

@@ -13,6 +13,7 @@ from portal.metrics import services
 from portal.metrics.models import Schema, Watch
 from portal.metrics.services import METRIC_SCHEMAS, WATCHES
 from portal.metrics.specs import MetricSchemaSpec, WatchSpec
+from tests.support.areas.cubes import count, open_cube
 from tests.support.configuration import ADMIN, apply
 from tests.support.metrics import services_xml
 
@@ -82,14 +83,12 @@ def test_admin_keeps_the_name_and_asks_before_it_loses_nodes(boss):
     path = f"/admin/metrics/schema/{METRIC_SCHEMAS.named('S').pk}/change/"
     assert "keeps its name" in errors_of(boss.post(path, form | {"xml": services_xml("T")}))["xml"][0]
     assert errors_of(boss.post(path, form | {"xml": "\n\n<schema"}))["xml"][0].startswith("line ")
-    form["xml"] = XML.replace("ByService", "ByName")
+    count(open_cube(), (1, "a", 5))
+    form["xml"] = XML.replace('<measurement ref="Hits"/>', "")
     page = boss.post(path, form)
-    assert "would be deleted. Save again" in errors_of(page)["xml"][0]
+    assert "the history of Hits in 3 nodes" in page.text
     assert METRIC_SCHEMAS.named("S").xml == XML
-    assert (
-        errors_of(boss.post(path, {each.name: each.value() or "" for each in page.context["adminform"].form}))
-        == {}
-    )
+    assert errors_of(boss.post(path, form | {"_accept": page.context["adminform"].form.plan.digest})) == {}
     assert METRIC_SCHEMAS.named("S").xml == form["xml"]
     assert AuditEntry.objects.filter(target="metric schema S").count() == 2
 
@@ -132,11 +131,22 @@ def test_edited_watch_takes_the_place_of_the_old(boss):
     assert "subject" in errors_of(boss.post(change, {"bus": "local", "subject": ">.c"}))
     assert errors_of(boss.post(change, {"bus": "local", "subject": "c.>"})) == {}
     assert [each["subject"] for each in WATCHES.export()] == ["b.>", "c.>"]
+    apply("rules: [{name: r, hierarchy: BusTraffic/Messages/Watched, set: subject = 'b.>', no_data: alert}]")
+    change, edited = (
+        f"/admin/metrics/watch/{Watch.objects.first().pk}/change/",
+        {"bus": "local", "subject": "d"},
+    )
+    plan = boss.post(change, edited).context["adminform"].form.plan
+    assert list(map(str, plan.losses)) == ["rule r loses watched subject local b.>, which it uses"]
+    assert errors_of(boss.post(change, edited | {"_accept": plan.digest})) == {}
+    assert [each["subject"] for each in WATCHES.export()] == ["c.>", "d"]
 
 
 @pytest.mark.django_db(transaction=True, serialized_rollback=True)
 def test_routes_add_and_remove_a_watch(boss):
     path, watch = "/api/v1/metrics/watches", {"bus": "local", "subject": "a.>"}
+    planned = boss.post(f"{path}?dry_run=true", watch, "application/json").json()
+    assert (planned["results"], Watch.objects.count()) == ({"watched subject local a.>": "created"}, 0)
     assert boss.post(path, watch | {"subject": " a.> "}, "application/json").json()["items"] == [watch]
     assert boss.post(path, watch | {"bus": "nowhere"}, "application/json").status_code == 404
     assert boss.post(path, watch | {"subject": ">.a"}, "application/json").json()["part"] == "subject"

@@ -1,5 +1,7 @@
 """A cube's transactions in process, with times that the test gives."""
 
+from unittest.mock import patch
+
 import yaml
 
 from bus.times import SECOND_US, parse_time, to_datetime
@@ -16,7 +18,9 @@ def at(seconds):
 
 
 def plan_of(terms=None, **sections):
-    return planned(yaml.safe_dump(sections, sort_keys=False), **terms or {})
+    """It lists no restarts, which take half of a change's time."""
+    with patch("portal.configuration.changes._running", dict):
+        return planned(yaml.safe_dump(sections, sort_keys=False), **terms or {})
 
 
 def open_cube(name="S", **options):

@@ -2,6 +2,7 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { remove } from "../../api/http";
 import type { Plan } from "../../api/types";
+import type { Params } from "../../lib/site";
 import { FormDialog } from "../forms/FormDialog";
 import { PlanView } from "./PlanView";
 
@@ -9,22 +10,24 @@ interface Props {
   name: string;
   /** Of a DELETE route that answers a dry run with the plan. */
   path: string;
+  /** For a thing that its path does not name. */
+  params?: Params;
   onDeleted(): void;
   onClose(): void;
   /** What the plan does not say, such as what stays. */
   children?: ReactNode;
 }
 
-export function DeletionDialog({ name, path, onDeleted, onClose, children }: Props) {
+export function DeletionDialog({ name, path, params, onDeleted, onClose, children }: Props) {
   const { data: plan, ...planning } = useQuery({
-    queryKey: ["deletion", path],
-    queryFn: async (): Promise<Plan> => (await remove(path, { dry_run: true })).json(),
+    queryKey: ["deletion", path, params],
+    queryFn: async (): Promise<Plan> => (await remove(path, { ...params, dry_run: true })).json(),
     gcTime: 0,
     retry: false,
     refetchOnReconnect: false,
   });
   const deletion = useMutation({
-    mutationFn: () => remove(path, { drop_data: Boolean(plan?.losses.length) }),
+    mutationFn: () => remove(path, { ...params, drop_data: Boolean(plan?.losses.length) }),
     onSuccess: onDeleted,
     // The plan may have changed meanwhile.
     onError: () => planning.refetch(),

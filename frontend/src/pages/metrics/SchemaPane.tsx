@@ -5,6 +5,7 @@ import { useMe } from "../../api/queries";
 import type { HierarchyInfo, SchemaInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
 import { Link } from "../../components/Link";
+import { UsedByLine } from "../../components/plans/UsedBy";
 import { StateLabel, TONES } from "../../components/StateLabel";
 import { counted, formatCount, formatLag } from "../../lib/format";
 import { viewUrl as streamsUrl } from "../streams/view";
@@ -127,6 +128,7 @@ export function SchemaPane({ schema, hierarchy, view }: Props) {
         )}
       </header>
       <SchemaWarning {...schema} />
+      <UsedByLine section="metrics" name={schema.name} />
       {scope ? (
         <tab.content {...scope} />
       ) : (

@@ -5,7 +5,7 @@ import type { View } from "../../../api/types";
 import { parseExactly } from "../../../lib/json";
 import type { Params } from "../../../lib/site";
 import { useZone } from "../../../lib/time/zone";
-import { Measure } from "../../../metrics/Measure";
+import { Measure, PartialNote } from "../../../metrics/Measure";
 import { rangeLabel } from "../../../metrics/range";
 import { Frame } from "./Frame";
 import { LevelField, MetricFields } from "./fields";
@@ -36,15 +36,17 @@ function NumberView(props: ViewProps) {
   const { view, scope, measurement, frame } = useMetric(props, { rows: 1 });
   const slot = props.panel.latest ? view?.chart?.slot : undefined;
   const latest = useLatestSlot(scope, slot ? view : undefined);
+  const shown = slot ? latest : view;
   const period = view?.since ? rangeLabel(props.range, zone) : "All time";
   return (
     <Frame {...frame}>
       {view && measurement && (
         <div className="panel-number">
           <strong className="clip" data-testid="panel-number">
-            <Measure value={(slot ? latest : view)?.total[measurement.name]} of={measurement} />
+            <Measure value={shown?.total[measurement.name]} of={measurement} />
           </strong>
           <span className="clip dim">{slot ? `Latest slot of ${slot}` : period}</span>
+          {shown && <PartialNote className="clip" partial={shown.partial} of={[measurement]} />}
         </div>
       )}
     </Frame>

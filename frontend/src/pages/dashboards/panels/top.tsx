@@ -2,7 +2,7 @@ import { Checkbox } from "@mantine/core";
 import type { CSSProperties } from "react";
 import type { ViewRow } from "../../../api/types";
 import { Link } from "../../../components/Link";
-import { Measure, PlainValue } from "../../../metrics/Measure";
+import { Measure, PartialNote, PlainValue } from "../../../metrics/Measure";
 import { Frame, Note } from "./Frame";
 import { LimitField, MetricFields } from "./fields";
 import type { FormProps, PanelKind, ViewProps } from "./kind";
@@ -16,6 +16,7 @@ function TopView(props: ViewProps) {
   const most = Math.max(...view.rows.map(sizeOf)) || 1;
   return (
     <Frame {...frame}>
+      <PartialNote className="clip panel-partial" partial={view.partial} of={[measurement]} />
       {view.rows.length === 0 ? (
         <Note>No data in this range</Note>
       ) : (
@@ -31,7 +32,7 @@ function TopView(props: ViewProps) {
                   <PlainValue value={row.label} />
                 </span>
                 <span className="push number">
-                  <Measure value={row.values[measurement.name]} of={measurement} />
+                  <Measure value={row.values[measurement.name]} of={measurement} partial={row.partial} />
                 </span>
               </Link>
             </li>

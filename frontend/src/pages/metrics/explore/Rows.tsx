@@ -8,7 +8,7 @@ import { Link } from "../../../components/Link";
 import { navigate } from "../../../lib/address";
 import { formatCount } from "../../../lib/format";
 import { type Colours, colourProperty } from "../../../metrics/colours";
-import { Measure, PlainValue } from "../../../metrics/Measure";
+import { Measure, PartialNote, PlainValue } from "../../../metrics/Measure";
 import { between } from "../../../metrics/range";
 import { changeView, measurementsOf, type Scope, timeLevels, viewUrl, zoomedInto } from "../view";
 
@@ -95,10 +95,10 @@ export function Rows({ scope, shown, colours, stale }: Props) {
     );
   }
 
-  const cells = (values: View["total"]) =>
+  const cells = (values: View["total"], partial: View["partial"]) =>
     measurements.map((each) => (
       <td key={each.name} className="number">
-        <Measure value={values[each.name]} of={each} />
+        <Measure value={values[each.name]} of={each} partial={partial} />
       </td>
     ));
 
@@ -118,7 +118,7 @@ export function Rows({ scope, shown, colours, stale }: Props) {
             <PlainValue value={row.label} />
           )}
         </td>
-        {cells(row.values)}
+        {cells(row.values, row.partial)}
       </tr>
     );
   }
@@ -150,10 +150,11 @@ export function Rows({ scope, shown, colours, stale }: Props) {
           <tr>
             {picks && <td className="metrics-pick" />}
             <td>Total</td>
-            {cells(shown.total)}
+            {cells(shown.total, shown.partial)}
           </tr>
         </tfoot>
       </table>
+      <PartialNote className="metrics-note" partial={shown.partial} of={measurements} />
       {shown.row_count > shown.rows.length && (
         <p className="metrics-note">
           The first {formatCount(shown.rows.length)} of {formatCount(shown.row_count)} rows. The total and the

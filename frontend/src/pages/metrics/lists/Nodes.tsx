@@ -34,7 +34,9 @@ export function Nodes(scope: Scope) {
     ...measurements.map((each) => ({
       title: each.label,
       numeric: true,
-      cell: ({ values }: NodeInfo) => <Measure value={values[each.name]} of={each} />,
+      cell: ({ values, partial }: NodeInfo) => (
+        <Measure value={values[each.name]} of={each} partial={partial} />
+      ),
     })),
   ];
   const completions: Completion[] = [

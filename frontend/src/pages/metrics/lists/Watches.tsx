@@ -1,7 +1,7 @@
 import { Button, NativeSelect, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
-import { remove } from "../../../api/http";
+import { ApiError, remove } from "../../../api/http";
 import { useWordsOfBus } from "../../../api/kinds";
 import { useTopic } from "../../../api/live";
 import { apiQuery, useMayOperate } from "../../../api/queries";
@@ -12,6 +12,7 @@ import { IconX } from "../../../components/icons";
 import { Link } from "../../../components/Link";
 import { Loading } from "../../../components/Loading";
 import type { Column } from "../../../components/lists/StatusTable";
+import { DeletionDialog } from "../../../components/plans/DeletionDialog";
 import { notifyFailure } from "../../../lib/notifications";
 import { addWatch, WATCHES_PATH, watchUrl } from "../watches";
 import { Table } from "./ListView";
@@ -59,14 +60,20 @@ function AddWatch({ onAdded }: { onAdded(): void }) {
   );
 }
 
+function isLoss(error: Error | null): boolean {
+  return error instanceof ApiError && "plan" in error.problem;
+}
+
 export function Watches() {
   const mayChange = useMayOperate();
   const { data, error, refetch } = useQuery({ ...apiQuery<WatchList>(WATCHES_PATH), gcTime: 0 });
   const stop = useMutation({
     mutationFn: (watch: WatchSpec) => remove(WATCHES_PATH, watch),
     onSuccess: () => refetch(),
-    onError: (failure) => notifyFailure("The subject is still watched", failure),
+    onError: (failure) => isLoss(failure) || notifyFailure("The subject is still watched", failure),
   });
+  // It is asked about only if a rule needs it.
+  const needed = isLoss(stop.error) && stop.variables;
   if (error) return <Empty title="The watches cannot be listed">{error.message}</Empty>;
   if (!data) return <Loading />;
   const columns: Column<WatchSpec>[] = [
@@ -89,6 +96,20 @@ export function Watches() {
   return (
     <>
       {mayChange && <AddWatch onAdded={() => refetch()} />}
+      {needed && (
+        <DeletionDialog
+          name={`the watch of ${needed.subject}`}
+          path={WATCHES_PATH}
+          params={needed}
+          onDeleted={() => {
+            stop.reset();
+            refetch();
+          }}
+          onClose={stop.reset}
+        >
+          What it has counted stays in the charts.
+        </DeletionDialog>
+      )}
       {data.items.length ? (
         <Table label="Watches" columns={columns} rows={data.items} />
       ) : (

@@ -15,6 +15,7 @@ import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
 import type { FunctionInfo, MakeMetrics, SchemaInfo, StreamInfo } from "../../../api/types";
 import { FormFooter } from "../../../components/forms/FormFooter";
+import { useIsEdited, useUnsavedWork } from "../../../components/forms/useUnsavedWork";
 import { IconPlus } from "../../../components/icons";
 import { navigate } from "../../../lib/address";
 import { viewUrl } from "../view";
@@ -38,9 +39,11 @@ interface Props {
 
 export function MetricsForm({ stream, functions, taken, onClose }: Props) {
   const [draft, setDraft] = useState(() => propose(stream, taken));
+  const release = useUnsavedWork(useIsEdited(draft));
   const make = useMutation({
     mutationFn: () => postJson<SchemaInfo>("/metrics/schemas", { ...draft, name: draft.name.trim() }),
     onSuccess: ({ name, hierarchies }) => {
+      release();
       onClose();
       navigate(viewUrl({ hierarchy: hierarchies[0]?.path ?? name }));
     },
