@@ -14,13 +14,13 @@ from cep.metrics.plan import LevelPlan
 from cep.metrics.retention import keep_from_us
 from cep.metrics.schema import FACT_RETENTION, Retention, SchemaError
 from cep.metrics.slots import EARLIEST_US
+from portal.configuration.amounts import from_redis, loss
 from portal.configuration.changes import Consequences
 from portal.configuration.plans import Effect, Loss
 from portal.metrics.asset_store import kind_of
 from portal.metrics.cubes.partitions import stored_checkpoint
 from portal.metrics.models import Asset, FactBatch, Node, Schema, SchemaPlan, SetAsideFact, StoredLevel
 from portal.metrics.queries.levels import stored_levels
-from portal.streams.columns.losses import from_redis, loss
 from portal.streams.log.keys import stream_log
 
 
