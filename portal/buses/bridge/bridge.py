@@ -82,6 +82,7 @@ class Bridge:
         details = self._progress.report.details
         self._heard_us: int = details.get("heard_us", context.last_ran_us)
         self._is_disconnected: bool = details.get("is_disconnected", False)
+        self._handed_over_us: int = details.get("handed_over_us", 0)
         self._report_heard(self._heard_us)
         # Only while it is subscribed.
         self._last_heard: LastHeard | None = None
@@ -170,7 +171,10 @@ class Bridge:
             return await self._log.last_number(self._writer_name)
 
         predecessor, self._is_writing = await self._handovers.get(), True
-        if await predecessor.hand_over(write) or self._context.leaving.is_set():
+        if has_handed_over := await predecessor.hand_over(write):
+            self._handed_over_us = now_us()
+            self._report_heard(self._heard_us)
+        if has_handed_over or self._context.leaving.is_set():
             return True
         self._is_writing = False
         self._handovers.task_done()
@@ -185,7 +189,11 @@ class Bridge:
 
     def _report_heard(self, heard_us: int) -> None:
         self._heard_us = max(self._heard_us, heard_us)
-        self._progress.report.details = {"heard_us": self._heard_us, "is_disconnected": self._is_disconnected}
+        self._progress.report.details = {
+            "heard_us": self._heard_us,
+            "is_disconnected": self._is_disconnected,
+            "handed_over_us": self._handed_over_us,
+        }
 
     def _set_state(self, state: ReportedState, error: str) -> None:
         self._state = (state, error)

@@ -168,11 +168,7 @@ class Supervisor:
 
     async def _adjust(self, component: RunningComponent, wanted: DesiredComponent | None) -> None:
         running, context = component.wanted, component.context
-        if (
-            wanted is None
-            and context.can_hand_over
-            and any(each[:2] == running[:2] for each in self._wanted.values())
-        ):
+        if wanted is None and context.can_hand_over and self._has_any_part(running):
             component.ask_to_leave("")
         elif wanted is None or component.has_ended:
             context.is_retired = wanted is None
@@ -182,6 +178,11 @@ class Supervisor:
             self._start_successor(wanted)
         elif wanted != running:
             await component.change(wanted)
+
+    def _has_any_part(self, component: DesiredComponent) -> bool:
+        return any(
+            (each.kind, each.name) == (component.kind, component.name) for each in self._wanted.values()
+        )
 
     async def _move(self, component_id: str, placement: Placement) -> None:
         component = self._running[component_id]
@@ -206,7 +207,8 @@ class Supervisor:
             if not (wanted and lease and is_expected):
                 await self._successors.pop(component_id).stop()
                 continue
-            if wanted != successor.wanted:
+            # One that has begun to take over goes on, and is then replaced in its turn.
+            if wanted != successor.wanted and not successor.context.can_hand_over:
                 await successor.change(wanted)
             if not (lease.holder or component_id in self._running):
                 await self._claim(wanted)
@@ -218,16 +220,14 @@ class Supervisor:
     async def _tend_predecessor(self, component_id: str, cluster: leases.Cluster) -> None:
         component = self._running[component_id]
         context, name = component.context, component.context.progress.report.successor
-        if component.is_done_leaving:
+        if component.is_done_leaving or not self._has_any_part(component.wanted):
             await component.stop()
             if successor := self._successors.pop(component_id, None):
                 self._running[component_id] = successor
                 successor.promote(context.fence, context.progress, now_us())
             else:
                 await self._give_up(component_id)
-        elif name not in ("", self.name) and (
-            name not in cluster.workers or cluster.workers[name].is_leaving
-        ):
+        elif name not in ("", self.name) and ((heir := cluster.workers.get(name)) is None or heir.is_leaving):
             component.stay()
 
     async def _load_wanted(self) -> None:

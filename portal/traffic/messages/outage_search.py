@@ -7,7 +7,7 @@ from bus.log import Entry, Extent
 from bus.times import SECOND_US, now_us
 from portal.buses.bridge.outages import OutageMark, outage_going_on, read_outage
 from portal.buses.components import bridges_of
-from portal.runtime.leases import read_cluster
+from portal.runtime.leases import LEASE_MS, read_cluster
 from portal.traffic.access import BusReader
 from portal.traffic.messages.rows import LoggedMark, logged_mark
 
@@ -62,7 +62,9 @@ async def going_on(
     leases = (await read_cluster(reader.log.redis, [each.id for each in bridges])).leases
     for bridge in bridges:
         holder, report = leases[bridge.id]
-        is_hearing = holder and report.state in ("running", "degraded")
+        is_hearing = bool(holder) and report.state in ("running", "degraded")
+        # A successor hears the bus before it has the lease.
+        is_hearing = is_hearing or now_us() < report.details.get("handed_over_us", 0) + LEASE_MS * 1000
         heard_us = report.details.get("heard_us", 0)
         if 0 < heard_us <= until_us and not (is_hearing or bridge.part in begun):
             mark = outage_going_on(report.details["is_disconnected"], heard_us, bridge.part)

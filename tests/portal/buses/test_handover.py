@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from bus.log.messages import mark_of, messages_of
 from bus.message import Message
 from bus.redis.client import open_blocking_redis
+from bus.transports.listener import connected
 from bus.transports.publishing import publish_all
 from bus.transports.splice import Splice
 from portal.buses.bridge.bridge import run_bridge
@@ -156,6 +157,17 @@ async def test_bridge_is_split_spread_and_joined_with_no_gap(site):
         await site.edit(subjects=["b.>", "a.>"])
         await site.edit(partitions=1)
     messages, marks = await site.logged()
+    assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
+
+
+@pytest.mark.parametrize("site", ["nats"], indirect=True)
+async def test_bus_begins_to_follow_its_clients_and_is_handed_over_with_no_gap(site):
+    async with connected(site.bus.bus_kind.open(site.bus.options)) as application:
+        await application.subscribe(["a.>", "b.>"])
+        async with site.traffic.flowing():
+            await site.edit(follow_clients=True, subjects=[])
+            await site.edit(options=site.bus.options | RECONNECTING["nats"])
+        messages, marks = await site.logged()
     assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
 
 

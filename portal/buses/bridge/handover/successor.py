@@ -178,7 +178,8 @@ class _Successor:
         await asyncio.sleep(SKEW_SECONDS)
         if (delivery := await self._catch_up()) is not None:
             self._discard(delivery)
-            self._since_us = now_us()
+            # What it keeps from now on must not be lost to a plain stop.
+            self._since_us, self._context.can_hand_over = now_us(), True
             await self._channel.send(Begun())
 
     async def _answer(self, asker: str, member: str | None = None) -> None:
