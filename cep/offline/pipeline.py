@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 
 from cep.ccl import Plan, Select
-from cep.ccl.runtime.inputs import EARLIEST
+from cep.ccl.runtime.contents import EARLIEST
 from cep.columns import Row, Rows
 
 _FILES = -1

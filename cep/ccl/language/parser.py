@@ -181,7 +181,9 @@ class _Parser(Scanner):
             self.take()
         if self.accept("*"):
             return Star(Name("*", self.last.start, self.last.end), source)
-        return Item(self.expression(), self.name("a name for the column") if self.accept("AS") else None)
+        start, value = self.peek().start, self.expression()
+        written = Name(self.text[start : self.last.end], start, self.last.end)
+        return Item(value, self.name("a name for the column") if self.accept("AS") else None, written)
 
     def _source(self) -> Source:
         if self.peek().word == "(" or self.peek(1).word == "(":

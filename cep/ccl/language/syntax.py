@@ -42,6 +42,7 @@ class Source(NamedTuple):
 class Item(NamedTuple):
     value: Node
     alias: Name | None
+    written: Name  # the value, with any brackets around it
 
 
 class Star(NamedTuple):

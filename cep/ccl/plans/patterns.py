@@ -28,6 +28,7 @@ class PatternPlan:
         self.interval_us, self.is_once = clause.interval_us, clause.is_once
         order = _step_sources(clause, scope)
         equalities = [_equality(scope, *sides) for sides in clause.equalities]
+        self.order, self.equalities = order, equalities
         self.meaning = (self.interval_us, self.is_once, order, scope.present, equalities)
         classes = _classes([pair for pair in equalities if all(map(sources_of, pair))])
         parts = conjuncts(where) + [_equal(*pair) for pair in equalities if not all(map(sources_of, pair))]
@@ -57,6 +58,15 @@ class PatternPlan:
                 self.offsets[source] = width
                 width += len(scope.sources[source].columns)
         self.where = condition((part for part in parts if len(sources_of(part)) != 1), self.offsets)
+
+    def accepts(self, values: Row) -> bool:
+        """Whether each row of a partial match passes its own step's conditions."""
+        steps = (step for step in self.steps if not step.is_absent)
+        return all(
+            step.accepts is None or step.accepts(values[offset:])
+            for step, offset in zip(steps, self.offsets.values(), strict=True)
+            if offset < len(values)
+        )
 
 
 def _step_sources(clause: Matching, scope: Scope) -> list[int]:

@@ -1,18 +1,20 @@
 """Checks a SELECT against the streams, and chooses the stages that run it."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
 from cep.ccl.errors import MAX_QUERY_ROWS, located
 from cep.ccl.language.syntax import Keep, OutputEvery, Select, StreamShape
 from cep.ccl.plans.aggregates import Eviction, compile_aggregate, refuse_aggregates
-from cep.ccl.plans.fields import Offsets, canonical, condition, conjuncts, sources_of
+from cep.ccl.plans.fields import Offsets, canonical, condition, conjuncts, picked, sources_of
 from cep.ccl.plans.inference import check_condition, key_maker, key_part, row_maker
 from cep.ccl.plans.patterns import PatternPlan
 from cep.ccl.plans.scope import BoundSource, Scope
 from cep.ccl.plans.selection import Selection
+from cep.ccl.runtime.contents import Contents, Place
 from cep.ccl.runtime.engine import Engine
 from cep.ccl.runtime.feeds import CountTumblingFeed, Feed, SlidingFeed, TumblingFeed, UnwindowedFeed
 from cep.ccl.runtime.joins import Join, JoinPlan
@@ -24,6 +26,7 @@ from cep.ccl.runtime.windows import WindowPlan
 from cep.columns import Row, Schema
 from cep.expressions.evaluators import Evaluator
 from cep.expressions.tree import Node
+from cep.shares import Share
 
 _FeedMaker = Callable[[Results, int], Feed]
 
@@ -31,6 +34,34 @@ _FeedMaker = Callable[[Results, int], Feed]
 def plan_select(select: Select, catalogue: Mapping[str, StreamShape]) -> "Plan":
     with located(select.text, select.start, select.line):
         return Plan(select, catalogue)
+
+
+class Outline(NamedTuple):
+    """What a plan's state depends on."""
+
+    select: Select
+    sources: list[BoundSource]
+    partitions: list[list[Node]]  # of each source's window
+    where: list[Node]  # the parts between AND
+    selection: Selection
+    pattern: PatternPlan | None
+    leaving: Eviction
+
+    @property
+    def is_join(self) -> bool:
+        return len(self.sources) > 1 and not self.pattern
+
+    @property
+    def retracts(self) -> bool:
+        """Its groups follow from the rows in its windows."""
+        return self.selection.is_aggregated and self.leaving is not Eviction.NEVER
+
+    def keeps_rows(self, source: int) -> bool:
+        return bool(self.sources[source].keep) and (self.is_join or self.retracts)
+
+    def filter_of(self, source: int) -> list[Node]:
+        """What a row must pass to be kept."""
+        return [part for part in self.where if len(self.sources) == 1 or sources_of(part) == {source}]
 
 
 class Plan:
@@ -68,8 +99,9 @@ class Plan:
         # Rows for which it differs never affect each other's results. None if the statement has no such key.
         self.split_key: Callable[[Row], Row] | None = None
         self._make_feed: _FeedMaker
-        if select.matching:
-            pattern = PatternPlan(select.matching, scope, streams, where)
+        self._split_by: list[Node] = []
+        pattern = PatternPlan(select.matching, scope, streams, where) if select.matching else None
+        if pattern:
             self._make_feed = lambda results, limit: PatternMatcher(pattern, results, limit)
             leaving, offsets, feed_meaning = Eviction.NEVER, pattern.offsets, pattern.meaning
         elif len(streams) > 1:
@@ -85,8 +117,12 @@ class Plan:
             self._make_feed = _single_feed(test, window, leaving, selection.keys)
             is_counted = window and window.keep.counts_rows
             apart = [key for key in selection.keys if not is_counted or key in partitions[0]]
-            self.split_key = key_maker(apart) if apart and not self._reads_table else None
+            if apart and not self._reads_table:
+                self._split_by, self.split_key = apart, key_maker(apart)
 
+        self.outline = Outline(
+            select, scope.sources, partitions, conjuncts(where), selection, pattern, leaving
+        )
         self._counts_values = leaving is Eviction.NEVER or len(streams) > 1
         self._aggregates = [compile_aggregate(call, offsets, leaving) for call in selection.aggregates]
         result_offsets = None if selection.is_aggregated else offsets
@@ -124,6 +160,29 @@ class Plan:
         """Raises BusboardError for a snapshot that is damaged, or has another version or fingerprint."""
         engine = self.start(max_held)
         engine.load(read_snapshot(self.fingerprint, chunks))
+        return engine
+
+    def fill_table(self, contents: Contents, name: str, rows: Sequence[Row]) -> None:
+        """Puts a table's present rows in the place of what the contents have of it."""
+        places = [Place(0, number, row) for number, row in enumerate(rows, contents.number + 1)]
+        contents.number += len(places)
+        contents.inputs.pop(name, None)
+        for number, source in enumerate(self.outline.sources):
+            if source.stream == name and self.outline.keeps_rows(number):
+                contents.windows[number] = places
+
+    def adopt(self, contents: Contents, share: Share | None = None, max_held: int | None = None) -> Engine:
+        """Starts with what a Succession has carried over, or with one partition's share of that."""
+        if share is not None and (split_key := self.split_key):
+
+            def owner(nodes: list[Node]) -> Callable[[Row], bool]:
+                part = picked([nodes.index(each) for each in self._split_by if each in nodes])
+                return lambda key: share[part(key)]
+
+            owners = owner(self.outline.partitions[0]), owner(self.outline.selection.keys)
+            contents = contents.share(lambda row: share[split_key(row)], *owners)
+        engine = self.start(max_held)
+        engine.adopt(contents)
         return engine
 
 

@@ -29,6 +29,10 @@ class BoundSource(NamedTuple):
     def alias(self) -> str:
         return self.written.alias.text
 
+    @property
+    def stream(self) -> str:
+        return self.written.stream.text
+
 
 def _bind(source: Source, catalogue: Mapping[str, StreamShape]) -> BoundSource:
     name = source.stream

@@ -19,6 +19,7 @@ class ResultItem(NamedTuple):
     value: Node
     name: str
     alias: Name | None = None
+    is_of_star: bool = False
 
 
 class Selection:
@@ -37,7 +38,7 @@ class Selection:
         for part in conjuncts(self.having):
             check_condition(part, "HAVING")
 
-        placed = _by_column(items, target, select.target or "")
+        placed = by_column(items, target, select.target or "")
         nothing = Literal(None, start=select.start, end=select.end)
         # Over the sources' own columns.
         self.written_values, self.written_having = (
@@ -103,7 +104,9 @@ def result_items(select: Select, scope: Scope) -> list[ResultItem]:
             for source in [scope.number(item.source)] if item.source else scope.present:
                 scope.check_present(source, item.place)
                 for index, column in enumerate(scope.sources[source].columns):
-                    items.append(ResultItem(scope.field(source, index, item.place), column.name))
+                    items.append(
+                        ResultItem(scope.field(source, index, item.place), column.name, is_of_star=True)
+                    )
         else:
             value = scope.resolve(item.value)
             name = item.alias.text if item.alias else _name(value, scope) or f"column_{len(items) + 1}"
@@ -147,16 +150,19 @@ def _with_distinct_names(items: list[ResultItem], scope: Scope) -> list[ResultIt
     return distinct
 
 
-def _by_column(items: list[ResultItem], target: Schema | None, target_name: str) -> list[ResultItem | None]:
+def by_column(items: list[ResultItem], target: Schema | None, target_name: str) -> list[ResultItem | None]:
     if not target:
         return list(items)
     by_name = {item.name: item for item in items}
-    if by_name.keys() <= {column.name for column in target}:
+    names = {column.name for column in target}
+    # Where every column finds its name, what else * gives has no place, and is left out.
+    wanted = {item.name for item in items if not (item.is_of_star and names <= by_name.keys())}
+    if wanted <= names:
         return [by_name.get(column.name) for column in target]
     if len(items) > len(target):
-        names = ", ".join(column.name for column in target)
+        listed = ", ".join(column.name for column in target)
         raise items[len(target)].value.error(
-            f"the query gives {len(items)} columns, and {target_name} has {len(target)} ({names}); "
+            f"the query gives {len(items)} columns, and {target_name} has {len(target)} ({listed}); "
             "select fewer, or add columns to the stream"
         )
     return [*items, *[None] * (len(target) - len(items))]

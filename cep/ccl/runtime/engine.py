@@ -8,6 +8,7 @@ it could still bring, so whatever comes no later than all of them is certain.
 from collections.abc import Iterator, Sequence
 
 from cep.ccl.errors import StateLimitError, past_limit
+from cep.ccl.runtime.contents import Contents
 from cep.ccl.runtime.feeds import Feed
 from cep.ccl.runtime.inputs import Input
 from cep.ccl.runtime.output import Output
@@ -148,3 +149,19 @@ class Engine:
         for stage in self._stages:
             stage.due = next(records)
             stage.load(records)
+
+    def contents(self) -> Contents:
+        """After a run that has left no work, or before the first after `adopt`."""
+        contents = Contents(self.watermark_us, inputs={each.name: each.waiting for each in self._inputs})
+        for stage in self._stages:
+            stage.unload(contents)
+        return contents
+
+    def adopt(self, contents: Contents) -> None:
+        """For Plan.adopt, on a new engine."""
+        for name, (timed, watermark_us) in contents.inputs.items():
+            self._by_name[name].push(
+                Rows([time for time, _ in timed], [row for _, row in timed]), watermark_us
+            )
+        for stage in self._stages:
+            stage.adopt(contents)

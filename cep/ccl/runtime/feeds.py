@@ -1,7 +1,9 @@
 """The first stage of a query over one source: which rows enter and leave."""
 
 from collections.abc import Callable
+from operator import attrgetter, itemgetter
 
+from cep.ccl.runtime.contents import Contents
 from cep.ccl.runtime.results import Aggregation, Results, accepted
 from cep.ccl.runtime.snapshots import Records, dump_all, load_all
 from cep.ccl.runtime.stages import NEVER, Key, Stage, next_boundary
@@ -29,6 +31,12 @@ class UnwindowedFeed(Feed):
         self._results.take(*accepted(self._where, times, rows))
         return len(rows), len(rows)
 
+    def adopt(self, contents: Contents) -> None:
+        """The rows of a window that it no longer has are counted in."""
+        for time, _, row, _ in sorted(contents.windows.get(0, ()), key=attrgetter("number")):
+            if row and self.horizon(time) > contents.time and (self._where is None or self._where(row)):
+                self._results.add(None, row)
+
 
 class TumblingFeed(UnwindowedFeed):
     """KEEP EVERY interval: all rows leave together, so none is kept."""
@@ -50,6 +58,11 @@ class TumblingFeed(UnwindowedFeed):
         self._groups.expire(time)
         self.due = NEVER
         return 1
+
+    def adopt(self, contents: Contents) -> None:
+        super().adopt(contents)
+        if contents.groups or contents.windows.get(0):
+            self.due = self.horizon(contents.time)
 
 
 class CountTumblingFeed(Feed):
@@ -82,6 +95,12 @@ class CountTumblingFeed(Feed):
 
     def load(self, records: Records) -> None:
         self._counts.update(load_all(records))
+
+    def unload(self, contents: Contents) -> None:
+        contents.counts = self._counts
+
+    def adopt(self, contents: Contents) -> None:
+        self._counts.update(contents.counts)
 
 
 class RowFeed(Feed):
@@ -147,6 +166,15 @@ class SlidingFeed(RowFeed):
     def load(self, records: Records) -> None:
         self._number = next(records)
         self._window.load(records)
+
+    def unload(self, contents: Contents) -> None:
+        contents.number, contents.windows[0], contents.sizes = self._number, self._window.places(), {}
+
+    def adopt(self, contents: Contents) -> None:
+        self._window.refill(contents.windows.get(0, ()), self._where, contents.time)
+        self._number, self.due = contents.number, self._window.due
+        for number, row in sorted(self._window.entries(), key=itemgetter(0)):
+            self._groups.add(number, row)
 
 
 def can_match(key: Key) -> bool:

@@ -3,11 +3,10 @@
 from bisect import bisect_left, bisect_right
 from itertools import islice
 
+from cep.ccl.runtime.contents import EARLIEST, Waiting
 from cep.ccl.runtime.snapshots import Records, dump_all, load_all
 from cep.ccl.runtime.stages import NEVER
 from cep.columns import Row, Rows
-
-EARLIEST = -(2**63)
 
 # Moving a waiting row aside in memory costs about this much less than sorting it anew.
 _SORTING_COST = 200
@@ -69,6 +68,11 @@ class Input:
             del self._times[: self._front], self._rows[: self._front]
             self._front = 0
         self.due = self._times[self._front] if self._times else NEVER
+
+    @property
+    def waiting(self) -> Waiting:
+        timed = islice(zip(self._times, self._rows, strict=True), self._front, None)
+        return Waiting(list(timed), self.watermark_us)
 
     def dump(self) -> Records:
         yield self.watermark_us

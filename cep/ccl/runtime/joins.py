@@ -1,11 +1,14 @@
 """A join of windows. It keeps their rows, and finds the combinations again when a row leaves."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from cep.ccl.errors import past_limit
 from cep.ccl.plans.fields import Offsets, compiled, condition, conjuncts, sources_of, tupled
 from cep.ccl.plans.inference import are_alike, type_of
+from cep.ccl.runtime.contents import Contents
 from cep.ccl.runtime.feeds import RowFeed, can_match
 from cep.ccl.runtime.results import Aggregation, Results
 from cep.ccl.runtime.snapshots import Records
@@ -182,3 +185,22 @@ class Join(RowFeed):
             window.load(records)
             for entry in window.entries():
                 self._index(source, entry)
+
+    def unload(self, contents: Contents) -> None:
+        contents.number, contents.sizes = self._number, {} if self._retracts else None
+        contents.windows = {source: window.places() for source, window in self._windows.items()}
+
+    def adopt(self, contents: Contents) -> None:
+        kept = []
+        for source, window in self._windows.items():
+            window.refill(contents.windows.get(source, ()), self._plan.filters[source], contents.time)
+            kept += [(number, source, row) for number, row in window.entries()]
+        self._number, self.due = contents.number, min(window.due for window in self._windows.values())
+        # In the order of their arrival, which LAST depends on.
+        for number, arrival in groupby(sorted(kept, key=itemgetter(0, 1)), itemgetter(0)):
+            found = []
+            for _, source, row in arrival:
+                self._index(source, (number, row))
+                found += self._combinations(source, (number, row)) if self._retracts else []
+            for numbers, joined in sorted(found):
+                self._results.add(numbers, joined)

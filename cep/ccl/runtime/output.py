@@ -2,8 +2,10 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Collection
+from operator import itemgetter
 
 from cep.ccl.language.syntax import OutputEvery
+from cep.ccl.runtime.contents import Contents
 from cep.ccl.runtime.snapshots import Records, dump_all, load_all
 from cep.ccl.runtime.stages import NEVER, Key, Stage, in_order, next_boundary
 from cep.columns import Row, Rows
@@ -53,6 +55,15 @@ class FirstWithin(Output):
 
     def load(self, records: Records) -> None:
         self._muted.update(load_all(records))
+
+    def unload(self, contents: Contents) -> None:
+        contents.muted = {key: until - self._interval_us for key, until in self._muted.items()}
+
+    def adopt(self, contents: Contents) -> None:
+        for key, since in sorted(contents.muted.items(), key=itemgetter(1)):
+            if since + self._interval_us > contents.time:
+                self._muted[key] = since + self._interval_us
+        self.due = next(iter(self._muted.values()), NEVER)
 
 
 class Periodic(Output):
@@ -111,3 +122,11 @@ class Periodic(Output):
     def load(self, records: Records) -> None:
         self._latest.update(load_all(records))
         self._backlog.extend(load_all(records))
+
+    def unload(self, contents: Contents) -> None:
+        contents.latest = {key: row for key, row in self._latest.items() if row is not None}
+        contents.changed |= self._latest.keys() - contents.latest.keys()
+
+    def adopt(self, contents: Contents) -> None:
+        for key, row in contents.latest.items():
+            self.give(contents.time, key, row)

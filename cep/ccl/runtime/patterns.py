@@ -1,10 +1,11 @@
 """The search for a pattern. A partial match is known by the numbers of its rows."""
 
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 from cep.ccl.errors import past_limit
 from cep.ccl.plans.patterns import PatternPlan
+from cep.ccl.runtime.contents import Contents, PartialMatch
 from cep.ccl.runtime.feeds import RowFeed, can_match
 from cep.ccl.runtime.results import Results
 from cep.ccl.runtime.snapshots import Records, dump_all, load_all
@@ -151,15 +152,34 @@ class PatternMatcher(RowFeed):
 
     def dump(self) -> Records:
         yield self._number
-        yield from dump_all(
-            (deadline, *partial) for deadline, family in self._families.values() for partial in family.items()
-        )
+        yield from dump_all(self._partials())
+
+    def _partials(self) -> Iterator[tuple[int, _Numbers, Row]]:
+        return ((deadline, *each) for deadline, family in self._families.values() for each in family.items())
 
     def load(self, records: Records) -> None:
         self._number = next(records)
-        partials = list(load_all(records))
+        self._restore(list(load_all(records)))
+
+    def _restore(self, partials: Sequence[tuple[int, _Numbers, Row]]) -> None:
         for partial in partials:
             self._add_to_family(*partial)
         # The order in which they were made: by their last row, then by the one before.
         for _, numbers, values in sorted(partials, key=lambda partial: partial[1][::-1]):
             self._watch(numbers, values)
+
+    def unload(self, contents: Contents) -> None:
+        contents.number, contents.matches = self._number, list(map(PartialMatch._make, self._partials()))
+
+    def adopt(self, contents: Contents) -> None:
+        """Where the interval has become shorter, a match that only waited for its end is reported now."""
+        kept = []
+        for deadline, numbers, values in contents.matches:
+            is_full = len(numbers) == self._full_length
+            if self._plan.accepts(values) and (
+                self._passes(values) if is_full else deadline >= contents.time
+            ):
+                kept.append((max(deadline, contents.time), numbers, values))
+        self._number = contents.number
+        self._restore(kept)
+        self._find_due()

@@ -6,6 +6,7 @@ from itertools import compress, islice
 from typing import Any, NamedTuple
 
 from cep.ccl.plans.aggregates import Aggregate
+from cep.ccl.runtime.contents import Contents, Group
 from cep.ccl.runtime.output import Output, Periodic
 from cep.ccl.runtime.snapshots import Records, dump_all, load_all
 from cep.ccl.runtime.stages import NEVER, Key, Stage, in_order
@@ -259,6 +260,34 @@ class Aggregation(Results):
             for (_, accumulator), state in zip(group.parts, states, strict=True):
                 accumulator.load(state)
             self._values_held += group.held if self._counts_values else 0
+
+    def unload(self, contents: Contents) -> None:
+        self._fold()
+        contents.changed.update(self._left, self._backlog)
+        if contents.sizes is not None:
+            contents.sizes = {key: group.size for key, group in self._groups.items()}
+            return
+        for key, size, states in map(_dumped, self._groups.items()):
+            contents.groups[key] = Group(size, dict(enumerate(states)))
+
+    def adopt(self, contents: Contents) -> None:
+        """The feed has added the rows that it kept. A group that this has made another gives a result."""
+        self._entered.clear()
+        for key, (size, states) in contents.groups.items():
+            group = self._group(key)
+            group.size = size
+            for number, state in states.items():
+                group.parts[number][1].load(state)
+            self._values_held += group.held if self._counts_values else 0
+        changed, output = set(contents.changed), self._output
+        if contents.sizes is not None:
+            sizes = {key: group.size for key, group in self._groups.items()}
+            changed.update(key for key, _ in sizes.items() ^ contents.sizes.items())
+        if isinstance(output, Periodic):
+            self._report(contents.time, changed | self._groups.keys() if output.repeats else changed)
+        else:
+            self._left = changed
+            self.expire(contents.time)
 
 
 def _dumped(entry: tuple[Key, _Group]) -> Any:

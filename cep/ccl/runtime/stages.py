@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
+from cep.ccl.runtime.contents import Contents
+from cep.ccl.runtime.contents import Key as Key
 from cep.ccl.runtime.snapshots import Records
-from cep.columns import Row
 
 NEVER = 2**80  # later than any time plus any interval
-
-Key = Row
 
 
 class Stage:
@@ -30,6 +29,12 @@ class Stage:
 
     def load(self, records: Records) -> None:
         pass
+
+    def unload(self, contents: Contents) -> None:
+        """Adds what it holds."""
+
+    def adopt(self, contents: Contents) -> None:
+        """For a new stage: takes what is its own, and leaves out what its own clauses reject."""
 
 
 def next_boundary(time: int, interval_us: int, offset_us: int = 0) -> int:

@@ -1,14 +1,16 @@
 """Windows say which rows leave, and when."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from cep.ccl.language.syntax import Keep
+from cep.ccl.runtime.contents import Place
 from cep.ccl.runtime.snapshots import ITEMS_IN_A_RECORD, Packed, Records, dump_all, dump_some, load_all
 from cep.ccl.runtime.stages import NEVER, Key, Stage, next_boundary
 from cep.columns import Row
+from cep.expressions.evaluators import Evaluator
 
 # A row with its number. Plain tuples of plain values are no work for the garbage collector.
 Entry = tuple[int, Row]
@@ -32,6 +34,22 @@ class Window(Stage):
 
     def entries(self) -> Iterator[Entry]:
         raise NotImplementedError
+
+    def places(self) -> list[Place]:
+        raise NotImplementedError
+
+    def refill(self, places: Iterable[Place], accepts: Evaluator | None, time: int) -> None:
+        """Keeps those of another window's rows that it would hold at this time."""
+        for arrived, number, row, partition in places:
+            if row is None:
+                self._reserve(partition)
+            else:
+                self.put(arrived, row, (number, row) if accepts is None or accepts(row) else None)
+        while self.due <= time:
+            self.pop()
+
+    def _reserve(self, partition: Key) -> None:
+        """The place of a rejected row."""
 
 
 class WindowPlan(NamedTuple):
@@ -84,9 +102,15 @@ class _TimeWindow(Window):
         self.due = oldest[0][0] if oldest else NEVER
         return entry
 
+    def _timed(self) -> Iterator[_Timed]:
+        return chain(self._oldest, chain.from_iterable(map(Packed.unpack, self._middle)), self._newest)
+
     def entries(self) -> Iterator[Entry]:
-        middle = chain.from_iterable(map(Packed.unpack, self._middle))
-        return (each[1:] for each in chain(self._oldest, middle, self._newest))
+        return (each[1:] for each in self._timed())
+
+    def places(self) -> list[Place]:
+        """Of one that tumbles, each row has the time at which its period began."""
+        return [Place(deadline - self._size, number, row) for deadline, number, row in self._timed()]
 
     @property
     def held(self) -> int:
@@ -135,6 +159,16 @@ class _CountWindow(Window):
 
     def entries(self) -> Iterator[Entry]:
         return (entry for places in self._partitions.values() for entry in places if entry)
+
+    def places(self) -> list[Place]:
+        return [
+            Place(0, *entry) if entry else Place(0, 0, None, key)
+            for key, places in self._partitions.items()
+            for entry in places
+        ]
+
+    def _reserve(self, partition: Key) -> None:
+        self._append(partition, None)
 
     @property
     def held(self) -> int:

@@ -54,7 +54,7 @@ def _constant(number):
     return Written(str(number), lambda rows: number)
 
 
-def _where(random, aliases):
+def where(random, aliases):
     parts = []
     for _ in range(random.randint(0, len(aliases))):
         one, other, name = random.choice(aliases), random.choice(aliases), random.choice(COLUMNS)
@@ -76,6 +76,10 @@ def _aggregate(name, column):
     return Written(
         _AGGREGATES[name].format(column.text), lambda group: aggregate(name, list(map(column.compute, group)))
     )
+
+
+def random_aggregate(random, aliases):
+    return _aggregate(random.choice(sorted(_AGGREGATES)), _column(random.choice(aliases), "x"))
 
 
 def _single(random):
@@ -115,7 +119,7 @@ KINDS = {"single": _single, "join": _join, "pattern": _pattern}
 def query(random, kind):
     made = KINDS[kind](random)
     aliases = [source.alias for source in made.sources if not source.is_absent]
-    made.where = _where(random, aliases)
+    made.where = where(random, aliases)
     made.keys = [(random.choice(aliases), name) for name in random.choice([(), ("k",), ("g",), ("g", "k")])]
     made.is_aggregated = random.random() < (0.85 if kind == "single" else 0.5)
     if made.is_aggregated:
