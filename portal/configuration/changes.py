@@ -22,6 +22,8 @@ Consequences = Iterable[Loss | Effect]
 
 # For what a change does to other things than it writes. An entry is called before, and its result once all has settled.
 IMPACTS = Registry[Callable[[], Callable[[], Consequences]]]()
+# For what must be rewritten to fit all that a change has written. Likewise, but the result is called before it settles.
+FOLLOW_UPS = Registry[Callable[[], Callable[["Change"], None]]]()
 REFERENCES = Registry[Callable[[], Iterable[Reference]]]()
 
 
@@ -36,6 +38,7 @@ class Change:
     is_carrying: bool = False
     # The pairs of a column's new and old name that it has been told of, which the things after them may rely on.
     renamed: set[tuple[str, str]] = field(default_factory=set)
+    follow_ups: list[Callable[["Change"], None]] = field(default_factory=list)
     _unsettled: dict[Callable[[], None], None] = field(default_factory=dict)
 
     @property
@@ -71,8 +74,15 @@ class Change:
         finally:
             self.is_carrying = was
 
+    def follow_up(self) -> None:
+        with self.carrying():
+            for each in self.follow_ups:
+                each(self)
+
     def settle(self) -> None:
         """Raises SettingsError if what has been written breaks something."""
+        if self._unsettled:
+            self.follow_up()
         for settle in self._unsettled:
             settle()
         self._unsettled.clear()
@@ -83,7 +93,7 @@ def change(principal: Principal, terms: Terms = PLAIN) -> Iterator[Change]:
     """All or nothing. Raises LossError unless the terms accept its losses."""
     with transaction.atomic():
         running, impacts = _running(), [each() for each in IMPACTS]
-        this = Change(principal, terms)
+        this = Change(principal, terms, follow_ups=[each() for each in FOLLOW_UPS])
         yield this
         plan = this.plan
         try:

@@ -1,7 +1,7 @@
 """Applies and exports the YAML. Each of its sections is a service's."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
@@ -63,7 +63,7 @@ def write(this: Change, sources: Sequence[Source]) -> None:
             except (SettingsError, NotFoundError) as error:
                 raise origin.error(getattr(error, "part", None), str(error)) from None
             _note_origin(origins, step.target, origin)
-        _settle(service.settle_section, origins, is_last=False)
+        _settle(partial(service.settle_section, this), origins, is_last=False)
     _settle(this.settle, origins, is_last=True)
 
 

@@ -109,7 +109,7 @@ class Service(Generic[S, M]):
     def settle(self) -> None:
         """After it is written, in the same transaction. Raises SettingsError if it breaks something else."""
 
-    def settle_section(self) -> None:
+    def settle_section(self, change: Change) -> None:
         """What `apply` needs done before it reads the next section."""
 
     def consequences(self, stored: M, row: M | None) -> Consequences:

@@ -7,6 +7,7 @@ from ninja import Query, Router
 from cep.ccl import ccl_vocabulary
 from cep.json_rows import rows_from_json
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
+from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.pagination import page_of
 from portal.core.http.parameters import pick
@@ -121,10 +122,17 @@ async def list_queries(request: ApiRequest, params: Query[PageParams]) -> schema
     return schemas.QueryList(items=await overview.query_infos(topology, names), next=next_cursor)
 
 
-@router.post("/queries", response=schemas.QueryInfo, auth=ADMIN, summary="Save a running query")
-async def save_query(request: ApiRequest, body: schemas.SaveQuery) -> schemas.QueryInfo:
-    await in_thread(query_services.save_query, request.auth, body)
-    return await get_query(request, body.name)
+@router.post(
+    "/queries",
+    response=schemas.QueryInfo | Plan,
+    auth=ADMIN,
+    summary="Save a running query; a dry run gives the plan",
+)
+async def save_query(
+    request: ApiRequest, body: schemas.SaveQuery, terms: Query[Terms]
+) -> schemas.QueryInfo | Plan:
+    plan = await in_thread(query_services.save_query, request.auth, body, terms)
+    return plan if terms.dry_run else await get_query(request, body.name)
 
 
 @router.get("/queries/{query}", response=schemas.QueryInfo, summary="A running query's text and state")
@@ -140,8 +148,9 @@ async def get_query(request: ApiRequest, query: str) -> schemas.QueryInfo:
     summary="Check a query's text; it changes nothing",
 )
 async def check_query(request: ApiRequest, body: schemas.QueryText) -> schemas.QueryCheck:
-    shapes = {name: stream.shape for name, stream in (await open_plumbing(request.auth)).streams.items()}
-    select, plan = await asyncio.to_thread(plan_last_select, body.ccl, shapes)
+    topology = await open_plumbing(request.auth)
+    shapes = {name: stream.shape for name, stream in topology.streams.items()}
+    select, plan, _ = await asyncio.to_thread(plan_last_select, body, topology, shapes)
     return schemas.QueryCheck(columns=overview.column_infos(plan.columns), target=select.target)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.db.models.signals import post_delete
 
-from portal.configuration.changes import IMPACTS, REFERENCES
+from portal.configuration.changes import FOLLOW_UPS, IMPACTS, REFERENCES
 from portal.core.db.notices import announce_changes_of
 from portal.lineage.services import EDGE_SOURCES
 from portal.runtime.models import Purge
@@ -14,6 +14,8 @@ from portal.streams.columns.queries import follow_in_queries
 from portal.streams.log.keys import key_patterns
 from portal.streams.models import Adapter, Query, Stream
 from portal.streams.origins import stream_edges
+from portal.streams.queries.impacts import query_impacts
+from portal.streams.queries.placements import keep_in_place
 from portal.streams.queries.services import QUERIES
 from portal.streams.references import query_references
 from portal.streams.services import ADAPTERS, STREAMS
@@ -27,6 +29,8 @@ def _on_delete(instance: Any, **signal: Any) -> None:
 EDGE_SOURCES.register(stream_edges)
 REFERENCES.register(query_references)
 IMPACTS.register(stream_impact)
+IMPACTS.register(query_impacts)
+FOLLOW_UPS.register(partial(keep_in_place, QUERIES))
 # Queries first: they are rewritten against the streams as they are just after the change.
 COLUMN_FOLLOWERS.register(partial(follow_in_queries, QUERIES))
 COLUMN_FOLLOWERS.register(partial(follow_in_adapters, ADAPTERS))

@@ -196,6 +196,9 @@ class Query(Runnable):
     # Names of streams, as `settle` found them in the text.
     reads = models.JSONField(default=list, editable=False)
     writes = models.JSONField(default=list, editable=False)
+    # Counts the changes of it and of its streams. The versions that its stored state has yet to pass through are kept.
+    version_number = models.PositiveIntegerField(default=0, db_default=0, editable=False)
+    earlier_versions = models.JSONField(default=list, db_default=[], editable=False)
 
     class Meta(Runnable.Meta):
         verbose_name_plural = "queries"

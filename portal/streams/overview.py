@@ -19,6 +19,7 @@ from portal.streams.log.checkpoints import stored_checkpoint
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Adapter, Stream
 from portal.streams.origins import stream_holder
+from portal.streams.queries.services import QUERIES
 from portal.streams.topology import Topology
 
 
@@ -103,6 +104,7 @@ async def query_infos(topology: Topology, names: list[str]) -> list[schemas.Quer
         schemas.QueryInfo(
             name=query.name,
             ccl=query.ccl,
+            version=QUERIES.version_of(query),
             reads=query.reads,
             writes=query.writes,
             status=each,

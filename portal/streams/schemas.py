@@ -88,6 +88,7 @@ class AdapterList(BaseModel):
 class QueryInfo(BaseModel):
     name: str
     ccl: str
+    version: str = Field(description="Of its settings. A save that names another is refused as stale.")
     reads: list[str]
     writes: list[str]
     status: ComponentStatus
@@ -109,6 +110,7 @@ class Dataflow(BaseModel):
 
 class QueryText(BaseModel):
     ccl: str
+    query: str = Field("", description="The saved query that the text would replace, if any")
 
 
 class QueryCheck(BaseModel):
@@ -118,7 +120,8 @@ class QueryCheck(BaseModel):
     target: str | None = Field(description="Its INSERT INTO stream, if it has one")
 
 
-class SaveQuery(QueryText):
+class SaveQuery(BaseModel):
+    ccl: str
     name: str
     into: str = Field("", description="For a bare SELECT: the stream to insert into, created if need be")
     replace: bool = Field(False, description="Whether a query of this name may be overwritten")

@@ -94,13 +94,13 @@ class QuerySpec(Spec):
         str, Setting(rows=14, placeholder="INSERT INTO Slow\nSELECT * FROM Calls WHERE duration_us > 250000")
     ] = Field(
         title="CCL",
-        description="One or more `INSERT INTO` [statements](queries.md). A changed statement's windows start empty.",
+        description="`INSERT INTO` [statements](queries.md). A change [keeps their state](#changing-a-query).",
     )
     partitions: int = Field(
         1,
         ge=1,
         le=MAX_PARTITIONS,
-        description="[Splits](scaling.md) its `GROUP BY` statements over workers. A change empties their windows.",
+        description="[Splits](scaling.md) its `GROUP BY` statements over workers. A change deals their state out anew.",
     )
 
 

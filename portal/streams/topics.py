@@ -20,7 +20,7 @@ def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]
 
 @topic("query", LiveParams, LiveFrame, admits_restricted=True)
 async def query(principal: Principal, params: LiveParams) -> AsyncGenerator[LiveFrame]:
-    live = await asyncio.to_thread(LiveQuery, principal, params, (await open_plumbing(principal)).streams)
+    live = await asyncio.to_thread(LiveQuery, principal, params, await open_plumbing(principal))
     async with aclosing(live.frames()) as frames:
         async for frame in frames:
             yield frame

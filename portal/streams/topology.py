@@ -67,5 +67,5 @@ class Topology:
     def partitions_of(self, query: Query) -> list[DesiredComponent]:
         used = [self.streams[name].revision for name in (*query.reads, *query.writes) if name in self.streams]
         # A query's failure is stored with this revision, and lasts as long as it does.
-        settings = query.pk, query.ccl, query.restarts, used
+        settings = query.pk, query.ccl, query.restarts, used, *filter(None, [query.version_number])
         return partitioned("query", query.name, settings, query.partitions, enabled=query.enabled)

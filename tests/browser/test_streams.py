@@ -130,6 +130,27 @@ def test_a_query_is_written_run_charted_and_saved(page, installation, quotes):
     page.get_by_label("Stream for its results").fill(totals)
     button(page, "Save and start").click()
     expect(page.get_by_role("heading", name=query)).to_be_visible()
+
+    post(installation, quotes, ("BOLT", 3))
+    wait_for(lambda: installation.get(f"/streams/{totals}")["received"])
+    page.get_by_role("link", name="Open in the editor").click()
+    editor.fill(f"INSERT INTO {totals} SELECT symbol, qty AS latest FROM {quotes}")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("region", name="Results").get_by_text("latest", exact=True)).to_be_visible()
+    page.get_by_role("link", name="Diagram").click()
+    button(page, "Keep editing").click()
+    other = installation.get(f"/queries/{query}")["ccl"].replace("1 HOUR", "2 HOURS")
+    installation.apply(queries=[{"name": query, "ccl": other}])
+    button(page, f"Save {query}").click()
+    button(page, f"Replace {query}").click()
+    button(page, "Save over it").click()
+    expect(page.get_by_text(f"1 row in its window on {quotes}")).to_be_visible()
+    button(page, "Save anyway").click()
+    expect(page.get_by_role("heading", name=query)).to_be_visible()
+    assert [each["name"] for each in installation.get(f"/streams/{totals}")["columns"]] == [
+        "symbol",
+        "latest",
+    ]
     page.get_by_role("link", name="Diagram").click()
     expect(node(page, query)).to_contain_text("running")
     node(page, quotes).press("ArrowRight")

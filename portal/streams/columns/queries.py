@@ -14,6 +14,7 @@ from portal.configuration.services import Service
 from portal.streams import dataflow
 from portal.streams.columns.changes import ColumnChange, carry_columns, rename_effects, retype, write_carried
 from portal.streams.models import Query, Stream
+from portal.streams.queries.statements import definers
 from portal.streams.specs import QuerySpec
 
 
@@ -33,30 +34,21 @@ def _catalogue() -> Catalogue:
 
 def _definers() -> dict[str, Query]:
     """For each stream that takes its columns from a SELECT, the query whose first statement into it that is."""
-    queries = list(Query.objects.order_by("pk"))
-    created = {
-        each.name for query in queries for each in _statements(query.ccl) if isinstance(each, CreateStream)
-    }
-    derived = set(Stream.objects.filter(derived=True).values_list("name", flat=True)) - created
-    return {
-        name: query
-        for query in reversed(queries)
-        for each in _selects(query.ccl)
-        if (name := each.target or "") in derived
-    }
+    found = definers(Query.objects.all(), Stream.objects.in_bulk(field_name="name"))
+    return {name: each.query for name, each in found.items() if isinstance(each.statement, Select)}
 
 
 def follow_in_queries(
     service: Service[QuerySpec, Query], change: Change, changes: Mapping[str, ColumnChange]
 ) -> None:
-    after, definers = _catalogue(), _definers()
+    after, defining = _catalogue(), _definers()
     before = {**after, **{name: each.before.shape for name, each in changes.items()}}
     new_names = {name: each.new_names for name, each in changes.items()}
     renames, types = dict[str, dict[str, str]](), dict[str, dict[str, ColumnType]]()
     for query in Query.objects.order_by("pk"):
         if not _statements(query.ccl):
             continue
-        defines = {name for name, each in definers.items() if each == query}
+        defines = {name for name, each in defining.items() if each == query}
         rewritten = renamed_program(query.ccl, before, after, new_names, defines)
         write_carried(change, service, query, ccl=rewritten.text)
         renames |= rewritten.new_names
@@ -71,7 +63,7 @@ def follow_in_queries(
                 types[target] = changed | types.get(target, {})
     for name in sorted((renames | types).keys() & after.keys()):
         stream, wanted = Stream.objects.get(name=name), types.get(name, {})
-        if name in definers:
+        if name in defining:
             change_derived(change, stream, renames.get(name, {}), wanted)
         else:
             own = dict(stream.schema)

@@ -1,5 +1,6 @@
 """How far adapters and queries have got. Each record is stored in the same step as the rows that it covers."""
 
+from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -49,8 +50,13 @@ class QueryCheckpoint(Checkpoint):
     started_us: int = 0
 
 
+@cache
+def _latest_version(kind: type[Checkpoint]) -> int:
+    return int(next(each.default for each in msgspec.structs.fields(kind) if each.name == "version"))
+
+
 def decode_checkpoint(stored: bytes | None, kind: type[C]) -> C | None:
-    if stored and msgspec.msgpack.decode(stored, type=Checkpoint).version > VERSION:
+    if stored and msgspec.msgpack.decode(stored, type=Checkpoint).version > _latest_version(kind):
         raise BusboardError("its checkpoint is from a later Busboard; upgrade this worker")
     return msgspec.msgpack.decode(stored, type=kind) if stored else None
 

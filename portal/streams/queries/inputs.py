@@ -2,16 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple, Protocol, Self
 
+from redis.asyncio import Redis
+
 from bus.log import Entry, Gap, Log, Position, Tail
-from cep.ccl import Engine
+from cep.ccl import Engine, Plan
 from cep.columns import Row, Rows, Schema
-from cep.row_batches import rows_of
+from cep.row_batches import ROWS, heading_of, rows_of
+from cep.shares import Share
 from cep.tables.layout import DELETE, DELTA_HEAD
 from portal.core.registry import Registry
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Stream
+from portal.streams.queries.definitions import StreamRecord
 
 # Takes a stream's name and its rows, and gives what the engine may see of them.
 RowFilter = Callable[[str, Rows], Awaitable[Rows]]
@@ -43,6 +48,18 @@ class Source(NamedTuple):
         return Rows(times, [row if row[-1] == DELETE else row[:-1] for row in rows])
 
 
+def own_rows(plan: Plan, share: Share | None) -> Callable[[Rows], Rows]:
+    if share is None or not plan.split_key:
+        return lambda rows: rows
+    return partial(share.of_rows, key_of=plan.split_key)
+
+
+def source_of(
+    stream: StreamRecord, redis: Redis, position: Position, plan: Plan, share: Share | None
+) -> Source:
+    return Source(stream.log(redis), stream.stored_columns, position, bool(stream.key), own_rows(plan, share))
+
+
 async def push_table(
     engine: Engine, stream: Stream, *, beside_streams: bool, access_filter: RowFilter | None = None
 ) -> Position:
@@ -67,8 +84,15 @@ class Fed(NamedTuple):
 class Inputs:
     """Reads only the streams that hold the engine back, so that one far ahead stays in its log."""
 
-    def __init__(self, sources: Mapping[str, Source], access_filter: RowFilter | None = None) -> None:
-        self._sources, self._access_filter = sources, access_filter
+    def __init__(
+        self,
+        sources: Mapping[str, Source],
+        access_filter: RowFilter | None = None,
+        on_new_columns: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`on_new_columns` is awaited before the first batch that has other columns than those before it."""
+        self._sources, self._access_filter, self._on_new_columns = sources, access_filter, on_new_columns
+        self._headings: dict[str, bytes] = {}
         # Up to where the engine has been fed; a read that is under way may be further.
         self.positions = {name: source.position for name, source in sources.items()}
         self._tails = {name: Tail(source.log, source.position) for name, source in sources.items()}
@@ -86,6 +110,12 @@ class Inputs:
     def lag_us(self) -> int:
         return min(tail.lag_us for tail in self._tails.values())
 
+    async def _note_columns(self, name: str, entry: Entry) -> None:
+        data, heading = entry.batch.data, self._headings.get(name)
+        if self._on_new_columns and entry.batch.format == ROWS and not (heading and data.startswith(heading)):
+            self._headings[name] = heading_of(data)
+            await self._on_new_columns()
+
     async def feed(self, engine: Engine) -> Fed:
         """Waits briefly for what comes next, and pushes it."""
         wanted = list(engine.wanted_inputs) or list(self._tails)
@@ -100,6 +130,7 @@ class Inputs:
                 if isinstance(item, Gap):
                     gaps.append((name, item))
                 else:
+                    await self._note_columns(name, item)
                     rows = self._sources[name].rows(item)
                     if self._access_filter and rows.rows:
                         rows = await self._access_filter(name, rows)

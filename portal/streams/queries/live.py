@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 from bus.limits import read_limit
 from bus.times import format_time
@@ -25,11 +26,12 @@ from portal.accounts.roles import Principal
 from portal.core.errors import ParameterError
 from portal.lineage.access import has_masks, read_exposure
 from portal.streams.log.keys import set_aside_log, set_aside_schema, stored_set_aside_schema, stream_log
-from portal.streams.models import Stream
 from portal.streams.overview import column_infos
 from portal.streams.queries.inputs import Inputs, Source, push_table
 from portal.streams.queries.live_masks import QueryMasks
-from portal.streams.schemas import LiveFrame, LiveParams, LiveRow
+from portal.streams.queries.statements import definers
+from portal.streams.schemas import LiveFrame, LiveParams, LiveRow, QueryText
+from portal.streams.topology import Topology
 from portal.traffic.messages.rows import shorten
 
 # The web process serves everyone, so a draft gets less room than a running query.
@@ -41,24 +43,38 @@ _FRAME_CHARACTERS = 150_000
 _CELL_CHARACTERS = 200
 
 
-def plan_last_select(text: str, shapes: Mapping[str, StreamShape]) -> tuple[Select, Plan]:
-    """Earlier statements count only for the streams that they would create."""
+class Draft(NamedTuple):
+    select: Select
+    plan: Plan
+    catalogue: dict[str, StreamShape]
+
+
+def plan_last_select(request: QueryText, topology: Topology, shapes: Mapping[str, StreamShape]) -> Draft:
+    """As it would be once saved. Earlier statements count only for the streams that they would create or change."""
+    defining = definers(topology.queries.values(), topology.streams)
+    # Without a name, the text may be that of any saved query.
+    own = {name: each.statement for name, each in defining.items() if request.query in ("", each.query.name)}
     catalogue, last = dict(shapes), None
     try:
-        for statement in parse_program(text):
+        for statement in parse_program(request.ccl):
             if isinstance(statement, CreateStream):
-                catalogue.setdefault(statement.name, statement.shape)
-            else:
-                last = statement, plan_select(statement, catalogue)
-                if statement.target:
-                    catalogue.setdefault(statement.target, StreamShape(last[1].columns))
+                if own.pop(statement.name, None) or statement.name not in catalogue:
+                    catalogue[statement.name] = statement.shape
+                continue
+            if (
+                isinstance(own.pop(target := statement.target or "", None), Select)
+                and target not in statement.sources
+            ):
+                del catalogue[target]
+            last = statement, plan_select(statement, catalogue)
+            if target:
+                catalogue.setdefault(target, StreamShape(last[1].columns))
     except CclError as error:
         raise ParameterError("ccl", str(error), error.start, error.end) from None
     if last is None:
-        raise ParameterError(
-            "ccl", "there is no SELECT here; write one, such as SELECT * FROM a stream", 0, len(text)
-        )
-    return last
+        problem = "there is no SELECT here; write one, such as SELECT * FROM a stream"
+        raise ParameterError("ccl", problem, 0, len(request.ccl))
+    return Draft(*last, catalogue)
 
 
 class _Unsent:
@@ -103,20 +119,20 @@ class _Unsent:
 
 
 class LiveQuery:
-    def __init__(self, principal: Principal, params: LiveParams, streams: Mapping[str, Stream]) -> None:
+    def __init__(self, principal: Principal, params: LiveParams, topology: Topology) -> None:
         self._principal, self._params = principal, params
         self._masks: QueryMasks | None = None
         self._access_filter = self._masked if has_masks(principal) else None
-        self._streams = streams
+        self._streams = streams = topology.streams
         shapes = {
             name: StreamShape(set_aside_schema(stream)) if params.set_aside else stream.shape
             for name, stream in streams.items()
         }
-        self._shapes = shapes
-        self._select, self._plan = plan_last_select(params.ccl, shapes)
+        self._select, self._plan, self._shapes = plan_last_select(params, topology, shapes)
         for name in self._plan.inputs:
-            if name not in streams:
-                problem = f"stream {name} does not exist yet; save the statements before this one as a running query"
+            if shapes.get(name) != self._shapes[name]:
+                state = "has other columns still" if name in streams else "does not exist yet"
+                problem = f"stream {name} {state}; save the statements before this one as a running query"
                 raise ParameterError("ccl", problem, self._select.start, self._select.end)
         names = [column.name for column in self._plan.columns]
         self._key_indexes = [names.index(name) for name in self._plan.key_columns]

@@ -7,28 +7,28 @@ many as were appended already are dropped.
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
+
+import msgspec
 
 from bus.errors import BusboardError
-from bus.times import SECOND_US
-from cep.ccl import Engine, StateLimitError, plan_select
+from cep.ccl import Engine, StateLimitError
 from cep.columns import Rows
-from cep.row_batches import rows_of
-from cep.shares import Share
+from portal.core.db.connections import in_thread
 from portal.core.together import together
-from portal.runtime.component import Context, revision_of
+from portal.runtime.component import Context
 from portal.runtime.partitions import partition_index
 from portal.runtime.turns import end_turn_if_due
-from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint, position_at
+from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint
 from portal.streams.log.gaps import report_gap
-from portal.streams.log.keys import statement_prefix, stream_log
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Query, Stream
-from portal.streams.queries.inputs import Inputs, Source, push_table
-from portal.streams.queries.snapshots import Snapshots, delete_other_snapshots
-from portal.streams.queries.statements import StatementShare, shares_of
+from portal.streams.queries.definitions import QueryVersion
+from portal.streams.queries.handover import Handover
+from portal.streams.queries.inputs import Inputs, source_of
+from portal.streams.queries.snapshots import SnapshotHead, Snapshots
+from portal.streams.queries.statements import StatementShare
 from portal.streams.topology import Topology
 
 _APPEND_ROWS = 5000
@@ -37,124 +37,44 @@ _SNAPSHOT_SECONDS = 5
 _SNAPSHOT_PATIENCE = 10
 # Longer than a worker's loss holds a stream's time back.
 _STALLED_SECONDS = 10
-# How far a row can be ahead of its stream's time, lateness aside, while all the stream's writers run.
-_AHEAD_US = 5 * SECOND_US
 
 
 class Statement:
     def __init__(
-        self, query: Query, share: StatementShare, streams: Mapping[str, Stream], context: Context
+        self, version: QueryVersion, share: StatementShare, streams: Mapping[str, Stream], context: Context
     ) -> None:
-        self._started_us, self._share, name = query.started_us, share, share.name
-        self._plan = plan = plan_select(share.select, {key: stream.shape for key, stream in streams.items()})
-        self._own: Callable[[Rows], Rows] = lambda rows: rows
-        if plan.split_key and share.partitions > 1:
-            self._own = partial(Share(share.partition, share.partitions).of_rows, key_of=plan.split_key)
-        self._progress = context.progress
-        self._named = {input_name: streams[input_name] for input_name in plan.inputs}
-        self._streams = {input_name: stream.read_by_queries for input_name, stream in self._named.items()}
-        if len(set(self._streams.values())) < len(self._streams):
+        self._version, self._share, self._context, self._progress = version, share, context, context.progress
+        self._definition = definition = version.statements[share.statement_name]
+        self._streams = {each.name: each for each in definition.inputs}
+        self._logs = {each.log_id: each.log(context.redis) for each in definition.inputs}
+        if len(self._logs) < len(self._streams):
             raise BusboardError(
                 "a statement cannot read both a table and its delta stream; use two statements"
             )
-        self._logs = {stream.pk: stream_log(stream) for stream in self._streams.values()}
-        self._fingerprint = revision_of(plan.fingerprint, list(self._logs))
-        self._writer = ComponentWriter(streams[share.select.target or ""], name, context)
-        self.snapshots = Snapshots(context.redis, name, context.fence, self._logs)
-        self._results = self._results_to_drop = self._appended_watermark_us = 0
+        self._fingerprint = definition.fingerprint
+        self._writer = ComponentWriter(streams[definition.target.name], share.name, context)
+        self.snapshots = Snapshots(context.redis, share.name, context.fence, self._logs)
+        self._results = self._results_to_drop = self._began_us = self._appended_watermark_us = 0
         self._moved = 0, time.monotonic()
 
-    async def recover(self) -> str:
-        """Returns the reason if it has failed as it is now, and must not run."""
-        appended, is_own = await self._last_checkpoint()
-        if appended and is_own and appended.failed_revision == self._progress.report.revision:
-            return appended.failure
-        if self._share.partitions > 1:
-            await self._hold_time_for_partitions()
-        is_same = is_own and appended is not None and appended.fingerprint == self._fingerprint
-        if appended and is_same and (snapshot := await self.snapshots.load(self._fingerprint)):
-            head, chunks = snapshot
-            self._engine: Engine = await asyncio.to_thread(self._plan.restore, chunks)
-            self._results, self._results_to_drop = head.results, max(appended.results - head.results, 0)
-            self._open_inputs(head)
-            await self._snapshot()  # a stopped query has lost its holds
-            return ""
-        # A changed statement goes on where the old one stopped, with empty windows. A failed one begins anew.
-        head = QueryCheckpoint(fingerprint=self._fingerprint, positions={})
-        for stream_id, log in self._logs.items():
-            known = appended.positions.get(stream_id) if appended else None
-            head.positions[stream_id] = known or await position_at(
-                log, 2**62 if appended and appended.failure else self._started_us
-            )
-        self._engine = self._plan.start()
-        beside_streams = not all(each.table_key for each in self._named.values())
-        for name, stream in self._named.items():
-            if stream.table_key:
-                position = await push_table(self._engine, stream, beside_streams=beside_streams)
-                head.positions[self._streams[name].pk] = position
-        if appended:
-            await self._take_over_waiting_rows(appended)
-        self._open_inputs(head)
-        await self._snapshot()
-        await self._append(Rows([], []))
-        return ""
-
-    async def _last_checkpoint(self) -> tuple[QueryCheckpoint | None, bool]:
-        """Its own; or, where the statement was last split in another way, that of the partition furthest behind."""
-        whole, own = self._share.statement_name, self._share.name
-        stored = {
-            name: checkpoint
-            for name, data in (await self._writer.log.checkpoints(whole)).items()
-            if name.partition("/")[0] == whole and (checkpoint := decode_checkpoint(data, QueryCheckpoint))
+    async def recover(self, on_new_columns: Callable[[], Awaitable[None]]) -> None:
+        if not (snapshot := await self.snapshots.load(self._fingerprint)):
+            raise BusboardError("its snapshot has left Redis")
+        (head, chunks), plan = snapshot, self._definition.plan
+        self._engine: Engine = await asyncio.to_thread(plan.restore, chunks)
+        sources = {
+            name: source_of(each, self._context.redis, head.positions[each.log_id], plan, self._share.keys)
+            for name, each in self._streams.items()
         }
-        present = {each.name for each in self._share.all_partitions}
-        earlier = {
-            name: each
-            for name, each in stored.items()
-            if each.started_us != self._started_us or name not in present
-        }
-        latest_us = max((each.started_us for each in earlier.values()), default=0)
-        if own in stored and stored[own].started_us in (self._started_us, latest_us):
-            return stored[own], True
-        last = (each for each in earlier.values() if each.started_us == latest_us)
-        return min(last, key=lambda each: (bool(each.failure), each.watermark_us), default=None), False
-
-    async def _hold_time_for_partitions(self) -> None:
-        """Or the first partition to write would move the target's time on, and the others' first rows be late."""
-        log = self._writer.log
-        for share in self._share.all_partitions:
-            checkpoint = decode_checkpoint(await log.checkpoint(share.name), QueryCheckpoint)
-            if not (checkpoint and checkpoint.started_us == self._started_us):
-                await log.redis.hsetnx(log.fronts_key, share.name, "0")
-
-    async def _take_over_waiting_rows(self, old: QueryCheckpoint) -> None:
-        """The old statement had read them, but their turn had not come."""
-        for name, stream in self._streams.items():
-            if stream.pk not in old.positions or self._named[name].table_key:
-                continue
-            batches = []
-            async for entry in self._logs[stream.pk].backward(1, old.positions[stream.pk].sequence):
-                if entry.batch.watermark_us + stream.timing.lateness_us + _AHEAD_US < old.watermark_us:
-                    break
-                timed = zip(*rows_of(entry, stream.stored_schema), strict=True)
-                batches.append([each for each in timed if each[0] > old.watermark_us])
-            waiting = [each for batch in reversed(batches) for each in batch]
-            rows = Rows([time_us for time_us, _ in waiting], [row for _, row in waiting])
-            self._engine.push(name, self._own(rows), 0)
-
-    def _open_inputs(self, head: QueryCheckpoint) -> None:
-        self._inputs = Inputs(
-            {
-                name: Source(
-                    self._logs[stream.pk],
-                    named.stored_schema,
-                    head.positions[stream.pk],
-                    bool(named.table_key),
-                    self._own,
-                )
-                for (name, stream), named in zip(self._streams.items(), self._named.values(), strict=True)
-            }
-        )
+        self._inputs, self._results = Inputs(sources, on_new_columns=on_new_columns), head.results
+        # An input that a change has added has no time yet, but the statement's does not go back.
+        self._began_us = head.watermark_us
+        await self._snapshot()  # a stopped query has lost its holds
+        appended = decode_checkpoint(await self._writer.checkpoint(), QueryCheckpoint)
+        if appended and appended.fingerprint == self._fingerprint and appended.results > head.results:
+            self._results_to_drop = appended.results - head.results
+        else:
+            await self._append(Rows([], []))
 
     async def run(self) -> None:
         unsaved_bytes, most_unsaved_bytes = 0, min(log.budget_bytes for log in self._logs.values()) // 4
@@ -186,7 +106,7 @@ class Statement:
         reason, stalled = None, self._engine.wanted_inputs
         if time.monotonic() > self._moved[1] + _STALLED_SECONDS:
             for name in self._streams.keys() - stalled:
-                log = self._logs[self._streams[name].pk]
+                log = self._logs[self._streams[name].log_id]
                 extent = await log.extent()
                 if extent.end > self._inputs.positions[name].sequence:
                     reason = f"the rows of {name} wait for the time of {stalled[0]} to move on"
@@ -215,13 +135,15 @@ class Statement:
             await self._append(pending)
 
     def _checkpoint(self) -> QueryCheckpoint:
-        positions = {self._streams[name].pk: position for name, position in self._inputs.positions.items()}
+        positions = {
+            self._streams[name].log_id: position for name, position in self._inputs.positions.items()
+        }
         return QueryCheckpoint(
             fingerprint=self._fingerprint,
             positions=positions,
             results=self._results,
-            watermark_us=max(self._engine.watermark_us, 0),
-            started_us=self._started_us,
+            watermark_us=max(self._engine.watermark_us, self._began_us),
+            started_us=self._version.started_us,
         )
 
     async def _append(self, results: Rows) -> None:
@@ -229,7 +151,10 @@ class Statement:
         await self._writer.write(results, self._checkpoint().encode(), self._engine.watermark_us)
 
     async def _snapshot(self) -> None:
-        await self.snapshots.store(self._checkpoint(), self._engine.snapshot())
+        values = msgspec.structs.asdict(self._checkpoint())
+        del values["version"]
+        head = SnapshotHead(**values, definition=self._definition, version_number=self._version.number)
+        await self.snapshots.store(head, self._engine.snapshot())
 
     async def give_up(self, reason: str) -> None:
         """Lets go of its state and its inputs, so that it harms no other."""
@@ -238,29 +163,40 @@ class Statement:
             positions={},
             failure=reason,
             failed_revision=self._progress.report.revision,
-            started_us=self._started_us,
+            started_us=self._version.started_us,
         )
         await self._writer.write(Rows([], []), failed.encode())
         await self.snapshots.discard()
 
 
-async def _run_until_failure(statements: Sequence[Statement], context: Context) -> str:
-    for statement in statements:
-        if failure := await statement.recover():
+async def _run_until_failure(
+    statements: Sequence[Statement], handover: Handover, query: Query, context: Context
+) -> str:
+    async def stop_if_changed() -> None:
+        """A stream's writers may hear of its new columns first. Their rows are for the statement that knows them."""
+        if not await in_thread(Query.objects.filter(pk=query.pk, version_number=query.version_number).exists):
+            await asyncio.Future()
+
+    await (handover.wait() if partition_index(context) else handover.run())
+    for share in handover.shares:
+        if share.partition == partition_index(context) and (failure := await handover.failure(share)):
             return failure
+    for statement in statements:
+        await statement.recover(stop_if_changed)
     context.progress.set_state("running")
     await together(*(statement.run() for statement in statements))
     return ""
 
 
 async def run_query(query: Query, topology: Topology, context: Context) -> None:
-    shares, index = list(shares_of(query, topology.streams)), partition_index(context)
+    handover = Handover(query, topology.streams, context)
     statements = [
-        Statement(query, each, topology.streams, context) for each in shares if each.partition == index
+        Statement(handover.version, each, topology.streams, context)
+        for each in handover.shares
+        if each.partition == partition_index(context)
     ]
-    await delete_other_snapshots(context.redis, statement_prefix(query), [each.name for each in shares])
     try:
-        failure = await _run_until_failure(statements, context)
+        failure = await _run_until_failure(statements, handover, query, context)
     except StateLimitError as error:
         failure = str(error)
     for statement in statements:

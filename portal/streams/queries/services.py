@@ -8,6 +8,7 @@ from cep.expressions import path_text
 from portal.accounts.roles import Principal
 from portal.configuration.changes import Change
 from portal.configuration.items import Source
+from portal.configuration.plans import Plan, Terms
 from portal.configuration.services import Origin, Service
 from portal.configuration.specs import SettingsError, exported, validated
 from portal.core.errors import ParameterError
@@ -15,6 +16,8 @@ from portal.streams import dataflow
 from portal.streams.columns.queries import follow_query_edit
 from portal.streams.models import Query
 from portal.streams.queries import ccl_files
+from portal.streams.queries.definitions import all_streams, present_versions
+from portal.streams.queries.placements import in_place
 from portal.streams.schemas import SaveQuery
 from portal.streams.specs import QuerySpec
 
@@ -25,8 +28,17 @@ class Queries(Service[QuerySpec, Query]):
     spec, model, noun, section, suffix = QuerySpec, Query, "query", "queries", ".ccl"
     settle = staticmethod(dataflow.settle)
 
-    def settle_section(self) -> None:
+    def fill(self, row: Query, spec: QuerySpec) -> None:
+        """A file from before a select list was written out still means the same."""
+        stored = row.ccl
+        before = present_versions().get(row) if row.pk and spec.ccl.count("*") > stored.count("*") else None
+        super().fill(row, spec)
+        if before and in_place(row, before, all_streams()) == stored:
+            row.ccl = stored
+
+    def settle_section(self, change: Change) -> None:
         """Adapters may use a stream that a query creates."""
+        change.follow_up()
         dataflow.settle(with_readers=False)
 
     def carry(self, change: Change, stored: Query, row: Query, spec: QuerySpec) -> None:
@@ -56,7 +68,7 @@ def _with_target(text: str, into: str) -> tuple[str, int]:
     return text[:at] + clause + text[at:], len(clause)
 
 
-def save_query(principal: Principal, request: SaveQuery) -> None:
+def save_query(principal: Principal, request: SaveQuery, terms: Terms) -> Plan:
     stored = Query.objects.filter(name=request.name).first()
     if stored and not request.replace:
         raise ParameterError(
@@ -65,7 +77,7 @@ def save_query(principal: Principal, request: SaveQuery) -> None:
     ccl, shift = _with_target(request.ccl, request.into)
     values = (QUERIES.values(stored) if stored else {}) | {"name": request.name, "ccl": ccl}
     try:
-        QUERIES.save(principal, validated(QuerySpec, values), FROM_THE_PAGE)
+        return QUERIES.save(principal, validated(QuerySpec, values), FROM_THE_PAGE, terms=terms)
     except SettingsError as error:
         # Places in the user's own text, before which the target was put.
         start, end = (None if at is None else max(at - shift, 0) for at in (error.start, error.end))

@@ -1,6 +1,6 @@
 """A statement's state in Redis: a list of its checkpoint and then the engine's chunks."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -10,53 +10,90 @@ from bus.log import Fence, Log, script_refusals
 from bus.redis.client import lua
 from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint
 from portal.streams.log.keys import snapshot_key
+from portal.streams.queries.definitions import Definition
 
 _COMMIT = lua("portal.streams.queries", "commit_snapshot")
 _DRAFT_SECONDS = 600
 _CHUNKS_PER_READ = 8
 
 
-async def delete_other_snapshots(redis: Redis, prefix: str, names: Collection[str]) -> None:
-    """Those of statements that were removed from a query. Another partition may be writing a draft."""
-    kept = {snapshot_key(name).encode() for name in names}
-    async for key in redis.scan_iter(snapshot_key(f"{prefix}*"), count=1000):
-        if key.partition(b":draft:")[0] not in kept:
-            await redis.unlink(key)
+class SnapshotHead(QueryCheckpoint, kw_only=True):
+    version: int = 2
+    # What the state is of. Version 1 has only the fingerprint.
+    definition: Definition | None = None
+    version_number: int = 0
+
+
+async def read_head(redis: Redis, name: str) -> SnapshotHead | None:
+    stored: Any = await redis.lindex(snapshot_key(name), 0)
+    return decode_checkpoint(stored, SnapshotHead)
+
+
+async def read_heads(redis: Redis, prefix: str) -> dict[str, SnapshotHead]:
+    """By name, of all whose names begin so."""
+    keys = [key.decode() async for key in redis.scan_iter(snapshot_key(f"{prefix}*"), count=1000)]
+    names = sorted({key.removeprefix(snapshot_key("")) for key in keys if ":draft:" not in key})
+    return {name: head for name in names if (head := await read_head(redis, name))}
+
+
+async def read_snapshot(redis: Redis, name: str) -> tuple[SnapshotHead, list[bytes]] | None:
+    while head := await read_head(redis, name):
+        chunks: list[Any] = []
+        while more := await redis.lrange(snapshot_key(name), len(chunks) + 1, len(chunks) + _CHUNKS_PER_READ):
+            chunks += more
+        # A plan reads it while its statement runs.
+        if await read_head(redis, name) == head:
+            return head, chunks
+    return None
 
 
 class Snapshots:
     def __init__(self, redis: Redis, name: str, fence: Fence, logs: Mapping[int, Log]) -> None:
         """`logs` are the statement's inputs by stream id. They keep all that its snapshot does not cover."""
-        self._redis = redis
-        self._name = name
-        self._fence = fence
-        self._logs = logs
-        self._key = snapshot_key(name)
-        self._draft_key = f"{self._key}:draft:{fence.epoch}"
+        self._redis, self._name, self._fence, self._logs = redis, name, fence, logs
+        self.keys = f"{snapshot_key(name)}:draft:{fence.epoch}", snapshot_key(name)
+        # For each log: the key of its holds, this reader, and the position of its draft.
+        self.holds: list[tuple[str, str, int | str]] = []
 
     async def load(self, fingerprint: str) -> tuple[QueryCheckpoint, list[bytes]] | None:
-        stored: Any = await self._redis.lindex(self._key, 0)
-        head = decode_checkpoint(stored, QueryCheckpoint)
-        if head is None or head.fingerprint != fingerprint:
-            return None
-        chunks: list[Any] = []
-        while more := await self._redis.lrange(self._key, len(chunks) + 1, len(chunks) + _CHUNKS_PER_READ):
-            chunks += more
-        return head, chunks
+        snapshot = await read_snapshot(self._redis, self._name)
+        return snapshot if snapshot and snapshot[0].fingerprint == fingerprint else None
 
-    async def store(self, head: QueryCheckpoint, chunks: Iterable[bytes]) -> None:
-        await self._redis.unlink(self._draft_key)
+    async def draft(self, head: QueryCheckpoint, chunks: Iterable[bytes]) -> None:
+        await self._redis.unlink(self.keys[0])
         for chunk in chain([head.encode()], chunks):
             async with self._redis.pipeline() as pipeline:
-                pipeline.rpush(self._draft_key, chunk)
-                pipeline.expire(self._draft_key, _DRAFT_SECONDS)
+                pipeline.rpush(self.keys[0], chunk)
+                pipeline.expire(self.keys[0], _DRAFT_SECONDS)
                 await pipeline.execute()
-        await self._commit([head.positions[stream_id].sequence for stream_id in self._logs])
+        self.holds = [
+            (log.holds_key, self._name, head.positions[pk].sequence) for pk, log in self._logs.items()
+        ]
+
+    async def store(self, head: QueryCheckpoint, chunks: Iterable[bytes]) -> None:
+        await self.draft(head, chunks)
+        await replace_snapshots(self._redis, self._fence, [], [self])
 
     async def discard(self) -> None:
-        await self._commit([])
+        holds = [(log.holds_key, self._name, "") for log in self._logs.values()]
+        await _commit(self._redis, self._fence, [self._name], [], holds)
 
-    async def _commit(self, held_from: list[int]) -> None:
-        keys = [self._fence.key, self._draft_key, self._key, *(log.holds_key for log in self._logs.values())]
-        with script_refusals():
-            await self._redis.register_script(_COMMIT)(keys, [self._fence.epoch, self._name, *held_from])
+
+async def replace_snapshots(
+    redis: Redis, fence: Fence, names: Sequence[str], drafts: Sequence[Snapshots]
+) -> None:
+    """All or nothing."""
+    await _commit(redis, fence, names, drafts, [hold for each in drafts for hold in each.holds])
+
+
+async def _commit(
+    redis: Redis,
+    fence: Fence,
+    deleted: Sequence[str],
+    drafts: Sequence[Snapshots],
+    holds: Sequence[tuple[str, str, int | str]],
+) -> None:
+    keys = [fence.key, *map(snapshot_key, deleted), *(key for each in drafts for key in each.keys)]
+    arguments = [fence.epoch, len(deleted), len(drafts), *(part for hold in holds for part in hold[1:])]
+    with script_refusals():
+        await redis.register_script(_COMMIT)([*keys, *(hold[0] for hold in holds)], arguments)

@@ -6,6 +6,9 @@ from portal.configuration import sections
 from portal.configuration.items import ConfigurationError, Source
 from portal.demo.switch import set_demo
 from portal.streams.models import Adapter, Query, Stream
+from portal.streams.queries.live import plan_last_select
+from portal.streams.schemas import QueryText
+from portal.streams.topology import Topology
 
 pytestmark = pytest.mark.django_db
 
@@ -155,3 +158,62 @@ def test_demo_is_added_once():
     Query.objects.filter(name="demo-service-times").delete()
     set_demo(True)
     assert (Query.objects.count(), Adapter.objects.count()) == (1, 4)
+
+
+IN, WIDER_IN = "id: long, service: string, ms: long", "id: long, region: string, service: string, ms: long"
+OUT = "a: long, b: string, c: long, d: long"
+
+
+@pytest.mark.parametrize(
+    ("items", "target", "later_source", "later_target", "later_items"),
+    [
+        ("*", IN, WIDER_IN, IN, "*"),
+        ("*", IN, WIDER_IN, WIDER_IN, "*"),
+        ("*", f"{IN}, note: string", WIDER_IN, f"{IN}, note: string", "id, service, ms"),
+        ("*", f"{IN}, note: long", f"{IN}, more: long", f"{IN}, note: long", "id, service, ms"),
+        ("*", OUT, WIDER_IN, OUT, "id, service, ms"),
+        ("*", OUT, f"{IN}, more: long", OUT, "*"),
+        ("*", OUT, "ms: long, service: string, id: long", OUT, "id, service, ms"),
+        ("*", OUT, "id: long, ms: long", OUT, "id, NULL, ms"),
+        ("*", OUT, WIDER_IN, OUT.replace("b:", "z: string, b:"), "*"),
+        ("(id + 1) * 2, service AS s", OUT, IN, f"z: long, {OUT}", "NULL, (id + 1) * 2, service AS s"),
+    ],
+)
+@pytest.mark.parametrize("section", ["streams", "tables"])
+def test_change_of_columns_moves_no_value_into_another(
+    section, items, target, later_source, later_target, later_items
+):
+    def files(source, columns):
+        key = f", key: [{target.partition(':')[0]}]" * (section == "tables")
+        return [
+            Source("a.yaml", f"streams: [{{name: In, columns: {{{source}}}}}]"),
+            Source("b.yaml", f"{section}: [{{name: Out, columns: {{{columns}}}{key}}}]"),
+            Source("c.yaml", f"queries: [{{name: q, ccl: 'INSERT INTO Out SELECT {items} FROM In'}}]"),
+        ]
+
+    sections.apply(ADMIN, files(IN, target))
+    sections.apply(ADMIN, files(later_source, later_target)[:2])
+    assert Query.objects.get().ccl == f"INSERT INTO Out SELECT {later_items} FROM In"
+    if "id, service, ms" in later_items and "region" in later_source:
+        assert set(sections.apply(ADMIN, files(later_source, later_target)).results.values()) == {"unchanged"}
+
+
+def test_second_writer_of_a_stream_that_follows_the_first_keeps_its_columns():
+    apply(BASE + "  - {name: other, ccl: 'INSERT INTO Slow SELECT id + 1, service FROM Calls'}")
+    apply(BASE.replace("id: long,", "id: long, pod: string,").partition("adapters:")[0])
+    assert Query.objects.get(name="other").ccl == "INSERT INTO Slow SELECT id + 1, NULL, service FROM Calls"
+    meant = "INSERT INTO Slow SELECT id + 1, service FROM Calls"
+    apply(f"queries: [{{name: other, ccl: '{meant}'}}]")
+    assert Query.objects.get(name="other").ccl == meant
+
+
+def test_editor_shows_the_columns_that_a_saved_query_would_have():
+    apply(BASE)
+
+    def headings(query):
+        topology = Topology()
+        shapes = {name: stream.shape for name, stream in topology.streams.items()}
+        text = QueryText(ccl="INSERT INTO Slower SELECT duration_us AS took FROM Calls", query=query)
+        return [column.name for column in plan_last_select(text, topology, shapes).plan.columns]
+
+    assert (headings("slower"), headings(""), headings("slow")) == (["took"], ["took"], ["id"])

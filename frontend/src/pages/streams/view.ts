@@ -1,5 +1,6 @@
 /** The Streams page's state, as its address spells it. */
 
+import type { QueryInfo } from "../../api/types";
 import { changeAddress, useAddress } from "../../lib/address";
 import { siteUrl } from "../../lib/site";
 
@@ -19,7 +20,9 @@ function readView(query: URLSearchParams) {
 
 function readDraft(query: URLSearchParams) {
   /** `run` says that the results are those of `ccl` as it stands. */
-  return { ccl: query.get("ccl") ?? "", run: query.has("run") };
+  const draft = { ccl: query.get("ccl") ?? "", run: query.has("run") };
+  /** Of the saved query, when its text was taken. */
+  return { ...draft, version: query.get("version") ?? "" };
 }
 
 function readDisplay(query: URLSearchParams) {
@@ -50,4 +53,9 @@ export function changeView(changes: Changes): void {
 
 export function viewUrl(view: Changes = {}): string {
   return siteUrl("streams", view);
+}
+
+/** The editor has one kind of line end, and a mistake's place must be counted in the same text. */
+export function draftOf({ ccl, version }: QueryInfo): Draft {
+  return { ccl: ccl.replaceAll("\r\n", "\n").trimEnd(), run: true, version };
 }

@@ -4,23 +4,22 @@ import { Link } from "../../../components/Link";
 import { AlertOnThis } from "../../alerts/AlertOnThis";
 import { CclEditor } from "../editor/CclEditor";
 import { type Flow, neighbours, nodeId } from "../graph";
-import { viewUrl } from "../view";
+import { draftOf, viewUrl } from "../view";
 import { ComponentStats, Heading, Related } from "./stats";
 
 export function QueryDetails({ query, flow }: { query: QueryInfo; flow: Flow }) {
   const { name } = query;
-  // The editor has one kind of line end, and a mistake's place must be counted in the same text.
-  const ccl = query.ccl.replaceAll("\r\n", "\n").trimEnd();
+  const draft = draftOf(query);
   const id = nodeId("query", name);
   return (
     <div className="pane main-pane">
       <Heading kind="query" name={name} tag="query" adminUrl={query.admin_url}>
-        <Button component={Link} href={viewUrl({ editor: true, query: name, ccl, run: true })}>
+        <Button component={Link} href={viewUrl({ editor: true, query: name, ...draft })}>
           Open in the editor
         </Button>
         {query.writes.length > 0 && <AlertOnThis start={{ stream: query.writes.at(-1) }} />}
       </Heading>
-      <CclEditor value={ccl} />
+      <CclEditor value={draft.ccl} />
       <div className="sections query-sections">
         <dl className="facts">
           <ComponentStats {...query.status} />

@@ -2,16 +2,18 @@ import { Button } from "@mantine/core";
 import { useDebouncedValue, useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState, useSyncExternalStore } from "react";
-import { ApiError, postJson } from "../../../api/http";
+import { ApiError, getJson, postJson } from "../../../api/http";
 import { useMe } from "../../../api/queries";
-import type { Dataflow, QueryCheck } from "../../../api/types";
+import type { Dataflow, QueryCheck, QueryInfo } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Dialog } from "../../../components/forms/Dialog";
+import { useUnsavedWork } from "../../../components/forms/useUnsavedWork";
 import { IconPlayerPlayFilled } from "../../../components/icons";
+import { navigate } from "../../../lib/address";
 import { Store } from "../../../lib/store";
 import { useLiveQuery } from "../results/live";
 import { Results } from "../results/Results";
-import { changeView, useDraft, viewUrl } from "../view";
+import { changeView, draftOf, useDraft, viewUrl } from "../view";
 import { CclEditor } from "./CclEditor";
 import { completionsFor } from "./completions";
 import { Examples } from "./Examples";
@@ -23,30 +25,52 @@ const CHECK_AFTER_MS = 600;
 export const editorUrl = new Store(viewUrl({ editor: true }));
 
 /** What the server makes of the text, once typing has paused. */
-function useCheck(ccl: string) {
+function useCheck(ccl: string, query: string) {
   const [settled] = useDebouncedValue(ccl, CHECK_AFTER_MS);
   const { data, error } = useQuery({
-    queryKey: ["/query/check", ccl],
-    queryFn: ({ signal }) => postJson<QueryCheck>("/query/check", { ccl }, signal),
+    queryKey: ["/query/check", ccl, query],
+    queryFn: ({ signal }) => postJson<QueryCheck>("/query/check", { ccl, query }, signal),
     enabled: settled === ccl && ccl.trim() !== "",
   });
   return { check: data, problem: error instanceof ApiError ? error.problem : undefined };
 }
 
 export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing: string }) {
-  const { ccl, run } = useDraft();
+  const { ccl, run, version } = useDraft();
   const me = useMe();
+  const stored = dataflow.queries.find(({ name }) => name === editing);
+  // Any other text is a question being asked, and stays in the address.
+  const isUnsaved = me?.role === "admin" && stored !== undefined && ccl !== draftOf(stored).ccl;
+  const release = useUnsavedWork(isUnsaved, ["editor", "query"]);
   const [saving, save] = useDisclosure();
   const [running, setRunning] = useState({ ccl: "", attempt: 0 });
   const blank = ccl.trim() === "";
   const wanted = blank ? "" : run ? ccl : running.ccl;
   if (wanted !== running.ccl) setRunning({ ...running, ccl: wanted });
 
-  const live = useLiveQuery({ ccl: running.ccl }, running.attempt);
+  const live = useLiveQuery({ ccl: running.ccl, query: editing }, running.attempt);
   const refusal = useSyncExternalStore(live.state.watch, () => live.state.get().problem);
-  const { check, problem: checked } = useCheck(ccl);
+  const { check, problem: checked } = useCheck(ccl, editing);
   const problem = checked ?? (running.ccl === ccl && refusal?.start != null ? refusal : undefined);
-  useEffect(() => editorUrl.set(viewUrl({ editor: true, query: editing, ccl, run })), [editing, ccl, run]);
+  useEffect(
+    () => editorUrl.set(viewUrl({ editor: true, query: editing, ccl, run, version })),
+    [editing, ccl, run, version],
+  );
+  const storedVersion = stored?.version;
+  useEffect(() => {
+    if (storedVersion && !version) changeView({ version: storedVersion });
+  }, [storedVersion, version]);
+
+  function leaveFor(saved: QueryInfo): void {
+    release();
+    editorUrl.set(viewUrl({ editor: true, query: saved.name, ...draftOf(saved) }));
+    navigate(viewUrl({ query: saved.name }));
+  }
+
+  async function takeStored(): Promise<void> {
+    save.close();
+    changeView(draftOf(await getJson<QueryInfo>(`/queries/${encodeURIComponent(editing)}`)));
+  }
 
   function start(): void {
     changeView({ run: true, paused: false });
@@ -98,7 +122,15 @@ export function QueryEditor({ dataflow, editing }: { dataflow: Dataflow; editing
         )
       )}
       <Dialog opened={saving} onClose={save.close} title="Save as a running query">
-        <SaveQuery ccl={ccl} bare={!check?.target} editing={editing} onCancel={save.close} />
+        <SaveQuery
+          ccl={ccl}
+          bare={!check?.target}
+          editing={editing}
+          version={version}
+          onSaved={leaveFor}
+          onTakeStored={takeStored}
+          onCancel={save.close}
+        />
       </Dialog>
     </div>
   );

@@ -1,13 +1,11 @@
 import { Stack, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { saveChange } from "../../../api/changes";
 import { fieldErrors } from "../../../api/fieldErrors";
-import { postJson } from "../../../api/http";
 import type { QueryInfo } from "../../../api/types";
 import { FormFooter } from "../../../components/forms/FormFooter";
-import { navigate } from "../../../lib/address";
 import { notify } from "../../../lib/notifications";
-import { viewUrl } from "../view";
 
 interface Props {
   ccl: string;
@@ -15,18 +13,30 @@ interface Props {
   bare: boolean;
   /** The saved query that the text came from, if any. */
   editing: string;
+  /** Its version when the text was taken. */
+  version: string;
+  onSaved(query: QueryInfo): void;
+  onTakeStored(): void;
   onCancel(): void;
 }
 
-export function SaveQuery({ ccl, bare, editing, onCancel }: Props) {
+export function SaveQuery({ ccl, bare, editing, version, onSaved, onTakeStored, onCancel }: Props) {
   const [name, setName] = useState(editing);
   const [into, setInto] = useState("");
   const replace = editing !== "" && name.trim() === editing;
   const save = useMutation({
-    mutationFn: () => postJson<QueryInfo>("/queries", { name: name.trim(), into: into.trim(), ccl, replace }),
-    onSuccess(query) {
-      notify(`Saved ${query.name}`);
-      navigate(viewUrl({ query: query.name }));
+    mutationFn: () =>
+      saveChange<QueryInfo>({
+        method: "POST",
+        path: "/queries",
+        body: { name: name.trim(), into: into.trim(), ccl, replace },
+        version: replace ? version : "",
+        onTakeStored,
+      }),
+    onSuccess(saved) {
+      if (!saved) return;
+      notify(`Saved ${saved.answer.name}`);
+      onSaved(saved.answer);
     },
   });
   const errors = fieldErrors(save.error, bare ? ["name", "into"] : ["name"]);

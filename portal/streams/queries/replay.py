@@ -1,0 +1,146 @@
+"""A statement's state as of its last result, from its snapshots and the rows since. It writes nothing itself."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import msgspec
+from redis.asyncio import Redis
+
+from bus.errors import BusboardError
+from bus.log import Gap, Log, Position
+from cep.ccl import Contents, Engine, merged
+from cep.columns import Rows
+from cep.row_batches import rows_of
+from portal.runtime.turns import end_turn_if_due
+from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint
+from portal.streams.queries.definitions import StreamRecord
+from portal.streams.queries.descents import Origin
+from portal.streams.queries.inputs import source_of
+from portal.streams.queries.snapshots import SnapshotHead, read_snapshot
+from portal.streams.queries.statements import share_in
+
+# Takes a partition's name, results that it has yet to append, their checkpoint, and the time that they reach.
+Appender = Callable[[str, Rows, QueryCheckpoint, int], Awaitable[None]]
+
+
+class HandedOverError(BusboardError):
+    """A snapshot was replaced by that of a later version while it was being read."""
+
+
+class Replayed(NamedTuple):
+    contents: Contents
+    positions: dict[int, Position]
+    gaps: dict[str, Gap]
+
+
+class _Partition(NamedTuple):
+    name: str
+    head: SnapshotHead
+    chunks: list[bytes]
+    appended: QueryCheckpoint
+
+
+async def replay(redis: Redis, origin: Origin, append: Appender | None = None) -> Replayed:
+    """Partitions are brought as far as the one furthest ahead. What they give on the way goes to `append`."""
+    partitions = [await _read(redis, origin, name) for name in origin.snapshots]
+    marks = [mark for each in partitions for mark in (each.head, each.appended)]
+    end = QueryCheckpoint(
+        fingerprint=origin.definition.fingerprint,
+        positions={pk: max(mark.positions[pk] for mark in marks) for pk in marks[0].positions},
+        watermark_us=max(mark.watermark_us for mark in marks),
+        started_us=marks[0].started_us,
+    )
+    promises = {
+        each.name: min(
+            await _time_before(each, each.log(redis), end.positions[each.log_id]), end.watermark_us + 1
+        )
+        for each in origin.definition.inputs
+    }
+    contents, gaps = [], dict[str, Gap]()
+    while partitions:
+        run = _Run(redis, origin, partitions.pop(0), end, append)
+        contents.append(await run.finish(promises))
+        gaps |= run.gaps
+    return Replayed(await asyncio.to_thread(merged, contents), end.positions, gaps)
+
+
+async def _read(redis: Redis, origin: Origin, name: str) -> _Partition:
+    definition, snapshot = origin.definition, await read_snapshot(redis, name)
+    if (
+        not snapshot
+        or snapshot[0].fingerprint != definition.fingerprint
+        or snapshot[0].definition not in (None, definition)
+    ):
+        raise HandedOverError(f"the state of {name} has moved; try again")
+    appended = decode_checkpoint(await definition.target_log(redis).checkpoint(name), QueryCheckpoint)
+    is_own = appended and appended.fingerprint == definition.fingerprint
+    return _Partition(name, *snapshot, appended if appended and is_own else snapshot[0])
+
+
+async def _time_before(stream: StreamRecord, log: Log, position: Position) -> int:
+    """No row from here on is earlier. The tick that said so is gone, if anything has followed it."""
+    extent = await log.extent()
+    if extent.end <= position.sequence:
+        return extent.watermark_us
+    entry = await log.entry_at(position.sequence)
+    return min([entry.batch.watermark_us, *rows_of(entry, stream.stored_columns).times]) if entry else 0
+
+
+class _Run:
+    def __init__(
+        self,
+        redis: Redis,
+        origin: Origin,
+        partition: _Partition,
+        end: QueryCheckpoint,
+        append: Appender | None,
+    ) -> None:
+        self._redis, self._definition, self._partition = redis, origin.definition, partition
+        self._end, self._append = end, append
+        self._results = partition.head.results
+        self.gaps: dict[str, Gap] = {}
+
+    async def finish(self, promises: dict[str, int]) -> Contents:
+        name, head, chunks, _ = self._partition
+        plan = self._definition.plan
+        # The rows of one input wait here for all of the next, which is no state of the query's.
+        engine = await asyncio.to_thread(plan.restore, chunks, sys.maxsize)
+        for stream in self._definition.inputs:
+            start, end = head.positions[stream.log_id], self._end.positions[stream.log_id]
+            source = source_of(stream, self._redis, start, plan, share_in(name))
+            if start.generation not in (0, end.generation):
+                self.gaps[stream.name] = Gap(None)
+                continue
+            reached = start.sequence
+            async for entry in source.log.forward(start.sequence, end.sequence):
+                if entry.batch.size:
+                    self._note_gap(stream.name, entry.first - reached)
+                    engine.push(stream.name, source.rows(entry), entry.batch.watermark_us)
+                    reached = entry.end
+                    await self._compute(engine)
+            self._note_gap(stream.name, end.sequence - reached)
+        for input_name, watermark_us in promises.items():
+            engine.push(input_name, Rows([], []), watermark_us)
+        await self._compute(engine)
+        contents = await asyncio.to_thread(engine.contents)
+        contents.time = max(contents.time, self._end.watermark_us)
+        return contents
+
+    def _note_gap(self, name: str, missed: int) -> None:
+        if missed > 0:
+            self.gaps[name] = Gap(missed)
+
+    async def _compute(self, engine: Engine) -> None:
+        while engine.has_work:
+            times, rows = engine.run()
+            known = max(self._partition.appended.results - self._results, 0)
+            self._results += len(times)
+            # After a gap there is no telling which results are new.
+            if self._append and times[known:] and not self.gaps:
+                checkpoint = msgspec.structs.replace(self._end, results=self._results)
+                await self._append(
+                    self._partition.name, Rows(times[known:], rows[known:]), checkpoint, engine.watermark_us
+                )
+            await end_turn_if_due()
