@@ -1,14 +1,18 @@
 """Reading a column's stored values as another type. One that would not say the same becomes NULL."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import cache
+from operator import ne
 from typing import Any
 
+from cep.coercion import INTEGER_RANGE, LONG_RANGE
 from cep.columns import ColumnType
-from cep.json_rows import RowError, value_from_json, value_from_text, value_to_json
+from cep.json_rows import RowError, value_from_text, value_to_json
 
 _TEXTS = (ColumnType.STRING, ColumnType.XML)
 _NUMBERS = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT)
+_RANGES = {ColumnType.INTEGER: INTEGER_RANGE, ColumnType.LONG: LONG_RANGE}
 _WIDENINGS: dict[tuple[ColumnType, ColumnType], Callable[[Any], Any]] = {
     (ColumnType.INTEGER, ColumnType.LONG): int,
     (ColumnType.INTEGER, ColumnType.FLOAT): float,
@@ -32,10 +36,13 @@ def converter(old: ColumnType, new: ColumnType) -> Callable[[Any], Any] | None:
     return lambda value: None if value is None else _converted(value, old, new)
 
 
-def is_kept(value: Any, old: ColumnType, new: ColumnType) -> bool:
-    """Whether a value that is not NULL says the same afterwards."""
-    converted = convert(value) if (convert := converter(old, new)) else value
-    return converted is not None and (type(value) is not int or new not in _NUMBERS or converted == value)
+def count_lost(values: Sequence[Any], old: ColumnType, new: ColumnType) -> int:
+    """Of these values, none of them NULL: those that do not say the same afterwards."""
+    if (old, new) == (ColumnType.LONG, ColumnType.FLOAT):
+        return sum(map(ne, values, map(float, values)))
+    if keeps_values(old, new) or new in _TEXTS or not (convert := converter(old, new)):
+        return 0
+    return sum(count for value, count in Counter(values).items() if convert(value) is None)
 
 
 def _text(value: Any) -> str:
@@ -46,12 +53,11 @@ def _text(value: Any) -> str:
 def _converted(value: Any, old: ColumnType, new: ColumnType) -> Any:
     if new in _TEXTS:
         return _text(value)
+    if old in _NUMBERS and new in _NUMBERS:
+        return int(value) if value % 1 == 0 and int(value) in _RANGES[new] else None
     try:
-        if old in _TEXTS:
-            read = value_from_text(value, new)
-            # The text "007" is more than the number 7.
-            is_same = new is ColumnType.TIMESTAMP or _text(read) in (value, f"{value}.0")
-            return read if is_same else None
-        return value_from_json(value, new) if old in _NUMBERS and new in _NUMBERS else None
+        read = value_from_text(value, new) if old in _TEXTS else None
     except RowError:
         return None
+    # The text "007" is more than the number 7.
+    return read if new is ColumnType.TIMESTAMP or _text(read) in (value, f"{value}.0") else None

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cep.columns import ColumnType
-from cep.conversions import converter, is_kept
+from cep.conversions import converter, count_lost
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,7 @@ from cep.conversions import converter, is_kept
         (2**31, "long", "integer", None, False),
         (2.0, "float", "long", 2, True),
         (2.5, "float", "long", None, False),
+        (float("inf"), "float", "long", None, False),
         (True, "boolean", "string", "true", True),
         (True, "boolean", "long", None, False),
         ("12", "string", "long", 12, True),
@@ -25,5 +26,8 @@ from cep.conversions import converter, is_kept
 )
 def test_value_is_read_as_another_type_only_where_it_says_the_same(value, old, new, expected, kept):
     old, new = ColumnType(old), ColumnType(new)
-    assert (repr(converter(old, new)(value)), is_kept(value, old, new)) == (repr(expected), kept)
+    assert (repr(converter(old, new)(value)), count_lost([value] * 2, old, new)) == (
+        repr(expected),
+        0 if kept else 2,
+    )
     assert converter(old, new)(None) is None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from cep.columns import ColumnType, Row
-from cep.conversions import is_kept, keeps_values
+from cep.conversions import count_lost, keeps_values
 from cep.row_batches import rows_of
 from portal.configuration.amounts import from_redis, loss
 from portal.configuration.changes import Consequences
@@ -24,7 +24,7 @@ class Risk(NamedTuple):
 
     def count(self, rows: Sequence[Row]) -> int:
         values = [value for row in rows if (value := row[self.place]) is not None]
-        return sum(not is_kept(each, *self.types) for each in values) if self.types else len(values)
+        return count_lost(values, *self.types) if self.types else len(values)
 
 
 def risks(before: HasColumns, after: HasColumns) -> Iterator[Risk]:
