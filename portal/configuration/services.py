@@ -262,7 +262,7 @@ class Service(Generic[S, M]):
             before, undoing = self.settings_of(stored), self.reverse(stored, spec) if spec else {}
             self.store(row)
             after = self._stored_settings(row)
-            step.result, step.differences = "changed", self._differences(before, after, spec)
+            step.result, step.differences = "changed", self.differences_of(before, after, spec)
             if any(name.startswith(_SECRET_COLUMNS) for name in columns):
                 step.differences.append(Difference("secrets", None, None))
             record(change, self.section, step, note, before | undoing, after)
@@ -274,7 +274,7 @@ class Service(Generic[S, M]):
         """Read again, since PostgreSQL orders an object's keys in its own way."""
         return self.settings_of(self.model._default_manager.get(pk=row.pk))
 
-    def _differences(self, before: Settings, after: Settings, spec: S | None) -> list[Difference]:
+    def differences_of(self, before: Settings, after: Settings, spec: S | None) -> list[Difference]:
         fields = {info.alias or name: (name, info) for name, info in self.spec.model_fields.items()}
         defaults = {
             key: info.default

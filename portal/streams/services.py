@@ -1,6 +1,7 @@
 """Saving streams and adapters. Each change is checked against all the others."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from django.db import transaction
@@ -12,8 +13,9 @@ from cep.ccl.plans.renames import renamed_keep
 from cep.columns import ColumnType
 from portal.accounts.roles import Principal
 from portal.configuration.changes import Change, Consequences
+from portal.configuration.differences import Settings
 from portal.configuration.items import Source
-from portal.configuration.plans import Step
+from portal.configuration.plans import Difference, Step
 from portal.configuration.services import SERVICES, Origin, Service
 from portal.configuration.specs import SettingsError, exported, refusal, validated
 from portal.core.errors import ParameterError
@@ -23,7 +25,7 @@ from portal.streams.columns.adapters import with_stated_renames
 from portal.streams.columns.changes import ColumnChange, carry_columns, rename_effects, retyped, write_carried
 from portal.streams.columns.losses import deletion_losses
 from portal.streams.columns.queries import change_derived
-from portal.streams.columns.renames import pending_renames, replacements, undoing
+from portal.streams.columns.renames import column_differences, pending_renames, replacements
 from portal.streams.models import Adapter, Query, Stream, schema_of
 from portal.streams.queries import ccl_files
 from portal.streams.queries.services import FROM_THE_PAGE, QUERIES
@@ -38,7 +40,19 @@ class DataflowService(Service[S, M]):
     settle = staticmethod(dataflow.settle)
 
 
-class Streams(DataflowService[StreamSpec, Stream]):
+class ColumnsService(DataflowService[S, M]):
+    """Of what has columns. The `renamed` of a spec that reaches these holds only what is still to be done."""
+
+    def differences_of(self, before: Settings, after: Settings, spec: S | None) -> list[Difference]:
+        compare = partial(super().differences_of, spec=spec)
+        return column_differences(before, after, dict(spec)["renamed"] if spec else {}, compare)
+
+    def reverse(self, stored: M, spec: S) -> dict[str, Any]:
+        back = {old: new for new, old in dict(spec)["renamed"].items()}
+        return {"renamed": back} if back else {}
+
+
+class Streams(ColumnsService[StreamSpec, Stream]):
     spec, model, noun, section, suffix = StreamSpec, Stream, "stream", "streams", ".ccl"
 
     def rows(self) -> QuerySet[Stream]:
@@ -80,9 +94,6 @@ class Streams(DataflowService[StreamSpec, Stream]):
 
     def carry(self, change: Change, stored: Stream, row: Stream, spec: StreamSpec) -> None:
         carry_columns(change, [ColumnChange(stored, row)])
-
-    def reverse(self, stored: Stream, spec: StreamSpec) -> dict[str, Any]:
-        return undoing(spec.renamed)
 
     def retype(self, change: Change, stream: Stream, types: Mapping[str, ColumnType]) -> None:
         if stream.derived:

@@ -1,7 +1,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import msgspec
 from django.db.models import QuerySet
@@ -16,9 +15,8 @@ from portal.configuration.services import SERVICES
 from portal.configuration.specs import refusal, validated
 from portal.core.http.parameters import pick
 from portal.streams.columns.changes import ColumnChange, carry_columns, rename_effects, retyped, write_carried
-from portal.streams.columns.renames import undoing
 from portal.streams.models import Stream, schema_of
-from portal.streams.services import STREAMS, DataflowService
+from portal.streams.services import STREAMS, ColumnsService
 from portal.tables.checks import check_table
 from portal.tables.columns import retype_source, with_renames
 from portal.tables.losses import deletion_losses
@@ -27,7 +25,7 @@ from portal.tables.schemas import MakeTable
 from portal.tables.specs import TableSpec
 
 
-class Tables(DataflowService[TableSpec, Table]):
+class Tables(ColumnsService[TableSpec, Table]):
     spec, model, noun, section = TableSpec, Table, "table", "tables"
     before = "queries"  # which read and fill tables
 
@@ -98,9 +96,6 @@ class Tables(DataflowService[TableSpec, Table]):
             change, [ColumnChange(stored.writes, row.writes), ColumnChange(stored.deltas, row.deltas)]
         )
         retype_source(change, stored, row)
-
-    def reverse(self, stored: Table, spec: TableSpec) -> dict[str, Any]:
-        return undoing(spec.renamed)
 
     def retype(self, change: Change, stream: Stream, types: Mapping[str, ColumnType]) -> None:
         if table := self.rows().filter(writes=stream).first():

@@ -13,6 +13,7 @@ from portal.configuration.plans import Step
 from portal.configuration.services import Service
 from portal.streams import dataflow
 from portal.streams.columns.changes import ColumnChange, carry_columns, rename_effects, retype, write_carried
+from portal.streams.columns.renames import column_differences
 from portal.streams.models import Query, Stream
 from portal.streams.queries.statements import definers
 from portal.streams.specs import QuerySpec
@@ -101,7 +102,8 @@ def change_derived(
     row.keep = shape.keep
     row.save()
     change.renamed |= renamed.items()
-    target, shown = f"stream {row}", ({"columns": dict(each.columns)} for each in (stream, row))
-    change.add(Step(target=target, result="changed", differences=differences(*shown)), dataflow.settle)
+    target, before, after = f"stream {row}", {"columns": dict(stream.columns)}, {"columns": dict(row.columns)}
+    shown = column_differences(before, after, renamed, differences)
+    change.add(Step(target=target, result="changed", differences=shown), dataflow.settle)
     change.note(rename_effects(target, stream, row))
     carry_columns(change, [ColumnChange(stream, row)])

@@ -1,11 +1,12 @@
 """What a `renamed` asks of a stream or a table now. A file may keep saying it after it has been carried out."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from cep.ccl.errors import unknown
 from cep.tables.layout import OLD
 from portal.configuration.changes import Change
+from portal.configuration.differences import Settings
+from portal.configuration.plans import Difference
 from portal.configuration.specs import refusal
 from portal.streams.models import HasColumns
 
@@ -62,8 +63,17 @@ def replacements(renamed: Mapping[str, str], names: Collection[str]) -> dict[str
     return {old: new for new, old in renamed.items() if old not in names}
 
 
-def undoing(renamed: Mapping[str, str]) -> dict[str, Any]:
-    return {"renamed": _inverse(renamed)} if renamed else {}
+def column_differences(
+    before: Settings,
+    after: Settings,
+    renamed: Mapping[str, str],
+    compare: Callable[[Settings, Settings], list[Difference]],
+) -> list[Difference]:
+    """A renamed column is one line, and not one that goes and one that comes."""
+    new_names = _inverse(renamed)
+    columns = {new_names.get(name, name): kind for name, kind in dict(before["columns"]).items()}
+    names = [Difference("name of a column", old, new) for old, new in new_names.items()]
+    return [*names, *compare({**before, "columns": columns} if renamed else before, after)]
 
 
 def _inverse(renamed: Mapping[str, str]) -> dict[str, str]:

@@ -164,6 +164,7 @@ def test_rename_carries_every_user_and_lists_it(used):
         *("query all", "query sum", "stream Copy", "adapter in", "adapter out", "table T"),
         *("metric schema M", "rule r", "destination d", "dashboard D"),
     }
+    assert list(map(str, plan.step.differences)) == ["name of a column: id → key", "name of a column: a → v"]
     assert "stream S: column a is now v, and keeps its values" in plan.lines()
     assert Query.objects.get(name="sum").ccl.endswith(
         "key AS id, SUM(v) AS total FROM Copy KEEP 1 HOUR GROUP BY key"
