@@ -45,6 +45,10 @@ def count_lost(values: Sequence[Any], old: ColumnType, new: ColumnType) -> int:
     return sum(count for value, count in Counter(values).items() if convert(value) is None)
 
 
+def is_kept(value: Any, old: ColumnType, new: ColumnType) -> bool:
+    return not count_lost([value], old, new)
+
+
 def _text(value: Any) -> str:
     plain = value_to_json(value)
     return str(plain).lower() if type(plain) is bool else str(plain)

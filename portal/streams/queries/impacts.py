@@ -8,10 +8,10 @@ import msgspec
 from redis.asyncio import Redis
 
 from cep.ccl.errors import MAX_QUERY_ROWS
+from portal.configuration.amounts import from_redis, loss
 from portal.configuration.changes import Consequences
 from portal.configuration.plans import Effect, Loss
 from portal.core.db.connections import shared_redis
-from portal.streams.columns.losses import from_redis, loss
 from portal.streams.log.keys import statement_prefix
 from portal.streams.models import Query
 from portal.streams.queries.definitions import QueryVersion, earlier_versions, present_versions
