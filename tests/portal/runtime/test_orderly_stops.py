@@ -101,6 +101,7 @@ async def running(bus, kind, name, *requests):
 @pytest.fixture(autouse=True)
 def _endless_grace(monkeypatch):
     monkeypatch.setattr("bus.uninterrupted.GRACE_SECONDS", 60)
+    monkeypatch.setattr("bus.programs.subscriber._LAST_RESPONSES_SECONDS", 60)
 
 
 async def append(numbers):
