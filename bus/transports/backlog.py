@@ -35,6 +35,7 @@ class Backlog:
         self.tokens: list[Message] = []
         self.counted: frozenset[str] = frozenset()
         self._counted_to = 0
+        self._answered_at: tuple[int, int] | None = None
         self._failure: TransportError | None = None
         self._news = asyncio.Event()
 
@@ -107,14 +108,20 @@ class Backlog:
     def waiting(self) -> int:
         return len(self._messages)
 
+    def note_answer(self) -> None:
+        """A read can end between a message and its token. The answer to a ping hardly comes between them."""
+        self._answered_at = len(self._messages), len(self.tokens)
+
     def wake(self) -> None:
         self._news.set()
 
     async def take_at_once(self) -> Delivery:
         self.wake()
         self.count_from_here(self.counted)
-        delivery, self.tokens = (await self.take())._replace(tokens=self.tokens), []
-        return delivery
+        messages, tokens = self._answered_at or (len(self._messages), len(self.tokens))
+        delivery = await self.take()
+        due, self.tokens = self.tokens[:tokens], self.tokens[tokens:]
+        return delivery._replace(tokens=due, late=delivery.messages[messages:])
 
     async def take(self) -> Delivery:
         """What was read before a failure is handed over before the failure is raised."""
@@ -129,7 +136,7 @@ class Backlog:
             consumer_traffic=self._consumer_traffic,
             followed=self._followed,
         )
-        self._consumer_traffic, self._followed = [], None
+        self._consumer_traffic, self._followed, self._answered_at = [], None, None
         self._messages, self._dropped, self._notices, self._advisories = [], Counter(), [], []
         self._bytes = self._further_notices = self._counted_to = 0
         if self._failure is None:

@@ -89,6 +89,8 @@ class Delivery(NamedTuple):
     identities: Sequence[bytes] = ()
     # Further copies, for a group that the connection has joined.
     tokens: Sequence[Message] = ()
+    # Those of its messages that came after the server's answer. Their tokens are left for the next delivery.
+    late: Sequence[Message] = ()
 
 
 class Outage(NamedTuple):

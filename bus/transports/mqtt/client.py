@@ -345,6 +345,8 @@ class DirectClient(aiomqtt.Client):
         if kind == PacketTypes.UNSUBACK:
             # Here, in order with the messages, and not when its caller wakes.
             self._outgoing.pop(self._removing, None)
+        elif kind == PacketTypes.PINGRESP:
+            self._backlog.note_answer()
         elif kind == PacketTypes.PUBREL:
             self._unreleased.discard(packet_id)
         elif kind in (PacketTypes.PUBACK, PacketTypes.PUBREC):

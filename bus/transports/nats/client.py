@@ -13,6 +13,7 @@ from nats.errors import ConnectionClosedError
 
 from bus.message import Message
 from bus.text.sizes import size_text
+from bus.transports.backlog import Backlog
 from bus.transports.nats.options import VerifyingClient
 from bus.transports.nats.parser import BatchParser
 
@@ -61,10 +62,13 @@ class DirectClient(VerifyingClient):
         sids, self._parser.delivering = self._parser.delivering, set()
         return [self._subs[sid].subject for sid in sids if sid in self._subs]
 
-    async def subscribe_for_tokens(
-        self, subject: str, group: str, on_token: Callable[[Message], None]
-    ) -> None:
-        self._parser.on_token = on_token
+    def pass_tokens_to(self, backlog: Backlog) -> None:
+        self._parser.on_token, self._parser.on_pong = (
+            lambda each: backlog.tokens.append(each),
+            backlog.note_answer,
+        )
+
+    async def subscribe_for_tokens(self, subject: str, group: str) -> None:
         self._parser.token_sids.add(self._sid + 1)
         await self.subscribe(subject, group)
 

@@ -57,6 +57,7 @@ class BatchParser(Parser):
         # The messages of these subscriptions go to `on_token` instead.
         self.token_sids: set[int] = set()
         self.on_token: Callable[[Message], None] = lambda message: None
+        self.on_pong: Callable[[], None] = lambda: None
 
     async def parse(self, data: bytes = b"") -> None:
         if data:
@@ -71,6 +72,8 @@ class BatchParser(Parser):
             line_end = data.find(b"\r\n", at) + 2
             if self._missing > 0 or line_end < at + 2:
                 break
+            if data.startswith(b"PONG", at):
+                self.on_pong()
             await super().parse(data[at:line_end])
             if self.buf or self.needed:
                 raise ProtocolError

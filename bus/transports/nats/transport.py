@@ -60,6 +60,7 @@ class NatsTransport:
         self.client = DirectClient(self._on_messages, self._on_violation)
         self.steps: list[str] = []
         self._backlog = Backlog()
+        self.client.pass_tokens_to(self._backlog)
         self._subscriptions: dict[str, Subscription] = {}
         # By the lower case in which a denial names them, so that thousands of denials need no search.
         self._unconfirmed: dict[str, list[str]] = {}
@@ -183,9 +184,7 @@ class NatsTransport:
     async def join(self, group: str, subjects: Sequence[str], *, is_first: bool) -> str | None:
         with self._as_transport_error():
             for subject in subjects:
-                await self.client.subscribe_for_tokens(
-                    subject, group, lambda each: self._backlog.tokens.append(each)
-                )
+                await self.client.subscribe_for_tokens(subject, group)
             await self._flush()
         excess, self.client.excess_subscriptions = self.client.excess_subscriptions, 0
         return None if excess else group

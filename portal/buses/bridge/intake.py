@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple, cast
 
+from bus.message import Message
 from bus.transports.base import Delivery, SpliceableTransport, TransportError
 from bus.transports.listener import Subscribed, connected, listen
 from portal.buses.bridge.sessions import SessionKeeper
@@ -90,6 +91,7 @@ class Intake:
             retained={
                 subject: record for subject, record in delivery.retained.items() if not left_out(subject)
             },
+            late=[each for each in delivery.late if not left_out(each.subject)],
             identities=[identity for identity, each in numbered if not left_out(each.subject)],
         )
 
@@ -116,15 +118,15 @@ class Intake:
         own = [each for each in subjects if is_subscribed(each) and not (left_out and left_out(each))]
         return await self.spliceable.join(group, own, is_first=is_first)
 
-    def token_fingerprints(self, delivery: Delivery) -> list[bytes]:
-        return self.fingerprints(Delivery(list(delivery.tokens), {}, []))
+    def fingerprints_of(self, messages: Iterable[Message]) -> list[bytes]:
+        handover = self.bus.bus_kind.handover
+        assert handover
+        return list(map(handover.fingerprint, messages))
 
     def fingerprints(self, delivery: Delivery) -> list[bytes]:
         """Of its messages, and then of its consumer traffic."""
-        handover = self.bus.bus_kind.handover
-        assert handover
-        return list(
-            delivery.identities or map(handover.fingerprint, [*delivery.messages, *delivery.consumer_traffic])
+        return list(delivery.identities) or self.fingerprints_of(
+            [*delivery.messages, *delivery.consumer_traffic]
         )
 
 

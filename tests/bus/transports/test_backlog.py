@@ -26,3 +26,15 @@ async def test_flood_of_notices_is_cut_short_and_counted():
     for number in range(1020):
         backlog.notice(str(number))
     assert (await backlog.take()).notices[19:] == ["19", "Further notices left out: 1,000."]
+
+
+async def test_tokens_are_given_as_they_stood_at_the_servers_answer():
+    backlog, first, second = Backlog(), Message("a", b"1"), Message("a", b"2")
+    for message in (first, second):
+        backlog.tokens.append(message)
+        backlog.add(message)
+        if message is first:
+            backlog.note_answer()
+    delivery = await backlog.take_at_once()
+    assert (delivery.messages, delivery.tokens, delivery.late) == ([first, second], [first], [second])
+    assert (await backlog.take_at_once()).tokens == [second]

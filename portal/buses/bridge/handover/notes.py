@@ -52,6 +52,7 @@ class Tally(_Note):
     asker: str
     fingerprints: list[bytes]
     tokens: list[bytes]
+    late: list[bytes] = []
     # In answer to a Join, if it has: its address in the group.
     member: str | None = None
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -37,14 +37,37 @@ _LULL_SECONDS = 0.2
 _MOST_SUBJECTS, _MOST_READINGS = 1000, 10
 
 
+class _Counts:
+    """One side's, by fingerprint, since the window began."""
+
+    def __init__(self) -> None:
+        self.tokens: Counter[bytes] = Counter()
+        self._messages: Counter[bytes] = Counter()
+        self._late: Counter[bytes] = Counter()
+
+    def add(self, tallies: Sequence[Tally]) -> None:
+        self._late.clear()
+        for tally in tallies:
+            self._messages.update(tally.fingerprints)
+            self.tokens.update(tally.tokens)
+            self._late.update(tally.late)
+
+    def without_tokens(self, fingerprints: Iterable[bytes]) -> dict[bytes, int]:
+        """How many messages had none at the last answer, of those fingerprints for which tokens come."""
+        return {
+            each: self._messages[each] - self._late[each] - self.tokens[each]
+            for each in fingerprints
+            if self.tokens[each]
+        }
+
+
 class Predecessor:
     def __init__(self, intake: Intake, context: Context, channel: Channel) -> None:
         self._intake, self._context, self._channel = intake, context, channel
         self._component = component_id_of(context.fence)
         self._successors: dict[str, Ready] = {}
         self._held: list[Delivery] = []
-        # By fingerprint, since the window began.
-        self._ours, self._our_tokens, self._theirs, self._their_tokens = (Counter[bytes]() for _ in range(4))
+        self._ours, self._theirs = _Counts(), _Counts()
 
     async def find_successors(self) -> None:
         """Returns once all are subscribed, or there is no point in waiting."""
@@ -118,12 +141,12 @@ class Predecessor:
         window = zip(fingerprints, self._held[0].messages, strict=False)
         subjects = sorted({message.subject for each, message in window if each in doubted})[:_MOST_SUBJECTS]
 
-        async def constants(messages: Counter[bytes], tokens: Counter[bytes]) -> dict[bytes, int]:
-            """Read twice, since a reading can fall between a message and its token."""
+        async def constants(counts: _Counts) -> dict[bytes, int]:
+            """Read twice, since a broker with several threads can answer between a message and its token."""
             earlier: dict[bytes, int] = {}
             for _ in range(_MOST_READINGS):
                 await self._take_turns(splice, 0)
-                found = {each: messages[each] - tokens[each] for each in doubted if tokens[each]}
+                found = counts.without_tokens(doubted)
                 if len(steady := dict(found.items() & earlier.items())) == len(doubted):
                     break
                 earlier = found
@@ -132,13 +155,13 @@ class Predecessor:
         if not await self._intake.join(Channel.group_of(self._channel.name), subjects, is_first=True):
             await self._intake.spliceable.leave()
             return
-        ours = await constants(self._ours, self._our_tokens)
+        ours = await constants(self._ours)
         members = [each.member or "" for each in await self._take_turns(splice, 0, Join(subjects))]
         if await self._intake.spliceable.leave(members if all(members) else ()) and all(members):
             await self._take_turns(splice, 0)
-            theirs = await constants(self._theirs, self._their_tokens)
+            theirs = await constants(self._theirs)
             for each in ours.keys() & theirs.keys():
-                splice.settle(each, ours[each] + self._our_tokens[each] - theirs[each])
+                splice.settle(each, ours[each] + self._ours.tokens[each] - theirs[each])
 
     async def _take_turns(
         self, splice: Splice, pause_seconds: float, question: Join | None = None
@@ -150,17 +173,16 @@ class Predecessor:
         if pause_seconds:
             await asyncio.sleep(pause_seconds)
         ours, theirs = await self._catch_up(), [each for tally in tallies for each in tally.fingerprints]
-        self._theirs.update(theirs)
-        self._their_tokens.update(each for tally in tallies for each in tally.tokens)
+        self._theirs.add(tallies)
         splice.add_theirs(theirs)
         splice.add_ours(ours)
         return tallies
 
     async def _catch_up(self) -> list[bytes]:
         self._held.append(delivery := await self._intake.catch_up())
-        self._ours.update(fingerprints := self._intake.fingerprints(delivery))
-        self._our_tokens.update(self._intake.token_fingerprints(delivery))
-        return fingerprints
+        tokens, late = map(self._intake.fingerprints_of, (delivery.tokens, delivery.late))
+        self._ours.add([tally := Tally("", self._intake.fingerprints(delivery), tokens, late)])
+        return tally.fingerprints
 
     async def _answers(self, kind: type[T]) -> list[T]:
         answers: dict[str, T] = {}

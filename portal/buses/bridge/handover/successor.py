@@ -186,12 +186,13 @@ class _Successor:
         if (delivery := await self._catch_up()) is not None:
             self._kept.append(delivery)
             fingerprints = self._intake.fingerprints(delivery)
-            tokens = self._intake.token_fingerprints(delivery)
+            tokens = self._intake.fingerprints_of(delivery.tokens)
             for sender in self._holding:
                 tally = self._untold.setdefault(sender, Tally(sender, [], []))
                 tally.fingerprints += fingerprints
                 tally.tokens += tokens
-            await self._channel.send(replace(self._untold.pop(asker), member=member))
+            late = self._intake.fingerprints_of(delivery.late)
+            await self._channel.send(replace(self._untold.pop(asker), late=late, member=member))
 
     async def _catch_up(self) -> Delivery | None:
         try:
