@@ -10,7 +10,7 @@ from cep.ccl.language.scanner import Scanner, name_text
 from cep.ccl.language.syntax import CreateStream, Item, Select, Star, StreamShape
 from cep.ccl.plans.fields import Field
 from cep.ccl.plans.scope import Scope
-from cep.ccl.plans.selection import ResultItem, Selection, result_items
+from cep.ccl.plans.selection import ResultItem, Selection, by_column, result_items
 from cep.columns import Column, ColumnType
 from cep.expressions.errors import ExpressionError
 from cep.expressions.renames import Edit, edited, path_edit
@@ -72,15 +72,18 @@ def renamed_program(
     return Rewritten(edited(text, edits), {name: each for name, each in followed.items() if each})
 
 
-def result_types(select: Select, catalogue: Catalogue) -> dict[str, ColumnType]:
+def result_types(select: Select, catalogue: Catalogue, *, defines_target: bool) -> dict[str, ColumnType]:
     """By the column of its target that each result goes into. Nothing for a statement that does not hold."""
-    target = [name for name, _ in catalogue.get(select.target or "", StreamShape(())).columns]
+    target = None if defines_target else catalogue.get(select.target or "")
     try:
-        columns = Selection(select, Scope(select, catalogue), None).columns
+        scope = Scope(select, catalogue)
+        types = dict(Selection(select, scope, None).columns)
+        if target is None:
+            return types
+        placed = zip(target.columns, by_column(result_items(select, scope), target.columns, ""), strict=True)
     except ExpressionError:
         return {}
-    is_by_name = any(column.name in target for column in columns)
-    return dict(columns) if is_by_name else dict(zip(target, (kind for _, kind in columns), strict=False))
+    return {column.name: types[item.name] for column, item in placed if item}
 
 
 def renamed_results(before: Select, after: Select, catalogue: Catalogue) -> dict[str, str]:
@@ -136,9 +139,12 @@ class _SelectRewrite:
             name: renamed_shape(before[name], new_names.get(name, {})) for name in select.sources
         }
         target = select.target or ""
-        into = {name for name, _ in before[target].columns} if target in before else set()
-        is_by_name = {item.name for item in self._items} <= into and not defines_target
-        self._target_names = new_names.get(target, {}) if is_by_name else {}
+        into = before[target].columns if target in before and not defines_target else ()
+        placed = by_column(self._items, into, target)
+        # What else a `*` gives is left out.
+        self._placed = {item.name for item in placed if item}
+        is_by_name = all(not item or item.name == name for item, (name, _) in zip(placed, into, strict=False))
+        self._target_names = new_names.get(target, {}) if into and is_by_name else {}
         self.followed: dict[str, str] = {}
 
     def edits(self) -> list[Edit]:
@@ -211,7 +217,8 @@ class _SelectRewrite:
         for item in self._select.items:
             if isinstance(item, Star):
                 sources = [self._scope.number(item.source)] if item.source else self._scope.present
-                own = range(at, at := at + sum(len(self._scope.sources[each].columns) for each in sources))
+                every = range(at, at := at + sum(len(self._scope.sources[each].columns) for each in sources))
+                own = [each for each in every if self._items[each].name in self._placed]
                 moved = {
                     wanted[each]: implied[each].name for each in own if implied[each].name != wanted[each]
                 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 from cep.ccl import CclError, CreateStream, Select, parse_program
 from cep.ccl.plans.renames import Catalogue, renamed_program, renamed_results, renamed_shape, result_types
@@ -56,10 +57,11 @@ def follow_in_queries(
         for old, new in zip(_selects(query.ccl), _selects(rewritten.text), strict=True):
             if any(changes[name].new_types for name in new.sources if name in changes):
                 target = new.target or ""
+                types_of = partial(result_types, defines_target=target in defines)
                 followed = rewritten.new_names.get(target, {})
-                was = {followed.get(name, name): kind for name, kind in result_types(old, before).items()}
+                was = {followed.get(name, name): kind for name, kind in types_of(old, before).items()}
                 changed = {
-                    name: kind for name, kind in result_types(new, after).items() if was.get(name) is not kind
+                    name: kind for name, kind in types_of(new, after).items() if was.get(name) is not kind
                 }
                 types[target] = changed | types.get(target, {})
     for name in sorted((renames | types).keys() & after.keys()):
@@ -86,7 +88,12 @@ def follow_query_edit(change: Change, stored: Query, row: Query) -> None:
     for name in (name for name, query in _definers().items() if query == row and name in olds):
         catalogue = {key: shape for key, shape in _catalogue().items() if key != name}
         new_names = renamed_results(olds[name], news[name], catalogue)
-        change_derived(change, Stream.objects.get(name=name), new_names, result_types(news[name], catalogue))
+        change_derived(
+            change,
+            Stream.objects.get(name=name),
+            new_names,
+            result_types(news[name], catalogue, defines_target=True),
+        )
 
 
 def change_derived(

@@ -10,7 +10,7 @@ def shape(*names):
     return StreamShape(tuple(Column(name, ColumnType.LONG) for name in names))
 
 
-BEFORE = {"S": shape("id", "a", "b"), "R": shape("id", "x"), "T": shape("id", "a", "b")}
+BEFORE = {"S": shape("id", "a", "b"), "R": shape("id", "x"), "T": shape("id", "a", "b"), "U": shape("a")}
 
 
 def rewrite(text, defines=(), **new_names):
@@ -49,6 +49,8 @@ def rewrite(text, defines=(), **new_names):
             {"a": "v"},
             "SELECT p.v AS a FROM S p, S q MATCHING [1 SECOND: p, !q] ON p.v = q.v",
         ),
+        ("INSERT INTO U SELECT * FROM S", {"a": "v"}, "INSERT INTO U SELECT v AS a FROM S"),
+        ("INSERT INTO U SELECT * FROM S", {"b": "v"}, "INSERT INTO U SELECT * FROM S"),
         ("INSERT INTO T SELECT * FROM S", {"a": "v"}, "INSERT INTO T SELECT id, v AS a, b FROM S"),
     ],
 )
