@@ -57,24 +57,36 @@ class Watched:
         return self.traffic.numbers_in(each for entry in entries for each in messages_of(entry)), marks
 
 
+def wait_until_all_runs(cluster):
+    """As the docs ask of an operator. The loads may still be evening out when the next step begins."""
+
+    def all_runs():
+        status = cluster.poll("/status")
+        pids = {each["pid"] for each in status.get("workers", ())}
+        states = {each["state"] for each in status.get("components", ())}
+        return pids == {each.process.pid for each in cluster.each("worker")} and states == {"running"}
+
+    wait_for(all_runs, 300)
+
+
 def planned_work(cluster, buses):
     """Returns how long each worker took to stop."""
     stops = []
     for patterns, partitions in ((["a.>", "a.one", "b.two", "c.>"], 1), (["a.>", "b.>"], 2)):
         cluster.apply(buses=[each.watching(*patterns, partitions=partitions) for each in buses])
-        cluster.wait_until_whole()
+        wait_until_all_runs(cluster)
         for worker in cluster.each("worker"):
             began = time.monotonic()
             worker.process.terminate()
             assert worker.process.wait(30) == 0
             stops.append(time.monotonic() - began)
             worker.start()
-            cluster.wait_until_whole()
+            wait_until_all_runs(cluster)
             print(
                 f"{worker.name} stopped in {stops[-1]:.1f} s, and is back after {time.monotonic() - began:.0f} s"
             )
     cluster.apply(buses=[each.watching("a.>", "b.>") for each in buses])
-    cluster.wait_until_whole()
+    wait_until_all_runs(cluster)
     return stops
 
 
@@ -86,7 +98,7 @@ async def test_rolling_restarts_and_edits_lose_nothing_and_double_nothing(tmp_pa
     cluster.apply(buses=[each.watching("a.>", "b.>") for each in buses])
     for each in buses:
         start(cluster, **each.dataflow())
-    cluster.wait_until_whole()
+    wait_until_all_runs(cluster)
 
     began = time.monotonic()
     async with AsyncExitStack() as stack:
