@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.browser.traffic_page import json_message
 from tests.support.areas.streams import post, start_cube, wait_for_state
 from tests.support.installation import unique
-from tests.support.metrics import calls_xml, post_facts
+from tests.support.metrics import calls_xml, measurement, post_facts
 from tests.support.waiting import wait_for
 
 
@@ -121,6 +121,15 @@ def test_a_viewer_finds_old_data_drills_into_time_and_downloads_it(open_page, in
     expect(column(page, "Nodes", 5)).to_have_text(["2"])
     link(page, "1 set aside").click()
     expect(column(page, "Facts set aside", 2)).to_contain_text(["slow"])
+
+    least = measurement("First", "System.MIN", PARAM1="timestamp")
+    start_cube(
+        installation,
+        calls_xml(schema, more=least).replace("</hierarchy>", '<measurement ref="First"/></hierarchy>'),
+    )
+    link(page, "Chart").click()
+    expect(page.get_by_role("note")).to_contain_text("Partial: First counts from")
+    expect(page.locator("tfoot")).to_contain_text("unknown")
 
 
 def test_an_operator_charts_a_subject_from_traffic(open_page, installation):

@@ -156,6 +156,8 @@ def test_everything_goes_on_from_where_it_was(new):
     assert [(each["id"], each["state"]) for each in incidents(new, "slow")] == list(
         zip(old_ids, ["clear", "set"], strict=True)
     )
+    kept = new.get(f"/alerts/{old_ids[0]}")
+    assert (kept["draft"]["set"], kept["rule_state"]) == (new.get("/rules/slow")["draft"]["set"], "same")
     going = {"id": KNOWN["recordings"]["going"]}
     wait_for(lambda: len(downloaded(new, going)) >= TOTAL)
     assert payloads(downloaded(new, going)) == payloads(shop.orders(0, TOTAL, took))

@@ -216,7 +216,7 @@ def test_open_views_follow_what_is_written_after_they_began(installation, plante
     assert "would replace the hidden value" in written_back.json()["detail"]
 
 
-def test_time_from_a_masked_field_is_hidden_and_so_is_all_of_a_deleted_rule(installation, planted):
+def test_time_from_a_masked_field_is_hidden_and_stays_so_when_the_rule_is_deleted(installation, planted):
     name = unique("Born")
     columns = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}
     adapter = {
@@ -230,7 +230,14 @@ def test_time_from_a_masked_field_is_hidden_and_so_is_all_of_a_deleted_rule(inst
         streams=[{"name": name, "columns": columns, "time": "column", "time_column": "timestamp"}],
         adapters=[{"name": name, "stream": name} | adapter],
         metrics=[{"schema": calls_xml(name), "from": name}],
-        rules=[{"name": name, "stream": name, "key": "service", "set": "true"}],
+        rules=[
+            {
+                "name": name,
+                "stream": name,
+                "key": "service",
+                "set": "timestamp IS NOT NULL OR pod = '1987-06'",
+            }
+        ],
     )
     wait_for_state(installation, "rule", name, "running")
     installation.publish(
@@ -247,4 +254,7 @@ def test_time_from_a_masked_field_is_hidden_and_so_is_all_of_a_deleted_rule(inst
 
     assert planted.client.get(incident).json()["key"] == {"service": "a"}
     installation.api.delete(f"/rules/{name}").raise_for_status()
-    assert planted.client.get(incident).json()["key"] == {"service": MASK}
+    kept = planted.client.get(incident)
+    assert (kept.json()["key"], kept.json()["draft"]["stream"]) == ({"service": "a"}, name)
+    assert "1987-06" in installation.get(incident)["draft"]["set"]
+    assert "1987-06" not in kept.text

@@ -61,7 +61,7 @@ export function Deliveries({ alert: { deliveries, draft } }: { alert: AlertDetai
       ))}
       {deliveries.length === 0 && (
         <span className="dim">
-          Nobody was told.{draft?.actions?.length === 0 && " The rule has no actions."}
+          Nobody was told.{draft?.actions?.length === 0 && " The rule had no actions."}
         </span>
       )}
     </section>

@@ -30,13 +30,6 @@ interface Props {
   measurements: readonly MeasurementInfo[];
 }
 
-/** Without the key and the slot's times, which are shown elsewhere. */
-function valuesOf(values: Record<string, unknown>, { alert, measurements }: Props) {
-  const isShown = (name: string) =>
-    measurements.length ? measurements.some((each) => each.name === name) : !Object.hasOwn(alert.key, name);
-  return Object.fromEntries(Object.entries(values).filter(([name]) => isShown(name)));
-}
-
 function Evidence({ alert: { id, evidence } }: { alert: AlertDetail }) {
   if (evidence.is_pending) return "Being collected…";
   if (!evidence.bus || !evidence.recording) return evidence.note || "None was saved";
@@ -51,8 +44,7 @@ function Evidence({ alert: { id, evidence } }: { alert: AlertDetail }) {
 }
 
 function Facts({ alert, measurements }: Props) {
-  const { rule, rule_state, draft, chart } = alert;
-  const values = valuesOf(alert.values, { alert, measurements });
+  const { rule, rule_state, draft, chart, values } = alert;
   return (
     <dl className="facts">
       {Object.keys(alert.key).length > 0 && (
@@ -123,9 +115,7 @@ function Timeline({ alert, measurements }: Props) {
               <b>{kind === "clear" && note ? "Closed" : EVENTS[kind]}</b>
               {actor && ` by ${actor}`}
               {note && `: ${note}`}{" "}
-              {kind !== "no_data" && (
-                <KeyValues of={valuesOf(values, { alert, measurements })} measurements={measurements} />
-              )}
+              {kind !== "no_data" && <KeyValues of={values} measurements={measurements} />}
             </span>
           </li>
         ))}

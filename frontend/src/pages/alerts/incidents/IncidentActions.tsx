@@ -59,7 +59,7 @@ export function IncidentActions({ alert }: { alert: AlertDetail }) {
           )}
         </DialogButton>
       )}
-      {alert.draft && (
+      {alert.rule_state !== "deleted" && (
         <DialogButton label="Silence" title={`Silence ${alert.rule}`}>
           {(close) => <SilenceForm rule={alert.rule} of={alert.key} onDone={close} />}
         </DialogButton>
