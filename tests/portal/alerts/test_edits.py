@@ -10,6 +10,7 @@ from portal.alerts.incidents import listings, responses
 from portal.alerts.models import Destination, Incident, Reminder, Silence
 from portal.alerts.notices import outbox
 from portal.alerts.notices.destinations import SendResult
+from portal.alerts.rules import monitor
 from portal.alerts.rules.evaluators import StoredEvaluator
 from portal.alerts.rules.sources import source_of
 from portal.alerts.schemas import SilenceDraft
@@ -107,6 +108,14 @@ def test_restarts_of_a_cube_move_no_quiet_clock_and_no_hold(evaluate):
             store = open_cube()
     found = dict(Incident.objects.values_list("rule_name", "set_us"))
     assert found == {"seen": at(360), "never": at(240), "held": at(240)}
+
+
+def test_monitor_keeps_a_hold_and_a_quiet_clock_when_it_starts_again(monkeypatch):
+    plan_of(rules=[{"name": "r", "monitor": "buses", "set": "rate = 0", "hold": "4s"}])
+    for seconds in range(12):
+        monkeypatch.setattr(monitor, "now_us", lambda seconds=seconds: at(seconds))
+        monitor._tick([evaluator()], {"buses": [{"bus": "a", "rate": 0}] * (seconds < 7)})
+    assert (detail().set, detail().cleared) == (format_time(at(4)), format_time(at(11)))
 
 
 def test_evaluator_that_is_outdated_or_replaced_stores_nothing():
