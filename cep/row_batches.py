@@ -69,11 +69,6 @@ def columns_of(encoded: bytes) -> Schema:
     return _decode(encoded)[0]
 
 
-def heading_of(encoded: bytes) -> bytes:
-    """What every batch with the same columns begins with."""
-    return encoded[: 1 + len(_encode(columns_of(encoded)))]
-
-
 def relabelled(encoded: bytes, stored: Schema, shown: Schema) -> bytes:
     """The same rows for a reader that knows the `stored` columns by other names."""
     own, times, data = _decode(encoded)

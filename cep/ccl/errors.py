@@ -25,6 +25,10 @@ class StateLimitError(BusboardError):
     pass
 
 
+class SnapshotError(BusboardError):
+    pass
+
+
 def past_limit(limit: int, what: str, fix: str) -> StateLimitError:
     return StateLimitError(
         f"the query needs more than {limit:,} {what}, which is its state limit "

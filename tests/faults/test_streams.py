@@ -156,3 +156,33 @@ def test_edited_query_lets_go_of_the_statement_that_was_removed(own):
         holds, snapshots = kept()
         start(own, queries=[{"name": "fork", "ccl": both.partition(";")[0]}])
         wait_for(lambda: kept() == (holds - 1, snapshots - 1))
+
+
+@pytest.mark.drill
+def test_join_with_a_table_keeps_its_rows_through_changes_of_both(own):
+    def names(columns, **settings):
+        return [{"name": "Names", "columns": columns, "key": ["id"]} | settings]
+
+    def count(where=""):
+        ccl = f"""INSERT INTO Totals SELECT COUNT(*) AS n FROM Hits KEEP 1 HOUR, Names
+            WHERE Hits.id = Names.id {where}"""
+        return [{"name": "totals", "ccl": ccl}]
+
+    def hit(expected):
+        post(own, "Hits", [{"id": 1}])
+        wait_for(lambda: own.get("/streams/Totals/rows", limit=1)["items"] == [{"n": expected}])
+
+    hits = [{"name": "Hits", "columns": {"id": "long"}}]
+    start(own, streams=hits, tables=names({"id": "long", "rank": "long"}), queries=count("AND rank < 2"))
+    own.api.put("/tables/Names/rows", json=[{"id": 1, "rank": 1}, {"id": 2, "rank": 2}]).raise_for_status()
+    post(own, "Hits", [{"id": 1}, {"id": 2}] * 75)
+    hit(76)
+    own.apply(tables=names({"note": "string", "level": "float", "id": "long"}, renamed={"level": "rank"}))
+    hit(77)
+    own.apply(streams=[{"name": "Hits", "columns": {"pod": "string", "id": "long"}}])
+    hit(78)
+    # The table is read anew, with the row that the query had rejected.
+    start(own, queries=count())
+    hit(154)
+    counts = [each["n"] for each in own.get_all("/streams/Totals/rows")[::-1]]
+    assert counts == [*range(1, 79), 153, 154]

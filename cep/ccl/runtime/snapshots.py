@@ -11,6 +11,7 @@ import msgpack
 from bus.errors import BusboardError
 from bus.limits import KIB
 from bus.times import EPOCH, MICROSECOND
+from cep.ccl.errors import SnapshotError
 
 VERSION = 1
 CHUNK_BYTES = 256 * KIB
@@ -20,7 +21,7 @@ Records = Iterator[Any]
 
 _INTEGER, _TIMESTAMP, _INTERVAL = 1, 2, 3
 _CHECKSUM_BYTES = 4
-_DAMAGED = "the query's snapshot is damaged or incomplete; start the query afresh"
+_DAMAGED = "the query's snapshot is damaged or incomplete; change the query to start it afresh"
 
 
 def _to_extension(value: Any) -> Any:
@@ -79,7 +80,7 @@ def read_snapshot(fingerprint: str, chunks: Iterable[bytes]) -> Records:
     data = memoryview(b"".join(chunks))
     body = data[:-_CHECKSUM_BYTES]
     if not body or zlib.crc32(body) != int.from_bytes(data[-_CHECKSUM_BYTES:]):
-        raise BusboardError(_DAMAGED)
+        raise SnapshotError(_DAMAGED)
     unpacker = msgpack.Unpacker(max_buffer_size=0, **_UNPACKING)
     unpacker.feed(body)
     version, *rest = next(unpacker)

@@ -11,6 +11,7 @@ from functools import partial
 from bus.log import Log, Position
 from bus.times import SECOND_US
 from cep.ccl import Contents, Engine
+from cep.ccl.errors import SnapshotError
 from cep.columns import Rows
 from cep.row_batches import reshaped, rows_of
 from portal.runtime.component import Context
@@ -87,11 +88,15 @@ class Handover:
         for share in lacking:
             await self._hold_time(share, found[share.statement_name])
         # All the old results are appended before any draft counts them, since a statement may take another's name.
-        carried = {
-            name: await self._carried(descent, descent.origin)
-            for name, descent in found.items()
-            if descent.origin and descent.origin.snapshots
-        }
+        carried = {}
+        for name, descent in found.items():
+            try:
+                if descent.origin and descent.origin.snapshots:
+                    carried[name] = await self._carried(descent, descent.origin)
+            except SnapshotError:
+                self._context.progress.note_error(
+                    "a statement's snapshot was damaged, so it began with no state"
+                )
         drafts = []
         for share in lacking:
             time_us = 0

@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 from redis.asyncio import Redis
 
-from cep.ccl.errors import MAX_QUERY_ROWS
+from cep.ccl.errors import MAX_QUERY_ROWS, SnapshotError
 from portal.configuration.amounts import from_redis, loss
 from portal.configuration.changes import Consequences
 from portal.configuration.plans import Effect, Loss
@@ -85,7 +85,11 @@ async def _consequences(
         count = later.partitions if move.name and later.statements[move.name].plan.split_key else 1
         is_merged = bool(move.name) and count < len(earlier.origin.snapshots)
         if (step and step.risks) or is_merged:
-            contents = earlier.carry((await replay(redis, earlier.origin)).contents)
+            try:
+                contents = earlier.carry((await replay(redis, earlier.origin)).contents)
+            except SnapshotError:
+                found.append(Loss(target, f"its state, whose snapshot is damaged{place}"))
+                continue
             found += [
                 Loss(target, text + place, amount) for text, amount in (step.losses(contents) if step else ())
             ]

@@ -1,19 +1,20 @@
 """Feeding a query's engine from the logs of its streams."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol, Self
 
 from redis.asyncio import Redis
 
-from bus.log import Entry, Gap, Log, Position, Tail
+from bus.log import Entry, Gap, Log, Position
 from cep.ccl import Engine, Plan
 from cep.columns import Row, Rows, Schema
-from cep.row_batches import ROWS, heading_of, rows_of
+from cep.row_batches import rows_of
 from cep.shares import Share
 from cep.tables.layout import DELETE, DELTA_HEAD
 from portal.core.registry import Registry
+from portal.streams.log.guard import GuardedTail
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Stream
 from portal.streams.queries.definitions import StreamRecord
@@ -88,14 +89,15 @@ class Inputs:
         self,
         sources: Mapping[str, Source],
         access_filter: RowFilter | None = None,
-        on_new_columns: Callable[[], Awaitable[None]] | None = None,
+        guarded: Sequence[Stream] = (),
     ) -> None:
-        """`on_new_columns` is awaited before the first batch that has other columns than those before it."""
-        self._sources, self._access_filter, self._on_new_columns = sources, access_filter, on_new_columns
-        self._headings: dict[str, bytes] = {}
+        """It reads no further once the columns of one of `guarded` have changed."""
+        self._sources, self._access_filter = sources, access_filter
         # Up to where the engine has been fed; a read that is under way may be further.
         self.positions = {name: source.position for name, source in sources.items()}
-        self._tails = {name: Tail(source.log, source.position) for name, source in sources.items()}
+        self._tails = {
+            name: GuardedTail(source.log, source.position, *guarded) for name, source in sources.items()
+        }
         self._reads: dict[str, asyncio.Task[list[Entry | Gap]]] = {}
 
     def __enter__(self) -> Self:
@@ -109,12 +111,6 @@ class Inputs:
     @property
     def lag_us(self) -> int:
         return min(tail.lag_us for tail in self._tails.values())
-
-    async def _note_columns(self, name: str, entry: Entry) -> None:
-        data, heading = entry.batch.data, self._headings.get(name)
-        if self._on_new_columns and entry.batch.format == ROWS and not (heading and data.startswith(heading)):
-            self._headings[name] = heading_of(data)
-            await self._on_new_columns()
 
     async def feed(self, engine: Engine) -> Fed:
         """Waits briefly for what comes next, and pushes it."""
@@ -130,7 +126,6 @@ class Inputs:
                 if isinstance(item, Gap):
                     gaps.append((name, item))
                 else:
-                    await self._note_columns(name, item)
                     rows = self._sources[name].rows(item)
                     if self._access_filter and rows.rows:
                         rows = await self._access_filter(name, rows)

@@ -7,7 +7,7 @@ many as were appended already are dropped.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 import msgspec
@@ -15,7 +15,6 @@ import msgspec
 from bus.errors import BusboardError
 from cep.ccl import Engine, StateLimitError
 from cep.columns import Rows
-from portal.core.db.connections import in_thread
 from portal.core.together import together
 from portal.runtime.component import Context
 from portal.runtime.partitions import partition_index
@@ -51,13 +50,14 @@ class Statement:
             raise BusboardError(
                 "a statement cannot read both a table and its delta stream; use two statements"
             )
+        self._used = [streams[each.name] for each in definition.streams]
         self._fingerprint = definition.fingerprint
         self._writer = ComponentWriter(streams[definition.target.name], share.name, context)
         self.snapshots = Snapshots(context.redis, share.name, context.fence, self._logs)
         self._results = self._results_to_drop = self._began_us = self._appended_watermark_us = 0
         self._moved = 0, time.monotonic()
 
-    async def recover(self, on_new_columns: Callable[[], Awaitable[None]]) -> None:
+    async def recover(self) -> None:
         if not (snapshot := await self.snapshots.load(self._fingerprint)):
             raise BusboardError("its snapshot has left Redis")
         (head, chunks), plan = snapshot, self._definition.plan
@@ -66,7 +66,7 @@ class Statement:
             name: source_of(each, self._context.redis, head.positions[each.log_id], plan, self._share.keys)
             for name, each in self._streams.items()
         }
-        self._inputs, self._results = Inputs(sources, on_new_columns=on_new_columns), head.results
+        self._inputs, self._results = Inputs(sources, guarded=self._used), head.results
         # An input that a change has added has no time yet, but the statement's does not go back.
         self._began_us = head.watermark_us
         await self._snapshot()  # a stopped query has lost its holds
@@ -169,20 +169,13 @@ class Statement:
         await self.snapshots.discard()
 
 
-async def _run_until_failure(
-    statements: Sequence[Statement], handover: Handover, query: Query, context: Context
-) -> str:
-    async def stop_if_changed() -> None:
-        """A stream's writers may hear of its new columns first. Their rows are for the statement that knows them."""
-        if not await in_thread(Query.objects.filter(pk=query.pk, version_number=query.version_number).exists):
-            await asyncio.Future()
-
+async def _run_until_failure(statements: Sequence[Statement], handover: Handover, context: Context) -> str:
     await (handover.wait() if partition_index(context) else handover.run())
     for share in handover.shares:
         if share.partition == partition_index(context) and (failure := await handover.failure(share)):
             return failure
     for statement in statements:
-        await statement.recover(stop_if_changed)
+        await statement.recover()
     context.progress.set_state("running")
     await together(*(statement.run() for statement in statements))
     return ""
@@ -196,7 +189,7 @@ async def run_query(query: Query, topology: Topology, context: Context) -> None:
         if each.partition == partition_index(context)
     ]
     try:
-        failure = await _run_until_failure(statements, handover, query, context)
+        failure = await _run_until_failure(statements, handover, context)
     except StateLimitError as error:
         failure = str(error)
     for statement in statements:

@@ -142,6 +142,12 @@ def test_columns_without_values_take_the_types_that_the_query_needs():
     assert results("INSERT INTO B SELECT * FROM A; SELECT SUM(x) AS x FROM B HAVING x > 1", A="") == []
 
 
+def test_star_leaves_out_a_column_that_its_target_lacks():
+    ccl = "CREATE STREAM B SCHEMA (n LONG, m LONG); INSERT INTO B SELECT * FROM A; SELECT * FROM B"
+    (result,) = results(ccl, A=as_lines([{"t_ms": 0, "n": 1, "new": 2, "m": 3}]))
+    assert (result["n"], result["m"]) == (1, 3)
+
+
 def test_a_stray_word_among_numbers_is_pointed_out():
     remarks = []
     with pytest.raises(BusboardError):

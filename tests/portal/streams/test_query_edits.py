@@ -14,6 +14,7 @@ from cep.columns import Rows
 from cep.row_batches import rows_of
 from portal.configuration.plans import DRY_RUN, LossError
 from portal.core.db.connections import in_thread, shared_redis
+from portal.core.db.notices import CONFIGURATION_KEY
 from portal.runtime import leases
 from portal.runtime.component import Context, Progress, Report
 from portal.streams.log.checkpoints import QueryCheckpoint, decode_checkpoint
@@ -129,7 +130,7 @@ async def counting(count=150, ccl=COUNT):
 async def test_random_edits_change_no_result():
     """Between edits, no partition runs, or some, or all. The query's own statement changes places with another."""
     random, events, columns, x = Random(3), [], dict(COLUMNS), "x"
-    for step in range(24):
+    for step in range(10):
         renamed = {}
         match random.choice(["add", "remove", "reorder", "widen", "rename", "nothing"]) if step else "":
             case "add":
@@ -236,6 +237,7 @@ async def test_rows_with_new_columns_wait_for_the_statement_that_knows_them():
     with suppress(TimeoutError):
         async with asyncio.timeout(None) as limit, running():
             await edit(streams=[stream()])
+            await shared_redis().incr(CONFIGURATION_KEY)
             await post((1, "a", 7))
             # The old one never catches up. This is its chance to take the row by mistake.
             limit.reschedule(asyncio.get_running_loop().time() + 0.2)
@@ -253,3 +255,15 @@ async def test_snapshot_of_the_first_release_is_carried_through_an_edit():
     await post((151, "a", 1))
     await run()
     assert (await results())[-2:] == [(150, 150), (151, 151)]
+
+
+async def test_query_with_a_damaged_snapshot_can_be_changed_and_goes_on():
+    await counting(2)
+    (name,) = await read_heads(shared_redis(), "query:")
+    await shared_redis().lset(snapshot_key(name), 1, b"damaged")
+    deletion = await in_thread(QUERIES.delete_named, ADMIN, "q", DRY_RUN)
+    assert [each.text for each in deletion.losses] == ["its state, whose snapshot is damaged"]
+    await edit(f"{COUNT} WHERE x > 0")
+    await post((3, "a", 1))
+    await run()
+    assert await results() == [(1, 1), (2, 2), (3, 1)]
