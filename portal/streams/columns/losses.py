@@ -29,7 +29,9 @@ class Risk(NamedTuple):
 
 def risks(before: HasColumns, after: HasColumns) -> Iterator[Risk]:
     kept, types = kept_columns(before, after), dict(after.schema)
-    added = [column for column in after.schema if column.name not in kept.values()]
+    # A stream that follows a query has no settings in which to say `renamed`.
+    is_derived = isinstance(after, Stream) and after.derived
+    added = [column for column in after.schema if column.name not in kept.values() and not is_derived]
     for place, (name, kind) in enumerate(before.schema):
         if name not in kept:
             text = f" of column {name}"
