@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from bus.text.counts import counted
 from portal.certified.models import Correspondent
 from portal.configuration.changes import IMPACTS
 from portal.configuration.plans import Loss
@@ -21,7 +22,7 @@ def _losses(row: Correspondent, before: DesiredComponent, after: DesiredComponen
     for listener in row.listeners if is_lost else ():
         # What a present listener has yet to confirm has been sent to it, and a restart does not undo that.
         if (count := listener["unconfirmed"]) and (row.ledger or not listener["is_present"]):
-            text = f"the {count:,} messages that its listener {listener['name']} has not confirmed"
+            text = f"{counted(count, 'message')} that its listener {listener['name']} has not confirmed"
             yield Loss(f"{before.kind} {before.name}", text, count)
 
 

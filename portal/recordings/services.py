@@ -14,6 +14,7 @@ from bus.errors import BusboardError
 from bus.files import read_file
 from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message
+from bus.text.counts import counted
 from bus.text.encodings import Charset
 from bus.text.sizes import size_text
 from bus.times import SECOND_US, now_us
@@ -225,7 +226,7 @@ def delete_recording(principal: Principal, recording_id: int, terms: Terms = PLA
         if any(each.is_required for each in users):
             raise ConflictError(f"{recording} is being replayed; stop that first")
         this.plan.steps.append(Step(target=target, result="deleted"))
-        this.note([Loss(target, f"its {count:,} messages", count)] if count else [])
+        this.note([Loss(target, f"its {counted(count, 'message')}", count)] if count else [])
         this.note(Loss(each.user, f"{target}, which it uses") for each in users)
         audit(principal, "delete", target)
         recording.delete()

@@ -11,6 +11,7 @@ from django.db.models.lookups import LessThanOrEqual
 from bus.comparison import Rules, read_rules
 from bus.limits import KIB
 from bus.message import Message
+from bus.text.counts import counted
 from portal.accounts.roles import Principal, Role
 from portal.configuration.changes import Consequences
 from portal.configuration.numbered_versions import NumberedService
@@ -50,16 +51,13 @@ class Lists(NumberedService[ListSpec, MessageList]):
         """A message in the place of another is an edit, so only a list that gets shorter loses some."""
         target, fewer = self.target_of(stored), stored.count - (row.count if row else 0)
         if fewer > 0:
-            yield Loss(
-                target,
-                f"{fewer:,} of its {stored.count:,} messages" if row else f"its {fewer:,} messages",
-                fewer,
-            )
+            of = counted(stored.count, "message")
+            yield Loss(target, f"{fewer:,} of its {of}" if fewer < stored.count else f"its {of}", fewer)
         if row and "content" not in row.get_deferred_fields():
             gone = Counter(map(msgspec.msgpack.encode, stored.messages()))
             gone -= Counter(map(msgspec.msgpack.encode, row.messages()))
             if replaced := gone.total() - max(fewer, 0):
-                yield Effect(target, f"{replaced:,} of its messages are replaced")
+                yield Effect(target, f"this replaces {counted(replaced, 'message')}")
 
 
 class Comparisons(Service[ComparisonSpec, ComparisonRules]):

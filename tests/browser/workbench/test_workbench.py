@@ -118,7 +118,7 @@ def test_a_message_from_traffic_is_edited_saved_and_meets_a_conflict(page, insta
     press(page, "Cancel")
     press(page, "Remove the message")
     press(page, "Save")
-    expect(page.get_by_role("region", name="Lost")).to_contain_text("loses 1 of its 1 messages")
+    expect(page.get_by_role("region", name="Lost")).to_contain_text("loses its 1 message")
     press(page, "Keep editing")
     assert len(installation.get(f"/lists/{name}")["messages"]) == 1
     with page.expect_event("dialog") as warning:

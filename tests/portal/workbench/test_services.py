@@ -102,7 +102,7 @@ def test_plan_counts_the_messages_that_a_list_loses(size):
         apply(shorter)
     assert len(list_messages("a")) == 3
     assert list(map(str, planned(shorter, drop_data=True).effects)) == [
-        "list a: 1 of its messages are replaced"
+        "list a: this replaces 1 message"
     ]
 
 

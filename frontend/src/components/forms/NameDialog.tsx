@@ -14,7 +14,7 @@ interface Props {
 export function NameDialog({ offered = "", onSave, ...dialog }: Props) {
   const [name, setName] = useState(offered);
   return (
-    <FormDialog action="Save" onSubmit={() => onSave(name)} {...dialog}>
+    <FormDialog action="Save" isUnsaved={name !== offered} onSubmit={() => onSave(name)} {...dialog}>
       <NameField
         pattern="[A-Za-z0-9][A-Za-z0-9_.\-]*"
         title="Letters, digits, dots, hyphens and underscores"

@@ -3,6 +3,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { requestExact } from "../../api/exact";
 import { DialogForm } from "../../components/forms/FormDialog";
+import { useIsEdited } from "../../components/forms/useUnsavedWork";
 import { notify } from "../../lib/notifications";
 import { parseTime, zoneLabel } from "../../lib/time";
 import { useZone } from "../../lib/time/zone";
@@ -30,6 +31,7 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
   const [duration, setDuration] = useState("1h");
   const [until, setUntil] = useState("");
   const [note, setNote] = useState("");
+  const isEdited = useIsEdited([scope, duration, until, note]);
   const silence = useMutation({
     mutationFn: async () => {
       const end = duration ? { duration } : { until: parseTime(until, zone, "start") };
@@ -44,6 +46,7 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
   return (
     <DialogForm
       action="Silence"
+      isUnsaved={isEdited}
       error={silence.error?.message}
       loading={silence.isPending}
       onSubmit={silence.mutate}

@@ -4,6 +4,7 @@ import { useState } from "react";
 import { remove } from "../../api/http";
 import type { Dashboard } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
+import { useIsEdited } from "../../components/forms/useUnsavedWork";
 import { DeletionDialog } from "../../components/plans/DeletionDialog";
 import { navigate } from "../../lib/address";
 import { notify, notifyFailure } from "../../lib/notifications";
@@ -23,6 +24,7 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
   const [name, setName] = useState("");
   const [title, setTitle] = useState(original?.title ?? "");
   const [renames, setRenames] = useState(false);
+  const isEdited = useIsEdited([name, title]);
   const save = useMutation({
     async mutationFn() {
       const home = renames && Boolean(original?.home);
@@ -56,6 +58,7 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
     <FormDialog
       title={original ? "Save as" : "New dashboard"}
       action={original ? "Save" : "Create"}
+      isUnsaved={isEdited}
       loading={save.isPending}
       onSubmit={save.mutate}
       onClose={onClose}

@@ -21,6 +21,7 @@ function NoteForm({ path, label, effect, onDone }: NoteProps) {
   return (
     <DialogForm
       action={label}
+      isUnsaved={note !== ""}
       error={send.error?.message}
       loading={send.isPending}
       onSubmit={send.mutate}

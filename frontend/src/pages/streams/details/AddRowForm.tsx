@@ -4,6 +4,7 @@ import { type FormEvent, useState } from "react";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
 import type { Appended, StreamInfo } from "../../../api/types";
+import { useUnsavedWork } from "../../../components/forms/useUnsavedWork";
 import { zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/time/zone";
 import { typedCells } from "../cells";
@@ -26,6 +27,8 @@ export function AddRowForm({ stream: { name, columns } }: { stream: StreamInfo }
       });
     },
   });
+  const [added, setAdded] = useState(texts);
+  useUnsavedWork(texts !== added && [...texts.values()].some(Boolean), ["stream", "typing"]);
   const errors = fieldErrors(
     add.error,
     columns.map((column) => column.name),
@@ -33,7 +36,7 @@ export function AddRowForm({ stream: { name, columns } }: { stream: StreamInfo }
 
   function submit(event: FormEvent): void {
     event.preventDefault();
-    add.mutate();
+    add.mutate(undefined, { onSuccess: () => setAdded(texts) });
   }
 
   return (
