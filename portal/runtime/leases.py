@@ -13,6 +13,7 @@ from portal.runtime.component import Report
 
 LEASE_MS = 3000
 RENEW_SECONDS = 0.5
+TRANSIT_MS = 5000
 WORKERS_KEY = f"{KEY_PREFIX}workers"
 
 _CLAIM = lua("portal.runtime", "claim")
@@ -44,6 +45,8 @@ class Cluster(NamedTuple):
     workers: dict[str, WorkerRecord]
     departed: list[str]
     leases: dict[str, Lease]
+    # Those that were released to a successor, which runs already and is about to claim them.
+    in_transit: frozenset[str] = frozenset()
 
 
 class Claim(NamedTuple):
@@ -87,6 +90,11 @@ async def read_cluster(client: Redis, component_ids: Iterable[str]) -> Cluster:
         workers={record.name: record for record in records if record.expires_ms > now_ms},
         departed=[record.name for record in records if record.expires_ms <= now_ms],
         leases=leases,
+        in_transit=frozenset(
+            key
+            for (key, lease), (_, expires, _) in zip(leases.items(), stored_leases, strict=True)
+            if lease.report.successor and 0 <= now_ms - int(expires or 0) < TRANSIT_MS
+        ),
     )
 
 

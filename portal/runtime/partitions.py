@@ -37,11 +37,11 @@ async def other_revisions(partitions: Sequence[DesiredComponent], context: Conte
     ids = [each.id for each in _numbered(partitions[0], MAX_PARTITIONS)]
     if context.has_lease.is_set() and partition_index(context) < len(partitions):  # or it waits to be stopped
         del ids[partition_index(context)]
-    leases = (await read_cluster(context.redis, ids)).leases
+    cluster = await read_cluster(context.redis, ids)
     return {
         key: report
-        for key, (holder, report) in leases.items()
-        if holder and report.revision != partitions[0].revision
+        for key, (holder, report) in cluster.leases.items()
+        if (holder or key in cluster.in_transit) and report.revision != partitions[0].revision
     }
 
 

@@ -174,7 +174,7 @@ class Bridge:
         if has_handed_over := await predecessor.hand_over(write):
             self._handed_over_us = now_us()
             self._report_heard(self._heard_us)
-        if has_handed_over or self._context.leaving.is_set():
+        if has_handed_over or (self._context.leaving.is_set() and not predecessor.may_try_again):
             return True
         self._is_writing = False
         self._handovers.task_done()

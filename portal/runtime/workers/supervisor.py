@@ -38,7 +38,7 @@ _HANDOVER_TICK_SECONDS = 0.04
 _RELOAD_SECONDS = 5
 # A lease that its rightful worker leaves this long is anyone's.
 _UNCLAIMED_SECONDS = 1
-_INHERITANCE_SECONDS = 5
+_INHERITANCE_SECONDS = leases.TRANSIT_MS / 1000
 _WAIT_FOR_PEERS_SECONDS = 15
 _REBALANCE_SECONDS = 30
 # Together within compose.yaml's stop_grace_period.
@@ -202,20 +202,26 @@ class Supervisor:
         for component_id in self._leaving:
             await self._tend_predecessor(component_id, cluster)
         for component_id, successor in list(self._successors.items()):
-            wanted, lease = self._wanted.get(component_id), cluster.leases.get(component_id)
-            is_expected = component_id in self._running or (lease and lease.report.successor == self.name)
-            if not (wanted and lease and is_expected):
-                await self._successors.pop(component_id).stop()
-                continue
-            # One that has begun to take over goes on, and is then replaced in its turn.
-            if wanted != successor.wanted and not successor.context.can_hand_over:
-                await successor.change(wanted)
-            if not (lease.holder or component_id in self._running):
-                await self._claim(wanted)
+            await self._tend_successor(successor, self._wanted.get(component_id))
         for component_id, lease in cluster.leases.items():
             is_offered = lease.holder not in (None, self.name) and lease.report.successor == self.name
-            if is_offered and not (self._record.is_leaving or component_id in self._successors):
+            is_here = component_id in self._successors or component_id in self._running
+            if is_offered and not (is_here or self._record.is_leaving):
                 self._start_successor(self._wanted[component_id])
+
+    async def _tend_successor(self, successor: RunningComponent, wanted: DesiredComponent | None) -> None:
+        key = successor.wanted.id
+        # One that has begun to take over goes on, and is then replaced in its turn.
+        if successor.context.can_hand_over and self._has_any_part(successor.wanted):
+            wanted = successor.wanted
+        lease = (await leases.read_cluster(shared_redis(), [key])).leases[key]
+        if not (wanted and (key in self._running or lease.report.successor == self.name)):
+            await self._successors.pop(key).stop()
+            return
+        if wanted != successor.wanted:
+            await successor.change(wanted)
+        if not (lease.holder or key in self._running):
+            await self._claim(wanted)
 
     async def _tend_predecessor(self, component_id: str, cluster: leases.Cluster) -> None:
         component = self._running[component_id]

@@ -160,6 +160,22 @@ async def test_bridge_is_split_spread_and_joined_with_no_gap(site):
     assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
 
 
+@pytest.mark.drill
+@pytest.mark.parametrize("site", ["nats"], indirect=True)
+async def test_bus_is_split_and_joined_at_any_moment_of_a_move(site):
+    async with site.traffic.flowing():
+        for step in range(16):
+            holder = list(site.workers)[-1]
+            site.start_worker()
+            await site.wait_for_workers(2)
+            stopping = asyncio.create_task(site.stop_workers(holder))
+            await asyncio.sleep(step * 0.04)
+            await site.edit(partitions=2 - step % 2)
+            await stopping
+    messages, marks = await site.logged()
+    assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
+
+
 @pytest.mark.parametrize("site", ["nats"], indirect=True)
 async def test_bus_begins_to_follow_its_clients_and_is_handed_over_with_no_gap(site):
     async with connected(site.bus.bus_kind.open(site.bus.options)) as application:

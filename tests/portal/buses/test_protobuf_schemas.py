@@ -24,13 +24,18 @@ YAML = """protobuf:
 
 
 def apply(text, folder=PROTOS):
-    return dict(sections.apply(ADMIN, [Source("a.yaml", text, folder)]))["Protobuf schema shop"]
+    return sections.apply(ADMIN, [Source("a.yaml", text, folder)]).results["Protobuf schema shop"]
 
 
 def test_schema_is_applied_audited_and_exported_whole():
     results = [apply(text) for text in (YAML, YAML, YAML.replace(">", "*"))]
     assert results == ["created", "unchanged", "changed"]
-    assert [entry.detail for entry in AuditEntry.objects.all()] == ["bindings; from a.yaml", "from a.yaml"]
+    changed, created = (entry.detail for entry in AuditEntry.objects.all())
+    assert (changed.startswith("bindings: "), changed.endswith("; from a.yaml"), created) == (
+        True,
+        True,
+        "from a.yaml",
+    )
     exported = sections.export(ADMIN)
     ProtobufSchema.objects.all().delete()
     assert apply(exported, folder=None) == "created"
@@ -91,7 +96,10 @@ def test_form_keeps_the_upload_across_a_mistake_and_a_change(post, client):
     assert "fills → shop.Fill" in client.get(ADD.removesuffix("add/")).text
     assert ProtobufSchema.objects.get().descriptor_set == SHOP
     entries = AuditEntry.objects.filter(target="Protobuf schema shop")
-    assert [(entry.action, entry.detail) for entry in entries] == [("change", "bindings"), ("create", "")]
+    assert [(entry.action, entry.detail.partition(":")[0]) for entry in entries] == [
+        ("change", "bindings"),
+        ("create", ""),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,8 @@ class Predecessor:
         self._component = component_id_of(context.fence)
         self._successors: dict[str, Ready] = {}
         self._held: list[Delivery] = []
+        # A successor that never began may have been replaced by one with later settings.
+        self.may_try_again = False
         self._ours, self._theirs = _Counts(), _Counts()
 
     async def find_successors(self) -> None:
@@ -105,7 +107,9 @@ class Predecessor:
 
     async def _splice(self) -> tuple[Delivery, int]:
         await self._channel.send(Hold(self._component, list(self._successors)))
+        self.may_try_again = True
         await self._answers(Begun)
+        self.may_try_again = False
         # A message that was routed before the successor had subscribed may still be on its way.
         await asyncio.sleep(SKEW_SECONDS)
         splice = Splice(fingerprints := await self._catch_up())

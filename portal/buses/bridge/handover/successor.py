@@ -56,36 +56,27 @@ async def take_over(
     intake: Intake, context: Context, partitions: Sequence[DesiredComponent]
 ) -> Inheritance | None:
     """Returns once it has the lease, and no predecessor is left."""
-    own = component_id_of(context.fence)
-    # A lease that a fellow successor has just claimed still bears an earlier report.
-    others = {
-        key: report
-        for key, report in (await other_revisions(partitions, context)).items()
-        if key == own or report.state in ("running", "degraded")
-    }
-    predecessors = {*others, *([] if context.has_lease.is_set() else [own])}
-    if not (predecessors and intake.bus.bus_kind.handover):
+    has_predecessors = not context.has_lease.is_set() or await other_revisions(partitions, context)
+    if not (has_predecessors and intake.bus.bus_kind.handover):
         await wait_for_other_revisions(partitions, context)
         return None
-    heard_us = min((each.details.get("heard_us", 0) for each in others.values()), default=0)
-    count = len(partitions) if others else 1
-    ready = Ready(
-        own,
-        sorted(predecessors),
-        partitions[0].revision,
-        count,
-        intake.bus.address,
-        None,
-    )
     async with Channel(context.redis, intake.bus.name) as channel:
-        successor = _Successor(intake, context, channel, ready)
-        await successor.run(partitions)
-    return await successor.inheritance(heard_us, replaces_all=bool(others))
+        successor = _Successor(intake, context, channel, partitions)
+        await successor.run()
+    return await successor.inheritance()
 
 
 class _Successor:
-    def __init__(self, intake: Intake, context: Context, channel: Channel, ready: Ready) -> None:
-        self._intake, self._context, self._channel, self._ready = intake, context, channel, ready
+    def __init__(
+        self, intake: Intake, context: Context, channel: Channel, partitions: Sequence[DesiredComponent]
+    ) -> None:
+        self._intake, self._context, self._channel, self._partitions = intake, context, channel, partitions
+        self._ready = Ready(
+            component_id_of(context.fence), [], partitions[0].revision, 1, intake.bus.address, None
+        )
+        # Otherwise only its own partition moves.
+        self._replaces_all = False
+        self._heard_us = 0
         self._state: Subscribed | Disconnected | None = None
         self._has_stopped, self._has_turn = asyncio.Event(), False
         # Its first claims come with their renewal.
@@ -101,11 +92,19 @@ class _Successor:
         self._untold: dict[str, Tally] = {}
         self._done: dict[str, Done] = {}
 
-    async def run(self, partitions: Sequence[DesiredComponent]) -> None:
-        await together(self._listen(), self._talk(), self._wait(partitions))
+    async def run(self) -> None:
+        await together(self._listen(), self._talk(), self._wait())
 
-    async def _wait(self, partitions: Sequence[DesiredComponent]) -> None:
-        await wait_for_other_revisions(partitions, self._context)
+    async def _wait(self) -> None:
+        await self._context.has_lease.wait()
+        while True:
+            others = (await other_revisions(self._partitions, self._context)).keys()
+            # Once it has begun, any other is a later one, which waits for this one.
+            if not (
+                others & (set(self._ready.predecessors) - self._done.keys()) if self._since_us else others
+            ):
+                break
+            await asyncio.sleep(POLL_SECONDS)
         self._has_turn = True
 
     async def _listen(self) -> None:
@@ -144,7 +143,9 @@ class _Successor:
             if self._state and not self._since_us and time.monotonic() > self._ready_at:
                 self._ready.server = None if self._is_broken else self._intake.spliceable.server
                 self._ready_at = time.monotonic() + 2 * POLL_SECONDS
+                await self._find_predecessors()
                 await self._channel.send(self._ready)
+                await self._begin_if_all_hold()
             await self._on_note(await self._channel.receive())
         await self._channel.send(Sync())
         while not (
@@ -157,11 +158,22 @@ class _Successor:
         with suppress(TransportError):
             await self._intake.spliceable.leave()
 
+    async def _find_predecessors(self) -> None:
+        """Again and again, since a lease that has just changed hands still bears its earlier report."""
+        others = await other_revisions(self._partitions, self._context)
+        own = [] if self._context.has_lease.is_set() else [self._ready.component]
+        self._replaces_all = bool(others) or (self._replaces_all and bool(self._holding))
+        self._ready.predecessors = sorted({*others, *own})
+        self._ready.count = len(self._partitions) if self._replaces_all else 1
+        self._heard_us = min(
+            filter(None, (each.details.get("heard_us") for each in others.values())), default=self._heard_us
+        )
+
     async def _on_note(self, note: Note | None) -> None:
         if isinstance(note, Hold) and self._channel.name in note.successors:
-            self._holding[note.sender] = note.component
-            if set(self._holding.values()) == set(self._ready.predecessors):
-                await self._begin()
+            # From now on a plain stop would cost an outage.
+            self._holding[note.sender], self._context.can_hand_over = note.component, True
+            await self._begin_if_all_hold()
         elif isinstance(note, Ask) and note.sender in self._holding:
             await self._answer(note.sender)
         elif isinstance(note, Join) and note.sender in self._holding:
@@ -172,14 +184,19 @@ class _Successor:
         elif isinstance(note, Done) and note.sender in self._holding:
             self._done[note.component] = note
 
-    async def _begin(self) -> None:
+    async def _begin_if_all_hold(self) -> None:
+        if (
+            self._since_us
+            or not self._holding
+            or set(self._holding.values()) != set(self._ready.predecessors)
+        ):
+            return
         await self._stop_listening()
         # All that a predecessor has logged must have arrived here too.
         await asyncio.sleep(SKEW_SECONDS)
         if (delivery := await self._catch_up()) is not None:
             self._discard(delivery)
-            # What it keeps from now on must not be lost to a plain stop.
-            self._since_us, self._context.can_hand_over = now_us(), True
+            self._since_us = now_us()
             await self._channel.send(Begun())
 
     async def _answer(self, asker: str, member: str | None = None) -> None:
@@ -203,11 +220,11 @@ class _Successor:
         await self._channel.send(Failed())
         return None
 
-    async def inheritance(self, heard_us: int, *, replaces_all: bool) -> Inheritance:
+    async def inheritance(self) -> Inheritance:
         assert self._state
         done: Collection[Done] = self._done.values()
-        is_whole = self._done.keys() == set(self._ready.predecessors)
-        is_whole &= not replaces_all or all(each.partitions == len(done) for each in done)
+        is_whole = bool(done) and self._done.keys() == set(self._ready.predecessors)
+        is_whole &= not self._replaces_all or all(each.partitions == len(done) for each in done)
         if own := self._done.get(self._ready.component):
             is_whole &= own.last_number == await bus_log(self._intake.bus.name).last_number(
                 self._intake.writer_name
@@ -222,7 +239,7 @@ class _Successor:
         )
         doubt = sum(each.doubt for each in done) if is_whole else None
         return Inheritance(
-            self._state, copies, merged([*self._reports, *self._kept]), self._since_us, heard_us, doubt
+            self._state, copies, merged([*self._reports, *self._kept]), self._since_us, self._heard_us, doubt
         )
 
     async def _start_afresh(self) -> None:
