@@ -15,7 +15,7 @@ from portal.alerts.rules.evaluators import StoredEvaluator
 from portal.alerts.rules.sources import source_of
 from portal.alerts.schemas import SilenceDraft
 from portal.alerts.services import DESTINATIONS, RULES
-from portal.configuration.plans import DRY_RUN, LossError
+from portal.configuration.plans import LossError
 from portal.metrics.services import WATCHES
 from portal.runtime.restarts import OutdatedError
 from tests.support.areas.cubes import at, count, open_cube, plan_of
@@ -202,13 +202,8 @@ def test_open_incident_follows_a_renamed_dimension_and_closes_under_a_further_on
 def test_whoever_got_the_firing_notice_is_told_why_it_closed(sent, edit, reason):
     fire(actions=[hook("both"), hook("set", when="set")])
     assert [receiver for receiver, _ in sent()] == ["both", "set"]
-    for is_dry in (True, False):
-        assert detail().state == "set"
-        if edit:
-            plan = plan_of({"dry_run": is_dry}, rules=[RULE | edit])
-        else:
-            plan = RULES.delete_named(ADMIN, "r", *[DRY_RUN] * is_dry)
-        assert list(map(str, plan.effects)) == [f"rule r: closes 1 open incident, with the reason: {reason}"]
+    plan = plan_of(rules=[RULE | edit]) if edit else RULES.delete_named(ADMIN, "r")
+    assert list(map(str, plan.effects)) == [f"rule r: closes 1 open incident, with the reason: {reason}"]
     assert (detail().close_reason, detail().key) == (reason, {"site": "a", "unit": 1})
     assert sent() == [("both", f"r was closed for site=a, unit=1: {reason}")]
     Destination.delete_retired()

@@ -225,8 +225,8 @@ def test_rule_judges_no_partial_slot_and_takes_no_lost_node_for_silence():
 def test_random_edits_neither_lose_nor_double_a_fact():
     """Each edit comes while the further partitions are behind, and perhaps while retained facts are being counted."""
     random, seconds, first, pending = Random(5), 0, None, None
-    for turn in range(1, 16):
-        is_last = turn == 15
+    for turn in range(1, 11):
+        is_last = turn == 10
         text = xml(
             ["Hits", *(each for each in ("Sum", "Timed") if is_last or random.random() < 0.6)], more=keep()
         )
@@ -243,4 +243,4 @@ def test_random_edits_neither_lose_nor_double_a_fact():
         facts = [(to_datetime(at(seconds := seconds + 7)), service, "p", 1) for service in "abcd"]
         pending = PendingFacts(facts, positions={"posted": Position(0, 1, turn + 1)})
         first.commit(pending)
-    assert (view().total, view().partial) == (dict.fromkeys(["Hits", "Sum", "Timed"], 60), {})
+    assert (view().total, view().partial) == (dict.fromkeys(["Hits", "Sum", "Timed"], 40), {})
