@@ -181,7 +181,7 @@ class AdapterAdmin(RunnableAdmin):
             shown = (
                 Preview("", [], [], mistakes)
                 if mistakes
-                else async_to_sync(preview_adapter)(principal_of(request), form.plan.row)
+                else async_to_sync(preview_adapter)(principal_of(request), form.plan.step.row)
             )
         except ANSWERABLE as error:
             shown = Preview("", [], [], [describe(error)[1].detail])

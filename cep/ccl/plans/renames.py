@@ -132,20 +132,28 @@ class _SelectRewrite:
     ) -> None:
         self._text, self._select, self._defines_target = text, select, defines_target
         self._scope = Scope(select, before)
-        self._items = result_items(select, self._scope)
+        items = result_items(select, self._scope)
         self._new_names = [new_names.get(source.stream.text, {}) for source in select.reads]
+        self._items = [item for item in items if not self._is_displaced(item)]
         self._columns = [{name for name, _ in after[source.stream.text].columns} for source in select.reads]
         self._renamed = {
             name: renamed_shape(before[name], new_names.get(name, {})) for name in select.sources
         }
         target = select.target or ""
         into = before[target].columns if target in before and not defines_target else ()
-        placed = by_column(self._items, into, target)
+        placed = by_column(items, into, target)
         # What else a `*` gives is left out.
         self._placed = {item.name for item in placed if item}
         is_by_name = all(not item or item.name == name for item, (name, _) in zip(placed, into, strict=False))
         self._target_names = new_names.get(target, {}) if into and is_by_name else {}
         self.followed: dict[str, str] = {}
+
+    def _is_displaced(self, item: ResultItem) -> bool:
+        """Whether it is a column under a `*` that is gone, and whose name another takes."""
+        if not (item.is_of_star and isinstance(item.value, Field)):
+            return False
+        name, new_names = self._scope.name_of(item.value), self._new_names[item.value.source]
+        return name in new_names.values() and name not in new_names
 
     def edits(self) -> list[Edit]:
         select, edits = self._select, list[Edit]()
@@ -212,12 +220,11 @@ class _SelectRewrite:
     def _name_edits(self, edits: Sequence[Edit], wanted: Sequence[str]) -> Iterator[Edit]:
         """Each result keeps its name, or takes that of the column which it goes into."""
         implied, at = self._implied(edits), 0
-        if len(implied) != len(wanted):
-            return  # a column under a `*` has given its name up, and is gone
         for item in self._select.items:
             if isinstance(item, Star):
                 sources = [self._scope.number(item.source)] if item.source else self._scope.present
-                every = range(at, at := at + sum(len(self._scope.sources[each].columns) for each in sources))
+                streams = (self._select.reads[each].stream.text for each in sources)
+                every = range(at, at := at + sum(len(self._renamed[each].columns) for each in streams))
                 own = [each for each in every if self._items[each].name in self._placed]
                 moved = {
                     wanted[each]: implied[each].name for each in own if implied[each].name != wanted[each]

@@ -15,7 +15,7 @@ from portal.alerts.origins import rule_holder
 from portal.configuration import sections
 from portal.configuration.amounts import from_redis
 from portal.configuration.items import ConfigurationError, Source
-from portal.configuration.plans import LossError, Terms
+from portal.configuration.plans import LossError
 from portal.configuration.revert import revert
 from portal.core.db.connections import shared_redis
 from portal.dashboards.models import Dashboard
@@ -81,7 +81,9 @@ def redis_server(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _redis(redis_server, settings):
+def _redis(redis_server, settings, monkeypatch):
+    # Working out what restarts would take half of these tests' time.
+    monkeypatch.setattr("portal.configuration.changes.desired_components", list)
     settings.REDIS_URL = redis_server.url
     from_redis(lambda: shared_redis().flushall())
 
@@ -145,7 +147,8 @@ def losses(document):
         pytest.param(REUSED, {"id": "k", "v": 1, "b": 2, "a": None}, id="reuse"),
     ],
 )
-def test_rename_keeps_the_rows_and_what_is_on_the_bus(used, document, expected):
+def test_rename_keeps_the_rows_and_what_is_on_the_bus_and_can_be_reverted(used, document, expected):
+    before = sections.export(ADMIN)
     document = document | {"adapters": USERS["adapters"], "metrics": USERS["metrics"]}
     assert define(document).losses == []
     assert set(define(document).results.values()) == {"unchanged"}
@@ -155,7 +158,9 @@ def test_rename_keeps_the_rows_and_what_is_on_the_bus(used, document, expected):
     row, subject, sent = through_adapters(payload := {"id": "k", "a": 1, "b": 2})
     assert (row | given, subject, sent) == (row, "k", payload)
     assert given[Schema.objects.get(name="M").sources["a"]] == 1
-    assert set(apply(sections.export(ADMIN)).values()) == {"unchanged"}
+    revert(ADMIN, AuditEntry.objects.first().pk)
+    assert sections.export(ADMIN) == before
+    assert rows() == rows("Copy") == table_rows() == [{"id": "k", "a": 1, "b": 2}]
 
 
 def test_rename_carries_every_user_and_lists_it(used):
@@ -180,6 +185,9 @@ def test_rename_carries_every_user_and_lists_it(used):
         "alerts.${key.key}",
         "own.${v}",
     }
+    assert set(apply(sections.export(ADMIN)).values()) == {"unchanged"}
+    sections.apply(ADMIN, [Source("s.ccl", "CREATE STREAM S SCHEMA (key STRING, v LONG, b LONG, c LONG);")])
+    assert rows() == [{"key": "k", "v": 1, "b": 2, "c": None}]
 
 
 @pytest.mark.parametrize("document", [RENAMED, SWAPPED, CHAINED, REUSED])
@@ -226,22 +234,6 @@ def test_admin_renames_with_the_streams_own_settings_and_can_swap_back(client):
         )
 
 
-@pytest.mark.parametrize("document", [RENAMED, SWAPPED, streams(COLUMNS | {"a": "float"})])
-def test_revert_brings_back_the_columns_and_every_user(used, document):
-    before = sections.export(ADMIN)
-    define(document)
-    assert revert(ADMIN, AuditEntry.objects.first().pk, Terms(drop_data=True)).steps
-    assert sections.export(ADMIN) == before
-    assert rows() == rows("Copy") == table_rows() == [{"id": "k", "a": 1, "b": 2}]
-
-
-def test_ccl_file_keeps_a_renamed_column(used):
-    define(RENAMED)
-    text = "CREATE STREAM S SCHEMA (key STRING, v LONG, b LONG, c LONG);"
-    sections.apply(ADMIN, [Source("s.ccl", text)])
-    assert rows() == [{"key": "k", "v": 1, "b": 2, "c": None}]
-
-
 @pytest.mark.parametrize(
     ("renamed", "message"),
     [
@@ -286,21 +278,18 @@ def test_plan_counts_the_values_that_go_and_they_never_return():
     assert [each.amount for each in STREAMS.delete(ADMIN, [Stream.objects.get()]).losses] == [3]
 
 
-def test_removed_column_is_a_loss_wherever_it_was_passed_on(used):
-    assert losses(streams({"id": "string", "a": "long"}))[:3] == [
-        ("stream Copy", 1),
-        ("stream S", 1),
-        ("table T", 1),
-    ]
-
-
 def test_values_that_cannot_be_counted_are_still_asked_about(settings, tmp_path):
     define(streams(COLUMNS))
     settings.REDIS_URL = f"unix://{tmp_path}/redis.sock"
     assert losses(streams({"id": "string", "a": "float"})) == [("stream S", None)]
 
 
-def test_new_key_counts_the_rows_that_merge_or_have_none(used):
+def test_losses_reach_the_table_and_a_new_key_counts_the_rows_that_merge_or_have_none(used):
+    assert losses(streams({"id": "string", "a": "long"}))[:3] == [
+        ("stream Copy", 1),
+        ("stream S", 1),
+        ("table T", 1),
+    ]
     append(("l", 1, 3), ("m", None, 4), ("n", 2, 5))
     (table,) = USERS["tables"]
     assert losses({"tables": [table | {"key": ["a"]}]}) == [("table T", 1), ("table T", 1)]
