@@ -1,7 +1,9 @@
 """Times are whole microseconds since the epoch inside Busboard, and ISO 8601 in UTC outside it."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from functools import lru_cache
 
 from bus.errors import BusboardError
@@ -9,6 +11,14 @@ from bus.errors import BusboardError
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 SECOND_US = 1_000_000
+
+# From 1990 to the end of 2100. That is less than a factor of 1,000, so no two units overlap.
+_FIRST_EPOCH_SECONDS, _END_EPOCH_SECONDS = 631_152_000, 4_133_980_800
+_EPOCH_UNITS = [
+    (_FIRST_EPOCH_SECONDS * per_second, _END_EPOCH_SECONDS * per_second, per_second)
+    for per_second in (10**6, 10**3, 1, 10**9)
+]
+_EPOCH_TEXT = re.compile(r"\s*\+?[0-9]{1,19}(?:\.[0-9]{0,20})?(?:[eE]\+?[0-9]{1,2})?\s*")
 
 
 class TimeError(BusboardError):
@@ -25,6 +35,24 @@ def to_datetime(time_us: int) -> datetime:
 
 def from_datetime(moment: datetime) -> int:
     return (moment - EPOCH) // MICROSECOND
+
+
+def epoch_us(number: int | float | str) -> int | None:
+    """Reads seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size.
+
+    None for what is no time from 1990 to 2100 in any of them.
+    """
+    exact: int | Decimal
+    if isinstance(number, int):
+        exact = number
+    elif _EPOCH_TEXT.fullmatch(text := str(number)):
+        exact = Decimal(text)
+    else:
+        return None
+    for first, end, per_second in _EPOCH_UNITS:
+        if first <= exact < end:
+            return int(exact * SECOND_US // per_second)
+    return None
 
 
 def format_time(time_us: int) -> str:
