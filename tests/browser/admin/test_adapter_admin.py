@@ -77,8 +77,14 @@ def test_adapters_are_created_previewed_corrected_and_changed(page, installation
         expect(state(page, reader)).to_have_text(expected)
     page.locator("#result_list").get_by_role("link", name=reader).click()
     page.locator("a[href$='/history/']").click()
-    history = ["restarted", "started", "stopped", "subject: 'orders.eu' → 'orders.us'", "-"]
-    expect(page.locator("#result_list td.field-detail")).to_have_text(history)
+    history = [
+        "restarted",
+        "enabled false → true started",
+        "enabled true → false stopped",
+        "subject orders.eu → orders.us",
+        "",
+    ]
+    expect(page.locator("#result_list td.field-what")).to_have_text(history)
     page.go_back()
     press(page, "Duplicate")
     expect(page.locator("#id_name")).to_have_value(f"{reader}-copy")
