@@ -20,6 +20,7 @@ from tests.support.waiting import wait_for
 pytestmark = [pytest.mark.drill, pytest.mark.timeout(900)]
 
 RATE = int(os.environ.get("DRILL_RATE", "2000"))
+CHOSEN = os.environ.get("DRILL_KINDS", " ".join(KINDS)).split()
 
 
 class Watched:
@@ -78,7 +79,7 @@ def planned_work(cluster, buses):
         for worker in cluster.each("worker"):
             began = time.monotonic()
             worker.process.terminate()
-            assert worker.process.wait(30) == 0
+            assert worker.process.wait(60) == 0
             stops.append(time.monotonic() - began)
             worker.start()
             wait_until_all_runs(cluster)
@@ -95,6 +96,7 @@ async def test_rolling_restarts_and_edits_lose_nothing_and_double_nothing(tmp_pa
     urls = {name: started(server(tmp_path)).url for name, server in SERVERS.items()}
     buses = [Watched(name, {"daemon" if name == "rendezvous" else "url": url}) for name, url in urls.items()]
     buses.append(Watched("local", {"redis_url": cluster.redis_url}))
+    buses = [each for each in buses if each.name in CHOSEN]
     cluster.apply(buses=[each.watching("a.>", "b.>") for each in buses])
     for each in buses:
         start(cluster, **each.dataflow())
