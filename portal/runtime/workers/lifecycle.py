@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 
 # A run that lasted this long was healthy, so the next failure is retried promptly.
 _HEALTHY_SECONDS = 30
-_LEAVING_SECONDS = 20
+# For an overloaded worker, on which each step of a handover waits its turn. One that is stopping allows less.
+_LEAVING_SECONDS = 90
 
 
 class RunningComponent:

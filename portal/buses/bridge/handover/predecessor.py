@@ -30,9 +30,9 @@ from portal.runtime.leases import component_id_of
 T = TypeVar("T", Begun, Tally)
 
 # Together they stay below the time that the runtime allows.
-WAIT_SECONDS = 10
+WAIT_SECONDS = 15
 PROOF_SECONDS = 3
-ANSWER_SECONDS = 5
+ANSWER_SECONDS = 10
 _LULL_SECONDS = 0.2
 _MOST_SUBJECTS, _MOST_READINGS = 1000, 10
 
