@@ -111,10 +111,9 @@ async def test_rolling_restarts_and_edits_lose_nothing_and_double_nothing(tmp_pa
 
     print(f"\n{len(stops)} stops of {min(stops):.1f} to {max(stops):.1f} s, in {seconds:.0f} s")
     for each in buses:
-        numbers, marks = await each.logged(cluster)
-        print(f"{each.name}: {sum(map(len, numbers.values())):,} of {each.traffic.count:,} messages", marks)
-    for each in buses:
+        assert (await each.logged(cluster))[1] == [], each.name
         cluster.wait_for_bus(each.bus["name"], received=each.traffic.count, dropped=0)
         assert await each.logged(cluster) == (each.traffic.sent, [])
+        print(f"{each.name}: all of {each.traffic.count:,} messages")
         wait_for(partial(each.has_all_in_its_query, cluster))
     assert "Traceback" not in cluster.output, cluster.output

@@ -101,9 +101,7 @@ def test_plan_counts_the_messages_that_a_list_loses(size):
     with pytest.raises(LossError, match="list a loses 2 of its 3 messages"):
         apply(shorter)
     assert len(list_messages("a")) == 3
-    assert list(map(str, planned(shorter, drop_data=True).effects)) == [
-        "list a: this replaces 1 message"
-    ]
+    assert list(map(str, planned(shorter, drop_data=True).effects)) == ["list a: this replaces 1 message"]
 
 
 def test_admin_edits_comparison_rules(client):
