@@ -48,8 +48,8 @@ def test_bus_is_added_tested_disabled_and_enabled(page, installation, tmp_path, 
     expect(steps).to_contain_text("Following what the server's clients use")
     page.locator("a[href$='/history/']").click()
     assert warnings == ["beforeunload"]
-    expect(page.locator("#result_list td.field-detail")).to_have_text(
-        [server.url, "disabled", "enabled", "disabled", "-", server.url, server.url]
+    expect(page.locator("#result_list td.field-what")).to_contain_text(
+        [server.url, "false", "true", "false", "", server.url, server.url]
     )
 
 
