@@ -46,7 +46,8 @@ def apply(
         raise BusboardError(
             f"nothing was changed, because data would be lost:{losses}\nTo accept that, add --drop-data"
         ) from None
-    for line in plan.lines():
+    # Once it is done, that something restarted is no longer news.
+    for line in (plan if dry_run else plan.model_copy(update={"restarts": []})).lines():
         typer.echo(line)
     if not plan.steps:
         typer.echo("The files define nothing.", err=True)
