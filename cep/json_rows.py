@@ -27,6 +27,7 @@ _NON_FINITE_WORDS = {word.lower(): number for word, number in NON_FINITE.items()
     "inf": math.inf,
     "-inf": -math.inf,
 }
+_NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT)
 _TEXT_TYPES = (ColumnType.STRING, ColumnType.XML)
 
 
@@ -91,6 +92,11 @@ def no_such_column(name: str, known: list[str]) -> str:
 def value_from_json(value: Any, column_type: ColumnType) -> Any:
     if value is None:
         return None
+    if type(value) is str and column_type in _NUMBER_TYPES and _NUMERAL.fullmatch(word := value.strip()):
+        if _WHOLE.fullmatch(word):
+            value = int(word)
+        elif math.isfinite(float(word)):
+            value = float(word)
     try:
         fitted = FITTERS[column_type](value)
     except UnfitError as error:

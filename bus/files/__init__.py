@@ -8,11 +8,12 @@ from typing import BinaryIO, NamedTuple
 from bus.files.base import Losses, MessageFileError
 from bus.files.bundle import read_bundle, write_bundle
 from bus.files.lines import read_lines, write_lines
-from bus.files.rows import message_header, read_rows, write_rows
+from bus.files.rows import has_subjects, read_rows, write_rows
 from bus.files.xml import read_document, write_document
 from bus.limits import KIB
 from bus.message import Message
 from bus.text.encodings import Charset
+from bus.text.layouts import Layout
 
 __all__ = ["FORMATS", "MessageFileError", "format_to_write", "read_file", "read_messages", "write_file"]
 
@@ -20,17 +21,27 @@ __all__ = ["FORMATS", "MessageFileError", "format_to_write", "read_file", "read_
 class FileFormat(NamedTuple):
     label: str
     content_type: str
-    read: Callable[[BinaryIO, str, Charset | None], Iterator[Message]]
+    read: Callable[[BinaryIO, str, Charset | None, Layout], Iterator[Message]]
     write: Callable[[Iterable[Message], Losses], Iterator[bytes]]
 
 
 FORMATS = {
-    "jsonl": FileFormat("Message lines", "application/x-ndjson", read_lines, write_lines),
-    "xml": FileFormat("XML with typed fields", "application/xml", read_document, write_document),
+    "jsonl": FileFormat(
+        "Message lines",
+        "application/x-ndjson",
+        lambda file, name, charset, _: read_lines(file, name, charset),
+        write_lines,
+    ),
+    "xml": FileFormat(
+        "XML with typed fields",
+        "application/xml",
+        lambda file, name, charset, _: read_document(file, name, charset),
+        write_document,
+    ),
     "rbz": FileFormat(
         "rvsnoop record bundle",
         "application/zip",
-        lambda file, name, _: read_bundle(file, name),
+        lambda file, name, *_: read_bundle(file, name),
         write_bundle,
     ),
     "csv": FileFormat("CSV", "text/csv; charset=utf-8", read_rows, write_rows),
@@ -42,7 +53,9 @@ _OTHER_CONTENT = {
 }
 
 
-def read_file(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
+def read_file(
+    file: BinaryIO, name: str, charset: Charset | None = None, layout: Layout | None = None
+) -> Iterator[Message]:
     """Streams a seekable file's messages, and leaves it open. Raises MessageFileError on reaching a mistake."""
     extension = _extension(name)
     file.seek(0)
@@ -52,13 +65,15 @@ def read_file(file: BinaryIO, name: str, charset: Charset | None = None) -> Iter
             raise MessageFileError(f"{name} is {what} first")
     if extension not in FORMATS:
         extension = _by_content(start, charset)
-    yield from FORMATS[extension].read(file, name, charset)
+    yield from FORMATS[extension].read(file, name, charset, layout or Layout())
 
 
-def read_messages(path: Path, charset: Charset | None = None) -> Iterator[Message]:
+def read_messages(
+    path: Path, charset: Charset | None = None, layout: Layout | None = None
+) -> Iterator[Message]:
     try:
         with path.open("rb") as file:
-            yield from read_file(file, str(path), charset)
+            yield from read_file(file, str(path), charset, layout)
     except OSError as error:
         raise MessageFileError(f"{path} cannot be read: {error.strerror or error}; check the path") from None
 
@@ -105,4 +120,6 @@ def _by_content(start: bytes, charset: Charset | None) -> str:
     text = start.decode(encoding, "replace").lstrip("\ufeff \t\r\n")
     if text.startswith("<"):
         return "xml"
-    return "csv" if not text.startswith(("{", "[")) and message_header(text.splitlines()) else "jsonl"
+    return (
+        "csv" if not text.startswith(("{", "[")) and has_subjects(text.splitlines(keepends=True)) else "jsonl"
+    )

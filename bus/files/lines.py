@@ -24,6 +24,7 @@ from bus.files.base import (
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import Headers, Message
 from bus.text.encodings import UNICODE, Charset, TextFile
+from bus.text.json_objects import PART_CHARACTERS, read_objects
 from bus.times import format_time
 
 KEYS = ("subject", "reply", "time", "headers", "text", "base64", "format", "fields", *DETAILS)
@@ -76,36 +77,23 @@ def write_lines(messages: Iterable[Message], losses: Losses) -> Iterator[bytes]:
 
 
 def read_lines(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
-    parts = TextFile(file, name, charset, UNICODE).lines(_MAX_UNESCAPED_CHARACTERS + 1)
-    number = 0
+    parts = TextFile(file, name, charset, UNICODE).lines(min(PART_CHARACTERS, _MAX_UNESCAPED_CHARACTERS))
+    line = 0
     try:
-        for line in parts:
-            number += 1
-            if len(line) > _MAX_UNESCAPED_CHARACTERS:
-                line = _whole_line(line, parts)
-            if message := _read_line(line):
-                yield message
+        for line, found in read_objects(parts, _split, _size_problem, f"write each message like {EXAMPLE}"):  # noqa: B007
+            yield _message(_entries(found))
     except BusboardError as error:
-        raise mistake(name, number, error) from None
+        raise mistake(name, line, error) from None
 
 
-def _whole_line(start: str, parts: Iterator[str]) -> str:
-    """Only escapes can make a line this long, so any other is refused before the rest of it is in memory."""
-    if len(start) - 5 * start.count("\\") <= _MAX_UNESCAPED_CHARACTERS:
-        line = start
-        while len(line) <= MAX_LINE_CHARACTERS and not line.endswith("\n") and (part := next(parts, "")):
-            line += part
-        if len(line) <= MAX_LINE_CHARACTERS:
-            return line
-    raise too_large("the line is too long for a message within")
-
-
-def _read_line(line: str) -> Message | None:
-    # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
-    line = line.strip().strip("\ufeff\x1a")
-    if not line:
+def _size_problem(characters: int, escapes: int) -> str | None:
+    """Only escapes can make a line very long, so any other is refused before the rest of it is in memory."""
+    if characters - 5 * escapes <= _MAX_UNESCAPED_CHARACTERS and characters <= MAX_LINE_CHARACTERS:
         return None
-    entries = _entries(line)
+    return str(too_large("the line is too long for a message within"))
+
+
+def _message(entries: dict[str, msgspec.Raw]) -> Message:
     subject = _text(entries, "subject")
     if subject is None:
         raise MessageFileError(f'"subject" is missing; write each line like {EXAMPLE}')
@@ -123,14 +111,7 @@ def _details(entries: dict[str, msgspec.Raw]) -> dict[str, str]:
     }
 
 
-def _entries(line: str) -> dict[str, msgspec.Raw]:
-    try:
-        found = _split(line)
-    except (msgspec.DecodeError, RecursionError) as error:
-        fix = f"write each message on one line, like {EXAMPLE}"
-        if line.startswith("[") or line == "{":
-            fix += "; jq -c '.[]' converts an array, and jq -c . indented objects"
-        raise MessageFileError(f"{line[:60]!r} is not one JSON object ({error}); {fix}") from None
+def _entries(found: dict[str, msgspec.Raw]) -> dict[str, msgspec.Raw]:
     entries = {key.strip().lower(): value for key, value in found.items()}
     if len(entries) < len(found):
         raise MessageFileError(f"the keys {', '.join(found)} name one thing twice; remove one")
@@ -175,5 +156,7 @@ def _headers(entries: dict[str, msgspec.Raw]) -> Headers:
 def _payload(entries: dict[str, msgspec.Raw]) -> bytes:
     text, encoded = _text(entries, "text"), _text(entries, "base64")
     if text is None and encoded is None and "fields" in entries:
-        return within_limit(bytes(entries["fields"]))
+        fields = bytes(entries["fields"])
+        # The file's indentation is no part of the message.
+        return within_limit(json.compact(fields) if b"\n" in fields else fields)
     return read_payload(text, encoded)

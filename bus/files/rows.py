@@ -4,7 +4,7 @@ import base64
 import codecs
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import BinaryIO
@@ -28,13 +28,17 @@ from bus.files.base import (
 )
 from bus.files.lines import MAX_LINE_CHARACTERS
 from bus.message import Headers, Message
-from bus.text.csv import Header, find_header, loose_name, rows_below
+from bus.text.csv import loose_name
+from bus.text.csv_headers import find_header
 from bus.text.encodings import Charset, TextError, TextFile
-from bus.times import format_time
+from bus.text.layouts import Layout
+from bus.text.spreadsheets import date_of_serial, is_serial
+from bus.text.times import epoch_us, format_time
 
 COLUMNS = ("subject", "time", "reply", "headers", "format", "text", "preview", "base64", *DETAILS)
 _ALIASES = {"sendsubject": "subject", "replysubject": "reply", "payload": "text", "keybase64": "key_base64"}
-_HEADER_CHARACTERS = 4096
+_PAYLOADS = ("text", "base64")
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?")
 
 # Any other start may be taken for a formula, a number, a date or a truth value.
 _STAYS_TEXT = re.compile(
@@ -89,10 +93,8 @@ def _detail_cells(message: Message) -> list[str]:
     return [texts.get(name, "") for name in DETAILS]
 
 
-def message_header(lines: Iterable[str]) -> Header | None:
-    """The row with a cell that says `subject`."""
-    header = find_header((line[:_HEADER_CHARACTERS] for line in lines), ["subject"], _column)
-    return header if "subject" in map(_column, header.cells) else None
+def has_subjects(lines: Sequence[str]) -> bool:
+    return "subject" in map(_column, find_header(lines, COLUMNS, _column).cells)
 
 
 def _column(cell: str) -> str:
@@ -100,20 +102,25 @@ def _column(cell: str) -> str:
     return _ALIASES.get(name, name) if name.isalnum() else ""
 
 
-def read_rows(file: BinaryIO, name: str, charset: Charset | None = None) -> Iterator[Message]:
+def read_rows(file: BinaryIO, name: str, charset: Charset | None, layout: Layout) -> Iterator[Message]:
     text, line = TextFile(file, name, charset), 1
     try:
-        header = message_header(_lines(text))
-        if header is None:
-            raise MessageFileError('no column is named "subject"; begin with a row such as subject,text')
-        line = header.line
-        columns = _columns(header)
-        width = max(columns.values()) + 1
-        for line, row in rows_below(header, _lines(text)):
-            # More likely the rest of a payload that was not quoted than a remark.
-            if "".join(row[width:]).strip():
-                raise header.misfit(row, line)
-            yield _message(_cells(row, columns))
+        header = layout.find(_lines(text), name, COLUMNS, _column)
+        line, names = header.line or 1, layout.names(header.cells, name)
+        columns, fields = _columns(names, layout.renamed.values())
+        read_as = {index: column for column, index in (columns | fields).items()}
+        layout.read_as = {label: read_as.get(index, "") for index, label in enumerate(layout.read_as)}
+        if fields:
+            layout.note(
+                f"{name} has no text or base64, so each payload is JSON of {', '.join(list(fields)[:20])}"
+            )
+        for line, row in layout.rows(header, names, _lines(text), name):  # noqa: B007
+            cells = _cells(row, columns)
+            if fields and cells.get("null", "").lower() != "true":
+                cells["text"] = msgspec.json.encode(
+                    {key: _json(row[at]) for key, at in fields.items()}
+                ).decode()
+            yield _message(cells)
     except BusboardError as error:
         raise mistake(name, line, error) from None
 
@@ -125,31 +132,64 @@ def _lines(text: TextFile) -> Iterator[str]:
         yield line
 
 
-def _columns(header: Header) -> dict[str, int]:
+def _columns(names: Sequence[str], chosen: Collection[str]) -> tuple[dict[str, int], dict[str, int]]:
+    """The places of the message's own columns, and of those that make its payload if none of them is that."""
+    known = list(map(_column, names))
+    if "subject" not in known:
+        raise MessageFileError('no column is named "subject"; begin with a row such as subject,text')
+    has_payload = not set(_PAYLOADS).isdisjoint(known)
     columns: dict[str, int] = {}
-    for index, cell in enumerate(header.cells):
-        if not (column := _column(cell)):
+    fields: dict[str, int] = {}
+    for index, (name, column) in enumerate(zip(names, known, strict=True)):
+        if not column:
             continue
+        is_field = column not in COLUMNS or (column == "format" and not has_payload)
         # Skipping a misspelt column would send messages other than those that were meant.
-        if column not in COLUMNS:
-            raise MessageFileError(f"the column {cell[:60]!r} is not known; {instead_of(column, COLUMNS)}")
-        if columns.setdefault(column, index) != index:
-            raise MessageFileError(f"two columns are named {column!r}; remove one")
-    return columns
+        if is_field and (has_payload or (sorted(column) in map(sorted, _PAYLOADS) and name not in chosen)):
+            raise MessageFileError(f"the column {name[:60]!r} is not known; {instead_of(column, COLUMNS)}")
+        places, key = (fields, name) if is_field else (columns, column)
+        if places.setdefault(key, index) != index:
+            raise MessageFileError(f"two columns are named {key!r}; remove one")
+    if not (has_payload or fields.keys() - {"format"} or "null" in columns):
+        raise MessageFileError(
+            'no column holds a payload; add one named "text" (empty for empty messages), or columns for its fields'
+        )
+    return columns, fields
 
 
-def _cells(row: list[str], columns: dict[str, int]) -> dict[str, str]:
+def _json(cell: str | None) -> object:
+    """Numbers stay as they are spelled. A code such as 007 is no number in JSON, and so is text."""
+    if cell is None:
+        return None
+    if _JSON_NUMBER.fullmatch(word := cell.strip()):
+        return msgspec.Raw(word.encode())
+    return {"true": True, "false": False}.get(word.lower(), cell[1:] if _is_guarded(cell) else cell)
+
+
+def _cells(row: list[str | None], columns: dict[str, int]) -> dict[str, str]:
     """The cells that are not empty."""
     cells = {}
     for column, index in columns.items():
-        if not row[index]:
+        if not (cell := row[index]):
             continue
-        cell = row[index].replace("\r\n", "\n").replace("\r", "\n") if column == "text" else row[index]
+        if column == "text":
+            cell = cell.replace("\r\n", "\n").replace("\r", "\n")
         if _is_guarded(cell):
             cells[column] = cell[1:]
-        elif trimmed := cell.strip():
-            cells[column] = cell if column == "text" else trimmed
+        elif kept := (cell if column in ("text", "key") else cell.strip()):
+            cells[column] = kept
+    for column in cells.keys() & {"time", "produced"}:
+        if _JSON_NUMBER.fullmatch(cells[column]):
+            cells[column] = _time_of_number(cells[column])
     return cells
+
+
+def _time_of_number(text: str) -> str:
+    """As ISO 8601, if the number's size shows its unit."""
+    if is_serial(float(text)):
+        return f"{date_of_serial(float(text)).isoformat()}Z"
+    # 1.77297E+15 has lost digits.
+    return format_time(time_us) if "e" not in text.lower() and (time_us := epoch_us(text)) else text
 
 
 def _message(cells: dict[str, str]) -> Message:

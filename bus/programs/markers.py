@@ -19,6 +19,10 @@ _CALL = re.compile(r"(random|choice)\((.*)\)", re.IGNORECASE | re.DOTALL)
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.(\d{1,15}))?")
 
 
+def marker_names(text: str) -> set[str]:
+    return {match[1].partition(":")[0].strip() for match in _MARKER.finditer(text) if match[1]}
+
+
 class Marker(NamedTuple):
     text: str
     read: Reader

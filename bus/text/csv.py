@@ -1,10 +1,9 @@
-"""Separated values as people and spreadsheets save them: finding the header, and the rows below it."""
+"""Separated values as people and spreadsheets save them: the rows below a header."""
 
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,8 +13,10 @@ from bus.text.encodings import TextError
 if TYPE_CHECKING:
     from _csv import Reader
 
-_SEPARATORS = ",;\t|"
-_LINES_TO_FIND_THE_HEADER_IN = 100
+SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
+# Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
+SEAMS = "\ufeff\x1a"
+
 _NOT_LETTERS = re.compile(r"[\W_]+")
 
 # A cell may hold a whole message in Base64.
@@ -23,11 +24,16 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_DECODED_BYTES, MAX_MESSAGE_
 
 
 class Header(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
+    line: int = 0
+    last_line: int = 0
+    separator: str = ","
+    cells: tuple[str, ...] = ()
     # Its names are in quotes, and some need none.
     is_quoted: bool = False
+    # The spaces around the file's cells are there for the eye.
+    is_padded: bool = False
+    # Another way to read the file that is as likely, and how to settle it.
+    doubt: str = ""
 
     @property
     def width(self) -> int:
@@ -36,8 +42,8 @@ class Header(NamedTuple):
 
     def misfit(self, row: list[str], line: int) -> TextError:
         return TextError(
-            f"the row has {len(row)} cells, but the header on line {self.line} has {self.width}; "
-            f"give it a cell for each column, and quote cells that hold {self.separator!r}",
+            f"the row has {len(row)} cells, but the header on line {self.line} has {self.width}; give it a cell "
+            f"for each column and quote cells that hold {self.separator!r}, or choose another separator or header line",
             line,
         )
 
@@ -47,74 +53,58 @@ def loose_name(name: str) -> str:
     return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
-def find_header(
-    lines: Iterable[str],
-    expected: Collection[str],
-    name_of: Callable[[str], str] = loose_name,
-    *,
-    is_export: bool = False,
-) -> Header:
-    """The early row that has most of the `expected` names, or else the first of the widest."""
-    wanted = set(map(name_of, expected))
-    best, header = (0, 0), Header(0, ",", [])
-    # Line by line, since a title may hold a quote that is never closed.
-    for number, line in enumerate(islice(lines, _LINES_TO_FIND_THE_HEADER_IN), 1):
-        for separator in _SEPARATORS:
-            with suppress(csv.Error):
-                row = next(_reader([text := line.strip("\ufeff\x1a")], separator), [])
-                cells = [cell.strip() for cell in row]
-                score = (len(wanted & set(map(name_of, cells))), sum(map(bool, cells)))
-                is_wider_data = (
-                    best[0] and score[0] == best[0] and separator == header.separator and best[1] > 1
-                )
-                if score > best and not is_wider_data:
-                    is_quoted = all(_quoted(row, text)) and not all(separator in each for each in row)
-                    best, header = score, Header(number, separator, cells, is_quoted)
-        # A single name is more likely a title, but an export has none.
-        if wanted and best[0] == len(wanted) and (best[1] > 1 or (is_export and number == 1)):
-            break
-    return header
+def header_cells(row: Iterable[str]) -> tuple[str, ...]:
+    """A name that wraps in its cell is one line."""
+    return tuple(" ".join(map(str.strip, cell.strip().splitlines())) for cell in row)
 
 
-def rows_below(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line on which it starts, but for empty rows, comments and repeats of the header.
+def rows_below(
+    header: Header, lines: Iterable[str], skip: Callable[[int], None], *, is_export: bool = False
+) -> Iterator[tuple[int, list[str | None]]]:
+    """Each row with the line on which it starts. `lines` are all of the file's. An empty cell is None.
 
-    `lines` are all of the file's. Cells keep their trailing spaces. Raises TextError.
+    `skip` hears the line of each comment and repeat of the header. In what may be an export, a cell in
+    quotes is text also if it is empty. Raises TextError.
     """
-    return ((line, row) for line, row, _ in _records(header, lines) if _is_data(header, row, line))
-
-
-def values_below(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str | None]]]:
-    """The same rows, for a file that may be an export. A cell in quotes is exact, also if it is empty.
-
-    Any other loses the spaces around it, and is None if that leaves nothing.
-    """
+    width, spaced, first_name = header.width, f"{header.separator} ", "".join(header.cells[:1]).split()[:1]
     for line, row, source in _records(header, lines):
-        quoted = _quoted(row, source) if '"' in source else [False] * len(row)
+        if ('"' in source and (is_export or header.is_padded)) or spaced in source or source[:1] == " ":
+            row, quoted = as_spelled(row, source)
+        else:
+            quoted = [False] * len(row)
         # Where a file quotes everything, quotes say nothing of a cell or a row without content.
-        is_habit = header.is_quoted and all(quoted)
-        if _is_data(header, row, line) or (len(row) == header.width and any(quoted) and not is_habit):
+        is_exact = is_export and any(quoted) and not (header.is_quoted and all(quoted))
+        if not (is_exact and len(row) == width):
+            if not "".join(row).strip():
+                continue
+            is_repeat = row[0].split(None, 1)[:1] == first_name and header_cells(row) == header.cells
+            if is_repeat or (len(row) < width and row[0].lstrip().startswith("#")):
+                skip(line)
+                continue
+        if len(row) < width or (len(row) > len(header.cells) and "".join(row[width:]).strip()):
+            raise header.misfit(row, line)
+        if header.is_padded:
+            row = [cell if is_quoted else cell.strip() for cell, is_quoted in zip(row, quoted, strict=True)]
+        if is_exact:
             yield (
                 line,
-                [
-                    (cell if cell or not is_habit else None) if is_quoted else cell.strip() or None
-                    for cell, is_quoted in zip(row, quoted, strict=True)
-                ],
+                [cell if is_quoted else cell or None for cell, is_quoted in zip(row, quoted, strict=True)],
             )
+        else:
+            yield line, [cell or None for cell in row]
 
 
 def _records(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str], str]]:
     """Each with its first line's number, and its text."""
-    line, source = header.line + 1, list[str]()
+    line, source = header.last_line + 1, list[str]()
 
     def without_seams() -> Iterator[str]:
-        # Files that were joined have a byte-order mark at each seam, and DOS tools end theirs with Ctrl-Z.
-        for text in islice(lines, header.line, None):
-            source.append((text if source else text.lstrip("\ufeff\x1a")).rstrip("\x1a"))
+        for text in islice(lines, header.last_line, None):
+            source.append((text if source else text.lstrip(SEAMS)).rstrip("\x1a"))
             yield source[-1]
 
     try:
-        for row in _reader(without_seams(), header.separator, strict=True):
+        for row in reader(without_seams(), header.separator, strict=True):
             yield line, row, "".join(source)
             line += len(source)
             source.clear()
@@ -124,25 +114,18 @@ def _records(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[s
         ) from None
 
 
-def _is_data(header: Header, row: list[str], line: int) -> bool:
-    cells, width = list(map(str.strip, row)), header.width
-    if not any(cells) or cells == header.cells or (len(cells) < width and cells[0].startswith("#")):
-        return False
-    if len(cells) < width or any(cells[len(header.cells) :]):
-        raise header.misfit(row, line)
-    return True
-
-
-def _quoted(row: list[str], source: str) -> list[bool]:
-    """Which cells were in quotes. The csv module says so only from Python 3.13 on."""
-    found, at = [], 0
+def as_spelled(row: list[str], source: str) -> tuple[list[str], list[bool]]:
+    """The cells with the spaces that `reader` skipped before those without quotes, and which had quotes."""
+    cells, quoted, at = [], [], 0
     for cell in row:
+        start = at
         while source.startswith(" ", at):
             at += 1
-        found.append(source.startswith('"', at))
-        at += len(cell) + 1 + (cell.count('"') + 2 if found[-1] else 0)
-    return found
+        quoted.append(source.startswith('"', at))
+        cells.append(cell if quoted[-1] else source[start:at] + cell)
+        at += len(cell) + 1 + (cell.count('"') + 2 if quoted[-1] else 0)
+    return cells, quoted
 
 
-def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
+def reader(lines: Iterable[str], separator: str, *, strict: bool) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

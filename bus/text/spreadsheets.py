@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -25,6 +26,16 @@ def _cell(value: Any, is_quoted: bool) -> str:
     else:
         return str(value)
     return '"' + text.replace('"', '""') + '"' if is_quoted or _needs_quotes(text) else text
+
+
+def is_serial(number: float) -> bool:
+    """Whether it is how a spreadsheet counts a day from 1927 to 2173."""
+    return 10_000 <= number < 100_000
+
+
+def date_of_serial(days: float) -> datetime:
+    """Without a zone, and to the millisecond, which is all that a spreadsheet keeps. Raises OverflowError."""
+    return datetime.fromisoformat("1899-12-30") + timedelta(milliseconds=round(days * 86_400_000))
 
 
 def as_written(text: str) -> str:

@@ -14,10 +14,7 @@ SECOND_US = 1_000_000
 
 # From 1990 to the end of 2100. That is less than a factor of 1,000, so no two units overlap.
 _FIRST_EPOCH_SECONDS, _END_EPOCH_SECONDS = 631_152_000, 4_133_980_800
-_EPOCH_UNITS = [
-    (_FIRST_EPOCH_SECONDS * per_second, _END_EPOCH_SECONDS * per_second, per_second)
-    for per_second in (10**6, 10**3, 1, 10**9)
-]
+_UNITS_PER_SECOND = {"us": 10**6, "ms": 10**3, "s": 1, "ns": 10**9}
 _EPOCH_TEXT = re.compile(r"\s*\+?[0-9]{1,19}(?:\.[0-9]{0,20})?(?:[eE]\+?[0-9]{1,2})?\s*")
 
 
@@ -37,6 +34,14 @@ def from_datetime(moment: datetime) -> int:
     return (moment - EPOCH) // MICROSECOND
 
 
+def epoch_unit(number: float | Decimal) -> str | None:
+    """Which of s, ms, us and ns makes `number` a time from 1990 to 2100."""
+    for unit, per_second in _UNITS_PER_SECOND.items():
+        if _FIRST_EPOCH_SECONDS * per_second <= number < _END_EPOCH_SECONDS * per_second:
+            return unit
+    return None
+
+
 def epoch_us(number: int | float | str) -> int | None:
     """Reads seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size.
 
@@ -49,10 +54,7 @@ def epoch_us(number: int | float | str) -> int | None:
         exact = Decimal(text)
     else:
         return None
-    for first, end, per_second in _EPOCH_UNITS:
-        if first <= exact < end:
-            return int(exact * SECOND_US // per_second)
-    return None
+    return int(exact * SECOND_US // _UNITS_PER_SECOND[unit]) if (unit := epoch_unit(exact)) else None
 
 
 def format_time(time_us: int) -> str:

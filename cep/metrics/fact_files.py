@@ -61,10 +61,9 @@ class FactFile:
         unit, in_milliseconds = self._unit or unit_in_name(own_time or ""), None
         if time and schema.attributes[time].datatype is Datatype.LONG:
             # Read as a time, so that dates and other units are taken too.
-            in_milliseconds, unit = list(schema.attributes).index(time), unit or TimeUnit.MILLISECONDS
+            in_milliseconds = list(schema.attributes).index(time)
+            unit = unit or (self._file.unit_of(own_time, TimeUnit.MILLISECONDS) if own_time else None)
             columns[in_milliseconds] = columns[in_milliseconds]._replace(type=ColumnType.TIMESTAMP)
-        elif own_time and not unit and self._file.type_of(own_time) is ColumnType.LONG:
-            self._remark(f"the numbers in {own_time} are read as microseconds; --time-unit says otherwise")
         rows, check = self._file.rows(tuple(columns), own_time, unit), FactCheck(schema)
         while some := list(islice(rows, _BATCH_FACTS)):
             self._read += len(some)

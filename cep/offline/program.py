@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from cep.ccl import CclError, CreateStream, Select, StreamShape, parse_program
 from cep.ccl.language.syntax import Item, Star
-from cep.expressions.tree import Node, Path
+from cep.expressions.tree import Call, Chain, Literal, Node, Operation, Path
 
 
 class Program:
@@ -42,6 +42,26 @@ class Program:
 
     def names_read_from(self, stream: str) -> list[str]:
         return list(dict.fromkeys(str(path.parts[-1]) for _, path in self.paths_into(stream)))
+
+    def names_computed_with(self, stream: str) -> set[str]:
+        """Those that are added up, put in order, or compared with a number."""
+        return {
+            str(path.parts[-1])
+            for select, path in self.paths_into(stream)
+            for tree in _expressions(select)
+            for node in tree.walk()
+            if path in node.operands and _takes_numbers(node)
+        }
+
+
+def _takes_numbers(node: Node) -> bool:
+    literals = {each.kind for each in node.operands if isinstance(each, Literal)}
+    if isinstance(node, Call):
+        return node.name in ("MIN", "MAX", "SUM", "AVG", "LEAST", "GREATEST") and str not in literals
+    if isinstance(node, Chain):
+        return "||" not in node.operators
+    is_ordered = isinstance(node, Operation) and node.operator in ("<", "<=", ">", ">=", "BETWEEN")
+    return str not in literals and (is_ordered or not literals.isdisjoint((int, float)))
 
 
 def _with_feeders(selects: list[Select]) -> list[Select]:

@@ -1,5 +1,6 @@
 """From a program and its files to result rows."""
 
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,12 +19,11 @@ from cep.offline.program import Program
 from cep.offline.schemas import plan_program
 from cep.offline.sorter import Event, Sorter, time_of
 from cep.row_files import Conventions, RowFile, unit_in_name
+from cep.row_files.reader import read_time
 
 _BATCH_ROWS = 1000
 _END_OF_TIME_US = 253_402_300_799_999_999  # the last instant that can be printed
 _STEPS_TO_LOOK_AHEAD = 20
-# Seconds and milliseconds of our own times, taken as microseconds.
-_LIKELY_OTHER_UNIT = range(10**9, 10**13)
 
 
 class InputFile(NamedTuple):
@@ -36,13 +36,18 @@ def run_offline(
     text: str,
     inputs: Sequence[InputFile],
     time_column: str,
-    until_us: int | None,
+    until: int | str | None,
     conventions: Conventions,
     remark: Callable[[str], None],
 ) -> Iterator[list[dict[str, Any]]]:
-    """Batches of results, each with its columns and `_time`. Every file is checked before the first."""
-    program = Program(text)
+    """Batches of results, each with its columns and `_time`. Every file is checked before the first.
+
+    `until` is microseconds, or text that is spelled like a value of the time column.
+    """
+    # As the files' text is read, so that a literal matches it.
+    program = Program(unicodedata.normalize("NFC", text))
     files = _open(program, inputs, time_column, conventions, remark)
+    until_us = _until(until, files, time_column, conventions) if isinstance(until, str) else until
     schemas, plans = _planned(program, files, remark)
     pipeline = Pipeline(program.selects, plans, list(files))
     with TemporaryFile() as scratch:
@@ -52,10 +57,6 @@ def run_offline(
                 sorter.add((time, stream, row) for time, row in file.timed_rows(schemas[stream], time_column))
         if sorter.latest_us is None:
             return
-        if sorter.latest_us in _LIKELY_OTHER_UNIT and _has_no_unit(files, time_column, conventions):
-            remark(
-                f"the times in {time_column!r} were read as microseconds, and lie in 1970; see --time-unit"
-            )
         end_us = sorter.latest_us if until_us is None else until_us
         next_us = None
         for results in _results(pipeline, sorter.in_order(), end_us):
@@ -114,12 +115,23 @@ def _planned(
     return plan_program(program, files)
 
 
-def _has_no_unit(files: Mapping[str, Sequence[RowFile]], time_column: str, conventions: Conventions) -> bool:
-    return not (conventions.time_unit or unit_in_name(time_column)) and any(
-        (name := file.find(time_column)) and file.type_of(name) is ColumnType.LONG
+def _until(
+    text: str, files: Mapping[str, Sequence[RowFile]], time_column: str, conventions: Conventions
+) -> int:
+    shown = (
+        file.unit_of(name)
         for own in files.values()
         for file in own
+        if (name := file.find(time_column)) and file.type_of(name) in (ColumnType.LONG, ColumnType.FLOAT)
     )
+    unit = conventions.time_unit or unit_in_name(time_column) or next(shown, None)
+    try:
+        time_us = read_time(text, conventions._replace(time_unit=unit))
+    except BusboardError as error:
+        raise BusboardError(f"--until: {error}") from None
+    if time_us is None:
+        raise BusboardError(f"--until is {text!r}; write a time like 2026-03-08T15:04:05Z")
+    return time_us
 
 
 def _results(pipeline: Pipeline, events: Iterator[Event], end_us: int) -> Iterator[Rows]:

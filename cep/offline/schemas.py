@@ -22,6 +22,7 @@ _GUESSES = (
 _MAX_GUESSES = 500
 
 _Inferred = dict[str, dict[str, ColumnType | None]]
+_Options = dict[tuple[str, str], tuple[ColumnType, ...]]
 _Guess = dict[tuple[str, str], ColumnType]
 
 
@@ -40,7 +41,17 @@ def plan_program(
     untyped = [
         (stream, name) for stream, columns in inferred.items() for name in columns if not columns[name]
     ]
-    guesses: deque[_Guess] = deque([dict.fromkeys(untyped, _GUESSES[0])])
+    options: _Options = dict.fromkeys(untyped, _GUESSES)
+    # Numbers in quotes may be ids, and so stay text until the queries need numbers.
+    for stream, columns in inferred.items():
+        for name in columns.keys() - program.names_computed_with(stream):
+            if (
+                (known := columns[name])
+                and known in (ColumnType.LONG, ColumnType.FLOAT)
+                and all(file.is_quoted(own) for file in files[stream] if (own := file.find(name)))
+            ):
+                options[stream, name] = (ColumnType.STRING, known)
+    guesses: deque[_Guess] = deque([{column: types[0] for column, types in options.items()}])
     tried: list[_Guess] = []
     mistakes: list[CclError] = []
     while guesses and len(tried) < _MAX_GUESSES:
@@ -49,13 +60,18 @@ def plan_program(
         tried.append(guess)
         catalogue = dict(program.declared)
         for stream, columns in inferred.items():
-            schema = tuple(Column(name, known or guess[stream, name]) for name, known in columns.items())
+            schema = tuple(
+                Column(name, guess.get((stream, name)) or known or _GUESSES[0])
+                for name, known in columns.items()
+            )
             catalogue[stream] = StreamShape(schema)
         try:
             plans = _plan(program, catalogue)
         except CclError as error:
             mistakes.append(error)
-            guesses.extendleft(reversed(list(_next_guesses(guess, program.text[error.start : error.end]))))
+            guesses.extendleft(
+                reversed(list(_next_guesses(guess, options, program.text[error.start : error.end])))
+            )
         else:
             return {stream: catalogue[stream].columns for stream in files}, plans
     # A mistake that names no guessed column is the user's own.
@@ -63,10 +79,11 @@ def plan_program(
     raise min(mistakes, key=lambda error: any(name in texts[error] for _, name in untyped))
 
 
-def _next_guesses(guess: _Guess, faulty_text: str) -> Iterator[_Guess]:
+def _next_guesses(guess: _Guess, options: _Options, faulty_text: str) -> Iterator[_Guess]:
     for (stream, name), column_type in guess.items():
-        if name in faulty_text and column_type is not _GUESSES[-1]:
-            yield guess | {(stream, name): _GUESSES[_GUESSES.index(column_type) + 1]}
+        types = options[stream, name]
+        if name in faulty_text and column_type is not types[-1]:
+            yield guess | {(stream, name): types[types.index(column_type) + 1]}
 
 
 def _plan(program: Program, catalogue: dict[str, StreamShape]) -> list[Plan]:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from bus.text.encodings import Charset
+from bus.text.layouts import Layout
 
 
 class DecimalMark(StrEnum):
@@ -23,6 +24,7 @@ class TimeUnit(StrEnum):
     MILLISECONDS = "ms"
     MICROSECONDS = "us"
     NANOSECONDS = "ns"
+    DAYS = "days"  # as a spreadsheet counts them
 
 
 class Conventions(NamedTuple):
@@ -33,8 +35,9 @@ class Conventions(NamedTuple):
     date_order: DateOrder | None = None
     time_unit: TimeUnit | None = None  # of the time column
     charset: Charset | None = None
-    # As a table exports them: quotes keep spaces and tell empty text from NULL, and formula guards come off.
+    # As a table exports them: quotes tell empty text from NULL, formula guards come off, and no letter is recomposed.
     exact_cells: bool = False
+    layout: Layout | None = None
 
 
 _UNIT_SUFFIX = re.compile(r"(?i:[\W_](s|ms|us|ns)\W*$)|[a-z](Ms|Us|Ns)$")

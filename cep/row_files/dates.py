@@ -6,7 +6,8 @@ from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from bus.times import from_datetime
+from bus.text.spreadsheets import date_of_serial
+from bus.text.times import epoch_unit, from_datetime
 from cep.json_rows import RowError, quoted
 from cep.row_files.conventions import DateOrder, TimeUnit
 
@@ -89,8 +90,16 @@ def time_of_date(moment: datetime, text: str, zone: tzinfo | None) -> int:
     return _in_range(from_datetime(moment), text, "correct it")
 
 
-def time_of_number(number: int | str, unit: TimeUnit) -> int:
-    """`number` is an integer, or a number's plain text."""
+def time_of_number(number: int | str, unit: TimeUnit | None, zone: tzinfo | None) -> int:
+    """`number` is an integer, or a number's plain text. Without a `unit`, its size gives one."""
+    if unit is TimeUnit.DAYS:
+        try:
+            return time_of_date(date_of_serial(float(number)), str(number), zone or UTC)
+        except (OverflowError, ValueError):
+            raise RowError(
+                f"{number} days lie outside the years 1 to 9999; name its unit with --time-unit"
+            ) from None
+    unit = unit or TimeUnit(epoch_unit(float(str(number))) or TimeUnit.MICROSECONDS)
     if type(number) is int and unit is TimeUnit.MICROSECONDS and number in _TIME_RANGE:
         return number
     exact = Decimal(number)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from bus.text.csv import find_header, rows_below, values_below
 from bus.text.encodings import TextError
+from bus.text.layouts import Layout
 from bus.text.spreadsheets import as_written
 from cep.row_files.records import Record, Text
 
@@ -12,27 +12,33 @@ from cep.row_files.records import Record, Text
 class Delimited:
     """`expected` has names that the header is likely to hold."""
 
-    def __init__(self, text: Text, expected: Collection[str], exact_cells: bool) -> None:
-        self._text, self._is_exact = text, exact_cells
-        self._header = header = find_header(text.lines(), expected, is_export=exact_cells)
+    def __init__(self, text: Text, expected: Collection[str], layout: Layout, exact_cells: bool) -> None:
+        self._text, self._layout, self._is_exact = text, layout, exact_cells
+        try:
+            self._header = header = layout.find(self._lines(), text.name, expected, is_export=exact_cells)
+        except TextError as error:
+            raise text.error(error.line, str(error)) from None
+        if header.doubt:
+            raise text.error(header.line, header.doubt)
         self.separator = header.separator
-        self.names = [name for name in header.cells if name]
+        self._names = layout.names(header.cells, text.name)
+        self.names = [name for name in self._names if name]
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise text.error(header.line, f"{count} columns are named {name!r}; rename all but one")
 
-    def _rows(self) -> Iterator[tuple[int, list[str | None]]]:
-        if self._is_exact:
-            rows = values_below(self._header, self._text.lines(newline=""))
-            return ((line, [cell and as_written(cell) for cell in row]) for line, row in rows)
-        below = rows_below(self._header, self._text.lines())
-        return ((line, [cell.strip() or None for cell in row]) for line, row in below)
+    def _lines(self) -> Iterator[str]:
+        return self._text.lines(newline="" if self._is_exact else None)
 
     def records(self) -> Iterator[Record]:
         """An empty cell is None."""
+        names, is_exact = self._names, self._is_exact
         try:
-            for line, row in self._rows():
-                record = dict(zip(self._header.cells, row, strict=False))
+            for line, row in self._layout.rows(
+                self._header, names, self._lines(), self._text.name, is_export=is_exact
+            ):
+                cells = [cell and as_written(cell) for cell in row] if is_exact else row
+                record = dict(zip(names, cells, strict=False))
                 record.pop("", None)
                 yield line, record
         except TextError as error:

@@ -1,11 +1,15 @@
 """A file of rows: surveyed once when it is opened, and then read to a schema."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
 from bus.text.csv import loose_name
+from bus.text.layouts import Layout
+from bus.text.spreadsheets import is_serial
 from bus.times import to_datetime
 from cep.columns import ColumnType, Row, Schema
 from cep.expressions.values import value_text
@@ -13,15 +17,18 @@ from cep.json_rows import RowError, no_such_column, quoted, value_from_json, val
 from cep.row_files.conventions import Conventions, DateOrder, DecimalMark, TimeUnit, unit_in_name
 from cep.row_files.dates import read_date, time_of_date, time_of_number
 from cep.row_files.delimited import Delimited
-from cep.row_files.json_lines import json_records
+from cep.row_files.json_records import json_records
 from cep.row_files.numbers import plain_number
 from cep.row_files.records import Record, RowFileError, Text
 from cep.row_files.survey import NULL_WORDS, Choice, ColumnSurvey, common_type
+from cep.row_files.time_units import UNIT_WORDS, units_shown
 
 T = TypeVar("T")
 _Read = Callable[[Any], Any]
 
 MAX_COLUMNS = 10_000
+_END_OF_1970_US = 365 * 86_400 * 10**6
+_LEAST_EPOCH_SECONDS = 10**8
 _ORDER_FIX = "--date-order dmy or --date-order mdy"
 _TEXT_TYPES = (ColumnType.STRING, ColumnType.XML)
 _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT, ColumnType.INTERVAL)
@@ -30,7 +37,8 @@ _NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT, ColumnTy
 class RowFile:
     """`file` must be seekable. `expected` has names that the header is likely to hold.
 
-    `names` are the columns as the file spells them.
+    `names` are the columns as the file spells them, or as the layout renames them. `decimal_mark` and
+    `date_order` are what the file has shown so far.
     """
 
     def __init__(
@@ -39,7 +47,10 @@ class RowFile:
         self.name = name
         self._conventions = conventions
         self._text = text = Text(file, name, conventions.charset)
-        self._table = None if _is_json(text) else Delimited(text, expected, conventions.exact_cells)
+        self._layout = layout = conventions.layout or Layout()
+        self.decimal_mark: DecimalMark | None = None
+        self.date_order: DateOrder | None = None
+        self._table = None if _is_json(text) else Delimited(text, expected, layout, conventions.exact_cells)
         self._records: Callable[[], Iterator[Record]] = (
             self._table.records if self._table else partial(json_records, text)
         )
@@ -54,7 +65,20 @@ class RowFile:
                 see(self._surveys[key], value, line)
             if len(self._surveys) > MAX_COLUMNS:
                 raise text.error(line, f"the rows have more than {MAX_COLUMNS:,} columns; leave some out")
-        self.names = self._table.names if self._table else list(self._surveys)
+        self.names = self._table.names if self._table else self._name_keys()
+
+    def _name_keys(self) -> list[str]:
+        keys = list(self._surveys)
+        names = {
+            key: name for key, name in zip(keys, self._layout.names(keys, self.name), strict=True) if name
+        }
+        if self._layout.renamed:
+            self._surveys.update({name: self._surveys[key] for key, name in names.items()})
+            self._records = lambda: (
+                (line, {names[key]: value for key, value in record.items() if key in names})
+                for line, record in json_records(self._text)
+            )
+        return list(names.values())
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column, which may differ in case, spaces and punctuation."""
@@ -74,10 +98,42 @@ class RowFile:
         if (
             found is ColumnType.LONG
             and survey.fractional_under
+            and self._table
             and self._mark(own_name) in survey.fractional_under
         ):
             return ColumnType.FLOAT
         return found
+
+    def is_quoted(self, own_name: str) -> bool:
+        """Whether a column's numbers are all JSON strings."""
+        return not (self._table or self._surveys[own_name].has_bare_numbers)
+
+    def unit_of(self, own_name: str, usual: TimeUnit = TimeUnit.MICROSECONDS) -> TimeUnit | None:
+        """Of a column of times, by its numbers. None if each has its own."""
+        survey, about = self._surveys[own_name], f"{self.name}: the numbers in {own_name!r}"
+        units = units_shown(survey)
+        if len(units) > 1:
+            self._layout.note(f"{about} are times in several units, and each is read by its size")
+            return None
+        if units - {usual}:
+            unit = units.pop()
+            zone = f", in {self._conventions.zone or 'UTC'}" if unit is TimeUnit.DAYS else ""
+            self._layout.note(f"{about} are read as {UNIT_WORDS[unit]}{zone}")
+            return unit
+        if not units and survey.lowest <= survey.highest:
+            is_in_1970 = abs(survey.lowest) < _END_OF_1970_US
+            # A query's times may count from the start of a run, but a table holds dates.
+            if is_in_1970 and self._conventions.exact_cells:
+                raise RowFileError(
+                    f"{about}, such as {survey.lowest:.15g}, do not show their unit; name it with --time-unit"
+                )
+            if is_in_1970 and (
+                survey.highest >= _LEAST_EPOCH_SECONDS
+                or is_serial(survey.highest)
+                or is_serial(survey.lowest)
+            ):
+                self._layout.note(f"{about} are read as {UNIT_WORDS[usual]}; --time-unit says otherwise")
+        return usual
 
     def why_text(self, own_name: str) -> str | None:
         """For a column that is text although some of its values are not, or all of them look like numbers."""
@@ -116,7 +172,7 @@ class RowFile:
 
     def partial_rows(self, schema: Schema, omitted: Any) -> Iterator[tuple[int, Row | RowFileError]]:
         """Like `rows`, with `omitted` for each column that the file, or the row's JSON object, does not have."""
-        return self._values(self._readers(schema, None, None), omitted)
+        return self._values(self._readers(schema, None, self._conventions.time_unit), omitted)
 
     def own_names(self, schema: Schema) -> list[str | None]:
         """The file's column for each. One that is spelled exactly like a column serves no other."""
@@ -134,9 +190,8 @@ class RowFile:
             if own is None:
                 readers.append((None, lambda _: None))
             else:
-                readers.append(
-                    (own, self._reader(own, column_type, unit if own == own_time else unit_in_name(name)))
-                )
+                given = unit if own_time in (own, None) else None
+                readers.append((own, self._reader(own, column_type, given or unit_in_name(name))))
         return readers
 
     def _values(
@@ -158,9 +213,10 @@ class RowFile:
             read_time = self._time_reader(own, unit)
             return lambda value: None if (time_us := read_time(value)) is None else to_datetime(time_us)
         if column_type in _TEXT_TYPES:
+            as_text: _Read = str if self._conventions.exact_cells else partial(self._composed, own)
             if self._table:
-                return str
-            return lambda value: value_from_json(value_text(value), column_type)
+                return as_text
+            return lambda value: as_text(value_from_json(value_text(value), column_type))
         mark = self._mark(own) if column_type in _NUMBER_TYPES and self._table else None
 
         def read(value: Any) -> Any:
@@ -173,14 +229,26 @@ class RowFile:
 
         return read
 
+    def _composed(self, own: str, text: str) -> str:
+        """So that é is one group and one join key, whether it was saved as one code point or as two."""
+        if text.isascii() or (composed := unicodedata.normalize("NFC", text)) == text:
+            return text
+        self._layout.note(
+            f"{self.name}: in column {own!r}, letters and their accents are joined (Unicode NFC)"
+        )
+        return composed
+
     def _time_reader(self, own: str, unit: TimeUnit | None) -> _Read:
         mark = self._mark(own) if self._table else DecimalMark.POINT
         order = self._conventions.date_order or self._settle(
             own, lambda survey: survey.orders, None, _ORDER_FIX
         )
+        self.date_order = order or self.date_order
         return partial(
             read_time,
-            conventions=Conventions(self._conventions.zone, mark, order or DateOrder.DAY_FIRST, unit),
+            conventions=Conventions(
+                self._conventions.zone, mark, order or DateOrder.DAY_FIRST, unit or self.unit_of(own)
+            ),
         )
 
     def _mark(self, own: str) -> DecimalMark:
@@ -191,7 +259,9 @@ class RowFile:
         is_usual = doubt and "." in doubt[1] and self._table and self._table.separator != ";"
         fix = "--decimal-mark point or --decimal-mark comma"
         usual = DecimalMark.POINT if is_usual else None
-        return self._settle(own, lambda survey: survey.marks, usual, fix) or DecimalMark.POINT
+        mark = self._settle(own, lambda survey: survey.marks, usual, fix)
+        self.decimal_mark = mark or self.decimal_mark
+        return mark or DecimalMark.POINT
 
     def _settle(
         self, own: str, choice_of: Callable[[ColumnSurvey], Choice[T]], usual: T | None, fix: str
@@ -221,20 +291,20 @@ class RowFile:
 
 
 def read_time(value: Any, conventions: Conventions) -> int | None:
-    """A date in any spelling, or a number of the conventions' unit, which by default is microseconds."""
-    unit = conventions.time_unit or TimeUnit.MICROSECONDS
+    """A date in any spelling, or a number of the conventions' unit."""
+    unit, zone = conventions.time_unit, conventions.zone
     if type(value) is int or type(value) is float:
-        return time_of_number(value if type(value) is int else repr(value), unit)
+        return time_of_number(value if type(value) is int else repr(value), unit, zone)
     if type(value) is str:
         text = value.strip()
         if number := _number(text, conventions.decimal_mark or DecimalMark.POINT):
-            return time_of_number(number, unit)
+            return time_of_number(number, unit, zone)
         orders = [conventions.date_order] if conventions.date_order else list(DateOrder)
         moments = {read_date(text, order) for order in orders} - {None}
         if len(moments) > 1:
             raise RowError(f"{quoted(text)} can be read in two ways; add {_ORDER_FIX}")
         if moment := next(iter(moments), None):
-            return time_of_date(moment, text, conventions.zone)
+            return time_of_date(moment, text, zone)
         if text.lower() in NULL_WORDS:
             return None
     raise RowError(
@@ -252,5 +322,4 @@ def _number(text: str, mark: DecimalMark) -> str | None:
 def _is_json(text: Text) -> bool:
     if text.name.lower().endswith((".jsonl", ".ndjson", ".json")):
         return True
-    first = next(filter(None, text.trimmed_lines()), "")
-    return first.startswith(("{", "[{")) or first == "["
+    return re.match(r"\{|\[\s*(?:\{|\]?$)", text.start()) is not None

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 from bus.errors import BusboardError
 from bus.limits import MAX_DECODED_BYTES
 from bus.text.encodings import Charset, TextError, TextFile
+from bus.text.json_objects import PART_CHARACTERS
 from bus.text.sizes import size_text
 
 # The line on which it starts, and its values by name.
@@ -48,9 +49,16 @@ class Text:
         except TextError as error:
             raise self.error(error.line, str(error)) from None
 
-    def trimmed_lines(self) -> Iterator[str]:
-        """Files that were joined have a byte-order mark at each seam, and DOS tools end with Ctrl-Z."""
-        return (line.strip("\ufeff\x1a").strip() for line in self.lines())
+    def parts(self) -> Iterator[str]:
+        """Lines, and long ones in parts. Raises TextError."""
+        return self._text.lines(min(PART_CHARACTERS, MAX_DECODED_BYTES))
+
+    def start(self) -> str:
+        """The first line with anything on it, or a part of that."""
+        try:
+            return next(filter(None, (part.strip("\ufeff").strip() for part in self.parts())), "")
+        except TextError as error:
+            raise self.error(error.line, str(error)) from None
 
     def error(self, line: int, message: str) -> RowFileError:
         return RowFileError(f"{self.name}, line {line}: {message}")

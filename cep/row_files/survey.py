@@ -1,5 +1,6 @@
 """What a first pass learns about a column: its type, and how it spells numbers and dates."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -20,6 +21,7 @@ NULL_WORDS = frozenset({"", "null", "none", "na", "n/a", "#n/a", "\\n", "-"})
 _CODE = re.compile(r"[-+]?0\d.*|\d+[eE]\d+")
 _WHOLE = re.compile(r"[-+]?\d+")
 _DECORATED = re.compile(r"[^\w/]{0,3}(?!0\d)\d[\d,' ]{0,20}(?:\.\d{1,20})?\W{0,3}")
+_JSON_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?")
 _LONG_DIGITS = 18
 
 
@@ -48,13 +50,34 @@ class ColumnSurvey:
         # The first line and value of each type. Whether 1,234 is whole depends on the decimal mark.
         self.first: dict[ColumnType, tuple[int, Any]] = {}
         self.fractional_under: set[DecimalMark] = set()
-        self.looks_numeric = True  # of text: all of it is numbers in quotes, or with a sign such as $ or %
+        self.looks_numeric = True  # of text: all of it is numbers with a sign such as $ or %
+        self.has_bare_numbers = False  # in JSON
+        # Of its numbers but 0, which often stands for no time at all.
+        self.lowest: float = math.inf
+        self.highest: float = -math.inf
+        self.has_zero = False
+
+    def _see_number(self, number: float) -> None:
+        if not number:
+            self.has_zero = True
+            return
+        if number < self.lowest:
+            self.lowest = number
+        if number > self.highest:
+            self.highest = number
 
     def see_json(self, value: Any, line: int) -> None:
         kind = type(value)
         if value is None or (kind is str and value.lower() in NULL_WORDS):
             return
-        if kind is str:
+        if kind is int or kind is float:
+            self.has_bare_numbers = True
+            self._see_number(value)
+        if kind is str and _JSON_NUMBER.fullmatch(text := value.strip()):
+            found = self._type_of_number(text, {DecimalMark.POINT: text})
+            if found is ColumnType.LONG and not _WHOLE.fullmatch(text):
+                found = ColumnType.FLOAT
+        elif kind is str:
             is_number = value in NON_FINITE
             found = ColumnType.FLOAT if is_number else self._type_of_words(value, line)
         elif kind is int:
@@ -73,6 +96,7 @@ class ColumnSurvey:
     def see_cell(self, cell: str | None, line: int) -> None:
         text = cell.strip() if cell else ""
         if text.isdigit() and text.isascii() and len(text) <= _LONG_DIGITS and text[0] != "0":
+            self._see_number(int(text))
             found = ColumnType.LONG
         elif (word := text.lower()) in NULL_WORDS:
             return
@@ -88,6 +112,7 @@ class ColumnSurvey:
             self.first[found] = (line, text)
 
     def _type_of_number(self, text: str, numbers: dict[DecimalMark, str]) -> ColumnType:
+        self._see_number(float(next(iter(numbers.values()))))
         if _CODE.fullmatch(half_width(text)):
             self.looks_numeric = False
             return ColumnType.STRING

@@ -14,7 +14,16 @@ import typer
 from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.text.sizes import size_text
-from portal.cli.row_options import EncodingOption, charset_of
+from portal.cli.row_options import (
+    EncodingOption,
+    HeaderLineOption,
+    RenameOption,
+    SeparatorOption,
+    SpacesOption,
+    charset_of,
+    layout_of,
+    remark,
+)
 from portal.cli.traffic import rereadable
 
 if TYPE_CHECKING:
@@ -32,14 +41,19 @@ def convert(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A file of messages; - is standard input.")],
     target: Annotated[Path, typer.Argument(metavar="OUT", help="Ends in .jsonl, .xml, .rbz or .csv.")],
     encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header_line: HeaderLineOption = None,
+    spaces: SpacesOption = None,
+    columns: RenameOption = None,
 ) -> None:
     """Convert a file of messages to another format. Needs no installation."""
     from bus.files import format_to_write, read_messages, write_file
 
     format_to_write(str(target))
     notes: list[str] = []
+    layout = layout_of(separator, header_line, spaces, columns)
     with rereadable(source) as path, _replacing(target) as file:
-        count = write_file(file, str(target), read_messages(path, charset_of(encoding)), notes.append)
+        count = write_file(file, str(target), read_messages(path, charset_of(encoding), layout), notes.append)
     typer.echo(
         "\n".join([f"Wrote {count:,} {'message' if count == 1 else 'messages'} to {target}.", *notes]),
         err=True,
@@ -96,12 +110,13 @@ def compare(
 
     from bus.comparison import compare_lists, read_rules
     from bus.files import read_messages
+    from bus.text.layouts import Layout
 
     counts: Counter[str] = Counter()
     try:
         if str(a) == str(b) == "-":
             raise BusboardError("only one of A and B can be standard input; save the other as a file")
-        charset = charset_of(encoding)
+        charset, layout = charset_of(encoding), Layout(note=remark)
         given = msgspec.to_builtins(_rules_in(rules_file, charset) if rules_file else read_rules(None))
         given["ignore"] = [*given["ignore"], *(ignore or ())]
         if tolerance is not None:
@@ -110,7 +125,9 @@ def compare(
             given.update(ignore_field_order=True, ignore_item_order=True, ignore_message_order=True)
         rules = read_rules(given)
         with rereadable(a) as first, rereadable(b) as second:
-            for pair in compare_lists(read_messages(first, charset), read_messages(second, charset), rules):
+            for pair in compare_lists(
+                read_messages(first, charset, layout), read_messages(second, charset, layout), rules
+            ):
                 counts[_outcome(pair)] += 1
                 if pair.differences:
                     numbered = {"a": _number(pair.a), "b": _number(pair.b), "differences": pair.differences}

@@ -13,9 +13,13 @@ from portal.cli.row_options import (
     DateOrderOption,
     DecimalMarkOption,
     EncodingOption,
+    HeaderLineOption,
+    SeparatorOption,
+    SpacesOption,
     TimeUnitOption,
     TimeZoneOption,
     conventions_of,
+    layout_of,
     remark,
 )
 from portal.cli.traffic import rereadable
@@ -45,11 +49,16 @@ def rollup(
     date_order: DateOrderOption = None,
     decimal_mark: DecimalMarkOption = None,
     encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header_line: HeaderLineOption = None,
+    spaces: SpacesOption = None,
 ) -> None:
     """Roll a file of facts up through a metric schema, and print a JSON object for each node."""
     from cep.metrics.memory import MemoryCube
 
-    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark, encoding)
+    conventions = conventions_of(
+        time_unit, time_zone, date_order, decimal_mark, encoding, layout_of(separator, header_line, spaces)
+    )
     schema = schema_of(schema_file, conventions)
     cube = MemoryCube(schema)
     with open_facts(facts, schema, columns, conventions) as file:
@@ -69,11 +78,16 @@ def backtest(
     date_order: DateOrderOption = None,
     decimal_mark: DecimalMarkOption = None,
     encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header_line: HeaderLineOption = None,
+    spaces: SpacesOption = None,
 ) -> None:
     """Judge rules over a file of facts, and print a JSON object for each set and clear. It sends nothing."""
     from portal.alerts.rules.backtest import Backtest
 
-    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark, encoding)
+    conventions = conventions_of(
+        time_unit, time_zone, date_order, decimal_mark, encoding, layout_of(separator, header_line, spaces)
+    )
     schema = schema_of(schema_file, conventions)
     test = Backtest(rules, conventions.charset, schema, remark)
     with open_facts(facts, schema, columns, conventions) as file:

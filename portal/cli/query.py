@@ -10,9 +10,14 @@ from portal.cli.row_options import (
     DateOrderOption,
     DecimalMarkOption,
     EncodingOption,
+    HeaderLineOption,
+    RenameOption,
+    SeparatorOption,
+    SpacesOption,
     TimeUnitOption,
     TimeZoneOption,
     conventions_of,
+    layout_of,
     remark,
 )
 from portal.cli.traffic import rereadable
@@ -40,6 +45,10 @@ def query(
     date_order: DateOrderOption = None,
     decimal_mark: DecimalMarkOption = None,
     encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header_line: HeaderLineOption = None,
+    spaces: SpacesOption = None,
+    columns: RenameOption = None,
 ) -> None:
     """Run a file's last SELECT over files of rows, and print a JSON object for each result."""
     import msgspec
@@ -47,8 +56,14 @@ def query(
     from cep.ccl import CclError
     from cep.offline import InputFile, run_offline
 
-    conventions = conventions_of(time_unit, time_zone, date_order, decimal_mark, encoding)
-    until_us = None if until is None else _until(until, time_column, conventions)
+    conventions = conventions_of(
+        time_unit,
+        time_zone,
+        date_order,
+        decimal_mark,
+        encoding,
+        layout_of(separator, header_line, spaces, columns),
+    )
     text = _program_text(program, conventions)
     with ExitStack() as stack:
         files = [
@@ -59,7 +74,7 @@ def query(
         ]
         encode_lines = msgspec.json.Encoder().encode_lines
         try:
-            for results in run_offline(text, files, time_column, until_us, conventions, remark):
+            for results in run_offline(text, files, time_column, until, conventions, remark):
                 sys.stdout.buffer.write(encode_lines(results))
                 sys.stdout.buffer.flush()
         except CclError as error:
@@ -83,18 +98,3 @@ def _streams_and_files(arguments: list[str]) -> list[tuple[str, str]]:
     if [name for _, name in pairs].count("-") > 1:
         raise BusboardError("--input names standard input twice; save the rows to a file")
     return pairs
-
-
-def _until(text: str, time_column: str, conventions: "Conventions") -> int:
-    from cep.row_files import unit_in_name
-    from cep.row_files.reader import read_time
-
-    try:
-        time_us = read_time(
-            text, conventions._replace(time_unit=conventions.time_unit or unit_in_name(time_column))
-        )
-    except BusboardError as error:
-        raise BusboardError(f"--until: {error}") from None
-    if time_us is None:
-        raise BusboardError(f"--until is {text!r}; write a time like 2026-03-08T15:04:05Z")
-    return time_us

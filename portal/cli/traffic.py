@@ -15,7 +15,15 @@ from bus.errors import BusboardError
 from bus.message import Message
 from portal.cli import certification as cm
 from portal.cli.direct import FLAGS, Daemon, Network, Service, given_options, kind_taking
-from portal.cli.row_options import EncodingOption, charset_of
+from portal.cli.row_options import (
+    EncodingOption,
+    HeaderLineOption,
+    RenameOption,
+    SeparatorOption,
+    SpacesOption,
+    charset_of,
+    layout_of,
+)
 from portal.core.installation import open_installation
 
 if TYPE_CHECKING:
@@ -69,6 +77,10 @@ def send(
     time_limit: cm.TimeLimit = "",
     sync: cm.Sync = True,
     encoding: EncodingOption = None,
+    separator: SeparatorOption = None,
+    header_line: HeaderLineOption = None,
+    spaces: SpacesOption = None,
+    columns: RenameOption = None,
 ) -> None:
     """Publish texts on a subject, or the messages of a file."""
     certified = cm.certification(cm_name, ledger, listeners=listener or [], time_limit=time_limit, sync=sync)
@@ -85,13 +97,13 @@ def send(
         raise BusboardError("--control-subject chooses among the messages of a --file; remove it")
     from bus.files import read_messages
 
-    charset = charset_of(encoding)
+    charset, layout = charset_of(encoding), layout_of(separator, header_line, spaces, columns)
     direct = _direct(bus, service=service, network=network, daemon=daemon)
     with rereadable(file) if file else nullcontext() as path:
 
         def messages() -> Iterable[Message]:
             return (
-                read_messages(path, charset)
+                read_messages(path, charset, layout)
                 if path
                 else [Message(subject or "", os.fsencode(text)) for text in texts or ()]
             )

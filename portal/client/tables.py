@@ -39,8 +39,8 @@ class Table:
     def delete(self, keys: Iterable[Mapping[str, Any]]) -> None:
         self._api.request("DELETE", f"{self._path}/rows", body=list(map(dict, keys)))
 
-    def import_file(self, path: str | Path, **options: str) -> Record:
-        """Columns that the file lacks keep their values. `options` are the route's, such as `time_zone`."""
+    def import_file(self, path: str | Path, **options: Any) -> Record:
+        """Columns that the file lacks keep their values. `options` are the route's, such as `dry_run`."""
         file = Path(path)
         written: Record = self._api.request(
             "POST", f"{self._path}/import", {"file_name": file.name} | options, file.read_bytes()

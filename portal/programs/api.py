@@ -13,6 +13,7 @@ from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import Encoding, ResponseCharset
 from portal.core.http.downloads import download
+from portal.core.http.file_readings import FileReading, file_reading
 from portal.core.http.pagination import decode_cursor, encode_cursor
 from portal.core.http.schemas import BYTES_BODY, PageParams
 from portal.programs import overview, previews, references, schemas, services
@@ -174,13 +175,21 @@ async def select_rows(request: ApiRequest, name: str, body: schemas.Select) -> s
 
 @router.post(
     "/row-files",
-    response=schemas.RowSet,
+    response=schemas.RowSet | FileReading,
     auth=OPERATOR,
     summary="Read a CSV file's rows",
     openapi_extra=BYTES_BODY,
 )
 async def read_rows(
-    request: ApiRequest, response: HttpResponse, file_name: str, encoding: Encoding = ""
-) -> schemas.RowSet:
-    charset = ResponseCharset(encoding, response)
-    return schemas.RowSet(rows=await in_thread(rows_in_file, request.read(), file_name[:300], charset))
+    request: ApiRequest, response: HttpResponse, params: Query[schemas.RowFileParams]
+) -> schemas.RowSet | FileReading:
+    charset, layout = ResponseCharset(params.encoding, response), params.layout()
+    with file_reading(charset, layout) as reading:
+        reading.known_names = params.marker
+        rows = await in_thread(rows_in_file, request.read(), params.file_name, charset, layout, params.marker)
+    if not params.dry_run:
+        return schemas.RowSet(rows=rows)
+    reading.headings = list(rows[0])
+    for row in rows:
+        reading.count(list(row.values()))
+    return reading

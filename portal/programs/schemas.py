@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from bus.programs.console import Direction, Level
 from bus.programs.definition import Program, Template
+from portal.core.http.file_readings import ReadingParams
 
 
 class Counters(BaseModel):
@@ -110,6 +111,11 @@ class DatabaseList(BaseModel):
 
 class Select(BaseModel):
     select: str = Field(max_length=100_000)
+
+
+class RowFileParams(ReadingParams):
+    file_name: str = Field(max_length=300)
+    marker: list[str] = Field([], description="Names that the header is likely to hold")
 
 
 class RowSet(BaseModel):

@@ -12,6 +12,7 @@ from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
 from portal.core.http.charsets import ResponseCharset
 from portal.core.http.downloads import written_download
+from portal.core.http.file_readings import FileReading
 from portal.core.http.pagination import decode_numbers, encode_numbers
 from portal.core.http.schemas import BYTES_BODY, PageParams
 from portal.history.access import find_recording, kept_recordings
@@ -55,15 +56,17 @@ async def keep_selection(request: ApiRequest, body: schemas.KeepSelection) -> sc
 
 @router.post(
     "/recordings/file",
-    response=schemas.RecordingInfo,
+    response=schemas.RecordingInfo | FileReading,
     auth=OPERATOR,
     summary="Upload a message file",
     openapi_extra=BYTES_BODY,
 )
 async def upload_recording(
     request: ApiRequest, response: HttpResponse, params: Query[schemas.UploadParams]
-) -> schemas.RecordingInfo:
+) -> schemas.RecordingInfo | FileReading:
     charset = ResponseCharset(params.encoding, response)
+    if params.dry_run:
+        return await in_thread(services.upload_reading, params, request, charset)
     return await _info(request, (await in_thread(services.upload, request.auth, params, request, charset)).pk)
 
 

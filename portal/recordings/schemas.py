@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from portal.core.http.charsets import Encoding
+from portal.core.http.file_readings import ReadingParams
 from portal.core.http.schemas import Seconds
 from portal.traffic.schemas import FilterParams, RangeParams
 
@@ -61,10 +61,9 @@ class KeepSelection(RangeParams):
     ids: list[str] = Field([], max_length=1000)
 
 
-class UploadParams(BaseModel):
+class UploadParams(ReadingParams):
     name: Name
     file_name: str = Field(max_length=300, description="Its extension gives the format")
-    encoding: Encoding = ""
     bus: str = Field("", description="Whose subject syntax and Protobuf schemas apply; by default local's")
 
 

@@ -27,6 +27,7 @@ from portal.configuration.plans import PLAIN, Difference, Loss, Plan, Reference,
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import announce_configuration_change
 from portal.core.errors import ConflictError, ParameterError
+from portal.core.http.file_readings import FileReading
 from portal.core.http.parameters import time_parameter
 from portal.history.access import find_recording
 from portal.history.models import Recording
@@ -37,6 +38,7 @@ from portal.traffic.messages.lookup import find_message
 from portal.traffic.messages.rows import filter_spec
 from portal.traffic.messages.search import range_search
 from portal.traffic.schemas import FilterParams
+from portal.workbench.file_readings import message_reading
 
 MAX_KEPT_MESSAGES = 100_000
 MAX_RUNNING = 50
@@ -130,12 +132,18 @@ async def keep_selection(principal: Principal, request: schemas.KeepSelection) -
     return await in_thread(keep_messages, principal, request.name, reader.bus, messages, "Kept from Traffic.")
 
 
+def upload_reading(params: schemas.UploadParams, body: Any, charset: Charset) -> FileReading:
+    with TemporaryFile() as file:
+        shutil.copyfileobj(body, file)
+        return message_reading(file, params.file_name, params, charset)
+
+
 def upload(principal: Principal, params: schemas.UploadParams, body: Any, charset: Charset) -> Recording:
     with TemporaryFile() as file:
         shutil.copyfileobj(body, file)
         bus, messages = (
             find_bus(params.bus) if params.bus else None,
-            read_file(file, params.file_name, charset),
+            read_file(file, params.file_name, charset, params.layout()),
         )
         first = list(islice(messages, 1))  # by now the encoding is known
         note = f"From the file {params.file_name[:200]!r}{charset.used and f', read as {charset.used}'}."

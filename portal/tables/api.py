@@ -13,6 +13,7 @@ from portal.accounts.audit import audit
 from portal.accounts.authentication import ADMIN, ANY_OPERATOR, ANY_VIEWER, ApiRequest
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import ResponseCharset
+from portal.core.http.file_readings import FileReading
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import ROWS_BODY, PageParams
 from portal.streams.log.keys import stream_log
@@ -153,20 +154,21 @@ async def put_typed_row(request: ApiRequest, table: str, body: schemas.TypedWrit
 
 @router.post(
     "/tables/{table}/import",
-    response=schemas.Written,
+    response=FileReading,
     auth=ANY_OPERATOR,
     summary="Upsert the rows of a .csv or .jsonl file; columns that it lacks keep their values",
     openapi_extra=_body("text/csv"),
 )
 async def import_file(
     request: ApiRequest, response: HttpResponse, table: str, params: Query[schemas.ImportParams]
-) -> schemas.Written:
+) -> FileReading:
     target = await open_for_writing(request.auth, table)
-    written = await import_rows(
+    reading = await import_rows(
         request.auth, target, request.body, params, ResponseCharset(params.encoding, response)
     )
-    await in_thread(audit, request.auth, "send", f"table {target}", f"{written.rows:,} imported")
-    return written
+    if not params.dry_run:
+        await in_thread(audit, request.auth, "send", f"table {target}", f"{reading.rows:,} imported")
+    return reading
 
 
 @router.get(

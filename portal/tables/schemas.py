@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from portal.core.http.charsets import Encoding
+from portal.core.http.file_readings import ReadingParams
 from portal.core.http.schemas import PageParams
 from portal.runtime.schemas import ComponentState, ComponentStatus
 from portal.streams.schemas import ColumnInfo, TypedRow
@@ -123,11 +123,11 @@ class Written(BaseModel):
     notes: list[str] = []
 
 
-class ImportParams(BaseModel):
-    """For what a file does not say."""
-
+class ImportParams(ReadingParams):
     file_name: str = Field("rows.csv", max_length=300)
-    encoding: Encoding = ""
+    time_unit: Literal["s", "ms", "us", "ns", "days"] | None = Field(
+        None, description="Of times that are numbers; days are a spreadsheet's"
+    )
     time_zone: str = ""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal["point", "comma"] | None = None

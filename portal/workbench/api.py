@@ -23,12 +23,14 @@ from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.http.charsets import HEADER, Encoding, ResponseCharset
 from portal.core.http.downloads import download
+from portal.core.http.file_readings import ReadingParams
 from portal.core.http.pagination import page_of
 from portal.core.http.schemas import PageParams
 from portal.traffic.access import open_bus
 from portal.traffic.messages.lookup import find_message
 from portal.traffic.schemas import Source
 from portal.workbench import comparisons, drafts, edits, payloads, schemas, send, services
+from portal.workbench.file_readings import message_reading
 from portal.workbench.models import ComparisonRules, MessageList
 from portal.workbench.services import COMPARISONS, LISTS
 from portal.workbench.specs import within_limits
@@ -121,12 +123,16 @@ async def draft(request: ApiRequest, bus: str, id: str, source: Query[Source]) -
     summary="A file's messages as drafts; nothing is stored",
     openapi_extra=_takes("The file", "application/octet-stream"),
 )
-async def import_file(request: ApiRequest, name: str, encoding: Encoding = "") -> HttpResponse:
+async def import_file(request: ApiRequest, name: str, params: Query[ReadingParams]) -> HttpResponse:
     def read() -> HttpResponse:
         with tempfile.TemporaryFile() as file:
             shutil.copyfileobj(request, file)
-            charset = Charset(encoding)
-            response = _drafts(within_limits(read_file(file, name, charset)))
+            charset = Charset(params.encoding)
+            if params.dry_run:
+                reading = message_reading(file, name, params, charset, within_limits)
+                response = HttpResponse(reading.model_dump_json(), content_type="application/json")
+            else:
+                response = _drafts(within_limits(read_file(file, name, charset, params.layout())))
         response[HEADER] = charset.used
         return response
 

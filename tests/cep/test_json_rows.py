@@ -31,7 +31,7 @@ def test_a_lone_object_is_a_row_whose_missing_columns_are_null():
     ("body", "words"),
     [
         (b'[{}, {"Long": 1}]', "row 2: there is no column 'Long'; did you mean 'long'?"),
-        (b'[{"long": "7"}]', "row 1, column 'long': '7' is no LONG: write a whole number"),
+        (b'[{"long": "7x"}]', "row 1, column 'long': '7x' is no LONG: write a whole number"),
         (b'{"integer": 2147483648}', "make the column a LONG"),
         (b'{"long": 9223372036854775808}', "64 bits"),
         (b'{"long": 9007199254740993.0}', "not an exact whole number"),
@@ -91,3 +91,10 @@ def test_a_typed_cell(text, type_name, value):
 def test_a_wrong_cell_is_refused(text, type_name):
     with pytest.raises(RowError, match=f"is no {type_name.upper()}"):
         value_from_text(text, ColumnType(type_name))
+
+
+def test_quoted_numbers_fill_numeric_columns():
+    schema = tuple(column for column in EVERY_TYPE if column.name in ("long", "float"))
+    assert rows_from_json(b'{"long": "9007199254740993", "float": "301.5"}', schema) == [
+        (9007199254740993, 301.5)
+    ]

@@ -27,6 +27,7 @@ export type CompletionList = Schemas["CompletionList"];
 export type ComponentStatus = Schemas["ComponentStatus"];
 export type Counterpart = Schemas["Counterpart"];
 export type DaemonHost = Schemas["DaemonHost"];
+export type FileReading = Schemas["FileReading"];
 export type Daemons = Schemas["Daemons"];
 export type DataLoss = Schemas["DataLoss"];
 export type Dataflow = Schemas["Dataflow"];

@@ -1,25 +1,39 @@
 import { Button, Menu, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { FileReadingDialog } from "../components/files/FileReadingDialog";
 import { Dialog } from "../components/forms/Dialog";
 import { TextFileButton } from "../components/forms/encoding";
 import { IconButton } from "../components/IconButton";
 import { IconDownload, IconFolderOpen } from "../components/icons";
 import { counted } from "../lib/format";
 import { notifyFailure } from "../lib/notifications";
+import type { Params } from "../lib/site";
 import { exportFile, importFile } from "./drafts";
 import type { EditorModel } from "./model";
 
 const FORMATS = { jsonl: "Message lines", xml: "XML with typed fields", rbz: "rvsnoop", csv: "CSV" };
 
+function isCsv(file: File): boolean {
+  return /\.[ct]sv$/i.test(file.name);
+}
+
 export function OpenFile({ model }: { model: EditorModel }) {
   const opening = useMutation({
-    mutationFn: ({ file, encoding }: { file: File; encoding: string }) => importFile(file, encoding),
+    mutationFn: ({ file, params }: { file: File; params: Params }) => importFile(file, params),
     onError: (error, { file }) => notifyFailure(`${file.name} was not opened`, error),
   });
+  const [shown, setShown] = useState<File>();
   const { messages, index } = model.get();
   function put(at: number, removed: number, added = opening.data ?? []): void {
     model.splice(at, removed, added);
     opening.reset();
+  }
+  function open(file: File, params: Params): void {
+    opening.mutate(
+      { file, params },
+      { onSuccess: (added) => model.get().messages.length || put(0, 0, added) },
+    );
   }
   const places: [string, number, number][] = [
     ["Replace the list's messages", 0, messages.length],
@@ -32,17 +46,24 @@ export function OpenFile({ model }: { model: EditorModel }) {
     <>
       <TextFileButton
         label="Message file"
-        onFile={(file, encoding) =>
-          opening.mutate(
-            { file, encoding },
-            { onSuccess: (added) => model.get().messages.length || put(0, 0, added) },
-          )
-        }
+        isShown={isCsv}
+        onFile={(file, encoding) => (isCsv(file) ? setShown(file) : open(file, { encoding }))}
       >
         {(button) => (
           <IconButton icon={IconFolderOpen} label="Open a file" loading={opening.isPending} {...button} />
         )}
       </TextFileButton>
+      {shown && (
+        <FileReadingDialog
+          file={shown}
+          path="/editor/import"
+          fixed={{ name: shown.name }}
+          noun="message"
+          action="Read the file"
+          onAccept={(params) => open(shown, params)}
+          onClose={() => setShown(undefined)}
+        />
+      )}
       {opening.data && messages.length > 0 && (
         <Dialog
           opened

@@ -3,7 +3,7 @@
 import { postFile } from "../api/files";
 import { postJson, request } from "../api/http";
 import type { components } from "../api/schema";
-import { csrfToken } from "../lib/site";
+import { csrfToken, type Params } from "../lib/site";
 
 type Schemas = components["schemas"];
 export type FieldRow = Schemas["EditorField"];
@@ -51,8 +51,8 @@ export function editPayload({ payload, format }: Draft, edit: Edit): Promise<Sch
   return postJson("/editor/edit", { payload, format, ...edit });
 }
 
-export async function importFile(file: File, encoding = ""): Promise<Draft[]> {
-  const response = await postFile("/editor/import", { name: file.name, encoding }, file);
+export async function importFile(file: File, params: Params = {}): Promise<Draft[]> {
+  const response = await postFile("/editor/import", { name: file.name, ...params }, file);
   return (await response.json()).messages;
 }
 

@@ -8,6 +8,7 @@ from bus.redaction import without_secrets
 from bus.transports.base import TransportError
 from bus.transports.capabilities import NoStreamError
 from portal.core.errors import ConflictError, ForbiddenError, NotFoundError, UnavailableError
+from portal.core.http.file_readings import ReadingError
 from portal.core.http.schemas import Problem
 
 ANSWERABLE = (BusboardError, RedisError, DatabaseError)
@@ -27,6 +28,8 @@ def describe(error: Exception) -> tuple[int, Problem]:
         return 503, Problem(detail=f"Busboard's database is not available: {error}")
     if isinstance(error, ConflictError):
         return 409, Problem.model_validate({"detail": str(error), **error.fields})
+    if isinstance(error, ReadingError):
+        return 422, Problem.model_validate({"detail": str(error), "reading": error.reading})
     statuses: dict[type, int] = {
         NotFoundError: 404,
         NoStreamError: 404,

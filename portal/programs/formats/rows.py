@@ -4,7 +4,7 @@ import io
 import re
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from itertools import islice
@@ -14,6 +14,7 @@ from typing import Any
 from bus.limits import MIB
 from bus.programs.definition import MAX_ROWS, ProgramError
 from bus.text.encodings import Charset
+from bus.text.layouts import Layout
 from bus.text.sizes import size_text
 from cep.row_files.delimited import Delimited
 from cep.row_files.records import Text
@@ -39,8 +40,16 @@ def _within_limits(rows: Iterable[dict[str, str]]) -> Rows:
     return taken
 
 
-def rows_in_file(data: bytes, name: str, charset: Charset | None = None) -> Rows:
-    records = Delimited(Text(io.BytesIO(data), name, charset), (), exact_cells=False).records()
+def rows_in_file(
+    data: bytes,
+    name: str,
+    charset: Charset | None = None,
+    layout: Layout | None = None,
+    markers: Collection[str] = (),
+) -> Rows:
+    """`markers` are the names that the program's messages use, by which the header is known."""
+    text = Text(io.BytesIO(data), name, charset)
+    records = Delimited(text, markers, layout or Layout(), exact_cells=False).records()
     rows = _within_limits({column: cell or "" for column, cell in row.items()} for _, row in records)
     if not rows:
         raise ProgramError(f"{name} has no rows; give a line of column names, and a line for each row")

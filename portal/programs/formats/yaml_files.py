@@ -11,6 +11,7 @@ from bus.errors import BusboardError
 from bus.files import read_messages
 from bus.message import Message
 from bus.programs.definition import MAX_MESSAGES, Content, Part, Program, Response, Template
+from bus.programs.markers import marker_names
 from bus.text.encodings import Charset
 from portal.configuration.items import Item, Source, dump
 from portal.programs.formats.rows import rows_in_file
@@ -57,20 +58,21 @@ def read_program(item: Item) -> Program:
     }
     for key, model in PARTS.items():
         known[key] = [_read(each, model, {}) for each in item.items(key, f"{item.label}: {key}")]
-    for key in ("rows", "messages", "expected"):
+    for key in ("messages", "expected", "rows"):
         if path := _beside(item, f"{key}_file"):
             if item.has(key):
                 raise item.error(f"{key}_file", f"{key} is given too; keep one")
             try:
-                known[key] = _from_file(key, path, item.source.charset)
+                known[key] = _from_file(key, path, item.source.charset, known)
             except (BusboardError, OSError) as error:
                 raise item.error(f"{key}_file", str(error)) from None
     return _read(item, Program, known)
 
 
-def _from_file(key: str, path: Path, charset: Charset | None) -> list[Any]:
+def _from_file(key: str, path: Path, charset: Charset | None, known: dict[str, Any]) -> list[Any]:
     if key == "rows":
-        return rows_in_file(path.read_bytes(), str(path), charset)
+        markers = marker_names(repr([known[part] for part in PARTS]))
+        return rows_in_file(path.read_bytes(), str(path), charset, markers=markers)
     return list(map(Template.of, islice(read_messages(path, charset), MAX_MESSAGES + 1)))
 
 

@@ -34,6 +34,7 @@ def test_a_recording_says_how_its_file_was_read(page):
     dialog = page.get_by_role("dialog")
     dialog.locator("[type=file]").set_input_files(upload(f"{unique('orders')}.csv", ROWS))
     expect(dialog).to_contain_text("Read as windows-1251")
+    expect(dialog.get_by_role("table", name="As they would be stored")).to_contain_text(WORDS)
     dialog.get_by_role("button", name="Upload", exact=True).click()
     expect(page.get_by_role("alert").filter(has_text="Uploaded 1 message")).to_contain_text("windows-1251")
 

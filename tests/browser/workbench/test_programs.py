@@ -148,6 +148,8 @@ def test_recorded_requests_reach_a_program_that_asks_a_simulator(
     box(page, "Row set").select_option("table")
     rows = {"name": "rows.csv", "mimeType": "text/csv", "buffer": b"symbol,qty\nACME,2\nGLOBEX,9\n"}
     box(page, "CSV file").set_input_files(rows)
+    expect(page.get_by_role("dialog")).to_contain_text("GLOBEX")
+    press(page, "Replace the rows")
     box(page, "qty of row 2").fill("3")
     press(page, "Expected replies", "tab")
     press(page, "Add a message")

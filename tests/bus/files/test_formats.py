@@ -193,6 +193,12 @@ def test_csv_is_inert_and_survives_saving_again():
     assert read(saved.getvalue().replace("\n", "\r\n").encode("cp1252")) == messages
 
 
+def test_csv_without_a_payload_column_gives_json_of_its_other_columns():
+    content = "Subject,time,sym,qty,code,ok,note,\na,46089.5, Ü ,1.50,007,TRUE,,see\n"
+    payload = '{"sym":" Ü ","qty":1.50,"code":"007","ok":true,"note":null}'
+    assert read(content, "f.csv") == [Message("a", payload.encode(), 1772971200000000)]
+
+
 def in_xml(content):
     return f'<messages>\n<message subject="a"><rendezvous>\n{content}</rendezvous></message></messages>'
 
@@ -221,7 +227,8 @@ MISTAKES = [
     ("csv", "subject,txet\na,b", 'line 1: .*did you mean "text"'),
     ("csv", 'subject,text\na,"b\nc"\na,b,c', "line 4: the row has 3 cells"),
     ("csv", 'subject,text\na,"b', "line 2: .*close each quote"),
-    ("csv", "subject,time\na,2026-03-08 15:04", "line 2: .*no time zone"),
+    ("csv", "subject,time,text\na,2026-03-08 15:04,", "line 2: .*no time zone"),
+    ("csv", "subject,time,\na,,b", "line 1: no column holds a payload"),
     ("rbz", zipped([("0", RECORD), ("1", RECORD[:-1])]), "entry 1: the record is cut short"),
     ("rbz", written("rbz", [ORDER]).replace(b"qty", b"qtx"), "entry 0: .*checksum"),
     ("rbz", written("rbz", [ORDER])[:-30], "its end is missing"),

@@ -1,4 +1,6 @@
 import json
+import tracemalloc
+from functools import partial
 
 import pytest
 
@@ -91,8 +93,8 @@ def test_file_as_saved(content, read):
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        (b"subject,text", "'subject,text' is not one JSON object"),
-        (b'[{"subject":"a"}]', "jq -c"),
+        (b"subject,text", "'subject,text' is not a JSON object"),
+        (b'[{"subject":"a"}', "ends before its array"),
         (b'{"text":"x"}', '"subject" is missing'),
         (b'{"subject":5}', '"subject" is 5; write it as a string'),
         (b'{"subject":"a","txet":"x"}', "'txet' is not known; did you mean \"text\""),
@@ -104,12 +106,34 @@ def test_file_as_saved(content, read):
         (b'{"subject":"a","time":"2026-03-08T15:04"}', "names no time zone"),
         (b'{"subject":"a","time":"0001-01-01T00:00+09:00"}', "outside the years"),
         (b'{"subject":"a","text":"\xfc"}', "byte FC in column 24 is not UTF-8"),
-        pytest.param(b'{"fields":' + b"[" * 100_000, "not one JSON object", id="deep"),
+        pytest.param(b'{"fields":' + b"[" * 100_000, "is not JSON", id="deep"),
     ],
 )
 def test_mistake_names_file_line_and_fix(line, reason, read):
     with pytest.raises(MessageFileError, match=rf"in\.jsonl, line 3: .*{reason}"):
         read(b'{"subject":"a"}\n\n' + line)
+
+
+@pytest.mark.parametrize("part", [1, 2, 3, 1000])
+@pytest.mark.parametrize("indent", [None, 0, 2])
+def test_arrays_and_indented_objects(read, monkeypatch, part, indent):
+    monkeypatch.setattr("bus.files.lines.PART_CHARACTERS", part)
+    objects = [{"subject": "a", "text": '}"\\{'}, {"subject": "b", "fields": {"x": [{}, {"y": 1}]}}]
+    expected = [Message("a", b'}"\\{'), Message("b", b'{"x":[{},{"y":1}]}')]
+    spell = partial(json.dumps, indent=indent, separators=(",", ":"))
+    assert read(spell(objects)) == read("\n".join(map(spell, objects))) == expected
+
+
+def test_an_array_is_not_in_memory_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("bus.files.lines.PART_CHARACTERS", 10_000)
+    (path := tmp_path / "in.json").write_text(json.dumps([{"subject": "a", "text": "x" * 5000}] * 1000))
+    messages = read_messages(path)
+    next(messages)
+    tracemalloc.start()
+    count = sum(1 for _ in messages)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < 500_000) == (999, True)
 
 
 def test_limits(read, monkeypatch):

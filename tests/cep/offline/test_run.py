@@ -31,14 +31,14 @@ def as_table(records):
     return text.getvalue()
 
 
-def results(ccl, until_ms=None, remarks=None, time_column="t_ms", **contents):
+def results(ccl, until_ms=None, remarks=None, time_column="t_ms", until=None, **contents):
     """Each result with its time as t_ms. A stream's content may be a list of several files."""
     inputs = [
         InputFile(stream, f"{stream}-rows", io.BytesIO(text.encode()))
         for stream, content in contents.items()
         for text in ([content] if isinstance(content, str) else content)
     ]
-    until_us = None if until_ms is None else until_ms * 1000
+    until_us = until if until_ms is None else until_ms * 1000
     remark = ([] if remarks is None else remarks).append
     rows = [
         row
@@ -155,10 +155,19 @@ def test_a_stray_word_among_numbers_is_pointed_out():
     assert remarks == ["A-rows: column 'price' is read as text, because line 3 has 'five'"]
 
 
-def test_milliseconds_read_as_microseconds_are_pointed_out():
-    remarks = []
-    results("SELECT * FROM A", remarks=remarks, time_column="t", A="t\n1772971200000")
-    assert "--time-unit" in remarks[0]
+def test_quoted_numbers_are_numbers_where_the_query_computes_with_them():
+    rows = '{"t_ms":1,"id":"1","qty":"9"}\n{"t_ms":1,"id":"1","qty":"10"}'
+    assert results("SELECT MAX(qty) AS most FROM A KEEP 1 HOUR WHERE id = '1'", A=rows)[-1]["most"] == 10
+
+
+def test_a_letter_is_one_group_however_it_is_composed():
+    found = results("SELECT k, COUNT(*) AS n FROM A KEEP 1 HOUR GROUP BY k", A="t_ms,k\n1,\u00e9\n2,e\u0301")
+    assert (found[-1]["k"], found[-1]["n"]) == ("\u00e9", 2)
+
+
+def test_the_end_is_in_the_unit_of_the_times():
+    found = results("SELECT * FROM A", until="1772971201", time_column="t", A="t\n1772971200\n1772971202")
+    assert [row["t_ms"] for row in found] == [1772971200000]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import io
+import json
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -40,6 +41,9 @@ def read(content, schema=SCHEMA, time_column="t_ms", **options):
         LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
         LINES.replace("trace_id", "traceId").replace("1234.5", '"1234.5"'),
         "[\n" + LINES.replace("}\n{", "},\n{") + "]",
+        json.dumps([json.loads(line) for line in LINES.splitlines()], indent=2),
+        "".join(json.dumps(json.loads(line), indent=0) for line in LINES.splitlines()),
+        CLEAN.replace("ü", "u\u0308"),
     ],
     ids=lambda content: repr(content)[:50],
 )
@@ -85,6 +89,29 @@ def test_the_unit_of_a_number(name, text, unit):
     assert read(f'{{"{name}":{text}}}', (), name, time_unit=unit) == [(1_500_000, ())]
 
 
+@pytest.mark.parametrize(
+    ("numbers", "times"),
+    [
+        ("46089 46089.5", [NOON_US - 12 * 3600 * 10**6, NOON_US]),
+        ("46089.5000115741", [NOON_US + 10**6]),
+        ("1772971200 1772971200.5", [NOON_US, NOON_US + 500_000]),
+        ("1772971200000 473385600000 0", [NOON_US, 473385600 * 10**6, 0]),
+        ("1772971200 1772971200000 1772971200000000 1772971200000000000", [NOON_US] * 4),
+        pytest.param("1000 46089 1772971200", [1000, 46089, 1772971200], id="from-the-start-of-a-run"),
+    ],
+)
+def test_the_size_of_a_columns_numbers_gives_their_unit(numbers, times):
+    cells = numbers.split()
+    for content in ("t\n" + "\n".join(cells), "\n".join(f'{{"t":{cell}}}' for cell in cells)):
+        assert [time for time, _ in read(content, (), "t")] == times
+
+
+def test_a_serial_is_in_the_given_zone_and_a_table_takes_no_doubtful_number():
+    assert read("t\n46089.5", (), "t", zone=ZoneInfo("Europe/Zurich")) == [(NOON_US - 3600 * 10**6, ())]
+    with pytest.raises(RowFileError, match="such as 5000, do not show their unit"):
+        opened("t\n46089\n5000", exact_cells=True).partial_rows(schema_of(t="timestamp"), None)
+
+
 def test_a_later_row_or_another_column_settles_a_spelling():
     rows = read(
         "t;px;qty\n08/03/2026 12:00;1.234;1,5\n13/03/2026 12:00;;", schema_of(px="float"), "t", zone=UTC
@@ -105,8 +132,8 @@ def test_a_later_row_or_another_column_settles_a_spelling():
         ("t\n01/02/2026 12:00", "can be read in two ways; add --date-order"),
         ("t\n2026-03-08 12:00", "names no time zone"),
         ("t\n1.77297E+15", "has lost digits"),
-        ("t\n46089.5", "--time-unit"),
-        ("t\n1772971200000000000", "outside the years"),
+        ("t\n12.5", "--time-unit"),
+        ("t\n8772971200000000000", "outside the years"),
         ("t\n1\nTotal", "line 3: column 't': 'Total' is not a time"),
         ("t,px\n1,2\n,3", "line 3: the row has no time"),
         ("t,px\n\n1,abc", "line 3: column 'px': 'abc' is no FLOAT"),
@@ -117,9 +144,11 @@ def test_a_later_row_or_another_column_settles_a_spelling():
         ("t,Px,PX\n1,2,3", "both 'Px' and 'PX' could be 'px'"),
         ("time,px\n1,2", "there is no column 't'; the columns are time, px"),
         (b"PK\x03\x04", "save its rows as .csv"),
-        ('[\n  {\n    "t": 1\n  }\n]', "line 2: an object goes on past its line"),
+        ('[\n  {\n    "t": 1\n  },', "line 4: the file ends before its array does"),
+        ('[\n  {\n    "t": 1\n    "px": 1\n  }\n]', "line 4: "),
+        ('{"t":1\n{"t":2}', "line 1: '{\"t\":1' is not JSON"),
         ('{"t":1}\n{"t":', "line 2: '{\"t\":' is not JSON"),
-        ('{"t":1}\n5', "line 2: 5 is not an object"),
+        ('{"t":1}\n5', "line 2: '5' is not a JSON object"),
         ('{"t":true}', "true is not a time"),
         ('{"t":NaN}', "nan is not"),
     ],
@@ -141,6 +170,8 @@ def test_a_time_that_a_clock_change_repeats_is_refused():
     [
         ("25 25.5", "25 25.5", "float", [25.0, 25.5]),
         ("0 9007199254740993", "0 9007199254740993", "long", [0, 9007199254740993]),
+        ("9 10", '"9" 10', "long", [9, 10]),
+        ("9 1.5", '"9" "1.5"', "float", [9.0, 1.5]),
         ("12 007", '12 "007"', "string", ["12", "007"]),
         ("1 12E4", '1 "12E4"', "string", ["1", "12E4"]),
         ("1 9223372036854775808", "1 9223372036854775808", "string", ["1", "9223372036854775808"]),
@@ -166,7 +197,7 @@ def test_a_type_holds_every_value_of_its_column(cells, as_json, type_name, value
     ("content", "is_noted"),
     [
         ("t,v\n1,$5.50\n1,12 %", True),
-        ('{"v":"5.5"}', True),
+        ('{"v":"$5.5"}', True),
         ('{"v":5}\n{"v":true}', True),
         ('{"v":5}\n{"v":"n/a"}', False),
         ("t,v\n1,007", False),

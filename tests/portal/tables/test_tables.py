@@ -73,6 +73,14 @@ def test_pages_grid_csv_and_the_clients_follower_agree(installation, split):
     assert b"3,3.5,'=x" in exported
     refusal = installation.api.post(f"/tables/{copy}/import", content=exported + b"7,cheap,\r\n").json()
     assert "line 501: column 'price'" in refusal["detail"]
+    assert refusal["reading"]["header_line"] == 1
+    asked = {"dry_run": True, "column": ["id=#1", "status=State"], "decimal_mark": "comma"}
+    content = b"Orders\n;Price;State;desk\n1;1,234; new ;x\n"
+    reading = installation.api.post(f"/tables/{copy}/import", params=asked, content=content).json()
+    assert (reading["separator"], reading["header_line"], reading["rows"]) == ("semicolon", 2, 1)
+    assert [column["read_as"] for column in reading["columns"]] == ["id", "price", "status", ""]
+    assert reading["first_rows"] == [["1", "1.234", " new "]]
+    assert "no desk" in reading["notes"][-1]
     assert table_rows(installation, copy) == []
     assert installation.api.post(f"/tables/{copy}/import", content=exported).json()["rows"] == 499
     assert table_rows(installation, copy) == expected

@@ -31,14 +31,15 @@ export function DialogForm({ action, isUnsaved = false, onSubmit, children, ...e
   );
 }
 
-interface Props extends FormProps {
+interface Props extends Omit<FormProps, "size"> {
   title: string;
+  size?: number;
   closeOnClickOutside?: boolean;
 }
 
-export function FormDialog({ title, closeOnClickOutside, ...form }: Props) {
+export function FormDialog({ title, size, closeOnClickOutside, ...form }: Props) {
   return (
-    <Dialog opened onClose={form.onClose} title={title} closeOnClickOutside={closeOnClickOutside}>
+    <Dialog opened onClose={form.onClose} title={title} size={size} closeOnClickOutside={closeOnClickOutside}>
       <DialogForm {...form} />
     </Dialog>
   );

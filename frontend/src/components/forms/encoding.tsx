@@ -31,11 +31,9 @@ export function useEncoding(file: File | null) {
 
 interface FieldProps {
   choice: ReturnType<typeof useEncoding>;
-  disabled?: boolean;
-  onChange?(): void;
 }
 
-export function EncodingField({ choice: { typed, setTyped, preview }, disabled, onChange }: FieldProps) {
+export function EncodingField({ choice: { typed, setTyped, preview } }: FieldProps) {
   const { encoding, text, problem } = preview;
   return (
     <Autocomplete
@@ -45,12 +43,8 @@ export function EncodingField({ choice: { typed, setTyped, preview }, disabled, 
       inputWrapperOrder={["label", "input", "description"]}
       descriptionProps={{ fz: "xs" }}
       data={ENCODINGS}
-      disabled={disabled}
       value={typed}
-      onChange={(value) => {
-        setTyped(value);
-        onChange?.();
-      }}
+      onChange={setTyped}
     />
   );
 }
@@ -83,17 +77,20 @@ interface ButtonProps extends Pick<DialogProps, "onFile"> {
   label: string;
   /** The file is taken as bytes. */
   isBinary?: boolean;
+  /** `onFile` shows how this file is read, its encoding included. */
+  isShown?(file: File): boolean;
   children: ComponentProps<typeof FileButton>["children"];
 }
 
 /** Asks before it gives a file whose encoding is a guess. */
-export function TextFileButton({ label, isBinary, onFile, children }: ButtonProps) {
+export function TextFileButton({ label, isBinary, isShown, onFile, children }: ButtonProps) {
   const forgetFile = useRef<() => void>(null);
   const [doubtful, setDoubtful] = useState<File>();
   async function choose(file: File | null): Promise<void> {
     if (!file) return;
     // Whoever takes the file reports what is wrong with it.
-    const found = isBinary || !isText(file) ? undefined : await readText(file).catch(() => undefined);
+    const found =
+      isBinary || isShown?.(file) || !isText(file) ? undefined : await readText(file).catch(() => undefined);
     forgetFile.current?.();
     if (found && !/^(ascii|utf)/.test(found.encoding)) return setDoubtful(file);
     if (found) notify(`Read as ${found.encoding}`);

@@ -5,7 +5,8 @@ import { fieldErrors } from "../../api/fieldErrors";
 import { postFile } from "../../api/files";
 import { useTopic } from "../../api/live";
 import type { RecordingInfo } from "../../api/types";
-import { EncodingField, useEncoding } from "../../components/forms/encoding";
+import { FileReadingView } from "../../components/files/FileReadingView";
+import { useFileReading } from "../../components/files/useFileReading";
 import { FormDialog } from "../../components/forms/FormDialog";
 import { MAX_NAME_LENGTH, NameField } from "../../components/forms/fields";
 import { counted, truncate } from "../../lib/format";
@@ -18,13 +19,14 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
   const [typedName, setName] = useState<string | null>(null);
   const [bus, setBus] = useState("local");
   const name = typedName ?? truncate(file?.name.replace(/\.\w+$/, "") ?? "", MAX_NAME_LENGTH);
-  const choice = useEncoding(file);
+  // A dry run does not look at the name.
+  const state = useFileReading("/recordings/file", { name: "-", file_name: file?.name }, file);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
   const upload = useMutation({
     async mutationFn(body: File): Promise<RecordingInfo> {
       running.current = new AbortController();
-      const params = { name, bus, file_name: body.name, encoding: choice.encoding };
+      const params = { ...state.params, name, bus, file_name: body.name };
       return (await postFile("/recordings/file", params, body, running.current.signal)).json();
     },
     onSuccess(recording) {
@@ -36,10 +38,11 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
   return (
     <FormDialog
       title="Upload a message file"
+      size={760}
       action="Upload"
       isUnsaved={file !== null}
-      error={errors.get("")}
-      disabled={!file}
+      error={state.problem ?? errors.get("")}
+      disabled={!state.isSound}
       loading={upload.isPending}
       onSubmit={() => file && upload.mutate(file)}
       onClose={onClose}
@@ -54,7 +57,7 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
           upload.reset();
         }}
       />
-      <EncodingField choice={choice} />
+      {file && <FileReadingView state={state} noun="message" />}
       <NameField value={name} error={errors.get("name")} onChange={setName} />
       <BusField
         description="Its subject syntax and Protobuf schemas apply when you browse. Nothing is sent to it."

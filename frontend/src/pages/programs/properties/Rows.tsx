@@ -1,12 +1,15 @@
 import { Button, Group, Textarea } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { postFile } from "../../../api/files";
 import { postJson } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
+import { FileReadingDialog } from "../../../components/files/FileReadingDialog";
 import { TextFileButton } from "../../../components/forms/encoding";
 import { FormDialog } from "../../../components/forms/FormDialog";
 import { notifyFailure } from "../../../lib/notifications";
-import { type DatabaseList, type RowSet, upload } from "../api";
+import type { Params } from "../../../lib/site";
+import type { DatabaseList, RowSet } from "../api";
 import type { Form, FormProps } from "../form";
 import { bindInputs, Choice, MONO } from "./inputs";
 import { RowTable } from "./RowTable";
@@ -56,12 +59,22 @@ function SelectFields({ value, readOnly, onChange }: SelectProps) {
   );
 }
 
-function Imports({ change }: FormProps) {
+/** The names by which a file's header is known. */
+function markersIn(form: Form): string[] {
+  const utf8 = new TextDecoder();
+  const texts = form.messages.map(({ payload, ...rest }) =>
+    JSON.stringify(rest).concat(utf8.decode(Uint8Array.from(atob(payload), (each) => each.charCodeAt(0)))),
+  );
+  return [...new Set(texts.join().match(/(?<=\$\{)[\p{L}\p{N}_ -]+(?=[:}])/gu))];
+}
+
+function Imports({ form, change }: FormProps) {
+  const [shown, setShown] = useState<File>();
   const [asking, setAsking] = useState(false);
   const [select, setSelect] = useState<Select>({ database: "", select: "" });
   const fromFile = useMutation({
-    mutationFn: ({ file, encoding }: { file: File; encoding: string }) =>
-      upload<RowSet>("/row-files", file, encoding),
+    mutationFn: async ({ file, params }: { file: File; params: Params }): Promise<RowSet> =>
+      (await postFile("/row-files", params, file)).json(),
     onSuccess: ({ rows }) => change({ rows }),
     onError: (error, { file }) => notifyFailure(`${file.name} was not imported`, error),
   });
@@ -74,13 +87,24 @@ function Imports({ change }: FormProps) {
   });
   return (
     <>
-      <TextFileButton label="CSV file" onFile={(file, encoding) => fromFile.mutate({ file, encoding })}>
+      <TextFileButton label="CSV file" isShown={() => true} onFile={setShown}>
         {(button) => (
           <Button variant="default" loading={fromFile.isPending} {...button}>
             Replace from CSV
           </Button>
         )}
       </TextFileButton>
+      {shown && (
+        <FileReadingDialog
+          file={shown}
+          path="/row-files"
+          fixed={{ file_name: shown.name, marker: markersIn(form) }}
+          noun="row"
+          action="Replace the rows"
+          onAccept={(params) => fromFile.mutate({ file: shown, params })}
+          onClose={() => setShown(undefined)}
+        />
+      )}
       <Button variant="default" onClick={() => setAsking(true)}>
         Replace from a database
       </Button>
