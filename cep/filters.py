@@ -113,7 +113,9 @@ def _subject_matcher(text: str, syntax: Syntax) -> Matcher:
 
 def _expression(text: str, decoder: Decoder) -> MessageExpression:
     try:
-        return MessageExpression(text, decoder)
+        expression = MessageExpression(text, decoder)
+        expression.check_as_condition()
+        return expression
     except ExpressionError as error:
         raise FilterError(str(error), "where", error.start, error.end) from None
 

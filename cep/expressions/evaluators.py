@@ -6,9 +6,9 @@ from datetime import datetime
 from operator import ge, le
 from typing import Any
 
-from bus.text.times import read_timestamp
-from cep.expressions.operators import ALIKE, COMPARISONS, Binary, compare, equal
-from cep.expressions.values import Value
+from bus.times import TimeError, parse_time, to_datetime
+from cep.expressions.operators import ALIKE, COMPARISONS, Binary, compare, equal, is_id
+from cep.expressions.values import NUMBERS, Value, as_number, as_time
 
 Evaluator = Callable[[Any], Any]
 
@@ -65,22 +65,44 @@ def comparison(operator: str, left: Evaluator, right: Evaluator) -> Evaluator:
     if not isinstance(right, Constant):
         return lambda row: compare(test, left(row), right(row))
     constant = right.value
+    if moment := _stated_time(constant):
+        return lambda row: _compare_time(test, left(row), constant, moment)
     alike = ALIKE.get(type(constant), ())
-    otherwise = read_timestamp(constant) if isinstance(constant, str) else constant
 
     def evaluate(row: Any) -> Any:
         value = left(row)
         if type(value) in alike:
             return test(value, constant)
-        return None if value is None else compare(test, value, otherwise)
+        return None if value is None else compare(test, value, constant)
 
     return evaluate
 
 
+def _stated_time(constant: Value) -> datetime | None:
+    """Text with a time and its zone means that moment, however another text writes it."""
+    try:
+        return to_datetime(parse_time(constant)) if isinstance(constant, str) and ":" in constant else None
+    except (TimeError, OverflowError):
+        return None
+
+
+def _compare_time(test: Binary, value: Any, text: Value, moment: datetime) -> bool | None:
+    result = compare(test, value, moment)
+    return compare(test, value, text) if result is None else result
+
+
+def _bound(test: Binary, limit: Evaluator) -> Callable[[Any, Any], bool | None]:
+    if isinstance(limit, Constant) and (moment := _stated_time(limit.value)):
+        return lambda value, row: _compare_time(test, value, limit.value, moment)
+    return lambda value, row: compare(test, value, limit(row))
+
+
 def between(operand: Evaluator, low: Evaluator, high: Evaluator) -> Evaluator:
+    is_above, is_below = _bound(ge, low), _bound(le, high)
+
     def evaluate(row: Any) -> bool | None:
         value = operand(row)
-        above, below = compare(ge, value, low(row)), compare(le, value, high(row))
+        above, below = is_above(value, row), is_below(value, row)
         return False if below is False else above and below
 
     return evaluate
@@ -108,24 +130,40 @@ def membership(operand: Evaluator, members: Sequence[Evaluator]) -> Evaluator:
 
 
 def _constant_membership(constants: Sequence[Value]) -> Callable[[Any], bool | None]:
-    # For each type of value: the members that it can equal, and the answer when it equals none of them.
-    tables: dict[type, tuple[frozenset[Any], bool | None]] = {}
-    times = [read_timestamp(member) if isinstance(member, str) else member for member in constants]
-    for kind, alike in ALIKE.items():
-        members = [member for member in (times if kind is datetime else constants) if type(member) in alike]
-        tables[kind] = frozenset(members), False if len(members) == len(constants) else None
-    moments = frozenset(member for member in constants if isinstance(member, datetime))
-    all_text_or_time = all(isinstance(member, str | datetime) for member in constants)
+    # For each type of value: the members of its own kind, and the others.
+    tables = {
+        kind: (
+            frozenset(member for member in constants if type(member) in alike),
+            [member for member in constants if type(member) not in alike],
+        )
+        for kind, alike in ALIKE.items()
+    }
+    moments = frozenset(filter(None, map(_stated_time, constants)))
+    # A long list is mostly of one type. Then the value is converted once, or else the list beforehand.
+    if all(
+        type(member) is str and not is_id(member) and as_number(member) is not None for member in constants
+    ):
+        tables |= dict.fromkeys(NUMBERS, (frozenset(map(as_number, constants)), []))
+    are_numbers = not tables[int][1] and not tables[str][0]
 
     def look_up(value: Any) -> bool | None:
-        table = tables.get(type(value))
-        if table is None:
+        if (
+            are_numbers
+            and type(value) is str
+            and not is_id(value)
+            and (number := as_number(value)) is not None
+        ):
+            value = number
+        if (table := tables.get(type(value))) is None:
             return None
-        if value in table[0]:
+        if value in table[0] or (moments and as_time(value) in moments):
             return True
-        if moments and type(value) is str and (moment := read_timestamp(value)):
-            return moment in moments or (False if all_text_or_time else None)
-        return table[1]
+        result: bool | None = False
+        for member in table[1]:
+            if found := equal(value, member):
+                return True
+            result = result if found is False else None
+        return result
 
     return look_up
 

@@ -9,12 +9,11 @@ from functools import partial, reduce
 from operator import attrgetter, gt, lt
 from typing import Any
 
-from bus.text.times import read_timestamp
 from bus.times import EPOCH
 from cep.expressions.casts import to_blob
-from cep.expressions.operators import ARITHMETIC, Binary, bounded, compare, equal
+from cep.expressions.operators import ARITHMETIC, Binary, bounded, compare, equal, positive
 from cep.expressions.patterns import compile_regex, regex_test, utf8
-from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value
+from cep.expressions.values import MAX_BUILT_CHARACTERS, Value, as_number, as_time
 
 MAX_ARGUMENTS = 100
 
@@ -49,20 +48,18 @@ def _characters(value: Any) -> str | None:
 
 
 def _time(value: Any) -> datetime | None:
-    if type(value) is str:
-        return read_timestamp(value)
-    return value.astimezone(UTC) if type(value) is datetime else None
+    return moment.astimezone(UTC) if (moment := as_time(value)) else None
 
 
 # A parameter's name says what it takes: each of these gives the argument to use, or None for a wrong one.
 PARAMETERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("text", "part", "new", "separator", "pattern"), _only(str)),
     "characters": _characters,
-    **dict.fromkeys(("number", "exponent", "divisor"), _only(*NUMBERS)),
+    **dict.fromkeys(("number", "exponent", "divisor"), as_number),
     **dict.fromkeys(("start", "count", "digits", "position"), _whole),
     "time": _time,
     "interval": _only(timedelta),
-    "amount": _only(*NUMBERS, timedelta),
+    "amount": positive,
     "value": lambda value: value,
 }
 

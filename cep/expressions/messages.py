@@ -9,11 +9,11 @@ from bus.fields import NAMELESS
 from bus.message import Headers, Message
 from bus.text.times import read_timestamp
 from bus.times import TimeError, parse_time, to_datetime
+from cep.expressions.comparisons import COMPARING, check_comparisons
 from cep.expressions.compiler import compile_tree
 from cep.expressions.errors import closest, shortened
 from cep.expressions.evaluators import Evaluator
 from cep.expressions.language.parser import parse
-from cep.expressions.operators import COMPARISONS
 from cep.expressions.paths import follow
 from cep.expressions.tree import Chain, Literal, Node, Operation, Parts, Path, Variable
 from cep.expressions.values import Value
@@ -21,7 +21,7 @@ from cep.expressions.values import Value
 _Row = tuple[Message, Mapping[str, Any]]
 
 _NO_FIELDS: Mapping[str, Any] = {}
-_COMPARING = frozenset({*COMPARISONS, "BETWEEN", "IN"})
+_VARIABLE_TYPES = {"$subject": "STRING", "$reply": "STRING", "$time": "TIMESTAMP", "$size": "LONG"}
 
 
 class MessageVariable(NamedTuple):
@@ -56,13 +56,19 @@ class MessageExpression:
     """Raises ExpressionError when made from a wrong text, and nothing afterwards unless a method says so."""
 
     def __init__(self, text: str, decoder: Decoder = UNBOUND) -> None:
-        tree = parse(text)
+        tree = self._tree = parse(text)
         self._values = decoder.values
         self._evaluate = compile_tree(tree, _reader)
         for node in tree.walk():
             _check_compared_times(node)
         self._names = frozenset(_top_name(node) for node in tree.walk() if isinstance(node, Path))
         self.reads_payload = bool(self._names)
+
+    def check_as_condition(self) -> None:
+        """Raises ExpressionError for a comparison that no message could make true."""
+        check_comparisons(
+            self._tree, lambda node: _VARIABLE_TYPES.get(node.name) if isinstance(node, Variable) else None
+        )
 
     def evaluate(self, message: Message) -> Value:
         """In a payload that is too large to decode, every field is NULL."""
@@ -121,7 +127,7 @@ def _header_reader(name: str, rest: Parts) -> Evaluator:
 
 def _check_compared_times(node: Node) -> None:
     """Refuses what is plainly meant as a time beside $time, but would find nothing or the wrong hour."""
-    if not (isinstance(node, Operation) and node.operator in _COMPARING):
+    if not (isinstance(node, Operation) and node.operator in COMPARING):
         return
     if not any(isinstance(operand, Variable) and operand.name == "$time" for operand in node.operands):
         return

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from bus.text.times import read_timestamp
 from cep.expressions.casts import to_string
-from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value
+from cep.expressions.values import MAX_BUILT_CHARACTERS, NUMBERS, Value, as_number, as_time
 
 Binary = Callable[[Any, Any], Any]
 
@@ -28,25 +27,32 @@ ALIKE: dict[type, frozenset[type]] = {
     **{kind: frozenset({kind}) for kind in (bool, str, bytes, datetime, timedelta)},
 }
 
+_EQUALITIES = (operator.eq, operator.ne)
+
 # Signed and unsigned 64-bit integers both occur in messages.
 _LEAST_INTEGER = -(2**63)
 _GREATEST_INTEGER = 2**64 - 1
 
 
 def compare(test: Binary, left: Any, right: Any) -> bool | None:
-    left_type, right_type = type(left), type(right)
-    if right_type not in ALIKE.get(left_type, ()):
-        # JSON has no other way to write a time than as text.
-        if left_type is datetime and right_type is str:
-            right = read_timestamp(right)
-        elif left_type is str and right_type is datetime:
-            left = read_timestamp(left)
-        else:
+    if type(right) not in ALIKE.get(type(left), ()):
+        if left is None or right is None or not (pair := _made_alike(test, left, right)):
             return None
-        if left is None or right is None:
-            return None
+        left, right = pair
     result: bool = test(left, right)
     return result
+
+
+def _made_alike(test: Binary, left: Any, right: Any) -> tuple[Any, Any] | None:
+    """Many senders quote their numbers, and JSON has only text and numbers to write a time with."""
+    if (one := as_number(left)) is not None and (other := as_number(right)) is not None:
+        return None if test in _EQUALITIES and is_id(left if type(left) is str else right) else (one, other)
+    return (one, other) if (one := as_time(left)) and (other := as_time(right)) else None
+
+
+def is_id(text: str) -> bool:
+    """007 has its place in an order, but it is not the id 7."""
+    return len(text) > 1 and text[0] == "0" and text.isdigit()
 
 
 def equal(left: Value, right: Value) -> bool | None:
@@ -81,19 +87,25 @@ def _arithmetic(apply: Binary, *other_pairs: tuple[type, type]) -> Binary:
         try:
             if (type(left) in NUMBERS and type(right) in NUMBERS) or (type(left), type(right)) in pairs:
                 return bounded(apply(left, right))
-            return _calculate_on_time_text(calculate, left, right)
+            one, other = _operand(left, right, pairs), _operand(right, left, pairs)
+            if (type(one) in NUMBERS and type(other) in NUMBERS) or (type(one), type(other)) in pairs:
+                return bounded(apply(one, other))
+            return None
         except (ArithmeticError, ValueError):
             return None
 
     return calculate
 
 
-def _calculate_on_time_text(calculate: Binary, left: Any, right: Any) -> Any:
-    if type(left) is str and type(right) in (datetime, timedelta):
-        return calculate(read_timestamp(left), right)
-    if type(right) is str and type(left) in (datetime, timedelta):
-        return calculate(left, read_timestamp(right))
-    return None
+def _operand(value: Any, other: Any, pairs: frozenset[tuple[type, type]]) -> Any:
+    """Text or a number as what it stands for beside the other."""
+    if (
+        type(other) in (datetime, timedelta)
+        and (datetime, timedelta) in pairs
+        and type(value) is not timedelta
+    ):
+        return as_time(value)
+    return as_number(value) if type(value) is str else value
 
 
 def _join(left: Value, right: Value) -> str | None:
@@ -105,13 +117,13 @@ def _join(left: Value, right: Value) -> str | None:
 
 def negative(value: Any) -> Any:
     try:
-        return -value if type(value) in NUMBERS or type(value) is timedelta else None
+        return None if (amount := positive(value)) is None else -amount
     except OverflowError:
         return None
 
 
 def positive(value: Any) -> Any:
-    return value if type(value) in NUMBERS or type(value) is timedelta else None
+    return value if type(value) is timedelta else as_number(value)
 
 
 _INTERVALS = (timedelta, timedelta)

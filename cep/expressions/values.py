@@ -1,11 +1,13 @@
 """The values that expressions compute with, and their text."""
 
 import json
+import re
 from datetime import datetime, timedelta
 from typing import Any
 
 from bus.limits import MAX_NESTING
 from bus.text.durations import interval_text
+from bus.text.times import epoch_us, read_timestamp, to_datetime
 
 Value = bool | int | float | str | bytes | datetime | timedelta | dict[str, Any] | list[Any] | None
 
@@ -14,6 +16,29 @@ NUMBERS = frozenset({int, float})
 
 # Longer text is not built, so that nested REPLACE or REPEAT cannot fill the memory.
 MAX_BUILT_CHARACTERS = 1_000_000
+
+_NUMERAL = re.compile(
+    r"\s*+[-+]?(?:(\d{1,400}+)|(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,4})?|INF|Infinity)\s*+", re.ASCII
+)
+
+
+def as_number(value: Any) -> Any:
+    """A number, also from text that is one. Else None."""
+    if type(value) is not str:
+        return value if type(value) in NUMBERS else None
+    if not (found := _NUMERAL.fullmatch(value)):
+        return None
+    return int(value) if found[1] else float(value)
+
+
+def as_time(value: Any) -> datetime | None:
+    """A time, also from ISO 8601 or from a count since 1970. Else None."""
+    if type(value) is datetime:
+        return value
+    if type(value) is str and (moment := read_timestamp(value)):
+        return moment
+    time_us = epoch_us(value) if type(value) in NUMBERS or type(value) is str else None
+    return None if time_us is None else to_datetime(time_us)
 
 
 def value_text(value: Value) -> str:

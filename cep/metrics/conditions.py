@@ -5,6 +5,8 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from cep.ccl.errors import unknown
+from cep.columns import ColumnType
+from cep.expressions.comparisons import check_comparisons
 from cep.expressions.compiler import compile_tree
 from cep.expressions.evaluators import Evaluator
 from cep.expressions.language.parser import parse
@@ -29,8 +31,19 @@ class CompiledCondition(NamedTuple):
 
 
 def compile_over_names(text: str, known: Collection[str], noun: str = _NOUN) -> CompiledCondition:
-    """Raises ExpressionError for a name that is not known."""
-    return _compile(parse(text), known, noun)
+    """Raises ExpressionError for a name that is not known, and for a comparison that is never true.
+
+    `known` may map the names to their ColumnTypes.
+    """
+    types = known if isinstance(known, Mapping) else {}
+
+    def type_name(node: Node) -> str | None:
+        kind = types.get(node.parts[0]) if isinstance(node, Path) and len(node.parts) == 1 else None
+        return kind.name if isinstance(kind, ColumnType) else None
+
+    condition = _compile(parse(text), known, noun)
+    check_comparisons(condition.tree, type_name)
+    return condition
 
 
 def _compile(tree: Node, known: Collection[str], noun: str) -> CompiledCondition:

@@ -12,7 +12,7 @@ from operator import itemgetter
 from typing import Any
 
 from bus.times import to_datetime
-from cep.columns import Row
+from cep.columns import ColumnType, Row
 from cep.expressions.values import value_text
 from cep.json_rows import value_to_json
 from cep.metrics.conditions import compile_over_names
@@ -63,6 +63,18 @@ class LevelPlan:
         self.measurements = [name for name in hierarchy.definition.measurements if name not in level.excluded]
         bound = (hierarchy.bound[name] for name in hierarchy.in_order(self.measurements))
         self.summaries = {each.summary.signature: each.summary for each in bound if each.summary}
+
+    @cached_property
+    def types(self) -> dict[str, ColumnType | None]:
+        """Of its dimensions and measurements, as far as a condition can rely on them."""
+        plan = self.hierarchy
+        return {
+            **{
+                each.name: None if each.slots else plan.schema.attributes[each.attribute].datatype.column_type
+                for each in self.dimensions
+            },
+            **{name: ColumnType.FLOAT if plan.is_number(name) else None for name in self.measurements},
+        }
 
     @cached_property
     def signature(self) -> str:
@@ -189,7 +201,7 @@ class HierarchyPlan:
             for name in self.in_order(hierarchy.measurements)
         }
         self.where = hierarchy.properties.get(WHERE, "")
-        self._condition = compile_over_names(self.where, schema.attributes) if self.where else None
+        self._condition = compile_over_names(self.where, dict(schema.columns)) if self.where else None
         self.tested = self._condition.names if self._condition else frozenset()
         stops = [depth for depth, level in enumerate(hierarchy.levels) if not level.compute]
         # From the top down.

@@ -62,7 +62,7 @@ class RuleScope(NamedTuple):
         plan = level.hierarchy
         return cls(
             [each.name for each in level.key_dimensions],
-            [*(each.name for each in level.dimensions), *level.measurements],
+            level.types,
             "dimension or measurement",
             level.grid,
             {

@@ -20,7 +20,7 @@ class TableView:
         """Raises ExpressionError."""
         self._names, self._key_of = [column.name for column in layout.columns], layout.key_of
         self._index = self._names.index(sort) if sort and (sort,) != layout.key else None
-        self._condition = compile_over_names(where, self._names, "column") if where.strip() else None
+        self._condition = compile_over_names(where, dict(layout.columns), "column") if where.strip() else None
         self.entries = SortedList()
 
     def entries_of(self, rows: Sequence[Row]) -> list[Any]:

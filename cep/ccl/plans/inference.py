@@ -8,6 +8,7 @@ from bus.times import EPOCH
 from cep.ccl.plans.fields import Field, Offsets, compiled, picked, position, tupled
 from cep.columns import ColumnType, Row
 from cep.expressions.casts import CASTS
+from cep.expressions.comparisons import check_comparisons
 from cep.expressions.evaluators import Evaluator, applied
 from cep.expressions.operators import ARITHMETIC
 from cep.expressions.tree import Call, Case, Cast, Chain, Literal, Node, Operation
@@ -115,6 +116,7 @@ def _common(node: Node, kinds: Iterable[Inferred]) -> Inferred:
 
 def checked_type(node: Node) -> Inferred:
     compiled(node)
+    check_comparisons(node, lambda each: kind.name if (kind := type_of(each)) else None)
     return type_of(node)
 
 

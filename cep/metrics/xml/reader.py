@@ -294,7 +294,7 @@ def _hierarchy(element: Element, schema: MetricSchema, storage: dict[str, int]) 
         storage[table.lower()] = element.line
     try:
         if where := hierarchy.properties.get(WHERE):
-            compile_over_names(where, schema.attributes, "attribute")
+            compile_over_names(where, dict(schema.columns), "attribute")
     except BusboardError as error:
         raise element.error(f"its property {WHERE}: {error}") from None
     if hierarchy.tracks_assets:

@@ -47,7 +47,7 @@ def source_of(spec: RuleSpec, schema: Schema | None = None) -> RuleSource:
     streams = {stream.name: stream for stream in Stream.objects.all()}
     if spec.stream not in streams:
         raise RuleError("stream", unknown("stream", spec.stream, streams, "add it first"))
-    names = [name for name, _ in streams[spec.stream].columns]
+    names = dict(streams[spec.stream].schema)
     for name in set(spec.key) - set(names):
         raise RuleError("key", unknown("column", name, names))
     return RuleSource(RuleScope(list(dict.fromkeys(spec.key)), names, "column"), stream=streams[spec.stream])

@@ -38,7 +38,7 @@ class StoredNode(NamedTuple):
 
 def level_condition(level: LevelPlan, text: str, part: str) -> CompiledCondition:
     try:
-        return compile_over_names(text, [*(each.name for each in level.dimensions), *level.measurements])
+        return compile_over_names(text, level.types)
     except ExpressionError as error:
         raise ParameterError(part, str(error), error.start, error.end) from None
 
