@@ -133,6 +133,15 @@ def integer_type(number: int) -> FieldType:
     return FieldType.U64 if 0 <= number < 2**64 else FieldType.BIGINT
 
 
+def number_field(name: str | None, spelling: str) -> Field:
+    """The field for a number from a format that writes it as text."""
+    # Python refuses to convert thousands of digits to an integer, and an integer has no negative zero.
+    if spelling.lstrip("+-").isdigit() and len(spelling) <= 4000 and spelling != "-0":
+        number = int(spelling)
+        return Field(name, integer_type(number), number)
+    return Field(name, FieldType.F64, SpelledFloat(spelling))
+
+
 def children(field: Field) -> list[Field]:
     """A submessage's fields, or an array's items as nameless fields."""
     if field.type not in CONTAINER_TYPES:

@@ -4,12 +4,14 @@ import html
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from bus.codecs import UNBOUND, CodecError, Decoder, encode, gzip, xml
+from bus.codecs import UNBOUND, CodecError, Decoder, TooLargeError, encode, gzip, sparkplug, xml
+from bus.codecs.embedded import Unfolder, written_like
 from bus.fields import BYTES_TYPES, CONTAINER_TYPES, Field, FieldPath, FieldType, field_text
-from bus.limits import MAX_DECODED_BYTES, MIB
+from bus.limits import MAX_DECODED_BYTES, MAX_NESTING, MIB
 from bus.message import MaskedMessage, Message
 
 MASK = "(masked)"
@@ -21,7 +23,7 @@ MAX_MASKED_BYTES = min(MIB, MAX_DECODED_BYTES)
 _WITHOUT_NAMES = ("text", "bytes")
 _DOCUMENT_STARTS = ("{", "[", "<", '"', "\ufeff")
 _JSON_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
-# Protobuf's name for a field that its schema lacks.
+# The name of a Protobuf field that its schema lacks, or of a Sparkplug metric whose birth is not known.
 _UNKNOWN_NAME = re.compile(r"#[0-9]+")
 # What Protobuf's Struct puts between a key and the keys inside it.
 _STRUCT_STEPS = re.compile(r"\.(?:fields|struct_value|list_value|values)(?=\.)")
@@ -48,6 +50,15 @@ def _is_value(name: str) -> bool:
     return bool(_VALUE.fullmatch(name)) or name in _CONTENT
 
 
+def _hidden(field: Field) -> Field:
+    return Field(field.name, FieldType.STRING, MASK, field.id)
+
+
+def _may_hold_any(field: Field) -> bool:
+    """Bytes may be compressed, or a Protobuf message, so finding no name in them proves nothing."""
+    return field.type in BYTES_TYPES or bool(_UNKNOWN_NAME.fullmatch(field.key))
+
+
 def is_named_by_attribute(element: Field, *, counts_ids: bool) -> bool:
     """Whether an XML element is like <field name="card">, whose own name says nothing of what it holds."""
     return element.type is FieldType.MSG and any(
@@ -68,6 +79,16 @@ def is_anonymous(path: FieldPath) -> bool:
     )
 
 
+class _Place(NamedTuple):
+    """Where in a message a field is."""
+
+    unfolder: Unfolder
+    parent: str = ""
+    # The beginnings of hidden paths that labels further out have named.
+    within: frozenset[str] = frozenset()
+    depth: int = 0
+
+
 class Mask:
     """A name hides that field at any depth and in any letter case; `a.b` hides a `b` directly inside an `a`."""
 
@@ -80,13 +101,14 @@ class Mask:
 
     def __call__(self, message: Message) -> MaskedMessage:
         headers = tuple(
-            (name, MASK if self._names(f".{plain_name(name)}") or self._embeds(value) else value)
+            (name, MASK if self._names(f".{plain_name(name)}") or self._holds_one(value) else value)
             for name, value in message.headers
         )
         return replace(
             MaskedMessage(*astuple(message)),
             payload=b"" if message.is_null else self._payload(message),
             headers=headers,
+            birth="",
             # A key is mostly a copy of some field's value, and does not say of which.
             key=None if message.key is None else MASK.encode(),
         )
@@ -101,7 +123,7 @@ class Mask:
 
     def occurs_in(self, text: str) -> bool:
         """Whether the text holds a document, even after other words, in which a hidden name occurs."""
-        return ("{" in text or "[" in text or "<" in text) and self._mentions(text)
+        return (("{" in text or "[" in text or "<" in text) and self._mentions(text)) or self._holds_one(text)
 
     def _payload(self, message: Message) -> bytes:
         """One whose fields cannot be told apart is hidden whole."""
@@ -112,15 +134,18 @@ class Mask:
         format = format.removeprefix(gzip.PREFIX)
         is_bare_value = len(fields) == 1 and fields[0].name is None and fields[0].type not in CONTAINER_TYPES
         if format not in _WITHOUT_NAMES and not is_bare_value:
-            masked = self._fields(fields, "")
-            # Protobuf is only read, so it becomes JSON.
+            if format == sparkplug.FORMAT:
+                # They repeat each value where no path would find it.
+                fields = [_hidden(each) if each.name == sparkplug.RECORDS else each for each in fields]
+            masked = self._fields(fields, _Place(Unfolder(MAX_MASKED_BYTES)))
+            # Protobuf and Sparkplug are only read, so they become JSON.
             for attempt in (format, "json"):
                 with suppress(CodecError):
                     return encode(masked, attempt)
         return MASK.encode()
 
-    def _fields(self, fields: list[Field], parent: str, within: frozenset[str] = frozenset()) -> list[Field]:
-        """`within` has the beginnings of hidden paths that labels further out have named."""
+    def _fields(self, fields: list[Field], at: _Place) -> list[Field]:
+        parent, within = at.parent, at.within
         labels, begun = [], set(within)
         for field in filter(_is_label, fields):
             # Lists of pairs are often wrapped, so the record may stand for a field of any element around it.
@@ -128,36 +153,66 @@ class Mask:
             name = plain_name(field_text(field).strip())
             paths = [f"{place}.{name}" for place in (*places, *within)]
             if any(map(self._names, paths)):
-                return [each if each is field else self._beside_label(each, parent) for each in fields]
+                return [each if each is field else self._beside_label(each, at) for each in fields]
             if found := [start for start in self._parents if any(path.endswith(start) for path in paths)]:
                 labels.append(field)
                 begun.update(found)
-        inside = frozenset(begun)
-        return [self._field(each, parent, within if each in labels else inside) for each in fields]
+        inside = at._replace(within=frozenset(begun)) if labels else at
+        return [self._field(each, at if each in labels else inside) for each in fields]
 
-    def _beside_label(self, field: Field, parent: str) -> Field:
+    def _beside_label(self, field: Field, at: _Place) -> Field:
         """A message's own `name` or `id` speaks only for its value, and not for the whole message."""
-        if field.key.startswith("@xmlns") or not (parent or _is_value(plain_name(field.key))):
-            return self._field(field, parent, frozenset())
-        return Field(field.name, FieldType.STRING, MASK, field.id)
+        if field.key.startswith("@xmlns") or not (at.parent or _is_value(plain_name(field.key))):
+            return self._field(field, at._replace(within=frozenset()))
+        return _hidden(field)
 
-    def _field(self, field: Field, parent: str, within: frozenset[str]) -> Field:
-        name = plain_name(field.key)
+    def _field(self, field: Field, at: _Place) -> Field:
+        name, parent, within = plain_name(field.key), at.parent, at.within
         path = parent if parent and field.name is None else f"{parent}.{name}"
         kind, value = field.type, field.value
         if within:
             within |= {f"{each}.{name}" for each in within if f"{each}.{name}" in self._parents}
-        if (
-            self._names(path)
-            or self._may_hold_one(field)
-            or any(self._names(f"{each}.{name}") for each in within)
-        ):
-            kind, value = FieldType.STRING, MASK
-        elif kind in (FieldType.MSG, FieldType.LIST):
-            value = self._fields(value, path, within)
+        if self._names(path) or _may_hold_any(field) or any(self._names(f"{each}.{name}") for each in within):
+            return _hidden(field)
+        inside = _Place(at.unfolder, path, within, at.depth + 1)
+        if kind in (FieldType.MSG, FieldType.LIST):
+            value = self._fields(value, inside)
         elif kind is FieldType.MSGARRAY:
-            value = [self._fields(each, path, within) for each in value]
+            value = [self._fields(each, inside) for each in value]
+        elif kind is FieldType.STRINGARRAY:
+            value = [self._text(each, inside) for each in value]
+        elif isinstance(value, str) and (value := self._text(value, inside)) == MASK:
+            return _hidden(field)
         return Field(field.name, kind, value, field.id)
+
+    def _text(self, text: str, at: _Place) -> str:
+        """A document in it is written anew if it has something to hide, or hidden whole if it cannot be."""
+        try:
+            content = at.unfolder.content(text)
+            document = at.unfolder.read(content) if content and at.depth < MAX_NESTING else None
+        except TooLargeError:
+            return MASK
+        if content is None:
+            return text
+        source = content.decode(errors="replace")
+        if document is None:
+            return MASK if at.depth >= MAX_NESTING or self._embeds(source) else text
+        root = document.root
+        masked = self._fields(root.value, at)
+        if masked == root.value and not self._mentions(source):
+            return text
+        try:
+            fields = masked if root.type is FieldType.MSG else [Field(None, root.type, masked)]
+            return written_like(text, document.format, fields)
+        except CodecError:
+            return MASK
+
+    def _holds_one(self, text: str) -> bool:
+        return self._embeds(text) or self._text(text, _Place(Unfolder(MAX_MASKED_BYTES))) != text
+
+    def _embeds(self, text: str) -> bool:
+        """Whether it looks like a document, and a hidden name occurs in it."""
+        return text.lstrip().startswith(_DOCUMENT_STARTS) and self._mentions(text)
 
     def _names(self, path: str) -> bool:
         return (
@@ -165,18 +220,6 @@ class Mask:
             or EVERY_FIELD in self._words
             or (".fields." in path and _STRUCT_STEPS.sub("", path).endswith(self._endings))
         )
-
-    def _may_hold_one(self, field: Field) -> bool:
-        """Bytes may be compressed, or a Protobuf message, so finding no name in them proves nothing."""
-        if field.type in BYTES_TYPES or _UNKNOWN_NAME.fullmatch(field.key):
-            return True
-        if field.type is FieldType.STRINGARRAY:
-            return any(map(self._embeds, field.value))
-        return isinstance(field.value, str) and self._embeds(field.value)
-
-    def _embeds(self, text: str) -> bool:
-        """Whether it is a document in which a hidden name occurs."""
-        return text.lstrip().startswith(_DOCUMENT_STARTS) and self._mentions(text)
 
     def _mentions(self, text: str) -> bool:
         spelled = html.unescape(_JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)).casefold()

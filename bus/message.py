@@ -34,6 +34,9 @@ class Message(msgspec.Struct, array_like=True, gc=False):
     origin: Origin | None = None
     produced_us: int = 0  # the time that its producer or its broker gave it; 0 if there is none
     is_null: bool = False  # it has no payload, not even an empty one; `payload` is then b""
+    birth: str = (
+        ""  # what a Sparkplug birth said of its metrics when it arrived; see bus.codecs.sparkplug.births
+    )
 
 
 class MaskedMessage(Message):

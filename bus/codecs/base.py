@@ -53,9 +53,10 @@ class Codec(PayloadReader, Protocol):
 
 
 class Schema(PayloadReader, Protocol):
-    """A Protobuf message type. It takes any payload, with no `sniff` before."""
+    """What a subject says of its payloads. It takes any of them, with no `sniff` before."""
 
     name: str
+    format: str
 
 
 def too_deep(place: str) -> CodecError:

@@ -6,6 +6,7 @@ from typing import Any
 
 from bus.codecs import registry
 from bus.codecs.base import Names, Schema, TooLargeError
+from bus.codecs.sparkplug import NAMESPACE, SparkplugPayload, read_topic
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import MaskedMessage, Message
 from bus.subjects import Syntax
@@ -15,7 +16,7 @@ _CACHED_SUBJECTS = 10_000
 
 
 class Decoder:
-    """With nothing bound, it detects each payload's format.
+    """With nothing bound, it knows Sparkplug by its topics, and detects any other payload's format.
 
     Unless a format is forced, the only error is TooLargeError, for a message that counts as not decoded.
     """
@@ -42,15 +43,21 @@ class Decoder:
         return self._find is not None
 
     def schema_of(self, message: Message) -> Schema | None:
-        find = self._find
-        return find(message.subject) if find and not isinstance(message, MaskedMessage) else None
+        subject, find = message.subject, self._find
+        if NAMESPACE in subject and read_topic(subject) and not isinstance(message, MaskedMessage):
+            return SparkplugPayload(message.birth)
+        return find(subject) if find and not isinstance(message, MaskedMessage) else None
 
     def values(self, message: Message, names: Names = None) -> Mapping[str, Any]:
         """Plain values; top-level names outside `names` may be missing."""
         payload = message.payload
         if len(payload) > MAX_DECODED_BYTES:
             raise _too_large(MAX_DECODED_BYTES)
-        return registry.values(payload, names, self.schema_of(message) if self._find else None)
+        may_have_schema = self._find or NAMESPACE in message.subject
+        return registry.values(payload, names, self.schema_of(message) if may_have_schema else None)
+
+    def preview(self, message: Message, limit: int = 200) -> registry.Preview:
+        return registry.preview(message.payload, limit, self.schema_of(message))
 
     def decode(
         self, message: Message, format: str | None = None, max_bytes: int = MAX_DECODED_BYTES

@@ -1,4 +1,7 @@
-"""JSON. msgspec judges what is valid and feeds filters; the standard parser keeps spelling and repeats."""
+"""JSON. msgspec judges what is valid and feeds filters; the standard parser keeps spelling and repeats.
+
+What msgspec refuses gets a second, slower reading by bus.codecs.near_json.
+"""
 
 import base64
 import json
@@ -6,12 +9,13 @@ import math
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypedDict
 
 import msgspec
 
-from bus.codecs import text
+from bus.codecs import near_json, text
 from bus.codecs.base import (
     MISFIT_ERRORS,
     SNIFF_BYTES,
@@ -21,7 +25,6 @@ from bus.codecs.base import (
     misfit,
     sole_value,
     too_deep,
-    utf8_text,
 )
 from bus.fields import (
     ARRAY_TYPES,
@@ -34,7 +37,7 @@ from bus.fields import (
     children,
     field_text,
     gather,
-    integer_type,
+    number_field,
     plain_value,
     plain_values,
 )
@@ -47,7 +50,10 @@ _serialize = msgspec.json.Encoder().encode
 _SPACE = b" \t\r\n"
 _BACKSLASH = ord("\\")  # `in` finds a number much faster than a byte string
 _START = re.compile(rb'(?:\xef\xbb\xbf)?[ \t\r\n]{0,4096}([-{\["0-9tfn])')
+_UTF16_START = re.compile(rb"\xff\xfe[{\[]\0|\xfe\xff\0[{\[]")
 _CLOSING = {b"{": b"}", b"[": b"]", b'"': b'"'}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_BARE_WORDS = ("NaN", "Infinity", "-Infinity")
 _TO_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(code for code in range(256) if code not in b'"[]{}')
 _ERROR_OFFSET = re.compile(r" \(byte (\d+)\)")
@@ -58,22 +64,66 @@ _LINE_BREAK = re.compile(rb"[\t\r\n][ \t\r\n]*")
 def sniff(payload: bytes) -> bool:
     start = _START.match(payload)
     if start is None or len(payload) <= SNIFF_BYTES:
-        return start is not None
+        return (start or _UTF16_START.match(payload)) is not None
     # A large payload may never be checked: its start must be sound, and its end must match.
-    if payload[-SNIFF_BYTES:].rstrip(_SPACE)[-1:] not in (_CLOSING.get(start[1]), b""):
+    if payload[-SNIFF_BYTES:].rstrip(near_json.PADDING)[-1:] not in (_CLOSING.get(start[1]), b""):
         return False
+    beginning = payload[start.start(1) : start.start(1) + SNIFF_BYTES]
     try:
-        _skim(payload[start.start(1) : start.start(1) + SNIFF_BYTES])
+        _skim(beginning)
     except msgspec.DecodeError as error:
         # Cutting a number or an escape in two makes a mistake of its own.
         found = _ERROR_OFFSET.search(str(error))
-        return found is None or int(found[1]) > SNIFF_BYTES - 16
+        return found is None or int(found[1]) > SNIFF_BYTES - 16 or _begins_nearly_sound(beginning)
     except RecursionError:
         return False
     return True
 
 
+def _begins_nearly_sound(beginning: bytes) -> bool:
+    source = _source(beginning)
+    try:
+        near_json.read(source)
+    except CodecError as error:
+        return isinstance(error, near_json.MisplacedError) and error.position > len(source) - 16
+    return True
+
+
+def _source(payload: bytes) -> str:
+    return near_json.unpadded(payload).decode(errors="replace")
+
+
 def check(payload: bytes) -> None:
+    _unless_strict(payload)
+
+
+def _unless_strict(payload: bytes) -> Field | None:
+    """The value of what is nearly JSON, or None for JSON. What is neither gets the strict reading's error."""
+    try:
+        check_strict(payload)
+    except CodecError as error:
+        source = _source(payload)
+        with suppress(CodecError):
+            if source.lstrip().startswith(("{", "[")):
+                return near_json.read(source)
+            # A digit and three or seven NULs are more likely a binary integer.
+            if len(source) > 1 or len(payload) not in (4, 8):
+                check_strict(source.encode())
+                return _to_field(None, _EXACT_PARSER.decode(source))
+        raise error from None
+    return None
+
+
+def why_not_strict(payload: bytes) -> str | None:
+    try:
+        check_strict(payload)
+    except CodecError as error:
+        return str(error)
+    return None
+
+
+def check_strict(payload: bytes) -> None:
+    """For what a person types, where a slip should be pointed out."""
     text.check(payload)
     _check_nesting(payload)
     body = payload.removeprefix(BOM_UTF8)
@@ -101,15 +151,6 @@ def _check_nesting(payload: bytes) -> None:
         raise too_deep("the document")
 
 
-def number_field(name: str | None, spelling: str) -> Field:
-    """The field for a number in JSON's syntax."""
-    # Python refuses to convert thousands of digits to an integer, and an integer has no negative zero.
-    if spelling.lstrip("-").isdigit() and len(spelling) <= 4000 and spelling != "-0":
-        number = int(spelling)
-        return Field(name, integer_type(number), number)
-    return Field(name, FieldType.F64, SpelledFloat(spelling))
-
-
 def _to_field(name: str | None, value: Any) -> Field:
     if isinstance(value, Field):
         value.name = name
@@ -129,8 +170,7 @@ _EXACT_PARSER = json.JSONDecoder(
 
 
 def decode(payload: bytes) -> list[Field]:
-    check(payload)
-    root = _to_field(None, _EXACT_PARSER.decode(payload.decode("utf-8-sig")))
+    root = _unless_strict(payload) or _to_field(None, _EXACT_PARSER.decode(payload.decode("utf-8-sig")))
     return root.value if root.type is FieldType.MSG else [root]
 
 
@@ -161,7 +201,9 @@ def _all_values(payload: bytes) -> dict[str, Any]:
     try:
         root = _parse(payload)
     except (ValueError, RecursionError, msgspec.DecodeError):
-        # Either damaged, or sound with a byte-order mark or a number beyond a float's range.
+        if payload[:1] == b"{" and len(body := payload.rstrip(near_json.PADDING)) < len(payload):
+            return _all_values(body)
+        # Damaged, nearly JSON, or sound with a byte-order mark or a number beyond a float's range.
         return plain_values(decode(payload))
     found = root if type(root) is dict else {NAMELESS: root}
     _check_nesting(payload)
@@ -180,6 +222,7 @@ def encode(fields: list[Field]) -> bytes:
 
 
 def write(fields: list[Field], *, repeats_as_lists: bool) -> bytes:
+    """With `repeats_as_lists` it is for any program to read, so a NaN that came bare is quoted too."""
     root = sole_value(fields) or Field(None, FieldType.MSG, fields)
     return _write_value(root, 1, repeats_as_lists)
 
@@ -187,7 +230,7 @@ def write(fields: list[Field], *, repeats_as_lists: bool) -> bytes:
 def _write_value(field: Field, depth: int, repeats_as_lists: bool) -> bytes:
     try:
         if field.type is not FieldType.MSG and field.type not in ARRAY_TYPES:
-            return _write_scalar(field)
+            return _write_scalar(field, is_strict=repeats_as_lists)
         # Rendezvous arrays and XML's root are a level here but not there, so the limit is only a guard.
         if depth > 2 * MAX_NESTING + 1:
             raise too_deep(f"field {field.key!r}")
@@ -207,11 +250,13 @@ def _array(items: list[bytes]) -> bytes:
     return b"[" + b",".join(items) + b"]"
 
 
-def _write_scalar(field: Field) -> bytes:
+def _write_scalar(field: Field, *, is_strict: bool) -> bytes:
     kind, value = field.type, field.value
-    if kind in NUMBER_TYPES and (
-        isinstance(value, SpelledFloat) or type(value) is int or math.isfinite(value)
-    ):
+    if kind in NUMBER_TYPES and isinstance(value, SpelledFloat):
+        if _NUMBER.fullmatch(value.text) or (value.text in _BARE_WORDS and not is_strict):
+            return value.text.encode()
+        field = Field(field.name, kind, value := float(value))
+    if kind in NUMBER_TYPES and (type(value) is int or math.isfinite(value)):
         return field_text(field).encode()
     if kind in (FieldType.BOOL, FieldType.NULL, FieldType.IPPORT16):
         return _serialize(value)
@@ -224,7 +269,9 @@ def scalar_text(field: Field) -> str:
 
 
 def compact(payload: bytes) -> bytes:
-    """A checked payload on one line, with its numbers and names as they were."""
+    """A checked payload on one line, with its numbers and names as they were. It is strict JSON."""
+    if why_not_strict(payload):
+        return write(decode(payload), repeats_as_lists=True)
     return msgspec.json.format(payload.removeprefix(BOM_UTF8), indent=-1)
 
 
@@ -245,16 +292,18 @@ def preview(payload: bytes, limit: int) -> str:
     # Indentation and escapes shrink, so read on well past the limit.
     start = head(payload, 8 * limit)
     # A string cannot hold a raw line break or tab, so each is layout.
-    line = utf8_text(_unescape(_LINE_BREAK.sub(b" ", start.removeprefix(BOM_UTF8)).strip(_SPACE)))
+    line = _unescape(_LINE_BREAK.sub(b" ", near_json.unpadded(start)).strip(_SPACE)).decode(errors="replace")
     return line if len(start) == len(payload) else line.ljust(limit + 1)
 
 
 def to_text(payload: bytes) -> str:
-    check(payload)
+    if _unless_strict(payload):
+        return _source(payload)
     return _unescape(msgspec.json.format(payload.removeprefix(BOM_UTF8), indent=2)).decode()
 
 
 def search_text(payload: bytes) -> bytes:
-    # Damaged JSON is text, which is searched as it is too, so only escapes make the check worth its time.
-    (check if _BACKSLASH in payload else text.check)(payload)
-    return _unescape(payload)
+    # Damaged JSON in ASCII is text, which is searched as it is too, so the check is not worth its time there.
+    if payload.isascii() and _BACKSLASH not in payload:
+        return payload
+    return _unescape(_source(payload).encode() if _unless_strict(payload) else payload)

@@ -1,12 +1,13 @@
 """MessagePack. Read here, since libraries drop repeated keys and the width of floats."""
 
+import re
 import struct
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from bus.codecs import braces, text
+from bus.codecs import braces, cbor, text
 from bus.codecs.base import (
     MISFIT_ERRORS,
     SNIFF_BYTES,
@@ -41,6 +42,8 @@ _serialize = msgspec.msgpack.Encoder().encode
 
 _CONTAINERS = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])
 _PRINTABLE = bytes(range(0x20, 0x7F)) + b"\t\r\n"
+# A short map whose first key is no name, or what CBOR writes for an array of unstated length.
+_LIKE_CBOR = re.compile(rb"[\x81-\x8f](?![\xa1-\xbf][^\0-\x1f]|\xd9)|\x9f")
 _CONSTANTS = {0xC0: (FieldType.NULL, None), 0xC2: (FieldType.BOOL, False), 0xC3: (FieldType.BOOL, True)}
 
 
@@ -169,8 +172,11 @@ def sniff(payload: bytes) -> bool:
     """Only a map or an array counts: nearly any one byte would pass for a scalar."""
     if not payload or payload[0] not in _CONTAINERS or text.sniff(payload):
         return False
-    # In Windows' encodings, a curly quote and three letters make an array of three numbers.
-    if len(payload) > 1 and not payload[1:SNIFF_BYTES].translate(None, _PRINTABLE):
+    # In Windows' encodings, a dagger and twelve letters make a map of numbers.
+    if 0x80 < payload[0] < 0x90 and not payload[1:SNIFF_BYTES].translate(None, _PRINTABLE):
+        return False
+    # CBOR's [45] is MessagePack's {24: 45}.
+    if _LIKE_CBOR.match(payload) and cbor.holds_container(payload):
         return False
     if len(payload) > SNIFF_BYTES:
         try:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from bus.codecs import binary, gzip, json, msgpack, rendezvous, text, xml
+from bus.codecs import binary, cbor, gzip, json, msgpack, rendezvous, sparkplug, text, xml
 from bus.codecs.base import SNIFF_BYTES, Codec, CodecError, Names, PayloadReader, Schema, TooLargeError, head
 from bus.codecs.braces import visible
 from bus.fields import Field
@@ -26,10 +26,13 @@ CODECS: dict[str, Codec] = {
     "json": json,
     "xml": xml,
     "msgpack": msgpack,
+    "cbor": cbor,
     "text": text,
     "bytes": binary,
 }
 FORMATS = tuple(CODECS)
+# These are read by a schema, and never written.
+SCHEMA_FORMATS = (PROTOBUF, sparkplug.FORMAT)
 
 _OPENING_BRACE, _BACKSLASH = b"{\\"
 
@@ -51,7 +54,7 @@ class Preview(NamedTuple):
 
 def formats_for(payload: bytes, schema: Schema | None) -> list[str]:
     """The formats that are worth forcing on this payload."""
-    formats = [PROTOBUF, *FORMATS] if schema else list(FORMATS)
+    formats = [schema.format, *FORMATS] if schema else [*FORMATS, sparkplug.FORMAT]
     return [*(gzip.PREFIX + format for format in formats), *formats] if gzip.sniff(payload) else formats
 
 
@@ -180,6 +183,8 @@ def _search_text(codec: PayloadReader, content: bytes) -> bytes:
 def _codec(format: str) -> Codec:
     if format == PROTOBUF:
         raise CodecError("protobuf is read only on a subject that an admin has bound to a message type")
+    if format == sparkplug.FORMAT:
+        raise CodecError("sparkplug is only read; send the message as it is, or convert it to json")
     if format not in CODECS:
         raise CodecError(f"there is no format {format!r}; choose one of {', '.join(FORMATS)}")
     return CODECS[format]
@@ -193,7 +198,9 @@ def _read(
     inner = format.removeprefix(gzip.PREFIX)
     if not payload and format == EMPTY:
         return EMPTY, empty
-    codec: PayloadReader = schema if schema and inner == PROTOBUF else _codec(inner)
+    if inner == sparkplug.FORMAT and not (schema and schema.format == inner):
+        schema = sparkplug.SparkplugPayload()
+    codec: PayloadReader = schema if schema and inner == schema.format else _codec(inner)
     try:
         return format, read(codec, payload if inner == format else gzip.inflate(payload, max_bytes))
     except CodecError as error:
@@ -211,7 +218,7 @@ def _first(payload: bytes, read: _Read[T], empty: T, schema: Schema | None, max_
             return "bytes", read(binary, payload)
     if schema and len(payload) <= MAX_DECODED_BYTES:
         try:
-            return layer + PROTOBUF, read(schema, payload)
+            return layer + schema.format, read(schema, payload)
         except TooLargeError:
             raise
         except CodecError:

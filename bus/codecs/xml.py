@@ -8,8 +8,18 @@ from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
 from bus.codecs.base import MISFIT_ERRORS, CodecError, Names, misfit, too_deep
-from bus.codecs.json import number_field, scalar_text
-from bus.fields import ARRAY_TYPES, CONTAINER_TYPES, Field, FieldType, children, gather, plain_value
+from bus.codecs.json import scalar_text
+from bus.fields import (
+    ARRAY_TYPES,
+    CONTAINER_TYPES,
+    AsSent,
+    Field,
+    FieldType,
+    children,
+    gather,
+    number_field,
+    plain_value,
+)
 from bus.limits import MAX_NESTING
 from bus.text.encodings import TextError
 from bus.text.xml import Doctype, MalformedError, XmlReader
@@ -20,7 +30,9 @@ ATTRIBUTE = "@"
 _SPACE = " \t\r\n"
 _START = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]{0,4096}<[?!A-Za-z_\x80-\xff]|\xff\xfe<\x00|\xfe\xff\x00<")
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([-\w.]{1,40})""")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?")
+_NUMBER = re.compile(r"[-+]?(?:(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|INF)|NaN")
+# Numbers to XML Schema, but more likely a part's code or a telephone number.
+_CODE = re.compile(r"[0-9]{2,}[eE][0-9]+|[0-9][eE][0-9]{3,}|\+[0-9]{7,}")
 _NAME = re.compile(r"(?![-.0-9])[-.:\w\u00b7-\U000effff]+")
 _REFERENCE = re.compile(r"&#(?:([0-9]{1,7})|x([0-9a-fA-F]{1,6}));")
 _LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")
@@ -57,11 +69,20 @@ class _Builder:
 def _typed(name: str, text: str) -> Field:
     """XML has no types, but `order.qty > 5` should work. Codes such as 007 and 12E4 stay text."""
     word = text.strip(_SPACE)
-    if _NUMBER.fullmatch(word):
-        return number_field(name, word)
+    if _NUMBER.fullmatch(word) and not _CODE.fullmatch(word):
+        field = number_field(name, word)
+        if word[0] == "+" and type(field.value) is int:
+            field.sent = AsSent("xml", value=word.encode())
+        return field
     if word in ("true", "false"):
         return Field(name, FieldType.BOOL, word == "true")
     return Field(name, FieldType.STRING, text)
+
+
+def spelling(field: Field) -> str:
+    """The text of a value, with the plus that an integer was sent with."""
+    text = scalar_text(field)
+    return f"+{text}" if field.sent == AsSent("xml", value=f"+{text}".encode(errors="replace")) else text
 
 
 def _encoding(payload: bytes) -> str:
@@ -151,7 +172,7 @@ def _element(name: str, field: Field, depth: int) -> str:
         for child in children(field):
             scalar = child.type not in CONTAINER_TYPES
             if scalar and child.key.startswith(ATTRIBUTE):
-                attributes.append(f" {_check_name(child.key[1:])}={quoteattr(scalar_text(child))}")
+                attributes.append(f" {_check_name(child.key[1:])}={quoteattr(spelling(child))}")
             elif scalar and child.key == TEXT:
                 content.append(_content(child))
             else:
@@ -163,7 +184,7 @@ def _element(name: str, field: Field, depth: int) -> str:
 
 
 def _content(field: Field) -> str:
-    return "" if field.type is FieldType.NULL else escape(scalar_text(field), {"\r": "&#13;"})
+    return "" if field.type is FieldType.NULL else escape(spelling(field), {"\r": "&#13;"})
 
 
 def _check_name(name: str) -> str:

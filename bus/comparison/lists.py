@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bus.codecs import preview
+from bus.codecs import UNBOUND
 from bus.comparison.messages import ComparedMessage, Difference, Kind
 from bus.comparison.rules import Rules
 from bus.limits import MIB
@@ -47,7 +47,7 @@ def _pair(a: ComparedMessage | None, b: ComparedMessage | None) -> Pair:
     if a and b:
         return Pair(a.index, b.index, a.differences(b))
     texts = [
-        f"{side.message.subject} {preview(side.message.payload).text}".rstrip() if side else None
+        f"{side.message.subject} {UNBOUND.preview(side.message).text}".rstrip() if side else None
         for side in (a, b)
     ]
     alone = Difference("", Kind.REMOVED if a else Kind.ADDED, texts[0], texts[1])

@@ -11,7 +11,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from bus.codecs import CodecError, decode
+from bus.codecs import UNBOUND, CodecError
 from bus.comparison.changes import differences
 from bus.comparison.digests import Digest, exact_number
 from bus.comparison.paths import ENVELOPE, FORMAT, HEADERS, KEY, REPLY, SUBJECT, path_text
@@ -26,7 +26,6 @@ from bus.fields import (
     field_text,
     group_by_key,
 )
-from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message
 
 
@@ -92,14 +91,14 @@ class ComparedMessage:
 
     @cached_property
     def _root(self) -> Field:
-        format, fields = ("null", []) if self.message.is_null else _decoded(self.message.payload)
+        format, fields = ("null", []) if self.message.is_null else _decoded(self.message)
         return Field(None, FieldType.MSG, [*self._envelope, Field(FORMAT, FieldType.STRING, format), *fields])
 
 
-def _decoded(payload: bytes) -> tuple[str, list[Field]]:
-    if len(payload) <= MAX_DECODED_BYTES:
-        with suppress(CodecError):
-            return decode(payload)
+def _decoded(message: Message) -> tuple[str, list[Field]]:
+    with suppress(CodecError):
+        return UNBOUND.decode(message)
+    payload = message.payload
     summary = f"{len(payload):,} bytes with the SHA-256 {hashlib.sha256(payload).hexdigest()}"
     return "too large to decode", [Field(None, FieldType.STRING, summary)]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import BinaryIO, NamedTuple
 
+from bus.codecs.sparkplug import Births
 from bus.files.base import Losses, MessageFileError
 from bus.files.bundle import read_bundle, write_bundle
 from bus.files.lines import read_lines, write_lines
@@ -65,7 +66,7 @@ def read_file(
             raise MessageFileError(f"{name} is {what} first")
     if extension not in FORMATS:
         extension = _by_content(start, charset)
-    yield from FORMATS[extension].read(file, name, charset, layout or Layout())
+    yield from map(Births().noted, FORMATS[extension].read(file, name, charset, layout or Layout()))
 
 
 def read_messages(

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
+from bus.codecs import CodecError
+from bus.codecs.sparkplug.births import read_declarations
 from bus.errors import BusboardError
 from bus.limits import MAX_MESSAGE_BYTES
 from bus.message import Message, Origin
@@ -20,7 +22,7 @@ from bus.times import format_time, parse_time, to_datetime
 # For each sentence on what a conversion loses, the number of messages that it holds for.
 Losses = Counter[str]
 
-DETAILS = ("key", "key_base64", "origin", "produced", "null")
+DETAILS = ("key", "key_base64", "origin", "produced", "null", "birth")
 
 _decode_origin = msgspec.json.Decoder(
     dict[str, Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | str]
@@ -70,7 +72,7 @@ def in_range(time_us: int, shown: str) -> int:
 
 
 def written_details(message: Message) -> dict[str, Any]:
-    """The key, origin, producer's time and null payload that the message has, by their names in files."""
+    """Those of DETAILS that the message has, by their names in files."""
     details: dict[str, Any] = {}
     if message.key is not None:
         try:
@@ -83,6 +85,8 @@ def written_details(message: Message) -> dict[str, Any]:
         details["produced"] = format_time(message.produced_us)
     if message.is_null:
         details["null"] = True
+    if message.birth:
+        details["birth"] = message.birth
     return details
 
 
@@ -108,8 +112,13 @@ def with_details(message: Message, texts: Mapping[str, str]) -> Message:
         raise MessageFileError(f'"null" is {texts["null"][:60]!r}; write true or false')
     if null == "true" and message.payload:
         raise MessageFileError('"null" is true, but there is a payload; remove one of them')
+    try:
+        read_declarations(birth := texts.get("birth", ""))
+    except CodecError as error:
+        raise MessageFileError(f'"birth" is {birth[:60]!r}: {error}') from None
     return replace(
         message,
+        birth=birth,
         key=key and within_limit(key),
         origin=_read_origin(texts["origin"]) if "origin" in texts else None,
         produced_us=read_time(texts.get("produced")),

@@ -30,6 +30,7 @@ _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 _LEFT_BY_FILE_MANAGERS = re.compile(r"/$|^__MACOSX/|(?:^|/)(?:\.DS_Store|Thumbs\.db)$")
 _ONLY_RENDEZVOUS = "since .rbz holds only Rendezvous messages"
 _LOST_DETAILS = {
+    "birth": "the names that a Sparkplug birth gave its aliases are left out",
     **dict.fromkeys(("key", "key_base64"), "the key was dropped, since .rbz has no place for it"),
     "origin": "the origin was dropped, since .rbz has no place for it",
     "produced": "the producer's time was dropped, since .rbz has no place for it",

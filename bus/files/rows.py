@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from bus.codecs import detect, preview
+from bus.codecs import UNBOUND, detect
 from bus.errors import BusboardError
 from bus.files.base import (
     DETAILS,
@@ -78,7 +78,10 @@ def _row(message: Message) -> list[str]:
     with suppress(UnicodeDecodeError):
         if not _FRAGILE.search(text := message.payload.decode()):
             return [*envelope, detect(message.payload), text and _guarded(text), "", ""]
-    shown, encoded = preview(message.payload, 1000), base64.b64encode(message.payload).decode()
+    shown, encoded = (
+        UNBOUND.preview(message, 1000),
+        base64.b64encode(message.payload).decode(),
+    )
     return [*envelope, shown.format, "", _guarded(shown.text + "…" * shown.cut), _guarded(encoded)]
 
 

@@ -11,7 +11,7 @@ from bus.log.entries import Batch, Entry
 from bus.message import Message
 
 MESSAGES, MARK = "messages", "mark"
-# Version 2 added the key, the origin, the producer's time and the null payload.
+# Version 2 added the key, the origin, the producer's time, the null payload and the birth.
 SCHEMA_VERSION = 2
 _MARK_VERSION = 1
 BATCH_BYTES = 256 * KIB
@@ -48,8 +48,7 @@ _decode_mark = msgspec.msgpack.Decoder(Mark).decode
 def message_size(message: Message) -> int:
     """Roughly, in bytes, with its subjects and headers."""
     size = len(message.payload) + len(message.subject) + len(message.reply or "") + ENVELOPE_BYTES
-    if message.key:
-        size += len(message.key)
+    size += len(message.key or b"") + len(message.birth)
     for name, value in message.headers:
         size += len(name) + len(value) + _HEADER_BYTES
     return size
@@ -59,7 +58,7 @@ def message_sizes(messages: list[Message]) -> list[int]:
     """`message_size` of each, without a call for the plain ones."""
     return [
         message_size(message)
-        if message.headers or message.reply or message.key
+        if message.headers or message.reply or message.key or message.birth
         else len(message.payload) + len(message.subject) + ENVELOPE_BYTES
         for message in messages
     ]
@@ -70,7 +69,7 @@ def message_batches(messages: Iterable[Message]) -> Iterator[Batch]:
     rows: list[object] = []
     room = BATCH_BYTES
     for each in messages:
-        if each.key is not None or each.origin or each.produced_us or each.is_null:
+        if each.key is not None or each.origin or each.produced_us or each.is_null or each.birth:
             rows.append(each)
             room -= message_size(each)
         elif each.headers or each.reply is not None:

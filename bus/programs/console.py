@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from bus.codecs import preview
+from bus.codecs import UNBOUND
 from bus.message import Message
 from bus.times import now_us
 
@@ -98,6 +98,10 @@ class Console:
         self.on_received: Callable[[Sequence[Message]], object] = lambda messages: None
         # Hears why the program has no connection, or None once it has.
         self.on_connection: Callable[[str | None], object] = lambda problem: None
+        # Notes on Sparkplug messages what their births have said.
+        self.with_births: Callable[[list[Message]], Awaitable[list[Message]]] = lambda messages: (
+            asyncio.sleep(0, messages)
+        )
         # Stores what `on_received` has heard. A certified listener awaits it before it confirms.
         self.flush: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0)
         # Stores how the messages that it is done with changed the transport's RetainedValues.
@@ -153,7 +157,7 @@ class Console:
     def snapshot(self) -> bytes:
         latest = self.tally.latest
         for time_us, direction, message in self._unshown:
-            format, text, cut = preview(message.payload, _PREVIEW_CHARACTERS)
+            format, text, cut = UNBOUND.preview(message, _PREVIEW_CHARACTERS)
             latest.append(
                 ConsoleMessage(
                     time_us, direction, message.subject, message.reply or "", format, text + "…" * cut

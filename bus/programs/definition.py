@@ -37,7 +37,9 @@ class Content(Part):
     headers: list[str] = Field(default=[], description="Each as `Name: value`")
     text: str = Field(default="", description="The payload, if it is text")
     base64: str = Field(default="", description="The payload, if it is not")
-    format: Literal["", "rendezvous", "msgpack"] = Field(default="", description="To convert JSON text to")
+    format: Literal["", "rendezvous", "msgpack", "cbor"] = Field(
+        default="", description="To convert JSON text to"
+    )
     values: dict[str, str] = Field(
         default={}, description="Text with markers by path; the field keeps its type"
     )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from json.encoder import encode_basestring
 from xml.sax.saxutils import escape
 
-from bus.codecs import CodecError, decode, encode, gzip
+from bus.codecs import CodecError, decode, encode, gzip, json
 from bus.codecs.field_forms import read_value
 from bus.fields import Field, FieldType
 from bus.limits import MAX_DECODED_BYTES
@@ -38,6 +38,7 @@ def _payload_maker(content: Content, markers: Markers) -> Callable[[], bytes]:
     payload = content.payload()
     if content.format and payload:
         try:
+            json.check_strict(payload)
             payload = encode(decode(payload, "json").fields, content.format)
         except CodecError as error:
             raise ProgramError(
@@ -64,7 +65,7 @@ def _filler(payload: bytes, markers: Markers) -> Callable[[], bytes]:
     if b"${" not in payload or gzip.sniff(payload):
         return lambda: payload
     format, fields = decode(payload)
-    if format in ("rendezvous", "msgpack"):
+    if format in ("rendezvous", "msgpack", "cbor"):
         make = _fields_maker(fields, markers)
         return lambda: encode(make(), format)
     if format == "bytes":

@@ -4,19 +4,21 @@ A Rendezvous value is given as its Field, since its type decides which columns t
 give plain values.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from bus.codecs import CodecError, Decoder, gzip, rendezvous, xml
+from bus.codecs import CodecError, Decoder, gzip, json, rendezvous, xml
+from bus.codecs.embedded import plain_document
 from bus.codecs.rendezvous.layout import named_spans, read_name, spans
 from bus.codecs.rendezvous.reader import Reader
-from bus.fields import ARRAY_TYPES, NAMELESS, Field, FieldPath, FieldType, children, field_text, plain_value
+from bus.fields import ARRAY_TYPES, NAMELESS, Field, FieldPath, FieldType, children, plain_value
 from bus.limits import MAX_DECODED_BYTES
 from bus.masks import is_named_by_attribute
 from bus.message import Message
-from cep.adapters.misfits import Repeated
+from cep.adapters.misfits import NotANumber, Repeated
 from cep.columns import ColumnType
 from cep.expressions.paths import follow
 
@@ -128,7 +130,11 @@ class FieldExtractor:
         values = self._decoder.values(message, self._names)
         if self._needs_names and values.keys() <= {NAMELESS} and self._is_one_value(message):
             return None
-        return [follow(values.get(name), rest) if rest else values.get(name) for name, rest in self._steps]
+        found = [follow(values.get(name), rest) if rest else values.get(name) for name, rest in self._steps]
+        for index, value in enumerate(found):
+            if type(value) is float and not math.isfinite(value) and json.sniff(message.payload):
+                found[index] = NotANumber(value)
+        return found
 
     def _is_one_value(self, message: Message) -> bool:
         fields = self._decoder.decode(message).fields
@@ -148,11 +154,13 @@ def short_xml_name(name: str) -> str:
     return name if name.startswith("@xmlns") else name.removeprefix(xml.ATTRIBUTE).rpartition(":")[2]
 
 
-def _follow(found: _Found, path: FieldPath, named: Callable[[list[Field], str], list[Field]]) -> _Found:
-    """What cep.expressions.paths.follow does, over typed fields."""
-    for part in path:
+def _follow(found: _Found, path: FieldPath, named: Callable[[list[Field], str], list[Field]]) -> Any:
+    """What cep.expressions.paths.follow does, over typed fields. Inside a field's own document, values are plain."""
+    for index, part in enumerate(path):
         if found is None:
             break
+        if type(found) is Field and type(text := found.value) in (str, bytes) and plain_document(text):
+            return follow(text, path[index:])
         if isinstance(part, str):
             fields = named(found.value, part) if type(found) is Field and found.type is FieldType.MSG else []
             found = Repeated(fields) if len(fields) > 1 else next(iter(fields), None)
@@ -168,7 +176,8 @@ def _from_xml(document: Field, pick: FieldSelector) -> Any:
     root = document.value[0]
     found = _follow(document, pick.path, _named_in_xml)
     if found is None or found is root:
-        found = _follow(root, pick.path, _named_in_xml) or found
+        inside = _follow(root, pick.path, _named_in_xml)
+        found = found if inside is None else inside
     if isinstance(found, Field) and found.type is FieldType.MSG:
         content = [field for field in found.value if not field.key.startswith(xml.ATTRIBUTE)]
         if [field.key for field in content] == [xml.TEXT]:
@@ -177,5 +186,5 @@ def _from_xml(document: Field, pick: FieldSelector) -> Any:
         return found
     # XML has no types: what looks like a number is text too, and an empty element is no number.
     if pick.type in (ColumnType.STRING, ColumnType.XML):
-        return field_text(found)
+        return xml.spelling(found)
     return None if found.value == "" else plain_value(found)

@@ -36,6 +36,10 @@ class Repeated(list[Field]):
     """The fields of one message that share a name."""
 
 
+class NotANumber(float):
+    """A nan or inf in JSON, which is how a device prints a reading that failed. No column takes it."""
+
+
 def misfit_text(value: Any) -> str:
     if type(value) is Repeated:
         return shortened(", ".join(map(misfit_text, value[:20])))
@@ -47,6 +51,8 @@ def explain(value: Any, column_type: ColumnType, path: str) -> tuple[str, str]:
     """The value's type, and the reason with its fix. `path` is how an expression reads the value."""
     kind = value.type if type(value) is Field else type(value)
     one_of_several = f"a column holds one value; give it a path such as {path}[0]"
+    if kind is NotANumber:
+        return "no number", "JSON has no nan or inf, so the reading has probably failed; check the sender"
     if kind is Repeated:
         return "repeated field", one_of_several
     if kind is list:

@@ -4,9 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from bus.codecs.embedded import plain_document
+
 # The only words that need backticks, and only at the start of a path.
 RESERVED = frozenset({"AND", "OR", "NOT", "NULL", "TRUE", "FALSE", "CASE", "WHEN"})
 
+_HOLDERS = (str, bytes)
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 
 
@@ -23,7 +26,11 @@ def path_text(parts: Sequence[str | int]) -> str:
 
 
 def follow(value: Any, parts: Sequence[str | int]) -> Any:
+    """Text or bytes that hold a document are followed into."""
     for part in parts:
+        if type(value) in _HOLDERS:
+            inner = plain_document(value)
+            value = inner if type(inner) is (dict if isinstance(part, str) else list) else value
         if isinstance(part, str):
             if type(value) is not dict:
                 return None

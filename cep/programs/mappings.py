@@ -23,7 +23,7 @@ from cep.expressions.tree import Path
 
 WHOLE = "*"
 _ENVELOPE = ("$subject", "$reply")
-_WITH_FIELDS = ("json", "rendezvous", "msgpack", "xml")
+_WITH_FIELDS = ("json", "rendezvous", "msgpack", "cbor", "xml")
 _PLAIN_TYPES = {
     str: FieldType.STRING,
     bool: FieldType.BOOL,

@@ -1,4 +1,5 @@
 from bus.log.store import LOG_PREFIX
+from portal.buses.births import births_key
 from portal.buses.bridge.daemons import network_key
 from portal.buses.bridge.retained import retained_key
 from portal.buses.bridge.statistics import statistics_keys
@@ -11,5 +12,5 @@ def key_patterns(bus_name: str) -> list[str]:
     logs = [f"{LOG_PREFIX}{kind}:{bus_name}:*" for kind in ("bus", "wire")]
     leases = [lease_key(f"bridge:{bus_name}{part}") for part in ("", "/*")]
     leases.append(lease_key(f"rolling:{bus_name}"))
-    records = [network_key(bus_name), retained_key(bus_name), watch_key(bus_name)]
+    records = [network_key(bus_name), retained_key(bus_name), watch_key(bus_name), births_key(bus_name)]
     return [*logs, *statistics_keys(bus_name), *records, *leases]

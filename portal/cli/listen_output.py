@@ -3,11 +3,11 @@
 import asyncio
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
 
 from bus.certified.transport import confirm_first
-from bus.codecs import Decoder, preview
+from bus.codecs import Decoder
 from bus.errors import BusboardError
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message
@@ -33,7 +33,7 @@ def checked_filter(patterns: Sequence[str], where: str, syntax: Syntax, decoder:
 
 
 def readable_line(message: Message, decoder: Decoder) -> bytes:
-    shown = preview(message.payload, MAX_DECODED_BYTES, decoder.schema_of(message))
+    shown = decoder.preview(message, MAX_DECODED_BYTES)
     parts = [format_time(message.time_us), message.subject]
     parts += [f"reply={message.reply}"] if message.reply else []
     parts += [f"[{name}: {value}]" for name, value in message.headers]
@@ -69,6 +69,7 @@ async def print_messages(
     line_of: Callable[[Message], bytes],
     count: int | None,
     greeting: Sequence[str] = (),
+    noted: Callable[[list[Message]], Awaitable[list[Message]]] | None = None,
 ) -> None:
     """Fails if it cannot connect at first; afterwards it reconnects for as long as it takes."""
     was_connected, last_reason, explanation = False, None, ""
@@ -88,8 +89,9 @@ async def print_messages(
                 last_reason = event.reason
             else:
                 not_decoded = message_filter.not_decoded
-                indexes = message_filter.select(event.messages)[:count]
-                chosen = [event.messages[index] for index in indexes]
+                messages = await noted(event.messages) if noted else event.messages
+                indexes = message_filter.select(messages)[:count]
+                chosen = [messages[index] for index in indexes]
                 # In a thread, so that a full pipe makes this drop and count instead of stalling the broker.
                 await asyncio.to_thread(_write, map(line_of, chosen))
                 skipped = {"too large for --where to decode": message_filter.not_decoded - not_decoded}

@@ -185,6 +185,7 @@ def listen(
     else:
         open_installation(running=True)
         from portal.buses.access import find_bus
+        from portal.buses.births import noted_on
         from portal.buses.decoders import decoder_of
         from portal.certified.correspondents import refusal_to_certify
 
@@ -204,7 +205,10 @@ def listen(
 
     async def print_messages() -> None:
         async with following:
-            await listen_output.print_messages(transport, subjects, message_filter, line_of, count, greeting)
+            noted = None if direct else partial(noted_on, chosen.name)
+            await listen_output.print_messages(
+                transport, subjects, message_filter, line_of, count, greeting, noted
+            )
 
     with suppress(KeyboardInterrupt):
         asyncio.run(print_messages())

@@ -97,5 +97,19 @@ programs:
     subject: demo.payments
     certified: {name: demo-bookkeeper, ledger: demo-bookkeeper.ledger}
 
+  - name: demo-devices
+    kind: publisher
+    description: "Simulated: devices that send CBOR, nearly JSON, JSON in a string, and Sparkplug B"
+    iterations: 0
+    rate: 0.5
+    messages:
+      - {subject: demo.devices.thermostat, format: cbor, text: '{"t": "${random(19.5, 23.5):F32}", "heating": "${choice(true, false):BOOL}"}'}
+      - {subject: demo.devices.weather, text: '{"pressure":"${random(995.0, 1025.0)}","humidity":nan,}'}
+      - {subject: demo.devices.gateway, text: '{"from":"scale-2","body":"{\"qty\":${random(1, 9)}}"}'}
+      # The birth names alias 1 Freezer/Temperature, an Int16, and alias 2 Freezer/Door open. The data has only aliases.
+      - {subject: demo.spBv1.0.plant.NBIRTH.cold-store, base64: EhsKE0ZyZWV6ZXIvVGVtcGVyYXR1cmUQASACUAASGQoRRnJlZXplci9Eb29yIG9wZW4QAiALcAAYAA==}
+      - {subject: demo.spBv1.0.plant.NDATA.cold-store, base64: EggQAVDu////DxIEEAJwABgB}
+      - {subject: demo.spBv1.0.plant.NDATA.cold-store, base64: EggQAVDw////DxIEEAJwARgC}
+
 adapters:
   - {name: demo-stuck, direction: output, bus: local, subject: demo.stuck, stream: DemoStuck}

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from django.db import transaction
@@ -17,6 +18,7 @@ from bus.programs.console import Console, Tally
 from bus.redis.client import REDIS_FAILURES
 from bus.transports.base import Transport, TransportError
 from bus.uninterrupted import uninterrupted
+from portal.buses.births import noted_on
 from portal.buses.bridge.retained import RetainedStore
 from portal.buses.decoders import decoder_of
 from portal.buses.models import Bus
@@ -91,6 +93,7 @@ class Runner:
             self._bus = bus = await in_thread(references.connection_of, self._program, self._row.secrets)
             if bus.pk:
                 await in_thread(decoder_of(bus).refresh)
+                self._console.with_births = partial(noted_on, bus.name)
             runner = await in_thread(references.prepare, self._program, bus, self._row.chosen)
             if settings := self._program.certified:
                 async with holding(

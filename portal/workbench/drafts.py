@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from bus.codecs import preview
+from bus.codecs import UNBOUND
 from bus.errors import BusboardError
 from bus.fields import FieldType
 from bus.files.base import DETAILS, detail_texts, with_details, written_details
@@ -31,6 +31,7 @@ class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     origin: dict[str, int | str] | None = None
     produced: str | None = None
     null: bool = False
+    birth: str | None = None
     # How the editor reads and shows the payload. Neither is stored or sent.
     format: str | None = None
     preview: str = ""
@@ -50,7 +51,7 @@ class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 
 def draft_of(message: Message) -> Draft:
-    format, text, _ = preview(message.payload, PREVIEW_CHARACTERS)
+    format, text, _ = UNBOUND.preview(message, PREVIEW_CHARACTERS)
     time = format_time(message.time_us) if message.time_us else None
     details: dict[str, Any] = written_details(message) | {"format": format, "preview": text}
     return Draft(message.subject, message.payload, message.reply, time, message.headers, **details)

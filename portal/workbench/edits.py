@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from bus.codecs import CodecError, decode, encode, gzip, preview
+from bus.codecs import CodecError, decode, encode, gzip, json, preview
 from bus.codecs.base import sole_value
 from bus.codecs.field_forms import BRANCH_TYPES, read_value, value_text
 from bus.errors import BusboardError
@@ -26,7 +26,9 @@ def apply_edit(edit: Edit) -> EditorResult:
         format = edit.text
         changed, notes = _convert(content, fields, inner, format)
     elif edit.action == "source":
-        changed = _read_source(edit.text, inner)
+        changed = _read_source(edit.text, inner, content)
+    elif inner not in TYPES:
+        raise BusboardError(f"a {inner} payload is read-only; convert it to json to change it")
     else:
         changed = _edit_fields(content, fields, inner, edit)
     if format.startswith(gzip.PREFIX):
@@ -40,12 +42,15 @@ def apply_edit(edit: Edit) -> EditorResult:
     )
 
 
-def _read_source(text: str, format: str) -> bytes:
+def _read_source(text: str, format: str, old: bytes) -> bytes:
     if format not in SOURCE_FORMATS:
         raise ParameterError(
             "text", f"a {format} payload has no source; edit its fields, or convert it to json"
         )
     decode(text.encode(), format)
+    # A slip is pointed out, unless the message came with such.
+    if format == "json" and not json.why_not_strict(old) and (flaw := json.why_not_strict(text.encode())):
+        raise CodecError(f"the payload cannot be read as json: {flaw}")
     return text.encode()
 
 
@@ -121,7 +126,7 @@ def _edit_fields(content: bytes, fields: list[Field], format: str, edit: Edit) -
         new.insert(max(0, index + (1 if edit.action == "down" else -1)), new.pop(index))
 
     if format == "json" and not (is_sole and parent is root):
-        return splice(content.decode(), steps[is_sole:], old, new).encode()
+        return splice(content, steps[is_sole:], old, new)
     # In place, since an item of a MSGARRAY shares only this list with its array.
     parent.value[:] = [field.value if parent.type is FieldType.MSGARRAY else field for _, field in new]
     return encode(fields, format)

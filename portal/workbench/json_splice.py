@@ -1,48 +1,33 @@
 """Changing the members of one object or array in a JSON text, and no character besides."""
 
 import json
-import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import islice, pairwise
 
 from bus.codecs import encode
+from bus.codecs.near_json import Reader
 from bus.fields import Field
 
-_BETWEEN = re.compile(r"[\ufeff \t\r\n,:]*")
-_skip_value = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode
-
-
-class _Member(NamedTuple):
-    start: int
-    name_end: int
-    value_start: int
-    end: int
-
-
-def _next_token(text: str, position: int) -> int:
-    match = _BETWEEN.match(text, position)
-    return match.end() if match else position
-
-
-def _members(text: str, opening: int) -> list[_Member]:
-    members, start = [], _next_token(text, opening + 1)
-    while text[start] not in "]}":
-        name_end = _skip_value(text, start)[1] if text[opening] == "{" else start
-        value_start = _next_token(text, name_end)
-        members.append(_Member(start, name_end, value_start, _skip_value(text, value_start)[1]))
-        start = _next_token(text, members[-1].end)
-    return members
+_UTF16 = {BOM_UTF16_LE: ("utf-16-le", "surrogatepass"), BOM_UTF16_BE: ("utf-16-be", "surrogatepass")}
 
 
 def splice(
+    content: bytes, path: Sequence[int], old: Sequence[Field], new: Sequence[tuple[int | None, Field]]
+) -> bytes:
+    """`path` leads to the container. Each new member comes with the index of the old one that it stems from."""
+    encoding, errors = _UTF16.get(content[:2], ("utf-8", "surrogateescape"))
+    return _splice(content.decode(encoding, errors), path, old, new).encode(encoding, errors)
+
+
+def _splice(
     text: str, path: Sequence[int], old: Sequence[Field], new: Sequence[tuple[int | None, Field]]
 ) -> str:
-    """`path` leads to the container. Each new member comes with the index of the old one that it stems from."""
-    opening = _next_token(text, 0)
+    reader = Reader(text)
     for step in path:
-        opening = _members(text, opening)[step].value_start
-    members, is_object = _members(text, opening), text[opening] == "{"
+        reader = Reader(text, next(islice(reader.members(), step, None)).value_start)
+    is_object, opening = reader.next_character() == "{", reader.position
+    members = list(reader.members())
     start, end = (members[0].start, members[-1].end) if members else (opening + 1, opening + 1)
     commas = [text[one.end : other.start] for one, other in pairwise(members)]
     usual_comma = commas[-1] if commas else f",{text[opening + 1 : start]}"

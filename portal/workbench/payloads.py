@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode, gzip, to_text
+from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode, gzip, json, to_text
 from bus.codecs.field_forms import BRANCH_TYPES, FORMS, value_text
 from bus.codecs.rendezvous.scalars import CODES
 from bus.fields import Field, FieldType, children
@@ -24,6 +24,7 @@ TYPES = {
         for format, names in {
             "json": "STRING I64 F64 BOOL NULL MSG LIST U64 BIGINT",
             "msgpack": "STRING I64 F64 BOOL NULL MSG LIST U64 F32 OPAQUE DATETIME USER",
+            "cbor": "STRING I64 F64 BOOL NULL MSG LIST U64 BIGINT F32 OPAQUE DATETIME",
             "xml": "STRING I64 F64 MSG",
             "text": "STRING",
             "bytes": "OPAQUE",
@@ -62,7 +63,7 @@ def _tree(fields: Sequence[Field], parent: Path = ()) -> Iterator[tuple[Path, Fi
 
 def _is_rewritten(content: bytes, fields: list[Field], format: str) -> bool:
     with suppress(CodecError):
-        return format in ("xml", "msgpack") and encode(fields, format) != content
+        return format in ("xml", "msgpack", "cbor") and encode(fields, format) != content
     return True
 
 
@@ -82,7 +83,13 @@ def view_of(given: Payload) -> EditorView:
     notes = []
     if len(rows) > MAX_SHOWN_FIELDS:
         notes.append(f"Only the first {MAX_SHOWN_FIELDS:,} fields are shown. The others are kept.")
-    if _is_rewritten(content, fields, inner):
+    if inner == "json" and (flaw := json.why_not_strict(content)):
+        notes.append(f"This is nearly JSON ({flaw}). What you do not change is sent as it came.")
+    if inner not in TYPES:
+        notes.append(
+            f"A {inner} payload is read-only: it is sent as it came. To change it, convert it to json."
+        )
+    elif _is_rewritten(content, fields, inner):
         notes.append(f"Changing a field writes this {inner} anew: the values stay, but not their layout.")
     source = None
     with suppress(UnicodeDecodeError):
@@ -94,7 +101,7 @@ def view_of(given: Payload) -> EditorView:
             EditorType(
                 name=kind, expected=form.expected if form else "", initial=form.initial if form else ""
             )
-            for kind in TYPES[inner]
+            for kind in TYPES.get(inner, ())
             for form in [FORMS.get(kind)]
         ],
         text=to_text(given.payload, format) if source is None else source,

@@ -39,6 +39,8 @@ _WRAPPERS = frozenset(
 class MessageType:
     """Reads payloads as one type of message."""
 
+    format = "protobuf"
+
     def __init__(self, message_class: type[Message]) -> None:
         self.name: str = message_class.DESCRIPTOR.full_name
         self._class = message_class

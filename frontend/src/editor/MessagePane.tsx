@@ -10,7 +10,7 @@ import { FieldTree } from "./fields/FieldTree";
 import { Headers } from "./Headers";
 import { type EditorModel, samePayload } from "./model";
 
-const CONVERSIONS = ["json", "rendezvous", "msgpack", "text", "bytes"];
+const CONVERSIONS = ["json", "rendezvous", "msgpack", "cbor", "text", "bytes"];
 
 interface Props {
   model: EditorModel;
@@ -57,6 +57,8 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
   const [tab, setTab] = useState("fields");
   const view = shown?.view;
   const field = view?.fields.find((each) => String(each.path) === String(path));
+  // A format that is only read has no types to write.
+  const fixed = readOnly || view?.types.length === 0;
   return (
     <>
       {problem && (
@@ -73,7 +75,7 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
       <div className="editor-message-pane" inert={!samePayload(shown?.of, message)}>
         {view && (
           <>
-            <FieldTree model={model} view={view} field={field} readOnly={readOnly} />
+            <FieldTree model={model} view={view} field={field} readOnly={fixed} />
             <Tabs
               className="pane"
               display="flex"
@@ -104,14 +106,14 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
                   <Headers model={model} index={index} headers={message.headers ?? []} readOnly={readOnly} />
                 )}
                 {tab === "fields" && field && (
-                  <FieldForm model={model} view={view} field={field} readOnly={readOnly} />
+                  <FieldForm model={model} view={view} field={field} readOnly={fixed} />
                 )}
                 {tab === "fields" && (!field || isBranch(field)) && (
                   <ChildTable
                     key={`${index} ${path}`}
                     model={model}
                     rows={childrenOf(view.fields, field?.path ?? [])}
-                    readOnly={readOnly}
+                    readOnly={fixed}
                   />
                 )}
               </Tabs.Panel>

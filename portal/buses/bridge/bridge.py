@@ -16,6 +16,7 @@ from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from bus.transports.base import Delivery, Followed, Outage
 from bus.transports.listener import Disconnected, Event, LastHeard, Subscribed
+from portal.buses.births import StoredBirths
 from portal.buses.bridge.daemons import DaemonsWriter
 from portal.buses.bridge.handover.notes import Channel
 from portal.buses.bridge.handover.predecessor import Predecessor
@@ -73,6 +74,7 @@ class Bridge:
         log = self._log = bus_log(bus.name)
         self._writer = LogWriter(log, self._writer_name, context.fence)
         self._retained = RetainedStore(bus.name, context.redis, context.fence)
+        self._births = StoredBirths(bus.name, context.redis, is_writer=True, hears_all=bus.partitions == 1)
         self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
         self._daemons = DaemonsWriter(bus, context.redis, context.fence)
         self._followed = Followed({}, [], [])
@@ -294,6 +296,7 @@ class Bridge:
             await self._append(list(map(mark_batch, marks)))
 
     async def _write(self, messages: list[Message], retained: Mapping[str, bytes]) -> None:
+        messages = await self._despite_redis(partial(self._births.noted, messages))
         batches = list(message_batches(messages))
         written = 0
         committed: dict[str, bytes] = {}

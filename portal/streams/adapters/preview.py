@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bus.codecs import Decoder, TooLargeError, preview
+from bus.codecs import UNBOUND, Decoder, TooLargeError
 from bus.message import Message
 from cep.adapters import InputMapping
 from cep.expressions import value_text
@@ -84,7 +84,7 @@ async def _output(adapter: Adapter) -> Preview:
     cells: list[list[str | None]] = [
         [message.subject, shown.format, shown.text]
         for message in messages
-        for shown in [preview(message.payload)]
+        for shown in [UNBOUND.preview(message)]
     ]
     warnings = [f"Not sent: {each.reason} (row {each.example})" for each in rejected]
     return Preview(

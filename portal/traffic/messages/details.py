@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 
-from bus.codecs import FORMATS, CodecError, Decoder, TooLargeError, detect, gzip, to_text
-from bus.codecs.registry import PROTOBUF, formats_for, why_misfit
+from bus.codecs import FORMATS, CodecError, Decoder, TooLargeError, detect, gzip, json, to_text
+from bus.codecs.embedded import walk_unfolded
+from bus.codecs.registry import SCHEMA_FORMATS, formats_for, why_misfit
 from bus.comparison.changes import Difference, differences
-from bus.fields import CONTAINER_TYPES, NUMBER_TYPES, Field, Node, field_text, walk
+from bus.fields import NUMBER_TYPES, Field, Node, field_text
 from bus.files.base import written_details
 from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import MaskedMessage, Message
@@ -33,8 +34,8 @@ TOO_LARGE = (
 def chosen_format(name: str) -> str | None:
     if name in ("", "empty", gzip.NAME, f"{gzip.PREFIX}empty"):
         return None
-    if name.removeprefix(gzip.PREFIX) not in (*FORMATS, PROTOBUF):
-        choices = f"{', '.join(FORMATS)} or {PROTOBUF}, alone or after {gzip.PREFIX}"
+    if name.removeprefix(gzip.PREFIX) not in (*FORMATS, *SCHEMA_FORMATS):
+        choices = f"{', '.join(FORMATS)}, {' or '.join(SCHEMA_FORMATS)}, alone or after {gzip.PREFIX}"
         raise ParameterError("format", f"there is no format {name[:40]!r}; use one of {choices}")
     return name
 
@@ -60,7 +61,12 @@ def _fields(message: Message, format_name: str | None, decoder: Decoder) -> tupl
         decoded = decoder.decode(message, format_name)
     except TooLargeError:
         return [], f"This payload is {TOO_LARGE}. Its text, hex and download are whole."
-    if format_name or decoded.format.endswith(PROTOBUF):
+    if decoded.format == "json" and (flaw := json.why_not_strict(message.payload)):
+        return (
+            decoded.fields,
+            f"This is nearly JSON ({flaw}). Its fields are read, but other programs may refuse it.",
+        )
+    if format_name or decoded.format.endswith(SCHEMA_FORMATS):
         return decoded.fields, None
     misfit = why_misfit(message.payload, decoder.schema_of(message))
     return decoded.fields, misfit and f"This is shown as {decoded.format}, since {misfit}."
@@ -78,7 +84,7 @@ def message_detail(
         fields, problem, text = [], str(error), ""
     except CodecError as error:
         fields, problem, text = [], f"This is not {format_name or detected}: {error}", ""
-    nodes = walk(fields)
+    nodes = walk_unfolded(fields)
     return MessageDetail(
         id=message_id,
         subject=message.subject,
@@ -90,7 +96,7 @@ def message_detail(
         detected=detected,
         formats=formats_for(payload, schema),
         problem=problem,
-        fields=[_field_node(node) for node in islice(nodes, MAX_FIELDS)],
+        fields=[_field_node(*node) for node in islice(nodes, MAX_FIELDS)],
         fields_omitted=sum(1 for _ in nodes),
         text=text[:_TEXT_CHARACTERS],
         text_cut=len(text) > _TEXT_CHARACTERS,
@@ -99,7 +105,7 @@ def message_detail(
     )
 
 
-def _field_node(node: Node) -> FieldNode:
+def _field_node(node: Node, children: int) -> FieldNode:
     field, text = node.field, field_text(node.field)
     last = node.path[-1]
     return FieldNode(
@@ -111,7 +117,7 @@ def _field_node(node: Node) -> FieldNode:
         cut=len(text) > _VALUE_CHARACTERS,
         path=path_text(node.path),
         numeric=field.type in NUMBER_TYPES,
-        children=len(field.value) if field.type in CONTAINER_TYPES else 0,
+        children=children,
     )
 
 
@@ -149,7 +155,7 @@ def completions(samples: Iterable[Message], decoder: Decoder) -> list[Completion
     types: dict[str, str] = {}
     for message in samples:
         if len(types) < _COMPLETED_FIELDS:
-            for node in islice(walk(_sampled_fields(message, decoder)), _COMPLETED_FIELDS):
+            for node, _ in islice(walk_unfolded(_sampled_fields(message, decoder)), _COMPLETED_FIELDS):
                 # An array's first item stands for the others.
                 if not any(isinstance(part, int) and part for part in node.path):
                     types.setdefault(path_text(node.path), node.field.type)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from bus.codecs import Decoder, preview
+from bus.codecs import Decoder
 from bus.log import Entry, Position
 from bus.log.messages import Mark, mark_of
 from bus.message import Message
@@ -62,7 +62,7 @@ def shorten(text: str, limit: int) -> str:
 
 def message_row(logged: Logged, decoder: Decoder, columns: Sequence[MessageExpression] = ()) -> MessageRow:
     message = logged.message
-    shown = preview(message.payload, schema=decoder.schema_of(message))
+    shown = decoder.preview(message)
     values = (column.evaluate(message) for column in columns)
     return MessageRow(
         id=logged.position.token(),

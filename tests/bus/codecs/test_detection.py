@@ -14,9 +14,14 @@ from bus.fields import FieldType as T
         (b"\xef\xbb\xbf [1]\r\n", "json"),
         (b"21.5", "json"),
         (b'{"a":', "text"),
-        (b'{"a":NaN}', "text"),
+        (b'{"a":NaN}', "json"),
+        (b'{"a":${a}}', "text"),
+        (b"[INFO]", "text"),
+        (b"[2026-03-08]", "text"),
+        (b"21.5\0", "json"),
+        (b"1\0\0\0", "bytes"),
         (b'"\\ud800"', "text"),
-        (b'{"a":"\xff"}', "bytes"),
+        (b'{"a":"\xff"}', "json"),
         (b"[INFO] started", "text"),
         (b"007", "text"),
         (b"<a/>", "xml"),
@@ -24,7 +29,8 @@ from bus.fields import FieldType as T
         (b"8=FIX.4.2\x019=5\x0135=0\x01", "text"),
         ("Zürich".encode(), "text"),
         ("ܐܒ".encode(), "text"),
-        ("“abc".encode("cp1252"), "bytes"),
+        ("“abc”".encode("cp1252"), "bytes"),
+        (b"\x93\x2d\x3c\x48", "msgpack"),
         (b"\x81\xa1a\x01", "msgpack"),
         (b"\x92\x01\x02", "msgpack"),
         (b"\x92\x01\x02\x03", "bytes"),
@@ -82,8 +88,8 @@ def test_text_exactly_at_the_limit_is_not_cut():
 
 def test_one_byte_gets_a_named_decoder_that_can_be_changed():
     assert detect(b"7") == "json"
-    shown = {format: to_text(b"7", format) for format in ("json", "text", "bytes", "msgpack")}
-    assert shown == {"json": "7", "text": "7", "bytes": "37", "msgpack": "55 (I64)"}
+    shown = {format: to_text(b"7", format) for format in ("json", "text", "bytes", "msgpack", "cbor")}
+    assert shown == {"json": "7", "text": "7", "bytes": "37", "msgpack": "55 (I64)", "cbor": "-24 (I64)"}
     for format in set(FORMATS) - set(shown):
         with pytest.raises(CodecError, match=f"cannot be read as {format}: (offset|line) 1"):
             decode(b"7", format)

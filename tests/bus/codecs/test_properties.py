@@ -25,6 +25,8 @@ SAMPLES = [
     rb'{"a":[1,2.50,{"b":"\u00fc:"}],"a":null,"c":-1e5}',
     b'<?xml version="1.0" encoding="iso-8859-1"?><a b="1"><c>2</c><c/>&#252;</a>',
     bytes.fromhex("84 A161 92CA3FC00000C0 01 D7FF00000FA400000001 A161 C401FF A162 81A163D405FF"),
+    bytes.fromhex("A4 6161 82F94D60F6 01 C11A6955B900 6161 41FF 6162 BF6163C48221187DFF"),
+    b"{'a':[nan,.5,],b:\"\xb0\",}\0",
 ]
 scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats(-1e300, 1e300) | st.text()
 documents = st.dictionaries(
@@ -36,7 +38,7 @@ documents = st.dictionaries(
 
 @st.composite
 def damaged(draw):
-    payload = bytearray(draw(st.sampled_from(SAMPLES[-4:]) | st.sampled_from(SAMPLES)))
+    payload = bytearray(draw(st.sampled_from(SAMPLES[-6:]) | st.sampled_from(SAMPLES)))
     for _ in range(draw(st.integers(0, 3))):
         payload[draw(st.integers(0, len(payload) - 1))] = draw(st.integers(0, 255))
     return bytes(payload)
@@ -53,7 +55,7 @@ def check_any_payload(payload):
     assert json.loads(write_line(Message("a", payload)))["format"] == format
 
     again = encode(fields, format)
-    assert again == payload or format in ("json", "xml", "msgpack")
+    assert again == payload or format in ("json", "xml", "msgpack", "cbor")
     assert differences(fields, decode(again, format).fields) == []
 
     plain = values(payload)

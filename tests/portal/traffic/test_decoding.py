@@ -1,4 +1,4 @@
-"""Protobuf and gzip through the routes, the socket and `listen`."""
+"""Protobuf, Sparkplug and gzip through the routes, the socket and `listen`."""
 
 import base64
 import gzip
@@ -9,6 +9,7 @@ from bus.limits import MAX_DECODED_BYTES, MAX_MESSAGE_BYTES
 from bus.message import Message
 from tests.support.protobuf import SHOP, order
 from tests.support.sockets import open_socket
+from tests.support.sparkplug import INT16, metric
 from tests.support.waiting import wait_for
 
 
@@ -40,6 +41,20 @@ def test_binding_decodes_what_is_already_in_the_log(installation, bus):
     assert installation.get(f"{zipped}/line") == installation.get(f"/buses/{bus}/export", where="qty = 0")
     assert installation.get(f"{zipped}/line")["fields"]["side"] == "SELL"
     assert "side" in [word["label"] for word in installation.get(f"/buses/{bus}/completions")["items"]]
+
+
+def test_bridge_gives_sparkplug_aliases_the_names_of_their_birth(installation, bus):
+    bind(installation, bus)
+    data = Message("spBv1.0.plant.NDATA.press", metric(2**32 - 18, alias=1))
+    for name in ("old", "new"):
+        installation.publish(bus, Message("spBv1.0.plant.NBIRTH.press", metric(0, name, 1, INT16)), data)
+    messages = f"/buses/{bus}/messages"
+    (row,) = installation.get(messages, where="metrics.old < 0", columns=["metrics.old"])["items"]
+    assert (row["format"], row["cells"], row["preview"]) == ("sparkplug", ["-18"], "{metrics={old=-18}}")
+    assert installation.get(f"{messages}/{row['id']}")["fields"][1]["path"] == "metrics.old"
+    assert installation.get(f"/buses/{bus}/export", where="metrics.new < 0")["fields"]["metrics"] == {
+        "new": -18
+    }
 
 
 def test_open_feed_and_listen_follow_a_changed_binding(installation, bus):

@@ -21,7 +21,7 @@ import { equalityOf, isText, narrowed, unfolded } from "./fields";
 const INDENT = 14;
 
 function valueClass(field: FieldNode): string {
-  if (field.children > 0) return "dim";
+  if (field.children > 0 && !isText(field)) return "dim";
   if (field.numeric) return "value-number";
   return isText(field) ? "value-string" : "value-other";
 }
@@ -63,7 +63,7 @@ function FieldCard({ view, field }: { view: TrafficView; field: FieldNode }) {
             Column
           </FieldAction>
         )}
-        {!field.cut && field.children === 0 && (
+        {!field.cut && (field.children === 0 || isText(field)) && (
           <FieldAction icon={IconCopy} onClick={() => copy("the value", field.value)}>
             Copy value
           </FieldAction>
