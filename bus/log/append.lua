@@ -14,10 +14,11 @@ if lease and redis.call('HGET', lease, 'epoch') ~= epoch then
 end
 
 local state = redis.call('HMGET', meta, 'generation', 'head', 'bytes', 'watermark', 'writer:' .. writer, 'tick',
-  'offered')
+  'offered', 'floor:' .. writer, 'promised')
 local generation, head = tonumber(state[1]), tonumber(state[2]) or 0
 local bytes, watermark, written = tonumber(state[3]) or 0, tonumber(state[4]) or 0, tonumber(state[5]) or 0
 local tick, greatest_offered = state[6] or '', tonumber(state[7]) or 0
+local floor = math.max(tonumber(state[8]) or 0, tonumber(state[9]) or 0)
 local time = redis.call('TIME')
 local now_us = time[1] * 1000000 + time[2]
 
@@ -77,7 +78,12 @@ for at = FIRST_BATCH, #ARGV, BATCH_ARGS do
     offered = math.max(offered, tonumber(ARGV[at + 4]))
     watermark = math.max(watermark, math.min(offered, slowest_other))
     local id = redis.call('XADD', entries, text(head) .. '-*', 'v', version, 'f', format, 's', ARGV[at + 2],
-      'w', writer, 'q', ARGV[at], 'n', ARGV[at + 3], 'm', text(watermark), 'd', data)
+      'w', writer, 'q', ARGV[at], 'n', ARGV[at + 3], 'm', text(watermark), 'o', text(floor), 'd', data)
+    if format == 'messages' then
+      -- Room for each message to have a microsecond of its own: see row_times.
+      floor = math.max(floor, tonumber(ARGV[at + 4])) + count
+      redis.call('HSET', meta, 'floor:' .. writer, text(floor))
+    end
     redis.call('XADD', index, id, 'b', #data + ENTRY_OVERHEAD, 'm', text(watermark), 'n', count, 'a', text(now_us))
     bytes = bytes + #data + ENTRY_OVERHEAD
     tick = format == 'tick' and id or ''

@@ -96,6 +96,8 @@ class Entry(NamedTuple):
     first: int
     batch: Batch
     writer: str = ""
+    # Of messages: past the row times of its writer's earlier ones, and not before what the log has promised.
+    floor_us: int = 0
 
     @property
     def end(self) -> int:
@@ -110,7 +112,8 @@ class Entry(NamedTuple):
         batch = Batch(
             fields[b"f"].decode(), int(fields[b"s"]), int(fields[b"n"]), int(fields[b"m"]), fields[b"d"]
         )
-        return cls(entry_id, last_sequence(entry_id) - batch.size + 1, batch, fields[b"w"].decode())
+        first = last_sequence(entry_id) - batch.size + 1
+        return cls(entry_id, first, batch, fields[b"w"].decode(), int(fields.get(b"o", 0)))
 
 
 class Extent(NamedTuple):

@@ -93,6 +93,16 @@ def messages_of(entry: Entry) -> list[Message]:
     return _decode_messages(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MESSAGES else []
 
 
+def row_times(entry: Entry, messages: Iterable[Message]) -> list[int]:
+    """The times of all an entry's messages, each moved just past the one before it.
+
+    Messages that are read together share a time. These do not, and every reader works out the same, so the rows
+    of different streams can be put back into the order of the bus.
+    """
+    latest = entry.floor_us - 1
+    return [latest := each.time_us if each.time_us > latest else latest + 1 for each in messages]
+
+
 def envelopes_of(entry: Entry) -> list[Envelope]:
     return _decode_envelopes(data_of(entry, SCHEMA_VERSION)) if entry.batch.format == MESSAGES else []
 

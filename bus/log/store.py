@@ -26,6 +26,7 @@ LOG_PREFIX = f"{KEY_PREFIX}log:"
 
 _APPEND = lua("bus.log", "append")
 _EXTENT = lua("bus.log", "extent")
+_PROMISE = lua("bus.log", "promise")
 # One read is small enough to be parsed without holding up the reader's event loop.
 _READ_BYTES = MIB
 _READ_ENTRIES = 256
@@ -57,6 +58,7 @@ class Log:
         self.fronts_key = f"{prefix}:fronts"
         self._append = redis.register_script(_APPEND)
         self._extent = redis.register_script(_EXTENT)
+        self._promise = redis.register_script(_PROMISE)
 
     async def append(
         self,
@@ -92,6 +94,10 @@ class Log:
         with script_refusals():
             generation, head = await self._append(keys, args)
         return Position(self.partition, generation, head + 1)
+
+    async def promise(self, time_us: int, end: int) -> bool:
+        """That no message from `end` on has an earlier row time. False if the log has grown past `end`."""
+        return bool(await self._promise([self._meta_key], [end, time_us]))
 
     async def last_number(self, writer: str) -> int:
         return int(await self.redis.hget(self._meta_key, f"writer:{writer}") or 0)

@@ -1,9 +1,10 @@
 """An input adapter: from a bus's log to a stream's."""
 
 import time
+from itertools import compress
 
 from bus.log import Entry, Gap
-from bus.log.messages import messages_of
+from bus.log.messages import messages_of, row_times
 from bus.message import Message
 from bus.times import now_us
 from cep.adapters import InputMapping
@@ -83,16 +84,19 @@ class InputAdapter:
     async def _convert(self, entry: Entry, rows: Rows) -> None:
         heard = messages_of(entry) if self._needle in entry.batch.data else []
         self._origins.note_requests(heard)
-        messages = self._wanted_among(heard)
+        messages, times = self._wanted_among(heard, row_times(entry, heard))
         for start in range(0, len(messages), _SLICE_MESSAGES):
             rows.rows.extend(self._mapping.convert(messages[start : start + _SLICE_MESSAGES]))
             await end_turn_if_due()
-        rows.times.extend([message.time_us for message in messages])
+        rows.times.extend(times)
 
-    def _wanted_among(self, messages: list[Message]) -> list[Message]:
+    def _wanted_among(self, messages: list[Message], times: list[int]) -> tuple[list[Message], list[int]]:
         subjects = {message.subject for message in messages}
         wanted = set(filter(self._wanted, subjects))
-        return messages if wanted == subjects else [each for each in messages if each.subject in wanted]
+        if wanted == subjects:
+            return messages, times
+        passes = [each.subject in wanted for each in messages]
+        return list(compress(messages, passes)), list(compress(times, passes))
 
     async def _state_of_bridge(self) -> tuple[ReportedState, str | None]:
         """The adapter is running only while its subject reaches the bus's log."""

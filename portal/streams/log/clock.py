@@ -118,10 +118,10 @@ async def _reached_us(adapter: Adapter, present_us: int) -> int:
     """An adapter that is down or behind holds the time back, or its rows would be late when it returns."""
     if adapter.certified:  # it stamps its rows as it stores them
         return present_us
-    source = await bus_log(adapter.bus.name).extent()
     checkpoint = await stored_checkpoint(adapter)
     if checkpoint is None:
         return min(present_us, adapter.started_us)
-    if checkpoint.position.sequence < source.end:
-        return min(present_us, max(checkpoint.through_us, adapter.started_us))
-    return present_us
+    # A message that its bridge logs late then takes this time in every stream, and so keeps its place among them.
+    if await bus_log(adapter.bus.name).promise(present_us - _IN_FLIGHT_US, checkpoint.position.sequence):
+        return present_us
+    return min(present_us, max(checkpoint.through_us, adapter.started_us))
