@@ -1,6 +1,7 @@
 """Keeping a broker's control subjects and inboxes out of what is sent in bulk.
 
 A recording of everything holds commands such as a stream's purge, and sending one again carries it out again.
+Certified delivery's labels and frames are never sent again, whatever is chosen.
 """
 
 import re
@@ -9,9 +10,11 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from bus.certified.old_labels import without_label, without_labels
 from bus.message import Message
 from bus.subjects import Matcher, SubjectError, Syntax
 from bus.transports import KINDS
+from bus.transports.base import RefusedError
 
 OWN_INBOX = "busboard-inbox"
 
@@ -41,11 +44,14 @@ def certified_root(syntax: Syntax) -> str:
     return syntax.separator.join(("busboard", "cm"))
 
 
+def _frame_subjects(syntax: Syntax) -> str:
+    return f"{re.escape(certified_root(syntax))}(?:{re.escape(syntax.separator)}|$)"
+
+
 @cache
 def control_matcher(syntax: Syntax) -> Matcher:
     """The kind's own, and those of Busboard's requests and its certified delivery."""
-    separator = re.escape(syntax.separator)
-    own = f"{OWN_INBOX}{separator}|{re.escape(certified_root(syntax))}(?:{separator}|$)"
+    own = f"{OWN_INBOX}{re.escape(syntax.separator)}|{_frame_subjects(syntax)}"
     match = re.compile(f"{syntax.control}|{own}").match
     return lambda subject: match(subject) is not None
 
@@ -60,6 +66,7 @@ class ControlFilter:
             self._check_choice(pattern)
         self._choices = [each.matcher(filter(control_matcher(each), chosen)) for each in self._syntaxes]
         self._is_barred, self._was_barred = map(_barring, self._syntaxes, self._choices)
+        self._frames = re.compile("|".join(map(_frame_subjects, self._syntaxes)))
         self.left_out = self.replies_removed = 0
 
     def _check_choice(self, pattern: str) -> None:
@@ -76,6 +83,7 @@ class ControlFilter:
         reply = (recorded or message).reply
         if (
             self._is_barred(message.subject)
+            or self.is_frame(recorded or message)
             or (recorded and self._was_barred(recorded.subject))
             or (
                 reply
@@ -89,10 +97,24 @@ class ControlFilter:
 
     def admit_named(self, message: Message) -> Message:
         """For a message whose subject was chosen by name. A receiver would still publish on its reply subject."""
+        message = without_label(message)
         if message.reply and self.is_command(message.reply):
             self.replies_removed += 1
             return replace(message, reply=None)
         return message
+
+    def admit_single(self, message: Message) -> Message:
+        """Like `admit_named`, where a person waits for the outcome."""
+        if self.is_frame(message):
+            raise RefusedError(
+                f"the message on {message.subject[:200]!r} is part of certified delivery's own conversation, "
+                "which is never sent again; to send its content, give it another subject in the editor"
+            )
+        return self.admit_named(message)
+
+    def is_frame(self, message: Message) -> bool:
+        """A greeting, a poll, a confirmation or a repeat of certified delivery."""
+        return self._frames.match(message.subject) is not None and without_label(message) is not message
 
     def is_command(self, subject: str) -> bool:
         """A control subject that was not chosen, and is no inbox."""
@@ -101,14 +123,16 @@ class ControlFilter:
     def admit_all(self, messages: list[Message]) -> list[Message]:
         """Quick where all of them pass."""
         subjects, replies = {each.subject for each in messages}, {each.reply for each in messages}
-        if replies == {None} and not any(map(self._is_barred, subjects)):
-            return messages
+        if replies == {None} and not any(
+            self._is_barred(each) or self._frames.match(each) for each in subjects
+        ):
+            return without_labels(messages)
         return list(filter(None, map(self.admit, messages)))
 
     def sift(self, messages: Iterable[Message], *, are_named: bool = False) -> Iterator[Message]:
         """Counts anew, since a send goes through its messages twice."""
         self.left_out = self.replies_removed = 0
-        return filter(None, map(self.admit_named if are_named else self.admit, messages))
+        return filter(None, map(self.admit_single if are_named else self.admit, messages))
 
     def note(self, setting: str = "") -> str:
         return control_note(self.left_out, self.replies_removed, setting)

@@ -5,13 +5,11 @@ from enum import IntEnum
 import msgspec
 from msgspec.structs import replace
 
+from bus.certified.settings import LABEL
 from bus.control import certified_root
 from bus.message import Message
 from bus.transports import KINDS
 from bus.transports.base import BusKind
-
-# The digit is the protocol's version.
-LABEL = "Busboard-CM1"
 
 
 class _Frame(msgspec.Struct, array_like=True, gc=False):

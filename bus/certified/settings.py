@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from bus.errors import BusboardError
 from bus.text.durations import read_seconds
 
+# The digit is the protocol's version.
+LABEL = "Busboard-CM1"
+
 _NAME = re.compile(r"(?=.{1,50}\Z)[A-Za-z0-9][\w-]*(?:\.[\w-]+)*", re.ASCII)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from bus.certified.old_labels import without_label
 from bus.certified.settings import Certification
 from bus.errors import BusboardError
 from bus.message import Headers, Message
@@ -60,6 +61,7 @@ class Content(Part):
 
     def holding(self, message: Message) -> Self:
         """Text with space at an end would lose it in YAML, so it counts as bytes."""
+        message = without_label(message)
         if message.key is not None or message.is_null:
             raise ProgramError(
                 f"the message on {message.subject!r} has a key or a null payload, which a program cannot send; "

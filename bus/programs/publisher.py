@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import msgspec
 from msgspec.structs import replace
 
+from bus.certified.old_labels import without_label
 from bus.certified.transport import CertifiedTransport
 from bus.comparison import compare_messages, read_rules
 from bus.control import ControlFilter, is_inbox
@@ -243,7 +244,7 @@ class Publisher:
             expected = self._expected[tally.position % len(self._expected)]()
             if forced := self._kind.payload_format:  # as it would have travelled
                 expected.payload = forced.convert(expected.payload)
-            got = answer.reply if expected.headers else replace(answer.reply, headers=())
+            got = without_label(answer.reply if expected.headers else replace(answer.reply, headers=()))
             if not any(correlation_of(expected)):
                 got = replace(got, headers=without_correlation(got.headers))
             if found := compare_messages(expected, got, self._rules):

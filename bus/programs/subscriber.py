@@ -87,7 +87,9 @@ class Subscriber:
         control = self._control
         control.replies_removed = 0
         admitted = [
-            (delay, control.admit_named(each)) for delay, each in made if not control.is_command(each.subject)
+            (delay, control.admit_named(each))
+            for delay, each in made
+            if not (control.is_command(each.subject) or control.is_frame(each))
         ]
         console.left_out(len(made) - len(admitted))
         console.replies_removed(control.replies_removed)

@@ -1,11 +1,9 @@
 """Publishing on a user's behalf: allowed, checked whole, audited, then sent."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
 from functools import partial
 from typing import NamedTuple
 
-from bus.certified.frames import Data, Labels
 from bus.certified.jobs import send_all
 from bus.certified.settings import Certification
 from bus.certified.transport import CertifiedTransport
@@ -41,12 +39,9 @@ async def writable_bus(principal: Principal, bus_name: str) -> Bus:
 def _allowed(principal: Principal, bus: Bus, messages: Callable[[], Iterable[Message]]) -> Iterator[Message]:
     rule = principal.restriction and principal.restriction.rule_for(bus.name, bus.kind)
     may_publish = bus.syntax.matcher(rule.publish if rule else ())
-    labels = Labels(bus.bus_kind)
     for message in messages():
-        # A reply subject has another system publish there, and a certified listener believes a label's.
-        label = labels.take(copy(message))
-        labelled = label.subject if isinstance(label, Data) else None
-        for subject in filter(None, (message.subject, message.reply, labelled)):
+        # A reply subject has another system publish there.
+        for subject in filter(None, (message.subject, message.reply)):
             if not may_publish(subject):
                 raise principal.refusal(f"publishing on {subject[:200]!r} of bus {bus}")
         yield message

@@ -266,7 +266,7 @@ async def counterpart(
     response=schemas.Sent,
     exclude_defaults=True,
     auth=ANY_OPERATOR,
-    summary="Publish it again, byte for byte",
+    summary="Publish it again, byte for byte but for a certified label",
 )
 async def resend(request: ApiRequest, bus: str, id: str, source: Query[schemas.Source]) -> schemas.Sent:
     logged = await find_unmasked(request.auth, await open_bus(request.auth, bus, source), id)

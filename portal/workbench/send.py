@@ -28,7 +28,8 @@ async def send_draft(principal: Principal, request: SendRequest) -> Outcome:
         return Outcome(note=sent.control.note())
     bus = await writable_bus(principal, request.bus)
     # A recorded request names the inbox of whoever sent it then, and a delivery the way to acknowledge it.
-    if message.reply and (is_inbox(message.reply) or ControlFilter(bus.syntax).is_command(message.reply)):
+    message = ControlFilter(bus.syntax).admit_single(message)
+    if message.reply and is_inbox(message.reply):
         message.reply = None
     target, summary = f"bus {bus.name}", f"a request, {len(message.payload):,} bytes, to {message.subject}"
     try:

@@ -11,7 +11,7 @@ import nats
 from nats.aio.client import Client
 from nats.js import api, errors
 
-from bus.certified.settings import CertifiedError
+from bus.certified.settings import LABEL, CertifiedError
 from bus.message import Message, Origin
 from bus.subjects import DOTTED
 from bus.times import from_datetime, now_us
@@ -25,6 +25,7 @@ from bus.transports.nats.options import VerifyingClient, addresses, connect_argu
 
 _AT_ONCE = 500
 _ANSWER_SECONDS = 10
+_ID = "Nats-Msg-Id"
 
 
 class Stream:
@@ -162,7 +163,7 @@ async def store(client: Client, messages: Sequence[Message], id_prefix: str) -> 
             context.publish(
                 each.subject,
                 each.payload,
-                headers={**dict(each.headers), "Nats-Msg-Id": f"{id_prefix}-{index}"},
+                headers={**dict(each.headers), _ID: f"{id_prefix}-{index}", LABEL: _ID},
             )
             for index, each in some
         ]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
+from bus.certified.old_labels import without_labels
 from bus.control import ControlFilter
 from bus.errors import BusboardError
 from bus.log import Gap, Position, Tail
@@ -58,7 +59,7 @@ def output_messages(
     messages, rejected = mapping.convert(rows, check)
     if rejected:
         progress.count_dropped(len(rejected), f"{rejected[-1].reason} (row {rejected[-1].example})")
-    return messages
+    return without_labels(messages)
 
 
 async def run_output_adapter(adapter: Adapter, context: Context) -> None:

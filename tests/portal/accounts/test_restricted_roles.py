@@ -77,10 +77,11 @@ def test_operator_writes_only_what_is_granted(client, governed, installation):
     test = Message("orders.test", b"{}")
     assert publish(governed.open, test, Message("orders.new")) == 403
     assert publish(governed.open, Message("orders.test", reply="other.x")) == 403
-    assert publish(governed.open, Labels(LOCAL).put(test, Data("a", "1", 1, {"b": 0}, "other.x"))) == 403
     assert publish(governed.closed, test) == 404
-    assert publish(governed.open, test) == 200
+    # A certified listener would believe the label's subject, so the label does not go along.
+    assert publish(governed.open, Labels(LOCAL).put(test, Data("a", "1", 1, {"b": 0}, "other.x"))) == 200
     installation.wait_for_bus(governed.open, received=len(governed.messages) + 1)
+    assert "Busboard-CM1" not in installation.api.get(f"/buses/{governed.open}/export").text
 
     for name, incident, status in zip(governed.names, governed.incidents, (200, 404), strict=True):
         assert client.post(f"/streams/{name}/rows", json=[]).status_code == status

@@ -1,9 +1,12 @@
 """What is hidden from a restricted role stays hidden where something granted copies or quotes it."""
 
+import asyncio
+
 import pytest
 
 from bus.certified.frames import Data, Labels
 from bus.transports.local import LOCAL
+from bus.transports.publishing import publish_all
 from tests.support.areas import recordings
 from tests.support.areas.alerts import incidents, start_rules
 from tests.support.areas.governed import HIDDEN
@@ -95,9 +98,9 @@ def test_table_and_schema_name_no_closed_source(installation, restricted):
 def test_certified_message_that_is_sent_again_stays_hidden(installation, restricted, rule, mask):
     bus, labels = installation.add_bus(), Labels(LOCAL)
     label = Data("shop", "1", 1, {"books": 0}, "orders.new")
-    installation.publish(
-        bus, labels.put(json_message("orders.new", card=HIDDEN), label, labels.subject_of("books"))
-    )
+    repeat = labels.put(json_message("orders.new", card=HIDDEN), label, labels.subject_of("books"))
+    asyncio.run(publish_all(LOCAL.open({"name": bus, "redis_url": installation.redis_url}), lambda: [repeat]))
+    installation.wait_for_bus(bus, received=1)
     client = restricted(buses=[{"bus": bus} | rule], masks=[{"bus": bus} | mask])
     assert HIDDEN in installation.api.get(f"/buses/{bus}/export").text
     assert HIDDEN not in client.get(f"/buses/{bus}/export").raise_for_status().text
