@@ -1,6 +1,6 @@
 import { Button, Menu, Stack } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../api/actions";
 import { FileReadingDialog } from "../components/files/FileReadingDialog";
 import { Dialog } from "../components/forms/Dialog";
 import { TextFileButton } from "../components/forms/encoding";
@@ -19,7 +19,7 @@ function isCsv(file: File): boolean {
 }
 
 export function OpenFile({ model }: { model: EditorModel }) {
-  const opening = useMutation({
+  const opening = useAction({
     mutationFn: ({ file, params }: { file: File; params: Params }) => importFile(file, params),
     onError: (error, { file }) => notifyFailure(`${file.name} was not opened`, error),
   });
@@ -85,7 +85,7 @@ export function OpenFile({ model }: { model: EditorModel }) {
 }
 
 export function ExportMenu({ model, name }: { model: EditorModel; name: string }) {
-  const exporting = useMutation({
+  const exporting = useAction({
     mutationFn: async (suffix: string) => exportFile(`${name}.${suffix}`, await model.settled()),
     onError: (error) => notifyFailure("The list was not exported", error),
   });

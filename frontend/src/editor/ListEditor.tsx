@@ -37,7 +37,7 @@ export const EDITOR_SHORTCUTS: Shortcut[] = [
 ];
 
 export interface ListEditorHandle {
-  /** The list once what is being typed has gone in. Await it before saving; it fails if that is refused. */
+  /** The list once what is being typed has gone in. Await it before saving; it fails while an edit is refused. */
   settled(): Promise<readonly Draft[]>;
   /** Changes one message, as a step that can be undone. */
   amend(at: number, changes: Partial<Draft>): void;
@@ -59,7 +59,7 @@ interface Props {
 /** Edits a list of messages. It fills a flex column, and keeps its own history for undo. */
 export function ListEditor({ value, onChange, name, readOnly = false, onSelect, ref, ...props }: Props) {
   const [model] = useState(() => new EditorModel(value, props.initialIndex ?? 0));
-  const { messages, index, past, future } = useStore(model);
+  const { messages, index, past, future, refusals } = useStore(model);
   useImperativeHandle(ref, () => model);
   useEffect(() => {
     model.onChange = onChange;
@@ -112,7 +112,7 @@ export function ListEditor({ value, onChange, name, readOnly = false, onSelect, 
             <IconButton
               icon={IconArrowBackUp}
               label="Undo"
-              disabled={!past.length}
+              disabled={!past.length && !refusals.length}
               onClick={() => model.undo()}
             />
             <IconButton

@@ -18,7 +18,7 @@ interface Props {
 }
 
 function Source({ model, view, readOnly }: Props & { view: PayloadView }) {
-  const [typed, setTyped] = useDraftValue(view.text);
+  const [typed, setTyped] = useDraftValue(view.text, () => model.withdraw());
   const commit = () => typed !== view.text && model.edit({ action: "source", text: typed }, []);
   const editable = view.source && !readOnly;
   return (
@@ -53,7 +53,7 @@ function Source({ model, view, readOnly }: Props & { view: PayloadView }) {
 }
 
 export function MessagePane({ model, message, readOnly }: Props & { message: Draft }) {
-  const { shown, path, index, problem } = useStore(model);
+  const { shown, path, index, problem, refusals, discards } = useStore(model);
   const [tab, setTab] = useState("fields");
   const view = shown?.view;
   const field = view?.fields.find((each) => String(each.path) === String(path));
@@ -64,6 +64,19 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
       {problem && (
         <div className="banner" data-tone="bad" role="alert">
           {problem}
+        </div>
+      )}
+      {refusals.length > 0 && (
+        <div className="banner editor-refusals" data-tone="bad" role="alert">
+          <div>
+            {model.refusalTexts().map((text) => (
+              <div key={text}>Not changed: {text}</div>
+            ))}
+            Nothing is sent or saved until you correct or discard this.
+          </div>
+          <Button variant="default" className="push" onClick={() => model.discardRefused()}>
+            Discard the edit
+          </Button>
         </div>
       )}
       {view?.notes.map((note) => (
@@ -77,6 +90,7 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
           <>
             <FieldTree model={model} view={view} field={field} readOnly={fixed} />
             <Tabs
+              key={discards}
               className="pane"
               display="flex"
               value={tab}
@@ -106,7 +120,7 @@ export function MessagePane({ model, message, readOnly }: Props & { message: Dra
                   <Headers model={model} index={index} headers={message.headers ?? []} readOnly={readOnly} />
                 )}
                 {tab === "fields" && field && (
-                  <FieldForm model={model} view={view} field={field} readOnly={fixed} />
+                  <FieldForm key={index} model={model} view={view} field={field} readOnly={fixed} />
                 )}
                 {tab === "fields" && (!field || isBranch(field)) && (
                   <ChildTable

@@ -1,12 +1,14 @@
 import { Button, NativeSelect, NumberInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../api/actions";
 import { postJson } from "../api/http";
 import { apiQuery } from "../api/queries";
 import type { BusList } from "../api/types";
 import { Dialog } from "../components/forms/Dialog";
 import { formatElapsed } from "../lib/format";
+import { ignoreRepeats } from "../lib/repeats";
 import { type Draft, viewPayload } from "./drafts";
 import type { EditorModel } from "./model";
 
@@ -24,9 +26,10 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
   const bus = writable.includes(chosen) ? chosen : "";
   const [seconds, setSeconds] = useState<string | number>(5);
   const [showsReply, replyDialog] = useDisclosure();
-  const send = useMutation({
+  const send = useAction({
     async mutationFn(wait_seconds: number | null) {
-      const message = (await model.settled())[model.get().index];
+      const { index } = model.get();
+      const message = (await model.settled())[index];
       const { reply, elapsed_us, note } = await postJson<Outcome>("/editor/send", {
         bus,
         message,
@@ -97,6 +100,7 @@ export function SendBar({ model, preferredBus }: { model: EditorModel; preferred
             <Button
               variant="default"
               onClick={() => {
+                ignoreRepeats();
                 model.splice(model.get().index + 1, 0, [reply]);
                 replyDialog.close();
               }}

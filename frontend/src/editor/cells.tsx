@@ -15,8 +15,8 @@ export function useRowInView(index: number): string {
   return id;
 }
 
-/** What is being typed over `value`. It starts again whenever `value` changes. */
-export function useDraftValue<T>(value: T): [T, (typed: T) => void] {
+/** What is being typed over `value`. It starts again whenever `value` changes. `onRevert` hears when it is `value` again. */
+export function useDraftValue<T>(value: T, onRevert?: () => void): [T, (typed: T) => void] {
   const [state, setState] = useState({ over: value, typed: value });
   if (state.over !== value) setState({ over: value, typed: value });
   const isTyped = !isSame(state.typed, state.over);
@@ -26,7 +26,11 @@ export function useDraftValue<T>(value: T): [T, (typed: T) => void] {
       Boolean(document.activeElement?.matches(".editor :is(input, textarea), .editor-cell"));
     return isTyped ? guard({ isUnsaved, endsBetween: (_from, _to, isStep) => isStep }) : undefined;
   }, [isTyped]);
-  return [state.over === value ? state.typed : value, (typed) => setState({ over: value, typed })];
+  function setTyped(typed: T): void {
+    setState({ over: value, typed });
+    if (isSame(typed, value)) onRevert?.();
+  }
+  return [state.over === value ? state.typed : value, setTyped];
 }
 
 /** Makes each child a cell of a grid's row. */
@@ -45,11 +49,12 @@ interface CellProps {
   readOnly: boolean;
   placeholder?: string;
   onCommit(value: string): void;
+  onRevert?(): void;
 }
 
 /** Text that is edited in place: Enter or leaving it commits, and Escape takes it back. */
-export function Cell({ label, value, onCommit, ...props }: CellProps) {
-  const [typed, setTyped] = useDraftValue(value);
+export function Cell({ label, value, onCommit, onRevert, ...props }: CellProps) {
+  const [typed, setTyped] = useDraftValue(value, onRevert);
   const commit = () => typed !== value && onCommit(typed);
   return (
     <input

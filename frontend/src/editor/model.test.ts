@@ -69,15 +69,42 @@ test.each([
   type(model, "1");
   act(model);
   await finish();
-  expect([sketch(model), model.get().problem]).toEqual([expected, undefined]);
+  expect([sketch(model), model.refusalTexts()]).toEqual([expected, []]);
 });
 
-test("a refused edit changes nothing, stops a save, and is still reported after a move", async () => {
+const setField = (model, place, text) => model.edit({ action: "set", path: [place], text });
+
+test.each([
+  ["nothing", () => {}, "[a] b c"],
+  ["moving it", (model) => model.move(1), "b [a] c"],
+  ["selecting another", (model) => model.select(1), "a [b] c"],
+  ["changing its subject", (model) => model.amend(0, { subject: "x" }), "[x] b c"],
+  ["an edit of another field", (model) => setField(model, 1, "1"), "[a1] b c"],
+  ["taking back another field", (model) => model.withdraw([1]), "[a] b c"],
+])("a refused edit still stops a send or a save after %s", async (_name, act, expected) => {
+  for (const isAnswered of [false, true]) {
+    const model = open();
+    setField(model, 0, "!");
+    if (isAnswered) await finish();
+    act(model);
+    await expect(model.settled()).rejects.toThrow("no such field");
+    expect(sketch(model)).toBe(expected);
+  }
+});
+
+test.each([
+  ["correcting it", (model) => setField(model, 0, "1"), "[a1] b c"],
+  ["taking it back", (model) => model.withdraw([0]), "[a] b c"],
+  ["discarding it", (model) => model.discardRefused(), "[a] b c"],
+  ["undoing", (model) => model.undo(), "[a] b c"],
+  ["a new source", (model) => type(model, "2"), "[a2] b c"],
+  ["removing its message", (model) => model.splice(0, 1, []), "[b] c"],
+])("a refusal ends with %s", async (_name, act, expected) => {
   const model = open();
-  type(model, "!");
-  model.move(1);
-  await expect(model.settled()).rejects.toThrow("Not changed: no such field");
-  expect([sketch(model), model.get().problem]).toEqual(["b [a] c", "Not changed: no such field"]);
+  setField(model, 0, "!");
+  act(model);
+  await model.settled();
+  expect(sketch(model)).toBe(expected);
 });
 
 test("an edit that changes nothing is no step to undo", async () => {

@@ -1,9 +1,18 @@
 /** The list being edited, its selection and its history. */
 
 import { Store } from "../lib/store";
-import { type Draft, type Edit, editPayload, type Path, type PayloadView, viewPayload } from "./drafts";
+import {
+  type Draft,
+  type Edit,
+  editPayload,
+  isWithin,
+  type Path,
+  type PayloadView,
+  viewPayload,
+} from "./drafts";
 
 const UNDO_STEPS = 200;
+const AFRESH = { past: [], future: [], refusals: [] };
 
 interface Step {
   messages: readonly Draft[];
@@ -12,12 +21,32 @@ interface Step {
   path: Path;
 }
 
+/** An edit that did not go in. Nothing leaves the editor until it is corrected or discarded. */
+interface Refusal {
+  of: Draft;
+  edit: Edit;
+  reason: string;
+}
+
 export interface EditorState extends Step {
   past: readonly Step[];
   future: readonly Step[];
   /** Lags behind the selection until the server has answered. */
   shown?: { of: Draft; view: PayloadView };
+  /** Why the fields are not shown. */
   problem?: string;
+  refusals: readonly Refusal[];
+  /** How often refused edits were discarded. The boxes that still hold their text then start again. */
+  discards: number;
+}
+
+/** Whether an edit takes the place of an earlier one of the same message. */
+function supersedes(later: Edit, earlier: Edit): boolean {
+  if (later.action === "source") return true;
+  if (!("path" in later && "path" in earlier)) return later.action === earlier.action;
+  const isSameField = String(later.path) === String(earlier.path);
+  if (later.action === "remove") return isSameField || isWithin(earlier.path, later.path);
+  return isSameField && later.action === earlier.action;
 }
 
 export function samePayload(one: Draft | undefined, other: Draft | undefined): boolean {
@@ -30,11 +59,11 @@ function clamp(index: number, messages: readonly Draft[]): number {
 
 export class EditorModel extends Store<EditorState> {
   onChange: (messages: readonly Draft[]) => void = () => {};
-  private edits: Promise<boolean> | undefined;
+  private edits: Promise<void> | undefined;
   private loadingFields = false;
 
   constructor(messages: readonly Draft[], index: number) {
-    super({ messages, index: clamp(index, messages), path: [], past: [], future: [] });
+    super({ messages, index: clamp(index, messages), path: [], ...AFRESH, discards: 0 });
   }
 
   private update(changes: Partial<EditorState>): void {
@@ -67,7 +96,8 @@ export class EditorModel extends Store<EditorState> {
   /** Takes a list that came from outside. */
   adopt(messages: readonly Draft[]): void {
     if (messages === this.get().messages) return;
-    this.set({ messages, index: clamp(this.get().index, messages), path: [], past: [], future: [] });
+    const { index, discards } = this.get();
+    this.set({ messages, index: clamp(index, messages), path: [], ...AFRESH, discards: discards + 1 });
     void this.loadFields();
   }
 
@@ -78,33 +108,37 @@ export class EditorModel extends Store<EditorState> {
 
   change(messages: readonly Draft[], index = this.get().index, path: Path = []): void {
     const past = [...this.get().past.slice(1 - UNDO_STEPS), this.step()];
-    this.update({ messages, index: clamp(index, messages), path, past, future: [], problem: undefined });
+    const refusals = this.get().refusals.filter(({ of }) => messages.includes(of));
+    this.update({
+      messages,
+      index: clamp(index, messages),
+      path,
+      past,
+      future: [],
+      refusals,
+      problem: undefined,
+    });
   }
 
   /** An edit finds its message by its place, so the list keeps its order until the edits under way are in. */
   private afterEdits(reorder: (messages: readonly Draft[]) => void): void {
-    if (!this.edits) {
-      reorder(this.get().messages);
-      return;
-    }
-    void this.edits.then(() => {
-      const { messages, problem } = this.get();
-      reorder(messages);
-      if (problem) this.update({ problem });
-    });
+    if (this.edits) void this.edits.then(() => reorder(this.get().messages));
+    else reorder(this.get().messages);
   }
 
   splice(at: number, removed: number, added: readonly Draft[]): void {
     this.afterEdits((messages) =>
-      this.change([...messages.slice(0, at), ...added, ...messages.slice(at + removed)], at),
+      this.change(
+        [...messages.slice(0, at), ...added.map((each) => ({ ...each })), ...messages.slice(at + removed)],
+        at,
+      ),
     );
   }
 
   duplicate(): void {
     const { index } = this.get();
-    this.afterEdits((messages) =>
-      this.change([...messages.slice(0, index + 1), ...messages.slice(index)], index + 1),
-    );
+    const copy = (each: Draft, at: number) => (at === index ? [each, { ...each }] : [each]);
+    this.afterEdits((messages) => this.change(messages.flatMap(copy), index + 1));
   }
 
   move(to: number): void {
@@ -117,8 +151,21 @@ export class EditorModel extends Store<EditorState> {
   }
 
   amend(at: number, changes: Partial<Draft>, path = this.get().path): void {
-    const amended = this.get().messages.map((each, index) => (index === at ? { ...each, ...changes } : each));
-    this.change(amended, this.get().index, path);
+    const { messages, index, refusals } = this.get();
+    const old = messages[at];
+    if (!old) return;
+    const of = { ...old, ...changes };
+    this.set({ ...this.get(), refusals: refusals.map((each) => (each.of === old ? { ...each, of } : each)) });
+    this.change(
+      messages.map((each, place) => (place === at ? of : each)),
+      index,
+      path,
+    );
+  }
+
+  private refusalsAfter(edit: Edit, index: number): Refusal[] {
+    const { messages, refusals } = this.get();
+    return refusals.filter((each) => each.of !== messages[index] || !supersedes(edit, each.edit));
   }
 
   /** Edits the selected message's payload, after the edits under way, and then selects the field at `then`. */
@@ -126,12 +173,13 @@ export class EditorModel extends Store<EditorState> {
     const { index } = this.get();
     const run = async () => {
       const message = this.get().messages[index];
-      if (!message) return false;
+      if (!message) return;
       const { payload, preview, view } = await editPayload(message, edit);
       if (!samePayload(this.get().messages[index], message)) throw new Error("the list changed meanwhile");
       const edited = { ...message, payload, preview, format: view.format };
       const isSelected = this.get().index === index;
-      this.set({ ...this.get(), problem: undefined, ...(isSelected && { shown: { of: edited, view } }) });
+      const refusals = this.refusalsAfter(edit, index);
+      this.set({ ...this.get(), refusals, ...(isSelected && { shown: { of: edited, view } }) });
       if (!samePayload(edited, message)) {
         this.amend(
           index,
@@ -139,13 +187,12 @@ export class EditorModel extends Store<EditorState> {
           isSelected ? then : undefined,
         );
       }
-      return true;
     };
-    const edits = (this.edits ?? Promise.resolve(true))
+    const edits = (this.edits ?? Promise.resolve())
       .then(run)
-      .catch((error: Error) => {
-        this.update({ problem: `Not changed: ${error.message}` });
-        return false;
+      .catch(({ message: reason }: Error) => {
+        const of = this.get().messages[index];
+        if (of) this.update({ refusals: [...this.refusalsAfter(edit, index), { of, edit, reason }] });
       })
       .finally(() => {
         if (this.edits === edits) this.edits = undefined;
@@ -153,26 +200,55 @@ export class EditorModel extends Store<EditorState> {
     this.edits = edits;
   }
 
-  /** The list once what is being typed has gone in. Fails if that is refused. */
+  /** What was typed for a field, or without a path for the source, has been taken back. */
+  withdraw(path?: Path): void {
+    const { index } = this.get();
+    const isTakenBack = (edit: Edit) =>
+      path ? edit.action === "set" && String(edit.path) === String(path) : edit.action === "source";
+    this.afterEdits((messages) => {
+      const kept = this.get().refusals.filter(({ of, edit }) => of !== messages[index] || !isTakenBack(edit));
+      this.update({ refusals: kept });
+    });
+  }
+
+  discardRefused(): void {
+    this.afterEdits(() => this.update({ refusals: [], discards: this.get().discards + 1 }));
+  }
+
+  /** Each refusal, with its message's number unless that is the selected one. */
+  refusalTexts(): string[] {
+    const { messages, index, refusals } = this.get();
+    return refusals.map(({ of, reason }) =>
+      of === messages[index] ? reason : `message ${messages.indexOf(of) + 1}: ${reason}`,
+    );
+  }
+
+  /** The list once what is being typed has gone in. Fails while an edit is refused. */
   async settled(): Promise<readonly Draft[]> {
     const focused = document.activeElement;
-    if (focused instanceof HTMLElement && focused.matches(".editor :is(input, textarea)")) focused.blur();
-    if ((await this.edits) === false) throw new Error(this.get().problem);
+    if (focused instanceof HTMLElement && focused.matches(".editor :is(input, textarea), .editor-form *"))
+      focused.blur();
+    while (this.edits) await this.edits;
+    const [refused] = this.refusalTexts();
+    if (refused) throw new Error(`An edit is refused (${refused}). Correct it or discard it.`);
     return this.get().messages;
   }
 
+  /** A refused edit is the first thing that it takes back. */
   async undo(): Promise<void> {
     await this.edits;
-    const { past, future } = this.get();
+    const { past, future, refusals } = this.get();
     const step = past.at(-1);
-    if (step)
+    if (refusals.length) this.discardRefused();
+    else if (step)
       this.update({ ...step, past: past.slice(0, -1), future: [...future, this.step()], problem: undefined });
   }
 
   redo(): void {
-    const { past, future } = this.get();
+    const { past, future, refusals } = this.get();
     const step = future.at(-1);
-    if (step)
-      this.update({ ...step, past: [...past, this.step()], future: future.slice(0, -1), problem: undefined });
+    if (!step) return;
+    if (refusals.length) this.discardRefused();
+    this.update({ ...step, past: [...past, this.step()], future: future.slice(0, -1), problem: undefined });
   }
 }

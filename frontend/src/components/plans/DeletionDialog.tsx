@@ -1,5 +1,6 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
+import { useAction } from "../../api/actions";
 import { remove } from "../../api/http";
 import type { Plan } from "../../api/types";
 import type { Params } from "../../lib/site";
@@ -26,7 +27,7 @@ export function DeletionDialog({ name, path, params, onDeleted, onClose, childre
     retry: false,
     refetchOnReconnect: false,
   });
-  const deletion = useMutation({
+  const deletion = useAction({
     mutationFn: () => remove(path, { ...params, drop_data: Boolean(plan?.losses.length) }),
     onSuccess: onDeleted,
     // The plan may have changed meanwhile.

@@ -1,6 +1,6 @@
 import { Button, Checkbox, Group, Paper, Stack, Textarea, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { saveChange } from "../../api/changes";
 import { apiQuery, queryClient } from "../../api/queries";
 import type { components } from "../../api/schema";
@@ -81,7 +81,7 @@ export function RulesForm({ saved, onDone }: { saved?: Schemas["SavedRules"]; on
     await queryClient.invalidateQueries(rulesQuery);
     onDone(chosen);
   }
-  const store = useMutation({
+  const store = useAction({
     async mutationFn() {
       const body = { ...settings, ignore: ignore.split("\n").filter((line) => line.trim()) };
       const version = name === saved?.name ? read : "";

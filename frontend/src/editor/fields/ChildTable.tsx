@@ -58,6 +58,7 @@ export function ChildTable({ model, rows, readOnly }: Props) {
                     value={row.value}
                     readOnly={readOnly}
                     onCommit={(value) => model.edit({ action: "set", path, field: { ...field, value } })}
+                    onRevert={() => model.withdraw(path)}
                   />
                 ) : (
                   <button type="button" className="clip dim" tabIndex={-1} onClick={() => open(row)}>

@@ -27,7 +27,7 @@ interface Props {
 
 /** One field's name, id, type and value. They go in on Enter, or when the form is left. */
 export function FieldForm({ model, view, field, readOnly }: Props) {
-  const [typed, setTyped] = useDraftValue(field);
+  const [typed, setTyped] = useDraftValue(field, () => model.withdraw(field.path));
   const { type, value } = typed;
   const kindOf = (name: string) => view.types.find((each) => each.name === name);
   const isChanged = (["name", "id", "type", "value"] as const).some((part) => typed[part] !== field[part]);

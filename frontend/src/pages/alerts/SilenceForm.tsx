@@ -1,6 +1,6 @@
 import { Group, NativeSelect, Radio, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { requestExact } from "../../api/exact";
 import { DialogForm } from "../../components/forms/FormDialog";
 import { useIsEdited } from "../../components/forms/useUnsavedWork";
@@ -32,7 +32,7 @@ export function SilenceForm({ rule, of = {}, onDone }: Props) {
   const [until, setUntil] = useState("");
   const [note, setNote] = useState("");
   const isEdited = useIsEdited([scope, duration, until, note]);
-  const silence = useMutation({
+  const silence = useAction({
     mutationFn: async () => {
       const end = duration ? { duration } : { until: parseTime(until, zone, "start") };
       await requestExact("POST", "/silences", { rule, key: scope === "key" ? of : {}, note, ...end });

@@ -1,5 +1,6 @@
 import { Button } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
+import { useAction } from "../../api/actions";
 import { requestExact } from "../../api/exact";
 import { useMaySend } from "../../api/queries";
 import type { SilenceInfo, SilenceList } from "../../api/types";
@@ -29,7 +30,7 @@ export function Silences() {
     queryFn: ({ signal }) => requestExact<SilenceList>("GET", "/silences", undefined, signal),
     refetchInterval: REFRESH_MS,
   });
-  const end = useMutation({
+  const end = useAction({
     mutationFn: (id: number) => requestExact("DELETE", `/silences/${id}`),
     onError: (failure) => notifyFailure("The silence was not ended", failure),
     onSettled: () => refetch(),

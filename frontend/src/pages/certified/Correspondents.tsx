@@ -1,6 +1,6 @@
 import { Button } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { requestExact } from "../../api/exact";
 import { STREAM, useKindOfBus } from "../../api/kinds";
 import { useTopic } from "../../api/live";
@@ -29,7 +29,7 @@ function Count({ value, className }: { value: number; className?: string }) {
 
 function Remove({ name, of, unconfirmed, is_being_removed }: Listener) {
   const [isAsked, setAsked] = useState(false);
-  const remove = useMutation({
+  const remove = useAction({
     mutationFn: () =>
       requestExact("DELETE", `/correspondents/${of.id}/listeners/${encodeURIComponent(name)}`),
     onError: (error) => notifyFailure("The listener was not removed", error),

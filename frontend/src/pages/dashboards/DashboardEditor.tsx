@@ -1,7 +1,7 @@
 import { Button, Checkbox, Menu, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { useMe } from "../../api/queries";
 import type { Dashboard, Panel } from "../../api/types";
 import { Empty } from "../../components/Empty";
@@ -36,7 +36,7 @@ export function DashboardEditor({ draft, saved, isEdited, range, onChange, onSav
   const change = (changes: Partial<Dashboard>) => onChange({ ...draft, ...changes });
   const finished = { ...draft, range: range.last };
   const discard = () => onChange(null);
-  const save = useMutation({
+  const save = useAction({
     mutationFn: () => saveDashboard(finished, discard),
     onSuccess(board) {
       if (!board) return;

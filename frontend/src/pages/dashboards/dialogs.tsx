@@ -1,6 +1,6 @@
 import { Checkbox, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { remove } from "../../api/http";
 import type { Dashboard } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
@@ -25,7 +25,7 @@ export function NameDialog({ original, mayRename, onSaved, onClose }: NameProps)
   const [title, setTitle] = useState(original?.title ?? "");
   const [renames, setRenames] = useState(false);
   const isEdited = useIsEdited([name, title]);
-  const save = useMutation({
+  const save = useAction({
     async mutationFn() {
       const home = renames && Boolean(original?.home);
       const saved = await saveDashboard({

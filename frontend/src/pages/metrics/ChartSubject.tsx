@@ -1,5 +1,5 @@
 import { Button } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../api/actions";
 import { useWords } from "../../api/kinds";
 import { useMayOperate } from "../../api/queries";
 import type { WatchSpec } from "../../api/types";
@@ -11,7 +11,7 @@ import { addWatch, watchUrl } from "./watches";
 /** Traffic's way to a chart: it watches the subject from now on. */
 export function ChartSubject({ bus, subject }: WatchSpec) {
   const words = useWords();
-  const watch = useMutation({
+  const watch = useAction({
     mutationFn: () => addWatch({ bus, subject }),
     onSuccess: ({ items }) => {
       // Whether spaces around a subject count depends on the kind of bus.

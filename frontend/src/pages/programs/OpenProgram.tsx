@@ -1,7 +1,8 @@
 import { Button, Group, Tabs } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { memo, useRef, useState } from "react";
+import { useAction } from "../../api/actions";
 import { saveChange } from "../../api/changes";
 import { KindContext, useKind, useKindOfBus } from "../../api/kinds";
 import { queryClient, useMayOperate } from "../../api/queries";
@@ -86,7 +87,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
     if (name) void queryClient.resetQueries({ queryKey });
     else navigate(programUrl());
   }
-  const save = useMutation({
+  const save = useAction({
     async mutationFn(newName?: string) {
       setRefusal("");
       await settle();
@@ -118,7 +119,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
     save.reset();
     setNaming(isAsking);
   }
-  const saveHere = () => (name ? save.isPending || save.mutate(undefined) : askName(true));
+  const saveHere = () => (name ? save.mutate(undefined) : askName(true));
   useHotkeys(readOnly ? [] : [["mod+S", saveHere]], []);
 
   if (!form)
@@ -131,10 +132,11 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
     keepUnsaved(url, stored.data && isSameForm(changed, stored.data) ? undefined : changed);
   };
   const props = { form, readOnly, change };
-  const succeeds = (attempt: Promise<unknown>) =>
-    attempt.then(
-      () => true,
-      () => false,
+  // The editor shows why it cannot be left.
+  const leaveFor = (next: string | null) =>
+    settle().then(
+      () => show(next),
+      () => {},
     );
   return (
     <>
@@ -160,10 +162,10 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
               state={state}
               ownSet={form.variable_set}
               isEdited={Boolean(edited)}
-              prepare={async () =>
-                (await succeeds(settle())) &&
-                (!unsaved.get().has(url) || save.mutateAsync(undefined).then(Boolean, () => false))
-              }
+              prepare={async () => {
+                await settle();
+                return !unsaved.get().has(url) || save.mutateAsync(undefined).then(Boolean, () => false);
+              }}
               onStarted={() => show("")}
               onRefusal={setRefusal}
             />
@@ -178,11 +180,7 @@ export const OpenProgram = memo(function OpenProgram({ origin, state }: Props) {
           )}
         </Group>
       </div>
-      <Tabs
-        display="contents"
-        value={tab}
-        onChange={async (next) => (await succeeds(settle())) && show(next)}
-      >
+      <Tabs display="contents" value={tab} onChange={leaveFor}>
         <Tabs.List className="program-tabs" aria-label="Parts of the program">
           {Object.entries(tabs).map(([key, title]) => (
             <Tabs.Tab key={key} value={key}>

@@ -1,5 +1,5 @@
 import { Button, Menu } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../api/actions";
 import { useTopic } from "../../api/live";
 import { useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
@@ -23,7 +23,7 @@ function newUrl(kind: Kind): string {
 }
 
 function NewProgramButtons() {
-  const loading = useMutation({
+  const loading = useAction({
     async mutationFn({ file, encoding }: { file: File; encoding: string }) {
       const form = await formOf(await upload<Program>("/program-files", file, encoding));
       const url = newUrl(form.kind);

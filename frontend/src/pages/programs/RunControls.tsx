@@ -1,6 +1,7 @@
 import { Button, NativeSelect } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { post, postJson } from "../../api/http";
 import { IconPlayerPlayFilled } from "../../components/icons";
 import { notifyFailure } from "../../lib/notifications";
@@ -23,7 +24,7 @@ interface Props {
 export function RunControls({ name, state, ownSet, isEdited, prepare, onStarted, onRefusal }: Props) {
   const sets = useQuery(variablesQuery).data?.items ?? [];
   const [chosenSet, chooseSet] = useState("");
-  const start = useMutation({
+  const start = useAction({
     async mutationFn() {
       onRefusal("");
       if (!(await prepare())) return;
@@ -32,7 +33,7 @@ export function RunControls({ name, state, ownSet, isEdited, prepare, onStarted,
     },
     onError: (error) => onRefusal(error.message),
   });
-  const stop = useMutation({
+  const stop = useAction({
     mutationFn: () => post(programPath(name, "/stop")),
     onError: (error) => notifyFailure(`${name} was not stopped`, error),
   });

@@ -1,7 +1,8 @@
 import { Button, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { saveChange } from "../../api/changes";
 import { queryClient, useMayOperate } from "../../api/queries";
 import { Empty } from "../../components/Empty";
@@ -32,7 +33,7 @@ function OpenSet({ stored }: { stored: VariableSet }) {
     keepUnsavedSet(name, undefined);
     await queryClient.invalidateQueries(variablesQuery);
   }
-  const save = useMutation({
+  const save = useAction({
     async mutationFn() {
       if (!edited) return;
       const { read, values } = edited;
@@ -109,7 +110,7 @@ function OpenSet({ stored }: { stored: VariableSet }) {
 }
 
 function NewSet({ onClose }: { onClose(): void }) {
-  const making = useMutation({
+  const making = useAction({
     async mutationFn(name: string) {
       await saveChange({ method: "PUT", path: setPath(name), body: { values: {} }, version: "" });
       await queryClient.invalidateQueries(variablesQuery);

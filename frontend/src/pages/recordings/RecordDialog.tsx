@@ -1,7 +1,7 @@
 import { Checkbox, Group, NativeSelect } from "@mantine/core";
 import { useSetState } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { fieldErrors } from "../../api/fieldErrors";
 import { postJson } from "../../api/http";
 import { useWordsOfBus } from "../../api/kinds";
@@ -41,7 +41,7 @@ export function RecordDialog({ bus: givenBus = "", filter: givenFilter, onClose 
   const bus = chosenBus || (buses[0]?.name ?? "");
   const words = useWordsOfBus(bus);
   const isEdited = useIsEdited([name, chosenBus, filter, end, limit]);
-  const start = useMutation({
+  const start = useAction({
     async mutationFn() {
       const ending = end && { [end]: end === "until" ? typedTime(end, limit, zone, "start") : limit.trim() };
       return postJson<RecordingInfo>("/recordings", { name, bus, ...filter, ...ending });

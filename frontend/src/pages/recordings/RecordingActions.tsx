@@ -1,6 +1,6 @@
 import { Button, Group, Menu } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { post } from "../../api/http";
 import { useMayOperate, useMe } from "../../api/queries";
 import type { RecordingInfo } from "../../api/types";
@@ -25,7 +25,7 @@ export function RecordingActions({ recording }: { recording: RecordingInfo }) {
   const me = useMe();
   const mayOperate = useMayOperate();
   const [dialog, setDialog] = useState<"replay" | "download" | "rename" | "delete" | null>(null);
-  const stop = useMutation({
+  const stop = useAction({
     mutationFn: () => post(recordingPath(recording.id, "/stop")),
     onError: (error) => notifyFailure("The recording was not stopped", error),
   });

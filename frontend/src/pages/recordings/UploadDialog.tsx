@@ -1,6 +1,6 @@
 import { FileInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
+import { useAction } from "../../api/actions";
 import { fieldErrors } from "../../api/fieldErrors";
 import { postFile } from "../../api/files";
 import { useTopic } from "../../api/live";
@@ -23,7 +23,7 @@ export function UploadDialog({ onClose }: { onClose(): void }) {
   const state = useFileReading("/recordings/file", { name: "-", file_name: file?.name }, file);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
-  const upload = useMutation({
+  const upload = useAction({
     async mutationFn(body: File): Promise<RecordingInfo> {
       running.current = new AbortController();
       const params = { ...state.params, name, bus, file_name: body.name };

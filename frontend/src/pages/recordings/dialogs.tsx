@@ -1,5 +1,5 @@
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../api/actions";
 import { saveChange } from "../../api/changes";
 import type { RecordingInfo } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
@@ -15,7 +15,7 @@ interface Props {
 export function RenameDialog({ recording, onClose }: Props) {
   const [read] = useState(recording.name);
   const [name, setName] = useState(read);
-  const rename = useMutation({
+  const rename = useAction({
     mutationFn: () =>
       saveChange({
         method: "PATCH",

@@ -1,7 +1,8 @@
 import { Button, Checkbox, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { useAction } from "../../api/actions";
 import { fieldErrors } from "../../api/fieldErrors";
 import { busPath, postJson } from "../../api/http";
 import { useWordsOfBus } from "../../api/kinds";
@@ -106,7 +107,7 @@ function Form({
   const times = included.filter(({ type }) => type === "timestamp");
   const time = times.find(({ id }) => String(id) === timeId);
   const release = useUnsavedWork(useIsEdited([stream, subject, drafts, timeId]));
-  const make = useMutation({
+  const make = useAction({
     mutationFn: () =>
       postJson<StreamInfo>("/streams", {
         bus,

@@ -1,4 +1,4 @@
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../api/actions";
 import { requestExact } from "../../api/exact";
 import type { TableInfo } from "../../api/types";
 import { FormDialog } from "../../components/forms/FormDialog";
@@ -6,7 +6,7 @@ import { parseExactly } from "../../lib/json";
 import { changeView, tablePath } from "./view";
 
 export function DeleteRow({ table, id, onClose }: { table: TableInfo; id: string; onClose(): void }) {
-  const remove = useMutation({
+  const remove = useAction({
     mutationFn: () => requestExact("DELETE", tablePath(table.name, "/rows"), [parseExactly(id)]),
     onSuccess() {
       changeView({ row: "" });

@@ -1,6 +1,6 @@
 import { Fieldset, FileInput, Stack } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
+import { useAction } from "../../api/actions";
 import { postFile } from "../../api/files";
 import type { FileReading, TableInfo } from "../../api/types";
 import { FileReadingView } from "../../components/files/FileReadingView";
@@ -15,7 +15,7 @@ export function ImportFile({ table, onClose }: { table: TableInfo; onClose(): vo
   const state = useFileReading(path, { file_name: file?.name }, file);
   const running = useRef<AbortController>(null);
   useEffect(() => () => running.current?.abort(), []);
-  const send = useMutation({
+  const send = useAction({
     async mutationFn(body: File): Promise<FileReading> {
       running.current = new AbortController();
       const params = { ...state.params, file_name: body.name };

@@ -1,7 +1,7 @@
 import { Button, Checkbox, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, Fragment, useState } from "react";
+import { useAction } from "../../api/actions";
 import { fieldErrors } from "../../api/fieldErrors";
 import { postJson } from "../../api/http";
 import { useTopic } from "../../api/live";
@@ -32,7 +32,7 @@ function Form({ stream, onClose }: { stream: StreamInfo; onClose(): void }) {
   const [leftOut, setLeftOut] = useState<string[]>([]);
   const isIncluded = (name: string) => key.includes(name) || !leftOut.includes(name);
   const release = useUnsavedWork(useIsEdited([texts, key, leftOut]));
-  const make = useMutation({
+  const make = useAction({
     mutationFn: () =>
       postJson<TableInfo>("/tables", {
         ...texts,

@@ -1,5 +1,5 @@
 import { Button, Progress } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../api/actions";
 import { postJson } from "../../api/http";
 import { useMe } from "../../api/queries";
 import type { ReplicaInfo, TableInfo } from "../../api/types";
@@ -10,7 +10,7 @@ import { Count, Stat } from "../streams/details/stats";
 import { tablePath } from "./view";
 
 function MakeLeader({ table, replica: { worker, partition } }: Props) {
-  const handOver = useMutation({
+  const handOver = useAction({
     mutationFn: () => postJson(tablePath(table.name, "/handover"), { worker, partition }),
     onSuccess: () => notify(`Leadership is passing to ${worker}`),
     onError: (error) => notifyFailure("Leadership was not handed over", error),

@@ -1,6 +1,7 @@
 import { Button, Stack } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { useAction } from "../../api/actions";
 import { fieldErrors } from "../../api/fieldErrors";
 import { ApiError, postJson } from "../../api/http";
 import type { ColumnInfo, Refusal, TableInfo } from "../../api/types";
@@ -46,7 +47,7 @@ function Form({ table, stored, onClose }: Props & { stored?: Cells }) {
   const release = useUnsavedWork(changed.size > 0);
   const isFixed = ({ name }: ColumnInfo) => stored !== undefined && table.key.includes(name);
   const first = table.columns.find((each) => !isFixed(each));
-  const write = useMutation({
+  const write = useAction({
     mutationFn: (body: { cells: object; expected?: object; is_new?: boolean }) =>
       postJson(tablePath(table.name, "/typed"), body),
     onSuccess() {

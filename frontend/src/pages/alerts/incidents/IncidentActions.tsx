@@ -1,6 +1,6 @@
 import { TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../../api/actions";
 import { requestExact } from "../../../api/exact";
 import type { AlertDetail } from "../../../api/types";
 import { DialogForm } from "../../../components/forms/FormDialog";
@@ -16,7 +16,7 @@ interface NoteProps {
 
 function NoteForm({ path, label, effect, onDone }: NoteProps) {
   const [note, setNote] = useState("");
-  const send = useMutation({ mutationFn: () => requestExact("POST", path, { note }), onSuccess: onDone });
+  const send = useAction({ mutationFn: () => requestExact("POST", path, { note }), onSuccess: onDone });
 
   return (
     <DialogForm

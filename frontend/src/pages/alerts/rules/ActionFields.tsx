@@ -1,5 +1,6 @@
 import { Button, Group, NativeSelect, NumberInput, PasswordInput, Textarea, TextInput } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
+import { useAction } from "../../../api/actions";
 import { requestExact } from "../../../api/exact";
 import { apiQuery, useMayOperate, useMe } from "../../../api/queries";
 import type { ActionInfo, ActionList, ActionParameterInfo, TestResult } from "../../../api/types";
@@ -98,7 +99,7 @@ function RepeatFields({ action, onChange }: Props) {
 }
 
 function TestButton({ action, rule }: { action: ActionForm; rule: string }) {
-  const test = useMutation({
+  const test = useAction({
     mutationFn: (sent: ActionForm) =>
       requestExact<TestResult>("POST", "/actions/test", { action: actionBody(sent), rule }),
   });

@@ -1,6 +1,6 @@
 import { Button, NativeSelect, Switch, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../../api/actions";
 import { saveChange } from "../../../api/changes";
 import { ApiError } from "../../../api/http";
 import { useMayOperate, useMe } from "../../../api/queries";
@@ -73,7 +73,7 @@ export function RuleEditor({ draft, stored, catalogue, onTakeStored }: Props) {
   const maySave = stored ? stored.may_change : mayOperate;
   const preview = usePreview(form);
   const release = useUnsavedWork(useIsEdited(form) && maySave, ["rule", "new", "tab"]);
-  const save = useMutation({
+  const save = useAction({
     mutationFn: () =>
       saveChange<RuleInfo>({
         method: stored ? "PUT" : "POST",

@@ -1,6 +1,6 @@
 import { Button, Group, Switch } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../../api/actions";
 import { saveChange } from "../../../api/changes";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
@@ -22,7 +22,7 @@ import { rulePath } from "./form";
 const ROW_BUTTON = { size: "compact-xs", variant: "subtle", color: "gray" };
 
 function EnabledSwitch({ rule: { name, draft, version, may_change } }: { rule: RuleInfo }) {
-  const change = useMutation({
+  const change = useAction({
     mutationFn: (enabled: boolean) =>
       saveChange({ method: "PUT", path: rulePath(name), body: { ...draft, enabled }, version }),
     onError: (error) => notifyFailure(`${name} was not changed`, error),

@@ -1,6 +1,7 @@
 import { Button, NativeSelect, TextInput } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { useAction } from "../../../api/actions";
 import { ApiError, remove } from "../../../api/http";
 import { useWordsOfBus } from "../../../api/kinds";
 import { useTopic } from "../../../api/live";
@@ -23,7 +24,7 @@ function AddWatch({ onAdded }: { onAdded(): void }) {
   const [subject, setSubject] = useState("");
   const bus = chosen || (buses[0] ?? "");
   const label = `${useWordsOfBus(bus).Subject} or pattern`;
-  const add = useMutation({
+  const add = useAction({
     mutationFn: () => addWatch({ bus, subject }),
     onSuccess: () => {
       setSubject("");
@@ -67,7 +68,7 @@ function isLoss(error: Error | null): boolean {
 export function Watches() {
   const mayChange = useMayOperate();
   const { data, error, refetch } = useQuery({ ...apiQuery<WatchList>(WATCHES_PATH), gcTime: 0 });
-  const stop = useMutation({
+  const stop = useAction({
     mutationFn: (watch: WatchSpec) => remove(WATCHES_PATH, watch),
     onSuccess: () => refetch(),
     onError: (failure) => isLoss(failure) || notifyFailure("The subject is still watched", failure),

@@ -9,8 +9,8 @@ import {
   Stack,
   TextInput,
 } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { useAction } from "../../../api/actions";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
 import type { FunctionInfo, MakeMetrics, SchemaInfo, StreamInfo } from "../../../api/types";
@@ -40,7 +40,7 @@ interface Props {
 export function MetricsForm({ stream, functions, taken, onClose }: Props) {
   const [draft, setDraft] = useState(() => propose(stream, taken));
   const release = useUnsavedWork(useIsEdited(draft));
-  const make = useMutation({
+  const make = useAction({
     mutationFn: () => postJson<SchemaInfo>("/metrics/schemas", { ...draft, name: draft.name.trim() }),
     onSuccess: ({ name, hierarchies }) => {
       release();

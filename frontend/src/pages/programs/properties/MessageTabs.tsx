@@ -66,6 +66,12 @@ function ListTab({
   const extras = entry && extrasOf(entry);
   const amend = (changes: Partial<Extras>) =>
     entry && editor.current?.amend(index, withExtras(entry, changes));
+  // The editor shows why it cannot be left.
+  const showMappings = () =>
+    editor.current?.settled().then(
+      () => changeAddress({ tab: "mapping" }, "push"),
+      () => {},
+    );
   return (
     <div className="panes program-list" data-list={list}>
       {savedList ? (
@@ -100,7 +106,7 @@ function ListTab({
             {form.kind === "simulator" && (
               <>
                 <ConditionAndDelay extras={extras} amend={amend} />
-                <Button variant="default" onClick={() => changeAddress({ tab: "mapping" }, "push")}>
+                <Button variant="default" onClick={showMappings}>
                   {counted(Object.keys(extras.fields).length, "mapping")}
                 </Button>
               </>

@@ -1,6 +1,7 @@
 import { Button, Group, Textarea } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../../api/actions";
 import { postFile } from "../../../api/files";
 import { postJson } from "../../../api/http";
 import { apiQuery } from "../../../api/queries";
@@ -72,13 +73,13 @@ function Imports({ form, change }: FormProps) {
   const [shown, setShown] = useState<File>();
   const [asking, setAsking] = useState(false);
   const [select, setSelect] = useState<Select>({ database: "", select: "" });
-  const fromFile = useMutation({
+  const fromFile = useAction({
     mutationFn: async ({ file, params }: { file: File; params: Params }): Promise<RowSet> =>
       (await postFile("/row-files", params, file)).json(),
     onSuccess: ({ rows }) => change({ rows }),
     onError: (error, { file }) => notifyFailure(`${file.name} was not imported`, error),
   });
-  const fromDatabase = useMutation({
+  const fromDatabase = useAction({
     mutationFn: runSelect,
     onSuccess({ rows }) {
       change({ rows });
@@ -125,7 +126,7 @@ function Imports({ form, change }: FormProps) {
 }
 
 function SelectAtStart({ form, readOnly, change }: FormProps) {
-  const trial = useMutation({ mutationFn: runSelect });
+  const trial = useAction({ mutationFn: runSelect });
   return (
     <>
       <SelectFields value={form} readOnly={readOnly} onChange={change} />

@@ -1,6 +1,6 @@
 import { Button, Group, Textarea } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../../api/actions";
 import { busPath, getJson, messagePath } from "../../../api/http";
 import { useWords } from "../../../api/kinds";
 import type { MessageList } from "../../../api/types";
@@ -61,7 +61,7 @@ function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onC
 /** The ways to another sample request. */
 export function SampleButtons({ form, sample, onChange }: Props) {
   const [typing, setTyping] = useState(false);
-  const taking = useMutation({
+  const taking = useAction({
     mutationFn: () => latestOnBus(form),
     onSuccess: (latest) => onChange(latest),
     onError: (error) => notifyFailure("No message was taken", error),

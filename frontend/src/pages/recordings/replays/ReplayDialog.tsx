@@ -1,7 +1,7 @@
 import { Checkbox, Group, NativeSelect } from "@mantine/core";
 import { useSetState } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
+import { useAction } from "../../../api/actions";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
 import { useKindOfBus, wordsOf } from "../../../api/kinds";
@@ -49,7 +49,7 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
     until: "",
   });
   const isEdited = useIsEdited(form);
-  const start = useMutation({
+  const start = useAction({
     mutationFn: async () =>
       postJson("/replays", {
         ...source,

@@ -1,12 +1,23 @@
 import { Button } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
+import { notifyFailure } from "../../../lib/notifications";
 import { ReplayDialog } from "./ReplayDialog";
 
-export function ReplayList({ name, isEdited }: { name: string; isEdited: boolean }) {
+interface Props {
+  name: string;
+  isEdited: boolean;
+  /** Fails if the list may not be sent now. */
+  prepare(): Promise<unknown>;
+}
+
+export function ReplayList({ name, isEdited, prepare }: Props) {
   const [opened, { open, close }] = useDisclosure();
   return (
     <>
-      <Button variant="default" onClick={open}>
+      <Button
+        variant="default"
+        onClick={() => prepare().then(open, (error) => notifyFailure("The list was not replayed", error))}
+      >
         Replay
       </Button>
       {opened && (

@@ -1,5 +1,5 @@
 import { Button, Group, Progress } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../../api/actions";
 import { requestExact } from "../../../api/exact";
 import { useTopic } from "../../../api/live";
 import { useMayOperate } from "../../../api/queries";
@@ -45,7 +45,7 @@ function ReplayProgress({ source, state, sent, skipped, left_out, total }: Repla
 }
 
 function Controls({ id, state }: ReplayInfo) {
-  const steer = useMutation({
+  const steer = useAction({
     mutationFn: (wish: string) => requestExact("PATCH", `/replays/${id}`, { state: wish }),
     onError: (error) => notifyFailure("The replay was not changed", error),
   });

@@ -1,6 +1,6 @@
 import { Button, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { useAction } from "../../../api/actions";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
 import type { Appended, StreamInfo } from "../../../api/types";
@@ -20,7 +20,7 @@ function Outcome({ appended, error }: { appended?: Appended; error?: string }) {
 export function AddRowForm({ stream: { name, columns } }: { stream: StreamInfo }) {
   const zone = useZone();
   const [texts, setTexts] = useState(new Map<string, string>());
-  const add = useMutation({
+  const add = useAction({
     mutationFn() {
       return postJson<Appended>(`/streams/${encodeURIComponent(name)}/typed`, {
         cells: typedCells(columns, texts, zone),

@@ -1,6 +1,6 @@
 import { Stack, TextInput } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
+import { useAction } from "../../../api/actions";
 import { saveChange } from "../../../api/changes";
 import { fieldErrors } from "../../../api/fieldErrors";
 import type { QueryInfo } from "../../../api/types";
@@ -24,7 +24,7 @@ export function SaveQuery({ ccl, bare, editing, version, onSaved, onTakeStored, 
   const [name, setName] = useState(editing);
   const [into, setInto] = useState("");
   const replace = editing !== "" && name.trim() === editing;
-  const save = useMutation({
+  const save = useAction({
     mutationFn: () =>
       saveChange<QueryInfo>({
         method: "POST",

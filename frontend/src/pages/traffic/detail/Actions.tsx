@@ -1,6 +1,6 @@
 import { ActionIcon, Menu, Tooltip } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../../api/actions";
 import { apiUrl, getText, messagePath, post } from "../../../api/http";
 import { useWords } from "../../../api/kinds";
 import { useMayOperate, useMaySend } from "../../../api/queries";
@@ -43,7 +43,7 @@ function CopyMenu({ view, message }: DetailProps) {
 
 function Resend({ view, message }: DetailProps) {
   const [asking, question] = useDisclosure();
-  const resend = useMutation({
+  const resend = useAction({
     mutationFn: async (): Promise<{ note?: string }> =>
       (await post(messagePath(view.bus, message.id, "/resend"), sourceOf(view))).json(),
     onSuccess: ({ note }) => notify(`Sent to ${message.subject}${note ? `. ${note}` : ""}`),

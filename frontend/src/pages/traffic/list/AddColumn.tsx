@@ -1,6 +1,6 @@
 import { Button, Popover, Text } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../../api/actions";
 import { ApiError, busPath, request } from "../../../api/http";
 import { ExpressionEditor } from "../../../components/expressions/ExpressionEditor";
 import { IconColumnInsertRight } from "../../../components/icons";
@@ -10,7 +10,7 @@ import { changeFilter, type TrafficView } from "../view";
 export function AddColumn({ view }: { view: TrafficView }) {
   const [opened, setOpened] = useState(false);
   // The server tries the column first, so that a mistake is marked here and the list keeps running.
-  const add = useMutation({
+  const add = useAction({
     mutationFn: (column: string) => request(busPath(view.bus, "/messages"), { columns: [column], limit: 1 }),
     onSuccess(_response, column) {
       changeFilter({ column: [...view.column, column] });

@@ -1,6 +1,6 @@
 import { Radio, Stack } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { useAction } from "../../../api/actions";
 import { fieldErrors } from "../../../api/fieldErrors";
 import { postJson } from "../../../api/http";
 import type { RecordingInfo } from "../../../api/types";
@@ -32,7 +32,7 @@ export function SaveMessagesDialog({ view, onClose }: { view: TrafficView; onClo
   const [name, setName] = useState(defaultName(view.subject || view.bus, useZone()));
   const [scope, setScope] = useState(marked.length > 0 ? "selected" : "matching");
   const isEdited = useIsEdited(name);
-  const save = useMutation({
+  const save = useAction({
     mutationFn: () =>
       postJson<RecordingInfo>("/recordings/selection", {
         name,

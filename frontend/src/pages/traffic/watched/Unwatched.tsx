@@ -1,5 +1,5 @@
 import { Button } from "@mantine/core";
-import { useMutation } from "@tanstack/react-query";
+import { useAction } from "../../../api/actions";
 import { busPath, postJson } from "../../../api/http";
 import { queryClient } from "../../../api/queries";
 import type { BusStatus } from "../../../api/types";
@@ -14,7 +14,7 @@ interface Props {
 
 export function WatchSubject({ bus, subject }: Props) {
   const path = busPath(bus.name, "/watched");
-  const add = useMutation({
+  const add = useAction({
     mutationFn: () => postJson(path, { subject }),
     onSuccess() {
       notify(`Watching ${subject} from now on`);

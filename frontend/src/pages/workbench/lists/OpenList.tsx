@@ -1,7 +1,8 @@
 import { Button, Group } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useRef, useState } from "react";
+import { useAction } from "../../../api/actions";
 import { queryClient, useMayOperate } from "../../../api/queries";
 import { Empty } from "../../../components/Empty";
 import { NameDialog } from "../../../components/forms/NameDialog";
@@ -50,7 +51,7 @@ export function OpenList({ origin }: { origin: Origin }) {
     keepUnsaved(origin, undefined);
     void queryClient.resetQueries({ queryKey });
   }
-  const save = useMutation({
+  const save = useAction({
     async mutationFn(copyName?: string) {
       const messages = (await editor.current?.settled()) ?? [];
       const read = copyName ? 0 : (list?.version ?? 0);
@@ -77,7 +78,7 @@ export function OpenList({ origin }: { origin: Origin }) {
     save.reset();
     setAsking(question);
   }
-  const saveHere = () => (name ? save.isPending || save.mutate(undefined) : ask("name"));
+  const saveHere = () => (name ? save.mutate(undefined) : ask("name"));
   useHotkeys(mayOperate ? [["mod+S", saveHere]] : [], []);
 
   if (!list)
@@ -96,7 +97,11 @@ export function OpenList({ origin }: { origin: Origin }) {
             )}
             {name && (
               <>
-                <ReplayList name={name} isEdited={Boolean(edited)} />
+                <ReplayList
+                  name={name}
+                  isEdited={Boolean(edited)}
+                  prepare={async () => editor.current?.settled()}
+                />
                 <Button variant="default" onClick={() => ask("delete")}>
                   Delete
                 </Button>
