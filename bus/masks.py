@@ -186,7 +186,7 @@ class Mask:
         return Field(field.name, kind, value, field.id)
 
     def _text(self, text: str, at: _Place) -> str:
-        """A document in it is written anew if it has something to hide, or hidden whole if it cannot be."""
+        """A document in it is written anew if it has something to hide, or hidden whole if that cannot be found."""
         try:
             content = at.unfolder.content(text)
             document = at.unfolder.read(content) if content and at.depth < MAX_NESTING else None
@@ -199,8 +199,8 @@ class Mask:
             return MASK if at.depth >= MAX_NESTING or self._embeds(source) else text
         root = document.root
         masked = self._fields(root.value, at)
-        if masked == root.value and not self._mentions(source):
-            return text
+        if masked == root.value:
+            return MASK if self._mentions(source) else text
         try:
             fields = masked if root.type is FieldType.MSG else [Field(None, root.type, masked)]
             return written_like(text, document.format, fields)

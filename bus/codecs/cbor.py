@@ -185,15 +185,16 @@ def sniff(payload: bytes) -> bool:
     """As in MessagePack, only a map or an array counts. It may have tags."""
     if not payload or payload[0] >> 5 not in (_ARRAY, _MAP, _TAG) or text.sniff(payload):
         return False
-    return (payload[0] >> 5 != _TAG and len(payload) <= SNIFF_BYTES) or holds_container(payload)
+    return (payload[0] >> 5 != _TAG and len(payload) <= SNIFF_BYTES) or container_in(payload) is not None
 
 
-def holds_container(payload: bytes) -> bool:
-    """A large payload is judged by its start."""
+def container_in(payload: bytes) -> Field | None:
+    """The map or array that it is. Of a large payload, only the start is read."""
     try:
-        return _Reader(payload, None if len(payload) <= SNIFF_BYTES else 32).whole().type in CONTAINER_TYPES
+        root = _Reader(payload, None if len(payload) <= SNIFF_BYTES else 32).whole()
     except CodecError:
-        return False
+        return None
+    return root if root.type in CONTAINER_TYPES else None
 
 
 def check(payload: bytes) -> None:

@@ -79,7 +79,7 @@ class Unfolder:
         if root.type not in CONTAINER_TYPES or not root.value:
             return None
         # Many a short word or id is by chance the Base64 of a binary array, or of a map with odd keys.
-        if format in _BINARY_FORMATS and len(content) < 16 and not all(map(_has_plain_name, fields)):
+        if format in _BINARY_FORMATS and len(content) < 32 and not all(map(_has_plain_name, fields)):
             return None
         return Document(format, content, root)
 

@@ -192,6 +192,8 @@ def values(payload: bytes, names: Names) -> Mapping[str, Any]:
 @lru_cache(maxsize=256)
 def _scalar_parser(names: frozenset[str]) -> tuple[Callable[[bytes], dict[str, Any]], list[bytes]]:
     """A parser that builds only these fields of an object, and fails if one is an object or an array."""
+    if any("\ufffd" in name for name in names):
+        raise ValueError("it may stand for bytes that only the second reading replaces")
     make_type: Any = TypedDict
     wanted = make_type("Wanted", dict.fromkeys(names, int | float | str | bool | None), total=False)
     return msgspec.json.Decoder(wanted).decode, [_serialize(name) for name in names]

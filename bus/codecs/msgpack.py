@@ -42,8 +42,7 @@ _serialize = msgspec.msgpack.Encoder().encode
 
 _CONTAINERS = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])
 _PRINTABLE = bytes(range(0x20, 0x7F)) + b"\t\r\n"
-# A short map whose first key is no name, or what CBOR writes for an array of unstated length.
-_LIKE_CBOR = re.compile(rb"[\x81-\x8f](?![\xa1-\xbf][^\0-\x1f]|\xd9)|\x9f")
+_NAMELESS_MAP = re.compile(rb"[\x81-\x8f](?![\xa1-\xbf][^\0-\x1f]|\xd9)")
 _CONSTANTS = {0xC0: (FieldType.NULL, None), 0xC2: (FieldType.BOOL, False), 0xC3: (FieldType.BOOL, True)}
 
 
@@ -175,8 +174,7 @@ def sniff(payload: bytes) -> bool:
     # In Windows' encodings, a dagger and twelve letters make a map of numbers.
     if 0x80 < payload[0] < 0x90 and not payload[1:SNIFF_BYTES].translate(None, _PRINTABLE):
         return False
-    # CBOR's [45] is MessagePack's {24: 45}.
-    if _LIKE_CBOR.match(payload) and cbor.holds_container(payload):
+    if _is_rather_cbor(payload):
         return False
     if len(payload) > SNIFF_BYTES:
         try:
@@ -184,6 +182,22 @@ def sniff(payload: bytes) -> bool:
         except CodecError:
             return False
     return True
+
+
+def _is_rather_cbor(payload: bytes) -> bool:
+    """Some bytes are sound in both formats: CBOR's [45] is {24: 45} here."""
+    if _NAMELESS_MAP.match(payload):
+        return cbor.container_in(payload) is not None
+    # Only these can be CBOR: 16 items or more, or an array of unstated length.
+    if not (0x90 <= payload[0] <= 0x9F and len(payload) > 15 and (theirs := cbor.container_in(payload))):
+        return False
+    try:
+        ours = _Reader(payload, None if len(payload) <= SNIFF_BYTES else 32).root()
+    except CodecError:
+        return True
+    # The wrong reading gives a jumble of types.
+    here, there = (len({item.type for item in each.value}) for each in (ours, theirs))
+    return there < here or (there == here and payload[0] == 0x9F)
 
 
 def check(payload: bytes) -> None:

@@ -68,7 +68,8 @@ def _filler(payload: bytes, markers: Markers) -> Callable[[], bytes]:
     if format in ("rendezvous", "msgpack", "cbor"):
         make = _fields_maker(fields, markers)
         return lambda: encode(make(), format)
-    if format == "bytes":
+    # Nearly-JSON and XML need not be UTF-8.
+    if format == "bytes" or payload.decode(errors="replace").encode() != payload:
         return lambda: payload
     read = _text_reader(payload.decode(), markers)
     return lambda: read().encode()

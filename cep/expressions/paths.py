@@ -9,7 +9,6 @@ from bus.codecs.embedded import plain_document
 # The only words that need backticks, and only at the start of a path.
 RESERVED = frozenset({"AND", "OR", "NOT", "NULL", "TRUE", "FALSE", "CASE", "WHEN"})
 
-_HOLDERS = (str, bytes)
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 
 
@@ -25,20 +24,21 @@ def path_text(parts: Sequence[str | int]) -> str:
     return text
 
 
+def _opened(value: Any) -> Any:
+    return plain_document(value) if type(value) in (str, bytes) else value
+
+
 def follow(value: Any, parts: Sequence[str | int]) -> Any:
     """Text or bytes that hold a document are followed into."""
     for part in parts:
-        if type(value) in _HOLDERS:
-            inner = plain_document(value)
-            value = inner if type(inner) is (dict if isinstance(part, str) else list) else value
         if isinstance(part, str):
-            if type(value) is not dict:
+            if type(value) is not dict and type(value := _opened(value)) is not dict:
                 return None
             value = value.get(part)
-        elif type(value) is list:
-            if not -len(value) <= part < len(value):
+        elif type(items := _opened(value)) is list:
+            if not -len(items) <= part < len(items):
                 return None
-            value = value[part]
+            value = items[part]
         # In XML and Rendezvous a name that occurs once is no list, yet lines[0] must still find it.
         elif part not in (0, -1):
             return None

@@ -78,6 +78,7 @@ class VersionedDrafts(Drafts):
 class Payload(msgspec.Struct):
     payload: bytes
     format: str | None = None
+    birth: str | None = None
 
 
 class FieldDraft(msgspec.Struct):

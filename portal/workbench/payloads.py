@@ -4,7 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from bus.codecs import EMPTY, CodecError, Decoded, TooLargeError, decode, encode, gzip, json, to_text
+from bus.codecs import (
+    EMPTY,
+    CodecError,
+    Decoded,
+    Schema,
+    TooLargeError,
+    decode,
+    encode,
+    gzip,
+    json,
+    sparkplug,
+    to_text,
+)
 from bus.codecs.field_forms import BRANCH_TYPES, FORMS, value_text
 from bus.codecs.rendezvous.scalars import CODES
 from bus.fields import Field, FieldType, children
@@ -41,12 +53,17 @@ def content_of(payload: bytes, format: str) -> bytes:
     return gzip.inflate(payload, MAX_DECODED_BYTES) if format.startswith(gzip.PREFIX) else payload
 
 
+def _schema(given: Payload) -> Schema | None:
+    is_sparkplug = inner_format(given.format or "") == sparkplug.FORMAT
+    return sparkplug.SparkplugPayload(given.birth or "") if is_sparkplug else None
+
+
 def read_payload(given: Payload) -> Decoded:
     """The given format is a hint: a list's row only guesses it."""
     if len(given.payload) > MAX_DECODED_BYTES:
         raise TooLargeError(f"it is larger than {size_text(MAX_DECODED_BYTES)}")
     try:
-        decoded = decode(given.payload, given.format)
+        decoded = decode(given.payload, given.format, _schema(given))
     except CodecError:
         decoded = decode(given.payload)
     if inner_format(decoded.format) == EMPTY:
@@ -104,7 +121,7 @@ def view_of(given: Payload) -> EditorView:
             for kind in TYPES.get(inner, ())
             for form in [FORMS.get(kind)]
         ],
-        text=to_text(given.payload, format) if source is None else source,
+        text=to_text(given.payload, format, _schema(given)) if source is None else source,
         source=source is not None,
         notes=notes,
     )
@@ -120,7 +137,7 @@ def find(search: Search) -> EditorMatch:
         if after is None and any(wanted in fold(text) for text in envelope):
             return EditorMatch(index=index, path=[])
         with suppress(TooLargeError):
-            fields = read_payload(Payload(draft.payload, draft.format)).fields
+            fields = read_payload(Payload(draft.payload, draft.format, draft.birth)).fields
             for path, field in islice(_tree(fields), MAX_SHOWN_FIELDS):
                 value = "" if field.type in BRANCH_TYPES else value_text(field)
                 if path > (after or ()) and (wanted in fold(field.name or "") or wanted in fold(value)):

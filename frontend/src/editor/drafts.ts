@@ -23,6 +23,7 @@ export interface Draft {
   origin?: Record<string, string | number>;
   produced?: string;
   null?: boolean;
+  birth?: string;
   format?: string;
   preview?: string;
 }
@@ -43,12 +44,12 @@ export const NEW_MESSAGE: Draft = {
 
 const SEARCHED_AT_ONCE = 500;
 
-export function viewPayload({ payload, format }: Draft): Promise<PayloadView> {
-  return postJson("/editor/view", { payload, format });
+export function viewPayload({ payload, format, birth }: Draft): Promise<PayloadView> {
+  return postJson("/editor/view", { payload, format, birth });
 }
 
-export function editPayload({ payload, format }: Draft, edit: Edit): Promise<Schemas["EditorResult"]> {
-  return postJson("/editor/edit", { payload, format, ...edit });
+export function editPayload({ payload, format, birth }: Draft, edit: Edit): Promise<Schemas["EditorResult"]> {
+  return postJson("/editor/edit", { payload, format, birth, ...edit });
 }
 
 export async function importFile(file: File, params: Params = {}): Promise<Draft[]> {

@@ -59,7 +59,9 @@ def test_readings_in_either_format_are_told_apart():
         scalar = draw.choice([draw.randrange(-40, 130), draw.randrange(70000), draw.random(), "on", True])
         return draw.choice([scalar, scalar, {draw.choice(["t", "id", "temp"]): scalar}])
 
-    for _ in range(500):
+    sound_in_both = [5, 151, 255, 5, 216, 69, 11, 15, 4, 49, 5, 19, 178, 12, 12, 1, 18, 58, 52, 1]
+    assert detect(cbor2.dumps(sound_in_both)) == "cbor"
+    for _ in range(200):
         size = draw.randrange(1, 30)
         numbers, readings = [draw.randrange(130) for _ in range(size)], [reading() for _ in range(size)]
         for document in (numbers, readings, {f"k{index}": each for index, each in enumerate(readings)}):

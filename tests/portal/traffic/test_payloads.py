@@ -11,6 +11,7 @@ import pytest
 
 from bus.codecs import UNBOUND, encode
 from bus.codecs.sparkplug import Births
+from bus.errors import BusboardError
 from bus.fields import Field, FieldType
 from bus.files import read_file
 from bus.files.lines import write_line
@@ -146,6 +147,7 @@ def test_adapter_counts_a_reading_that_is_no_number(word):
 def test_byte_that_is_not_utf8_reads_as_a_replacement_character_and_the_detail_says_so():
     message = Message("a", b'{"unit":"\xb0C"}')
     assert matches(message, where="unit = '\ufffdC'")
+    assert matches(Message("a", b'{"\xb0C":1}'), where="`\ufffdC` = 1")
     assert InputMapping((Column("unit", ColumnType.STRING),), {}).convert([message]) == [("\ufffdC",)]
     assert "nearly JSON (offset 9: the byte B0" in message_detail("1", message, None, UNBOUND).problem
 
@@ -161,6 +163,17 @@ def test_editing_one_field_keeps_every_other_byte(payload):
     )
     expected = payload.replace(b"95", b"96").replace(b"9\x005", b"9\x006")
     assert base64.b64decode(apply_edit(edit).payload) == expected
+
+
+def test_editor_shows_sparkplug_by_name_and_only_converts_it():
+    draft = draft_of(sparkplug())
+    given = {"payload": draft.payload, "format": draft.format, "birth": draft.birth}
+    view = view_of(Payload(**given))
+    assert (view.fields[1].name, view.types, "read-only" in view.notes[0]) == ("a", [], True)
+    with pytest.raises(BusboardError, match="read-only"):
+        apply_edit(Edit(**given, action="remove", path=(0,)))
+    converted = apply_edit(Edit(**given, action="convert", text="json")).payload
+    assert json.loads(base64.b64decode(converted))["metrics"] == RECORD
 
 
 def test_field_that_holds_a_document_is_still_its_text():

@@ -29,7 +29,12 @@ const MARKERS = {
   "choice(a, b)": "one of them",
   "name:I32": "a whole string field as another type",
 };
-const FORMATS = { "": "As it is", rendezvous: "Rendezvous, from JSON", msgpack: "MessagePack, from JSON", cbor: "CBOR, from JSON" };
+const FORMATS = {
+  "": "As it is",
+  rendezvous: "Rendezvous, from JSON",
+  msgpack: "MessagePack, from JSON",
+  cbor: "CBOR, from JSON",
+};
 
 interface Props extends FormProps {
   editor: RefObject<ListEditorHandle | null>;
