@@ -66,7 +66,10 @@ def read_file(
             raise MessageFileError(f"{name} is {what} first")
     if extension not in FORMATS:
         extension = _by_content(start, charset)
-    yield from map(Births().noted, FORMATS[extension].read(file, name, charset, layout or Layout()))
+    yield from map(
+        Births().noted,
+        FORMATS[extension].read(file, name, charset, layout or Layout(note=charset and charset.note)),
+    )
 
 
 def read_messages(

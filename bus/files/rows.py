@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from types import SimpleNamespace
 from typing import BinaryIO
 
@@ -97,7 +98,7 @@ def _detail_cells(message: Message) -> list[str]:
 
 
 def has_subjects(lines: Sequence[str]) -> bool:
-    return "subject" in map(_column, find_header(lines, COLUMNS, _column).cells)
+    return "subject" in map(_column, find_header(lines, ["subject"], _column).cells)
 
 
 def _column(cell: str) -> str:
@@ -108,11 +109,13 @@ def _column(cell: str) -> str:
 def read_rows(file: BinaryIO, name: str, charset: Charset | None, layout: Layout) -> Iterator[Message]:
     text, line = TextFile(file, name, charset), 1
     try:
-        header = layout.find(_lines(text), name, COLUMNS, _column)
+        header = layout.find(_lines(text), name, ["subject"], _column)
         line, names = header.line or 1, layout.names(header.cells, name)
         columns, fields = _columns(names, layout.renamed.values())
         read_as = {index: column for column, index in (columns | fields).items()}
         layout.read_as = {label: read_as.get(index, "") for index, label in enumerate(layout.read_as)}
+        if unused := [label for at, label in enumerate(layout.read_as) if names[at] and at not in read_as]:
+            layout.note(f"{name}: a message has no {', '.join(unused[:20])}, which is left out")
         if fields:
             layout.note(
                 f"{name} has no text or base64, so each payload is JSON of {', '.join(list(fields)[:20])}"
@@ -148,8 +151,10 @@ def _columns(names: Sequence[str], chosen: Collection[str]) -> tuple[dict[str, i
             continue
         is_field = column not in COLUMNS or (column == "format" and not has_payload)
         # Skipping a misspelt column would send messages other than those that were meant.
-        if is_field and (has_payload or (sorted(column) in map(sorted, _PAYLOADS) and name not in chosen)):
+        if is_field and name not in chosen and _is_misspelt(column, has_payload):
             raise MessageFileError(f"the column {name[:60]!r} is not known; {instead_of(column, COLUMNS)}")
+        if is_field and has_payload:
+            continue
         places, key = (fields, name) if is_field else (columns, column)
         if places.setdefault(key, index) != index:
             raise MessageFileError(f"two columns are named {key!r}; remove one")
@@ -158,6 +163,13 @@ def _columns(names: Sequence[str], chosen: Collection[str]) -> tuple[dict[str, i
             'no column holds a payload; add one named "text" (empty for empty messages), or columns for its fields'
         )
     return columns, fields
+
+
+def _is_misspelt(column: str, has_payload: bool) -> bool:
+    if has_payload:
+        return bool(get_close_matches(column[:60], COLUMNS, cutoff=0.7))
+    # Among the names of fields, `next` and `test` are no mistakes.
+    return sorted(column) in map(sorted, _PAYLOADS)
 
 
 def _json(cell: str | None) -> object:

@@ -79,6 +79,10 @@ class _Row:
         unheaded = (at for at, cell in enumerate(self.cells) if at and not cell)
         return self.fit >= 0.5 and all(2 * len(self.column(at)) <= len(self.below) for at in unheaded)
 
+    @property
+    def is_plain_header(self) -> bool:
+        return self.heads_values and self.is_sound
+
     @cached_property
     def is_set_off(self) -> bool:
         """An empty row is above it, and the file does not put one after every row."""
@@ -150,7 +154,9 @@ def _by_names(known: dict[_Row, int], expected: Collection[str]) -> _Row:
         if row.line == best.line:
             return (known[row], len(row.cells) > 1, row.fit) > (known[best], len(best.cells) > 1, best.fit)
         is_its_data = len(best.filled) > 1 and best.takes_line_of(row)
-        if row.line <= best.last_line or (is_its_data and row.separator != best.separator):
+        if row.line <= best.last_line or (
+            is_its_data and (row.separator != best.separator or best.is_plain_header)
+        ):
             return False
         if known[row] != known[best] or row.cells == best.cells:
             return known[row] > known[best]
@@ -178,13 +184,14 @@ def _by_shape(by_separator: list[list[_Row]]) -> Header:
         return readings[0][0].header(readings[0][1])
     best, rival = tables[0]
     for row, its_rival in tables[1:]:
+        is_next = any(each.line == row.line for each in best.below[:1])
         if row.line == best.line:
             if row.fit == best.fit and best.separator != "\t":
                 rival = row
         elif not best.takes_line_of(row) and row.is_names and (row.fit > best.fit or row.below):
-            if best.below[0].line == row.line or not best.is_sound:
+            if is_next or not best.is_sound:
                 best, rival = row, its_rival
-        elif row.heads_values and not best.heads_values and best.below[0].line == row.line:
+        elif row.heads_values and not best.heads_values and is_next:
             rival = row
     first = by_separator[0][0]
     # Values under a single name are as likely one column that holds the separator.
@@ -209,16 +216,24 @@ def _first_header(rows: list[_Row]) -> tuple[_Row, _Row | None]:
     if best.heads_values or not best.below:
         return best, None
     for row in _possible_successors(best):
-        is_wider = len(row.filled) > len(best.filled)
-        if row.is_set_off and (
-            row.heads_values or is_wider or (row is best.below[0] and len(row.filled) == 1)
-        ):
+        is_wider, is_next = len(row.filled) > len(best.filled), row is best.below[0]
+        if row.is_set_off and (is_wider or (is_next and (row.heads_values or len(row.filled) == 1))):
             return row, None
         if row.heads_values and (is_wider or not best.is_names):
             return row, None
-        if row is best.below[0] and (is_wider or (row.heads_values and len(row.below) > 1)):
+        if row.is_set_off and row.heads_values:
+            return best, row
+        if is_next and (is_wider or (row.heads_values and len(row.below) > 1) or _is_title_of(best, row)):
             return best, row
     return best, None
+
+
+def _is_title_of(title: _Row, row: _Row) -> bool:
+    """Several words above a single column, whose next cell is not spelled like any of the others."""
+    if len(row.cells) > 1 or " " not in title.cells[0]:
+        return False
+    own, *others = ((cell.islower(), cell.isupper(), cell.isalpha()) for cell in (*row.cells, *row.column(0)))
+    return own not in others
 
 
 def _is_remark(row: _Row) -> bool:

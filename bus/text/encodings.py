@@ -57,7 +57,7 @@ class Charset:
 
     def __init__(self, given: str | None = None, note: Callable[[str], None] | None = None) -> None:
         self.given = self.used = (given or "").strip().lower()
-        self._note, self._noted = note, set[str]()
+        self.note, self._noted = note, set[str]()
         try:
             "a".encode(self.given or "utf-8").decode(self.given or "utf-8", "surrogateescape")
         except (LookupError, ValueError):
@@ -68,9 +68,9 @@ class Charset:
     def of(self, file: BinaryIO, name: str, candidates: Candidates = CODE_PAGES) -> str:
         """`file` must be seekable."""
         self.used = self.given or _detect(file, candidates)
-        if self._note and (remark := self.remark(name)) and remark not in self._noted:
+        if self.note and (remark := self.remark(name)) and remark not in self._noted:
             self._noted.add(remark)
-            self._note(remark)
+            self.note(remark)
         return self.used
 
     def remark(self, name: str) -> str:

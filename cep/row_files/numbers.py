@@ -33,3 +33,10 @@ def plain_number(text: str, mark: DecimalMark) -> str | None:
     pattern, table = _SPELLINGS[mark]
     text = half_width(text)
     return text.translate(table) if pattern.fullmatch(text) else None
+
+
+def with_leading_minus(text: str) -> str:
+    """Accounts write (3.5) or 3.5-. Only in a column that is known to hold numbers is that no code."""
+    if text[-1:] == "-":
+        return f"-{text[:-1]}"
+    return f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text

@@ -18,7 +18,7 @@ from cep.row_files.conventions import Conventions, DateOrder, DecimalMark, TimeU
 from cep.row_files.dates import read_date, time_of_date, time_of_number
 from cep.row_files.delimited import Delimited
 from cep.row_files.json_records import json_records
-from cep.row_files.numbers import plain_number
+from cep.row_files.numbers import plain_number, with_leading_minus
 from cep.row_files.records import Record, RowFileError, Text
 from cep.row_files.survey import NULL_WORDS, Choice, ColumnSurvey, common_type
 from cep.row_files.time_units import UNIT_WORDS, units_shown
@@ -231,6 +231,10 @@ class RowFile:
 
     def _composed(self, own: str, text: str) -> str:
         """So that é is one group and one join key, whether it was saved as one code point or as two."""
+        if text != text.strip() and self._table:
+            self._layout.note(
+                f"{self.name}: cells of column {own!r} keep their outer spaces; --spaces trim drops them"
+            )
         if text.isascii() or (composed := unicodedata.normalize("NFC", text)) == text:
             return text
         self._layout.note(
@@ -313,7 +317,7 @@ def read_time(value: Any, conventions: Conventions) -> int | None:
 
 
 def _number(text: str, mark: DecimalMark) -> str | None:
-    number = plain_number(text, mark)
+    number = plain_number(with_leading_minus(text), mark)
     if number is None and any(plain_number(text, other) for other in DecimalMark):
         raise RowError(f"{quoted(text)} is no number with a decimal {mark}; correct it or --decimal-mark")
     return number

@@ -22,7 +22,6 @@ from portal.cli.row_options import (
     SpacesOption,
     charset_of,
     layout_of,
-    remark,
 )
 from portal.cli.traffic import rereadable
 
@@ -110,13 +109,12 @@ def compare(
 
     from bus.comparison import compare_lists, read_rules
     from bus.files import read_messages
-    from bus.text.layouts import Layout
 
     counts: Counter[str] = Counter()
     try:
         if str(a) == str(b) == "-":
             raise BusboardError("only one of A and B can be standard input; save the other as a file")
-        charset, layout = charset_of(encoding), Layout(note=remark)
+        charset = charset_of(encoding)
         given = msgspec.to_builtins(_rules_in(rules_file, charset) if rules_file else read_rules(None))
         given["ignore"] = [*given["ignore"], *(ignore or ())]
         if tolerance is not None:
@@ -125,9 +123,7 @@ def compare(
             given.update(ignore_field_order=True, ignore_item_order=True, ignore_message_order=True)
         rules = read_rules(given)
         with rereadable(a) as first, rereadable(b) as second:
-            for pair in compare_lists(
-                read_messages(first, charset, layout), read_messages(second, charset, layout), rules
-            ):
+            for pair in compare_lists(read_messages(first, charset), read_messages(second, charset), rules):
                 counts[_outcome(pair)] += 1
                 if pair.differences:
                     numbered = {"a": _number(pair.a), "b": _number(pair.b), "differences": pair.differences}

@@ -141,13 +141,16 @@ def upload_reading(params: schemas.UploadParams, body: Any, charset: Charset) ->
 def upload(principal: Principal, params: schemas.UploadParams, body: Any, charset: Charset) -> Recording:
     with TemporaryFile() as file:
         shutil.copyfileobj(body, file)
+        layout = params.layout()
         bus, messages = (
             find_bus(params.bus) if params.bus else None,
-            read_file(file, params.file_name, charset, params.layout()),
+            read_file(file, params.file_name, charset, layout),
         )
         first = list(islice(messages, 1))  # by now the encoding is known
         note = f"From the file {params.file_name[:200]!r}{charset.used and f', read as {charset.used}'}."
-        return keep_messages(principal, params.name, bus, chain(first, messages), note)
+        return keep_messages(
+            principal, params.name, bus, chain(first, messages), " ".join([note, *layout.notes])
+        )
 
 
 def _own_recording(principal: Principal, recording_id: int) -> Recording:

@@ -49,7 +49,9 @@ def rows_in_file(
 ) -> Rows:
     """`markers` are the names that the program's messages use, by which the header is known."""
     text = Text(io.BytesIO(data), name, charset)
-    records = Delimited(text, markers, layout or Layout(), exact_cells=False).records()
+    records = Delimited(
+        text, markers, layout or Layout(note=charset and charset.note), exact_cells=False
+    ).records()
     rows = _within_limits({column: cell or "" for column, cell in row.items()} for _, row in records)
     if not rows:
         raise ProgramError(f"{name} has no rows; give a line of column names, and a line for each row")

@@ -18,6 +18,7 @@ from bus.files import FORMATS, MessageFileError, read_file, read_messages, write
 from bus.files.xml import from_element, to_element
 from bus.files.zip import Archive
 from bus.message import Message
+from bus.text.layouts import Layout
 
 ROOT = Path(__file__).parents[3]
 RECORDING = ROOT.parent / "shared/rendezvous/recording"
@@ -199,6 +200,15 @@ def test_csv_without_a_payload_column_gives_json_of_its_other_columns():
     assert read(content, "f.csv") == [Message("a", payload.encode(), 1772971200000000)]
 
 
+def test_a_column_of_remarks_is_left_out_with_a_note():
+    layout = Layout()
+    found = read_file(io.BytesIO(b"subject,text,Remarks\na,b,checked"), "f.csv", layout=layout)
+    assert (list(found), layout.notes) == (
+        [Message("a", b"b")],
+        ["f.csv: a message has no Remarks, which is left out"],
+    )
+
+
 def in_xml(content):
     return f'<messages>\n<message subject="a"><rendezvous>\n{content}</rendezvous></message></messages>'
 
@@ -224,6 +234,7 @@ MISTAKES = [
         '<!DOCTYPE m [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><messages>&b;</messages>',
         "line 1: a DOCTYPE",
     ),
+    ("csv", "subject,text,tiem\na,b,", 'line 1: .*did you mean "time"'),
     ("csv", "subject,txet\na,b", 'line 1: .*did you mean "text"'),
     ("csv", 'subject,text\na,"b\nc"\na,b,c', "line 4: the row has 3 cells"),
     ("csv", 'subject,text\na,"b', "line 2: .*close each quote"),

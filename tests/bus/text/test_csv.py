@@ -44,7 +44,7 @@ FIX = "8=FIX.4.2|35=D|55=ABC"
         ("Orders,,\n,,\nsym,qty,\nA,1,\nB,2,x\n", ORDERS),
         ("Orders, March\nsym;qty\nA;1\nB;2\n", ORDERS),
         ('"Orders\nsym,qty\nA,1\nB,2\n', ORDERS),
-        ("Report,Orders\nBy,us\n\nsym,qty\nA,1\nB,2\n", ORDERS),
+        ("Report,Orders\n\nsym,qty\nA,1\nB,2\n", ORDERS),
         ("# by us, today\nsym,qty\n# why\n,\nA,1\n\ufeffsym,qty\nB,2\x1a", ORDERS),
         ("Sym\n\nsym;qty\nA;1\nB;2\n", ORDERS),
         ("sym, qty\nA, 1\nB , 2\n", ORDERS),
@@ -70,6 +70,8 @@ def test_the_rows_of_a_layout(text, rows, is_expected):
             ORDERS,
         ),
         ("a,b;c\nd,e;f\n", "commas or by semicolons", {"separator": "semicolon"}, [{"a,b": "d,e", "c": "f"}]),
+        ("Of,March\nBy,us\n\nsym,qty\nA,1\nB,2\n", "or line 4", {"header_line": 4}, ORDERS),
+        ("Watch list\nsym\nA\nB\n", "or line 2 ('sym')", {"header_line": 2}, table(["sym"], "A", "B")),
         ("Prices\npx\n1\n2\n", "line 1 ('Prices') or line 2", {"header_line": 2}, table(["px"], "1", "2")),
     ],
 )

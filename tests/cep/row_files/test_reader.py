@@ -112,6 +112,13 @@ def test_a_serial_is_in_the_given_zone_and_a_table_takes_no_doubtful_number():
         opened("t\n46089\n5000", exact_cells=True).partial_rows(schema_of(t="timestamp"), None)
 
 
+def test_negative_numbers_as_accounts_write_them():
+    assert read('t_ms,px\n1,"(1,234.5)"\n1,3.5-', schema_of(px="float")) == [
+        (1000, (-1234.5,)),
+        (1000, (-3.5,)),
+    ]
+
+
 def test_a_later_row_or_another_column_settles_a_spelling():
     rows = read(
         "t;px;qty\n08/03/2026 12:00;1.234;1,5\n13/03/2026 12:00;;", schema_of(px="float"), "t", zone=UTC
