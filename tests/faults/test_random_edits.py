@@ -171,6 +171,7 @@ class Trial:
         ccl = re.sub(r"(WHERE .*)?GROUP BY", f"WHERE {column} > -{bound + 1} GROUP BY", settings["ccl"])
         if self._save("queries", settings | {"ccl": ccl}):
             self._forgotten = self._reached["totals"]
+        wait_for(self.edited.is_running)  # until then, rows meet the old text
 
 
 EDITS = [
