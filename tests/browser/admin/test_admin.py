@@ -1,8 +1,11 @@
 import httpx
 from playwright.sync_api import expect
 
+from tests.support.areas.streams import post
+from tests.support.areas.tables import table_rows
 from tests.support.installation import unique
 from tests.support.servers import NatsServer
+from tests.support.waiting import wait_for
 
 
 def save(page):
@@ -99,3 +102,29 @@ def test_new_user_logs_in_with_their_password(page, browser, installation):
 def test_openapi_page_lists_the_routes(page):
     page.goto("/api/v1/docs")
     expect(page.get_by_text("Messages, newest first")).to_be_visible()
+
+
+def test_stale_form_and_loss_are_asked_about_and_the_change_is_reverted(page, installation):
+    stream = {"name": (name := unique("S")), "columns": {"id": "long", "qty": "long"}}
+    installation.apply(streams=[stream], tables=[stream | {"name": f"{name}T", "from": name, "key": ["id"]}])
+    post(installation, name, [{"id": 1, "qty": 5}])
+    wait_for(lambda: table_rows(installation, f"{name}T"))
+    page.goto("/admin/tables/table/")
+    page.get_by_role("link", name=f"{name}T").click()
+    page.locator("#id_columns").fill("id long")
+    table = installation.get(f"/configuration/tables/{name}T")
+    installation.apply(tables=[table | {"description": "theirs"}])
+    save(page)
+    question = page.locator(".bb-question")
+    expect(question).to_contain_text("theirs")
+    page.get_by_role("button", name="Save mine over it").click()
+    expect(question).to_contain_text("loses 1 value of column qty")
+    page.get_by_role("button", name="Save, and lose this").click()
+    expect(page.get_by_text("was changed successfully")).to_be_visible()
+
+    page.goto(f"/admin/accounts/auditentry/?q={name}")
+    page.get_by_role("link", name="Revert").first.click()
+    expect(question).to_contain_text("columns.qty")
+    page.get_by_role("button", name="Revert").click()
+    expect(page.get_by_text(f"Reverted: table {name}T")).to_be_visible()
+    assert installation.get(f"/configuration/tables/{name}T") == table | {"description": "theirs"}
