@@ -3,15 +3,16 @@
 import base64
 import math
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from bus.text.durations import read_interval
 from bus.text.times import read_timestamp
-from bus.times import MICROSECOND, to_datetime
+from bus.times import MICROSECOND, epoch_us, from_datetime, to_datetime
 from cep.columns import ColumnType
+from cep.expressions.values import as_number
 
 INTEGER_RANGE = range(-(2**31), 2**31)
 LONG_RANGE = range(-(2**63), 2**63)
@@ -21,6 +22,7 @@ NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 
 # Past this, a float may already have lost the digits that its sender wrote.
 _EXACT_FLOATS = 2.0**53
+_TOO_LARGE = "it is too large for a FLOAT; send it as text to a STRING column"
 
 WANTED = {
     ColumnType.BOOLEAN: "true or false",
@@ -28,7 +30,7 @@ WANTED = {
     ColumnType.LONG: "a whole number",
     ColumnType.FLOAT: "a number",
     ColumnType.STRING: "text",
-    ColumnType.TIMESTAMP: "a time like 2026-03-08T15:04:05Z, or whole microseconds since 1970",
+    ColumnType.TIMESTAMP: "a time like 2026-03-08T15:04:05Z, or a number of seconds, ms, µs or ns since 1970",
     ColumnType.INTERVAL: "whole microseconds, or a length like PT90S or 1 hour 30 minutes",
     ColumnType.BLOB: "base64 text",
     ColumnType.XML: "XML as text",
@@ -46,6 +48,8 @@ def _boolean(value: Any) -> bool:
 
 
 def _whole(value: Any) -> int:
+    if type(value) is str:
+        value = as_number(value)
     if type(value) is int:
         return value
     if type(value) is not float:
@@ -68,13 +72,19 @@ def _long(value: Any) -> int:
 
 
 def _float(value: Any) -> float:
+    if type(value) is str:
+        if value in NON_FINITE:
+            return NON_FINITE[value]
+        if as_number(value) is None:
+            raise UnfitError
+        if math.isinf(number := float(value)) and "INF" not in value.upper():
+            raise UnfitError(_TOO_LARGE)
+        return number
     if type(value) is float or type(value) is int:
         try:
             return float(value)
         except OverflowError:
-            raise UnfitError("it is too large for a FLOAT; send it as text to a STRING column") from None
-    if type(value) is str and value in NON_FINITE:
-        return NON_FINITE[value]
+            raise UnfitError(_TOO_LARGE) from None
     raise UnfitError
 
 
@@ -90,18 +100,30 @@ def _string(value: Any) -> str:
 
 
 def _timestamp(value: Any) -> datetime:
-    if type(value) is str:
-        if (moment := read_timestamp(value)) is None:
-            raise UnfitError(f"it is not an ISO 8601 time; send {WANTED[ColumnType.TIMESTAMP]}")
+    kind = type(value)
+    if kind is str and (moment := read_timestamp(value)):
         return moment
+    if kind is str or kind is float:
+        if time_us := epoch_us(value):
+            return to_datetime(time_us)
+        is_number = kind is float or as_number(value) is not None
+        problem = "no time from 1990 to 2100 in any unit" if is_number else "not an ISO 8601 time"
+        raise UnfitError(f"it is {problem}; send {WANTED[ColumnType.TIMESTAMP]}")
+    if kind is int:
+        # Any year can be written in microseconds, as output adapters do.
+        return exact_time(epoch_us(value) or value)
+    if kind is not datetime:
+        raise UnfitError
+    return exact_time(from_datetime(value))
+
+
+def exact_time(time_us: int) -> datetime:
     try:
-        if type(value) is datetime:
-            return value.astimezone(UTC)
-        if type(value) is int:
-            return to_datetime(value)
+        return to_datetime(time_us)
     except OverflowError:
-        raise UnfitError("it lies outside the years 1 to 9999; send microseconds since 1970") from None
-    raise UnfitError
+        raise UnfitError(
+            f"it lies outside the years 1 to 9999; send {WANTED[ColumnType.TIMESTAMP]}"
+        ) from None
 
 
 def _interval(value: Any) -> timedelta:

@@ -6,8 +6,10 @@ from functools import cache
 from operator import ne
 from typing import Any
 
+from bus.times import epoch_us, to_datetime
 from cep.coercion import INTEGER_RANGE, LONG_RANGE
 from cep.columns import ColumnType
+from cep.expressions.values import as_number
 from cep.json_rows import RowError, value_from_text, value_to_json
 
 _TEXTS = (ColumnType.STRING, ColumnType.XML)
@@ -59,6 +61,9 @@ def _converted(value: Any, old: ColumnType, new: ColumnType) -> Any:
         return _text(value)
     if old in _NUMBERS and new in _NUMBERS:
         return int(value) if value % 1 == 0 and int(value) in _RANGES[new] else None
+    is_number = old in _NUMBERS or (old in _TEXTS and as_number(value) is not None)
+    if new is ColumnType.TIMESTAMP and is_number:
+        return to_datetime(time_us) if (time_us := epoch_us(value)) else None
     try:
         read = value_from_text(value, new) if old in _TEXTS else None
     except RowError:

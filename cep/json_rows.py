@@ -13,21 +13,18 @@ from typing import Annotated, Any
 import msgspec
 
 from bus.errors import BusboardError
-from bus.times import MICROSECOND, format_time, from_datetime
+from bus.times import MICROSECOND, epoch_us, format_time, from_datetime
 from cep.coercion import FITTERS, INTEGER_RANGE, LONG_RANGE, NON_FINITE, WANTED, UnfitError
 from cep.columns import ColumnType, Row, Schema
 from cep.expressions.errors import closest, shortened
-from cep.expressions.values import value_text
+from cep.expressions.values import as_number, value_text
 
-_WHOLE = re.compile(r"[+-]?[0-9]{1,400}")
-_NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _ZONED = re.compile(r"[0-9][T ].*(?:Z|UTC|[+-][0-9:.]+)\s*$", re.IGNORECASE)
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NON_FINITE_WORDS = {word.lower(): number for word, number in NON_FINITE.items()} | {
     "inf": math.inf,
     "-inf": -math.inf,
 }
-_NUMBER_TYPES = (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT)
 _TEXT_TYPES = (ColumnType.STRING, ColumnType.XML)
 
 
@@ -92,17 +89,16 @@ def no_such_column(name: str, known: list[str]) -> str:
 def value_from_json(value: Any, column_type: ColumnType) -> Any:
     if value is None:
         return None
-    if type(value) is str and column_type in _NUMBER_TYPES and _NUMERAL.fullmatch(word := value.strip()):
-        if _WHOLE.fullmatch(word):
-            value = int(word)
-        elif math.isfinite(float(word)):
-            value = float(word)
     try:
         fitted = FITTERS[column_type](value)
     except UnfitError as error:
         reason = str(error) or f"write {WANTED[column_type]}"
         raise RowError(f"{quoted(value)} is no {column_type.name}: {reason}") from None
-    if column_type is ColumnType.TIMESTAMP and type(value) is str and not _ZONED.search(value):
+    if (
+        column_type is ColumnType.TIMESTAMP
+        and type(value) is str
+        and not (_ZONED.search(value) or epoch_us(value))
+    ):
         raise RowError(
             f"{quoted(value)} names no time zone; write it like 2026-03-08T15:04:05Z, or with +09:00"
         )
@@ -118,10 +114,9 @@ def value_from_text(text: str, column_type: ColumnType) -> Any:
     if column_type is ColumnType.BOOLEAN:
         value = _TRUTHS.get(word.lower(), value)
     elif column_type is ColumnType.FLOAT:
-        is_number = _NUMERAL.fullmatch(word) and math.isfinite(float(word))
-        value = float(word) if is_number else _NON_FINITE_WORDS.get(word.lower(), value)
-    elif column_type is not ColumnType.BLOB and _NUMERAL.fullmatch(word):
-        value = int(word) if _WHOLE.fullmatch(word) else float(word)
+        value = _NON_FINITE_WORDS.get(word.lower(), value)
+    elif column_type is not ColumnType.BLOB and (number := as_number(word)) is not None:
+        value = number
     return value_from_json(value, column_type)
 
 

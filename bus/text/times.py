@@ -78,14 +78,23 @@ def parse_time(text: str) -> int:
     return from_datetime(moment)
 
 
-def read_timestamp(text: str) -> datetime | None:
-    """Reads ISO 8601, in UTC unless it has an offset."""
+def read_iso(text: str) -> datetime | None:
+    """A time without an offset comes back naive."""
     # fromisoformat also takes 20260308 and 2026W10, which in a message are more likely ids.
     text = text.strip()
     if text[4:5] != "-" and text[8:9] != "T":
         return None
     try:
-        moment = datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+        return datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+    except ValueError:
+        return None
+
+
+def read_timestamp(text: str) -> datetime | None:
+    """Reads ISO 8601, in UTC unless it has an offset."""
+    if (moment := read_iso(text)) is None:
+        return None
+    try:
         return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
-    except (ValueError, OverflowError):
+    except OverflowError:
         return None

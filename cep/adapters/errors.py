@@ -9,3 +9,11 @@ class MappingError(BusboardError):
         self.column = column
         self.start = start
         self.end = end
+
+
+class SettingError(MappingError):
+    """A mistake in `each` or `time_zone`."""
+
+    def __init__(self, message: str, setting: str) -> None:
+        super().__init__(message)
+        self.setting = setting

@@ -1,26 +1,28 @@
 """From messages to rows: first the values of each column as they were sent, then each column to its type."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import chain, compress, repeat
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from bus.codecs import UNBOUND, Decoder
-from bus.fields import NAMELESS, Field, FieldPath
+from bus.codecs import UNBOUND, Decoder, TooLargeError
+from bus.fields import Field
 from bus.message import Message
 from cep.adapters.errors import MappingError
 from cep.adapters.extractor import FieldExtractor, FieldSelector, XmlShapes
 from cep.adapters.flat_json import FlatJson
 from cep.adapters.flat_rendezvous import FlatRendezvous
+from cep.adapters.items import Item, ItemReader, Values
 from cep.adapters.misfits import Misfit, explain, misfit_text
 from cep.adapters.regular_json import RegularJson
 from cep.adapters.rendezvous_types import fit_field
+from cep.adapters.sources import Source, own_path, paths_in_message, read_each, read_source
+from cep.adapters.zones import in_zone, read_zone
 from cep.coercion import FITTERS, INTEGER_RANGE, LONG_RANGE, UnfitError
 from cep.columns import Column, ColumnType, Row, Schema
-from cep.expressions import ExpressionError, MessageExpression, path_text
-from cep.expressions.language.parser import parse
-from cep.expressions.tree import Path
 from cep.json_rows import no_such_column
+
+T = TypeVar("T")
 
 _RANGES = {ColumnType.INTEGER: INTEGER_RANGE, ColumnType.LONG: LONG_RANGE}
 _HELD_AS = {
@@ -33,37 +35,54 @@ _HELD_AS = {
 }
 
 
-class _Source(NamedTuple):
-    text: str
-    paths: list[FieldPath]  # all that it reads
-    expression: MessageExpression | None  # None for a source that is just its one path
+class Converted(NamedTuple):
+    rows: list[Row]
+    # How many each message gave. None for one each.
+    counts: list[int] | None = None
+
+    def by_row(self, by_message: Sequence[T]) -> Sequence[T]:
+        """Repeats what belongs to a message for each of its rows."""
+        if self.counts is None:
+            return by_message
+        return list(chain.from_iterable(map(repeat, by_message, self.counts)))
 
 
 class InputMapping:
     """A column reads the field of its own name, unless `sources` gives it a path or an expression.
 
-    `misfits` counts by column the values that became NULL, and `unreadable` the payloads that are too large
-    or have no fields. Both may be assigned to.
+    `misfits` counts by column the values that became NULL, `unreadable` the payloads that are too large or
+    have no fields, and `without_items` those in which `each` found none. All may be assigned to.
     """
 
-    def __init__(self, schema: Schema, sources: Mapping[str, str], decoder: Decoder = UNBOUND) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        sources: Mapping[str, str],
+        decoder: Decoder = UNBOUND,
+        *,
+        each: str = "",
+        time_zone: str = "",
+    ) -> None:
         self.misfits: dict[str, Misfit] = {}
-        self.unreadable = 0
+        self.unreadable = self.without_items = 0
         names = [column.name for column in schema]
         for name in sources:
             if name not in names:
                 raise MappingError(no_such_column(name, names), name)
-        self._decoder = decoder
+        self._decoder, self._zone, array = decoder, read_zone(time_zone), read_each(each)
         self._columns = [
-            (column, _source(column, sources.get(column.name, ""), decoder)) for column in schema
+            (column, read_source(column.name, sources.get(column.name, ""), self._zone)) for column in schema
         ]
         self._picks = [
-            FieldSelector(source.paths[0], column.type)
+            FieldSelector(own_path(source.reads[0]), column.type)
             for column, source in self._columns
-            if not source.expression
+            if not source.evaluate
         ]
-        read = frozenset(str(path[0]) for _, source in self._columns for path in source.paths)
-        self.xml_shapes = XmlShapes([path for _, source in self._columns for path in source.paths])
+        reads = [(node, source) for _, source in self._columns for node in source.reads]
+        read = frozenset(str(own_path(node)[0]) for node, _ in reads)
+        self._evaluated = frozenset(str(own_path(node)[0]) for node, source in reads if source.evaluate)
+        self.xml_shapes = XmlShapes([path for node, _ in reads for path in paths_in_message(node, array)])
+        self.item_reader = ItemReader(array, read, decoder, self.xml_shapes) if array else None
         self._picker = FieldExtractor(self._picks, read, decoder, self.xml_shapes) if read else None
         flat = [str(pick.path[0]) for pick in self._picks if len(pick.path) == 1]
         is_flat = len(flat) == len(self._picks) and all(map(FlatJson.can_read, flat))
@@ -76,16 +95,48 @@ class InputMapping:
         )
 
     def convert(self, messages: Sequence[Message]) -> list[Row]:
-        """One row for each message, whatever it holds."""
+        return self.converted(messages).rows
+
+    def converted(self, messages: Sequence[Message]) -> Converted:
+        if (reader := self.item_reader) is None:
+            return Converted(self._row_for_each(messages))
+        found = [self._items(reader, message) for message in messages]
+        items = list(chain.from_iterable(found))
+        picked = [[item.pick(pick) for item in items] for pick in self._picks]
+        return Converted(self._rows(picked, items, [item.message for item in items]), list(map(len, found)))
+
+    def _items(self, reader: ItemReader, message: Message) -> list[Item]:
+        try:
+            items = reader.items(message)
+        except TooLargeError:
+            self.unreadable += 1
+            return []
+        self.without_items += not items
+        return items
+
+    def _row_for_each(self, messages: Sequence[Message]) -> list[Row]:
+        """Whatever the message holds."""
         if not messages or not self._columns:
             return [()] * len(messages)
         regular = None if self._decoder.has_bindings else self._regular_json
         if regular and (rows := regular.rows([message.payload for message in messages])):
             return rows
-        picked = iter(self._picked_columns(messages))
-        columns = []
+        has_expressions = len(self._picks) < len(self._columns)
+        scopes = list(map(self._scope, messages)) if has_expressions else []
+        return self._rows(self._picked_columns(messages), scopes, messages)
+
+    def _scope(self, message: Message) -> tuple[Message, Values, Values]:
+        """As an Item begins."""
+        try:
+            values = self._decoder.values(message, self._evaluated) if self._evaluated else {}
+        except TooLargeError:
+            values = {}
+        return message, values, values
+
+    def _rows(self, picked: list[list[Any]], scopes: Sequence[Any], messages: Sequence[Message]) -> list[Row]:
+        columns, unused = [], iter(picked)
         for column, source in self._columns:
-            values = list(map(source.expression.evaluate, messages)) if source.expression else next(picked)
+            values = list(map(source.evaluate, scopes)) if source.evaluate else next(unused)
             if not _all_fit(values, column.type):
                 self._fit(values, column, source, messages)
             columns.append(values)
@@ -112,9 +163,13 @@ class InputMapping:
                 column[index] = value
         return columns
 
-    def _fit(self, values: list[Any], column: Column, source: _Source, messages: Sequence[Message]) -> None:
+    def _fit(self, values: list[Any], column: Column, source: Source, messages: Sequence[Message]) -> None:
         column_type = column.type
         fit, takes_boolean = FITTERS[column_type], column_type in _RANGES
+        if (zone := self._zone) and column_type is ColumnType.TIMESTAMP:
+            values[:] = [
+                in_zone(value, zone, each.time_us) for value, each in zip(values, messages, strict=True)
+            ]
         count, latest = 0, (0, None, "")
         for index, value in enumerate(values):
             if value is None:
@@ -144,19 +199,3 @@ def _all_fit(values: list[Any], column_type: ColumnType) -> bool:
         return True
     numbers = [value for value in values if value is not None] if NoneType in types else values
     return min(numbers) in _RANGES[column_type] and max(numbers) in _RANGES[column_type]
-
-
-def _source(column: Column, text: str, decoder: Decoder) -> _Source:
-    if not text.strip():
-        return _Source(path_text([column.name]), [(column.name,)], None)
-    try:
-        tree = parse(text)
-        expression = None if isinstance(tree, Path) else MessageExpression(text, decoder)
-    except ExpressionError as error:
-        raise MappingError(f"column {column.name!r}: {error}", column.name, error.start, error.end) from None
-    paths = [
-        node.parts if isinstance(node.parts[0], str) else (NAMELESS, *node.parts)
-        for node in tree.walk()
-        if isinstance(node, Path)
-    ]
-    return _Source(text.strip(), paths, expression)

@@ -50,7 +50,9 @@ def misfit_text(value: Any) -> str:
 def explain(value: Any, column_type: ColumnType, path: str) -> tuple[str, str]:
     """The value's type, and the reason with its fix. `path` is how an expression reads the value."""
     kind = value.type if type(value) is Field else type(value)
-    one_of_several = f"a column holds one value; give it a path such as {path}[0]"
+    one_of_several = (
+        f"a column holds one value; give it a path such as {path}[0], or make a row of each item with `each`"
+    )
     if kind is NotANumber:
         return "no number", "JSON has no nan or inf, so the reading has probably failed; check the sender"
     if kind is Repeated:
@@ -64,6 +66,8 @@ def explain(value: Any, column_type: ColumnType, path: str) -> tuple[str, str]:
     found, natural = (
         (str(kind), NATURAL_COLUMNS.get(kind)) if isinstance(kind, FieldType) else _PLAIN_TYPES[kind]
     )
+    if kind is str and column_type in (ColumnType.INTEGER, ColumnType.LONG, ColumnType.FLOAT):
+        return found, "it is not a number; make the column STRING, or take the number out with an expression"
     cast = f"give it the expression CAST({path} AS {column_type.name})"
     fix = f"make the column {natural.name}, or {cast}" if natural else cast
     return found, f"{column_type.name} does not take {found}; {fix}"

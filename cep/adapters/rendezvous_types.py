@@ -5,7 +5,7 @@ from ipaddress import IPv4Address
 from typing import Any
 
 from bus.fields import FLOAT_TYPES, INTEGER_TYPES, Field, FieldType
-from cep.coercion import FITTERS, UnfitError
+from cep.coercion import FITTERS, UnfitError, exact_time
 from cep.columns import ColumnType
 
 _Fit = Callable[[Any], Any]
@@ -29,9 +29,10 @@ ACCEPTED: dict[ColumnType, dict[FieldType, _Fit]] = {
     ColumnType.INTEGER: _whole_numbers(ColumnType.INTEGER, signed_address=True),
     ColumnType.LONG: _whole_numbers(ColumnType.LONG, signed_address=False),
     ColumnType.INTERVAL: dict.fromkeys(INTEGER_TYPES, FITTERS[ColumnType.INTERVAL]),
-    ColumnType.TIMESTAMP: dict.fromkeys(
-        (FieldType.DATETIME, FieldType.I64, FieldType.U64), FITTERS[ColumnType.TIMESTAMP]
-    ),
+    ColumnType.TIMESTAMP: {
+        FieldType.DATETIME: exact_time,
+        **dict.fromkeys((FieldType.I64, FieldType.U64), FITTERS[ColumnType.TIMESTAMP]),
+    },
     ColumnType.FLOAT: dict.fromkeys(FLOAT_TYPES, float),
     ColumnType.XML: {FieldType.XML: str},
     ColumnType.BLOB: {

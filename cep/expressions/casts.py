@@ -11,7 +11,7 @@ from bus.text.durations import read_interval
 from bus.text.encodings import TextError
 from bus.text.times import read_timestamp
 from bus.text.xml import Doctype, read_tree
-from bus.times import MICROSECOND, from_datetime, to_datetime
+from bus.times import MICROSECOND, epoch_us, from_datetime, to_datetime
 from cep.expressions.values import Value, value_text
 
 _NUMERAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?", re.ASCII)
@@ -67,6 +67,8 @@ def to_string(value: Value) -> str | None:
 
 
 def _to_timestamp(value: Value) -> datetime | None:
+    if isinstance(value, int | float | str) and (time_us := epoch_us(value)):
+        return to_datetime(time_us)
     if isinstance(value, str):
         return read_timestamp(value)
     microseconds = None if isinstance(value, bool | timedelta) else _to_whole(64, value)

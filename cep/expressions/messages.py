@@ -58,10 +58,10 @@ class MessageExpression:
     def __init__(self, text: str, decoder: Decoder = UNBOUND) -> None:
         tree = self._tree = parse(text)
         self._values = decoder.values
-        self._evaluate = compile_tree(tree, _reader)
+        self._evaluate = compile_tree(tree, message_reader)
         for node in tree.walk():
-            _check_compared_times(node)
-        self._names = frozenset(_top_name(node) for node in tree.walk() if isinstance(node, Path))
+            check_compared_times(node)
+        self._names = frozenset(top_name(node) for node in tree.walk() if isinstance(node, Path))
         self.reads_payload = bool(self._names)
 
     def check_as_condition(self) -> None:
@@ -86,14 +86,14 @@ class MessageExpression:
         return value
 
 
-def _top_name(path: Path) -> str:
+def top_name(path: Path) -> str:
     # A payload that is an array has no name, so [0] means value[0].
     return path.parts[0] if isinstance(path.parts[0], str) else NAMELESS
 
 
-def _reader(node: Path | Variable) -> Evaluator:
+def message_reader(node: Path | Variable) -> Evaluator:
     if isinstance(node, Path):
-        name = _top_name(node)
+        name = top_name(node)
         rest = node.parts[1:] if isinstance(node.parts[0], str) else node.parts
         if rest:
             return lambda row: follow(row[1].get(name), rest)
@@ -125,7 +125,7 @@ def _header_reader(name: str, rest: Parts) -> Evaluator:
     return lambda row: follow(named(row[0].headers), rest)
 
 
-def _check_compared_times(node: Node) -> None:
+def check_compared_times(node: Node) -> None:
     """Refuses what is plainly meant as a time beside $time, but would find nothing or the wrong hour."""
     if not (isinstance(node, Operation) and node.operator in COMPARING):
         return

@@ -9,6 +9,9 @@ streams:
   - name: DemoCalls
     description: "Simulated: calls to three services"
     columns: {id: long, service: string, duration_us: long, ok: boolean}
+  - name: DemoLegs
+    description: "Simulated: each leg of a settlement, booked in Tokyo"
+    columns: {order: long, booked: timestamp, asset: string, amount: float}
 
 adapters:
   - name: demo-quotes
@@ -24,6 +27,7 @@ adapters:
     stream: DemoOrders
     columns: {book: account.book}
   - {name: demo-calls, direction: input, bus: local, subject: demo.calls.*, stream: DemoCalls}
+  - {name: demo-legs, direction: input, bus: local, subject: demo.settlements, stream: DemoLegs, each: legs, time_zone: Asia/Tokyo}
 
 queries:
   - name: demo-service-times

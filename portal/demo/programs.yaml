@@ -44,6 +44,22 @@ programs:
       - {when: "id MOD 8 = 0 AND id MOD 32 != 0", forward: true, subject: demo.orders.cancelled, headers: *simulated, delay: *wait, fields: {"*": "*", status: "'cancelled'"}}
       - {when: "id MOD 32 = 0", forward: true, subject: demo.orders.rejected, headers: *simulated, delay: *wait, fields: {"*": "*", status: "'rejected'"}}
 
+  - name: demo-back-office
+    kind: simulator
+    description: "Simulated: settles each filled order in two legs, and gives the time in Tokyo without an offset"
+    subject: demo.orders.filled
+    responses:
+      - forward: true
+        subject: demo.settlements
+        headers: *simulated
+        text: '{"order":0,"booked":"","legs":[{"asset":"","amount":0.0},{"asset":"USD","amount":0.0}]}'
+        fields:
+          order: id
+          booked: LEFT(CAST($time + INTERVAL '9 hours' AS STRING), 19)
+          legs[0].asset: symbol
+          legs[0].amount: CASE side WHEN 'buy' THEN qty ELSE -qty END
+          legs[1].amount: ROUND(CASE side WHEN 'buy' THEN -qty ELSE qty END * price, 2)
+
   - name: demo-caller
     kind: publisher
     description: "Simulated: calls three services, without waiting for their replies"

@@ -65,6 +65,12 @@ async function followMisfits(panel) {
   ]);
   if (adapter.unreadable)
     rows.push(["all", adapter.unreadable.toLocaleString("en"), "The payload had no fields to read."]);
+  if (adapter.without_items)
+    rows.push([
+      "all",
+      adapter.without_items.toLocaleString("en"),
+      `No row: ${adapter.each} was empty or missing.`,
+    ]);
   // Left alone while nothing changes, so that its text can be selected.
   if (JSON.stringify(rows) !== panel.dataset.shown) {
     panel.dataset.shown = JSON.stringify(rows);

@@ -19,9 +19,10 @@ from portal.configuration.component_admin import ComponentAdmin
 from portal.configuration.forms import SpecForm, code_area
 from portal.configuration.spec_admin import SpecAdmin
 from portal.core.http.problems import ANSWERABLE, describe
-from portal.streams.adapters.preview import Preview, preview_adapter
+from portal.streams.adapters.preview import preview_adapter
 from portal.streams.models import Adapter, Query, Stream
 from portal.streams.queries.services import QUERIES
+from portal.streams.schemas import Preview
 from portal.streams.services import ADAPTERS, STREAMS
 
 
@@ -179,10 +180,10 @@ class AdapterAdmin(RunnableAdmin):
         ]
         try:
             shown = (
-                Preview("", [], [], mistakes)
+                Preview(warnings=mistakes)
                 if mistakes
                 else async_to_sync(preview_adapter)(principal_of(request), form.plan.step.row)
             )
         except ANSWERABLE as error:
-            shown = Preview("", [], [], [describe(error)[1].detail])
-        return JsonResponse(shown._asdict())
+            shown = Preview(warnings=[describe(error)[1].detail])
+        return JsonResponse(shown.model_dump())

@@ -14,6 +14,7 @@ from portal.core.http.parameters import pick
 from portal.core.http.schemas import ROWS_BODY, PageParams
 from portal.streams import overview, rows, schemas, services
 from portal.streams.access import open_plumbing, open_stream
+from portal.streams.adapters.preview import preview_draft
 from portal.streams.adapters.proposals import propose_stream
 from portal.streams.queries import services as query_services
 from portal.streams.queries.live import plan_last_select
@@ -50,10 +51,20 @@ async def make_stream(request: ApiRequest, body: schemas.MakeStream) -> schemas.
 @router.get(
     "/buses/{bus}/proposal", response=schemas.Proposal, summary="Columns for a subject's recent messages"
 )
-async def proposal(request: ApiRequest, bus: str, subject: str) -> schemas.Proposal:
+async def proposal(request: ApiRequest, bus: str, params: Query[schemas.ProposalParams]) -> schemas.Proposal:
     return await propose_stream(
-        await open_bus(request.auth, bus), subject, (await open_plumbing(request.auth)).streams
+        await open_bus(request.auth, bus), params, (await open_plumbing(request.auth)).streams
     )
+
+
+@router.post(
+    "/buses/{bus}/proposal/rows",
+    response=schemas.Preview,
+    auth=ADMIN,
+    summary="The rows that some columns would make of recent messages; it changes nothing",
+)
+async def proposed_rows(request: ApiRequest, bus: str, body: schemas.DraftMapping) -> schemas.Preview:
+    return await preview_draft(await open_bus(request.auth, bus), body)
 
 
 @router.get(

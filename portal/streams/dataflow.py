@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from bus.control import ControlFilter
 from bus.subjects import SubjectError
-from cep.adapters import InputMapping, MappingError
+from cep.adapters import MappingError, SettingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
 from portal.certified.correspondents import refusal_to_certify
@@ -15,6 +15,7 @@ from portal.configuration.specs import Problem, SettingsError
 from portal.core.db.validators import validate_name
 from portal.core.registry import Registry
 from portal.lineage.services import record_definitions
+from portal.streams.adapters.mappings import input_mapping
 from portal.streams.adapters.output import output_mapping
 from portal.streams.log.keys import REASON
 from portal.streams.models import Adapter, Query, Stream
@@ -91,13 +92,15 @@ def adapter_problems(adapter: Adapter) -> Iterator[Problem]:
     try:
         if adapter.direction == Adapter.INPUT:
             syntax.check_pattern(adapter.subject)
-            InputMapping(adapter.stream.schema, adapter.sources)
+            input_mapping(adapter)
         else:
             output_mapping(adapter)
             if adapter.subject:
                 syntax.check_subject(adapter.subject)
     except SubjectError as error:
         yield Problem(target, "subject", str(error))
+    except SettingError as error:
+        yield Problem(target, error.setting, str(error))
     except MappingError as error:
         is_input, by_column = (
             adapter.direction == Adapter.INPUT,

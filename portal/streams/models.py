@@ -159,6 +159,8 @@ class Adapter(Runnable):
     control_subjects = models.JSONField(default=list, db_default=[], blank=True)
     format = models.CharField(max_length=16, default="json")
     sources = models.JSONField(default=dict, blank=True)  # a path or an expression, by column
+    each = models.CharField(max_length=1000, blank=True, db_default="")
+    time_zone = models.CharField(max_length=64, blank=True, db_default="")
     fields = models.JSONField(default=dict, db_default={}, blank=True)  # an output's, by column
     # A bus.certified.settings.Certification, or nothing.
     certified = models.JSONField(default=dict, blank=True)
@@ -181,7 +183,16 @@ class Adapter(Runnable):
 
     @property
     def revision(self) -> str:
-        own = self.pk, self.started, self.restarts, self.certified, self.sources, self.format
+        own = (
+            self.pk,
+            self.started,
+            self.restarts,
+            self.certified,
+            self.sources,
+            self.format,
+            self.each,
+            self.time_zone,
+        )
         subjects = self.subject, self.subject_column, self.control_subjects, self.fields
         connects = self.direction == self.OUTPUT or self.certified
         connection = (self.bus.revision, self.bus.writable, self.bus.enabled) if connects else ()

@@ -8,9 +8,11 @@ from bus.fields import NAMELESS, FieldPath
 from bus.masks import is_anonymous
 from bus.message import Message
 from cep.adapters import InputMapping
+from cep.adapters.sources import is_field, paths_in_message, read_each
 from cep.ccl import Select, parse_program
 from cep.expressions.language.parser import parse
-from cep.expressions.tree import Path
+from cep.expressions.paths import path_text
+from cep.expressions.tree import Variable
 from cep.lineage import SelectLineage, reads_of
 from portal.core.db.connections import in_thread
 from portal.lineage.edges import ITS_NAME, SUBJECT, TIME, Edge, Form, Holder, bus_holder
@@ -31,25 +33,25 @@ def stream_holder(stream: Stream) -> Holder:
     return Holder(f"stream:{stream.pk}", label, tuple(stream.column_ids.items()))
 
 
-def _paths(column: str, source: str) -> Iterator[tuple[FieldPath, bool]]:
+def _paths(column: str, source: str, each: FieldPath) -> Iterator[tuple[FieldPath, bool]]:
     """What a column's source reads, and whether it keeps only a part of that."""
-    if not source.strip():
-        yield (column,), False
-        return
-    for node, is_extracted in reads_of(parse(source)):
-        if isinstance(node, Path):
-            yield node.parts if isinstance(node.parts[0], str) else (NAMELESS, *node.parts), is_extracted
-        elif node.name == "$headers":
+    for node, is_extracted in reads_of(parse(source.strip() or path_text([column]))):
+        if is_field(node):
+            yield from ((path, is_extracted) for path in paths_in_message(node, each))
+        elif isinstance(node, Variable) and node.name == "$headers":
             yield node.parts[:1] or (NAMELESS,), is_extracted
-        elif node.name == SUBJECT:
+        elif isinstance(node, Variable) and node.name == SUBJECT:
             yield (SUBJECT,), is_extracted
 
 
 def input_edges(adapter: Adapter) -> Iterator[Edge]:
     stream, bus = stream_holder(adapter.stream), bus_holder(adapter.bus.name, adapter.bus.kind)
+    each = read_each(adapter.each)
     for name, column_type in adapter.stream.schema:
-        for path, is_extracted in _paths(name, adapter.sources.get(name, "")):
-            form, doubt = Form.of(column_type, is_extracted), _ANONYMOUS if is_anonymous(path) else ""
+        for path, is_extracted in _paths(name, adapter.sources.get(name, ""), each):
+            # The items of a payload that is an array have their own names.
+            named = path[1:] if each == (NAMELESS,) and path[0] == NAMELESS and path[1:] else path
+            form, doubt = Form.of(column_type, is_extracted), _ANONYMOUS if is_anonymous(named) else ""
             yield Edge(stream, name, bus, path, form, adapter.subject, doubt)
 
 
@@ -104,7 +106,8 @@ class InputOrigins:
         self._edges = list(input_edges(adapter))
         self._patterns = {adapter.subject}
         self._takes_any = may_be_of_any_subject(self._syntax, adapter.subject)
-        self._recorded = (1, 0, 0)
+        self._items = mapping.item_reader
+        self._recorded = (1, 0, 0, False)
 
     def note_requests(self, messages: Sequence[Message]) -> None:
         """Of all the messages in a batch, whatever their subjects."""
@@ -121,9 +124,15 @@ class InputOrigins:
     async def record(self) -> None:
         """Before their rows are written. It asks SQL only when there is something new."""
         shapes = self._shapes
-        if (known := (len(self._patterns), len(shapes.roots), len(shapes.labelled))) != self._recorded:
+        if (
+            known := (len(self._patterns), len(shapes.roots), len(shapes.labelled), self._is_in_a_value)
+        ) != self._recorded:
             await in_thread(record, self.edges())
             self._recorded = known
+
+    @property
+    def _is_in_a_value(self) -> bool:
+        return bool(self._items and self._items.has_neighbours)
 
     def edges(self) -> list[Edge]:
         return [each._replace(subject=pattern) for each in self._found() for pattern in self._patterns]
@@ -135,5 +144,7 @@ class InputOrigins:
             yield from (
                 edge._replace(path=(root, *edge.path)) for root in shapes.roots if edge.path != (SUBJECT,)
             )
-            if not edge.doubt and (edge.path in shapes.labelled or shapes.has_many_roots):
+            if not edge.doubt and (
+                edge.path in shapes.labelled or shapes.has_many_roots or self._is_in_a_value
+            ):
                 yield edge._replace(doubt=_LABELLED if edge.path in shapes.labelled else _ANONYMOUS)

@@ -83,6 +83,9 @@ async def _adapter_info(adapter: Adapter, status: ComponentStatus) -> schemas.Ad
         rows=checkpoint.rows if checkpoint else 0,
         misfits=misfit_infos(checkpoint.misfits if checkpoint else {}),
         unreadable=checkpoint.unreadable if checkpoint else 0,
+        each=adapter.each,
+        time_zone=adapter.time_zone,
+        without_items=checkpoint.without_items if checkpoint else 0,
         admin_url=_admin_url(adapter),
     )
 

@@ -77,6 +77,9 @@ class AdapterInfo(BaseModel):
     rows: int = Field(description="Converted or published since it was last started")
     misfits: list[MisfitInfo] = Field(description="Values that gave NULL, for each column")
     unreadable: int = Field(description="Payloads that had no fields to read")
+    each: str = Field(description="The array of whose items an input makes its rows, if any")
+    time_zone: str
+    without_items: int = Field(description="Messages that gave no row, since that array was empty or missing")
     admin_url: str
 
 
@@ -164,17 +167,49 @@ class ProposedColumn(ColumnInfo):
     example: str = ""
 
 
+class ProposalParams(BaseModel):
+    subject: str
+    each: str | None = Field(
+        None, description="The array to make rows of; empty for none. Left out, it is chosen."
+    )
+    own_zone: str = Field("", description="A time zone, to be proposed by its name if the times are in it")
+
+
+class LeftOut(BaseModel):
+    field: str
+    reason: str
+
+
 class Proposal(BaseModel):
     """What "Make a stream" suggests for a subject."""
 
     stream: str
     columns: list[ProposedColumn]
+    each: str
+    arrays: list[str] = Field(description="The paths that `each` could be")
+    time_zone: str
+    zone_reason: str
+    left_out: list[LeftOut]
     sampled: int
 
 
-class MakeStream(BaseModel):
-    bus: str
+class DraftMapping(BaseModel):
     subject: str
-    stream: str
     columns: list[ProposedColumn]
+    each: str = Field("", description="As in an adapter")
+    time_zone: str = Field("", description="As in an adapter")
+
+
+class MakeStream(DraftMapping):
+    bus: str
+    stream: str
     time_column: str = Field("", description="Empty: a row's time is its message's")
+
+
+class Preview(BaseModel):
+    """What an adapter would make of recent traffic."""
+
+    caption: str = ""
+    headings: list[str] = []
+    rows: list[list[str | None]] = []
+    warnings: list[str] = []

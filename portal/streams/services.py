@@ -145,7 +145,7 @@ def make_stream(principal: Principal, request: MakeStream) -> None:
         "name": unused_name(f"{request.stream[:56]}-in", Adapter.objects.values_list("name", flat=True)),
         "direction": Adapter.INPUT,
         "sources": {column.name: column.source for column in request.columns if column.source},
-        **request.model_dump(include={"bus", "stream", "subject"}),
+        **request.model_dump(include={"bus", "stream", "subject", "each", "time_zone"}),
     }
     try:
         STREAMS.save(principal, validated(StreamSpec, stream), FROM_THE_PAGE, is_new=True)

@@ -166,6 +166,19 @@ class AdapterSpec(Spec):
         title="Column sources",
         description="A column takes the field of exactly its name, unless it has a path or an expression here.",
     )
+    each: Annotated[str, Setting(only_with=_INPUT, placeholder="order.lines")] = Field(
+        "",
+        max_length=1000,
+        title="A row for each item of",
+        description="The path of an [array](adapters.md#a-row-for-each-item), or `value` for a payload that is one. "
+        "A name is looked up in the item, then in the message.",
+    )
+    time_zone: Annotated[str, Setting(only_with=_INPUT, placeholder="Europe/Berlin")] = Field(
+        "",
+        max_length=64,
+        description="For [times](adapters.md#times) that have no offset: a name, or an offset such as `+09:00`. "
+        "Without it they are in UTC.",
+    )
     subject_column: Annotated[str, Setting(only_with=_OUTPUT)] = Field(
         "", max_length=128, description="Instead of a subject: the string column that holds each row's."
     )

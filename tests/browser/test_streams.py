@@ -39,12 +39,17 @@ def node(page, name):
 
 def test_a_stream_is_made_from_a_subject_and_shows_its_rows_and_misfits(traffic, installation):
     page, stream = traffic.page, unique("Orders")
-    installation.publish(traffic.bus, json_message("orders.new", id=1, qty=5, note="first"))
+    installation.publish(traffic.bus, json_message("orders.new", id=1, qty=5, legs=[{"leg": 7}]))
     traffic.open(subject="orders.>")
     button(page, "Make a stream").click()
     page.get_by_label("Name of the stream").fill(stream)
-    names = page.get_by_label("Name of column")
-    expect(names.first).to_be_visible()
+    names, made = (
+        page.get_by_label("Name of column"),
+        page.get_by_role("table", name="Rows that it would make"),
+    )
+    expect(made).to_contain_text("orders.new157")
+    page.get_by_label("A row for").select_option(label="Each message")
+    expect(page.get_by_role("list", name="Left out")).to_contain_text("legs, an array")
     proposed = [box.input_value() for box in names.all()]
     names.nth(proposed.index("qty")).fill("quantity")
     for index, name in enumerate(proposed):
@@ -55,6 +60,7 @@ def test_a_stream_is_made_from_a_subject_and_shows_its_rows_and_misfits(traffic,
     button(page, "Create the stream").click()
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("topic")
     page.get_by_label("Source of column").last.fill("$subject")
+    expect(made).to_contain_text("orders.new15orders.new")
     button(page, "Create the stream").click()
 
     expect(page.get_by_role("heading", name=stream)).to_be_visible()

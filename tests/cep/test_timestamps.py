@@ -9,13 +9,26 @@ BY_COLUMN = TimestampPolicy("column", 0, lateness_us=10)
 
 
 def dated(*times):
-    return Rows([0] * len(times), [(None if time_us is None else to_datetime(time_us),) for time_us in times])
+    return Rows(
+        [200] * len(times), [(None if time_us is None else to_datetime(time_us),) for time_us in times]
+    )
 
 
 def test_late_future_and_timeless_rows_are_set_aside():
     stamped = BY_COLUMN.stamp(dated(100, 90, 89, None, 200 + MAX_FUTURE_US + 1, 95), 0, now_us=200)
     assert (stamped.rows.times, stamped.watermark_us) == ([100, 90, 95], 90)
     assert [reason.split()[0] for _, reason in stamped.set_aside] == ["late:", "its", "more"]
+
+
+def test_a_fast_clock_moves_the_time_no_further_than_its_arrival():
+    stamped = BY_COLUMN.stamp(dated(320, 199, 195), 0, now_us=9000)
+    assert (stamped.rows.times, stamped.watermark_us) == ([320, 199, 195], 190)
+
+
+def test_a_querys_result_may_name_a_much_later_time():
+    later_us = 1000 + MAX_FUTURE_US
+    assert BY_COLUMN.stamp(dated(320), 0, 2 * later_us, are_results=True).watermark_us == 190
+    assert BY_COLUMN.stamp(dated(later_us), 0, 2 * later_us, are_results=True).watermark_us == later_us - 10
 
 
 def test_adapters_row_is_never_late_but_takes_the_streams_time():

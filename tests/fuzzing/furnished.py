@@ -44,6 +44,10 @@ _BODIES = {
     "POST /editor/send": {"bus": NAME, "message": _DRAFT},
     "POST /editor/compare": {"left": [_DRAFT], "right": NAME, "rules": NAME},
     "PUT /comparisons/{name}": {"ignore": ["a"], "tolerances": [{"path": "b", "absolute": 1}]},
+    "POST /buses/{bus}/proposal/rows": {
+        **{"subject": "a.b", "each": "a", "time_zone": "UTC"},
+        "columns": [{"name": "a", "type": "long", "source": "a"}],
+    },
     "POST /streams": {
         **{"bus": NAME, "subject": "a.b", "stream": FRESH, "time_column": ""},
         "columns": [{"name": "a", "type": "long", "source": "a"}],

@@ -22,7 +22,6 @@ from bus.log.messages import message_size, messages_of
 from bus.message import Message
 from bus.redis.client import REDIS_FAILURES, open_redis
 from bus.times import SECOND_US, from_datetime, to_datetime
-from cep.adapters import InputMapping
 from cep.columns import Row, Rows, Schema
 from cep.json_rows import row_to_json, value_to_json
 from cep.metrics.from_streams import FactMapping
@@ -43,6 +42,7 @@ from portal.history.segments import store_messages
 from portal.metrics.cubes.traffic import TrafficMeter, traffic_meters
 from portal.metrics.facts.posted import posted_log
 from portal.metrics.models import TRAFFIC_XML
+from portal.streams.adapters.mappings import input_mapping
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Adapter, Stream
 
@@ -92,6 +92,8 @@ class EvidenceCollector:
         return len(self.messages) >= MAX_MESSAGES or self._size_bytes > _MOST_BYTES
 
     def add(self, message: Message, bus: Bus | None) -> None:
+        if self.messages and self.messages[-1] is message:  # several of its items count
+            return
         self.messages.append(message)
         self.bus, self._size_bytes = self.bus or bus, self._size_bytes + message_size(message)
 
@@ -160,13 +162,12 @@ def _rows_log(
 def _adapter_log(adapter: Adapter, log: Log, place: RowLocator, is_in_order: bool) -> EvidenceLog:
     decoder, wanted = decoder_of(adapter.bus), adapter.bus.syntax.matcher([adapter.subject])
     decoder.refresh()
-    mapping = InputMapping(adapter.stream.schema, adapter.sources, decoder)
+    mapping = input_mapping(adapter, decoder)
 
     def read(entry: Entry) -> Candidates:
-        messages = [message for message in messages_of(entry) if wanted(message.subject)]
-        return zip(
-            place(Rows([each.time_us for each in messages], mapping.convert(messages))), messages, strict=True
-        )
+        converted = mapping.converted(heard := [each for each in messages_of(entry) if wanted(each.subject)])
+        messages = converted.by_row(heard)
+        return zip(place(Rows([each.time_us for each in messages], converted.rows)), messages, strict=True)
 
     return EvidenceLog(log, adapter.bus, read, is_in_order)
 

@@ -11,6 +11,7 @@ from cep.metrics.facts import FactTime
 from cep.metrics.measures.states import States
 from cep.metrics.plan import LevelPlan
 from cep.metrics.rollup import NodeId
+from cep.timestamps import MAX_FUTURE_US
 from portal.core.registry import Registry
 from portal.metrics.asset_store import store_asset_updates
 from portal.metrics.cubes.checkpoints import CubeCheckpoint, ObserverProgress
@@ -107,6 +108,10 @@ class CubeStore(PartitionStore):
         if intake.source_us is not None:
             # Busboard's own facts are always of the present, so their time passes without any.
             reached_us = present_us if self.row.built_in else latest_us
+            if reached_us is not None and (stream := self.row.stream):
+                # A fast clock must not close the slots of the other sources while the cube is behind.
+                arrived_us = intake.source_us + stream.timing.lateness_us
+                reached_us = arrived_us if 0 < reached_us - arrived_us <= MAX_FUTURE_US else reached_us
             checkpoint.time = checkpoint.time.after(
                 reached_us, intake.source_us, self._lateness_us, present_us
             )

@@ -14,12 +14,12 @@ from bus.times import now_us
 from bus.transports.capabilities import DurableStream
 from bus.transports.listener import connected
 from bus.uninterrupted import uninterrupted
-from cep.adapters import InputMapping
 from cep.columns import Rows
 from portal.buses.decoders import decoder_of
 from portal.certified.correspondents import Holder, holding
 from portal.core.db.connections import in_thread
 from portal.runtime.component import Context
+from portal.streams.adapters.mappings import input_mapping, restore_counts, store_counts
 from portal.streams.adapters.output import output_mapping, output_messages, read_unsent, resume_output
 from portal.streams.log.checkpoints import AdapterCheckpoint, decode_checkpoint, writer_name
 from portal.streams.log.guard import ColumnGuard, GuardedTail
@@ -56,7 +56,7 @@ class CertifiedInput:
         self._adapter, self._context, self._decoder = adapter, context, decoder_of(adapter.bus)
         self._settings = Certification.read(adapter.certified)
         self._guard = ColumnGuard(adapter.stream)
-        self._mapping = InputMapping(adapter.stream.schema, adapter.sources, self._decoder)
+        self._mapping = input_mapping(adapter, self._decoder)
         self._origins = InputOrigins(adapter, self._mapping)
 
     async def run(self) -> None:
@@ -65,11 +65,8 @@ class CertifiedInput:
         self._writer = ComponentWriter(adapter.stream, writer_name(adapter), context)
         stored = decode_checkpoint(await self._writer.checkpoint(), AdapterCheckpoint)
         self._checkpoint = checkpoint = stored or AdapterCheckpoint(started_us=0, position=Position(0, 0, 1))
-        checkpoint.started_us, columns = adapter.started_us, {column.name for column in adapter.stream.schema}
-        self._mapping.misfits = {
-            name: misfit for name, misfit in checkpoint.misfits.items() if name in columns
-        }
-        self._mapping.unreadable = checkpoint.unreadable
+        checkpoint.started_us = adapter.started_us
+        restore_counts(self._mapping, checkpoint, adapter.stream.schema)
         held = holding(
             f"adapter:{adapter.name}",
             adapter.bus,
@@ -103,12 +100,13 @@ class CertifiedInput:
     async def _store(self, messages: list[Message], positions: Positions) -> None:
         await self._guard.hold()
         checkpoint, mapping = self._checkpoint, self._mapping
-        rows = Rows([now_us()] * len(messages), mapping.convert(messages))
-        checkpoint.certified, checkpoint.rows = positions, checkpoint.rows + len(messages)
-        checkpoint.misfits, checkpoint.unreadable = mapping.misfits, mapping.unreadable
+        converted = mapping.convert(messages)
+        rows = Rows([now_us()] * len(converted), converted)
+        checkpoint.certified, checkpoint.rows = positions, checkpoint.rows + len(converted)
+        store_counts(mapping, checkpoint)
         await self._origins.record()
         await self._writer.write(rows, checkpoint.encode())
-        self._context.progress.count_processed(len(messages))
+        self._context.progress.count_processed(len(converted))
 
 
 class CertifiedOutput:

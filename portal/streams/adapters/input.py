@@ -7,7 +7,6 @@ from bus.log import Entry, Gap
 from bus.log.messages import messages_of, row_times
 from bus.message import Message
 from bus.times import now_us
-from cep.adapters import InputMapping
 from cep.columns import Rows
 from portal.buses.components import bridges_of
 from portal.buses.decoders import decoder_of
@@ -17,6 +16,7 @@ from portal.core.db.connections import in_thread
 from portal.runtime import leases
 from portal.runtime.component import Context, ReportedState
 from portal.runtime.turns import end_turn_if_due
+from portal.streams.adapters.mappings import input_mapping, restore_counts, store_counts
 from portal.streams.log.checkpoints import resume, writer_name
 from portal.streams.log.gaps import report_gap
 from portal.streams.log.guard import GuardedTail
@@ -26,6 +26,8 @@ from portal.streams.origins import InputOrigins
 
 # A bridge on the same worker may get a turn after each slice.
 _SLICE_MESSAGES = 500
+# With `each`, every message is many rows.
+_SLICE_ARRAYS = 20
 # Where nothing matches, the position is stored only this often.
 _IDLE_CHECKPOINT_SECONDS = 0.2
 
@@ -35,7 +37,7 @@ class InputAdapter:
         self._adapter = adapter
         self._context = context
         self._decoder = decoder_of(adapter.bus)
-        self._mapping = InputMapping(adapter.stream.schema, adapter.sources, self._decoder)
+        self._mapping = input_mapping(adapter, self._decoder)
         self._origins = InputOrigins(adapter, self._mapping)
         self._wanted = adapter.bus.syntax.matcher([adapter.subject])
         self._needle = adapter.bus.syntax.literal_prefix(adapter.subject).encode()
@@ -50,9 +52,7 @@ class InputAdapter:
         source = bus_log(adapter.bus.name)
         writer = ComponentWriter(adapter.stream, writer_name(adapter), self._context)
         checkpoint = await resume(adapter, source)
-        columns = {column.name for column in adapter.stream.schema}
-        mapping.misfits = {name: misfit for name, misfit in checkpoint.misfits.items() if name in columns}
-        mapping.unreadable = checkpoint.unreadable
+        restore_counts(mapping, checkpoint, adapter.stream.schema)
         await writer.write(Rows([], []), checkpoint.encode())
         tail = GuardedTail(source, checkpoint.position, adapter.stream)
         stored_at = bridge_due_at = 0.0
@@ -73,7 +73,7 @@ class InputAdapter:
             )
             if rows.times or is_due:
                 checkpoint.position, checkpoint.rows = tail.position, checkpoint.rows + len(rows.times)
-                checkpoint.misfits, checkpoint.unreadable = mapping.misfits, mapping.unreadable
+                store_counts(mapping, checkpoint)
                 await self._origins.record()
                 await writer.write(rows, checkpoint.encode())
                 progress.count_processed(
@@ -85,10 +85,12 @@ class InputAdapter:
         heard = messages_of(entry) if self._needle in entry.batch.data else []
         self._origins.note_requests(heard)
         messages, times = self._wanted_among(heard, row_times(entry, heard))
-        for start in range(0, len(messages), _SLICE_MESSAGES):
-            rows.rows.extend(self._mapping.convert(messages[start : start + _SLICE_MESSAGES]))
+        size = _SLICE_ARRAYS if self._adapter.each else _SLICE_MESSAGES
+        for start in range(0, len(messages), size):
+            converted = self._mapping.converted(messages[start : start + size])
+            rows.rows.extend(converted.rows)
+            rows.times.extend(converted.by_row(times[start : start + size]))
             await end_turn_if_due()
-        rows.times.extend(times)
 
     def _wanted_among(self, messages: list[Message], times: list[int]) -> tuple[list[Message], list[int]]:
         subjects = {message.subject for message in messages}

@@ -29,4 +29,5 @@ async def recent_messages(reader: BusReader, pattern: str, count: int) -> list[M
             async with asyncio.timeout(LISTEN_SECONDS):
                 while len(heard) < count:
                     heard += (await transport.receive()).messages
-    return heard[::-1][:count]
+    await reader.access_filter.catch_up()
+    return list(reader.access_filter.sift(heard[::-1][:count]))

@@ -35,6 +35,7 @@ class AdapterCheckpoint(Checkpoint):
     unreadable: int = 0
     # A certified input's last number from each sender.
     certified: dict[str, int] = {}
+    without_items: int = 0
 
 
 class QueryCheckpoint(Checkpoint):

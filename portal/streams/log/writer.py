@@ -26,9 +26,9 @@ class StreamWriter:
         self._watermark_us = 0
 
     async def write(self, rows: Rows, checkpoint: bytes = b"", watermark_us: int = 0) -> StampedRows:
-        """`watermark_us` is the writer's promise about the times that it will offer later."""
+        """`watermark_us` is a query's promise about the times that it will offer later."""
         while True:
-            stamped = self._timing.stamp(rows, self._watermark_us, now_us())
+            stamped = self._timing.stamp(rows, self._watermark_us, now_us(), are_results=bool(watermark_us))
             reached_us = max(stamped.watermark_us, watermark_us if self._timing.source == "adapter" else 0)
             times = stamped.rows.times
             if times:

@@ -75,7 +75,10 @@ JSON_TABLE = [
     ("5.5", {"float": 5.5}),
     ("9223372036854775808", {"float": 2.0**63}),
     ("1" + "0" * 400, {}),
-    ('"5"', {"string": "5", "xml": "5"}),
+    ('"5"', {"string": "5", "xml": "5", "integer": 5, "long": 5, "float": 5.0}),
+    ('" -301.5"', {"string": " -301.5", "xml": " -301.5", "float": -301.5}),
+    ('"1e999"', {"string": "1e999", "xml": "1e999"}),
+    ('"1_0"', {"string": "1_0", "xml": "1_0"}),
     ('"AAE="', {"string": "AAE=", "xml": "AAE=", "blob": b"\0\1"}),
     (
         '"2026-03-08T21:00+09:00"',
@@ -195,9 +198,9 @@ def test_misfits_keep_the_latest_example_and_count_on_after_a_restore():
     convert(mapping, b'{"ms":true}')
     restored = InputMapping(schema_of(ms="float"), {})
     restored.misfits = msgspec.json.decode(msgspec.json.encode(mapping.misfits), type=dict[str, Misfit])
-    convert(restored, b'{"ms":[]}', b'{"ms":"12"}', b'{"ms":1}')
-    fix = "FLOAT does not take string; make the column STRING, or give it the expression CAST(ms AS FLOAT)"
-    assert restored.misfits == {"ms": Misfit(3, "calls.a", "12", "string", fix)}
+    convert(restored, b'{"ms":[]}', b'{"ms":"12 ms"}', b'{"ms":1}')
+    fix = "it is not a number; make the column STRING, or take the number out with an expression"
+    assert restored.misfits == {"ms": Misfit(3, "calls.a", "12 ms", "string", fix)}
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ OPEN = {"/healthz", "/readyz", "/login/", "/login/x", "/logout/", "/sign-on/x/",
 # All else takes a viewer to read, and an operator to do anything more.
 NEEDED = {
     "admin": [
-        *("GET /audit", "POST /buses/{bus}/watched"),
+        *("GET /audit", "POST /buses/{bus}/watched", "POST /buses/{bus}/proposal/rows"),
         *("POST /streams", "POST /queries", "POST /metrics/schemas", "POST /tables"),
         *("POST /tables/{table}/handover", "DELETE /correspondents/{id}/listeners/{listener}"),
     ],

@@ -1,9 +1,14 @@
-"""The order in which incidents get their evidence."""
+"""The order in which incidents get their evidence, and what counts as that."""
 
 import pytest
+from redis.asyncio import Redis
 
+from bus.log import Entry
+from bus.log.messages import message_batches
+from bus.message import Message
 from portal.alerts.incidents import evidence
 from portal.alerts.models import Incident, Rule
+from portal.alerts.rules.sources import source_of
 from tests.support.configuration import apply
 
 pytestmark = pytest.mark.django_db
@@ -30,3 +35,17 @@ def test_neither_a_storm_nor_a_failure_holds_up_another_rule(monkeypatch):
     assert turns[3:] == ["storm", "storm"]
     assert not Incident.objects.filter(wants_evidence=True).exists()
     assert Incident.objects.get(rule_name="broken").evidence_note.startswith("None was saved")
+
+
+def test_a_message_is_evidence_once_however_many_of_its_items_count():
+    adapter = "{name: in, direction: input, bus: local, subject: s, stream: S, each: r}"
+    rule = "{name: R, stream: S, set: a > 0}"
+    apply(f"{{streams: [{{name: S, columns: {{a: long}}}}], adapters: [{adapter}], rules: [{rule}]}}")
+    source = source_of(Rule.objects.get(name="R").spec)
+    collector = evidence.EvidenceCollector(Incident(since_us=1, set_us=9), source)
+    sent = [Message("s", b'{"r":[%s]}' % items, 5) for items in (b'{"a":1},{"a":2}', b"", b'{"a":3}')]
+    (origin,), _ = evidence._evidence_logs(source, Redis())
+    (batch,) = message_batches(sent)
+    for _, message in origin.read(Entry(b"", 1, batch)):
+        collector.add(message, origin.bus)
+    assert [each.payload for each in collector.messages] == [sent[0].payload, sent[2].payload]

@@ -16,6 +16,7 @@ from portal.lineage.edges import bus_holder
 from portal.lineage.exposure import Level
 from portal.lineage.models import Origin
 from portal.lineage.services import record, set_trust
+from portal.streams.adapters.mappings import input_mapping
 from portal.streams.dataflow import settle
 from portal.streams.models import Adapter, Stream
 from portal.streams.origins import InputOrigins, stream_holder
@@ -177,6 +178,28 @@ def test_adapter_learns_that_its_messages_are_replies(heard, expected):
     running = Adapter.objects.get()
     origins = InputOrigins(running, InputMapping(running.stream.schema, running.sources))
     origins.note_requests([heard])
+    record(origins.edges())
+    assert level() is expected
+
+
+@pytest.mark.parametrize(
+    ("each", "source", "payload", "expected"),
+    [
+        ("lines", "card", b"{}", MASKED),
+        ("customer", "name", b"{}", MASKED),
+        ("shop", "name", b"{}", TEXT),
+        ("card", "value", b"{}", MASKED),
+        ("lines", "$message.card", b"{}", MASKED),
+        ("value", "sku", b'[{"sku":"A"}]', TEXT),
+        ("value", "sku", b'{"name":"card","value":[{"sku":"A"}]}', UNKNOWN),
+        ("name", "name", b"<customer><name>Ann</name></customer>", MASKED),
+    ],
+)
+def test_a_mask_reaches_into_the_items_of_an_array(each, source, payload, expected):
+    define(streams=[{"name": "S", "columns": {"a": "string"}}], adapters=[adapter(a=source) | {"each": each}])
+    running = Adapter.objects.get()
+    origins = InputOrigins(running, mapping := input_mapping(running))
+    mapping.convert([Message("pay.new", payload)])
     record(origins.edges())
     assert level() is expected
 

@@ -244,3 +244,14 @@ def test_random_edits_neither_lose_nor_double_a_fact():
         pending = PendingFacts(facts, positions={"posted": Position(0, 1, turn + 1)})
         first.commit(pending)
     assert (view().total, view().partial) == (dict.fromkeys(["Hits", "Sum", "Timed"], 40), {})
+
+
+def test_a_fast_clock_closes_no_slot_of_a_cube_that_is_behind():
+    columns = {"timestamp": "timestamp", "service": "string", "pod": "string", "duration_us": "long"}
+    plan_of(streams=[{"name": "Calls", "columns": columns}])
+    save(xml(), **{"from": "Calls"})
+    store = open_cube()
+    store.commit(
+        PendingFacts([(to_datetime(at(seconds)), "a", "p", 1) for seconds in (130, 10)], source_us=at(10))
+    )
+    assert (store.checkpoint.facts, store.checkpoint.time.watermark_us) == (2, at(10))

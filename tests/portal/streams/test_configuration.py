@@ -74,6 +74,17 @@ def test_stream_and_its_users_can_change_together():
         ),
         ("streams: [{name: S, columns: {a: long, a: float}}]", "'a' is there twice"),
         ("streams: [{name: S, columns: {_time: long}}]", "cannot be a column's name"),
+        *[
+            (
+                f"adapters: [{{name: a, direction: {direction}, bus: orders, subject: a, stream: Calls, {more}}}]",
+                words,
+            )
+            for direction, more, words in [
+                ("input", "each: a + 1", "each: .*is not a path"),
+                ("input", "time_zone: Berlin", "time_zone: .*no time zone 'Berlin'"),
+                ("output", "each: a", "has no effect"),
+            ]
+        ],
         ("streams: [{name: S, columns: {a: long}, time_column: a}]", "not a column of type timestamp"),
         ("streams: [{name: S, columns: {a: long}, lateness_ms: 5}]", "has no effect"),
         ("streams: [{name: S, columns: {a: long}, keep: KEEP LAST PER b}]", "keep: .*b"),
@@ -157,7 +168,7 @@ def test_demo_is_added_once():
     set_demo(True)
     Query.objects.filter(name="demo-service-times").delete()
     set_demo(True)
-    assert (Query.objects.count(), Adapter.objects.count()) == (1, 4)
+    assert (Query.objects.count(), Adapter.objects.count()) == (1, 5)
 
 
 IN, WIDER_IN = "id: long, service: string, ms: long", "id: long, region: string, service: string, ms: long"

@@ -7,7 +7,7 @@ import pytest
 from bus.codecs import encode
 from bus.fields import Field, FieldType
 from bus.message import Message
-from bus.times import SECOND_US, format_time, parse_time
+from bus.times import SECOND_US, format_time, now_us, parse_time
 from tests.support.areas.streams import json_message, post, rows, start, wait_for_state
 from tests.support.areas.topology import check_topology_is_of_one_moment
 from tests.support.installation import unique
@@ -188,6 +188,26 @@ def test_live_query_starts_from_history_and_keeps_every_group_current(installati
         7,
         14,
     )
+
+
+def test_items_in_a_zone_are_counted_beside_a_fast_clock(installation):
+    bus, name = installation.add_bus(), unique("Plant")
+    columns = {"größe": "float", "温度": "long", "at": "timestamp"}
+    start(
+        installation,
+        streams=[{"name": name, "columns": columns, "time_column": "at", "lateness_ms": 60_000}],
+        adapters=[input_adapter(bus, name, each="r", time_zone="+09:00")],
+    )
+
+    def reading(number, fast_seconds=0):
+        local = format_time(now_us() + (9 * 3600 + fast_seconds) * SECOND_US).removesuffix("+00:00")
+        return json_message("calls.a", at=local, r=[{"größe": "1.5", "温度": number}] * 2)
+
+    installation.publish(bus, json_message("calls.a", r=[]), reading(0, 120), *map(reading, range(1, 10)))
+    assert [row["温度"] for row in rows(installation, name, 20)].count(9) == 2
+    adapter = installation.get(f"/adapters/{name}-in")
+    assert (adapter["rows"], adapter["without_items"], adapter["misfits"]) == (20, 1, [])
+    assert parse_time(installation.get(f"/streams/{name}")["watermark"]) < now_us()
 
 
 def test_stream_is_made_from_a_subject_and_a_query_saved_on_it(installation):

@@ -1,10 +1,10 @@
-import { Button, Checkbox, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
+import { Autocomplete, Button, Checkbox, Group, NativeSelect, Stack, TextInput } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useQuery } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useState } from "react";
 import { useAction } from "../../api/actions";
 import { fieldErrors } from "../../api/fieldErrors";
-import { busPath, postJson } from "../../api/http";
+import { busPath, getJson, postJson } from "../../api/http";
 import { useWordsOfBus } from "../../api/kinds";
 import { apiQuery, useMe } from "../../api/queries";
 import type { Proposal, ProposedColumn, StreamInfo } from "../../api/types";
@@ -16,6 +16,7 @@ import { navigate } from "../../lib/address";
 import { counted } from "../../lib/format";
 import { tablesUrl } from "../tables/view";
 import { quoteIfNeeded } from "./ccl";
+import { DraftRows, LeftOut, useDraftRows } from "./MakeStreamRows";
 import { viewUrl } from "./view";
 import "./MakeStream.css";
 
@@ -30,6 +31,9 @@ const TYPES: ProposedColumn["type"][] = [
   "blob",
   "xml",
 ];
+
+const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const ZONES = Intl.supportedValuesOf("timeZone");
 
 interface Source {
   bus: string;
@@ -91,14 +95,10 @@ function ColumnLine({ draft, onChange }: { draft: Draft; onChange(change: Partia
   );
 }
 
-function Form({
-  bus,
-  forTable,
-  proposal,
-  onCancel,
-  ...props
-}: Source & { proposal: Proposal; onCancel(): void }) {
+function Form({ bus, forTable, first, onCancel, ...props }: Source & { first: Proposal; onCancel(): void }) {
   const words = useWordsOfBus(bus);
+  const [proposal, setProposal] = useState(first);
+  const [zone, setZone] = useState(first.time_zone);
   const [stream, setStream] = useState(proposal.stream);
   const [subject, setSubject] = useState(props.subject);
   const [drafts, setDrafts] = useState(() => proposal.columns.map(draftOf));
@@ -106,14 +106,35 @@ function Form({
   const included = drafts.filter((draft) => draft.included);
   const times = included.filter(({ type }) => type === "timestamp");
   const time = times.find(({ id }) => String(id) === timeId);
-  const release = useUnsavedWork(useIsEdited([stream, subject, drafts, timeId]));
+  const release = useUnsavedWork(useIsEdited([stream, subject, drafts, timeId, zone]));
+  const mapping = {
+    subject: subject.trim(),
+    columns: included.map(columnOf),
+    each: proposal.each,
+    time_zone: times.length > 0 ? zone.trim() : "",
+  };
+  const rows = useDraftRows(bus, { ...mapping, columns: mapping.columns.filter(({ name }) => name) });
+  const proposeFor = useMutation({
+    // In a list, so that an empty one is sent too.
+    mutationFn: (each: string) =>
+      getJson<Proposal>(busPath(bus, "/proposal"), {
+        subject: mapping.subject,
+        each: [each],
+        own_zone: OWN_ZONE,
+      }),
+    onSuccess(other) {
+      setProposal(other);
+      setDrafts(other.columns.map(draftOf));
+      setZone(zone || other.time_zone);
+      setTimeId("");
+    },
+  });
   const make = useAction({
     mutationFn: () =>
       postJson<StreamInfo>("/streams", {
         bus,
-        subject: subject.trim(),
+        ...mapping,
         stream: stream.trim(),
-        columns: included.map(columnOf),
         time_column: time?.name.trim() ?? "",
       }),
     onSuccess({ name }) {
@@ -121,7 +142,12 @@ function Form({
       navigate(forTable ? tablesUrl({ from: name }) : viewUrl({ stream: name }));
     },
   });
-  const errors = fieldErrors(make.error, ["stream", "subject", "time_column"]);
+  const errors = fieldErrors(make.error ?? proposeFor.error ?? rows.error, [
+    "stream",
+    "subject",
+    "time_column",
+    "time_zone",
+  ]);
 
   function submit(event: FormEvent): void {
     event.preventDefault();
@@ -132,9 +158,9 @@ function Form({
     <form onSubmit={submit} onChange={() => make.reset()}>
       <Stack gap="sm">
         <span className="dim">
-          Each message from now on becomes a row.{" "}
+          From now on, each {proposal.each ? `item of ${proposal.each}` : "message"} becomes a row.{" "}
           {proposal.columns.length > 0
-            ? `These columns fit the last ${counted(proposal.sampled, "message")}.`
+            ? `${counted(proposal.columns.length, "column")} proposed from the last ${counted(proposal.sampled, "message")}.`
             : `No recent message on this ${words.subject} has fields to propose, so add the columns yourself.`}
         </span>
         <Group grow align="start" gap="xs">
@@ -164,6 +190,36 @@ function Form({
             onChange={(event) => setTimeId(event.currentTarget.value)}
           />
         </Group>
+        {(proposal.arrays.length > 0 || times.length > 0) && (
+          <Group grow align="start" gap="xs">
+            {proposal.arrays.length > 0 && (
+              <NativeSelect
+                label="A row for"
+                description="Another choice proposes the columns anew."
+                inputWrapperOrder={["label", "input", "description"]}
+                data={[
+                  { value: "", label: "Each message" },
+                  ...proposal.arrays.map((path) => ({ value: path, label: `Each item of ${path}` })),
+                ]}
+                value={proposeFor.isPending ? proposeFor.variables : proposal.each}
+                onChange={(event) => proposeFor.mutate(event.currentTarget.value)}
+              />
+            )}
+            {times.length > 0 && (
+              <Autocomplete
+                label="Zone of times without an offset"
+                placeholder="UTC"
+                description={proposal.zone_reason}
+                inputWrapperOrder={["label", "input", "description", "error"]}
+                data={ZONES}
+                limit={8}
+                value={zone}
+                error={errors.get("time_zone")}
+                onChange={setZone}
+              />
+            )}
+          </Group>
+        )}
         <div className="proposed-columns">
           {["", "Column", "Type", "From a field, path or expression", "Example"].map((title) => (
             <small key={title}>{title}</small>
@@ -176,12 +232,14 @@ function Form({
             />
           ))}
         </div>
+        <LeftOut fields={proposal.left_out} />
+        {rows.preview && <DraftRows preview={rows.preview} isBusy={rows.isBusy} />}
         {errors.has("") && (
           <span className="bad" role="alert">
             {errors.get("")}
           </span>
         )}
-        <Group gap="xs">
+        <Group gap="xs" className="proposal-buttons">
           <Button
             variant="subtle"
             leftSection={<IconPlus size={14} />}
@@ -203,13 +261,13 @@ function Form({
 
 function Proposed({ bus, subject, ...props }: Source & { onCancel(): void }) {
   const { data, error } = useQuery({
-    ...apiQuery<Proposal>(busPath(bus, "/proposal"), { subject }),
+    ...apiQuery<Proposal>(busPath(bus, "/proposal"), { subject, own_zone: OWN_ZONE }),
     gcTime: 0,
     refetchOnReconnect: false,
   });
   if (error) return <p className="bad">{error.message}</p>;
   if (!data) return <Loading />;
-  return <Form bus={bus} subject={subject} proposal={data} {...props} />;
+  return <Form bus={bus} subject={subject} first={data} {...props} />;
 }
 
 /** Traffic's way to a stream: it proposes the columns, and creates the stream and its input adapter together. */

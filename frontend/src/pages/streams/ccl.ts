@@ -21,7 +21,9 @@ export function quoteName(name: string): string {
 
 /** As a person would write it: in backticks only where it needs them. */
 export function quoteIfNeeded(name: string): string {
-  return /^[A-Za-z_]\w*$/.test(name) && !KEYWORDS.includes(name.toLowerCase()) ? name : quoteName(name);
+  return /^[\p{L}_][\p{L}\p{N}_]*$/u.test(name) && !KEYWORDS.includes(name.toLowerCase())
+    ? name
+    : quoteName(name);
 }
 
 export function isNumeric({ type }: ColumnInfo): boolean {

@@ -45,6 +45,17 @@ export function AdapterDetails({ adapter }: { adapter: AdapterInfo }) {
               <Count of={adapter.unreadable} />
             </Stat>
           )}
+          {adapter.each && (
+            <>
+              <Stat title="A row for each item of">
+                <span className="mono">{adapter.each}</span>
+              </Stat>
+              <Stat title="Messages without items">
+                <Count of={adapter.without_items} />
+              </Stat>
+            </>
+          )}
+          {adapter.time_zone && <Stat title="Times without an offset">{adapter.time_zone}</Stat>}
         </dl>
         {input && (
           <StatusTable

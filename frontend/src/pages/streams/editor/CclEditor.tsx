@@ -14,7 +14,7 @@ import { completionSource, highlighting } from "../../../components/expressions/
 import { KEYWORDS } from "../ccl";
 import "./editor.css";
 
-const NEW_NAME = /\bAS\s+\w+$/i;
+const NEW_NAME = /\bAS\s+[\p{L}\p{N}_]+$/iu;
 
 interface EditorContext {
   onChange(text: string): void;
