@@ -68,7 +68,9 @@ def read_file(
         extension = _by_content(start, charset)
     yield from map(
         Births().noted,
-        FORMATS[extension].read(file, name, charset, layout or Layout(note=charset and charset.note)),
+        FORMATS[extension].read(
+            file, name, charset, layout or Layout(note=charset.note if charset else None)
+        ),
     )
 
 

@@ -50,7 +50,7 @@ def rows_in_file(
     """`markers` are the names that the program's messages use, by which the header is known."""
     text = Text(io.BytesIO(data), name, charset)
     records = Delimited(
-        text, markers, layout or Layout(note=charset and charset.note), exact_cells=False
+        text, markers, layout or Layout(note=charset.note if charset else None), exact_cells=False
     ).records()
     rows = _within_limits({column: cell or "" for column, cell in row.items()} for _, row in records)
     if not rows:

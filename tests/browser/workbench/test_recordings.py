@@ -72,7 +72,6 @@ def test_three_of_ten_messages_are_exported_and_imported_unchanged(
     damaged = {"name": "damaged.jsonl", "mimeType": "text/plain", "buffer": exported.read_bytes() + b"{\n"}
     dialog.locator("[type=file]").set_input_files(damaged)
     dialog.get_by_label("Name").fill(imported)
-    button(page, "Upload").click()
     expect(dialog.get_by_role("alert")).to_contain_text("line 4")
     dialog.locator("[type=file]").set_input_files(exported)
     button(page, "Upload").click()
