@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from django.db.models import QuerySet
 
 from bus.log import Entry, Extent, Log, Position
+from bus.transports.capabilities import History
 from portal.core.db.connections import in_thread
 from portal.history.models import Recording, Segment
 from portal.history.segments import read_segment
@@ -14,6 +15,7 @@ _SEGMENTS_AT_ONCE = 50
 
 class StoredHistory:
     def __init__(self, recording_id: int) -> None:
+        self._recording = Recording.objects.filter(pk=recording_id)
         self._segments = Segment.objects.filter(recording=recording_id).order_by("end", "pk")
 
     async def extent(self) -> Extent:
@@ -21,6 +23,10 @@ class StoredHistory:
         if not (oldest and newest):
             return Extent(0, 1, 1, 1, 1, 0, 0)
         return Extent(0, 1, 1, oldest.first, newest.end, 0, oldest.earliest_us, newest.latest_us)
+
+    async def is_in_order(self) -> bool:
+        """Whether it was taken from a bus's log. The times in a file or a list may go back and forth."""
+        return await in_thread(self._recording.exclude(position="").exists)
 
     async def entry_at(self, sequence: int) -> Entry | None:
         segment = await in_thread(self._segments.filter(end__gt=sequence).first)
@@ -107,3 +113,11 @@ class RollingHistory:
             async for entry in self._stored.backward(start, min(reached, end)):
                 if entry.first < reached:
                     yield entry
+
+
+async def end_of_time(history: History, extent: Extent, time_us: int) -> int:
+    """A sequence number from which on there is no message before this time."""
+    if isinstance(history, StoredHistory) and not await history.is_in_order():
+        return extent.end
+    straddling = await history.entry_at(await history.start_of_time(time_us))
+    return straddling.end if straddling else extent.end

@@ -71,10 +71,10 @@ def _replay_info(replay: Replay, status: ComponentStatus) -> schemas.ReplayInfo:
         owner=replay.owner,
         created=format_time(from_datetime(replay.created)),
         state=("finished" if replay.reached == replay.end else "stopped") if replay.ended else state,
-        sent=replay.reached - replay.first - replay.skipped - replay.left_out,
+        sent=replay.handled - replay.skipped - replay.left_out,
         skipped=replay.skipped,
         left_out=replay.left_out,
-        total=replay.end - replay.first,
+        total=replay.total,
         note=(status.last_error or "")
         if state == "failing" and not replay.ended
         else " ".join(filter(None, notes)),

@@ -62,9 +62,7 @@ class Player:
     async def run(self) -> None:
         replay, epoch = self._replay, self._context.fence.epoch
         if replay.epoch not in (0, epoch):
-            replay.note = (
-                f"Its worker was lost after {replay.reached - replay.first:,}; some may have gone twice."
-            )
+            replay.note = f"Its worker was lost after {replay.handled:,}; some may have gone twice."
         try:
             await uninterrupted(self._store(epoch))
             if self._requested_state != Replay.STOPPED:
@@ -83,16 +81,24 @@ class Player:
             async for entry in StoredHistory(replay.recording.pk).forward(replay.reached, replay.end):
                 replay.reached = max(replay.reached, entry.first)
                 messages = messages_of(entry)[replay.reached - entry.first : replay.end - entry.first]
+                places = [replay.reached + index for index in replay.within_range(messages)]
+                messages = [messages[place - replay.reached] for place in places]
                 while messages and self._requested_state != Replay.STOPPED:
                     count = await self._wait_for_next(messages)
                     if count:
-                        await uninterrupted(self._send(transport, messages[:count]))
-                    del messages[:count]
+                        await uninterrupted(self._send(transport, messages[:count], places[count - 1] + 1))
+                    del messages[:count], places[:count]
                     if time.monotonic() > self._stored_at + _STORE_SECONDS:
                         await uninterrupted(self._store(self._context.fence.epoch))
                 if self._requested_state == Replay.STOPPED:
                     return
+                self._advance(min(entry.end, replay.end), 0)
             replay.reached = replay.end
+
+    def _advance(self, reached: int, handled: int) -> None:
+        """The other messages on the way are outside the range."""
+        self._replay.outside_passed += reached - self._replay.reached - handled
+        self._replay.reached = reached
 
     async def _wait_for_next(self, messages: list[Message]) -> int:
         """Waits a little at most. Returns how many are due."""
@@ -110,7 +116,7 @@ class Player:
         some = messages[:_MOST_AT_ONCE]
         return next((index for index, each in enumerate(some) if each.time_us > reached_us), len(some))
 
-    async def _send(self, transport: Transport, messages: list[Message]) -> None:
+    async def _send(self, transport: Transport, messages: list[Message], reached: int) -> None:
         replay, sound = self._replay, []
         for message in filter(None, map(self._control.admit, map(self._rewritten, messages), messages)):
             try:
@@ -123,7 +129,7 @@ class Player:
                 await transport.publish(sound)
         except RefusedError as error:
             self._skip(error.count or len(sound), error)
-        replay.reached += len(messages)
+        self._advance(reached, len(messages))
         replay.left_out, replay.replies_removed = self._control.left_out, self._control.replies_removed
         self._context.progress.count_processed(len(sound))
 
@@ -135,7 +141,7 @@ class Player:
     async def _store(self, epoch: int) -> None:
         replay, self._stored_at = self._replay, time.monotonic()
         own = Replay.objects.filter(pk=replay.pk, epoch__lte=self._context.fence.epoch)
-        stored = ("reached", "skipped", "left_out", "replies_removed", "note")
+        stored = ("reached", "outside_passed", "skipped", "left_out", "replies_removed", "note")
         if not await in_thread(own.update, epoch=epoch, **{name: getattr(replay, name) for name in stored}):
             raise FencedError("the replay has passed to another worker, or is gone")
 

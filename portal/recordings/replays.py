@@ -1,11 +1,15 @@
 """Starting and controlling replays on a user's behalf."""
 
+import asyncio
+
 from django.db import transaction
 
 from bus.errors import BusboardError
-from bus.log.messages import messages_of
+from bus.log.messages import envelopes_of, messages_of
 from bus.subjects import SubjectError
+from bus.times import SECOND_US
 from bus.transports.listener import connected
+from cep.metrics.slots import EARLIEST_US, LATEST_US
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.buses.publication import writable_bus
@@ -15,7 +19,7 @@ from portal.core.errors import NotFoundError, ParameterError
 from portal.core.http.parameters import time_parameter
 from portal.history.access import find_recording
 from portal.history.models import Recording
-from portal.history.readers import StoredHistory
+from portal.history.readers import StoredHistory, end_of_time
 from portal.history.segments import store_messages
 from portal.recordings import schemas
 from portal.recordings.models import Replay
@@ -23,6 +27,8 @@ from portal.recordings.player import control_filter, rewriter
 from portal.workbench.services import list_messages
 
 MAX_RUNNING = 50
+# The partitions of a bridge append side by side, so a log's times are only roughly in order.
+_DISORDER_US = 60 * SECOND_US
 
 
 def _source(principal: Principal, request: schemas.StartReplay) -> Recording:
@@ -39,32 +45,43 @@ def _source(principal: Principal, request: schemas.StartReplay) -> Recording:
     return copy
 
 
+async def _place(replay: Replay, history: StoredHistory, request: schemas.StartReplay) -> None:
+    """Finds the first and the last message of its range, and counts the others between them."""
+    extent = await history.extent()
+    replay.first = replay.reached = extent.first
+    replay.end = extent.end
+    if not (request.since or request.until):
+        return
+    replay.since_us = since_us = time_parameter("since", request.since, EARLIEST_US)
+    replay.until_us = until_us = time_parameter("until", request.until, LATEST_US)
+    if until_us < since_us:
+        raise ParameterError("until", f"until is {request.until}, which is before since; swap them")
+    first = end = count = 0
+    async for entry in history.forward(
+        await history.start_of_time(since_us), await end_of_time(history, extent, until_us + _DISORDER_US)
+    ):
+        if indexes := replay.within_range(await asyncio.to_thread(envelopes_of, entry)):
+            first = first or entry.first + indexes[0]
+            end, count = entry.first + indexes[-1] + 1, count + len(indexes)
+    replay.first = replay.reached = first
+    replay.end, replay.outside = end, end - first - count
+
+
 async def start_replay(principal: Principal, request: schemas.StartReplay) -> Replay:
     """The first messages are tried against the bus at once, so that the usual mistakes send nothing."""
     bus = await writable_bus(principal, request.bus)
     recording = await in_thread(_source, principal, request)
     history = StoredHistory(recording.pk)
-    extent = await history.extent()
-    first = (
-        await history.start_of_time(time_parameter("since", request.since, 0))
-        if request.since
-        else extent.first
-    )
-    last = (
-        await history.entry_at(await history.start_of_time(time_parameter("until", request.until, 0)))
-        if request.until
-        else None
-    )
     replay = Replay(
         recording=recording, source_name=recording.name, bus=bus, speed=request.speed, owner=principal.name
     )
-    replay.first, replay.reached, replay.end = first, first, last.end if last else extent.end
+    await _place(replay, history, request)
     replay.rewrites, replay.keeps_replies = (
         [[each.pattern, each.to] for each in request.rewrites],
         request.keep_replies,
     )
     replay.control_subjects = request.control_subjects
-    if replay.end <= first:
+    if replay.total <= 0:
         raise BusboardError(
             f"{recording} has no messages{' in this range' * bool(request.since or request.until)}"
         )
@@ -77,8 +94,9 @@ async def start_replay(principal: Principal, request: schemas.StartReplay) -> Re
     except SubjectError as error:
         raise ParameterError("control_subjects", str(error)) from None
     async with connected(bus.transport()) as transport:
-        entry = await history.entry_at(first)
-        for number, message in enumerate(messages_of(entry) if entry else (), 1):
+        entry = await history.entry_at(replay.first)
+        messages = messages_of(entry) if entry else []
+        for number, message in enumerate((messages[index] for index in replay.within_range(messages)), 1):
             try:
                 if admitted := control.admit(rewritten(message), message):
                     transport.check(admitted)
@@ -96,7 +114,7 @@ def _save(principal: Principal, replay: Replay) -> None:
         principal,
         "replay",
         f"bus {replay.bus}",
-        f"{replay.source_name}: {replay.end - replay.first:,} messages{chosen}",
+        f"{replay.source_name}: {replay.total:,} messages{chosen}",
     )
     announce_configuration_change()
 

@@ -94,8 +94,8 @@ class StartReplay(BaseModel):
         max_length=100,
         description="Patterns of the control subjects and inboxes to send; others are left out",
     )
-    since: str = Field("", description="ISO 8601: only from the batch that holds this time")
-    until: str = ""
+    since: str = Field("", description="ISO 8601: only messages of this time or later")
+    until: str = Field("", description="ISO 8601: only messages of this time or earlier")
 
 
 class ReplayInfo(BaseModel):

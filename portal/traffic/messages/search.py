@@ -12,6 +12,7 @@ from bus.message import Message
 from bus.times import SECOND_US, TimeError, format_time, now_us, parse_time
 from bus.transports.capabilities import History
 from portal.core.errors import ParameterError
+from portal.history.readers import end_of_time
 from portal.traffic.access import BusReader
 from portal.traffic.access_filter import AccessFilter
 from portal.traffic.messages import outage_search
@@ -181,8 +182,7 @@ async def range_search(reader: BusReader, params: RangeParams, select: Select, l
             raise ParameterError("until", f"until is {params.until}, which is before since; swap them")
         # The partitions of a bridge append side by side, so their times are only roughly in order.
         past_us = search.until_us + (SECOND_US if reader.bus.partitions > 1 else 1)
-        straddling = await history.entry_at(await history.start_of_time(past_us))
-        search.end = straddling.end if straddling else extent.end
+        search.end = await end_of_time(history, extent, past_us)
     search.start = max(search.start, params.sequence)
     return search
 

@@ -95,7 +95,8 @@ def test_three_of_ten_messages_are_exported_and_imported_unchanged(
     button(page, "Replay").click()
     dialog.get_by_label("Send to").select_option(traffic.bus)
     dialog.get_by_label("Speed").select_option(label="Full speed")
-    button(page, "Start the replay").click()
+    dialog.get_by_label(re.compile(r"^From")).fill("2020-07-01 12:00")
+    button(page, "Start the replay").dblclick()
     expect(row_of(page, imported)).to_contain_text(re.compile("full speed.*3 of 3 sent"))
 
     viewer = open_page(installation, "viewer")

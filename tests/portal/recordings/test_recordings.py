@@ -91,6 +91,27 @@ def test_replay_keeps_order_rewrites_pauses_and_stops(installation):
     assert subjects[::-1] == ["out.0", "out.1", *(each.subject for each in timed)]
 
 
+def test_range_is_exact_whatever_the_batches_and_the_order_of_times(installation):
+    bus, noon_us = installation.add_bus(), parse_time("2026-03-08T12:00Z")
+    times = [9, 20, 10, 21, 10**9, 5, 15, 10**9, 0]
+    # Two fill a batch.
+    timed = [Message(f"at.{each}", b"x" * 140_000, time_us=noon_us + each) for each in times]
+    source = upload(installation, b"\n".join(map(write_line, timed))).json()["id"]
+    span = {"since": "2026-03-08T21:00:00.000010+09:00", "until": "2026-03-08T12:00:00.000020Z"}
+    replay = post(installation, "/replays", recording=source, bus=bus, **span)
+    assert (replay["total"], replayed(installation, replay, "finished")["sent"]) == (3, 3)
+    installation.wait_for_bus(bus, received=3)
+    subjects = [each["subject"] for each in installation.get_all(f"/buses/{bus}/messages")]
+    assert subjects[::-1] == ["at.20", "at.10", "at.15"]
+    kept = post(
+        installation, "/recordings/selection", name=unique("part"), bus="local", recording=source, **span
+    )
+    assert kept["messages"] == 3
+    between = {"since": "2026-03-08T12:00:01Z", "until": "2026-03-08T12:00:02Z"}
+    refused = installation.api.post("/replays", json={"recording": source, "bus": bus, **between})
+    assert "no messages in this range" in refused.json()["detail"]
+
+
 def test_rewriting_crosses_syntaxes():
     dotted, slashed = KINDS["nats"].syntax, KINDS["mqtt"].syntax
     rewrite = SubjectMap([("a.*.>", "x/+/y/#")], dotted, slashed)

@@ -12,7 +12,7 @@ import { FormDialog } from "../../../components/forms/FormDialog";
 import { TextField } from "../../../components/forms/fields";
 import { useIsEdited } from "../../../components/forms/useUnsavedWork";
 import { navigate } from "../../../lib/address";
-import { zoneLabel } from "../../../lib/time";
+import { type Edge, formatTime, parseTime, zoneLabel } from "../../../lib/time";
 import { useZone } from "../../../lib/time/zone";
 import { BusField, typedTime } from "../fields";
 import { sectionUrl } from "../links";
@@ -23,6 +23,33 @@ const PACES = [
   { value: "", label: "A multiple of it" },
   { value: "0", label: "Full speed" },
 ];
+
+interface EdgeProps {
+  edge: Edge;
+  value: string;
+  error?: string;
+  onChange(text: string): void;
+}
+
+/** Shows the instant that the text stands for, since its date, its fraction and its offset may be left out. */
+function RangeEdge({ edge, ...field }: EdgeProps) {
+  const zone = useZone();
+  let instant: string | undefined;
+  try {
+    instant = parseTime(field.value, zone, edge);
+  } catch {
+    // It is still being typed, and is refused when the form is sent.
+  }
+  return (
+    <TextField
+      label={`${edge === "start" ? "From" : "To"} (${zoneLabel(zone, instant ? Date.parse(instant) : undefined)})`}
+      placeholder={edge === "start" ? "the first message" : "the last message"}
+      description={instant && formatTime(instant, zone)}
+      inputWrapperOrder={["label", "input", "description", "error"]}
+      {...field}
+    />
+  );
+}
 
 interface Props {
   name: string;
@@ -127,27 +154,19 @@ export function ReplayDialog({ name, source, children, onClose }: Props) {
         onChange={(event) => change({ keepReplies: event.currentTarget.checked })}
       />
       <Group grow gap="xs" align="start">
-        <TextField
-          label={`From (${zoneLabel(zone)})`}
-          placeholder="the first message"
+        <RangeEdge
+          edge="start"
           value={form.since}
           error={errors.get("since")}
           onChange={(since) => change({ since })}
         />
-        <TextField
-          label={`To (${zoneLabel(zone)})`}
-          placeholder="the last message"
+        <RangeEdge
+          edge="end"
           value={form.until}
           error={errors.get("until")}
           onChange={(until) => change({ until })}
         />
       </Group>
-      {(form.since || form.until) && (
-        <span className="dim">
-          Messages are stored in batches, and whole batches are sent, so some from outside this range may go
-          too.
-        </span>
-      )}
     </FormDialog>
   );
 }
