@@ -1,6 +1,6 @@
 import pytest
 
-from bus.control import ControlFilter
+from bus.control import ControlFilter, is_inbox
 from bus.message import Message
 from bus.subjects import SubjectError
 from bus.transports import KINDS
@@ -9,7 +9,8 @@ NATS, MQTT = KINDS["nats"].syntax, KINDS["mqtt"].syntax
 ACK = "$JS.ACK.JOBS.worker.1.7.7.1700000000.0"
 CONTROL = {
     "nats": "$JS.API.STREAM.PURGE.S $JS.hub.API.STREAM.DELETE.S $SYS.REQ.SERVER.X.KICK $KV.b.k $O.b.M.x $NRG.V.g "
-    "_INBOX.a.1 _INBOX_sue.a _GR_.c.s.r _R_.a.b from.acme.API.STREAM.PURGE.S busboard.cm busboard.cm.sender",
+    "_INBOX.a.1 _INBOX_sue.a _sue_inbox.a _GR_.c.s.r _R_.a.b "
+    "from.acme.API.STREAM.PURGE.S busboard.cm busboard.cm.sender",
     "mqtt": "$SYS/broker/uptime $CONTROL/dynamic-security/v1 $aws/things/a/shadow/delete busboard-inbox/a/1",
     "rendezvous": "_RV.INFO.SYSTEM.HOST.STATUS.1 _RVCM.INFO.X _RVFT.ACTIVE _INBOX.7F000001.1.2 busboard.cm.a",
     "redis": "__keyspace@0__:a __keyevent@3__:del __sentinel__:hello __redis__:invalidate +switch-master",
@@ -42,6 +43,7 @@ def test_control_subjects_are_left_out_and_counted_unless_chosen_by_name(kind):
     ("reply", "chosen", "expected"),
     [
         pytest.param("_INBOX.a", [], ["_INBOX.a"], id="inbox"),
+        pytest.param("_sue_inbox.a", [], ["_sue_inbox.a"], id="inbox-with-its-own-prefix"),
         pytest.param("_R_.a.b", [], ["_R_.a.b"], id="inbox-of-another-account"),
         pytest.param("$JS.API.STREAM.PURGE.S", [], [None], id="command"),
         pytest.param(f"_GR_.c.s.{ACK}", [], [None], id="command-across-a-gateway"),
@@ -73,3 +75,9 @@ def test_delivery_that_is_sent_by_itself_cannot_be_acknowledged():
 def test_rewriting_gets_nothing_past(recorded, rewritten, choice):
     assert ControlFilter(MQTT, source=NATS).admit(rewritten, recorded) is None
     assert ControlFilter(MQTT, [choice], NATS).admit(rewritten, recorded) == rewritten
+
+
+def test_inbox_under_any_prefix_is_known_by_its_random_part():
+    assert is_inbox("billing.replies.4fT9xQ2mLp0sZr7Ku1VbNe.7")
+    assert not is_inbox("billing.CustomerAddressChanged.7")
+    assert not is_inbox("$JS.ACK.jobs.4fT9xQ2mLp0sZr7Ku1VbNe.7")

@@ -4,7 +4,7 @@ from bus.transports.capabilities import Deliveries, DurableDelivery, Handover, S
 from bus.transports.nats import consumer_traffic
 from bus.transports.nats.durable import stream_taking
 from bus.transports.nats.follower import NatsFollower
-from bus.transports.nats.interest import is_harmful
+from bus.transports.nats.interest import ANY_INBOX, NAMED_INBOX, is_harmful
 from bus.transports.nats.options import DEFAULT_PORTS, OPTIONS, clean_options
 from bus.transports.nats.recovery import recover
 from bus.transports.nats.stream_history import JetStreamStore
@@ -13,10 +13,10 @@ from bus.transports.nats.transport import NatsTransport
 NATS_SYNTAX = Syntax(
     # The server's own, such as $JS, $SYS and $KV; replies across gateways and accounts; inboxes with a
     # user's own prefix; and a JetStream API that an account has imported under another prefix.
-    control=r"\$|_GR_\.|_R_\.|_INBOX|(?:[^.]+\.)+API\.(?:STREAM|CONSUMER|DIRECT)\.[A-Z]+(?:\.|$)",
+    control=rf"\$|_GR_\.|_R_\.|{NAMED_INBOX}|(?:[^.]+\.)+API\.(?:STREAM|CONSUMER|DIRECT)\.[A-Z]+(?:\.|$)",
     control_example="$KV.settings.>",
     # With a user's own prefix too; and across accounts and gateways.
-    inbox=r"_INBOX|(?:_R_|_GR_)\.[^$]*$",
+    inbox=rf"(?![^$]*\$)(?:_R_\.|_GR_\.|{ANY_INBOX})|_INBOX",
     delivery_prefixes=("$JS.ACK.",),
 )
 _HARM = (

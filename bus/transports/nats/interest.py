@@ -30,8 +30,11 @@ _OFF_LIMITS = [
 _API_PREFIXES = ("$JS.API.", "$JS.ACK.", "$JS.FC.", "$SYS.REQ.", "$SRV.")
 _SYSTEM_PREFIXES = ("$", "_R_.", "_GR_.")
 # Clients may choose their inbox prefix, but all their libraries end it with a NUID, and perhaps a request's token.
-_ENDS_WITH_NUID = re.compile(r"(?:^|\.)([0-9A-Za-z]{22})(?:\.[^.]+)?$").search
-_is_words = re.compile(r"(?:[A-Z]|[a-z])[a-z]++(?:[A-Z][a-z]{2,}+)*+\d*").fullmatch
+_WORDS = r"[A-Za-z][a-z]++(?:[A-Z][a-z]{2,}+)*+\d*(?:\.|$)"
+_NUID_INBOX = rf"(?:[^.]*\.)*?(?!{_WORDS})[0-9A-Za-z]{{22}}(?:\.[^.]+)?$"
+NAMED_INBOX = r"_[^.]*(?i:inbox)"
+ANY_INBOX = f"{NAMED_INBOX}|{_NUID_INBOX}"
+_match_inbox, _match_nuid = re.compile(ANY_INBOX).match, re.compile(_NUID_INBOX).match
 
 
 def is_harmful(pattern: str) -> bool:
@@ -42,14 +45,12 @@ def is_harmful(pattern: str) -> bool:
 
 
 def is_inbox(subject: str) -> bool:
-    if subject.startswith("_") and "inbox" in subject.partition(".")[0].lower():
-        return True
-    return has_nuid(subject)
+    return _match_inbox(subject) is not None
 
 
 def has_nuid(subject: str) -> bool:
     """Whether it names one client's inbox, or one request's."""
-    return (found := _ENDS_WITH_NUID(subject)) is not None and not _is_words(found[1])
+    return _match_nuid(subject) is not None
 
 
 def is_application_subject(subject: str) -> bool:
