@@ -134,7 +134,25 @@ function showAlertBadge() {
   followAlerts(link, badge);
 }
 
+const DOUBLE_SUBMIT_MS = 1000;
+
+/** A double click sends a form once. Not for good, since a form that answers with a file stays on the page. */
+function submitOnce() {
+  let last;
+  const ignoreSecond = (event) => {
+    const isSame = last?.target === event.target && !last.defaultPrevented;
+    if (!isSame || event.timeStamp - last.timeStamp > DOUBLE_SUBMIT_MS) {
+      last = event;
+      return;
+    }
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  addEventListener("submit", ignoreSecond, { capture: true });
+}
+
 document.addEventListener("DOMContentLoaded", () => {
+  submitOnce();
   showAlertBadge();
   showWhatApplies();
   document.addEventListener("change", showWhatApplies);
