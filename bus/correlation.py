@@ -1,6 +1,7 @@
 """Telling apart the replies to requests that share a reply subject."""
 
 import re
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from bus.transports import KINDS
 
 # The header that applications use, where their protocol has none.
 _CUSTOMARY = r"(?:x-)?correlation[-_]?id"
+# These tell no reply from another, but are a request's own too: its id, and the trace that it is part of.
+_CONTEXT = r"(?:x-)?(?:request|trace)[-_]?id|traceparent|tracestate|baggage|b3|x-b3-\w+|uber-trace-id"
+_DATA, _HEADER = "correlation data", "correlation header"
 
 
 @cache
@@ -19,8 +23,14 @@ def _own_headers() -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _is_correlation(name: str) -> bool:
-    return name.lower().startswith(_own_headers()) or bool(re.fullmatch(_CUSTOMARY, name, re.IGNORECASE))
+def carried_as(name: str) -> str | None:
+    """What a header is, if a reply takes it over from its request. Several names may mean the same."""
+    name = name.lower()
+    if name.startswith(_own_headers()):
+        return _DATA
+    if re.fullmatch(_CUSTOMARY, name):
+        return _HEADER
+    return name if re.fullmatch(_CONTEXT, name) else None
 
 
 class Correlation(NamedTuple):
@@ -33,7 +43,7 @@ def correlation_of(message: Message) -> Correlation:
     for name, value in message.headers:
         if name.startswith(_own_headers()):
             data = value
-        elif _is_correlation(name):
+        elif carried_as(name) == _HEADER:
             header = value
     return Correlation(data, header)
 
@@ -52,12 +62,16 @@ def answers(reply: Message, request: Message) -> bool:
     return correlation_of(request).data == correlation_of(reply).data or is_inbox(reply.subject)
 
 
-def without_correlation(headers: Headers) -> Headers:
-    return tuple(header for header in headers if not _is_correlation(header[0]))
+def without_carried(headers: Headers, wanted: Headers = ()) -> Headers:
+    """Without those that come from a request, unless `wanted` has their like."""
+    kept = {None, *(carried_as(name) for name, _ in wanted)}
+    return tuple(header for header in headers if carried_as(header[0]) in kept)
 
 
-def reply_headers(own: Headers, request: Message) -> Headers:
-    """With the request's correlation in the place of any that a recorded reply had."""
-    echoed = tuple(header for header in request.headers if _is_correlation(header[0]))
-    kept = without_correlation(own) if echoed else own
-    return (*(header for header in kept if not header[0].startswith(_own_headers())), *echoed)
+def reply_headers(own: Headers, request: Message, chosen: Collection[str | None] = ()) -> Headers:
+    """With the request's in the place of a recorded reply's. `chosen` has the `carried_as` of those to leave alone."""
+    if not (own or request.headers):
+        return ()
+    echoed = [header for header in request.headers if carried_as(header[0]) not in (None, *chosen)]
+    replaced = {_DATA, *(carried_as(name) for name, _ in echoed)}.difference(chosen)
+    return (*(header for header in own if carried_as(header[0]) not in replaced), *echoed)

@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from ipaddress import IPv4Address
 from typing import Any, NamedTuple
 
@@ -20,11 +21,17 @@ from bus.fields import (
     UserValue,
     children,
     field_text,
+    integer_type,
 )
 from bus.times import parse_time, to_datetime
 
 # The types whose children are edited as fields of their own.
 BRANCH_TYPES = frozenset({FieldType.MSG, FieldType.LIST, FieldType.MSGARRAY})
+
+# What a number is read as where the format declares no types. It is how the number was written, and binds no other.
+PLAIN_NUMBERS = frozenset({FieldType.I64, FieldType.U64, FieldType.BIGINT, FieldType.F64})
+ANY_NUMBER = "a number, such as 7 or 1.5"
+_EXACT_IN_F64 = 2**53
 
 _JSON_FRACTION = re.compile(r"-?(?:0|[1-9][0-9]*)(?=[.eE])(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
@@ -133,3 +140,21 @@ def read_value(label: str, kind: FieldType, text: str, *, finite: bool = False) 
     except (ValueError, KeyError, OverflowError, BusboardError, msgspec.DecodeError):
         pass
     raise BusboardError(f"field {label}: {text[:60]!r} does not fit {kind}{reason}; write {form.expected}")
+
+
+def takes_any_number(kind: FieldType, format: str) -> bool:
+    return kind in PLAIN_NUMBERS and not format.endswith("rendezvous")
+
+
+def read_field(label: str, kind: FieldType, text: str, format: str) -> tuple[FieldType, Any]:
+    """The type and the value of a field in a payload of this format."""
+    finite = format.endswith("json")
+    if not takes_any_number(kind, format):
+        return kind, read_value(label, kind, text, finite=finite)
+    with suppress(ValueError):
+        if abs(whole := int(text)) > _EXACT_IN_F64 or kind is not FieldType.F64:
+            return integer_type(whole), whole
+    try:
+        return FieldType.F64, read_value(label, FieldType.F64, text, finite=finite)
+    except BusboardError:
+        raise BusboardError(f"field {label}: {text[:60]!r} does not fit; write {ANY_NUMBER}") from None

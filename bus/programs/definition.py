@@ -89,7 +89,8 @@ class Response(Content):
     when: str = Field(default="", description="A simulator's condition")
     delay: str = Field(default="", description="A length of time, or an expression that gives seconds")
     fields: dict[str, str] = Field(
-        default={}, description="An outgoing path or $subject, with an expression; * is the whole message"
+        default={},
+        description="An outgoing path, $subject or $headers.NAME, with an expression; * is the whole message",
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from bus.codecs.field_forms import BRANCH_TYPES, read_value
+from bus.codecs.field_forms import BRANCH_TYPES, read_field
 from bus.fields import Field, FieldPath, FieldType, children
 from bus.programs.definition import ProgramError
 
@@ -45,11 +45,11 @@ def place_of(fields: list[Field], path: FieldPath) -> tuple[list[Field], int]:
     return place_of(field.value, rest)
 
 
-def put_text(fields: list[Field], path: FieldPath, text: str) -> None:
-    """The field keeps its type. A new one is a string."""
+def put_text(fields: list[Field], path: FieldPath, text: str, format: str) -> None:
+    """The field keeps its type, as far as the format has types. A new one is a string."""
     holder, index = place_of(fields, path)
     field = holder[index]
     if field.type in BRANCH_TYPES:
         raise ProgramError(f"{field.key} holds other fields; give the path of one of them")
     kind = FieldType.STRING if field.type is FieldType.NULL else field.type
-    holder[index] = Field(field.name, kind, read_value(field.key, kind, text), field.id)
+    holder[index] = Field(field.name, *read_field(field.key, kind, text, format), field.id)

@@ -13,7 +13,7 @@ from bus.certified.old_labels import without_label
 from bus.certified.transport import CertifiedTransport
 from bus.comparison import compare_messages, read_rules
 from bus.control import ControlFilter, is_inbox
-from bus.correlation import correlation_of, without_correlation
+from bus.correlation import without_carried
 from bus.errors import BusboardError
 from bus.limits import MIB
 from bus.message import Message
@@ -245,8 +245,7 @@ class Publisher:
             if forced := self._kind.payload_format:  # as it would have travelled
                 expected.payload = forced.convert(expected.payload)
             got = without_label(answer.reply if expected.headers else replace(answer.reply, headers=()))
-            if not any(correlation_of(expected)):
-                got = replace(got, headers=without_correlation(got.headers))
+            got = replace(got, headers=without_carried(got.headers, expected.headers))
             if found := compare_messages(expected, got, self._rules):
                 tally.mismatched += 1
                 told = "; ".join(

@@ -36,6 +36,8 @@ class Reaction(NamedTuple):
     make: Callable[[Message], Message]
     applies: Callable[[Message], bool] | None = None
     delay_seconds: Callable[[Message], float] | None = None
+    # As `reply_headers` takes them: the request's headers that it does not carry, since it works out its own.
+    chosen_headers: frozenset[str | None] = frozenset()
 
 
 class Subscriber:
@@ -63,7 +65,7 @@ class Subscriber:
         reactions, made = self._reactions, []
         if self._program.in_turn and reactions:
             reactions, self._turn = [reactions[self._turn % len(reactions)]], self._turn + 1
-        for number, replies, forwards, make, applies, delay_seconds in reactions:
+        for number, replies, forwards, make, applies, delay_seconds, chosen_headers in reactions:
             if applies and not applies(incoming):
                 continue
             if replies and not incoming.reply:
@@ -73,7 +75,7 @@ class Subscriber:
             try:
                 message, delay = make(incoming), delay_seconds(incoming) if delay_seconds else 0
                 if replies and incoming.reply:
-                    headers = reply_headers(message.headers, incoming)
+                    headers = reply_headers(message.headers, incoming, chosen_headers)
                     reply = replace(message, subject=incoming.reply, reply=None, headers=headers)
                     made.append((delay, self._harmless(reply)))
                 if forwards:

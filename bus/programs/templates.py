@@ -6,11 +6,14 @@ from contextlib import suppress
 from json.encoder import encode_basestring
 from xml.sax.saxutils import escape
 
+from msgspec.structs import replace
+
 from bus.codecs import CodecError, decode, encode, gzip, json
 from bus.codecs.field_forms import read_value
 from bus.fields import Field, FieldType
 from bus.limits import MAX_DECODED_BYTES
 from bus.message import Message
+from bus.programs.bare_markers import bare_marker, quoted
 from bus.programs.definition import Content, ProgramError
 from bus.programs.markers import Marker, Markers, Reader, joined
 from bus.programs.paths import put_text, read_path
@@ -38,20 +41,19 @@ def _payload_maker(content: Content, markers: Markers) -> Callable[[], bytes]:
     payload = content.payload()
     if content.format and payload:
         try:
-            json.check_strict(payload)
+            json.check_strict(payload := quoted(payload))
             payload = encode(decode(payload, "json").fields, content.format)
         except CodecError as error:
-            raise ProgramError(
-                f"to become {content.format}, the text must be JSON with its markers in quotes ({error})"
-            ) from None
+            raise ProgramError(f"to become {content.format}, the text must be JSON ({error})") from None
     make = _filler(payload, markers)
     values = [(read_path(path), markers.reader(text)) for path, text in content.values.items()]
 
     def with_values() -> bytes:
         format, fields = decode(make())
+        format = format if payload else content.format or "json"
         for path, read in values:
-            put_text(fields, path, read())
-        return encode(fields, format if payload else content.format or "json")
+            put_text(fields, path, read(), format)
+        return encode(fields, format)
 
     return with_values if values else make
 
@@ -146,8 +148,11 @@ def _field_maker(field: Field, markers: Markers) -> Callable[[], Field]:
         return lambda: Field(name, kind, [read() for read in readers], number)
     if kind not in _TEXT_TYPES or "${" not in value:
         return lambda: field
-    match markers.split(value):
+    match parts := markers.split((bare := bare_marker(field)) or value):
         case ["", Marker(type=FieldType() as typed) as marker, ""]:
             return lambda: Field(name, typed, read_value(field.key, typed, marker.read()), number)
+    if bare:
+        read_literal = joined(_json_parts(parts))
+        return lambda: replace(decode(read_literal().encode(), "json").fields[0], name=name)
     read = _text_reader(value, markers) if kind is FieldType.XML else markers.reader(value)
     return lambda: Field(name, kind, read(), number)

@@ -54,7 +54,8 @@ def _reaction(number: int, response: Response, markers: Markers, decoder: Decode
     if response.forward and not (response.subject or "$subject" in response.fields):
         raise ProgramError("it is forwarded, but has no subject; give one")
     make, applies = Mapper(response, markers, decoder), _condition("when", response.when, decoder)
-    return Reaction(number, response.reply, response.forward, make, applies, _delay(response.delay, decoder))
+    delay = _delay(response.delay, decoder)
+    return Reaction(number, response.reply, response.forward, make, applies, delay, make.chosen_headers)
 
 
 def _condition(setting: str, text: str, decoder: Decoder) -> Callable[[Message], bool] | None:

@@ -1,6 +1,5 @@
 """From an incoming message's fields to an outgoing one's."""
 
-import math
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -8,9 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bus.codecs import Decoder, decode, encode, gzip
-from bus.codecs.field_forms import BRANCH_TYPES, read_value, value_text
+from bus.codecs.field_forms import BRANCH_TYPES, read_field, value_text
+from bus.correlation import carried_as
 from bus.fields import INTEGER_TYPES, Field, FieldPath, FieldType, integer_type, walk
-from bus.message import Message
+from bus.message import Headers, Message
 from bus.programs.definition import ProgramError, Response
 from bus.programs.markers import Markers
 from bus.programs.paths import place_of, read_path
@@ -22,6 +22,7 @@ from cep.expressions.language.parser import parse
 from cep.expressions.tree import Path
 
 WHOLE = "*"
+HEADERS = "$headers"
 _ENVELOPE = ("$subject", "$reply")
 _WITH_FIELDS = ("json", "rendezvous", "msgpack", "cbor", "xml")
 _PLAIN_TYPES = {
@@ -64,22 +65,46 @@ def _copy(field: Field) -> Field:
     return field
 
 
-def _put(fields: list[Field], path: FieldPath, new: Field) -> None:
-    """A field that the response has already keeps its type."""
+def _put(fields: list[Field], path: FieldPath, new: Field, format: str) -> None:
+    """A field that the response has already keeps its type, as far as the format has types."""
     holder, index = place_of(fields, path)
     old, kind, value = holder[index], new.type, _copy(new).value
     if old.type is not kind and not {old.type, kind} & {FieldType.NULL, *BRANCH_TYPES}:
-        is_whole = (
-            old.type in INTEGER_TYPES
-            and isinstance(value, float)
-            and math.isfinite(value)
-            and value == int(value)
-        )
-        kind, value = (
-            old.type,
-            read_value(old.key, old.type, str(int(value)) if is_whole else value_text(new)),
-        )
+        is_whole = old.type in INTEGER_TYPES and isinstance(value, float) and value.is_integer()
+        text = str(int(value)) if is_whole and abs(value) < 2**64 else value_text(new)
+        kind, value = read_field(old.key, old.type, text, format)
     holder[index] = Field(old.name, kind, value, old.id)
+
+
+def header_path(name: str) -> str:
+    """As both a mapping's target and an expression name it."""
+    return f"{HEADERS}.{expressions.path_text((name,))}"
+
+
+def _header_name(target: str) -> str:
+    name = target.removeprefix(f"{HEADERS}.")
+    if len(name) > 1 and name[0] == name[-1] == "`":
+        name = name[1:-1].replace("``", "`")
+    if not name:
+        raise ProgramError(f"it names no header; write it like {HEADERS}.Request-Id")
+    return name
+
+
+def _with_header(headers: Headers, name: str | None, value: Any) -> Headers:
+    """NULL removes it, and an array repeats it. Without a name, the value is an object of headers."""
+    if name is None:
+        if not isinstance(value, Mapping | None):
+            raise ProgramError(
+                f"{HEADERS} takes an object, such as {HEADERS}; map one value to {HEADERS}.NAME"
+            )
+        for each, given in (value or {}).items():
+            headers = _with_header(headers, each, given)
+        return headers
+    # Correlation data has two names, and a message can have only one of them.
+    meaning = carried_as(name) or name.lower()
+    others = (each for each in headers if (carried_as(each[0]) or each[0].lower()) != meaning)
+    values = value if isinstance(value, list) else [value]
+    return (*others, *((name, expressions.value_text(each)) for each in values if each is not None))
 
 
 class Mapper:
@@ -89,19 +114,31 @@ class Mapper:
         self._make, self._decoder, self._format = message_maker(response, markers), decoder, response.format
         self._has_payload = bool(response.payload() or response.values)
         self._envelope: dict[str, Callable[[Message], Any]] = {}
+        self._headers: dict[str | None, Callable[[Message], Any]] = {}
         self._mappings: list[_Mapping] = []
         for target, text in response.fields.items():
             with naming(f"fields: {target}"):
                 self._add(target.strip(), text.strip())
+        with_markers = [name for name, value in response.header_pairs() if "${" in value]
+        self.chosen_headers = frozenset(map(carried_as, filter(None, [*self._headers, *with_markers])))
         self._mappings.sort(key=lambda each: bool(each.target))
         is_flat = all(len(each.target) == 1 and each.source != () for each in self._mappings)
         is_plain = is_flat and not (self._has_payload or self._format)
         self._flat = [(each.target[0], each.evaluate) for each in self._mappings if is_plain]
 
     def _add(self, target: str, text: str) -> None:
+        if target == HEADERS or target.startswith(f"{HEADERS}."):
+            evaluate = expressions.MessageExpression(text, self._decoder).evaluate
+            if target == HEADERS:  # first, so that single ones change what it gives
+                self._headers = {None: evaluate} | self._headers
+            else:
+                self._headers[_header_name(target)] = evaluate
+            return
         if target.startswith("$"):
             if target not in _ENVELOPE:
-                raise ProgramError(f"it cannot be set; use {' or '.join(_ENVELOPE)}, or a field's path")
+                raise ProgramError(
+                    f"it cannot be set; use {', '.join(_ENVELOPE)}, {HEADERS}.NAME or a field's path"
+                )
             self._envelope[target[1:]] = expressions.MessageExpression(text, self._decoder).evaluate
             return
         path = () if target == WHOLE else read_path(target)
@@ -121,6 +158,8 @@ class Mapper:
                     f"$subject is NULL for the message on {incoming.subject}; give it a value with COALESCE"
                 )
             setattr(message, name, None if value is None else expressions.value_text(value))
+        for header, evaluate in self._headers.items():
+            message.headers = _with_header(message.headers, header, evaluate(incoming))
         if self._flat and incoming.payload.startswith(b'{"'):
             values = {name: evaluate(incoming) for name, evaluate in self._flat}
             if _AS_IN_JSON.issuperset(map(type, values.values())):
@@ -142,7 +181,7 @@ class Mapper:
                 if field.type is FieldType.NULL and format.endswith("rendezvous"):
                     continue  # it has no NULL
                 if target:
-                    _put(fields, target, field)
+                    _put(fields, target, field, format)
                 elif field.type is FieldType.MSG:
                     fields = _copy(field).value
                 else:

@@ -49,6 +49,8 @@ class Program(Named):
     secrets = models.TextField(blank=True)
     owner = models.CharField(max_length=200, blank=True)
     enabled = models.BooleanField(default=False)
+    # By the Stop button or its route. A file that does not say `enabled` then leaves it so.
+    was_stopped = models.BooleanField(default=False, db_default=False)
     starts = models.PositiveIntegerField(default=0)
     # The variable set and the variables that its last start chose.
     chosen = models.JSONField(default=dict, blank=True)

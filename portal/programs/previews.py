@@ -4,10 +4,12 @@ import re
 from itertools import islice
 
 from bus.codecs import UNBOUND, decode, to_text
+from bus.correlation import contradicts, reply_headers
 from bus.errors import BusboardError
 from bus.fields import field_text, walk
 from bus.log.messages import messages_of
 from bus.message import Message
+from bus.programs.bare_markers import as_shown, marked_fields
 from bus.programs.console import Console, Tally
 from bus.programs.definition import Program, ProgramError, Response, Template
 from bus.programs.markers import Markers
@@ -17,7 +19,7 @@ from bus.transports import KINDS
 from cep.expressions import path_text
 from cep.filters import FilterSpec, MessageFilter
 from cep.programs import build
-from cep.programs.mappings import Mapper
+from cep.programs.mappings import Mapper, header_path
 from cep.programs.proposal import propose_response
 from portal.buses.access import find_bus
 from portal.buses.models import LOCAL_BUS
@@ -38,13 +40,22 @@ def _shown(message: Message) -> schemas.PreviewMessage:
             path=path_text(path),
             depth=depth,
             name=field.name or path_text(path[-1:]),
-            type=field.type,
-            value=field_text(field)[:200],
+            type=kind,
+            value=value[:200],
         )
-        for path, field, depth in islice(walk(fields), _MOST_FIELDS)
+        for path, field, depth in islice(walk(marked_fields(message.payload) or fields), _MOST_FIELDS)
+        for kind, value in [as_shown(field) or (field.type, field_text(field))]
+    ]
+    headers = [
+        schemas.PreviewField(path=header_path(name), depth=0, name=name, type="header", value=value[:200])
+        for name, value in message.headers
     ]
     return schemas.PreviewMessage(
-        subject=message.subject, format=format, text=to_text(message.payload, format)[:100_000], fields=rows
+        subject=message.subject,
+        format=format,
+        text=to_text(message.payload, format)[:100_000],
+        headers=headers,
+        fields=rows,
     )
 
 
@@ -58,14 +69,18 @@ def preview(request: schemas.ResponseTrial) -> schemas.ResponsePreview:
     )
     found = schemas.ResponsePreview(
         sample=_shown(sample),
-        own=_shown(Message(response.subject, response.payload())),
+        own=_shown(Message(response.subject, response.payload(), headers=response.header_pairs())),
         result=None,
         sent_to=[],
         delay_seconds=0,
         notes=[],
     )
     try:
-        found.result = _shown(Mapper(response, Markers(program.variables), UNBOUND)(sample))
+        mapper = Mapper(response, Markers(program.variables), UNBOUND)
+        result = mapper(sample)
+        if response.reply:
+            result.headers = reply_headers(result.headers, sample, mapper.chosen_headers)
+        found.result = _shown(result)
         found.notes = _try(program, response, sample, found)
     except BusboardError as error:
         found.notes = [str(error)]
@@ -91,7 +106,7 @@ def _try(program: Program, response: Response, sample: Message, found: schemas.R
 async def _reply_to(reader: BusReader, request: Message, after: int, end: int) -> Message | None:
     async for entry in reader.history.forward(after, min(end, after + _MOST_SEARCHED)):
         for message in messages_of(entry)[max(after - entry.first, 0) :]:
-            if message.subject == request.reply:
+            if message.subject == request.reply and not contradicts(message, request):
                 return message
             if message.time_us > request.time_us + _LATEST_REPLY_US:
                 return None

@@ -140,6 +140,7 @@ class PreviewMessage(BaseModel):
     subject: str
     format: str
     text: str
+    headers: list[PreviewField]
     fields: list[PreviewField]
 
 

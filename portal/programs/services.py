@@ -24,8 +24,8 @@ from portal.core.names import NAME_PATTERN
 from portal.programs import references, schemas
 from portal.programs.formats.rows import check_database_url
 from portal.programs.formats.yaml_files import as_item, read_program
-from portal.programs.models import Database, Program, VariableSet
-from portal.programs.runs import run_consequences
+from portal.programs.models import Database, Program, Run, VariableSet
+from portal.programs.runs import run_consequences, stays_finished
 from portal.programs.specs import DatabaseSpec, ProgramSpec, VariablesSpec
 from portal.runtime.component import revision_of
 
@@ -77,7 +77,10 @@ class Programs(Service[ProgramSpec, Program]):
         return super().write(change, spec, note, is_new=is_new)
 
     def fill(self, row: Program, spec: ProgramSpec) -> None:
-        row.name, row.enabled, row.owner = spec.name, spec.enabled, spec.owner or row.owner
+        stays_stopped = row.was_stopped and not row.enabled and "enabled" not in spec.model_fields_set
+        row.name, row.owner = spec.name, spec.owner or row.owner
+        row.enabled = spec.enabled and not stays_stopped
+        row.was_stopped &= not row.enabled
         _define(row, spec.definition())
 
     def values(self, row: Program) -> dict[str, Any]:
@@ -89,9 +92,16 @@ class Programs(Service[ProgramSpec, Program]):
     def consequences(self, stored: Program, row: Program | None) -> Consequences:
         return run_consequences(stored, row)
 
+    def carry(self, change: Change, stored: Program, row: Program, spec: ProgramSpec) -> None:
+        if stays_finished(stored, row):
+            # Read again, since PostgreSQL orders an object's keys in its own way.
+            Run.objects.filter(program=stored).update(key=self.named(row.name).run_key)
+
     def read(self, item: Item) -> ProgramSpec:
-        enabled, owner = item.flag("enabled", True), item.text("owner", "")
-        return ProgramSpec.model_construct(**dict(read_program(item)), enabled=enabled, owner=owner)
+        given: dict[str, Any] = {"owner": item.text("owner", "")}
+        if item.has("enabled"):
+            given["enabled"] = item.flag("enabled", True)
+        return ProgramSpec.model_construct(**dict(read_program(item)), **given)
 
     def export_one(self, row: Program) -> dict[str, Any]:
         return as_item(self.spec_of(row))
@@ -134,8 +144,9 @@ def save_program(principal: Principal, name: str, request: schemas.SaveProgram, 
     # The editor holds only the definition, so a start or a stop has not made it stale.
     version = PROGRAMS.version_of(stored) if stored and read == stored.version else read
     spec.enabled, spec.owner = (stored.enabled, "") if stored else (False, principal.name)
+    is_sending = stored and stored.enabled and spec.kind == "publisher" and not stays_finished(stored, stored)
     plan = PROGRAMS.save(principal, spec, terms=terms.model_copy(update={"version": version}))
-    if stored and spec.enabled and spec.kind == "publisher" and plan.step.row.behaviour != stored.behaviour:
+    if stored and is_sending and plan.step.row.behaviour != stored.behaviour:
         plan.restarts = [each for each in plan.restarts if each != plan.step.target]
         plan.effects.append(Effect(f"program {name}", "it stops, and waits for its next start"))
         if not terms.dry_run:
@@ -164,7 +175,9 @@ def start_program(principal: Principal, name: str, request: schemas.StartProgram
     row, chosen = PROGRAMS.named(name), request.model_dump()
     references.prepare(row.definition(), references.connection_of(row.definition(), row.secrets), chosen)
     with transaction.atomic():
-        Program.objects.filter(pk=row.pk).update(enabled=True, starts=F("starts") + 1, chosen=chosen)
+        Program.objects.filter(pk=row.pk).update(
+            enabled=True, was_stopped=False, starts=F("starts") + 1, chosen=chosen
+        )
         audit(principal, "start", f"program {name}")
         announce_configuration_change()
 
@@ -172,6 +185,6 @@ def start_program(principal: Principal, name: str, request: schemas.StartProgram
 @transaction.atomic
 def stop_program(principal: Principal, name: str) -> None:
     principal.require(Role.OPERATOR)
-    Program.objects.filter(pk=PROGRAMS.named(name).pk).update(enabled=False)
+    Program.objects.filter(pk=PROGRAMS.named(name).pk).update(enabled=False, was_stopped=True)
     audit(principal, "stop", f"program {name}")
     announce_configuration_change()

@@ -31,7 +31,8 @@ class ProgramSpec(Program):
 
     name: Name
     enabled: Annotated[bool, Setting(beside_previous=True)] = Field(
-        True, description="It runs, unless it has finished."
+        True,
+        description="It runs, unless it has finished. Left out, a program that somebody has stopped stays so.",
     )
     owner: Owner
 

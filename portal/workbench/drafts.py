@@ -10,6 +10,7 @@ from bus.errors import BusboardError
 from bus.fields import FieldType
 from bus.files.base import DETAILS, detail_texts, with_details, written_details
 from bus.message import Headers, Message
+from bus.programs.bare_markers import marked_fields
 from bus.times import format_time, parse_time
 from bus.transports.base import check_size
 
@@ -52,6 +53,8 @@ class Draft(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 def draft_of(message: Message) -> Draft:
     format, text, _ = UNBOUND.preview(message, PREVIEW_CHARACTERS)
+    if format == "text" and marked_fields(message.payload):
+        format = "json"
     time = format_time(message.time_us) if message.time_us else None
     details: dict[str, Any] = written_details(message) | {"format": format, "preview": text}
     return Draft(message.subject, message.payload, message.reply, time, message.headers, **details)

@@ -1,15 +1,17 @@
 """One edit of a payload. It starts from the bytes, so whatever it does not touch stays as it was sent."""
 
 import base64
+import re
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from bus.codecs import CodecError, decode, encode, gzip, json, preview
 from bus.codecs.base import sole_value
-from bus.codecs.field_forms import BRANCH_TYPES, read_value, value_text
+from bus.codecs.field_forms import BRANCH_TYPES, read_field, value_text
 from bus.errors import BusboardError
 from bus.fields import Field, FieldType, children, walk
+from bus.programs.bare_markers import bare_marker, flagged, is_bare, marked_fields, quoted, unquoted
 from portal.core.errors import ParameterError
 from portal.workbench.drafts import PREVIEW_CHARACTERS, Edit, FieldDraft, Payload
 from portal.workbench.json_splice import splice
@@ -17,6 +19,9 @@ from portal.workbench.payloads import SOURCE_FORMATS, TYPES, content_of, inner_f
 from portal.workbench.schemas import EditorResult
 
 _WITHOUT_FIELDS = ("text", "bytes")
+_TEXT_TYPES = (FieldType.STRING, FieldType.SUBJECT, FieldType.XML)
+_has_type = re.compile(r"\$\{[^{}]*:\s*\w+\s*\}").fullmatch
+_is_one_marker = re.compile(r"\$\{[^{}]+\}").fullmatch
 
 
 def apply_edit(edit: Edit) -> EditorResult:
@@ -29,6 +34,8 @@ def apply_edit(edit: Edit) -> EditorResult:
         changed = _read_source(edit.text, inner, content)
     elif inner not in TYPES:
         raise BusboardError(f"a {inner} payload is read-only; convert it to json to change it")
+    elif inner == "json":
+        changed = unquoted(_edit_fields(quoted(content), fields, inner, edit))
     else:
         changed = _edit_fields(content, fields, inner, edit)
     if format.startswith(gzip.PREFIX):
@@ -47,9 +54,10 @@ def _read_source(text: str, format: str, old: bytes) -> bytes:
         raise ParameterError(
             "text", f"a {format} payload has no source; edit its fields, or convert it to json"
         )
-    decode(text.encode(), format)
+    typed = quoted(text.encode()) if format == "json" else text.encode()
+    decode(typed, format)
     # A slip is pointed out, unless the message came with such.
-    if format == "json" and not json.why_not_strict(old) and (flaw := json.why_not_strict(text.encode())):
+    if format == "json" and not json.why_not_strict(quoted(old)) and (flaw := json.why_not_strict(typed)):
         raise CodecError(f"the payload cannot be read as json: {flaw}")
     return text.encode()
 
@@ -60,6 +68,12 @@ def _convert(content: bytes, fields: list[Field], old: str, new: str) -> tuple[b
     if new in _WITHOUT_FIELDS:
         decode(content, new)
         return content, []
+    if new == "json" and marked_fields(content):
+        return content, []
+    if marker := next(filter(None, (bare_marker(node.field) for node in walk(fields))), None):
+        raise ParameterError(
+            "text", f'in {new} the marker {marker[:60]} needs a type; write it in quotes, like "${{qty:I32}}"'
+        )
     if old in _WITHOUT_FIELDS:
         with suppress(CodecError):
             decode(content, new)
@@ -140,11 +154,26 @@ def _field(draft: FieldDraft, old: Field | None, label: str, format: str) -> Fie
         )
     if draft.id and format != "rendezvous":
         raise ParameterError("id", f"field {label}: only Rendezvous fields have ids; remove it")
+    kind = draft.type
     if old and keeps_type and (old.type in BRANCH_TYPES or value_text(old) == draft.value):
         value = old.value
+    elif marker := _marker(draft, format):
+        kind, value = FieldType.STRING, marker
     else:
         try:
-            value = read_value(label, draft.type, draft.value, finite=format == "json")
+            kind, value = read_field(label, kind, draft.value, format)
         except BusboardError as error:
             raise ParameterError("value", str(error)) from None
-    return Field(draft.name, draft.type, value, draft.id, old.sent if old and keeps_type else None)
+    return Field(draft.name, kind, value, draft.id, old.sent if old and old.type is kind else None)
+
+
+def _marker(draft: FieldDraft, format: str) -> str | None:
+    """The string that a program turns into a value of the field's type, if a marker was typed for one."""
+    text = draft.value.strip()
+    if draft.type in (*_TEXT_TYPES, *BRANCH_TYPES) or format == "bytes" or not is_bare(text):
+        return None
+    if format == "json":
+        return flagged(text)
+    if format == "xml" or _has_type(text):
+        return text
+    return f"{text[:-1]}:{draft.type}}}" if _is_one_marker(text) else None

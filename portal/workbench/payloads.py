@@ -17,10 +17,11 @@ from bus.codecs import (
     sparkplug,
     to_text,
 )
-from bus.codecs.field_forms import BRANCH_TYPES, FORMS, value_text
+from bus.codecs.field_forms import ANY_NUMBER, BRANCH_TYPES, FORMS, takes_any_number, value_text
 from bus.codecs.rendezvous.scalars import CODES
 from bus.fields import Field, FieldType, children
 from bus.limits import MAX_DECODED_BYTES
+from bus.programs.bare_markers import as_shown, marked_fields, quoted
 from bus.text.sizes import size_text
 from portal.workbench.drafts import Path, Payload, Search
 from portal.workbench.schemas import EditorField, EditorMatch, EditorType, EditorView
@@ -62,6 +63,8 @@ def read_payload(given: Payload) -> Decoded:
     """The given format is a hint: a list's row only guesses it."""
     if len(given.payload) > MAX_DECODED_BYTES:
         raise TooLargeError(f"it is larger than {size_text(MAX_DECODED_BYTES)}")
+    if given.format in (None, "json") and (marked := marked_fields(given.payload)):
+        return Decoded("json", marked)
     try:
         decoded = decode(given.payload, given.format, _schema(given))
     except CodecError:
@@ -94,14 +97,17 @@ def view_of(given: Payload) -> EditorView:
         )
     inner, content = inner_format(format), content_of(given.payload, format)
     rows = [
-        EditorField(path=list(path), name=field.name, id=field.id, type=field.type, value=value_text(field))
+        EditorField(path=list(path), name=field.name, id=field.id, type=kind, value=value)
         for path, field in islice(_tree(fields), MAX_SHOWN_FIELDS + 1)
+        for kind, value in [as_shown(field) or (field.type, value_text(field))]
     ]
     notes = []
     if len(rows) > MAX_SHOWN_FIELDS:
         notes.append(f"Only the first {MAX_SHOWN_FIELDS:,} fields are shown. The others are kept.")
-    if inner == "json" and (flaw := json.why_not_strict(content)):
+    if inner == "json" and (flaw := json.why_not_strict(quoted(content))):
         notes.append(f"This is nearly JSON ({flaw}). What you do not change is sent as it came.")
+    if inner == "json" and quoted(content) != content:
+        notes.append("A program fills in the markers. Send, here, sends them as they are written.")
     if inner not in TYPES:
         notes.append(
             f"A {inner} payload is read-only: it is sent as it came. To change it, convert it to json."
@@ -116,7 +122,9 @@ def view_of(given: Payload) -> EditorView:
         fields=rows[:MAX_SHOWN_FIELDS],
         types=[
             EditorType(
-                name=kind, expected=form.expected if form else "", initial=form.initial if form else ""
+                name=kind,
+                expected=ANY_NUMBER if takes_any_number(kind, inner) else form.expected if form else "",
+                initial=form.initial if form else "",
             )
             for kind in TYPES.get(inner, ())
             for form in [FORMS.get(kind)]

@@ -86,6 +86,22 @@ def test_a_message_from_traffic_is_edited_saved_and_meets_a_conflict(page, insta
     press(page, "Send")
     assert heard(installation, bus, 2) == b'{"px":5.0,"qty":5,"rush":false}'
 
+    expect(page.get_by_label("Outcome")).to_contain_text("Sent to")
+    # The second half of a double click, which comes after the answer.
+    again = "new MouseEvent('click', {detail: 2, bubbles: true, cancelable: true})"
+    send = page.get_by_role("button", name="Send", exact=True)
+    assert not send.evaluate(f"(button) => button.dispatchEvent({again})")
+
+    page.get_by_role("treeitem").first.click()
+    quantity = page.get_by_label("Value of qty")
+    quantity.fill("many")
+    quantity.blur()
+    expect(page.get_by_role("alert")).to_contain_text("write a number")
+    send.click()
+    expect(page.get_by_label("Outcome")).to_contain_text("An edit is refused")
+    press(page, "Discard the edit")
+    expect(quantity).to_have_value("5")
+
     page.get_by_role("link", name="Traffic").click()
     page.go_back()
     expect(page.get_by_role("treeitem").last).to_contain_text("rush")

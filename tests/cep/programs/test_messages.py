@@ -10,7 +10,7 @@ from bus.codecs import decode, encode, values
 from bus.fields import Field, FieldType
 from bus.message import Message
 from bus.programs.console import Console, Tally
-from bus.programs.definition import Program, ProgramError, Template
+from bus.programs.definition import Program, ProgramError, Response, Template
 from bus.programs.markers import Markers
 from bus.programs.templates import message_maker
 from bus.transports.local import LOCAL
@@ -93,6 +93,57 @@ def test_reply_is_mapped_and_encoded_as_its_request(format):
     assert values(reply.payload) == {"total": 2.5, "to": {"party": {"name": "${v}!"}, "count": 1}}
     if format == "rendezvous":
         assert decode(reply.payload).fields[1].value[1].type is FieldType.U16
+
+
+@pytest.mark.parametrize("format", ["json", "xml", "msgpack", "cbor", "rendezvous"])
+def test_whole_number_of_a_sample_binds_only_in_rendezvous(format):
+    sample = Message("", encode([Field("total", FieldType.I64, 10)], format))
+    for response in (Response(fields={"total": "qty * px"}), Response(values={"total": "7.5"})):
+        runner = simulator(response.holding(sample).model_copy(update={"reply": True}))
+        replies = responses(runner, b'{"qty": 3, "px": 2.5}')
+        assert [values(each.payload) for _, each in replies] == [{"total": 7.5}] * (format != "rendezvous")
+
+
+def test_marker_outside_quotes_is_converted_too():
+    template = Template(text='{"qty": ${n}, "px": ${n}.5, "id": ${n:U8}}', format="rendezvous")
+    fields = decode(made(template, n="5").payload).fields
+    assert [(each.type, each.value) for each in fields] == [("I64", 5), ("F64", 5.5), ("U8", 5)]
+
+
+def test_proposal_keeps_no_header_of_its_sample_alone():
+    def headers(number):
+        own = {"mqtt:correlation-data": "c", "traceparent": "t", "Tenant": "acme", "Message-Id": "msg"}
+        return tuple((name, f"{value}{number}") for name, value in own.items())
+
+    answered = (("traceparent", "t1-child"), ("Correlation-Id", "msg1"), ("Nats-Msg-Id", "r"), ("by", "sim"))
+    response = propose_response(
+        Message("q", b"{}", 0, "r", headers(1)), Message("r", b"{}", 0, None, (*headers(1)[::2], *answered))
+    )
+    ((_, reply),) = simulator(response).responses(
+        Message("ask.x", b"{}", 0, "r", headers(2)), Console(Tally())
+    )
+    found = dict(reply.headers)
+    assert (len(found.pop("Nats-Msg-Id")), len(reply.headers)) == (36, 6)
+    assert found == dict(headers(2)[:3]) | {"Correlation-Id": "msg2", "by": "sim"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"$headers.Total": "qty * 2"}, {"by": "sim", "Total": "6", "mqtt:correlation-data-hex": "ff"}),
+        ({"$headers.`mqtt:correlation-data`": "qty"}, {"by": "sim", "mqtt:correlation-data": "3"}),
+        ({"$headers.BY": "missing", "$headers.mqtt:correlation-data": "NULL"}, {}),
+        (
+            {"$headers.a": "2", "$headers": "$headers"},
+            {"by": "sim", "a": "2", "mqtt:correlation-data-hex": "ff"},
+        ),
+    ],
+)
+def test_headers_are_mapped(fields, expected):
+    runner = simulator({"reply": True, "headers": ["by: sim"], "fields": fields})
+    request = Message("ask.x", b'{"qty": 3}', 0, "back", (("a", "1"), ("mqtt:correlation-data-hex", "ff")))
+    ((_, reply),) = runner.responses(request, Console(Tally()))
+    assert sorted(reply.headers) == sorted(expected.items())
 
 
 def test_responses_go_together_or_in_turn_and_a_reply_needs_a_reply_subject():

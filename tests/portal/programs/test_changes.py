@@ -6,9 +6,17 @@ from bus.programs.console import Console, Tally
 from portal.accounts.roles import Principal, Role
 from portal.certified.models import Correspondent
 from portal.configuration.plans import DRY_RUN, LossError, StaleError, Terms
+from portal.programs.components import program_components
 from portal.programs.models import Run
-from portal.programs.schemas import SaveProgram, VariableValues
-from portal.programs.services import PROGRAMS, VARIABLES, save_program, save_variables, stop_program
+from portal.programs.schemas import SaveProgram, StartProgram, VariableValues
+from portal.programs.services import (
+    PROGRAMS,
+    VARIABLES,
+    save_program,
+    save_variables,
+    start_program,
+    stop_program,
+)
 from portal.workbench.services import LISTS
 from tests.support.configuration import ADMIN, apply, planned
 
@@ -47,6 +55,33 @@ def test_plan_says_what_becomes_of_a_run(total, line):
     has_run(position=1200, sent=1200, total=total)
     assert list(planned(publisher("rate: 5"), dry_run=True).lines())[-2:] == ["program p restarts", line]
     assert [each.amount for each in PROGRAMS.delete_named(OLGA, "p", DRY_RUN).losses] == [1200]
+
+
+@pytest.mark.parametrize("kind", ["subscriber, subject: a", "publisher, message_list: orders"])
+def test_finished_program_waits_for_a_start_whatever_is_saved(kind):
+    def is_wanted():
+        return next(program_components([PROGRAMS.named("p")])).enabled
+
+    apply(LIST, f"programs: [{{name: p, kind: {kind}}}]")
+    Run.objects.filter(pk=has_run(sent=1).pk).update(has_ended=True)
+    plan = planned(f"programs: [{{name: p, kind: {kind}, seed: 1, enabled: true}}]")
+    assert (plan.restarts, is_wanted()) == ([], False)
+    assert list(plan.lines())[-1] == "program p: it has finished, and waits for its next start"
+    save_program(
+        OLGA, "p", SaveProgram(program=PROGRAMS.named("p").definition().model_copy(update={"seed": 2}))
+    )
+    assert not is_wanted()
+    start_program(OLGA, "p", StartProgram())
+    assert is_wanted()
+
+
+def test_stopped_program_is_started_only_by_a_file_that_says_so():
+    apply(LIST, publisher())
+    stop_program(OLGA, "p")
+    edits = [("", False), ("rate: 5", False), ("enabled: true", True), ("enabled: false", False), ("", True)]
+    for settings, is_enabled in edits:
+        apply(publisher(settings))
+        assert PROGRAMS.named("p").enabled is is_enabled
 
 
 def test_run_outlasts_a_new_description():

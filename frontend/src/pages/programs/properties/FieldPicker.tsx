@@ -5,18 +5,24 @@ const INDENT_PIXELS = 14;
 interface Props {
   label: string;
   subject: string;
-  fields: readonly PreviewField[];
+  message: { headers: readonly PreviewField[]; fields: readonly PreviewField[] } | undefined;
   picked: string;
   /** What each path is mapped from, shown in place of its value. */
   mapped?: Values;
   onPick(path: string): void;
 }
 
-/** A message's subject, the whole of it, and each of its fields, to pick one from. */
-export function FieldPicker({ label, subject, fields, picked, mapped = {}, onPick }: Props) {
-  const known = new Set(["$subject", "*", ...fields.map(({ path }) => path)]);
+/** A message's subject, its headers, the whole of it, and each of its fields, to pick one from. */
+export function FieldPicker({ label, subject, message, picked, mapped = {}, onPick }: Props) {
+  // Of a repeated header, the first.
+  const headers = (message?.headers ?? []).filter(
+    ({ path }, at, all) => all.findIndex((each) => each.path === path) === at,
+  );
+  const fields = message?.fields ?? [];
+  const known = new Set(["$subject", "*", ...[...headers, ...fields].map(({ path }) => path)]);
   const rows = [
     { path: "$subject", name: "$subject", depth: 0, type: "", value: subject },
+    ...headers,
     { path: "*", name: "* (all of it)", depth: 0, type: "", value: "" },
     ...fields,
     ...Object.keys(mapped)

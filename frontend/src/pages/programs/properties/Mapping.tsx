@@ -52,7 +52,12 @@ function Result({ preview, error }: { preview?: ResponsePreview; error: Error | 
             {delay ? ` after ${formatElapsed(Math.round(delay * 1e6))}` : ""}
           </div>
         )}
-        <pre className="mono">{preview?.result?.text}</pre>
+        <pre className="mono">
+          <span className="dim">
+            {preview?.result?.headers.map(({ name, value }) => `${name}: ${value}\n`)}
+          </span>
+          {preview?.result?.text}
+        </pre>
       </div>
     </section>
   );
@@ -92,7 +97,7 @@ function MappingPicker({
           <FieldPicker
             label="Fields of the request"
             subject={sample.subject ?? ""}
-            fields={preview?.sample.fields ?? []}
+            message={preview?.sample}
             picked={source}
             onPick={(path) => map(path === source ? "" : path, target)}
           />
@@ -107,7 +112,7 @@ function MappingPicker({
           <FieldPicker
             label="Fields of the response"
             subject={entry.subject}
-            fields={preview?.own.fields ?? []}
+            message={preview?.own}
             picked={target}
             mapped={extras.fields}
             onPick={(path) => map(source, path === target ? "" : path)}
@@ -131,7 +136,7 @@ function MappingPicker({
         />
         <TextField
           label="To"
-          placeholder="a picked field, or a new path"
+          placeholder="a picked field, a new path or $headers.Name"
           {...MONO}
           value={target}
           onChange={setTarget}

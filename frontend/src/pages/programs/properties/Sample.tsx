@@ -27,7 +27,13 @@ async function latestOnBus({ bus, subject }: Form): Promise<Template> {
 
 function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onClose(): void }) {
   const words = useWords();
-  const [typed, setTyped] = useState({ subject: "", reply: "", text: "", ...sample });
+  const [typed, setTyped] = useState({
+    subject: "",
+    reply: "",
+    text: "",
+    ...sample,
+    headers: sample.headers?.join("\n") ?? "",
+  });
   const { text } = bindInputs(typed, (changes) => setTyped({ ...typed, ...changes }));
   return (
     <FormDialog
@@ -35,7 +41,11 @@ function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onC
       action="Use it"
       isUnsaved={useIsEdited(typed)}
       onSubmit={() => {
-        onChange({ ...typed, base64: typed.text ? "" : typed.base64 });
+        onChange({
+          ...typed,
+          headers: typed.headers.split("\n").filter((line) => line.trim()),
+          base64: typed.text ? "" : typed.base64,
+        });
         onClose();
       }}
       onClose={onClose}
@@ -44,6 +54,15 @@ function SampleDialog({ sample, onChange, onClose }: Omit<Props, "form"> & { onC
         <TextField label={words.Subject} {...MONO} {...text("subject")} />
         <TextField label={`Reply ${words.subject}`} placeholder="none" {...MONO} {...text("reply")} />
       </Group>
+      <Textarea
+        label="Headers"
+        placeholder="Name: value"
+        rows={2}
+        spellCheck={false}
+        {...MONO}
+        value={typed.headers}
+        onChange={(event) => setTyped({ ...typed, headers: event.currentTarget.value })}
+      />
       <Textarea
         label="Payload"
         placeholder={typed.base64 && "It is not text. What you type here replaces it."}
