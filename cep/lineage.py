@@ -54,7 +54,7 @@ def window_key(shape: StreamShape) -> list[str]:
 
 class ColumnRead(NamedTuple):
     stream: str
-    column: str
+    column: str  # or the name of ROW_TIME
     is_extracted: bool = False
 
 

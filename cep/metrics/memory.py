@@ -7,6 +7,7 @@ from cep.columns import Row
 from cep.metrics.assets import asset_rules, deletions, erasures
 from cep.metrics.facts import FactCheck
 from cep.metrics.measures.states import States
+from cep.metrics.meters import MemoryReadings
 from cep.metrics.plan import Key, LevelPlan, numbered, plan_hierarchies
 from cep.metrics.rollup import NodeId, Rollup
 from cep.metrics.schema import MetricSchema
@@ -15,7 +16,7 @@ from cep.metrics.schema import MetricSchema
 class MemoryCube:
     def __init__(self, schema: MetricSchema) -> None:
         self.hierarchies = plan_hierarchies(schema)
-        self._check = FactCheck(schema)
+        self._check, self._readings = FactCheck(schema), MemoryReadings()
         self._assets = asset_rules(self.hierarchies.values())
         self._rollups = [
             Rollup(each, {level: numbered(level.summaries) for level in each.levels})
@@ -33,7 +34,7 @@ class MemoryCube:
         facts, set_aside = self._check(rows)
         deleted = {rule: deletions(rule.sightings(facts, 0)) for rule in self._assets}
         for rollup in self._rollups:
-            rolled = rollup.roll(facts, 0, deleted)
+            rolled = rollup.roll(facts, 0, deleted, self._readings)
             set_aside += rolled.set_aside
             for level, additions in rolled.additions.items():
                 nodes = self.nodes[level]

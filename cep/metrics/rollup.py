@@ -14,7 +14,8 @@ from bus.limits import read_limit
 from cep.columns import Row
 from cep.metrics.assets import AssetRule, erasures
 from cep.metrics.measures.states import States
-from cep.metrics.measures.summaries import Facts, State
+from cep.metrics.measures.summaries import Facts, Increase, State
+from cep.metrics.meters import Meters, ReadingStore
 from cep.metrics.plan import HierarchyPlan, Key, LevelPlan
 from cep.shares import Share
 
@@ -54,14 +55,29 @@ class Rollup:
         }
         self.deepest, self._owns = deepest or hierarchy.levels[-1], owns
         self._pickers = list(hierarchy.key_pickers(self.deepest.key_dimensions))
+        self._meters = {
+            level: [
+                (at, Meters(level, number, each)) for at, number, each in steps if isinstance(each, Increase)
+            ]
+            for level, steps in self._steps.items()
+        }
 
-    def roll(self, facts: list[Row], first_number: int = 0, deleted: Deleted | None = None) -> RollupResult:
-        """`facts` have been checked. What `deleted` undoes is left out."""
+    def roll(
+        self,
+        facts: list[Row],
+        first_number: int,
+        deleted: Deleted,
+        readings: ReadingStore,
+        *,
+        older: bool = False,
+    ) -> RollupResult:
+        """`facts` have been checked. What `deleted` undoes is left out. `older` is as for `absorb`."""
         rolled = RollupResult({}, [])
         leaves = self._leaves(facts, rolled.set_aside)
+        unplaced: dict[int, Row] = {}
         for level in self._steps:
-            own = leaves
-            if undoing := erasures(level, deleted or {}):
+            own, kept = leaves, facts
+            if undoing := erasures(level, deleted):
                 numbered = enumerate(facts, first_number)
                 kept = [
                     fact
@@ -75,7 +91,25 @@ class Rollup:
                 slot_us = grid.start(time_us) if grid else 0
                 for key, states in groups:
                     additions[key[:width], slot_us].append(states)
+            for at, meters in self._meters[level]:
+                uses, left_out = meters.count(
+                    self.hierarchy.admitted(kept), self._has_key, readings, older=older
+                )
+                unplaced.update((id(fact), fact) for fact in left_out)
+                for meter, slot_us, amount, span_us in uses:
+                    states = [None] * len(self._summaries)
+                    states[at] = meters.summary.of_use(meter, amount, span_us)
+                    additions[meter[:width], slot_us].append(states)
+        reason = (
+            f"left out of the increases and rates of {self.hierarchy.path}, since its meter has had too many "
+            "later readings (BUSBOARD_MAX_METER_READINGS); send readings in the order of their times"
+        )
+        rolled.set_aside.extend((fact, reason) for fact in unplaced.values())
         return rolled
+
+    def _has_key(self, meter: Key) -> bool:
+        """Not if it is another partition's, or one too many."""
+        return meter[: len(self._pickers)] in self.keys
 
     def absorb(
         self, level: LevelPlan, node: States, added: list[list[State]], *, older: bool = False

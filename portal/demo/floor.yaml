@@ -3,6 +3,9 @@ streams:
   - name: DemoQuotes
     description: "Simulated: quotes, from typed Rendezvous fields"
     columns: {symbol: string, desk: string, bid: float, ask: float, size: integer}
+  - name: DemoMeters
+    description: "Simulated: each meter's total"
+    columns: {meter: string, total: long}
   - name: DemoOrders
     description: "Simulated: each order when it is placed, and when it ends"
     columns: {id: long, symbol: string, side: string, qty: integer, price: float, book: string, status: string}
@@ -20,6 +23,7 @@ adapters:
     subject: demo.quotes.>
     stream: DemoQuotes
     columns: {desk: "SPLIT_PART($subject, '.', 3)"}
+  - {name: demo-meters, direction: input, bus: local, subject: demo.meters.*, stream: DemoMeters}
   - name: demo-orders
     direction: input
     bus: local
@@ -37,6 +41,13 @@ queries:
       FROM DemoCalls KEEP 10 SECONDS
       GROUP BY service
       OUTPUT EVERY 1 SECOND
+  - name: demo-power
+    ccl: |
+      INSERT INTO DemoPower
+      SELECT meter, INCREASE(total) AS used, RATE(total) AS per_second, MIN($time) AS since
+      FROM DemoMeters KEEP 1 MINUTE
+      GROUP BY meter
+      OUTPUT EVERY 2 SECONDS
   - name: demo-stuck-orders
     ccl: |
       INSERT INTO DemoPlaced SELECT * FROM DemoOrders WHERE status = 'new';

@@ -113,6 +113,15 @@ programs:
     subject: demo.payments
     certified: {name: demo-bookkeeper, ledger: demo-bookkeeper.ledger}
 
+  - name: demo-meters
+    kind: publisher
+    description: "Simulated: two meters report their totals, which begin again when this program does"
+    iterations: 0
+    rate: 1
+    rows: [{meter: hall}, {meter: servers}]
+    messages:
+      - {subject: "demo.meters.${meter}", headers: *simulated, text: '{"meter":"${meter}","total":${counter}${random(0, 9)}}'}
+
   - name: demo-devices
     kind: publisher
     description: "Simulated: devices that send CBOR, nearly JSON, JSON in a string, and Sparkplug B"

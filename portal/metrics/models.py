@@ -191,6 +191,14 @@ class Node(models.Model):
         indexes = [models.Index(fields=["level", "slot_us", "series"], name="nodes_by_slot")]
 
 
+class MeterReadings(models.Model):
+    """Its id is a hash of its `Shelf`."""
+
+    id = models.BigIntegerField(primary_key=True)
+    level = models.BigIntegerField(db_index=True)
+    readings = models.BinaryField()
+
+
 class FactBatch(models.Model):
     """Retained facts, numbered from `first`, with the range of their times."""
 

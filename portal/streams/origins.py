@@ -10,6 +10,7 @@ from bus.message import Message
 from cep.adapters import InputMapping
 from cep.adapters.sources import is_field, paths_in_message, read_each
 from cep.ccl import Select, parse_program
+from cep.ccl.plans.scope import ROW_TIME
 from cep.expressions.language.parser import parse
 from cep.expressions.paths import path_text
 from cep.expressions.tree import Variable
@@ -73,8 +74,11 @@ def _select_edges(select: Select, streams: dict[str, Stream]) -> Iterator[Edge]:
     )
     for name, column_type in target.schema:
         for read in lineage.columns[name]:
-            form = Form.of(column_type, read.is_extracted)
-            yield Edge(holder, name, stream_holder(streams[read.stream]), (read.column,), form)
+            origin, form = stream_holder(streams[read.stream]), Form.of(column_type, read.is_extracted)
+            if read.column == ROW_TIME.name:
+                yield Edge(holder, name, origin, (TIME,), Form.SCALAR)
+            else:
+                yield Edge(holder, name, origin, (read.column,), form)
     for source in select.sources if target.time == "adapter" else ():
         yield Edge(holder, TIME, stream_holder(streams[source]), (TIME,), Form.SCALAR)
 

@@ -133,7 +133,9 @@ class SaveQuery(BaseModel):
 class LiveParams(QueryText):
     """Parameters of the socket's `query` topic, which runs the text's last SELECT and inserts nothing."""
 
-    history: int = Field(2000, ge=0, le=100_000, description="Begin about this many retained rows back")
+    history: int = Field(
+        2000, ge=0, le=100_000, description="Begin about this many retained rows back in the busiest stream"
+    )
     set_aside: bool = Field(
         False, description="Read the streams' set-aside rows, with the added column `_reason`"
     )
@@ -159,6 +161,9 @@ class LiveFrame(BaseModel):
     catching_up: bool
     waiting_for: list[str] = Field(
         description="Inputs that have never had a row or a time, and hold the others up"
+    )
+    since: str | None = Field(
+        description="The time from which it reads all its streams; null if they had no rows"
     )
 
 

@@ -187,7 +187,7 @@ def test_a_viewer_runs_every_example_and_sees_no_control_that_would_be_refused(
         page.goto("/streams?editor=true")
         page.get_by_label("Stream of the examples").select_option(quotes)
         page.get_by_role("region", name="Examples").get_by_role("link").nth(example).click()
-        expect(page.get_by_test_id("result-counts")).to_contain_text(re.compile("^[1-9]"))
+        expect(page.get_by_test_id("result-counts")).to_contain_text(re.compile("^[1-9].*From "))
 
     configuring = page.get_by_role("main").get_by_text(re.compile("^(Save|Add$|Manage|Type a row|Make a)"))
     for address, loaded in [

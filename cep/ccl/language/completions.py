@@ -1,6 +1,7 @@
 """What the query editor offers for completion."""
 
 from cep.ccl.plans.aggregates import AGGREGATES
+from cep.ccl.plans.scope import ROW_TIME, TIME_FUNCTION
 from cep.expressions import Word, vocabulary
 
 _STREAM = "CREATE INPUT STREAM Calls SCHEMA (id STRING)"
@@ -43,6 +44,8 @@ def ccl_vocabulary() -> list[Word]:
     own = [
         *(Word(name, "keyword", signature, description) for name, signature, description in _KEYWORDS),
         *(Word(name, "function", *texts) for name, texts in AGGREGATES.items()),
+        Word(ROW_TIME.name, "variable", ROW_TIME.name, "The row's time"),
+        Word(TIME_FUNCTION, "function", f"{TIME_FUNCTION}(source)", "The time of one source's row"),
     ]
     names = {word.name for word in own}
     return own + [word for word in vocabulary() if word.kind != "variable" and word.name not in names]

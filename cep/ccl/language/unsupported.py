@@ -41,10 +41,10 @@ _CONSTRUCTS = (
 _COMPILED = [(re.compile(f"(?:{pattern})(?= )"), name or "{}", fix) for pattern, name, fix in _CONSTRUCTS]
 
 _ANOTHER_ROW = "{} is not supported; join the stream with a window of itself, or use MATCHING"
-_CLOCK = "{} is not supported; a query never reads the clock, so give the stream a time column"
+_CLOCK = "{} is not supported; a query never reads the clock, so write $time for the row's time"
 FUNCTION_ADVICE = {
     **dict.fromkeys(("PREV", "FIRST", "LAG", "LEAD", "FIRST_VALUE"), _ANOTHER_ROW),
-    **dict.fromkeys(("NOW", "GETDATE", "TODAY", "SYSDATE", "CURRENT_TIMESTAMP", "GETTIMESTAMP"), _CLOCK),
+    **dict.fromkeys(("NOW", "GETDATE", "TODAY", "SYSDATE", "CURRENT_TIMESTAMP"), _CLOCK),
     "MEDIAN": "{} is not supported; write PERCENTILE(amount, 50)",
     **dict.fromkeys(("AVERAGE", "MEAN"), "there is no function {}; write AVG(amount)"),
     "STDDEVIATION": "there is no function {}; write STDDEV(number)",

@@ -6,12 +6,13 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple, TypeGuard
 
-from bus.times import MICROSECOND
+from bus.times import MICROSECOND, from_datetime
 from cep.ccl.language.unsupported import FUNCTION_ADVICE
-from cep.ccl.plans.fields import Offsets, tupled
+from cep.ccl.plans.fields import Offsets, compiled, sources_of, tupled
 from cep.ccl.plans.inference import NUMERIC, WHOLE, Inferred, T, checked_type, fitted
-from cep.ccl.runtime import accumulators, sums
+from cep.ccl.runtime import accumulators, counters, sums
 from cep.ccl.runtime.accumulators import Accumulator
+from cep.columns import Row
 from cep.expressions.errors import closest, shortened
 from cep.expressions.evaluators import Evaluator, applied
 from cep.expressions.functions import FUNCTIONS
@@ -26,7 +27,10 @@ AGGREGATES = {
     "STDDEV": ("STDDEV(number)", "The standard deviation of a sample"),
     "LAST": ("LAST(value)", "The value in the newest row"),
     "PERCENTILE": ("PERCENTILE(amount, 95)", "The exact percentile of numbers or intervals, interpolated"),
+    "INCREASE": ("INCREASE(total)", "How much a counter has risen, across its restarts"),
+    "RATE": ("RATE(total)", "How much a counter has risen in a second, across its restarts"),
 }
+COUNTER_AGGREGATES = ("INCREASE", "RATE")
 
 
 class Eviction(Enum):
@@ -74,7 +78,7 @@ def aggregate_type(call: Call) -> Inferred:
     if isinstance(call, RowsCall):
         if call.name != "COUNT":
             raise call.error(f"{call.spelling} is not supported; only COUNT takes * or DISTINCT")
-    elif len(call.operands) != (2 if call.name == "PERCENTILE" else 1):
+    elif len(call.operands) != (2 if call.name in ("PERCENTILE", "RATE") else 1):
         raise call.error(f"{call.name} has the wrong number of arguments; write {AGGREGATES[call.name][0]}")
     for operand in call.operands:
         refuse_aggregates(operand, f"cannot be inside {call.name}; INSERT it INTO a stream, and read that")
@@ -85,11 +89,13 @@ def aggregate_type(call: Call) -> Inferred:
         return kind
     if call.name == "PERCENTILE":
         _share(call.operands[1])
-    if kind is T.INTERVAL and call.name != "STDDEV":
+    if call.name == "INCREASE" and len(sources_of(call)) != 1:
+        raise call.error(f"INCREASE takes one counter, of one source; write {AGGREGATES[call.name][0]}")
+    if kind is T.INTERVAL and call.name not in ("STDDEV", *COUNTER_AGGREGATES):
         return kind
     if kind and kind not in NUMERIC:
         raise call.operands[0].error(f"{call.name} does not take {kind.name}; write CAST(a AS FLOAT)")
-    return T.LONG if call.name == "SUM" and kind in WHOLE else T.FLOAT
+    return T.LONG if call.name in ("SUM", "INCREASE") and kind in WHOLE else T.FLOAT
 
 
 def _share(node: Node) -> Fraction:
@@ -120,9 +126,29 @@ def compile_aggregate(call: Call, offsets: Offsets, leaving: Eviction) -> Aggreg
             return Aggregate(argument, partial(accumulators.Percentile, _share(call.operands[1])))
         case "STDDEV":
             return Aggregate(argument, sums.Deviation)
+        case "INCREASE" | "RATE":
+            return _counter_aggregate(call, argument, offsets, leaving)
     if kind is T.INTERVAL:
         argument = applied(lambda length: None if length is None else length // MICROSECOND, argument)
         return Aggregate(argument, sums.IntervalSum if is_sum else sums.IntervalMean)
     if kind in WHOLE:
         return Aggregate(argument, sums.WholeSum if is_sum else sums.WholeMean)
     return Aggregate(argument, sums.FloatSum if is_sum else sums.FloatMean)
+
+
+def _counter_aggregate(call: Call, value_of: Evaluator, offsets: Offsets, leaving: Eviction) -> Aggregate:
+    finish: counters.Finish
+    if call.name == "RATE":
+        finish, time_of = counters.per_second, compiled(call.operands[1], offsets)
+
+        def reading(row: Row) -> counters.Reading | None:
+            value, time = value_of(row), time_of(row)
+            return None if value is None or time is None else (value, from_datetime(time))
+
+        argument: Evaluator = reading
+    else:
+        finish = counters.whole_increase if aggregate_type(call) is T.LONG else counters.float_increase
+        argument = applied(lambda value: None if value is None else (value,), value_of)
+    if leaving is Eviction.NEVER:
+        return Aggregate(argument, partial(counters.RunningIncrease, finish))
+    return Aggregate(argument, partial(counters.WindowIncrease, finish, min(sources_of(call))))

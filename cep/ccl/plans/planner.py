@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cep.ccl.errors import MAX_QUERY_ROWS, located
 from cep.ccl.language.syntax import Keep, OutputEvery, Select, StreamShape
-from cep.ccl.plans.aggregates import Eviction, compile_aggregate, refuse_aggregates
+from cep.ccl.plans.aggregates import COUNTER_AGGREGATES, Eviction, compile_aggregate, refuse_aggregates
 from cep.ccl.plans.fields import Offsets, canonical, condition, conjuncts, picked, sources_of
 from cep.ccl.plans.inference import check_condition, key_maker, key_part, row_maker
 from cep.ccl.plans.patterns import PatternPlan
@@ -25,7 +25,7 @@ from cep.ccl.runtime.snapshots import VERSION, read_snapshot
 from cep.ccl.runtime.windows import WindowPlan
 from cep.columns import Row, Schema
 from cep.expressions.evaluators import Evaluator
-from cep.expressions.tree import Node
+from cep.expressions.tree import Call, Node
 from cep.shares import Share
 
 _FeedMaker = Callable[[Results, int], Feed]
@@ -106,7 +106,7 @@ class Plan:
             leaving, offsets, feed_meaning = Eviction.NEVER, pattern.offsets, pattern.meaning
         elif len(streams) > 1:
             _check_join_windows(scope)
-            join = JoinPlan(streams, windows, where, offsets)
+            join = JoinPlan(streams, windows, where, offsets, [each.alias for each in scope.sources])
             join.filters = list(map(_without_deletions, scope.sources, join.filters))
             self._make_feed = lambda results, limit: Join(join, results, limit)
             leaving = Eviction.ANY_ORDER if all(windows) else Eviction.NEVER
@@ -116,13 +116,20 @@ class Plan:
             leaving = _leaving(window.keep, partitions[0], selection.keys) if window else Eviction.NEVER
             self._make_feed = _single_feed(test, window, leaving, selection.keys)
             is_counted = window and window.keep.counts_rows
-            apart = [key for key in selection.keys if not is_counted or key in partitions[0]]
+            # A row is given to its partition before it has its time as a value.
+            apart = [key for key in selection.keys if not scope.reads_time(key)]
+            apart = [key for key in apart if not is_counted or key in partitions[0]]
             if apart and not self._reads_table:
                 self._split_by, self.split_key = apart, key_maker(apart)
 
         self.outline = Outline(
             select, scope.sources, partitions, conjuncts(where), selection, pattern, leaving
         )
+        self._turns = _turns(scope, pattern)
+        self._timed = {source.stream for source in scope.sources if source.has_time}
+        for call in selection.aggregates:
+            if call.name in COUNTER_AGGREGATES:
+                _check_order_of_readings(call, self.outline)
         self._counts_values = leaving is Eviction.NEVER or len(streams) > 1
         self._aggregates = [compile_aggregate(call, offsets, leaving) for call in selection.aggregates]
         result_offsets = None if selection.is_aggregated else offsets
@@ -154,7 +161,8 @@ class Plan:
         if self._is_aggregated:
             results = Aggregation(self._recipe, self._aggregates, self._counts_values, output)
             results.reports_pushed_out |= self._reads_table
-        return Engine(self.inputs, self._make_feed(results, limit), results, output, self.fingerprint, limit)
+        feed = self._make_feed(results, limit)
+        return Engine(self.inputs, self._turns, self._timed, feed, results, output, self.fingerprint, limit)
 
     def restore(self, chunks: Iterable[bytes], max_held: int | None = None) -> Engine:
         """Raises BusboardError for a snapshot that is damaged, or has another version or fingerprint."""
@@ -195,6 +203,25 @@ def _where(select: Select, scope: Scope) -> Node | None:
     for part in [where, *conjuncts(where)]:
         check_condition(part, "WHERE")
     return where
+
+
+def _turns(scope: Scope, pattern: PatternPlan | None) -> list[str]:
+    """At one instant, rows come in the order that the query looks for, whatever the order of FROM."""
+    if pattern:
+        return list(dict.fromkeys(scope.sources[source].stream for source in pattern.order))
+    # Rows that are not kept must find the others there.
+    unkept = {source.stream for source in scope.sources if not source.keep}
+    return sorted({source.stream for source in scope.sources}, key=lambda name: (name in unkept, name))
+
+
+def _check_order_of_readings(call: Call, outline: Outline) -> None:
+    """Matches, and the partners of rows that are not kept, can bring an old reading after a newer one."""
+    unkept = [number for number, source in enumerate(outline.sources) if not source.keep]
+    if outline.pattern or (unkept and sources_of(call) != set(unkept)):
+        raise call.error(
+            f"{call.name} needs a counter's readings in their order, and these results can repeat old ones; "
+            "compute it over the counter's own stream, and INSERT it INTO another"
+        )
 
 
 def _without_deletions(source: BoundSource, test: Evaluator | None) -> Evaluator | None:

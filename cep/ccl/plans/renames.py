@@ -9,7 +9,7 @@ from cep.ccl.language.parser import parse_program, read_keep
 from cep.ccl.language.scanner import Scanner, name_text
 from cep.ccl.language.syntax import CreateStream, Item, Select, Star, StreamShape
 from cep.ccl.plans.fields import Field
-from cep.ccl.plans.scope import Scope
+from cep.ccl.plans.scope import Scope, column_paths
 from cep.ccl.plans.selection import ResultItem, Selection, by_column, result_items
 from cep.columns import Column, ColumnType
 from cep.expressions.errors import ExpressionError
@@ -171,7 +171,7 @@ class _SelectRewrite:
     def _column_edits(self, node: Node, wanted: Sequence[str] = ()) -> Iterator[Edit]:
         """With the results' `wanted` names, it may name those too."""
         aliases = {item.name: at for at, item in enumerate(self._items) if item.alias and wanted}
-        for path in (each for each in node.walk() if isinstance(each, Path)):
+        for path in column_paths(node):
             name = str(path.parts[0])
             is_column = any(name in source.indexes for source in self._scope.sources)
             if len(path.parts) == 1 and name in aliases and not is_column:

@@ -1,18 +1,22 @@
 """Looks up the streams and columns that a SELECT names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from cep.ccl.errors import unknown
 from cep.ccl.language.parser import parse_keep
-from cep.ccl.language.syntax import Keep, Name, Select, Source, StreamShape
-from cep.ccl.plans.aggregates import check_function_name
-from cep.ccl.plans.fields import Field
-from cep.columns import Schema
+from cep.ccl.language.syntax import Item, Keep, Name, Select, Source, StreamShape
+from cep.ccl.plans.aggregates import AGGREGATES, check_function_name
+from cep.ccl.plans.fields import Field, sources_of
+from cep.columns import Column, ColumnType, Schema
 from cep.expressions.errors import ExpressionError
 from cep.expressions.paths import path_text
 from cep.expressions.tree import Call, Node, Path, Variable
+
+# A statement that reads a row's time has it as a last, hidden column of each stream.
+ROW_TIME = Column("$time", ColumnType.TIMESTAMP)
+TIME_FUNCTION = "GETTIMESTAMP"
 
 
 class BoundSource(NamedTuple):
@@ -24,6 +28,11 @@ class BoundSource(NamedTuple):
     keep: Keep | None
     is_named_window: bool
     is_table: bool = False
+    has_time: bool = False
+
+    @property
+    def own_columns(self) -> Schema:
+        return self.columns[:-1] if self.has_time else self.columns
 
     @property
     def alias(self) -> str:
@@ -34,7 +43,33 @@ class BoundSource(NamedTuple):
         return self.written.stream.text
 
 
-def _bind(source: Source, catalogue: Mapping[str, StreamShape]) -> BoundSource:
+def _is_time(node: Node) -> bool:
+    return (isinstance(node, Variable) and node.name == ROW_TIME.name) or (
+        type(node) is Call and node.name == TIME_FUNCTION
+    )
+
+
+def _is_rate(node: Node) -> bool:
+    return type(node) is Call and node.name == "RATE"
+
+
+def _needs_time(select: Select) -> bool:
+    trees = [*(item.value for item in select.items if isinstance(item, Item)), *select.group_by]
+    trees += filter(None, [select.where, select.having])
+    trees += [side for pair in (select.matching.equalities if select.matching else ()) for side in pair]
+    return any(_is_time(node) or _is_rate(node) for tree in trees for node in tree.walk())
+
+
+def column_paths(node: Node) -> Iterator[Path]:
+    """Without the name in GETTIMESTAMP(source)."""
+    if isinstance(node, Path):
+        yield node
+    elif not _is_time(node):
+        for operand in node.operands:
+            yield from column_paths(operand)
+
+
+def _bind(source: Source, catalogue: Mapping[str, StreamShape], needs_time: bool) -> BoundSource:
     name = source.stream
     if name.text not in catalogue:
         raise name.error(unknown("stream", name.text, catalogue, "create it first, with CREATE STREAM"))
@@ -53,12 +88,17 @@ def _bind(source: Source, catalogue: Mapping[str, StreamShape]) -> BoundSource:
         except ExpressionError as error:
             raise name.error(f"the KEEP clause of the window {name.text} is wrong: {error}") from None
     indexes = {column.name: index for index, column in enumerate(shape.columns)}
-    return BoundSource(source, shape.columns, indexes, keep, bool(shape.keep or shape.key), bool(shape.key))
+    has_time = needs_time and not shape.key
+    columns = (*shape.columns, ROW_TIME) if has_time else shape.columns
+    return BoundSource(
+        source, columns, indexes, keep, bool(shape.keep or shape.key), bool(shape.key), has_time
+    )
 
 
 class Scope:
     def __init__(self, select: Select, catalogue: Mapping[str, StreamShape]) -> None:
-        self.sources = [_bind(source, catalogue) for source in select.reads]
+        needs_time = _needs_time(select)
+        self.sources = [_bind(source, catalogue, needs_time) for source in select.reads]
         self._numbers: dict[str, int] = {}
         for number, source in enumerate(self.sources):
             if self._numbers.setdefault(source.alias, number) != number:
@@ -89,6 +129,12 @@ class Scope:
     def name_of(self, field: Field) -> str:
         return self.sources[field.source].columns[field.index].name
 
+    def is_time(self, node: Node) -> bool:
+        return isinstance(node, Field) and node.index == len(self.sources[node.source].own_columns)
+
+    def reads_time(self, node: Node) -> bool:
+        return any(map(self.is_time, node.walk()))
+
     def check_present(self, source: int, place: Node | Name) -> None:
         if source in self._absent:
             raise place.error(
@@ -97,12 +143,18 @@ class Scope:
 
     def resolve(self, node: Node, aliases: Mapping[str, Node] | None = None, in_on: bool = False) -> Node:
         """`aliases` holds the select list's own names, which count where no column has that name."""
+        if _is_time(node):
+            source = self._timed_source(node)
+            if not in_on:
+                self.check_present(source, node)
+            return self._time_of(source, node)
         if isinstance(node, Variable):
             raise node.error(f"a row has no {node.name}; give the stream a column for it in its adapter")
         if isinstance(node, Call):
             check_function_name(node)
         if not isinstance(node, Path):
-            return replace(node, operands=tuple(self.resolve(each, aliases, in_on) for each in node.operands))
+            node = replace(node, operands=tuple(self.resolve(each, aliases, in_on) for each in node.operands))
+            return self._with_time(node) if _is_rate(node) else node
         name = str(node.parts[0])
         if len(node.parts) == 1 and aliases and name in aliases and not self._holders(name):
             return aliases[name]
@@ -110,6 +162,32 @@ class Scope:
         if not in_on:
             self.check_present(field.source, node)
         return field
+
+    def _timed_source(self, node: Node) -> int:
+        match node:
+            case Variable(parts=()) | Call(operands=()):
+                if len(self.present) == 1:
+                    return self.present[0]
+                aliases = (path_text([self.sources[each].alias]) for each in self.present)
+                choices = " or ".join(f"{TIME_FUNCTION}({alias})" for alias in aliases)
+                raise node.error(f"each source has a time of its own; write {choices}")
+            case Call(operands=(Path(parts=(str(alias),)) as path,)):
+                return self.number(Name(alias, path.start, path.end))
+        raise node.error(f"a row's time is written $time, or {TIME_FUNCTION}(source) with a source's name")
+
+    def _time_of(self, source: int, place: Node) -> Field:
+        bound = self.sources[source]
+        if bound.is_table:
+            raise place.error(
+                f"{bound.stream} is a table, whose rows have no time; read its delta stream instead"
+            )
+        return self.field(source, len(bound.own_columns), place)
+
+    def _with_time(self, rate: Node) -> Node:
+        """RATE gets the time of its counter's row as a second operand."""
+        if len(rate.operands) != 1 or len(sources := sources_of(rate)) != 1:
+            raise rate.error(f"RATE takes one counter, of one source; write {AGGREGATES['RATE'][0]}")
+        return replace(rate, operands=(*rate.operands, self._time_of(min(sources), rate)))
 
     def own_column(self, source: int, path: Path) -> Field:
         """A column after PER."""

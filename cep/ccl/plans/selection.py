@@ -103,7 +103,7 @@ def result_items(select: Select, scope: Scope) -> list[ResultItem]:
         if isinstance(item, Star):
             for source in [scope.number(item.source)] if item.source else scope.present:
                 scope.check_present(source, item.place)
-                for index, column in enumerate(scope.sources[source].columns):
+                for index, column in enumerate(scope.sources[source].own_columns):
                     items.append(
                         ResultItem(scope.field(source, index, item.place), column.name, is_of_star=True)
                     )
@@ -116,7 +116,7 @@ def result_items(select: Select, scope: Scope) -> list[ResultItem]:
 
 def _name(node: Node, scope: Scope) -> str:
     if isinstance(node, Field):
-        return scope.name_of(node)
+        return "time" if scope.is_time(node) else scope.name_of(node)
     if isinstance(node, Cast):
         return _name(node.operands[0], scope)
     if not isinstance(node, Call):

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+from bus.times import to_datetime
 from cep.ccl.language.syntax import Keep, OutputEvery, OutputFirst
 from cep.ccl.plans.aggregates import aggregate_type
 from cep.ccl.plans.fields import Field
@@ -97,6 +98,8 @@ class Succession:
             self.remarks.append(
                 f"its window on {bound.stream} lacks the rows that WHERE has rejected until now"
             )
+        if self._gains_time(source) and (before.counts_rows or before.tumbles):
+            self.remarks.append(f"the rows now in its window on {bound.stream} have NULL for their time")
         read = {(each.source, each.index) for each in _fields(self._new)}
         for index, (at, column) in enumerate(
             zip(self._terms.origins[source], self._new.sources[now].columns, strict=True)
@@ -110,6 +113,11 @@ class Succession:
                 text = f"{{}} of {column.name} in its window on {bound.stream}"
                 count = partial(_misfits, source, at, fits)
                 self._risk("value", text, f"its type is now {column.type}", count)
+
+    def _gains_time(self, source: int) -> bool:
+        return (
+            self._new.sources[self._terms.sources[source]].has_time and not self._old.sources[source].has_time
+        )
 
     def _is_narrower(self, source: int) -> bool:
         old_filter = self._terms.nodes(self._old.filter_of(source))
@@ -170,6 +178,8 @@ class Succession:
                 self._new.where, self._terms.nodes(self._old.where)
             ):
                 self.remarks.append("its pending matches go on, and it begins none for earlier rows")
+            if any(map(self._gains_time, before.order)):
+                self.remarks.append("the rows of its pending matches have NULL for their time")
             return True
         self._risk("pending match", "{}", reason, lambda held: len(held.matches))
         return False
@@ -256,7 +266,9 @@ class Succession:
         return held.changed if is_cached else held.changed | held.latest.keys()
 
     def _decide_inputs(self) -> None:
-        self._inputs = {self._old.sources[source].stream: move for source, move in self._terms.rows.items()}
+        self._inputs = {
+            self._old.sources[source].stream: move for source, move in self._terms.waiting_rows.items()
+        }
         for name in dict.fromkeys(each.stream for each in self._old.sources if not each.is_table):
             if name not in self._inputs:
                 text = f"{{}} of {name} that it has read and not yet processed"
@@ -276,6 +288,10 @@ class Succession:
                 else Place(time, number, None, partition(key) if partition else ())
                 for time, number, row, key in held.windows[source]
             ]
+            keep = self._old.sources[source].keep
+            if self._gains_time(source) and keep and not (keep.counts_rows or keep.tumbles):
+                places = carried.windows[terms.sources[source]]
+                places[:] = map(_with_time, places)
         if self._keeps_matches:
             carried.matches = list(map(self._match_mover(), held.matches))
         if key_of := self._key:
@@ -331,6 +347,11 @@ class Succession:
 
 def _rows(held: Contents, source: int) -> list[Row]:
     return [place.row for place in held.windows.get(source, ()) if place.row]
+
+
+def _with_time(place: Place) -> Place:
+    """A window that slides with time knows when each of its rows came."""
+    return place._replace(row=place.row and (*place.row[:-1], to_datetime(place.time)))
 
 
 def _misfits(source: int, at: int, fits: Callable[[Any], bool], held: Contents) -> int:

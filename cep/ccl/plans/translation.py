@@ -7,6 +7,7 @@ from typing import Any
 from cep.ccl.plans.fields import Field
 from cep.ccl.plans.inference import Inferred, type_of
 from cep.ccl.plans.planner import Outline
+from cep.ccl.plans.scope import ROW_TIME
 from cep.columns import Row, Schema
 from cep.conversions import converter, keeps_values
 from cep.expressions.tree import Node
@@ -49,6 +50,8 @@ class Translation:
         self.sources: dict[int, int] = {}
         self.origins: dict[int, list[int | None]] = {}
         self.rows: dict[int, Mover] = {}
+        # The same for rows that wait for their turn, which do not have their time as a value yet.
+        self.waiting_rows: dict[int, Mover] = {}
         self._fields: dict[tuple[int, int], dict[str, Any]] = {}
         pairs = [
             (before.alias != after.alias, was, now)
@@ -61,7 +64,10 @@ class Translation:
                 self.sources[was] = now
         for was, now in self.sources.items():
             before, after = old.sources[was].columns, new.sources[now].columns
-            self.origins[was] = origins = column_origins(before, after, survivors[old.sources[was].stream])
+            names = {ROW_TIME.name: ROW_TIME.name, **survivors[old.sources[was].stream]}
+            self.origins[was] = origins = column_origins(before, after, names)
+            own = new.sources[now].own_columns
+            self.waiting_rows[was] = row_mover(old.sources[was].own_columns, own, origins[: len(own)])
             self.rows[was] = row_mover(before, after, origins)
             for index, (at, column) in enumerate(zip(origins, after, strict=True)):
                 if at is not None and keeps_values(before[at].type, column.type):

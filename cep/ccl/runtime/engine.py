@@ -5,8 +5,9 @@ results, each input's arrivals, and a pattern's time-outs. An input's watermark 
 it could still bring, so whatever comes no later than all of them is certain.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from bus.times import to_datetime
 from cep.ccl.errors import StateLimitError, past_limit
 from cep.ccl.runtime.contents import Contents
 from cep.ccl.runtime.feeds import Feed
@@ -27,21 +28,25 @@ class Engine:
     def __init__(
         self,
         streams: Sequence[str],
+        turns: Sequence[str],
+        timed: Collection[str],
         feed: Feed,
         results: Results,
         output: Output,
         fingerprint: str,
         limit: int,
     ) -> None:
-        self._inputs = [Input(name) for name in streams]
-        self._by_name = {each.name: each for each in self._inputs}
+        """`turns` has the streams in their order at one instant. Rows of `timed` get their time as a last value."""
+        self._by_name = {name: Input(name) for name in streams}
+        self._inputs = [self._by_name[name] for name in turns]
+        self._numbers = {name: number for number, name in enumerate(streams)}
+        self._timed = timed
         self._feed, self._results, self._output = feed, results, output
         self._stages: list[Stage] = [output, feed, results]
         # In the order of their ranks.
         self._agenda: list[Stage | Input] = [output, feed, results, *self._inputs]
         if feed.fires_after_arrivals:
             self._agenda = [output, *self._inputs, feed]
-        self._first_input = self._agenda.index(self._inputs[0])
         self._fingerprint = fingerprint
         self._limit = limit
         self._failure: StateLimitError | None = None
@@ -88,7 +93,10 @@ class Engine:
                 for other in others:
                     if other != rank:
                         end = min(end, dues[other] + (other > rank))
-                count, steps = feed.take(rank - self._first_input, *actor.before(end, steps), steps)
+                times, rows = actor.before(end, steps)
+                if actor.name in self._timed:
+                    rows = [(*row, moment) for row, moment in zip(rows, map(to_datetime, times), strict=True)]
+                count, steps = feed.take(self._numbers[actor.name], times, rows, steps)
                 actor.drop(count)
             else:
                 steps = actor.fire(time, steps)
@@ -136,7 +144,7 @@ class Engine:
         return write_snapshot(self._fingerprint, self._dump())
 
     def _dump(self) -> Records:
-        for each in self._inputs:
+        for each in self._by_name.values():
             yield from each.dump()
         for stage in self._stages:
             yield stage.due
@@ -144,7 +152,7 @@ class Engine:
 
     def load(self, records: Records) -> None:
         """For Plan.restore, on a new engine."""
-        for each in self._inputs:
+        for each in self._by_name.values():
             each.load(records)
         for stage in self._stages:
             stage.due = next(records)

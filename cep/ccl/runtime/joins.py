@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from cep.ccl.errors import past_limit
-from cep.ccl.plans.fields import Offsets, compiled, condition, conjuncts, sources_of, tupled
+from cep.ccl.plans.fields import Offsets, compiled, condition, conjuncts, picked, sources_of, tupled
 from cep.ccl.plans.inference import are_alike, type_of
 from cep.ccl.runtime.contents import Contents
 from cep.ccl.runtime.feeds import RowFeed, can_match
@@ -35,8 +35,12 @@ class JoinPlan:
         windows: Sequence[WindowPlan | None],
         where: Node | None,
         offsets: Offsets,
+        aliases: Sequence[str],
     ) -> None:
         self.streams, self.windows = streams, windows
+        by_alias = picked(sorted(range(len(aliases)), key=aliases.__getitem__))
+        # Of one arrival's combinations, so that the order of FROM has no say.
+        self.age: Callable[[_Combination], Row] = lambda combination: by_alias(combination[0])
         sources = range(len(streams))
         parts = conjuncts(where)
         self.filters = [condition(part for part in parts if sources_of(part) == {each}) for each in sources]
@@ -107,7 +111,7 @@ class Join(RowFeed):
             self._index(source, entry)
             if source in plan.routes:
                 found += self._combinations(source, entry)
-        for numbers, joined in sorted(found):
+        for numbers, joined in sorted(found, key=plan.age) if len(found) > 1 else found:
             self._results.add(numbers, joined)
         return 1 + self._steps - before
 
@@ -202,5 +206,5 @@ class Join(RowFeed):
             for _, source, row in arrival:
                 self._index(source, (number, row))
                 found += self._combinations(source, (number, row)) if self._retracts else []
-            for numbers, joined in sorted(found):
+            for numbers, joined in sorted(found, key=self._plan.age):
                 self._results.add(numbers, joined)

@@ -17,6 +17,7 @@ from cep.metrics.schema import NUMBERS, Datatype, Measurement, MetricSchema, Sch
 
 Values = Mapping[str, Any]
 
+COUNTER_FUNCTIONS = ("System.INCREASE", "System.RATE")
 _MAX_BOUNDS = 200
 
 
@@ -90,6 +91,23 @@ def _last(measurement: Measurement, schema: MetricSchema) -> BoundFunction:
     return BoundFunction(summary, lambda state, _: state and state[1])
 
 
+def _counter(
+    kind: type[summaries.Increase],
+    read: Callable[[State], Any],
+    measurement: Measurement,
+    schema: MetricSchema,
+) -> BoundFunction:
+    if (time := FactTime.of(schema, schema.time_attribute)) is None:
+        raise SchemaError(
+            f"{measurement.function} puts readings in order by their time; add a time dimension"
+        )
+    meter = measurement.attributes.get("METER")
+    indexes = (list(schema.attributes).index(meter),) if meter else ()
+    word = f"{kind.__name__.lower()}[{meter or ''}]"
+    summary = _summary(kind, word, measurement, schema, time=time, meter_indexes=indexes)
+    return BoundFunction(summary, lambda state, _: None if state is None else read(state))
+
+
 def _histogram(measurement: Measurement, schema: MetricSchema) -> BoundFunction:
     text = measurement.values.get("BOUNDS") or " ".join(str(10**power) for power in range(10))
     words = re.split(r"[\s,;]+", text.strip())
@@ -122,6 +140,12 @@ def _expression(measurement: Measurement, schema: MetricSchema) -> BoundFunction
 _NUMBER = (Parameter("PARAM1", description="The attribute to measure"),)
 _ORDERED = (_NUMBER[0]._replace(datatypes=(*NUMBERS, Datatype.STRING, Datatype.TIMESTAMP)),)
 _ANY = _NUMBER[0]._replace(datatypes=tuple(Datatype))
+_COUNTER = (
+    Parameter("PARAM1", description="The counter"),
+    Parameter(
+        "METER", tuple(Datatype), "What tells the meters apart, if the dimensions do not", required=False
+    ),
+)
 
 
 def percentile_function(name: str, percent: float) -> Function:
@@ -172,6 +196,19 @@ BUILT_IN = (
         partial(_simple, summaries.Spread, "spread", _deviation),
     ),
     Function("System.LAST", "The value of the latest fact that has one", (_ANY,), _last, None),
+    Function(
+        "System.INCREASE",
+        "How much counters have risen, across their restarts",
+        _COUNTER,
+        partial(_counter, summaries.Increase, lambda state: state),
+        None,
+    ),
+    Function(
+        "System.RATE",
+        "How much counters have risen in a second, across their restarts",
+        _COUNTER,
+        partial(_counter, summaries.Rate, summaries.Rate.per_second),
+    ),
     percentile_function("System.MEDIAN", 50),
     *(percentile_function(f"System.TP{percent}", percent) for percent in (90, 95, 99)),
     Function(

@@ -8,11 +8,14 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import repeat
 from operator import add, mul, sub
 from typing import Any, ClassVar
 
+from bus.times import SECOND_US
 from cep.columns import Row
+from cep.metrics.facts import FactTime
 
 State = Any
 
@@ -124,6 +127,44 @@ class Latest(Summary):
 
     def merge(self, state: State, later: State) -> State:
         return later if later[0] >= state[0] else state
+
+
+@dataclass(frozen=True, kw_only=True)
+class Increase(Summary):
+    """The sum of counters' steps. A step takes two readings, so it is `Meters` that gives the states."""
+
+    time: FactTime
+    meter_indexes: tuple[int, ...]
+
+    def of(self, facts: Facts) -> State:
+        return None
+
+    def of_use(self, meter: Row, amount: float, span_us: int) -> State:
+        return amount
+
+    def merge(self, state: State, later: State) -> State:
+        return state + later
+
+
+class Rate(Increase):
+    """For each meter: its increase, and the time that this took. The rates of meters add up."""
+
+    def of_use(self, meter: Row, amount: float, span_us: int) -> State:
+        return {blake2b(ascii(meter).encode(), digest_size=8).digest(): (amount, span_us)}
+
+    def merge(self, state: State, later: State) -> State:
+        for meter, (amount, span_us) in later.items():
+            known = state.get(meter, (0, 0))
+            state[meter] = known[0] + amount, known[1] + span_us
+        return state
+
+    def copy(self, state: State) -> State:
+        return dict(state)
+
+    @staticmethod
+    def per_second(state: State) -> float | None:
+        rates = [amount * SECOND_US / span_us for amount, span_us in state.values() if span_us > 0]
+        return math.fsum(rates) if rates else None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from bus.errors import BusboardError
 from cep.metrics.conditions import compile_over_names
 from cep.metrics.measures.catalogue import function_named
+from cep.metrics.measures.functions import COUNTER_FUNCTIONS
 from cep.metrics.schema import (
     ASSET_HIERARCHY,
     ASSET_NAME,
@@ -69,6 +70,7 @@ def read_schema(text: str, default_name: str = "") -> MetricSchema:
             raise loose[0].error("it is outside the cubes; move it into one")
         cubes = [Cube(name=schema.name, hierarchies=_hierarchies(loose, schema, storage))]
     schema = replace(schema, cubes=tuple(cubes))
+    _check_meters(root.all("measurement"), schema)
     policies = _retention(root.all("retention-policy"), schema)
     root.finish(any_attributes=True)
     if not (attributes and any(schema.hierarchies())):
@@ -300,6 +302,31 @@ def _hierarchy(element: Element, schema: MetricSchema, storage: dict[str, int]) 
     if hierarchy.tracks_assets:
         _check_assets(element, hierarchy, schema)
     return hierarchy
+
+
+def _check_meters(elements: list[Element], schema: MetricSchema) -> None:
+    """Readings of several meters, taken for those of one, would look like one restart after another."""
+
+    def keys(dimensions: Iterable[str]) -> set[str]:
+        return {each.attribute for each in map(schema.dimensions.__getitem__, dimensions) if not each.slots}
+
+    counters = [
+        (each, hierarchy, keys(level.dimension for level in hierarchy.levels))
+        for _, hierarchy in schema.hierarchies()
+        for each in map(schema.measurements.__getitem__, hierarchy.measurements)
+        if each.function in COUNTER_FUNCTIONS
+    ]
+    for measurement, hierarchy, own in counters:
+        apart = set() if own else keys(schema.dimensions)
+        for other, _, its_keys in counters:
+            if other.attributes["PARAM1"] == measurement.attributes["PARAM1"]:
+                apart |= its_keys | {other.attributes.get("METER", "")} - {""}
+        if "METER" not in measurement.attributes and (lacking := sorted(apart - own)):
+            element = next(each for each in elements if each.text("name") == measurement.name)
+            raise element.error(
+                f"the hierarchy {hierarchy.name} would mix the readings of each {' and '.join(lacking)}; say what "
+                f'names a meter, as in <function-param name="METER" attribute-ref="{lacking[0]}"/>'
+            )
 
 
 def _check_assets(element: Element, hierarchy: Hierarchy, schema: MetricSchema) -> None:

@@ -12,7 +12,7 @@ from cep.metrics.measures.states import States, decode_states, encode_states
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import Additions, NodeId, Rollup
 from portal.core.db.sql import chunks, upsert
-from portal.metrics.models import Node, Series, Slot, StoredLevel
+from portal.metrics.models import MeterReadings, Node, Series, Slot, StoredLevel
 from portal.metrics.queries.keys import hashed_id, read_key
 from portal.metrics.queries.levels import key_writer
 
@@ -29,6 +29,7 @@ class Changes:
     nodes: dict[LevelPlan, dict[NodeId, States]] = field(default_factory=dict)
     erased: dict[LevelPlan, dict[int, Key]] = field(default_factory=dict)
     rows: list[tuple[int, int, int, bytes]] = field(default_factory=list)
+    readings: list[tuple[int, int, bytes]] = field(default_factory=list)
     # Of the nodes that are not in SQL yet, by series.
     new_keys: dict[int, tuple[LevelPlan, Key]] = field(default_factory=dict)
 
@@ -114,6 +115,7 @@ class NodeWriter:
         upsert(Slot, list(slots), unique=["level", "start_us"], updated=["version"])
         rows = [(*row, version) for row in changes.rows]
         upsert(Node, rows, unique=["series", "slot_us"], kept=["level"], updated=["states", "version"])
+        upsert(MeterReadings, changes.readings, unique=["id"], kept=["level"], updated=["readings"])
         if self._recent_bytes > _PERIOD_BYTES or time.monotonic() > self._period_ends:
             self._recent, self._older = {}, self._recent
             self._recent_bytes, self._period_ends = 0, time.monotonic() + _PERIOD_SECONDS

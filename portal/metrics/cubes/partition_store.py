@@ -23,6 +23,7 @@ from cep.shares import Share
 from portal.metrics.asset_store import stored_deletions
 from portal.metrics.cubes.checkpoints import CubeCheckpoint
 from portal.metrics.cubes.node_writer import Changes, NodeWriter
+from portal.metrics.cubes.reading_store import SqlReadings
 from portal.metrics.facts.retained import facts_of
 from portal.metrics.models import CubeShare, CubeState, FactBatch, Schema, SetAsideFact
 from portal.metrics.queries.levels import stored_levels
@@ -154,9 +155,9 @@ class PartitionStore:
         *,
         older: bool,
     ) -> list[tuple[Row, str]]:
-        set_aside = []
+        set_aside, readings = [], SqlReadings(self.levels, changes.readings)
         for rollup in rollups if facts else ():
-            rolled = rollup.roll(facts, first, deleted)
+            rolled = rollup.roll(facts, first, deleted, readings, older=older)
             set_aside += rolled.set_aside
             for level, additions in rolled.additions.items():
                 self._nodes.add(changes, rollup, level, additions, older=older)

@@ -15,6 +15,7 @@ from portal.metrics.models import (
     CubeShare,
     CubeState,
     FactBatch,
+    MeterReadings,
     Node,
     PurgeRun,
     Schema,
@@ -99,7 +100,7 @@ def purge_obsolete() -> None:
             delete_gradually(model.objects.filter(schema=state.schema))
         state.delete()
     for level in StoredLevel.objects.filter(schema=None):
-        for table in (Node, Series, Slot):
+        for table in (Node, Series, Slot, MeterReadings):
             delete_gradually(table.objects.filter(level=level.pk))
         level.delete()
     for row in Schema.objects.all():

@@ -39,7 +39,7 @@ class Source(NamedTuple):
     schema: Schema
     position: Position
     is_table: bool = False
-    # Picks out one partition's rows.
+    # Picks out one partition's rows, or those from a time on.
     own: Callable[[Rows], Rows] = lambda rows: rows
 
     def rows(self, entry: Entry) -> Rows:

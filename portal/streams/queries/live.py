@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Mapping
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from bus.limits import read_limit
+from bus.log import Log
 from bus.times import format_time
 from cep.ccl import (
     CclError,
@@ -20,7 +22,7 @@ from cep.ccl import (
     parse_program,
     plan_select,
 )
-from cep.columns import Row, Rows
+from cep.columns import Row, Rows, Schema
 from cep.expressions import value_text
 from portal.accounts.roles import Principal
 from portal.core.errors import ParameterError
@@ -29,6 +31,7 @@ from portal.streams.log.keys import set_aside_log, set_aside_schema, stored_set_
 from portal.streams.overview import column_infos
 from portal.streams.queries.inputs import Inputs, Source, push_table
 from portal.streams.queries.live_masks import QueryMasks
+from portal.streams.queries.starts import Start, common_cut, rows_from, start_of
 from portal.streams.queries.statements import definers
 from portal.streams.schemas import LiveFrame, LiveParams, LiveRow, QueryText
 from portal.streams.topology import Topology
@@ -120,7 +123,8 @@ class _Unsent:
 
 class LiveQuery:
     def __init__(self, principal: Principal, params: LiveParams, topology: Topology) -> None:
-        self._principal, self._params = principal, params
+        self._principal, self._params, self._topology = principal, params, topology
+        self._since_us: int | None = None
         self._masks: QueryMasks | None = None
         self._access_filter = self._masked if has_masks(principal) else None
         self._streams = streams = topology.streams
@@ -156,7 +160,7 @@ class LiveQuery:
     async def frames(self) -> AsyncGenerator[LiveFrame]:
         await self._current_masks()
         engine = self._plan.start(MAX_LIVE_HELD)
-        sources = {name: await self._source(name, engine) for name in self._plan.inputs}
+        sources = await self._sources(engine)
         with Inputs(sources, self._access_filter) as inputs:
             computing = asyncio.create_task(self._compute(inputs, engine))
             computing.add_done_callback(lambda _: self._news.set())
@@ -173,27 +177,40 @@ class LiveQuery:
             finally:
                 computing.cancel()
 
-    async def _source(self, name: str, engine: Engine) -> Source:
-        if self._shapes[name].key:
-            stream, beside_streams = (
-                self._streams[name],
-                not all(self._shapes[each].key for each in self._plan.inputs),
-            )
+    async def _sources(self, engine: Engine) -> dict[str, Source]:
+        """The streams begin at one time, or a row of one would lack its partner in another."""
+        tables = [name for name in self._plan.inputs if self._shapes[name].key]
+        starts = {name: await self._start(name) for name in self._plan.inputs if name not in tables}
+        sources = {name: Source(*self._log(name), start.position) for name, start in starts.items()}
+        if (cut_us := common_cut(list(starts.values()))) is not None:
+            sources = {name: each._replace(own=partial(rows_from, cut_us)) for name, each in sources.items()}
+        firsts = [each.first_us for each in starts.values() if each.first_us is not None]
+        self._since_us = min(firsts, default=None) if cut_us is None else cut_us
+        for name in tables:
+            stream = self._streams[name]
             position = await push_table(
-                engine, stream, beside_streams=beside_streams, access_filter=self._access_filter
+                engine, stream, beside_streams=bool(starts), access_filter=self._access_filter
             )
-            return Source(stream_log(stream.read_by_queries), stream.stored_schema, position, is_table=True)
+            sources[name] = Source(
+                stream_log(stream.read_by_queries), stream.stored_schema, position, is_table=True
+            )
+        return sources
+
+    def _log(self, name: str) -> tuple[Log, Schema]:
         stream = self._streams[name]
-        log, schema = (
-            (set_aside_log(stream), stored_set_aside_schema(stream))
-            if self._params.set_aside
-            else (stream_log(stream), stream.stored_schema)
-        )
-        extent = await log.extent()
-        if not extent.watermark_us and len(self._plan.inputs) > 1:
+        if self._params.set_aside:
+            return set_aside_log(stream), stored_set_aside_schema(stream)
+        return stream_log(stream), stream.stored_schema
+
+    async def _start(self, name: str) -> Start:
+        stream, (log, schema) = self._streams[name], self._log(name)
+        if len(self._plan.inputs) > 1 and not (await log.extent()).watermark_us:
             self._timeless.append(name)
-        entry = await log.entry_at(max(extent.end - self._params.history, extent.first))
-        return Source(log, schema, extent.position(entry.first if entry else extent.end))
+        has_own_times = stream.time == "column" and not self._params.set_aside
+        fed_from_us = min((each.started_us for each in self._topology.feeding(stream)), default=None)
+        if has_own_times:
+            return await start_of(log, schema, self._params.history, stream.timing.lateness_us, None)
+        return await start_of(log, schema, self._params.history, 0, fed_from_us)
 
     async def _compute(self, inputs: Inputs, engine: Engine) -> None:
         while True:
@@ -226,4 +243,5 @@ class LiveQuery:
             missed=missed,
             catching_up=is_catching_up,
             waiting_for=self._timeless,
+            since=None if self._since_us is None else format_time(self._since_us),
         )

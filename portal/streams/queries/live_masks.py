@@ -5,6 +5,7 @@ from typing import Any
 
 from bus.masks import MASK
 from cep.ccl import Select, StreamShape
+from cep.ccl.plans.scope import ROW_TIME
 from cep.columns import Row, Rows
 from cep.lineage import ColumnRead, SelectLineage, window_key
 from portal.core.errors import ParameterError
@@ -44,6 +45,8 @@ class QueryMasks:
 
     def _hides(self, stream: str, column: str) -> bool:
         masks = self._masks[stream]
+        if column == ROW_TIME.name:
+            return masks.hides_time
         return hides_reasons(masks) if column == REASON.name else masks.hides(column)
 
     def _tells_rows_apart(self, read: ColumnRead) -> bool:

@@ -7,6 +7,7 @@ many as were appended already are dropped.
 
 import asyncio
 import time
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
@@ -55,6 +56,7 @@ class Statement:
         self._writer = ComponentWriter(streams[definition.target.name], share.name, context)
         self.snapshots = Snapshots(context.redis, share.name, context.fence, self._logs)
         self._results = self._results_to_drop = self._began_us = self._appended_watermark_us = 0
+        self._drop_until_us = 0
         self._moved = 0, time.monotonic()
 
     async def recover(self) -> None:
@@ -73,6 +75,7 @@ class Statement:
         appended = decode_checkpoint(await self._writer.checkpoint(), QueryCheckpoint)
         if appended and appended.fingerprint == self._fingerprint and appended.results > head.results:
             self._results_to_drop = appended.results - head.results
+            self._drop_until_us = appended.watermark_us
         else:
             await self._append(Rows([], []))
 
@@ -120,7 +123,7 @@ class Statement:
         engine, pending = self._engine, Rows([], [])
         while engine.has_work:
             results = engine.run()
-            dropped = min(self._results_to_drop, len(results.times))
+            dropped = min(self._results_to_drop, bisect_right(results.times, self._drop_until_us))
             self._results_to_drop -= dropped
             self._results += len(results.times)
             pending.times.extend(results.times[dropped:])
@@ -129,6 +132,9 @@ class Statement:
                 await self._append(pending)
                 pending = Rows([], [])
             await end_turn_if_due()
+        # Another release may have given more results for the same rows. No later one is dropped in their place.
+        if engine.watermark_us > self._drop_until_us:
+            self._results_to_drop = 0
         if pending.times or (
             not self._results_to_drop and engine.watermark_us != self._appended_watermark_us
         ):

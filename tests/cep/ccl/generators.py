@@ -9,7 +9,7 @@ START, LAST_ROW, UNTIL = -10, 20, 40
 _FLOATS = [1.0, 2.0, 2.0, 3.5, 0.1, 0.2, -7.25, 1e16, 1e-9, None]
 _ODD_FLOATS = [math.nan, math.inf, -math.inf]
 _AGGREGATES = {
-    **{name: name + "({})" for name in ("COUNT", "SUM", "AVG", "MIN", "MAX", "STDDEV", "LAST")},
+    **{name: name + "({})" for name in ("COUNT", "SUM", "AVG", "MIN", "MAX", "STDDEV", "LAST", "INCREASE")},
     "COUNT DISTINCT": "COUNT(DISTINCT {})",
     "PERCENTILE": "PERCENTILE({}, 70)",
 }
@@ -78,8 +78,12 @@ def _aggregate(name, column):
     )
 
 
-def random_aggregate(random, aliases):
-    return _aggregate(random.choice(sorted(_AGGREGATES)), _column(random.choice(aliases), "x"))
+def _aggregates(is_single):
+    return sorted(name for name in _AGGREGATES if is_single or name != "INCREASE")
+
+
+def random_aggregate(random, aliases, is_single):
+    return _aggregate(random.choice(_aggregates(is_single)), _column(random.choice(aliases), "x"))
 
 
 def _single(random):
@@ -124,7 +128,7 @@ def query(random, kind):
     made.is_aggregated = random.random() < (0.85 if kind == "single" else 0.5)
     if made.is_aggregated:
         size = Written("COUNT(*)", len)
-        names = random.sample(sorted(_AGGREGATES), random.randint(0, 5))
+        names = random.sample(_aggregates(kind == "single"), random.randint(0, 5))
         made.items = [size, *[_aggregate(name, _column(random.choice(aliases), "x")) for name in names]]
         tested = random.choice([size, _aggregate("MAX", _column(aliases[0], "g"))])
     else:
@@ -144,7 +148,8 @@ def _keep_text(window):
     return f" KEEP {size}" + (f" PER {', '.join(window.per)}" if window.per else "")
 
 
-def program(made):
+def program(made, listed=None):
+    """`listed` has the sources in another order for FROM."""
     named = {
         source.stream: source.window for source in made.sources if source.window and source.window.is_named
     }
@@ -159,7 +164,7 @@ def program(made):
     text += " FROM " + ", ".join(
         f"{source.stream} AS {source.alias}"
         + (_keep_text(source.window) if source.window and not source.window.is_named else "")
-        for source in made.sources
+        for source in listed or made.sources
     )
     if made.within:
         steps = ", ".join("!" * source.is_absent + source.alias for source in made.sources)

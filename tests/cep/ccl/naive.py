@@ -7,7 +7,7 @@ import math
 import statistics
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from typing import Any, NamedTuple
 
 COLUMNS = ("k", "g", "x")
@@ -91,6 +91,9 @@ def aggregate(name, values):
         return len(values) if name == "COUNT" else len(set(ordered))
     if name in ("SUM", "AVG"):
         return _exact_sum(values, 1 if name == "SUM" else len(values)) if values else None
+    if name == "INCREASE":
+        exact = [Fraction(value) for value in values if math.isfinite(value)]
+        return float(sum(b - a if b >= a else max(b, 0) for a, b in pairwise(exact))) if exact else None
     if name == "STDDEV":
         return _deviation(values)
     if not ordered:
@@ -125,7 +128,11 @@ class Naive:
     def run(self, events, start, until):
         query = self.query
         events = [event for event in events if event.stream in query.inputs]
-        events.sort(key=lambda event: (event.time, query.inputs.index(event.stream)))
+        unkept = [source.stream for source in query.sources if not source.window]
+        turns = (
+            query.inputs if query.within else sorted(query.inputs, key=lambda name: (name in unkept, name))
+        )
+        events.sort(key=lambda event: (event.time, turns.index(event.stream)))
         events = [event._replace(number=number) for number, event in enumerate(events)]
         for now in range(start, until):
             if self.mode.endswith("EVERY") and (now - query.output[2]) % query.output[1] == 0:

@@ -68,7 +68,8 @@ def test_generated_queries_agree_with_a_naive_recomputation(kind, monkeypatch):
         events = generators.events(random, described)
         if random.random() < 0.7:
             events.sort(key=lambda event: event.time + random.choice([0, 0, 0, 3]))
-        text = generators.program(described)
+        # The naive walk knows nothing of FROM, so its order must make no difference.
+        text = generators.program(described, random.sample(described.sources, len(described.sources)))
         query = plan(text, streams="")
         expected = _exactly(Naive(described).run(events, START, UNTIL))
         assert _exactly(_at_once(query, events)) == expected, (seed, text)

@@ -27,6 +27,11 @@ def rewrite(text, defines=(), **new_names):
             "select  v AS a /* a */, 'a' AS c\nfrom S where NOT(v>1)",
         ),
         ("SELECT a, b FROM S", {"a": "b", "b": "a"}, "SELECT b AS a, a AS b FROM S"),
+        (
+            "SELECT GETTIMESTAMP(a), RATE(a) AS r FROM S a",
+            {"a": "v"},
+            "SELECT GETTIMESTAMP(a), RATE(v) AS r FROM S a",
+        ),
         ("SELECT a + b FROM S", {"a": "b", "b": "c"}, "SELECT b + c FROM S"),
         ("SELECT (a) FROM S", {"a": "from"}, "SELECT (`from`) AS a FROM S"),
         (

@@ -86,7 +86,7 @@ def _edited(random, described, kind):
     aliases = [source.alias for source in described.sources if not source.is_absent]
     match random.choice(["items", "where", "keep", "keys", "interval"]):
         case "items" if described.is_aggregated:
-            edited.items = [generators.random_aggregate(random, aliases) for _ in range(2)]
+            edited.items = [generators.random_aggregate(random, aliases, kind == "single") for _ in range(2)]
         case "where" if (more := generators.where(random, aliases)) and " OR " not in more.text:
             edited.where = (
                 more._replace(text=f"({described.where.text}) AND {more.text}") if described.where else more
@@ -169,6 +169,15 @@ def _changed(old, new):
             [(11, "a")],
         ),
         (f"{COUNT} OUTPUT EVERY 1 HOUR", f"{COUNT} OUTPUT EVERY 6 SECONDS", [], [(12, 4)]),
+        (COUNT, "SELECT SECOND(MIN($time)), RATE(x) FROM A KEEP 1 HOUR", [], [(11, 1, 1.4)]),
+        ("SELECT RATE(x) FROM A KEEP 1 HOUR", "SELECT INCREASE(x) FROM A KEEP 1 HOUR", [], [(11, 14.0)]),
+        ("SELECT RATE(x) FROM A", "SELECT COUNT(*), RATE(x) FROM A", [], [(11, 4, 1.4)]),
+        (
+            "SELECT COUNT(*) FROM A KEEP 9 ROWS",
+            "SELECT COUNT($time) FROM A KEEP 9 ROWS",
+            ["the rows now in its window on A have NULL for their time"],
+            [(11, 1)],
+        ),
         (f"{COUNT} OUTPUT EVERY 1 HOUR", COUNT, [], [(10, 3), (11, 4)]),
         (f"{COUNT} OUTPUT FIRST WITHIN 1 HOUR", f"{COUNT} OUTPUT FIRST WITHIN 1 MINUTE", [], []),
         ("SELECT SUM(x) FROM A", "SELECT COUNT(*), AVG(x) FROM A", [], [(11, 4, 5.5)]),

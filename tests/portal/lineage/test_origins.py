@@ -140,9 +140,9 @@ def test_times_follow_a_masked_time_column():
     define(
         streams=[{"name": "S", "columns": {"a": "timestamp"}, "time": "column", "time_column": "a"}],
         adapters=[adapter(a="card.issued")],
-        queries=[{"name": "q", "ccl": "INSERT INTO Q SELECT 1 AS one FROM S"}],
+        queries=[{"name": "q", "ccl": "INSERT INTO Q SELECT 1 AS one, HOUR($time) AS hour FROM S"}],
     )
-    assert (level("Q", "_time"), level("Q", "one")) == (MASKED, CLEAR)
+    assert (level("Q", "_time"), level("Q", "one"), level("Q", "hour")) == (MASKED, CLEAR, MASKED)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import { Button, NativeSelect } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
+import { type ComponentProps, useState } from "react";
 import { useTopic } from "../../../api/live";
 import { apiQuery, useMe } from "../../../api/queries";
 import type { FunctionList } from "../../../api/types";
@@ -13,6 +13,20 @@ import { MetricsForm } from "./MetricsForm";
 
 // It reads other measurements, which only the XML can declare.
 const NEEDS_XML = "System.EXPRESSION";
+
+const SAMPLED_ROWS = 500;
+
+/** The stream's rows show which columns are counters. Without them, the form still proposes the rest. */
+function SampledForm(props: Omit<ComponentProps<typeof MetricsForm>, "rows">) {
+  const path = `/streams/${encodeURIComponent(props.stream.name)}/rows`;
+  const sample = useQuery({
+    ...apiQuery<{ items: Record<string, unknown>[] }>(path, { limit: SAMPLED_ROWS }),
+    gcTime: 0,
+    retry: false,
+  });
+  if (sample.isPending) return <Loading />;
+  return <MetricsForm {...props} rows={sample.data?.items.toReversed() ?? []} />;
+}
 
 function Choice({ fixed, onClose }: { fixed: string | undefined; onClose(): void }) {
   const dataflow = useTopic("dataflow", {});
@@ -36,7 +50,7 @@ function Choice({ fixed, onClose }: { fixed: string | undefined; onClose(): void
           onChange={(event) => setChosen(event.currentTarget.value)}
         />
       )}
-      <MetricsForm
+      <SampledForm
         key={stream.name}
         stream={stream}
         functions={functions.data.items.filter(({ name }) => name !== NEEDS_XML)}

@@ -66,13 +66,14 @@ export function MeasurementLine({ number, draft, columns, functions, onChange, o
               change(draft.function, { ...given, [name]: event.currentTarget.value }),
           };
           const choices = columnsFor(parameter, columns).map((column) => column.name);
+          const none = name === "METER" ? "A meter for each group" : "No column";
           return fixed ? (
             <TextInput key={name} {...shared} placeholder={name.toLowerCase()} />
           ) : (
             <NativeSelect
               key={name}
               {...shared}
-              data={required ? choices : [{ value: "", label: "No column" }, ...choices]}
+              data={required ? choices : [{ value: "", label: none }, ...choices]}
             />
           );
         })}

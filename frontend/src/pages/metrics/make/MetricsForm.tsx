@@ -34,11 +34,13 @@ interface Props {
   functions: readonly FunctionInfo[];
   /** The names of the schemas that exist. */
   taken: readonly string[];
+  /** Some of the stream's latest, oldest first. */
+  rows: readonly Record<string, unknown>[];
   onClose(): void;
 }
 
-export function MetricsForm({ stream, functions, taken, onClose }: Props) {
-  const [draft, setDraft] = useState(() => propose(stream, taken));
+export function MetricsForm({ stream, functions, taken, rows, onClose }: Props) {
+  const [draft, setDraft] = useState(() => propose(stream, taken, rows));
   const release = useUnsavedWork(useIsEdited(draft));
   const make = useAction({
     mutationFn: () => postJson<SchemaInfo>("/metrics/schemas", { ...draft, name: draft.name.trim() }),

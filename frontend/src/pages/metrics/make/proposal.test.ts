@@ -35,3 +35,20 @@ test("a proposal skips identifiers, prefers columns with units, and takes a free
     "MaxPrice",
   ]);
 });
+
+test("a column that only rises, but for a restart, gets its increase and its rate", () => {
+  const types = { site: "string", sensor: "string", total: "long", volts: "float" };
+  const columns = Object.entries(types).map(([name, type]) => ({ name, type }));
+  const rows = [100, 104, 2, 5].flatMap((total, at) => [
+    { site: "north", sensor: "a", total, volts: 230 + (at % 2) },
+    { site: "north", sensor: "b", total: 150 + at, volts: 229 },
+  ]);
+  const { measurements } = propose({ name: "Readings", columns }, [], rows);
+  expect(measurements.map(({ name, parameters }) => [name, parameters.METER])).toEqual([
+    ["Count", undefined],
+    ["IncreaseTotal", "sensor"],
+    ["RateTotal", "sensor"],
+    ["AvgVolts", undefined],
+    ["MaxVolts", undefined],
+  ]);
+});

@@ -18,6 +18,9 @@ const UNIT_SUFFIXES = new Map(
   Object.entries({ ns: "ns", us: "µs", micros: "µs", ms: "ms", millis: "ms", seconds: "s", bytes: "B" }),
 );
 const MEASURED_COLUMNS = 2;
+const TIME_WORDS = ["time", "date", "epoch", "at"];
+const LEAST_RISES = 2;
+const RISES_FOR_A_RESTART = 10;
 
 function words(name: string): string[] {
   return (
@@ -56,7 +59,7 @@ export function nameAndUnit(fn: string, column?: ColumnInfo): { name: string; un
   const keepsUnit = column && fn.startsWith("System.") && !["COUNT", "HISTOGRAM"].includes(verb);
   return {
     name: (/^TP\d/.test(verb) ? verb : capitalised(words(verb))) + capitalised(noun),
-    unit: keepsUnit ? unitOf(column) : "",
+    unit: keepsUnit ? unitOf(column) + (verb === "RATE" && unitOf(column) ? "/s" : "") : "",
   };
 }
 
@@ -64,17 +67,56 @@ export function measure(fn: string, column?: ColumnInfo): DraftMeasurement {
   return { ...nameAndUnit(fn, column), function: fn, parameters: column ? { PARAM1: column.name } : {} };
 }
 
+type Row = Record<string, unknown>;
+
+/** It rises, and the few times that it falls, it falls most of the way to zero. */
+function isCounter(rows: readonly Row[], counter: string, meter: string | undefined): boolean {
+  const latest = new Map<unknown, number>();
+  let [rises, restarts] = [0, 0];
+  for (const row of rows) {
+    const value = Number(row[counter] ?? Number.NaN);
+    if (Number.isNaN(value)) continue;
+    const key = meter && row[meter];
+    const before = latest.get(key) ?? value;
+    if (value < 0 || (value < before && value > before / 2)) return false;
+    if (value > before) rises++;
+    if (value < before) restarts++;
+    latest.set(key, value);
+  }
+  return rises >= LEAST_RISES + RISES_FOR_A_RESTART * Math.max(restarts - 1, 0);
+}
+
+/** `rows` are some of the stream's latest, oldest first. */
 export function propose(
   { name, columns, time_column }: StreamInfo,
   taken: readonly string[],
+  rows: readonly Row[] = [],
 ): Required<MakeMetrics> {
   const candidates = columns.filter((column) => !isIdentifier(column) && column.name !== time_column);
+  const dimension = candidates.find(({ type }) => type === "string")?.name;
   const numbers = candidates
     .filter(({ type }) => ["integer", "long", "float", "interval"].includes(type))
     .toSorted((a, b) => Number(!unitOf(a)) - Number(!unitOf(b)));
+  // What could tell meters apart. One that takes a new value in most rows would make any column look like a counter.
+  const meters = columns
+    .filter((column) => column.type === "string" || (isIdentifier(column) && canGroupBy(column)))
+    .map((column) => column.name)
+    .filter((each) => each === dimension || 2 * new Set(rows.map((row) => row[each])).size <= rows.length);
+  const counted = (column: ColumnInfo): DraftMeasurement[] => {
+    const choices = [dimension, ...meters];
+    const found = choices.findIndex((meter) => isCounter(rows, column.name, meter));
+    if (found < 0 || words(column.name).some((word) => TIME_WORDS.includes(word))) return [];
+    const meter = found > 0 && choices[found];
+    return ["INCREASE", "RATE"].map((verb) => ({
+      ...measure(`System.${verb}`, column),
+      parameters: { PARAM1: column.name, ...(meter ? { METER: meter } : {}) },
+    }));
+  };
+  const others = numbers.filter((column) => counted(column).length === 0);
   const measurements = [
     measure("System.COUNT"),
-    ...numbers
+    ...numbers.flatMap(counted),
+    ...others
       .slice(0, MEASURED_COLUMNS)
       .flatMap((column) =>
         ["AVG", unitOf(column) ? "TP95" : "MAX"].map((verb) => measure(`System.${verb}`, column)),
@@ -85,10 +127,7 @@ export function propose(
   return {
     name: free,
     stream: name,
-    dimensions: candidates
-      .filter(({ type }) => type === "string")
-      .slice(0, 1)
-      .map((column) => column.name),
+    dimensions: dimension ? [dimension] : [],
     time_column: "",
     time_units: ["DAY", "HOUR", "MINUTE"],
     time_zone: "UTC",

@@ -5,6 +5,7 @@ import type { LiveFrame } from "../../../api/types";
 import { Empty } from "../../../components/Empty";
 import { Loading } from "../../../components/Loading";
 import { PauseButton } from "../../../components/PauseButton";
+import { Time } from "../../../components/Time";
 import { counted, formatCount } from "../../../lib/format";
 import { useStore } from "../../../lib/store";
 import { AlertOnThis } from "../../alerts/AlertOnThis";
@@ -98,9 +99,14 @@ function Counts({ frame, rows, shown }: { frame: LiveFrame; rows: ResultRows; sh
   const waiting = results - shown.counts.results;
   return (
     <footer className="pane-foot" data-testid="result-counts">
-      <span title="Since this view was opened, beginning a little way back. Rows are skipped only here, when they come faster than can be shown.">
+      <span title="Rows are skipped only here, when they come faster than can be shown.">
         {formatCount(results - skipped)} shown + {formatCount(skipped)} skipped = {counted(results, "row")}
       </span>
+      {frame.since && (
+        <span title="Every stream is read from this time on. Earlier rows are in no result.">
+          From <Time iso={frame.since} />
+        </span>
+      )}
       {rows.recent.length === MAX_ROWS && <span>This view keeps the newest {formatCount(MAX_ROWS)}</span>}
       {waiting > 0 && <span className="warn">{formatCount(waiting)} since the pause</span>}
       {missed > 0 && (
