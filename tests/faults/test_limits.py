@@ -97,7 +97,8 @@ def test_message(own):
         with measured(own, f"a message of {mebibytes} MiB"):
             assert_refused(send(own, content), "BUSBOARD_MAX_MESSAGE_BYTES")
     with measured(own, "a file that is one line of 500 MiB"):
-        assert_refused(upload(own, "a.jsonl", (b"x" * MIB for _ in range(500))), "BUSBOARD_MAX_MESSAGE_BYTES")
+        parts = (b"x" * MIB if at else b'{"text":"' for at in range(501))
+        assert_refused(upload(own, "a.jsonl", parts), "BUSBOARD_MAX_MESSAGE_BYTES")
 
 
 @pytest.mark.drill
