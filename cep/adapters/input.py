@@ -1,6 +1,7 @@
 """From messages to rows: first the values of each column as they were sent, then each column to its type."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import chain, compress, repeat
 from types import NoneType
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from bus.codecs import UNBOUND, Decoder, TooLargeError
 from bus.fields import Field
 from bus.message import Message
+from bus.times import EPOCH, MICROSECOND, epoch_us
 from cep.adapters.errors import MappingError
 from cep.adapters.extractor import FieldExtractor, FieldSelector, XmlShapes
 from cep.adapters.flat_json import FlatJson
@@ -137,7 +139,9 @@ class InputMapping:
         columns, unused = [], iter(picked)
         for column, source in self._columns:
             values = list(map(source.evaluate, scopes)) if source.evaluate else next(unused)
-            if not _all_fit(values, column.type):
+            if column.type is ColumnType.TIMESTAMP and (moments := _epochs_of_one_unit(values)):
+                values = moments
+            elif not _all_fit(values, column.type):
                 self._fit(values, column, source, messages)
             columns.append(values)
         return list(zip(*columns, strict=True))
@@ -189,6 +193,16 @@ class InputMapping:
             self.misfits[column.name] = Misfit(
                 earlier + count, messages[index].subject, misfit_text(value), found, reason or wrong_type
             )
+
+
+def _epochs_of_one_unit(values: list[Any]) -> list[datetime] | None:
+    """The quick way for a batch of whole seconds, milliseconds or microseconds."""
+    if set(map(type, values)) != {int}:
+        return None
+    steps_us = {(epoch_us(each) or 0) // (each or 1) for each in (min(values), max(values))}
+    if len(steps_us) > 1 or not (step_us := steps_us.pop()):
+        return None
+    return list(map(EPOCH.__add__, map((step_us * MICROSECOND).__mul__, values)))
 
 
 def _all_fit(values: list[Any], column_type: ColumnType) -> bool:

@@ -20,7 +20,7 @@ from cep.adapters.proposal.names import column_names
 from cep.adapters.proposal.samples import Sample, samples_in, samples_of
 from cep.adapters.proposal.types import proposed_type
 from cep.adapters.rendezvous_types import ACCEPTED, NATURAL_COLUMNS
-from cep.adapters.sources import MESSAGE, read_each
+from cep.adapters.sources import MESSAGE, item_names, read_each
 from cep.adapters.zones import distance_text, offset_from_arrival, offset_name, read_zone
 from cep.columns import ColumnType
 from cep.expressions.paths import path_text
@@ -126,6 +126,8 @@ def _main_array(arrays: _Fields, message_count: int) -> FieldPath:
 def _candidates(fields: _Fields, array: FieldPath) -> Iterator[_Candidate]:
     inside = _by_path(list(_item_samples(fields, array))) if array else {}
     hidden = {path[0] for path in inside}
+    if any(sample.field.name is None for samples in inside.values() for sample in samples):
+        hidden |= item_names(array)
     for path, samples in fields.items():
         if not (array and path[: len(array)] == array):
             is_hidden = path[0] in hidden

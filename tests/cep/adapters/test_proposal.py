@@ -10,6 +10,7 @@ from bus.transports.mqtt.topics import MQTT_SYNTAX
 from cep.adapters import InputMapping, propose_mapping
 from cep.adapters.proposal.mappings import MAX_PROPOSED_COLUMNS
 from cep.columns import Column
+from tests.support.sparkplug import INT16, metric
 
 ARRIVAL_US = parse_time("2026-07-01T12:00:03Z")
 
@@ -184,3 +185,15 @@ def test_arrays_that_are_left_out_are_named(each, chosen, left_out):
     proposed = propose(b'{"tags":[1,2],"r":[{"v":1}]}', each=each)
     assert (proposed.each, proposed.arrays) == (chosen, ["tags", "r"])
     assert [one.field for one in proposed.left_out] == left_out
+
+
+def test_sparkplug_gives_a_column_for_each_metric():
+    payload = metric(-18, "Inlet/Temp", datatype=INT16) + metric(1.5, "Flow")
+    messages = [Message("spBv1.0/plant/NDATA/pump", payload)]
+    proposed = propose_mapping(messages, MQTT_SYNTAX, "spBv1.0/#")
+    schema, sources = (
+        tuple(Column(*one[:2]) for one in proposed.columns),
+        {one.name: one.source for one in proposed.columns},
+    )
+    assert ([one.name for one in schema], proposed.each) == (["metrics_Inlet_Temp", "metrics_Flow"], "")
+    assert InputMapping(schema, sources).convert(messages) == [(-18, 1.5)]

@@ -38,6 +38,11 @@ def test_an_epoch_number_is_the_same_time_on_every_way_in(number, expected):
     assert converter(ColumnType.STRING, ColumnType.TIMESTAMP)(number) == moment(expected)
 
 
+def test_units_may_differ_within_a_batch():
+    messages = [Message("a", b'{"at":%d}' % number) for number in (1767225600, 1767225600000, 10**10)]
+    assert [at.year for (at,) in InputMapping(AT, {}).convert(messages)] == [2026, 2026, 1970]
+
+
 @pytest.mark.parametrize("number", ["46089.5", '"631151999"', '"-1767225600"'])
 def test_a_fraction_or_text_of_no_unit_is_refused(number):
     with pytest.raises(RowError, match="no time from 1990 to 2100"):
