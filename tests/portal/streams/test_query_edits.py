@@ -9,7 +9,7 @@ import msgspec
 import pytest
 import yaml
 
-from bus.times import SECOND_US, to_datetime
+from bus.times import SECOND_US, now_us, to_datetime
 from cep.columns import Rows
 from cep.row_batches import rows_of
 from portal.configuration.plans import DRY_RUN, LossError
@@ -66,7 +66,7 @@ async def post(*events, name="A"):
     target = await in_thread(Stream.objects.get, name=name)
     values = [{"at": to_datetime(time * SECOND_US), "k": k, "x": x} for time, k, x in events]
     rows = [tuple(each.get(name.partition("\t")[0]) for name, _ in target.stored_schema) for each in values]
-    await StreamWriter(target).write(Rows([0] * len(rows), rows))
+    await StreamWriter(target).write(Rows([now_us()] * len(rows), rows))
 
 
 async def results(name="Out", *columns):
