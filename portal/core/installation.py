@@ -158,4 +158,8 @@ def open_installation(*, running: bool = False) -> None:
         raise BusboardError(
             f"Busboard is not running on {home()}; start it with `busboard up`, or set REDIS_URL"
         )
+    if running:
+        from bus.redis.cluster import refuse_cluster
+
+        refuse_cluster(redis_url())
     load_django()

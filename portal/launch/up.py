@@ -13,6 +13,7 @@ from typing import Any
 
 from bus.errors import BusboardError
 from bus.redis.client import REDIS_FAILURES, open_blocking_redis
+from bus.redis.cluster import refuse_cluster
 from bus.transports.addresses import failure_text
 from portal.core import installation, logs
 from portal.operations.host import checks
@@ -141,6 +142,7 @@ def _busboard(name: str, *arguments: str) -> Child:
 
 
 def _redis_problem() -> str | None:
+    refuse_cluster(os.environ["REDIS_URL"])
     try:
         with open_blocking_redis(os.environ["REDIS_URL"]) as client:
             client.ping()

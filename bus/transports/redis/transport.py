@@ -27,6 +27,10 @@ _Subscription = tuple[bytes, bytes]
 
 _CONNECT_SECONDS = 5
 _CANCELS = {b"subscribe": b"unsubscribe", b"psubscribe": b"punsubscribe"}
+_IN_CLUSTER = (
+    "this is a node of a Redis Cluster, which passes on what PUBLISH sends to any node, "
+    "but neither sharded channels (SPUBLISH) nor other nodes' keyspace notifications"
+)
 _REFUSED_LOGIN = "the server refused the login; check the user and the password"
 
 
@@ -85,6 +89,9 @@ class RedisTransport:
             )
         self._run_id = facts.get("run_id", "")
         self.steps.append(f"connected to {self._url}: Redis {facts.get('redis_version', '')}".strip())
+        if "cluster" in (facts.get("redis_mode"), facts.get("server_mode")):
+            self.steps.append(_IN_CLUSTER)
+            backlog.notice(f"{_IN_CLUSTER[0].upper()}{_IN_CLUSTER[1:]}.")
 
     async def _open(self, on_lost: Callable[[str], None]) -> Connection:
         address, tls, user, password = self._endpoint

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from bus.errors import BusboardError
 from bus.redis.client import REDIS_FAILURES, open_blocking_redis
+from bus.redis.cluster import refuse_cluster
 from portal.core import installation
 from portal.operations.host.checks import folder_lock
 from portal.operations.host.children import Children
@@ -37,7 +38,8 @@ def folder_to_itself(purpose: str) -> Iterator[None]:
     """Keeps `up` out of the data folder, and runs its private Redis unless REDIS_URL names another."""
     home = installation.create_home()
     with folder_lock(home, f"`busboard {purpose}`") as lock_descriptor:
-        if os.environ.get("REDIS_URL"):
+        if url := os.environ.get("REDIS_URL"):
+            refuse_cluster(url)
             yield
             return
         # Turned off, it would delete the very data that is wanted.

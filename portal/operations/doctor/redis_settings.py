@@ -5,6 +5,7 @@ from django.conf import settings
 from redis.exceptions import AuthenticationError, ResponseError
 
 from bus.errors import BusboardError
+from bus.redis import cluster
 from bus.redis.client import REDIS_FAILURES
 from bus.redis.sentinel import sentinel_address
 from bus.text.sizes import size_text
@@ -28,6 +29,8 @@ def check_connection() -> Finding:
         return failure(
             "redis", text, "Start `busboard up`, or set REDIS_URL as your other processes have it."
         )
+    if cluster.is_cluster(settings.REDIS_URL):
+        return failure("redis", f"{cluster.PROBLEM}.", f"{cluster.ADVICE[0].upper()}{cluster.ADVICE[1:]}.")
     try:
         blocking_redis().ping()
     except (ValueError, BusboardError):
