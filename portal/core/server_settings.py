@@ -38,6 +38,8 @@ else:
     }
     _database["OPTIONS"] = _patience | _database.get("OPTIONS", {})
     _database["OPTIONS"] |= verifying_options(_database["OPTIONS"])
+    # A pooler such as PgBouncer gives each transaction another session, so nothing may be left in one.
+    _database["DISABLE_SERVER_SIDE_CURSORS"] = True
 DATABASES = {"default": _database}
 
 _address, _tls = split_tls(REDIS_URL)

@@ -1,6 +1,7 @@
 """Backups of a busy installation, moves between the databases, and restores that must change nothing."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,11 +17,12 @@ from redis import Redis
 from bus.limits import MIB
 from bus.message import Message
 from portal.operations.backups.archive import Archive, ArchiveWriter, Header, TablePart
+from portal.programs.formats.rows import select_rows
 from tests.support.areas.backups import check_counted_once, furnish, orders, picture
 from tests.support.areas.operations import findings
 from tests.support.areas.streams import wait_for_state
 from tests.support.installation import Installation
-from tests.support.servers import PostgresServer, RedisServer
+from tests.support.servers import PgBouncer, PostgresServer, RedisServer
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(600)
@@ -96,6 +98,17 @@ def test_busy_installation_moves_to_postgresql_and_back_without_loss_or_doubles(
         assert target.spawn("restore", "-", stdin=backup.stdout).wait() == backup.wait() == 0
     target.token = source.token
     assert picture(started(target), recording) == before
+
+
+@pytest.mark.drill
+@pytest.mark.skipif(not shutil.which("pgbouncer"), reason="needs pgbouncer")
+def test_installation_runs_and_is_backed_up_behind_pgbouncer(tmp_path, new_target, started):
+    pooler = started(PgBouncer(started(PostgresServer(tmp_path))))
+    assert select_rows(pooler.url, "SELECT current_setting('statement_timeout') AS t") == [{"t": "30s"}]
+    source = started(Installation(tmp_path, DATABASE_URL=pooler.url))
+    recording = furnish(source)
+    assert not [each for each in findings(source) if "database" in each]
+    move_while_busy(source, new_target(on_servers=False), recording, 0, started)
 
 
 def rewritten(file, change):

@@ -209,6 +209,24 @@ class PostgresServer(Server):
         self._scratch.cleanup()
 
 
+class PgBouncer(Server):
+    """It pools by transaction, and wipes a session after each, so that whatever relies on one fails every time."""
+
+    scheme = "postgres"
+
+    def __init__(self, postgres, pool_size=5):
+        super().__init__(postgres.folder)
+        self.user, self.url = postgres.user, f"postgres://busboard@127.0.0.1:{self.port}/postgres"
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=busboard\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nserver_reset_query_always = 1\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer"), "pgbouncer.ini"]
+
+
 class NatsServer(Server):
     scheme = "nats"
 
@@ -255,6 +273,35 @@ class MosquittoServer(Server):
 
     def command(self):
         return [program("mosquitto"), "-c", self.configuration_file]
+
+
+class NatsWebSocketServer(NatsServer):
+    """`url` is its WebSocket's."""
+
+    def __init__(self, folder, configuration="", tls="no_tls: true", *, current=False):
+        port = free_port()
+        super().__init__(
+            folder, f'websocket {{ listen: "127.0.0.1:{port}", {tls} }}\n{configuration}', current=current
+        )
+        self.url = f"{'ws' if 'no_tls' in tls else 'wss'}://127.0.0.1:{port}/bus"
+
+
+class MosquittoWebSocketServer(MosquittoServer):
+    """`url` is its WebSocket's."""
+
+    def __init__(self, folder, configuration="allow_anonymous true"):
+        port = free_port()
+        super().__init__(
+            folder, f"listener {port} 127.0.0.1\nsocket_domain ipv4\nprotocol websockets\n{configuration}"
+        )
+        self.url = f"{'wss' if 'certfile' in configuration else 'ws'}://127.0.0.1:{port}/mqtt"
+
+    def is_ready(self):
+        return (
+            self.log_file.exists()
+            and " running" in self.log_file.read_text().rpartition(" starting")[2]
+            and super().is_ready()
+        )
 
 
 class RendezvousDaemon(Server):

@@ -22,6 +22,7 @@ from portal.alerts.incidents.transitions import json_text
 from portal.alerts.models import Attempt, Delivery, Dispatch, Event, Incident
 from portal.alerts.rules.sources import RuleSource, source_of
 from portal.alerts.specs import Severity
+from portal.core.db.sql import paged
 from portal.core.errors import NotFoundError
 from portal.core.http.pagination import decode_numbers, encode_numbers
 from portal.history.access import open_recordings
@@ -116,7 +117,7 @@ def _alerts(
     if exposure and search:
         seen = (
             each
-            for each in incidents.iterator()
+            for each in paged(incidents, lambda each: [getattr(each, name[1:]) for name in order])
             if _is_found(each, search, rule_masks(exposure, each.rule_number))
         )
         found = list(islice(seen, params.limit + 1))

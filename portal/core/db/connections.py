@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import redis
@@ -18,6 +18,8 @@ from bus.redis.client import open_blocking_redis, open_redis
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_FROZEN_SECONDS = 30
 
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, Redis] = WeakKeyDictionary()
 # Each stays connected to the database, since connecting costs more than most work does.
@@ -65,3 +67,20 @@ def one_moment() -> Iterator[None]:
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield
+
+
+def limit_transactions(connection: Any, **signal_arguments: Any) -> None:
+    """A worker that freezes in a transaction would keep its rows locked against the one that takes over."""
+    if connection.vendor == "postgresql" and _with_idle_limit not in connection.execute_wrappers:
+        connection.execute_wrappers.insert(0, _with_idle_limit)
+
+
+def _with_idle_limit(execute: Callable[..., T], sql: str, params: Any, many: bool, context: Any) -> T:
+    """Set in each transaction, since behind a pooler the session is other programs' too."""
+    database = context["connection"]
+    if database.in_atomic_block and database.connection.info.transaction_status.name == "IDLE":
+        with database.wrap_database_errors:
+            database.connection.execute(
+                f"SET LOCAL idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'"
+            )
+    return execute(sql, params, many, context)

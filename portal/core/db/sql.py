@@ -1,11 +1,11 @@
-"""Bulk writes for SQLite and PostgreSQL alike, without the cost of a model instance for each row."""
+"""Bulk reads and writes for SQLite and PostgreSQL alike."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 T = TypeVar("T")
 
@@ -15,6 +15,26 @@ _ROWS_PER_STATEMENT = 500
 
 def chunks(items: Sequence[T], size: int = _ROWS_PER_STATEMENT) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def paged(
+    rows: QuerySet[Any, T], place_of: Callable[[T], Sequence[Any]], size: int = _ROWS_PER_STATEMENT
+) -> Iterator[T]:
+    """Holds `size` rows at a time. `iterator()` would hold all, since there are no server-side cursors.
+
+    The rows' `order_by` ends in a unique column, and `place_of` gives a row's values of its columns.
+    """
+    order = [str(each) for each in rows.query.order_by]
+    page = list(rows[:size])
+    while len(page) == size:
+        equal, later = Q(), Q()
+        for column, value in zip(order, place_of(page[-1]), strict=True):
+            name = column.removeprefix("-")
+            later |= equal & Q((f"{name}__{'gt' if name == column else 'lt'}", value))
+            equal &= Q((name, value))
+        yield from page
+        page = list(rows.filter(later)[:size])
+    yield from page
 
 
 def upsert(

@@ -6,6 +6,7 @@ It blocks, and after any error it must be opened anew.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ from cep.metrics.facts import FactCheck
 from cep.metrics.plan import Key, LevelPlan
 from cep.metrics.rollup import Deleted, Rollup, key_test, rollups_of
 from cep.shares import Share
+from portal.core.db.sql import paged
 from portal.metrics.asset_store import stored_deletions
 from portal.metrics.cubes.checkpoints import CubeCheckpoint
 from portal.metrics.cubes.node_writer import Changes, NodeWriter
@@ -128,8 +130,9 @@ class PartitionStore:
         facts: list[Row] = []
         earlier = FactBatch.objects.filter(
             schema=self.row.pk, first__range=(job.first, job.before - 1)
-        ).order_by("-first")
-        for batch in earlier[:_FILL_BATCHES].iterator(16) if rollups else ():
+        ).order_by("-first", "-pk")
+        batches = paged(earlier, lambda each: (each.first, each.pk), 16)
+        for batch in islice(batches, _FILL_BATCHES) if rollups else ():
             more = facts_of(batch, self.schema)
             # A purge can leave a hole, and the facts' numbers decide what a deletion undoes.
             if facts and (len(facts) >= _FILL_FACTS or batch.first + len(more) != job.before):

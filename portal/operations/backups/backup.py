@@ -41,9 +41,10 @@ def write_backup(archive: ArchiveWriter, *, with_key: bool) -> list[str]:
         ledgers = LedgerCopies(Path(stack.enter_context(TemporaryDirectory())))
         is_running = any(each.kind == "worker" for each in live_processes(client))
         room_bytes = room_for_copies(client) if is_running else None
+        # Before the writers wait: behind a pooler they could leave it no session to read with.
+        stack.enter_context(one_moment())
         # SQL stands still while Redis is cut, so the two are as a power cut at this instant would leave them.
         with writers_held(apps):
-            stack.enter_context(one_moment())
             MigrationRecorder.Migration.objects.count()  # the first read fixes the moment
             cut, time_us = RedisCut(client, copy_prefix, room_bytes), now_us()
         has_secrets = any(stored_secrets(apps))

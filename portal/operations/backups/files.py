@@ -8,6 +8,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 
 from bus.errors import BusboardError
+from portal.core.db.sql import paged
 from portal.history.models import Segment
 from portal.history.segments import FOLDER
 from portal.operations.backups.archive import PART_BYTES, FilePart
@@ -16,7 +17,8 @@ from portal.operations.backups.archive import PART_BYTES, FilePart
 def file_parts(notes: list[str]) -> Iterator[FilePart]:
     """A file that is lost already must not keep the rest from being saved."""
     missing, example = 0, ""
-    for name in Segment.objects.filter(recording__isnull=False).values_list("file", flat=True).iterator():
+    segments = Segment.objects.filter(recording__isnull=False).order_by("pk").values_list("pk", "file")
+    for _, name in paged(segments, lambda each: each[:1]):
         try:
             with default_storage.open(name) as file:
                 yield from (FilePart(name, data) for data in file.chunks(PART_BYTES))

@@ -11,6 +11,7 @@ from django.db.models import AutoField, BinaryField, JSONField, Max, Model, Text
 from django.db.models.functions import Cast, Length
 
 from bus.errors import BusboardError
+from portal.core.db.sql import paged
 from portal.operations.backups.archive import PART_BYTES, TablePart
 
 # A session's key is as good as a password, and a link that was used must not work again.
@@ -76,7 +77,8 @@ def _table_parts(table: str, model: type[Model]) -> Iterator[TablePart]:
         Cast(each.name, TextField()) if isinstance(each, JSONField) else each.attname for each in fields
     ]
     part, size_bytes = TablePart(table, [str(each.column) for each in fields], [], _last_id(model)), 0
-    for row in rows.values_list(*values).iterator(min(1 + PART_BYTES // (widest + 1), _ROWS_PER_READ)):
+    key_at, size = fields.index(model._meta.pk), min(1 + PART_BYTES // (widest + 1), _ROWS_PER_READ)
+    for row in paged(rows.values_list(*values), lambda each: [each[key_at]], size):
         part.rows.append(list(row))
         size_bytes += sum(len(each) if isinstance(each, str | bytes | memoryview) else 32 for each in row)
         if size_bytes > PART_BYTES:

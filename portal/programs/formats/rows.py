@@ -127,10 +127,12 @@ def _postgresql_settings(url: str) -> dict[str, Any]:
 def _from_postgresql(url: str, select: str) -> Rows:
     import psycopg
 
-    limits: dict[str, Any] = {"connect_timeout": 10, "options": f"-c statement_timeout={_SECONDS}s"}
+    limits: dict[str, Any] = {"connect_timeout": 10}
     try:
         with closing(psycopg.connect(**_postgresql_settings(url) | limits)) as database:
             database.read_only = True
+            # For this transaction, since a pooler refuses startup options and shares sessions.
+            database.execute(f"SET LOCAL statement_timeout = '{_SECONDS}s'")
             # A named cursor takes one statement, and only one that gives rows.
             with database.cursor("rows") as cursor:
                 cursor.execute(select.encode())

@@ -14,11 +14,10 @@ from celery.signals import setup_logging
 from django.db.backends.signals import connection_created
 
 from portal.celery import ACTION_QUEUE, COMPONENT_QUEUE, TASK_QUEUE, app
+from portal.core.db.connections import limit_transactions
 from portal.runtime.workers.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
-
-_FROZEN_SECONDS = 30
 
 
 @setup_logging.connect
@@ -68,14 +67,8 @@ def _run_worker(name: str, queues: list[str], threads: int, **step_options: Any)
     ).start()
 
 
-def _limit_transactions(connection: Any, **signal_arguments: Any) -> None:
-    """A worker that freezes in a transaction would keep its rows locked against the one that takes over."""
-    if connection.vendor == "postgresql":
-        connection.connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
-
-
 def run_component_worker(seat: str, expected_workers: int, zone: str = "") -> None:
-    connection_created.connect(_limit_transactions)
+    connection_created.connect(limit_transactions)
     # A cube computes in a thread, and a bridge's loop waits this long for the GIL after every read.
     sys.setswitchinterval(0.001)
     app.steps["worker"].add(ComponentLoop)
