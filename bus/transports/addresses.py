@@ -5,13 +5,14 @@ import re
 import ssl
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from bus.redaction import without_secrets
 from bus.transports.base import OptionError
 
 # Credentials run to the last @, since a password may hold any of the characters that end a URL's host.
 _PARTS = re.compile(r"(?:([\w+.-]+)://)?(?:(.*)@)?(.*)", re.DOTALL)
+WEBSOCKET_PORTS = {"ws": 80, "wss": 443}
 
 
 class Address(NamedTuple):
@@ -20,19 +21,25 @@ class Address(NamedTuple):
     port: int
     user: str | None
     password: str | None
+    # Only a WebSocket has one.
+    path: str = ""
+
+    @property
+    def is_websocket(self) -> bool:
+        return self.scheme in WEBSOCKET_PORTS
 
     @property
     def url(self) -> str:
         """Without the credentials, so that it can be stored and shown."""
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{self.scheme}://{host}:{self.port}"
+        return f"{self.scheme}://{host}:{self.port}{self.path}"
 
 
 def parse_address(text: str, default_ports: Mapping[str, int]) -> Address:
     """`default_ports` names the allowed schemes; the first is assumed when `text` has none."""
     usual = next(iter(default_ports))
     scheme, login, rest = _PARTS.findall(text.strip())[0]
-    shown = (f"{scheme}://" if scheme else "") + rest
+    shown = (f"{scheme}://" if scheme else "") + rest.partition("?")[0]
     example = f"write it like {usual}://broker:{default_ports[usual]}"
     scheme = scheme.lower() or usual
     if scheme not in default_ports:
@@ -45,7 +52,15 @@ def parse_address(text: str, default_ports: Mapping[str, int]) -> Address:
     if not host or any(character.isspace() for character in host):
         raise OptionError("url", f"{shown!r} names no host; {example}")
     user, password = (unquote(part) if part else None for part in login.partition(":")[::2])
-    return Address(scheme, host, port or default_ports[scheme], user, password)
+    path = ""
+    if scheme in WEBSOCKET_PORTS:
+        if parts.query or parts.fragment:
+            # It would be shown and exported with the address.
+            raise OptionError(
+                "url", "it goes on after its path; remove that, and give a login in its own settings"
+            )
+        path = quote(parts.path, "/%:+=;!$&'()*", errors="replace") if parts.path != "/" else ""
+    return Address(scheme, host, port or default_ports[scheme], user, password, path)
 
 
 def failure_text(error: BaseException) -> str:

@@ -10,6 +10,7 @@ from bus.message import Message
 from bus.subjects import Syntax
 from bus.text.sizes import size_text
 from bus.transports.capabilities import (
+    ClientIds,
     Deliveries,
     DurableDelivery,
     Handover,
@@ -174,6 +175,16 @@ class Option:
     # It says where the broker is, so no stored secret follows a change of it. Several are parted by ", ".
     address: bool = False
 
+    def chosen(self, options: Options) -> str:
+        """One of its choices."""
+        value = options.get(self.name, "").strip().lower().removesuffix(".0") or self.choices[0]
+        if value not in self.choices:
+            raise OptionError(
+                self.name,
+                f"{options[self.name]!r} is not known; choose one of {', '.join(sorted(self.choices))}",
+            )
+        return value
+
 
 @dataclass(frozen=True)
 class Words:
@@ -228,6 +239,9 @@ class BusKind:
     handover: Handover | None = None
     recovery: Recovery | None = None
     sessions: Sessions | None = None
+    client_ids: ClientIds | None = None
+    # Takes the options of a connection that has failed, and says what was probably meant.
+    diagnose: Callable[[Options], Awaitable[str | None]] | None = None
     daemons: type[DaemonReports] | None = None
     native_tools: NativeTools | None = None
 
@@ -239,6 +253,16 @@ class BusKind:
     def can_follow(self) -> bool:
         """Whether a connection discovers what the broker's other clients use."""
         return bool(self.footprint.harm)
+
+    def exact_id(self, options: Options) -> str:
+        """The client id that these options give to one connection alone, if any."""
+        return self.client_ids.exact(options) if self.client_ids else ""
+
+    def as_sole_client(self, transport: Transport) -> Transport:
+        """For the one connection that is to have the exact id."""
+        if self.client_ids:
+            self.client_ids.take(transport)
+        return transport
 
     @property
     def address_options(self) -> list[Option]:

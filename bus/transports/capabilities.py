@@ -131,7 +131,8 @@ class BrokerSession(Protocol):
     def state(self) -> bytes:
         """To be committed with all that has been received. The next client resumes from it."""
 
-    def load(self, state: bytes) -> None: ...
+    def load(self, state: bytes) -> bool:
+        """False, and it is left alone, if that session is of other options."""
 
     def acknowledge(self) -> None:
         """Lets the broker forget all that has been received."""
@@ -148,6 +149,19 @@ class Sessions:
     begin: Callable[[Any], BrokerSession]
     # Takes the bus's options, and a session's state.
     remove: Callable[[Mapping[str, str], bytes], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class ClientIds:
+    """A bus's options can choose an exact id, and its broker drops the older of two connections with one."""
+
+    option: str
+    # Takes the options. Empty where each connection makes up its own.
+    exact: Callable[[Mapping[str, str]], str]
+    # Takes an exact id, and gives the option's value under which each connection makes up one like it.
+    varied: Callable[[str], str]
+    # Takes a connection of this kind, before it connects. Without this, its id is a varied one.
+    take: Callable[[Any], None]
 
 
 @dataclass(frozen=True)

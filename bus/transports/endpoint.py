@@ -4,9 +4,9 @@ import ssl
 from typing import NamedTuple
 
 from bus.tls import client_context
-from bus.transports.addresses import Address, parse_address
-from bus.transports.base import Option, OptionError, Options
-from bus.transports.tls import TLS_OPTIONS, check_tls, tls_context
+from bus.transports.addresses import WEBSOCKET_PORTS, Address, parse_address
+from bus.transports.base import Option, Options
+from bus.transports.tls import check_tls, refuse_certificates, tls_context
 
 LOGIN_OPTIONS = (
     Option("user", "User", section="Login"),
@@ -26,13 +26,19 @@ class Schemes(NamedTuple):
     plain_port: int
     secure: str
     secure_port: int
+    has_websocket: bool = False
 
     @property
-    def names(self) -> tuple[str, str]:
-        return self.plain, self.secure
+    def _ports(self) -> dict[str, int]:
+        own = {self.plain: self.plain_port, self.secure: self.secure_port}
+        return own | WEBSOCKET_PORTS if self.has_websocket else own
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._ports)
 
     def _address(self, options: Options) -> Address:
-        return parse_address(options["url"], {self.plain: self.plain_port, self.secure: self.secure_port})
+        return parse_address(options["url"], self._ports)
 
     def clean(self, options: Options) -> dict[str, str]:
         """Moves credentials out of the URL, where they would be shown and exported."""
@@ -40,15 +46,11 @@ class Schemes(NamedTuple):
         login = {"user": address.user, "password": address.password}
         cleaned = {**options, "url": address.url} | {name: value for name, value in login.items() if value}
         check_tls(cleaned)
-        if address.scheme == self.plain and any(cleaned.get(option.name) for option in TLS_OPTIONS):
-            raise OptionError(
-                "url",
-                f"{address.url!r} does not use TLS, but a certificate is given; "
-                f"begin it with {self.secure}://, or remove the certificate",
-            )
+        if address.scheme in (self.plain, "ws"):
+            refuse_certificates(cleaned, address.url, "wss" if address.is_websocket else self.secure)
         return cleaned
 
     def endpoint(self, options: Options) -> Endpoint:
         address = self._address(options)
-        tls = (tls_context(options) or client_context()) if address.scheme == self.secure else None
+        tls = (tls_context(options) or client_context()) if address.scheme in (self.secure, "wss") else None
         return Endpoint(address, tls, options.get("user") or None, options.get("password") or None)

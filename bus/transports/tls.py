@@ -60,3 +60,12 @@ def check_tls(options: Options) -> None:
     # A key that an environment variable names is read only where the connection is made.
     named = options.get("key", "").startswith(ENVIRONMENT_PREFIX)
     tls_context({"ca": options.get("ca", "")} if named else options)
+
+
+def refuse_certificates(options: Options, plain_url: str, secure_scheme: str) -> None:
+    if any(options.get(option.name) for option in TLS_OPTIONS):
+        raise OptionError(
+            "url",
+            f"{plain_url!r} does not use TLS, but a certificate is given; "
+            f"begin it with {secure_scheme}://, or remove the certificate",
+        )

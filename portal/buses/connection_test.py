@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from bus.errors import BusboardError
 from bus.subjects import probable_mistake
-from bus.transports.base import Delivery
+from bus.transports.base import Delivery, TransportError
 from bus.transports.listener import connected
 from portal.buses.models import Bus
+from portal.core.db.connections import in_thread
 
 
 class Step(NamedTuple):
@@ -30,11 +31,16 @@ def _following(first: Delivery) -> list[Step]:
 
 async def try_connection(bus: Bus) -> list[Step]:
     """Subscribes and leaves again. Nothing is published to the bus's subjects."""
-    transport, outcome = None, []
+    transport, outcome, is_connected = None, [], False
+    # At any address, since another port or name may lead to the same broker.
+    holders = await in_thread(bus.holders_of_its_id) if bus.exact_id else []
     mistakes = {pattern: probable_mistake(pattern, bus.syntax) for pattern in (*bus.subjects, *bus.exclude)}
     try:
         transport = bus.watching_transport()
+        if not holders:
+            bus.bus_kind.as_sole_client(transport)
         async with connected(transport):
+            is_connected = True
             await transport.subscribe(bus.watched_patterns)
             if bus.follow_clients:
                 outcome += _following(await transport.receive())
@@ -45,5 +51,11 @@ async def try_connection(bus: Bus) -> list[Step]:
                     outcome.append(Step(True, f"subscribed to {pattern}"))
     except BusboardError as error:
         outcome.append(Step(False, str(error)))
+        diagnose = bus.bus_kind.diagnose if isinstance(error, TransportError) and not is_connected else None
+        if diagnose and (meant := await diagnose(bus.connection_options())):
+            outcome.append(Step(False, meant))
+    if holders and not all(step.ok for step in outcome):
+        text = f"bus {holders[0]} is connected as {bus.exact_id}, so the test took another id"
+        outcome.append(Step(False, f"{text}; if the broker admits only that one, disable the bus to test it"))
     outcome += [Step(False, mistake) for mistake in mistakes.values() if mistake]
     return [Step(True, text) for text in (transport.steps if transport else ())] + outcome

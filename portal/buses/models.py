@@ -79,6 +79,16 @@ class Bus(models.Model):
         return bool(sessions and sessions.is_chosen(self.options))
 
     @property
+    def exact_id(self) -> str:
+        """The client id that only its bridge may have, if any."""
+        return self.bus_kind.exact_id(self.options)
+
+    def holders_of_its_id(self) -> list["Bus"]:
+        """The enabled buses, as they are stored, that have its exact id."""
+        stored = Bus.objects.filter(kind=self.kind, enabled=True) if self.exact_id else ()
+        return [each for each in stored if each.exact_id == self.exact_id]
+
+    @property
     def footprint(self) -> str:
         """What the broker and its applications can notice of it, besides harmful patterns."""
         kind = self.bus_kind

@@ -81,6 +81,7 @@ class Buses(Service[BusSpec, Bus]):
             )
         if row.partitions > 1:
             _check_split(row)
+        _check_client_id(row)
 
     def consequences(self, stored: Bus, row: Bus | None) -> Consequences:
         target = self.target_of(stored)
@@ -124,6 +125,21 @@ def _rolling_texts(bus: Bus) -> dict[str, str]:
     )
     age = {"rolling_age": duration_text(bus.rolling_seconds)} if bus.rolling_seconds else {}
     return age | {"rolling_size": f"{bus.rolling_bytes // unit}{name}"} if bus.is_rolling else {}
+
+
+def _check_client_id(bus: Bus) -> None:
+    if not (bus.exact_id and (ids := bus.bus_kind.client_ids)):
+        return
+    fix = f"write {ids.varied(bus.exact_id)}, which gives each connection its own"
+    if bus.partitions > 1:
+        raise refusal(ids.option, f"{bus.partitions} partitions cannot all be {bus.exact_id!r}; {fix}")
+    others = [each for each in bus.holders_of_its_id() if each.pk != bus.pk and each.address == bus.address]
+    if bus.enabled and others:
+        raise refusal(
+            ids.option,
+            f"bus {others[0]} is {bus.exact_id!r} there, and the two would throw each other out; "
+            f"choose another, or {fix}",
+        )
 
 
 def _check_split(bus: Bus) -> None:

@@ -36,9 +36,14 @@ def kind_taking(*flags: str) -> tuple["BusKind", "NativeTools"]:
     )
 
 
-def settings_at(url: str) -> dict[str, str]:
-    """With no kind if none has its scheme."""
+def settings_at(url: str, kind_name: str = "") -> dict[str, str]:
+    """With no kind if none has its scheme. `kind_name` chooses where several have."""
+    from bus.errors import BusboardError
     from bus.transports import KINDS
 
     scheme = url.partition(":")[0].lower()
-    return {"kind": next((kind.name for kind in KINDS.values() if scheme in kind.schemes), ""), "url": url}
+    names = [kind.name for kind in KINDS.values() if scheme in kind.schemes] or [""]
+    if len(names) > 1 and kind_name not in names:
+        choices = " or ".join(f"--transport kind={name}" for name in names)
+        raise BusboardError(f"{scheme}:// does not say which kind of bus it is; add {choices}")
+    return {"kind": kind_name if kind_name in names else names[0], "url": url}

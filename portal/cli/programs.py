@@ -10,9 +10,9 @@ from portal.cli.row_options import EncodingOption, charset_of
 commands = typer.Typer()
 
 
-def _variables(given: list[str]) -> dict[str, str]:
+def _pairs(flag: str, given: list[str]) -> dict[str, str]:
     for text in (text for text in given if "=" not in text):
-        raise BusboardError(f"--var is {text!r}; write it as NAME=VALUE")
+        raise BusboardError(f"{flag} is {text!r}; write it as NAME=VALUE")
     return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}
 
 
@@ -22,6 +22,10 @@ def run(
     var: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Overrides a variable.")] = None,
     name: Annotated[str, typer.Option(help="Which program, where the file has several.")] = "",
     url: Annotated[str, typer.Option(help="A broker's URL, in place of the file's bus.")] = "",
+    transport: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A setting of the connection, such as kind or client_id."),
+    ] = None,
     database: Annotated[str, typer.Option(metavar="URL", help="In place of the file's database.")] = "",
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write what it receives as message lines.")
@@ -36,11 +40,15 @@ def run(
     from portal.programs.formats.files import read_program_file
 
     program = read_program_file(file.read_bytes(), str(file), file.parent, name, charset_of(encoding))
-    program.variables |= _variables(var or [])
+    program.variables |= _pairs("--var", var or [])
     program.database = database or program.database
     direct = given_options(service=service, network=network, daemon=daemon)
     if url and direct:
         raise BusboardError(f"give either --url, or {FLAGS}")
-    if url or direct:
-        program.transport = settings_at(url) if url else {"kind": kind_taking(*direct)[0].name, **direct}
+    settings = _pairs("--transport", transport or [])
+    if url:
+        program.transport = settings_at(url, (program.transport | settings).get("kind", "").lower())
+    elif direct:
+        program.transport = {"kind": kind_taking(*direct)[0].name, **direct}
+    program.transport |= settings
     raise typer.Exit(programs.run(program, record))

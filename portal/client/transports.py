@@ -32,4 +32,4 @@ def open_transport(settings: Mapping[str, str]) -> tuple[Transport, BusKind]:
     for option in kind.options:
         if option.secret:
             remember(options.get(option.name, ""))
-    return kind.open(options), kind
+    return kind.as_sole_client(kind.open(options)), kind

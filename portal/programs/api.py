@@ -90,6 +90,8 @@ def _file_text(principal: Principal, name: str, format: str) -> str:
     bus = references.bus_of(program, row.secrets)
     if principal.role is Role.ADMIN and bus.bus_kind.options:
         program.transport = {"kind": bus.kind, **bus.shown_options()}
+        if bus.pk and bus.exact_id and (ids := bus.bus_kind.client_ids):  # or it would throw the bridge out
+            program.transport[ids.option] = ids.varied(bus.exact_id)
     return WRITERS[format](program)
 
 

@@ -1,7 +1,9 @@
 from operator import attrgetter
 
 from bus.transports.base import BusKind, Footprint, Words
-from bus.transports.capabilities import Handover, LastValues, Requests, Sessions
+from bus.transports.capabilities import ClientIds, Handover, LastValues, Requests, Sessions
+from bus.transports.mqtt.client_ids import CLIENT_ID, exact_id, varied
+from bus.transports.mqtt.diagnosis import diagnose
 from bus.transports.mqtt.options import OPTIONS, SCHEMES, clean_options, is_persistent
 from bus.transports.mqtt.publications import CORRELATION, STORED_COPY
 from bus.transports.mqtt.session import FOOTPRINT
@@ -26,4 +28,6 @@ MQTT = BusKind(
     last_values=LastValues(attrgetter("retained"), STORED_COPY),
     handover=Handover(content_fingerprint, MqttTransport.needs_successor),
     sessions=Sessions(is_persistent, FOOTPRINT, MqttTransport.begin_session, remove_session),
+    client_ids=ClientIds(CLIENT_ID.name, exact_id, varied, MqttTransport.take_exact_id),
+    diagnose=diagnose,
 )

@@ -28,13 +28,14 @@ from bus.limits import KIB
 from bus.message import Message
 from bus.subjects import Matcher
 from bus.times import now_us
-from bus.transports.addresses import failure_text
+from bus.transports.addresses import Address, failure_text
 from bus.transports.backlog import Backlog
 from bus.transports.endpoint import Endpoint
 from bus.transports.mqtt.copies import Arrivals, Retention
 from bus.transports.mqtt.publications import Flags, Publication, read_length, read_publish
-from bus.transports.mqtt.session import EXPIRY_SECONDS, Session, new_client_id
+from bus.transports.mqtt.session import EXPIRY_SECONDS, Session
 from bus.transports.mqtt.topics import MQTT_SYNTAX
+from bus.transports.mqtt.websocket import WebSocket
 
 T = TypeVar("T")
 
@@ -48,9 +49,12 @@ _TOKEN_IDENTIFIER = 2**28 - 1
 _FIRST_FAILURE_CODE = 0x80
 _REFUSED_LOGIN = (4, 5, 0x86, 0x87)
 _REFUSED_VERSION = (1, 0x84)
+_REFUSED_ID = (2, 0x85)
+_TAKEN_OVER = 0x8E
 
 _NOT_MQTT = "what it sent is not the MQTT protocol; check the port"
 _CLOSED = "the broker closed the connection"
+_SAME_ID = "; another client has connected with this client id, so give each its own"
 _SILENT = "the broker stopped answering"
 
 # Every failure is raised, so the libraries' own log would only repeat it.
@@ -87,17 +91,17 @@ class DirectClient(aiomqtt.Client):
         on_message: Callable[[Message, Retention], None],
         on_lost: Callable[[str], None],
         backlog: Backlog,
-        session: Session | None = None,
-        client_id: str = "",
+        session: Session | None,
+        client_id: str,
     ) -> None:
-        """A `client_id` without a `session` removes the one that the broker has under that id."""
+        """Unless its `session` has begun, it removes any that the broker has under the id."""
         super().__init__(
             endpoint.address.host,
             endpoint.address.port,
             username=endpoint.user,
             password=endpoint.password,
-            identifier=session.client_id if session else client_id or new_client_id(),
-            clean_start=False if session else paho.MQTT_CLEAN_START_FIRST_ONLY,
+            identifier=client_id,
+            clean_start=False if session and session.has_begun else paho.MQTT_CLEAN_START_FIRST_ONLY,
             protocol=aiomqtt.ProtocolVersion.V5 if version_5 else aiomqtt.ProtocolVersion.V311,
             tls_context=endpoint.tls,
             keepalive=KEEPALIVE_SECONDS,
@@ -115,6 +119,8 @@ class DirectClient(aiomqtt.Client):
         self.may_need_older_version = False
         self._paho: Any = self._client
         self._paho.loop_read = self._read  # type: ignore[method-assign, assignment]
+        if endpoint.address.is_websocket:
+            self._connect_through_websocket(endpoint.address)
         self._deliver, self._on_lost = on_message, on_lost
         self._lost: asyncio.Future[str] = self._loop.create_future()
         self._is_accepted = False
@@ -132,6 +138,10 @@ class DirectClient(aiomqtt.Client):
         self._in_flight: dict[int, str] = {}
         self._denials: list[tuple[str, str]] = []
         self._progress = asyncio.Event()
+
+    def _connect_through_websocket(self, address: Address) -> None:
+        open_socket = self._paho._create_socket
+        self._paho._create_socket = lambda: WebSocket(open_socket(), address, _CONNECT_SECONDS)
 
     async def open(self) -> None:
         try:
@@ -340,7 +350,8 @@ class DirectClient(aiomqtt.Client):
             self._refused(body[1])
             return
         if kind == PacketTypes.DISCONNECT:
-            self._end(f"{_CLOSED}: {_reason(body[0] if body else 0)}")
+            code = body[0] if body else 0
+            self._end(f"{_CLOSED}: {_reason(code)}{_SAME_ID * (code == _TAKEN_OVER)}")
             return
         if kind == PacketTypes.UNSUBACK:
             # Here, in order with the messages, and not when its caller wakes.
@@ -361,7 +372,11 @@ class DirectClient(aiomqtt.Client):
 
     def _refused(self, code: int) -> None:
         if code in _REFUSED_LOGIN:
-            self._end("the broker refused the login; check the user, the password and the client certificate")
+            self._end(
+                "the broker refused the login; check the user, the password, the client certificate and the client id"
+            )
+        elif code in _REFUSED_ID:
+            self._end("the broker refused the client id; set client_id to one that it takes")
         elif code in _REFUSED_VERSION:
             self.may_need_older_version = True
             self._end("the broker does not speak this version of MQTT; choose another version")
@@ -384,7 +399,7 @@ class DirectClient(aiomqtt.Client):
             self.limits.get("SubscriptionIdentifierAvailable", True)
         )
         if self._session:
-            self._session.is_resumed = flags.session_present
+            self._session.is_resumed, self._session.has_begun = flags.session_present, True
             if not flags.session_present:
                 self._identifiers.clear()
         super()._on_connect(client, userdata, flags, code, properties)

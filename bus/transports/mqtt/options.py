@@ -2,10 +2,11 @@
 
 from bus.transports.base import Option, OptionError, Options
 from bus.transports.endpoint import LOGIN_OPTIONS, Schemes
+from bus.transports.mqtt.client_ids import CLIENT_ID, check_client_id
 from bus.transports.mqtt.session import FOOTPRINT
 from bus.transports.tls import TLS_OPTIONS
 
-SCHEMES = Schemes("mqtt", 1883, "mqtts", 8883)
+SCHEMES = Schemes("mqtt", 1883, "mqtts", 8883, has_websocket=True)
 
 VERSION = Option(
     "version",
@@ -36,7 +37,7 @@ OPTIONS = (
     Option(
         "url",
         "Broker",
-        "Such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.",
+        "Such as mqtt://broker:1883, mqtts://broker:8883 for TLS, or ws://broker:8083/mqtt and wss://… for WebSocket.",
         required=True,
         address=True,
     ),
@@ -45,18 +46,9 @@ OPTIONS = (
     PUBLISH_QOS,
     SESSION,
     *LOGIN_OPTIONS,
+    CLIENT_ID,
     *TLS_OPTIONS,
 )
-
-
-def chosen(option: Option, options: Options) -> str:
-    value = options.get(option.name, "").strip().lower().removesuffix(".0") or option.choices[0]
-    if value not in option.choices:
-        raise OptionError(
-            option.name,
-            f"{options[option.name]!r} is not known; choose one of {', '.join(sorted(option.choices))}",
-        )
-    return value
 
 
 def is_persistent(options: Options) -> bool:
@@ -67,9 +59,12 @@ def clean_options(options: Options) -> dict[str, str]:
     cleaned = SCHEMES.clean(options)
     if cleaned.get("password") and not cleaned.get("user"):
         raise OptionError("user", "a password needs a user; give one, or remove the password")
+    if client_id := cleaned.pop(CLIENT_ID.name, "").strip():
+        check_client_id(client_id)
+        cleaned[CLIENT_ID.name] = client_id
     for option in (VERSION, QOS, PUBLISH_QOS, SESSION):
         # The form always sends a choice. Leaving a default out keeps an unchanged bus from reconnecting.
-        cleaned[option.name] = chosen(option, options)
+        cleaned[option.name] = option.chosen(options)
         if cleaned[option.name] == option.choices[0]:
             del cleaned[option.name]
     if is_persistent(cleaned) and cleaned.get("version") == "3.1.1":

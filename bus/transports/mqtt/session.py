@@ -1,12 +1,12 @@
 """A persistent session, in which the broker keeps a bridge's messages until they are in its log."""
 
-import secrets
 from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
 from bus.message import Message
+from bus.transports.mqtt.client_ids import is_from, new_id
 from bus.transports.splice import content_fingerprint
 
 # A session that could not be removed ends by itself after this long without its client.
@@ -15,11 +15,6 @@ FOOTPRINT = (
     "The broker keeps a session for Busboard. While no bridge is connected, it stores the watched messages of "
     "QoS 1 and 2 for up to an hour, in its memory and on its disk."
 )
-
-
-def new_client_id() -> str:
-    # A broker drops the older of two clients with one id, and need take only 23 letters and digits.
-    return f"busboard{secrets.token_hex(7)}"
 
 
 class _State(msgspec.Struct):
@@ -32,8 +27,10 @@ class _State(msgspec.Struct):
 
 
 class Session:
-    def __init__(self) -> None:
-        self.client_id = new_client_id()
+    def __init__(self, id_template: str) -> None:
+        self._id_template, self.client_id = id_template, new_id(id_template)
+        # Until then, what the broker has under an exact id is not this session.
+        self.has_begun = False
         self.filters: dict[str, int] = {}
         # Whether the broker had it at the last connection.
         self.is_resumed = False
@@ -43,9 +40,13 @@ class Session:
         self._last_acknowledged: list[bytes] = []
         self._logged: set[bytes] = set()
 
-    def load(self, state: bytes) -> None:
+    def load(self, state: bytes) -> bool:
         stored = msgspec.msgpack.decode(state, type=_State)
+        if not is_from(self._id_template, stored.client_id):
+            return False
         self.client_id, self.filters, self._logged = stored.client_id, stored.filters, set(stored.receipts)
+        self.has_begun = True
+        return True
 
     def state(self) -> bytes:
         return msgspec.msgpack.encode(_State(self.client_id, self.filters, self._receipts()))

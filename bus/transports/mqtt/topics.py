@@ -1,7 +1,7 @@
 """MQTT's topics and filters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from bus.subjects import SubjectError, Syntax
@@ -94,3 +94,31 @@ def _narrowest_cover(first: str, second: str) -> str:
             return "/".join([*levels, "#"])
         levels.append(a if a == b else "+")
     return "/".join(levels)
+
+
+def without_redundant(patterns: list[str]) -> list[str]:
+    """Leaves out each that the others cover between them, as `+` and `+/+/#` do `plant/#`."""
+    depth, kept = max(each.count("/") for each in patterns), list(patterns)
+    for pattern in patterns:
+        others = [each.split("/") for each in kept if each != pattern and MQTT_SYNTAX.overlap(each, pattern)]
+        if all(any(_covers(each, part) for each in others) for part in _parts(pattern.split("/"), depth)):
+            kept.remove(pattern)
+    return kept
+
+
+def _parts(levels: list[str], depth: int) -> Iterator[list[str]]:
+    """`a/#` as `a` and `a/+/#`, and so on until the # stands at this depth."""
+    while levels[-1] == "#" and len(levels) <= depth:
+        if len(levels) > 1:
+            yield levels[:-1]
+        levels = [*levels[:-1], "+", "#"]
+    yield levels
+
+
+def _covers(wide: list[str], narrow: list[str]) -> bool:
+    for a, b in zip_longest(wide, narrow):
+        if a == "#":
+            return True
+        if b in (None, "#") or a not in ("+", b):
+            return False
+    return True

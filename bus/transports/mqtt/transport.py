@@ -18,11 +18,13 @@ from bus.transports.base import (
 )
 from bus.transports.listener import connected
 from bus.transports.mqtt.client import DirectClient
+from bus.transports.mqtt.client_ids import CLIENT_ID, exact_id, new_id, varied
 from bus.transports.mqtt.copies import Retention, is_repeat
-from bus.transports.mqtt.options import PUBLISH_QOS, QOS, SCHEMES, VERSION, chosen
+from bus.transports.mqtt.denials import advice_on, refusal_of
+from bus.transports.mqtt.options import PUBLISH_QOS, QOS, SCHEMES, VERSION
 from bus.transports.mqtt.publications import Publication, publication_of
 from bus.transports.mqtt.session import Session, client_id_in
-from bus.transports.mqtt.topics import MQTT_SYNTAX, without_overlaps
+from bus.transports.mqtt.topics import MQTT_SYNTAX, without_overlaps, without_redundant
 from bus.transports.retained import RetainedValues
 
 _LARGEST_PACKET_BYTES = 2**28
@@ -33,8 +35,8 @@ class MqttTransport:
     def __init__(self, options: Options) -> None:
         self._endpoint = SCHEMES.endpoint(options)
         self._url = self.server = self._endpoint.address.url
-        self._version = chosen(VERSION, options)
-        self._qos, self._publish_qos = int(chosen(QOS, options)), int(chosen(PUBLISH_QOS, options))
+        self._version = VERSION.chosen(options)
+        self._qos, self._publish_qos = int(QOS.chosen(options)), int(PUBLISH_QOS.chosen(options))
         self._client: DirectClient | None = None
         self.denied: dict[str, str] = {}
         self.steps: list[str] = []
@@ -44,6 +46,8 @@ class MqttTransport:
         self._wanted: Matcher | None = None
         self.retained = RetainedValues()
         self._session: Session | None = None
+        self._exact_id, self._is_id_chosen = exact_id(options), bool(options.get(CLIENT_ID.name))
+        self._id_template = varied(options.get(CLIENT_ID.name, ""))
         self._client_id = ""
         self._token_filters: list[str] = []
         # Those in the backlog that may be retained. They count as seen only once they are handed over.
@@ -53,8 +57,11 @@ class MqttTransport:
     def heard_us(self) -> int:
         return self._client.heard_us if self._client else 0
 
+    def take_exact_id(self) -> None:
+        self._id_template = self._exact_id or self._id_template
+
     def begin_session(self) -> Session:
-        self._session, self._version, self._qos = Session(), "5", max(self._qos, 1)
+        self._session, self._version, self._qos = Session(self._id_template), "5", max(self._qos, 1)
         return self._session
 
     async def connect(self) -> None:
@@ -74,6 +81,7 @@ class MqttTransport:
         self._unjudged = []
         if self._session:
             self._session.on_connecting()
+        self._client_id = self._session.client_id if self._session else new_id(self._id_template)
         self._client = DirectClient(
             self._endpoint,
             version_5,
@@ -89,6 +97,15 @@ class MqttTransport:
             await self._client.catch_up()
             self._session.on_caught_up()
         self.steps.append(f"connected to {self._url} with MQTT {'5' if version_5 else '3.1.1'}")
+        if self._is_id_chosen:
+            self.steps.append(f"its client id is {self._client_id}")
+
+    @property
+    def _id_note(self) -> str:
+        """For a refusal, which may be of the id."""
+        if self._exact_id in ("", self._id_template):
+            return ""
+        return f" (as client {self._id_template}, since {self._exact_id} is kept for a bus's bridge)"
 
     @property
     def _connection(self) -> DirectClient:
@@ -96,12 +113,7 @@ class MqttTransport:
         return self._client
 
     async def subscribe(self, patterns: Sequence[str]) -> None:
-        self.denied = {
-            pattern: f"{pattern!r} is a shared subscription, which would take messages away from its group; "
-            f"remove {_SHARED_PREFIX} and the group's name"
-            for pattern in patterns
-            if pattern.startswith(_SHARED_PREFIX)
-        }
+        self.denied = {pattern: refusal for pattern in patterns if (refusal := refusal_of(pattern))}
         self._wanted = MQTT_SYNTAX.matcher(patterns)
         with self._as_transport_error("lost"):
             allowed = [each for each in dict.fromkeys(patterns) if each not in self.denied]
@@ -129,20 +141,38 @@ class MqttTransport:
                 filters.add(cover)
             elif cover in covered:
                 filters |= await self._cover([pattern for pattern in covered if pattern != cover])
+            elif (fewer := without_redundant(covered)) != covered and await self._add_all(fewer, filters):
+                continue
             else:
                 self._backlog.notice(
                     f"The broker denied {cover!r}, which covers the overlapping patterns {', '.join(covered)}. "
                     "They are subscribed to one by one, so it may send a message that matches several twice."
                 )
-                filters |= {pattern for pattern in covered if await self._add(pattern, is_pattern=True)}
+                filters |= {
+                    each for each in covered if each not in filters and await self._add(each, is_pattern=True)
+                }
         return filters
+
+    async def _add_all(self, patterns: list[str], filters: set[str]) -> bool:
+        """Only if they do not overlap. Those that the broker allows join `filters`."""
+        if without_overlaps(patterns).keys() != set(patterns):
+            return False
+        filters.update([each for each in patterns if await self._add(each, is_pattern=True)])
+        return filters.issuperset(patterns)
 
     async def _add(self, topic_filter: str, *, is_pattern: bool) -> bool:
         if topic_filter in self._filters:
             return True
-        reason = await self._connection.add_filter(topic_filter, self._qos)
+        try:
+            reason = await self._connection.add_filter(topic_filter, self._qos)
+        except MqttError as error:
+            if "closed the connection" not in str(error) or not topic_filter.startswith(("#", "+/#", "$")):
+                raise
+            denial = f"some brokers deny the subscription to {topic_filter!r} in this way"
+            raise MqttError(f"{error}; {denial}; {advice_on(topic_filter)}") from error
         if reason and is_pattern:
-            self.denied[topic_filter] = f"the broker denied the subscription to {topic_filter!r}: {reason}"
+            denial = f"the broker denied the subscription to {topic_filter!r}{self._id_note}: {reason}"
+            self.denied[topic_filter] = f"{denial}; {advice_on(topic_filter)}"
         return reason is None
 
     def _on_message(self, message: Message, retention: Retention) -> None:
@@ -220,7 +250,7 @@ class MqttTransport:
             topic, reason = denials[0]
             raise RefusedError(
                 f"the broker denied {len(denials)} of {len(messages)} messages, the first on {topic!r}: "
-                f"{reason}; check this user's permissions and the broker's limits"
+                f"{reason}{self._id_note}; check this user's permissions and the broker's limits"
             )
 
     async def close(self) -> None:
@@ -232,12 +262,12 @@ class MqttTransport:
         try:
             yield
         except MqttError as error:
-            raise TransportError(f"{what_happened} {self._url}: {error}") from error
+            raise TransportError(f"{what_happened} {self._url}{self._id_note}: {error}") from error
 
 
 async def remove_session(options: Options, state: bytes) -> None:
     """A clean start under its id discards it, and the new session ends with the connection."""
     transport = MqttTransport(options)
-    transport._client_id = client_id_in(state)
+    transport._id_template = client_id_in(state)
     async with connected(transport):
         pass

@@ -2,6 +2,7 @@ from bus.subjects import Syntax
 from bus.transports.base import CHOSEN_PATTERNS, BusKind, Footprint, Options, Recovery
 from bus.transports.capabilities import Deliveries, DurableDelivery, Handover, StoredHistory
 from bus.transports.nats import consumer_traffic
+from bus.transports.nats.diagnosis import diagnose
 from bus.transports.nats.durable import stream_taking
 from bus.transports.nats.follower import NatsFollower
 from bus.transports.nats.interest import ANY_INBOX, NAMED_INBOX, is_harmful
@@ -44,6 +45,7 @@ NATS = BusKind(
         choose=NatsFollower.choose,
         inherit=NatsFollower.inherit,
     ),
+    diagnose=diagnose,
     handover=Handover(),
     recovery=Recovery("JetStream", recover),
     stored_history=StoredHistory(

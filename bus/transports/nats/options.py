@@ -1,26 +1,36 @@
 """A NATS bus's settings, and what they mean to nats-py."""
 
+import asyncio
 import re
 import ssl
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
-from nats.aio.client import Client, RawCredentials
+from nats.aio.client import Client, RawCredentials, Srv
 
 from bus.tls import client_context
-from bus.transports.addresses import Address, parse_address
+from bus.transports.addresses import WEBSOCKET_PORTS, Address, parse_address
 from bus.transports.base import ENVIRONMENT_PREFIX, Option, OptionError, Options
-from bus.transports.tls import TLS_OPTIONS, check_tls, tls_context
+from bus.transports.tls import TLS_OPTIONS, check_tls, refuse_certificates, tls_context
+from bus.transports.websocket import WebSocketStream
 
-DEFAULT_PORTS = {"nats": 4222, "tls": 4222}
+DEFAULT_PORTS = {"nats": 4222, "tls": 4222, **WEBSOCKET_PORTS}
+TLS_FIRST = Option(
+    "tls_first",
+    "TLS first",
+    "true for a server with handshake_first, which begins with TLS and not with its greeting.",
+    choices=("false", "true"),
+)
 OPTIONS = (
     Option(
         "url",
         "Server",
-        "Such as nats://broker:4222, or tls://… to insist on TLS. Separate several servers with commas.",
+        "Such as nats://broker:4222, tls://… to insist on TLS, or ws://… and wss://… for WebSocket. "
+        "Separate several servers with commas.",
         required=True,
         address=True,
     ),
+    TLS_FIRST,
     Option("user", "User", section="Login"),
     Option("password", "Password", secret=True, section="Login"),
     Option("token", "Token", secret=True, section="Login"),
@@ -34,7 +44,19 @@ _CREDS = re.compile(rf"BEGIN NATS USER JWT-+\s+(\S+)\s.*?BEGIN USER NKEY SEED-+\
 
 
 class VerifyingClient(Client):
-    """For a server that asks for TLS on a nats:// address, where nats-py would make a context of its own."""
+    """nats-py would make a TLS context of its own for a nats:// address, and follow a WebSocket's redirects."""
+
+    async def _connect_to_server(self, s: Srv) -> None:
+        if s.uri.scheme not in WEBSOCKET_PORTS:
+            await super()._connect_to_server(s)
+            return
+        address = parse_address(s.uri.geturl(), DEFAULT_PORTS)
+        async with asyncio.timeout(self.options["connect_timeout"]):
+            stream = await WebSocketStream.open(
+                address, self.ssl_context if address.scheme == "wss" else None
+            )
+        # The scheme has settled TLS. What the greeting says of it may be about the server's other port.
+        self._transport, self._transport_encrypted = cast(Any, stream), True
 
     @property
     def ssl_context(self) -> ssl.SSLContext:
@@ -72,7 +94,25 @@ def clean_options(options: Options) -> dict[str, str]:
         {name: value for name, value in cleaned.items() if not value.startswith(ENVIRONMENT_PREFIX)}
     )
     check_tls(cleaned)
+    if any(each.is_websocket for each in servers) and len({each.scheme for each in servers}) > 1:
+        raise OptionError(
+            "url", "a list with a WebSocket has one scheme; begin all with ws://, or all with wss://"
+        )
+    if servers[0].scheme == "ws":
+        refuse_certificates(cleaned, servers[0].url, "wss")
+    # The form always sends a choice. Leaving the default out keeps an unchanged bus from reconnecting.
+    cleaned.pop(TLS_FIRST.name, None)
+    if is_tls_first(options):
+        if servers[0].is_websocket:
+            raise OptionError(
+                TLS_FIRST.name, "this is not for a WebSocket; remove it, and use wss:// for TLS"
+            )
+        cleaned[TLS_FIRST.name] = "true"
     return cleaned
+
+
+def is_tls_first(options: Options) -> bool:
+    return TLS_FIRST.chosen(options) == "true"
 
 
 def connect_arguments(options: Options) -> dict[str, Any]:
@@ -80,7 +120,7 @@ def connect_arguments(options: Options) -> dict[str, Any]:
     # With a context, nats-py insists on TLS.
     insists = all(address.scheme == "tls" for address in addresses(options))
     tls = tls_context(options) or (client_context() if insists else None)
-    return login | _signing_arguments(options) | {"tls": tls}
+    return login | _signing_arguments(options) | {"tls": tls, "tls_handshake_first": is_tls_first(options)}
 
 
 def _signing_arguments(options: Options) -> dict[str, Any]:

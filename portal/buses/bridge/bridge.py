@@ -54,7 +54,8 @@ async def run_bridge(bus: Bus, context: Context, partitions: Sequence[DesiredCom
     try:
         await (accompanied(run(), intake.claims.run()) if bus.bus_kind.can_follow else run())
     finally:
-        if context.is_retired or context.leaving.is_set() or not intake.session.is_stored:
+        # Under an exact id, the broker's session may be the stored one, or by now a later bridge's.
+        if context.is_retired or context.leaving.is_set() or not (intake.session.is_stored or bus.exact_id):
             await intake.session.remove(intake.session.state())
 
 
@@ -237,7 +238,8 @@ class Bridge:
             await self._on_delivery(self._intake.kept_of(live))
         self._last_heard, self._is_disconnected = LastHeard(self._transport, since_us), False
         self._report_heard(since_us)
-        self._context.can_hand_over = self._bus.bus_kind.handover is not None
+        # A successor with the same client id would throw this bridge out.
+        self._context.can_hand_over = self._bus.bus_kind.handover is not None and not self._bus.exact_id
 
     async def _logged_since(self, time_us: int) -> AsyncIterator[list[Message]]:
         extent = await self._log.extent()

@@ -33,7 +33,7 @@ class Intake:
         self.bus, self._context = bus, context
         self.index = partition_index(context)
         self.writer_name = f"bridge/{context.part}" if self.index else "bridge"
-        self.transport = bus.watching_transport(advisories=self.index == 0)
+        self.transport = bus.bus_kind.as_sole_client(bus.watching_transport(advisories=self.index == 0))
         self.session = SessionKeeper(bus, self.transport)
         self.claims = Claims(bus.name, context.redis, context.requests_changed.set)
         self.pause = asyncio.Event()

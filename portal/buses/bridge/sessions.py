@@ -35,8 +35,7 @@ class SessionKeeper:
             self._session.acknowledge()
 
     async def inherit(self, stored: bytes, *, is_connected: bool) -> None:
-        if stored and self._session and not is_connected:
-            self._session.load(stored)
+        if stored and self._session and not is_connected and self._session.load(stored):
             self.is_stored = True
         else:
             await self.remove(stored)

@@ -3,9 +3,9 @@ from collections.abc import Iterator, Sequence
 
 from portal.buses.connection_test import try_connection
 from portal.buses.models import Bus
-from portal.operations.doctor.findings import Finding, failure, passed
+from portal.operations.doctor.findings import Finding, failure, passed, warning
 
-_PATIENCE_SECONDS = 15
+_PATIENCE_SECONDS = 20
 
 
 async def _check_bus(bus: Bus) -> Finding:
@@ -18,7 +18,9 @@ async def _check_bus(bus: Bus) -> Finding:
     except TimeoutError:
         return failure("buses", f"Bus {bus} does not answer within {_PATIENCE_SECONDS} s.", advice)
     if problems := [step.text.rstrip(".") for step in steps if not step.ok]:
-        return failure("buses", f"Bus {bus}: {'; '.join(problems)}.", advice)
+        # Its bridge has an id that this check may not take, and its state is among the components'.
+        level = warning if bus.exact_id else failure
+        return level("buses", f"Bus {bus}: {'; '.join(problems)}.", advice)
     return passed("buses", f"Bus {bus} takes a connection and its subscriptions.")
 
 

@@ -14,7 +14,14 @@ from bus.transports import KINDS
 from bus.transports.base import Delivery, RefusedError, TransportError
 from bus.transports.listener import Disconnected, Subscribed, connected, listen
 from tests.support.brokers.transports import next_of, receive
-from tests.support.servers import MosquittoServer, NatsServer, RedisServer, RendezvousDaemon
+from tests.support.servers import (
+    MosquittoServer,
+    MosquittoWebSocketServer,
+    NatsServer,
+    NatsWebSocketServer,
+    RedisServer,
+    RendezvousDaemon,
+)
 
 SERVERS = {
     "local": RedisServer,
@@ -23,6 +30,8 @@ SERVERS = {
     "mqtt": MosquittoServer,
     "mqtt 3.1.1": MosquittoServer,
     "redis": RedisServer,
+    "nats websocket": NatsWebSocketServer,
+    "mqtt websocket": MosquittoWebSocketServer,
 }
 WITHOUT_REPLIES = {"mqtt 3.1.1", "redis"}
 WITHOUT_HEADERS = {"rendezvous", *WITHOUT_REPLIES}
@@ -31,7 +40,7 @@ WITHOUT_HEADERS = {"rendezvous", *WITHOUT_REPLIES}
 class Rig:
     def __init__(self, name, server, stack):
         self.name = name
-        kind, _, self._version = name.partition(" ")
+        kind, _, self._version = name.removesuffix(" websocket").partition(" ")
         self.kind = KINDS[kind]
         self.server = server
         self._stack = stack

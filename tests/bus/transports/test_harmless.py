@@ -24,7 +24,7 @@ from tests.support.brokers.jetstream import JetStreamServer
 from tests.support.brokers.nats_applications import answer, application, connections, hub_and_leaf
 from tests.support.brokers.transports import receive
 from tests.support.brokers.watcher import watching
-from tests.support.servers import MosquittoServer, RedisServer, RendezvousDaemon
+from tests.support.servers import MosquittoServer, RedisServer, RendezvousDaemon, free_port
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 SERVERS = {
@@ -38,7 +38,7 @@ NATS_SITES = [
     f"{build}, {place}"
     for build in ("system's", "current")
     for place in ("alone", "on the hub", "on the leaf")
-]
+] + [pytest.param("current, over WebSocket", marks=pytest.mark.drill)]
 
 
 class Site:
@@ -47,10 +47,10 @@ class Site:
     def __init__(self, kind, stack, server, hub=None, far=None):
         self.kind, self.server, self.hub, self.far = KINDS[kind], server, hub or server, far or server
         self.enter = stack.enter_async_context
-        self.watcher = None
+        self.watcher, self.watched_url = None, server.url
 
     async def watch(self, **options):
-        self.watcher = await self.enter(watching(self.kind, self.server.url, **options))
+        self.watcher = await self.enter(watching(self.kind, self.watched_url, **options))
 
     async def client(self, *patterns):
         options = dict.fromkeys(("url", "redis_url", "daemon"), self.server.url) | {"name": "test"}
@@ -78,6 +78,12 @@ async def compare(tmp_path, started):
         if kind != "nats":
             return Site(kind, stack, started(SERVERS[kind](tmp_path)))
         current = place.startswith("current")
+        if place.endswith("over WebSocket"):
+            address = f"127.0.0.1:{free_port()}"
+            listener = f'websocket {{ listen: "{address}", no_tls: true }}'
+            site = Site(kind, stack, started(JetStreamServer(tmp_path, listener, current=current)))
+            site.watched_url = f"ws://{address}"
+            return site
         if place.endswith("alone"):
             return Site(kind, stack, started(JetStreamServer(tmp_path, current=current)))
         hub, leaf = hub_and_leaf(tmp_path, started, current=current)

@@ -5,6 +5,7 @@ import pytest
 
 import bus.transports
 from bus.certified.frames import Data, Labels, refusal_to_label
+from bus.errors import BusboardError
 from bus.message import Message
 from bus.transports import KINDS, Catalogue
 from bus.transports.base import Option
@@ -70,3 +71,9 @@ def test_label_of_any_length_comes_off_again(name, listener):
 def test_kind_without_headers_or_fields_cannot_be_certified():
     assert [name for name, kind in KINDS.items() if refusal_to_label(kind)] == ["redis"]
     assert refusal_to_label(KINDS["redis"]).startswith("a Redis channel cannot carry a label; use")
+
+
+def test_websocket_url_needs_its_kind():
+    assert settings_at("wss://a/b", "mqtt") == {"kind": "mqtt", "url": "wss://a/b"}
+    with pytest.raises(BusboardError, match="--transport kind=nats or --transport kind=mqtt"):
+        settings_at("ws://a")

@@ -25,6 +25,7 @@ from portal.runtime.component import ComponentKind
 from portal.runtime.status import component_status
 from portal.runtime.workers import heartbeat, lifecycle, supervisor
 from tests.support.brokers.traffic import SERVERS, Traffic, spell
+from tests.support.servers import MosquittoWebSocketServer, NatsWebSocketServer
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 # For each kind, a change that needs a new connection to the same broker.
@@ -35,6 +36,8 @@ RECONNECTING = {
     "redis": {"user": "default"},
     "rendezvous": {"user": "other"},
 }
+
+OVER_WEBSOCKET = [pytest.param(f"{each} websocket", marks=pytest.mark.drill) for each in ("nats", "mqtt 5")]
 
 
 class Site:
@@ -102,10 +105,14 @@ class Site:
 
 @pytest.fixture
 async def site(request, redis, redis_server, settings, monkeypatch, tmp_path, started):
-    kind, _, version = request.param.partition(" ")
+    name = request.param.removesuffix(" websocket")
+    kind, _, version = name.partition(" ")
+    servers = (
+        SERVERS if name == request.param else {"nats": NatsWebSocketServer, "mqtt": MosquittoWebSocketServer}
+    )
     options = {"version": version, "publish_qos": "0"} if version else {}
     if kind in SERVERS:
-        options["daemon" if kind == "rendezvous" else "url"] = started(SERVERS[kind](tmp_path)).url
+        options["daemon" if kind == "rendezvous" else "url"] = started(servers[kind](tmp_path)).url
     settings.REDIS_URL, blocking = redis_server.url, started(open_blocking_redis(redis_server.url))
     bus = Bus(name="b", kind=kind, options=options)
     bus.subjects = [spell(bus.syntax, each) for each in ("a.>", "b.>")]
@@ -130,7 +137,7 @@ async def site(request, redis, redis_server, settings, monkeypatch, tmp_path, st
 
 
 @pytest.mark.parametrize(
-    "site", ["local", "nats", "mqtt 5", "mqtt 3.1.1", "redis", "rendezvous"], indirect=True
+    "site", ["local", "nats", "mqtt 5", "mqtt 3.1.1", "redis", "rendezvous", *OVER_WEBSOCKET], indirect=True
 )
 async def test_planned_work_loses_nothing_and_doubles_nothing(site):
     async with site.traffic.flowing():
@@ -176,7 +183,7 @@ async def test_bus_is_split_and_joined_at_any_moment_of_a_move(site):
     assert (site.traffic.numbers_in(messages), marks) == (site.traffic.sent, [])
 
 
-@pytest.mark.parametrize("site", ["nats"], indirect=True)
+@pytest.mark.parametrize("site", ["nats", OVER_WEBSOCKET[0]], indirect=True)
 async def test_bus_begins_to_follow_its_clients_and_is_handed_over_with_no_gap(site):
     async with connected(site.bus.bus_kind.open(site.bus.options)) as application:
         await application.subscribe(["a.>", "b.>"])
@@ -213,6 +220,19 @@ async def test_silent_bus_is_handed_over_and_a_retained_value_stays_one(site):
     await site.edit(options=site.bus.options | RECONNECTING["mqtt"])
     messages, marks = await site.logged()
     assert ([each.subject for each in messages], marks) == (["a/door", "a/lamp"], [])
+
+
+@pytest.mark.parametrize("site", ["mqtt 5"], indirect=True)
+async def test_chosen_client_id_is_never_had_by_two_connections(site, tmp_path):
+    site.bus.options |= {"publish_qos": "1"}
+    await site.edit(options=site.bus.options | {"client_id": "mon-*", "session": "persistent"})
+    await site.edit(options=site.bus.options | {"client_id": "mon"})
+    async with site.traffic.flowing():
+        await site.edit(options=site.bus.options | {"qos": "2"})
+    messages, marks = await site.logged()
+    assert (site.traffic.numbers_in(messages), len(marks)) == (site.traffic.sent, 1)
+    log = next(tmp_path.glob("mqtt-*.log")).read_text()
+    assert (log.count(" as mon ("), "already connected" in log) == (2, False)
 
 
 @pytest.mark.parametrize("site", ["redis"], indirect=True)

@@ -56,7 +56,11 @@ async def take_over(
     intake: Intake, context: Context, partitions: Sequence[DesiredComponent]
 ) -> Inheritance | None:
     """Returns once it has the lease, and no predecessor is left."""
-    has_predecessors = not context.has_lease.is_set() or await other_revisions(partitions, context)
+    has_predecessors = not context.has_lease.is_set() or bool(await other_revisions(partitions, context))
+    if intake.bus.exact_id and context.has_lease.is_set():
+        has_predecessors = (
+            False  # it must not connect before it has the stored session, which may have its id
+        )
     if not (has_predecessors and intake.bus.bus_kind.handover):
         await wait_for_other_revisions(partitions, context)
         return None
