@@ -98,7 +98,7 @@ async def test_advice_on_a_denied_wildcard_works(tmp_path, started):
     )
 
 
-@pytest.mark.django_db(transaction=True)
+@pytest.mark.django_db(transaction=True, serialized_rollback=True)
 async def test_exact_client_id_is_tried_only_while_no_bus_has_it(tmp_path, started):
     options = {"url": started(MosquittoServer(tmp_path)).url, "client_id": "mon"}
     bus = Bus(name="b", kind="mqtt", options=options)

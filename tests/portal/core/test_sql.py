@@ -1,5 +1,5 @@
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 
 from portal.buses.models import Bus
 from portal.core.db.connections import limit_transactions, one_moment
@@ -21,7 +21,7 @@ def test_pages_give_every_row_once_and_in_order(size, django_assert_num_queries)
     assert found == list(rows)
 
 
-@pytest.mark.django_db(transaction=True)
+@pytest.mark.django_db(transaction=True, serialized_rollback=True)
 @pytest.mark.skipif(not ON_POSTGRESQL, reason="a setting of PostgreSQL's")
 def test_idle_limit_holds_in_each_transaction_and_is_left_in_no_session(monkeypatch):
     def limit():
@@ -29,7 +29,7 @@ def test_idle_limit_holds_in_each_transaction_and_is_left_in_no_session(monkeypa
             cursor.execute("SHOW idle_in_transaction_session_timeout")
             return cursor.fetchone()[0]
 
-    monkeypatch.setattr(connection, "execute_wrappers", [])
+    monkeypatch.setattr(connections["default"], "execute_wrappers", [])
     limit_transactions(connection)
     for block in (transaction.atomic, one_moment):
         with block():
