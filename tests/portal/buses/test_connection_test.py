@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from bus.message import Message
-from bus.transports import KINDS
+from bus.transports import KINDS, probe
 from bus.transports.listener import connected
 from portal.buses.connection_test import try_connection
 from portal.buses.models import Bus
@@ -15,6 +15,7 @@ from portal.configuration.specs import SettingsError
 from portal.core.db.connections import in_thread
 from tests.support.brokers.credentials import Identity
 from tests.support.servers import MosquittoServer, MosquittoWebSocketServer, NatsWebSocketServer
+from tests.support.waiting import PATIENCE_SECONDS
 
 ACL_PLUGIN = next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"), None)
 
@@ -32,7 +33,10 @@ async def problems(kind, url, subjects=("a",), **options):
     return [step.text for step in await try_connection(bus) if not step.ok]
 
 
-async def test_port_that_speaks_another_way_is_named(tmp_path, started):
+# A NATS server gives a handshake 2 s, which a loaded machine can miss.
+@pytest.mark.parametrize("kind", ["mqtt", pytest.param("nats", marks=pytest.mark.drill)])
+async def test_port_that_speaks_another_way_is_named(tmp_path, started, monkeypatch, kind):
+    monkeypatch.setattr(probe, "_SECONDS", PATIENCE_SECONDS)
     ca = Identity(tmp_path, "ca")
     own, trust = Identity(tmp_path, "server", ca), {"ca": ca.certificate}
     files = f'cert_file: "{own.certificate_file}", key_file: "{own.key_file}"'
@@ -64,7 +68,8 @@ async def test_port_that_speaks_another_way_is_named(tmp_path, started):
         ("mqtt", at("wss", mqtt, websocket=True), {}, mqtt.url),
         ("mqtt", at("ws", mqtt), {}, at("mqtt", mqtt)),
     ]
-    found = await asyncio.gather(*(problems(kind, url, **options) for kind, url, options, _ in cases))
+    cases = [case for case in cases if case[0] == kind]
+    found = await asyncio.gather(*(problems(kind, url, **options) for _, url, options, _ in cases))
     assert [each[-1].partition("you probably meant ")[2] for each in found] == [case[-1] for case in cases], (
         found
     )
