@@ -59,6 +59,7 @@ def boss(client):
     ("settings", "message"),
     [
         ({"set": "vale > 1"}, "set: .*did you mean value"),
+        ({"set": "value > 'high'"}, "set: .*never true"),
         ({"severity": "grave"}, "severity: 'grave' is not known"),
         ({"actions": [{"destination": "d", "when": "never"}]}, "action: when: 'never' is not known"),
         ({"hold": "soon"}, "hold: 'soon' is not a length"),

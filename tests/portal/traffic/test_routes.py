@@ -64,7 +64,7 @@ def test_large_integers_keep_their_digits_everywhere(installation, bus):
         ('{"city":"Zürich 東京"}'.encode(), "json", False),
         (b"", "empty", False),
         (b"x" * 30_000 + b"END", "text", True),
-        (b'{"\\ud800":"\\udfff"}', None, False),
+        (b'{"\\ud800":"\\udfff"}', "json", False),
         (b"[" * 5000, "text", True),
         (b"<script>alert(1)</script>", "xml", False),
     ],
@@ -73,10 +73,11 @@ def test_large_integers_keep_their_digits_everywhere(installation, bus):
 def test_any_payload_is_listed_opened_and_downloaded(installation, payload, format_name, cut):
     installation.publish("local", Message("a", payload, headers=(("hop", "a"), ("hop", "b"))))
     (item,) = installation.get("/buses/local/messages", limit=1, columns="value")["items"]
-    assert (item["format"], item["size"], item["cut"]) == (format_name or item["format"], len(payload), cut)
+    assert (item["format"], item["size"], item["cut"]) == (format_name, len(payload), cut)
     path = newest(installation, "local")
     detail = installation.get(path)
-    assert (detail["headers"], detail["problem"]) == ([["hop", "a"], ["hop", "b"]], None)
+    assert detail["headers"] == [["hop", "a"], ["hop", "b"]]
+    assert "nearly JSON" in detail["problem"] if b"\\ud800" in payload else detail["problem"] is None
     raw = installation.api.get(f"{path}/raw")
     assert (raw.content, raw.headers["content-type"]) == (payload, "application/octet-stream")
     assert installation.api.get(f"{path}/raw", params={"offset": 1, "length": 2}).content == payload[1:3]

@@ -179,6 +179,7 @@ def test_the_fingerprint_follows_the_meaning():
         ("SELECT k FROM A KEEP LAST PER q", "q", "no column q"),
         ("SELECT k FROM Two KEEP LAST", "Two", "window already"),
         ("SELECT k FROM A WHERE x", "x", "takes a condition"),
+        ("SELECT k FROM A WHERE x > 'high'", "x > 'high'", "never true"),
         ("SELECT k FROM A WHERE SUM(x) > 1", "SUM(x)", "HAVING"),
         ("SELECT k FROM A GROUP BY 1", "1", "column's name"),
         ("SELECT k + k FROM A", "k + k", "||"),
