@@ -66,7 +66,7 @@ export function MeasurementLine({ number, draft, columns, functions, onChange, o
               change(draft.function, { ...given, [name]: event.currentTarget.value }),
           };
           const choices = columnsFor(parameter, columns).map((column) => column.name);
-          const none = name === "METER" ? "A meter for each group" : "No column";
+          const none = name === "METER" ? "Per group" : "No column";
           return fixed ? (
             <TextInput key={name} {...shared} placeholder={name.toLowerCase()} />
           ) : (
