@@ -19,21 +19,8 @@ from portal.streams.schemas import LiveParams
 from portal.streams.topology import Topology
 from tests.cep.ccl.driver import play
 from tests.support.configuration import ADMIN, planned
-from tests.support.servers import RedisServer
 
-
-@pytest.fixture(scope="module")
-def redis_server(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
-
-
-@pytest.fixture(autouse=True)
-async def _redis(redis_server, settings):
-    settings.REDIS_URL = redis_server.url
-    yield
-    await shared_redis().flushall()
-    await shared_redis().aclose()
+pytestmark = pytest.mark.usefixtures("empty_redis")
 
 
 async def test_a_reply_counts_exactly_if_the_bus_had_it_after_its_request():

@@ -28,27 +28,15 @@ from portal.streams.queries.statements import shares_of
 from portal.streams.topology import Topology
 from tests.cep.ccl.driver import play
 from tests.support.configuration import ADMIN, planned
-from tests.support.servers import RedisServer
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.django_db(transaction=True, serialized_rollback=True)
+pytestmark = [
+    pytest.mark.django_db(transaction=True, serialized_rollback=True),
+    pytest.mark.usefixtures("empty_redis"),
+]
 
 COLUMNS = {"at": "timestamp", "k": "string", "x": "long"}
 COUNT = "INSERT INTO Out SELECT COUNT(*) AS n FROM A KEEP 1 HOUR"
-
-
-@pytest.fixture(scope="module")
-def redis_server(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
-
-
-@pytest.fixture(autouse=True)
-async def _redis(redis_server, settings):
-    settings.REDIS_URL = redis_server.url
-    yield
-    await shared_redis().flushall()
-    await shared_redis().aclose()
 
 
 def stream(columns=COLUMNS, name="A", **settings):
