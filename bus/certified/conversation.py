@@ -1,6 +1,7 @@
 """What a correspondent does by itself: it keeps its ledger, connects, greets, confirms and sends again."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,12 +19,15 @@ from bus.certified.settings import Certification, CertifiedError
 from bus.errors import BusboardError
 from bus.message import Message
 from bus.subjects import SubjectError
+from bus.text.counts import counted
 from bus.text.durations import read_seconds
 from bus.times import SECOND_US, now_us
 from bus.transports.base import BusKind, Delivery, RefusedError, Transport, TransportError
 from bus.transports.listener import Disconnected, Subscribed, listen
 
 T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 # How long it waits at its start for another holder of its name, and for listeners, to speak up.
 _GREETING_SECONDS = 0.3
@@ -39,6 +43,8 @@ class Conversation:
         self, inner: Transport, kind: BusKind, settings: Certification, patterns: Sequence[str]
     ) -> None:
         settings.check()
+        if settings.file and not settings.name:
+            raise CertifiedError("a ledger file belongs to a name; give one")
         if refusal := refusal_to_label(kind):
             raise CertifiedError(refusal)
         self._inner, self._syntax, self._labels, self.settings = inner, kind.syntax, Labels(kind), settings
@@ -46,6 +52,8 @@ class Conversation:
         self._patterns, self._wanted = list(patterns), kind.syntax.matcher(patterns)
         # Positions that its user has stored elsewhere, which count where they are further than the ledger's.
         self.already_done: Positions = {}
+        # Listeners that its user knows of, with their patterns. They are owed messages before they have spoken.
+        self.expected: dict[str, list[str]] = {}
         self.uncertified = 0
         self.problem: str | None = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -63,13 +71,15 @@ class Conversation:
 
     async def open_ledger(self) -> None:
         settings, self._thread = self.settings, ThreadPoolExecutor(1)
-        path = Path(settings.ledger) if settings.ledger else None
+        path = Path(settings.file) if settings.file else None
         self._ledger = ledger = await self._in_thread(partial(Ledger, path, self.name, sync=settings.sync))
         state, limit_us = ledger.state, round(read_seconds(settings.time_limit or 0) * SECOND_US)
         self._sender = Sender(self.name, state.ledger_id, self._syntax, state.next_sequence, limit_us)
         self._sender.restore(state.listeners, await self._in_thread(ledger.owed), now_us())
         for name in settings.listeners:
             self._sender.register(name)
+        for name, patterns in self.expected.items():
+            self._sender.register(name, patterns)
         done = state.done | {
             key: max(last, state.done.get(key, 0)) for key, last in self.already_done.items()
         }
@@ -81,6 +91,10 @@ class Conversation:
     async def connect(self) -> None:
         if self._ledger is None:
             await self.open_ledger()
+        if self._patterns and not self.settings.name:
+            logger.warning(
+                "This certified listener has no name, so it misses what is sent while it is away; give it one."
+            )
         self._session, self._is_established, self._greeted = secrets.token_hex(6), False, set[str]()
         self._in_force: Sequence[str] | None = None
         self._new_patterns = asyncio.Queue[Sequence[str]]()
@@ -273,6 +287,17 @@ class Conversation:
         self._failure = self._failure or committing.exception()
         self._changed.set()
 
+    def _warn_of_losses(self) -> None:
+        for listener in () if self.settings.file else self._sender.status(now_us()):
+            if listener.unconfirmed:
+                lost = counted(listener.unconfirmed, "message")
+                logger.warning(
+                    "%s has no ledger file, so it gives up %s that %s has not confirmed.",
+                    self.name,
+                    lost,
+                    listener.name,
+                )
+
     async def close(self) -> None:
         tasks, self._tasks = self._tasks, []
         try:
@@ -291,5 +316,6 @@ class Conversation:
             await asyncio.gather(*tasks, return_exceptions=True)
             if ledger := self._ledger:
                 self._ledger = None
+                self._warn_of_losses()
                 await self._in_thread(ledger.close)
                 self._thread.shutdown(wait=False)

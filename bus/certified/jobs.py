@@ -7,6 +7,7 @@ from contextlib import suppress
 from bus.certified.settings import CertifiedError
 from bus.certified.transport import CertifiedTransport
 from bus.message import Message
+from bus.text.counts import counted
 from bus.transports.listener import connected
 from bus.transports.publishing import check_all, chunks_of
 
@@ -41,6 +42,8 @@ async def send_all(
             raise CertifiedError(
                 f"{failed:,} deliveries were given up: their time was up, or their listener takes no old messages"
             )
-        if sent and not transport.listeners():
-            tell("No certified listener is known, so nothing was certified; name one with --listener.")
+        if transport.unheard:
+            tell(
+                f"No certified listener is known for {counted(transport.unheard, 'message')}; name one with --listener."
+            )
     return sent

@@ -69,6 +69,16 @@ def _read_state(database: sqlite3.Connection) -> State:
     )
 
 
+def read_ledger_id(path: Path) -> str | None:
+    """None if it is missing, damaged or in use."""
+    with (
+        suppress(sqlite3.DatabaseError, msgspec.DecodeError, TypeError),
+        closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=0, uri=True)) as database,
+    ):
+        return _read_state(database).ledger_id
+    return None
+
+
 def skip_used_numbers(path: Path, now_us: int) -> None:
     """For an earlier copy of a ledger. Its listeners would take the numbers given since for repeats.
 

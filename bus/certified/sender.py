@@ -66,6 +66,8 @@ class Sender:
         self._batches = deque[tuple[int, int]]()
         self.has_changed = False
         self.given_up = 0
+        # Messages that were owed to nobody.
+        self.unheard = 0
 
     @property
     def registrations(self) -> dict[str, Registration]:
@@ -139,6 +141,8 @@ class Sender:
                     labels[sequence - first].previous[name], previous = previous, sequence
                 listener.pending += sequences
                 owed[name] = sequences
+        if all(len(each) < len(labels) for each in owed.values()):
+            self.unheard += sum(not each.previous for each in labels)
         if owed:
             self._batches.append((self.next_sequence - 1, now_us))
         return labels, owed

@@ -130,6 +130,11 @@ class CertifiedTransport(Conversation):
         """Deliveries that it has given up since its ledger was opened."""
         return self._sender.given_up
 
+    @property
+    def unheard(self) -> int:
+        """Messages that had no certified listener, since its ledger was opened. The ledger did not keep them."""
+        return self._sender.unheard
+
     def senders(self) -> list[str]:
         return sorted({key.partition(" ")[0] for key in self._receiver.done})
 

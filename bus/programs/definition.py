@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from bus.certified.old_labels import without_label
-from bus.certified.settings import Certification
+from bus.certified.settings import AS_SWITCH, Certification
 from bus.errors import BusboardError
 from bus.message import Headers, Message
 
@@ -111,7 +111,9 @@ class Program(Part):
         default="", description="A named set that overrides them. A start can choose another."
     )
     seed: Count = Field(default=0, description="Makes random values and UUIDs the same in every run.")
-    certified: Certification | None = Field(default=None, description="[Certified delivery](certified.md).")
+    certified: Annotated[Certification | None, AS_SWITCH] = Field(
+        default=None, description="`true`, or the settings of [certified delivery](certified.md)."
+    )
     control_subjects: list[str] = Field(
         default=[],
         max_length=100,

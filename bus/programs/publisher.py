@@ -31,6 +31,9 @@ from bus.uninterrupted import uninterrupted
 _MOST_AT_ONCE, _MOST_BYTES_AT_ONCE = 2000, MIB
 _MOST_REHEARSED = 10_000
 _MOST_FAILING = 100
+_UNHEARD = (
+    "No certified listener is known for a message, so it was sent once and not kept; name one in `listeners`."
+)
 # As `began_us`, for a run that nothing but its ledger remembers.
 STANDALONE = 0
 # After a longer stall it carries on, instead of sending all that it owes at once.
@@ -83,6 +86,8 @@ class Publisher:
         with naming("rules"):
             self._rules = replace(read_rules(program.rules), compare_subjects=False, compare_replies=False)
         self._rows = program.rows or [{}]
+        content = [each.given() for each in program.messages], program.rows, program.variables
+        self._checksum = b"%d" % zlib.crc32(msgspec.msgpack.encode(content))
         self._one_pass = len(self._makers) * len(self._rows)
         self._total = self._one_pass * program.iterations
         self._asks = program.wait_for_replies and any(each.reply for each in program.messages)
@@ -156,8 +161,11 @@ class Publisher:
                 if certified:
                     # In one piece, since the mark covers them all.
                     messages = [each for each in messages if _passes(certified, each, console)]
-                    certified.next_mark = b"%d %d" % (tally.began_us, after)
+                    certified.next_mark = b"%d %d %s" % (tally.began_us, after, self._checksum)
+                unheard = certified.unheard if certified else 0
                 await uninterrupted(self._send(transport, requester, messages, after, console))
+                if certified and certified.unheard > unheard:
+                    console.say(_UNHEARD, "warning", certified.unheard - unheard)
                 due_at += rate and (after - first) / rate
                 failing_since = after if tally.sent > sent_before else failing_since
                 if after - failing_since >= max(self._one_pass, _MOST_FAILING):
@@ -195,8 +203,10 @@ class Publisher:
     def _resume(self, console: Console, mark: bytes) -> None:
         """A ledger's mark says exactly how far this run got, and the tally only roughly."""
         tally, checksum = console.tally, zlib.crc32(msgspec.msgpack.encode(self._rows))
-        run, _, stored = mark.partition(b" ")
-        if run == b"%d" % tally.began_us and int(stored) > tally.position:
+        run, stored, of_messages, *_ = *mark.split(), b"", b"", b""
+        # Standalone runs have one `began_us`, so only the messages tell an edited program from the one that stopped.
+        is_other = tally.began_us == STANDALONE and of_messages not in (b"", self._checksum)
+        if run == b"%d" % tally.began_us and not is_other and int(stored) > tally.position:
             tally.sent, tally.position = tally.sent + int(stored) - tally.position, int(stored)
             console.say(f"Its ledger has the first {tally.position:,} messages; it goes on from there.")
         if tally.position and tally.rows_checksum not in (0, checksum):
@@ -272,6 +282,15 @@ async def finish_certified(transport: Transport, console: Console) -> None:
         await transport.drain()
         if failed := transport.failed:
             console.say("Deliveries were given up unconfirmed.", "error", failed)
+
+
+async def deliver_backlog(transport: CertifiedTransport, console: Console) -> None:
+    """Sends what its ledger still owes, and nothing new."""
+    async with connected(transport):
+        console.on_connection(None)
+        console.say("Delivering its backlog.")
+        await finish_certified(transport, console)
+        console.say("Its backlog is empty.")
 
 
 async def send(transport: Transport, messages: list[Message], console: Console) -> None:

@@ -67,6 +67,21 @@ class StoredHistory:
 Store = Callable[[Sequence[Message], str], Awaitable[None]]
 
 
+class Place(NamedTuple):
+    """How far a reader is in a stream."""
+
+    sequence: int
+    # Checksums of messages that it has had, and that the stream may hold after that number.
+    overlap: Sequence[int] = ()
+
+
+class Fetched(NamedTuple):
+    messages: list[Message]
+    place: Place
+    # How many had left the stream unread.
+    missed: int = 0
+
+
 class DurableStream(Protocol):
     @property
     def name(self) -> str: ...
@@ -75,10 +90,13 @@ class DurableStream(Protocol):
     def key(self) -> str:
         """Under which a reader stores its position. It changes when the numbers begin anew."""
 
-    def consume(
-        self, consumer: str, pattern: str, done: int, *, request_old: bool
-    ) -> AsyncGenerator[tuple[list[Message], int]]:
-        """Batches after `done` in order, each with its last number. Asking for the next acknowledges one."""
+    def read(
+        self, consumer: str, pattern: str, place: Place | None, *, request_old: bool, may_consume: bool
+    ) -> AsyncGenerator[Fetched]:
+        """Batches after `place` in order. Asking for the next acknowledges one.
+
+        Without `may_consume`, it changes nothing about what the stream keeps, or gives to others.
+        """
 
     def storing(self) -> AbstractAsyncContextManager[Store]: ...
 

@@ -9,7 +9,7 @@ from portal.certified.services import delete_correspondents
 
 @admin.register(Correspondent)
 class CorrespondentAdmin(ServiceAdmin):
-    """Components make these. Deleting one lets its component go to any machine, and take any ledger there."""
+    """Components make these. Deleting one lets its component go to any worker, and take any ledger there."""
 
     list_display = fields = ["name", "component", "bus", "ledger", "host", "durable_stream"]
 

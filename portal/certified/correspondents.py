@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,11 +13,13 @@ from bus.certified.frames import refusal_to_label
 from bus.certified.receiver import Positions
 from bus.certified.settings import Certification, CertifiedError
 from bus.certified.transport import CertifiedTransport
+from bus.uninterrupted import uninterrupted
 from portal.buses.models import Bus
+from portal.certified.members import Member, members
 from portal.certified.models import Correspondent
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import announce_configuration_change
-from portal.core.installation import host_name, ledgers_folder
+from portal.core.installation import host_name, ledgers_folder, storage_id
 from portal.core.together import accompanied
 from portal.runtime.component import Context
 
@@ -33,16 +35,15 @@ def refusal_to_certify(bus: Bus) -> str | None:
 
 
 def ledger_path(settings: Certification) -> str:
-    return str(ledgers_folder() / Path(settings.ledger).expanduser()) if settings.ledger else ""
+    return str(ledgers_folder() / Path(settings.file).expanduser()) if settings.file else ""
 
 
 def _known(component: str, settings: Certification) -> Correspondent:
-    ledgers_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     row = Correspondent.objects.filter(component=component).first() or Correspondent(component=component)
     if not (settings.ledger and (row.name, row.ledger) == (settings.name, settings.ledger)):
-        return Correspondent(pk=row.pk, component=component, ledger=settings.ledger, host=host_name())
-    if row.host != host_name():
-        raise CertifiedError(f"its ledger is on {row.host}, so it runs only there")
+        return Correspondent(pk=row.pk, component=component, ledger=settings.ledger, storage=storage_id())
+    if row.storage != storage_id():
+        raise CertifiedError(f"its ledger is in another data folder, which was last used on {row.host}")
     if not Path(row.ledger).exists():
         raise CertifiedError(
             f"the ledger {row.ledger} is gone; restore it, or delete the correspondent in the admin pages "
@@ -52,8 +53,29 @@ def _known(component: str, settings: Certification) -> Correspondent:
 
 
 def _save(row: Correspondent) -> None:
-    row.save()
+    """Of a known one, what users ask of it is left as it is now."""
+    row.save(update_fields=None if row._state.adding else ["bus", "host", "ledger_id"])
     announce_configuration_change()
+
+
+async def _expected_listeners(bus: Bus, own_name: str) -> dict[str, list[str]]:
+    """The installation's own, so that it does not matter which of the two starts first."""
+
+    def read() -> list[tuple[Member, Sequence[str]]]:
+        on_bus = (each for each in members() if each.bus == bus.name and each.settings.name != own_name)
+        return [(each, each.patterns()) for each in on_bus if each.settings.request_old]
+
+    expected, durable = {}, bus.bus_kind.durable_delivery
+    for member, patterns in await in_thread(read) if bus.pk else ():
+        with suppress(CertifiedError):  # it does not run, and says why
+            # An adapter that reads the broker's stream confirms nothing to senders.
+            if patterns and not (
+                durable
+                and member.kind == "adapter"
+                and await durable.stream_taking(bus.connection_options(), patterns[0])
+            ):
+                expected[member.settings.name] = list(patterns)
+    return expected
 
 
 async def _check_redis(context: Context) -> None:
@@ -68,14 +90,17 @@ class Holder:
     def __init__(self, transport: CertifiedTransport, row: Correspondent, context: Context) -> None:
         self.transport, self.row, self._context = transport, row, context
         self._uncertified_before, self._reported = row.uncertified, dict[str, Any]()
+        self._unheard = 0
 
     async def use_stream(self, stream: str) -> None:
         self.row.durable_stream = stream
         await in_thread(self.row.save, update_fields=["durable_stream"])
 
     async def while_reporting(self, work: Coroutine[Any, Any, None]) -> None:
-        await accompanied(work, self._keep_reporting())
-        await self._report()
+        try:
+            await accompanied(work, self._keep_reporting())
+        finally:  # the backlog that a stop leaves is shown until the next start
+            await uninterrupted(self._report())
 
     async def _keep_reporting(self) -> NoReturn:
         while True:
@@ -94,6 +119,9 @@ class Holder:
             total := self._uncertified_before + transport.uncertified
         ) != self._reported.get("uncertified"):
             progress.note_error(f"{total:,} of the messages that it got were not certified to it")
+        if transport.unheard > self._unheard and self.row.component.startswith("adapter:"):
+            self._unheard = transport.unheard
+            progress.note_error(f"{self._unheard:,} of the messages that it sent had no certified listener")
         report = {
             "listeners": msgspec.to_builtins(transport.listeners()),
             "senders": transport.senders()[:100],
@@ -117,6 +145,8 @@ async def holding(
     context: Context,
     patterns: Sequence[str] = (),
     done: Positions | None = None,
+    *,
+    sends: bool = True,
 ) -> AsyncIterator[Holder]:
     """With its ledger open, and not yet connected."""
     if refusal := refusal_to_certify(bus) or (not bus.enabled and f"bus {bus} is disabled"):
@@ -126,6 +156,7 @@ async def holding(
     row = await in_thread(_known, component, settings)
     transport = CertifiedTransport(bus.transport(), bus.bus_kind, settings, patterns)
     transport.already_done = done or {}
+    transport.expected = await _expected_listeners(bus, settings.name) if sends else {}
     try:
         await transport.open_ledger()
         if row.ledger_id not in ("", ledger_id := transport.ledger.state.ledger_id):
@@ -133,7 +164,7 @@ async def holding(
                 f"the ledger {row.ledger} is another than before; restore it, "
                 "or delete the correspondent in the admin pages"
             )
-        row.name, row.bus, row.ledger_id = transport.name, bus.name, ledger_id
+        row.name, row.bus, row.ledger_id, row.host = transport.name, bus.name, ledger_id, host_name()
         await in_thread(_save, row)
         yield Holder(transport, row, context)
     finally:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 from bus.text.counts import counted
 from portal.certified.models import Correspondent
+from portal.certified.storage import claim_ledgers
 from portal.configuration.changes import IMPACTS
 from portal.configuration.plans import Loss
-from portal.runtime.component import DesiredComponent, desired_components
+from portal.runtime.component import WORKER_PREPARATIONS, DesiredComponent, desired_components
 
 
 def _components() -> dict[str, DesiredComponent]:
@@ -15,8 +16,8 @@ def _components() -> dict[str, DesiredComponent]:
 
 def _losses(row: Correspondent, before: DesiredComponent, after: DesiredComponent | None) -> Iterator[Loss]:
     if row.ledger:
-        # A component is tied to a machine for as long as its settings name that ledger file.
-        is_lost = before.host and not (after and after.host)
+        # A component is tied to its storage for as long as its settings name that ledger file.
+        is_lost = bool(before.pin and not (after and after.pin))
     else:
         is_lost = before.enabled and not (after and after.enabled and after.revision == before.revision)
     for listener in row.listeners if is_lost else ():
@@ -27,7 +28,7 @@ def _losses(row: Correspondent, before: DesiredComponent, after: DesiredComponen
 
 
 def _lost_backlogs() -> Callable[[], Iterator[Loss]]:
-    rows = [row for row in Correspondent.objects.all() if any(each["unconfirmed"] for each in row.listeners)]
+    rows = [row for row in Correspondent.objects.all() if row.backlog]
     before = _components() if rows else {}
 
     def losses() -> Iterator[Loss]:
@@ -40,3 +41,4 @@ def _lost_backlogs() -> Callable[[], Iterator[Loss]]:
 
 
 IMPACTS.register(_lost_backlogs)
+WORKER_PREPARATIONS.register(claim_ledgers)

@@ -20,6 +20,15 @@ def remove_listener(principal: Principal, correspondent_id: int, name: str) -> N
     audit(principal, "delete", f"correspondent {row}", f"its listener {name}")
 
 
+def set_delivering(component: str, is_delivering: bool) -> None:
+    if (
+        Correspondent.objects.filter(component=component)
+        .exclude(is_delivering=is_delivering)
+        .update(is_delivering=is_delivering)
+    ):
+        announce_configuration_change()
+
+
 @transaction.atomic
 def delete_correspondents(principal: Principal, rows: Iterable[Correspondent]) -> None:
     principal.require(Role.ADMIN)

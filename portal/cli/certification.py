@@ -1,5 +1,6 @@
 """The options of `send` and `listen` for certified delivery."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +19,11 @@ Name = Annotated[
 LedgerFile = Annotated[
     Path | None,
     typer.Option(
-        "--ledger", "-ledger", metavar="FILE", rich_help_panel=_PANEL, help="Without one, it is in memory."
+        "--ledger",
+        "-ledger",
+        metavar="FILE",
+        rich_help_panel=_PANEL,
+        help="By default one for this name and bus; or :memory:.",
     ),
 ]
 Listeners = Annotated[
@@ -34,7 +39,9 @@ RequestOld = Annotated[
 ]
 
 
-def certification(name: str, ledger: Path | None, **options: Any) -> "Certification | None":
+def certification(
+    bus: str | Mapping[str, str], name: str, ledger: Path | None, **options: Any
+) -> "Certification | None":
     if not (name or ledger or options.get("listeners") or options.get("time_limit")):
         if not all(options.get(each, True) for each in ("sync", "request_old")):
             raise BusboardError(
@@ -42,5 +49,6 @@ def certification(name: str, ledger: Path | None, **options: Any) -> "Certificat
             )
         return None
     from bus.certified.settings import Certification
+    from portal.client.ledgers import with_ledger
 
-    return Certification.read({"name": name, "ledger": str(ledger or ""), **options})
+    return with_ledger(Certification.read({"name": name, "ledger": str(ledger or ""), **options}), bus)

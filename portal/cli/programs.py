@@ -1,3 +1,4 @@
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +7,7 @@ import typer
 from bus.errors import BusboardError
 from portal.cli.direct import FLAGS, Daemon, Network, Service, given_options, kind_taking, settings_at
 from portal.cli.row_options import EncodingOption, charset_of
+from portal.core.installation import open_installation
 
 commands = typer.Typer()
 
@@ -30,6 +32,9 @@ def run(
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write what it receives as message lines.")
     ] = None,
+    backlog: Annotated[
+        bool, typer.Option("--backlog", help="Only deliver what its certified listeners have not confirmed.")
+    ] = False,
     service: Service = None,
     network: Network = None,
     daemon: Daemon = None,
@@ -51,4 +56,30 @@ def run(
     elif direct:
         program.transport = {"kind": kind_taking(*direct)[0].name, **direct}
     program.transport |= settings
-    raise typer.Exit(programs.run(program, record))
+    raise typer.Exit(programs.run(program, record, only_backlog=backlog))
+
+
+@commands.command()
+def deliver(
+    program: Annotated[str, typer.Argument(metavar="PROGRAM", help="One of the installation's.")],
+) -> None:
+    """Have a stopped certified program deliver its backlog, and wait until that is confirmed."""
+    open_installation(running=True)
+    from portal.accounts.audit import command_line_principal
+    from portal.programs import overview, services
+
+    async def wait() -> None:
+        told = ""
+        while (console := await overview.program_console(program)).state == "delivering":
+            owed = ", ".join(f"{name} to confirm {count:,}" for name, count in console.backlog.items())
+            if owed and (news := console.problem or f"Waiting for {owed}.") != told:
+                typer.echo(told := news, err=True)
+            await asyncio.sleep(0.5)
+        if console.backlog:
+            raise BusboardError(
+                f"its backlog was not delivered: {console.problem or 'it was started or stopped'}"
+            )
+
+    services.deliver_backlog(command_line_principal(), program)
+    asyncio.run(wait())
+    typer.echo("Its backlog is empty.", err=True)

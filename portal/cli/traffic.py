@@ -44,6 +44,11 @@ def _direct(bus: str | None, **flags: str | None) -> "tuple[Transport, BusKind, 
     return kind.open(kind.clean(options)), kind, tools
 
 
+def _address(bus: str | None, **flags: str | None) -> str | dict[str, str]:
+    options = given_options(**flags)
+    return {"kind": kind_taking(*options)[0].name, **options} if options else bus or "local"
+
+
 @contextmanager
 def rereadable(path: Path) -> Iterator[Path]:
     """A file is read twice, to check it before any of it is sent. A pipe has to be copied for that."""
@@ -83,7 +88,11 @@ def send(
     columns: RenameOption = None,
 ) -> None:
     """Publish texts on a subject, or the messages of a file."""
-    certified = cm.certification(cm_name, ledger, listeners=listener or [], time_limit=time_limit, sync=sync)
+    address = _address(bus, service=service, network=network, daemon=daemon)
+    certified = cm.certification(
+        address, cm_name, ledger, listeners=listener or [], time_limit=time_limit, sync=sync
+    )
+    ledger = Path(certified.file) if certified and certified.file else None
     only_finishes = ledger is not None and subject is None and file is None
     if only_finishes and ledger and not ledger.exists():
         raise BusboardError(
@@ -169,7 +178,8 @@ def listen(
     sync: cm.Sync = True,
 ) -> None:
     """Print messages as they arrive."""
-    certified = cm.certification(cm_name, ledger, request_old=request_old, sync=sync)
+    address = _address(bus, service=service, network=network, daemon=daemon)
+    certified = cm.certification(address, cm_name, ledger, request_old=request_old, sync=sync)
     from bus.certified.transport import CertifiedTransport
     from bus.codecs import UNBOUND
     from bus.files.lines import write_line

@@ -8,6 +8,7 @@ from bus.certified.settings import Certification
 from bus.certified.transport import CertifiedTransport
 from bus.message import Message
 from bus.transports.listener import connected
+from portal.client.ledgers import with_ledger
 from portal.client.transports import open_transport
 
 __all__ = ["Message", "correspondent"]
@@ -18,6 +19,9 @@ async def correspondent(
     transport: Mapping[str, str], subjects: Sequence[str] = (), **settings: Any
 ) -> AsyncIterator[CertifiedTransport]:
     """`transport` is a bus's kind and options, and `settings` are those of `certified` in YAML."""
-    certified = CertifiedTransport(*open_transport(transport), Certification.read(settings), subjects)
+    inner, kind = open_transport(transport)
+    certified = CertifiedTransport(
+        inner, kind, with_ledger(Certification.read(settings), transport), subjects
+    )
     async with connected(certified):
         yield certified

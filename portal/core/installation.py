@@ -20,7 +20,6 @@ def home() -> Path:
 
 
 def host_name() -> str:
-    """Workers with the same one see the same local files."""
     return os.environ.get("BUSBOARD_HOST") or socket.gethostname()
 
 
@@ -83,11 +82,24 @@ def secret_key() -> str:
     if key := os.environ.get("BUSBOARD_SECRET_KEY"):
         return key
     create_home()
-    path = secret_key_file()
+    return _written_once(secret_key_file(), secrets.token_urlsafe(48))
+
+
+def storage_id() -> str:
+    """Of the ledgers' folder. Workers with the same one see the same ledgers, whatever their host names."""
+    try:
+        create_home()
+        ledgers_folder().mkdir(mode=0o700, exist_ok=True)
+        return _written_once(ledgers_folder() / ".storage-id", secrets.token_hex(8))
+    except (OSError, BusboardError):  # a worker with no disk runs all but ledgers
+        return ""
+
+
+def _written_once(path: Path, text: str) -> str:
     if not path.exists():
         # Linked into place whole, because several processes may start at once.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
+            draft.write(text)
             draft.flush()
             os.fsync(draft.fileno())
             with suppress(FileExistsError):

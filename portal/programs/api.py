@@ -70,6 +70,17 @@ async def start_program(request: ApiRequest, name: str, body: schemas.StartProgr
     return await overview.program_console(name)
 
 
+@router.post(
+    "/programs/{name}/deliver",
+    response=schemas.ProgramConsole,
+    auth=OPERATOR,
+    summary="Deliver its certified backlog, and send nothing new",
+)
+async def deliver_backlog(request: ApiRequest, name: str) -> schemas.ProgramConsole:
+    await in_thread(services.deliver_backlog, request.auth, name)
+    return await overview.program_console(name)
+
+
 @router.post("/programs/{name}/stop", response=schemas.ProgramConsole, auth=OPERATOR, summary="Stop it")
 async def stop_program(request: ApiRequest, name: str) -> schemas.ProgramConsole:
     await in_thread(services.stop_program, request.auth, name)

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from django.db import models
 
+from bus.certified.settings import Certification
 from bus.errors import BusboardError
 from bus.programs import definition
 from bus.programs.console import Tally
@@ -74,6 +75,12 @@ class Program(Named):
             if secrets
             else program
         )
+
+    @property
+    def certification(self) -> Certification | None:
+        """With its defaults. They are not stored, so that a copy under another name gets its own."""
+        given = self.settings.get("certified")
+        return None if given is None else Certification(**given).for_component("program", self.name)
 
     @property
     def version(self) -> str:

@@ -7,6 +7,8 @@ import msgspec
 from bus.programs.console import Tally
 from bus.times import format_time
 from portal.buses.models import LOCAL_BUS
+from portal.certified.models import Correspondent
+from portal.certified.storage import Pins
 from portal.core.db.connections import in_thread
 from portal.programs import schemas
 from portal.programs.components import program_components
@@ -18,7 +20,9 @@ from portal.runtime.status import status_of
 _STATES = {"running": "running", "retrying": "failing", "degraded": "failing", "failed": "failing"}
 
 
-def _console(row: Program, run: Run | None, status: ComponentStatus) -> schemas.ProgramConsole:
+def _console(
+    row: Program, run: Run | None, status: ComponentStatus, known: Correspondent | None
+) -> schemas.ProgramConsole:
     is_current = run is not None and run.key == row.run_key
     run = run if is_current or not row.enabled else None
     tally, state = (
@@ -27,6 +31,8 @@ def _console(row: Program, run: Run | None, status: ComponentStatus) -> schemas.
     )
     if run and is_current and run.has_ended:
         state = "failed" if tally.errors else "finished"
+    if known and known.is_delivering and state in ("stopped", "finished", "failed"):
+        state = "delivering"
     last_error = next((line.text for line in reversed(tally.log) if line.level == "error"), "")
     recording = run.recording if run else None
     return schemas.ProgramConsole.model_validate(
@@ -37,9 +43,10 @@ def _console(row: Program, run: Run | None, status: ComponentStatus) -> schemas.
             "bus": row.settings.get("bus") or ("" if "transport" in row.settings else LOCAL_BUS),
             "owner": row.owner,
             "state": state,
-            "problem": (status.last_error or "") if state == "failing" else last_error,
+            "problem": (status.last_error or "") if state in ("failing", "delivering") else last_error,
             "rate": status.rate if state == "running" else 0,
             "counters": msgspec.structs.asdict(tally),
+            "backlog": known.backlog if known else {},
             "latency_ms": tally.percentiles_ms(),
             "recording": recording and recording.pk,
             "recording_bus": recording.bus_name if recording else "",
@@ -62,8 +69,13 @@ async def _consoles(rows: Sequence[Program]) -> list[schemas.ProgramConsole]:
             list, Run.objects.filter(program__in=rows).select_related("recording__bus")
         )
     }
-    status = await status_of(await in_thread(list, program_components(rows)))
-    return [_console(row, runs.get(row.pk), each) for row, each in zip(rows, status.components, strict=True)]
+    pins = Pins()
+    status = await status_of(await in_thread(list, program_components(rows, pins)))
+    known = await in_thread(list, (pins.correspondent(f"program:{row}", row.certification) for row in rows))
+    return [
+        _console(row, runs.get(row.pk), each, own)
+        for row, each, own in zip(rows, status.components, known, strict=True)
+    ]
 
 
 async def program_console(name: str) -> schemas.ProgramConsole:

@@ -1,8 +1,8 @@
 """A program in a worker. It stores how far it is each second, and goes on from there on any worker."""
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NoReturn
 
@@ -10,11 +10,13 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from bus.certified.settings import IN_MEMORY
 from bus.errors import BusboardError
 from bus.log import FencedError
 from bus.log.messages import message_batches
 from bus.message import Message
 from bus.programs.console import Console, Tally
+from bus.programs.publisher import deliver_backlog
 from bus.redis.client import REDIS_FAILURES
 from bus.transports.base import Transport, TransportError
 from bus.uninterrupted import uninterrupted
@@ -23,6 +25,8 @@ from portal.buses.bridge.retained import RetainedStore
 from portal.buses.decoders import decoder_of
 from portal.buses.models import Bus
 from portal.certified.correspondents import holding
+from portal.certified.services import set_delivering
+from portal.certified.storage import Pins
 from portal.core.db.connections import in_thread
 from portal.core.db.notices import announce_configuration_change
 from portal.core.together import accompanied
@@ -50,6 +54,18 @@ def claim_run(row: Program, epoch: int) -> tuple[Run, bool]:
     return run, was_lost
 
 
+@transaction.atomic
+def claim_backlog(name: str, epoch: int) -> tuple[Program, Run] | None:
+    """Its latest run's log tells of the delivery, also where the program was edited since."""
+    run = Run.objects.select_for_update().filter(program__name=name).first()
+    known = run and Pins().correspondent(f"program:{name}", run.program.certification)
+    if not (run and known and known.is_delivering):
+        return None
+    run.epoch = epoch
+    run.save(update_fields=["epoch"])
+    return run.program, run
+
+
 class Runner:
     def __init__(self, row: Program, run: Run, context: Context) -> None:
         self._row, self._program, self._run, self._context = row, row.definition(), run, context
@@ -68,7 +84,7 @@ class Runner:
 
     async def run(self, was_lost: bool) -> None:
         console, tally, has_ended = self._console, self._console.tally, False
-        if was_lost and self._program.certified and self._program.certified.ledger:
+        if was_lost and self._program.certified and self._program.certified.ledger != IN_MEMORY:
             console.say("Its worker was lost. It goes on from its ledger.", "warning")
         elif was_lost and self._program.kind == "publisher":
             console.say(
@@ -88,26 +104,50 @@ class Runner:
             with suppress(FencedError):
                 await uninterrupted(self._store(0, has_ended))
 
-    async def _work(self) -> bool:
+    async def deliver(self) -> None:
+        """Sends what its ledger still owes, and leaves the run where it is."""
         try:
-            self._bus = bus = await in_thread(references.connection_of, self._program, self._row.secrets)
-            if bus.pk:
-                await in_thread(decoder_of(bus).refresh)
-                self._console.with_births = partial(noted_on, bus.name)
-            runner = await in_thread(references.prepare, self._program, bus, self._row.chosen)
-            if settings := self._program.certified:
+            await accompanied(self._deliver(), self._keep_storing())
+        finally:
+            with suppress(FencedError):
+                await uninterrupted(self._store(0, False))
+        await in_thread(set_delivering, f"program:{self._row}", False)
+
+    async def _deliver(self) -> None:
+        with self._errors_logged():
+            bus = await in_thread(references.connection_of, self._program, self._row.secrets)
+            if settings := self._row.certification:
                 async with holding(
-                    f"program:{self._row}", bus, settings, self._context, runner.patterns
+                    f"program:{self._row}", bus, settings, self._context, sends=False
                 ) as holder:
-                    await holder.while_reporting(runner.run(holder.transport, self._console))
-            else:
-                await self._recall_retained(bus, transport := bus.transport())
-                await runner.run(transport, self._console)
+                    await holder.while_reporting(deliver_backlog(holder.transport, self._console))
+
+    @contextmanager
+    def _errors_logged(self) -> Iterator[None]:
+        try:
+            yield
         except TransportError as error:
             self._console.say(f"Disconnected: {error}", "warning")
             raise
         except BusboardError as error:
             self._console.say(str(error), "error")
+
+    async def _work(self) -> bool:
+        with self._errors_logged():
+            self._bus = bus = await in_thread(references.connection_of, self._program, self._row.secrets)
+            if bus.pk:
+                await in_thread(decoder_of(bus).refresh)
+                self._console.with_births = partial(noted_on, bus.name)
+            runner = await in_thread(references.prepare, self._program, bus, self._row.chosen)
+            if settings := self._row.certification:
+                sends = self._program.kind == "publisher" or bool(self._program.responses)
+                async with holding(
+                    f"program:{self._row}", bus, settings, self._context, runner.patterns, sends=sends
+                ) as holder:
+                    await holder.while_reporting(runner.run(holder.transport, self._console))
+            else:
+                await self._recall_retained(bus, transport := bus.transport())
+                await runner.run(transport, self._console)
         return True
 
     async def _recall_retained(self, bus: Bus, transport: Transport) -> None:
@@ -149,7 +189,9 @@ class Runner:
         segments = self._segments(received) if received else []
         with transaction.atomic():
             own = Run.objects.filter(pk=run.pk, key=run.key, epoch=self._context.fence.epoch)
-            if not own.update(content=content, epoch=epoch, has_ended=has_ended, recording=run.recording):
+            if not own.update(
+                content=content, epoch=epoch, has_ended=has_ended or run.has_ended, recording=run.recording
+            ):
                 raise FencedError("the program has passed to another worker, or is gone")
             if segments:
                 Segment.objects.bulk_create(segments)

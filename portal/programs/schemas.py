@@ -33,10 +33,13 @@ class ProgramInfo(BaseModel):
     description: str
     bus: str = Field(description="Empty for a program with transport settings of its own")
     owner: str
-    state: Literal["stopped", "starting", "running", "failing", "finished", "failed"]
+    state: Literal["stopped", "starting", "running", "failing", "delivering", "finished", "failed"]
     problem: str
     rate: float
     counters: Counters
+    backlog: dict[str, int] = Field(
+        description="The messages in its ledger file that each certified listener has not confirmed"
+    )
     latency_ms: dict[str, float] = Field(description="p50, p90, p99 and max, within 1%")
     recording: int | None
     recording_bus: str

@@ -12,6 +12,9 @@ from cep.programs import build
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.certified.correspondents import refusal_to_certify
+from portal.certified.members import refusal_to_share
+from portal.certified.services import set_delivering
+from portal.certified.storage import Pins
 from portal.configuration.changes import Change, Consequences
 from portal.configuration.items import Item
 from portal.configuration.plans import PLAIN, Effect, Plan, Step, Terms
@@ -19,7 +22,7 @@ from portal.configuration.services import SERVICES, Service
 from portal.configuration.specs import refusal, validated
 from portal.core import encryption
 from portal.core.db.notices import announce_configuration_change
-from portal.core.errors import ForbiddenError
+from portal.core.errors import ConflictError, ForbiddenError
 from portal.core.names import NAME_PATTERN
 from portal.programs import references, schemas
 from portal.programs.formats.rows import check_database_url
@@ -118,10 +121,11 @@ def _define(row: Program, program: definition.Program) -> None:
     bus = references.bus_of(program, row.secrets, row.settings.get("transport", {}))
     whole = references.self_contained(program, {})
     if program.certified:
-        if refusal := refusal_to_certify(bus):
+        settings = program.certified.for_component("program", row.name)
+        if refusal := refusal_to_certify(bus) or refusal_to_share("program", row.name, settings):
             raise ProgramError(f"certified: {refusal}")
         # An operator must not choose where on the server a file is made.
-        if program.certified.ledger and not re.fullmatch(NAME_PATTERN, program.certified.ledger):
+        if program.certified.file and not re.fullmatch(NAME_PATTERN, program.certified.file):
             raise ProgramError(
                 "certified: on a server a program's ledger is a plain file name, such as billing.ledger"
             )
@@ -178,13 +182,31 @@ def start_program(principal: Principal, name: str, request: schemas.StartProgram
         Program.objects.filter(pk=row.pk).update(
             enabled=True, was_stopped=False, starts=F("starts") + 1, chosen=chosen
         )
+        set_delivering(f"program:{name}", False)
         audit(principal, "start", f"program {name}")
         announce_configuration_change()
+
+
+@transaction.atomic
+def deliver_backlog(principal: Principal, name: str) -> None:
+    principal.require(Role.OPERATOR)
+    row = PROGRAMS.named(name)
+    known = Pins().correspondent(f"program:{name}", row.certification)
+    if not (known and known.backlog):
+        raise ConflictError(
+            f"program {name} has no backlog: no certified listener is owed a message from its ledger"
+        )
+    if row.enabled and not Run.objects.filter(program=row, key=row.run_key, has_ended=True).exists():
+        raise ConflictError(f"program {name} is running, and delivers its backlog as it goes")
+    references.connection_of(row.definition(), row.secrets)
+    set_delivering(known.component, True)
+    audit(principal, "start", f"program {name}", "only its backlog")
 
 
 @transaction.atomic
 def stop_program(principal: Principal, name: str) -> None:
     principal.require(Role.OPERATOR)
     Program.objects.filter(pk=PROGRAMS.named(name).pk).update(enabled=False, was_stopped=True)
+    set_delivering(f"program:{name}", False)
     audit(principal, "stop", f"program {name}")
     announce_configuration_change()

@@ -30,6 +30,15 @@ def revision_of(*settings: object) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
+class Pin(NamedTuple):
+    """Where a component's ledger is."""
+
+    # Empty until a worker has claimed it.
+    storage: str
+    # Where it was last used, for people.
+    host: str
+
+
 class DesiredComponent(NamedTuple):
     """A component as SQL describes it. A new `revision` restarts it."""
 
@@ -43,9 +52,9 @@ class DesiredComponent(NamedTuple):
     part: str = ""
     # Those of one group run on different workers, and as far as possible in different zones.
     group: str = ""
-    # The name of a worker that it would rather run on, and of the only machine that it can.
+    # The name of a worker that it would rather run on.
     prefers: str = ""
-    host: str = ""
+    pin: Pin | None = None
     # Settings that it takes on without a restart. It counts as starting until its report has them as `applied`.
     live_settings: Any = None
 
@@ -201,3 +210,7 @@ def component_kinds() -> dict[str, ComponentKind]:
 
 def desired_components() -> list[DesiredComponent]:
     return [wanted for kind in component_kinds().values() for wanted in kind.wanted()]
+
+
+# What a worker does once, before it takes components.
+WORKER_PREPARATIONS = Registry[Callable[[], None]]()

@@ -34,6 +34,8 @@ class WorkerRecord(msgspec.Struct):
     zone: str = ""
     # It was told to stop, and takes nothing on.
     is_leaving: bool = False
+    # The id of its ledgers' folder.
+    storage: str = ""
 
 
 class Lease(NamedTuple):

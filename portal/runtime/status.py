@@ -75,8 +75,10 @@ def _statuses(components: list[DesiredComponent], cluster: leases.Cluster) -> li
         status = component_status(wanted, cluster.leases[wanted.id])
         if wanted.group in short:
             status.last_error = status.last_error or "short of replicas: each needs a worker of its own"
-        elif wanted.id in homeless and wanted.host:
-            status.last_error = f"its ledger is on {wanted.host}, where no worker runs"
+        elif wanted.id in homeless and wanted.pin:
+            status.last_error = (
+                f"no worker has the data folder with its ledger, which was last used on {wanted.pin.host}"
+            )
         if not (wanted.group in short and wanted.id in homeless):
             statuses.append(status)
     return statuses

@@ -11,6 +11,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
+from unfold.widgets import UnfoldBooleanSwitchWidget
 
 from cep.columns import ColumnType
 from portal.accounts.admin_base import principal_of
@@ -131,16 +132,50 @@ class QueryAdmin(RunnableAdmin):
         return f"{', '.join(query.reads)} → {', '.join(query.writes)}"
 
 
+class AdapterForm(SpecForm):
+    is_certified = forms.BooleanField(
+        label="Certified",
+        required=False,
+        widget=UnfoldBooleanSwitchWidget,
+        help_text="Between Busboard's own parts, or through the broker's streams. "
+        "TIBCO's certified senders arrive as ordinary messages, which it counts and warns of.",
+    )
+
+    @classmethod
+    def initial_of(cls, row: Any) -> dict[str, Any]:
+        return super().initial_of(row) | {"is_certified": bool(row.certified)}
+
+    def values(self) -> dict[str, Any]:
+        """Filling in a box of an ordinary adapter is as good as the switch."""
+        values = super().values()
+        if self.cleaned_data.get("is_certified"):
+            switches = {
+                box.path[1]: self.cleaned_data.get(box.name) for box in self._boxes if box.key == "certified"
+            }
+            values.setdefault(
+                "certified", {key: each for key, each in switches.items() if isinstance(each, bool)}
+            )
+        elif self.instance.certified:
+            values.pop("certified", None)
+        return values
+
+
 @admin.register(Adapter)
 class AdapterAdmin(RunnableAdmin):
     component_kind = "adapter"
     service = ADAPTERS
+    spec_form = AdapterForm
     change_form_after_template = "streams/preview.html"
     list_display = ["name", "flow", *ComponentAdmin.live_columns, "page"]
     list_select_related = ["bus", "stream"]
 
     class Media:
         js = ["adapter_form.js"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        fieldsets = super().get_fieldsets(request, obj)
+        dict(fieldsets)["Certified delivery"]["fields"].insert(0, ("is_certified",))
+        return fieldsets
 
     @admin.display(description="Flow")
     def flow(self, adapter: Adapter) -> str:

@@ -11,6 +11,7 @@ from cep.adapters import MappingError, SettingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
 from portal.certified.correspondents import refusal_to_certify
+from portal.certified.members import refusal_to_share
 from portal.configuration.specs import Problem, SettingsError
 from portal.core.db.validators import validate_name
 from portal.core.registry import Registry
@@ -71,8 +72,10 @@ def _stream_problems(stream: Stream) -> Iterator[Problem]:
 
 
 def _refusal_of_certified(adapter: Adapter) -> str | None:
-    if not (adapter.certified.get("name") and adapter.certified.get("ledger")):
-        return "a certified adapter needs a name and a ledger, as in {name: billing, ledger: billing.ledger}"
+    if not ((settings := adapter.certification) and settings.file):
+        return "an adapter's ledger is a file; name one, or leave it out"
+    if refusal := refusal_to_share("adapter", adapter.name, settings):
+        return refusal
     others = Adapter.objects.exclude(name=adapter.name)
     for key, among in (("name", others.filter(bus=adapter.bus)), ("ledger", others)):
         if other := next((each for each in among if each.certified.get(key) == adapter.certified[key]), None):

@@ -1,8 +1,10 @@
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from django.db.models.signals import post_delete
 
+from portal.certified.members import MEMBERS, Member
 from portal.configuration.changes import FOLLOW_UPS, IMPACTS, REFERENCES
 from portal.core.db.notices import announce_changes_of
 from portal.lineage.services import EDGE_SOURCES
@@ -26,6 +28,14 @@ def _on_delete(instance: Any, **signal: Any) -> None:
         Purge.objects.create(owner=f"{instance._meta.verbose_name} {instance}", patterns=patterns)
 
 
+def _members() -> Iterator[Member]:
+    for each in Adapter.objects.exclude(certified={}).select_related("bus"):
+        if settings := each.certification:
+            patterns = [each.subject] if each.direction == Adapter.INPUT else []
+            yield Member("adapter", each.name, each.bus.name, settings, patterns.copy)
+
+
+MEMBERS.register(_members)
 EDGE_SOURCES.register(stream_edges)
 REFERENCES.register(query_references)
 IMPACTS.register(stream_impact)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from django.db import models
 from django.utils import timezone
 
+from bus.certified.settings import Certification
 from bus.times import from_datetime
 from cep.columns import Column, ColumnType, Schema
 from cep.timestamps import TimeSource, TimestampPolicy
@@ -164,6 +165,10 @@ class Adapter(Runnable):
     fields = models.JSONField(default=dict, db_default={}, blank=True)  # an output's, by column
     # A bus.certified.settings.Certification, or nothing.
     certified = models.JSONField(default=dict, blank=True)
+
+    @property
+    def certification(self) -> Certification | None:
+        return Certification.model_construct(**self.certified) if self.certified else None
 
     def starts_afresh(self) -> Iterable[str]:
         """A certified one goes on where it was when it is enabled again. An output's place is in its stream."""

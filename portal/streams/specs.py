@@ -3,11 +3,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, model_validator
 
-from bus.certified.settings import Certification
+from bus.certified.settings import AS_SWITCH, Certification
 from bus.errors import BusboardError
 from cep.columns import ColumnType
 from portal.configuration.items import Item
-from portal.configuration.specs import Enabled, Name, Setting, Spec, refusal
+from portal.configuration.specs import Enabled, Name, Setting, Spec, read_spec, refusal
 from portal.core.names import suggestion
 from portal.runtime.partitions import MAX_PARTITIONS
 from portal.streams.models import DEFAULT_LATENESS_MS
@@ -108,13 +108,12 @@ class AdapterCertification(Certification):
     name: str = Field(
         "",
         title="Correspondent name",
-        description="With a name and a ledger, it is certified: between Busboard's own parts, or through the "
-        "broker's streams. TIBCO's certified senders arrive as ordinary messages, which it counts and warns of.",
+        description="By default `adapter-` and the adapter's name.",
     )
     ledger: Annotated[str, Setting(beside_previous=True)] = Field(
         "",
         title="Ledger",
-        description="A file, in the data folder's ledgers unless the path is absolute. It then stays on its machine.",
+        description="A file, in the data folder's ledgers unless the path is absolute. By default one of its own.",
     )
     sync: bool = Field(True, title="Synchronise the ledger")
     request_old: Annotated[bool, Setting(beside_previous=True)] = Field(True, title="Request old messages")
@@ -126,6 +125,12 @@ class AdapterCertification(Certification):
     listeners: Annotated[list[str], Setting(beside_previous=True)] = Field(
         [], title="Listeners", description="For an output: names to register beforehand, between commas."
     )
+    consume: bool = Field(
+        False,
+        title="Be a consumer of a work queue",
+        description="For an input on a broker's stream that removes what is acknowledged. It then misses nothing, but "
+        "takes a work queue's jobs for itself, and makes the stream keep messages while it is away.",
+    )
 
     @model_validator(mode="after")
     def _check(self) -> "AdapterCertification":
@@ -134,6 +139,12 @@ class AdapterCertification(Certification):
         except BusboardError as error:
             raise refusal("certified", str(error)) from None
         return self
+
+
+def _read_certified(item: Item, key: str) -> Any:
+    if isinstance(item.plain(key), str):
+        return item.flag(key, False)
+    return (settings := item.item(key)) and read_spec(settings, AdapterCertification)
 
 
 class AdapterSpec(Spec):
@@ -199,6 +210,12 @@ class AdapterSpec(Spec):
         Literal["json", "rendezvous"],
         Setting(only_with=_OUTPUT, labels={"json": "JSON", "rendezvous": "Rendezvous fields"}),
     ] = Field("json", description="`json` or `rendezvous`. A Rendezvous bus always gets Rendezvous fields.")
-    certified: Annotated[AdapterCertification | None, Setting(section="Certified delivery")] = Field(
-        None, description="See [certified delivery](certified.md)."
-    )
+    certified: Annotated[
+        AdapterCertification | None, AS_SWITCH, Setting(section="Certified delivery", read=_read_certified)
+    ] = Field(None, description="`true`, or the settings of [certified delivery](certified.md).")
+
+    @model_validator(mode="after")
+    def _complete_certified(self) -> "AdapterSpec":
+        if self.certified:
+            self.certified = self.certified.for_component("adapter", self.name)
+        return self

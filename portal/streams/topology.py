@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Iterator
 
-from portal.certified.hosts import Pins
+from portal.certified.storage import Pins
 from portal.core.db.connections import one_moment
 from portal.core.registry import Registry
 from portal.runtime.component import DesiredComponent, revision_of
@@ -20,8 +20,8 @@ class Topology:
         self.streams = {stream.name: stream for stream in Stream.objects.select_related("deltas")}
         self.adapters = {adapter.name: adapter for adapter in Adapter.objects.select_related("bus", "stream")}
         pins = Pins()
-        self._hosts = {
-            name: pins.host_of(f"adapter:{name}", each.certified) for name, each in self.adapters.items()
+        self._pins = {
+            name: pins.pin(f"adapter:{name}", each.certification) for name, each in self.adapters.items()
         }
         self.queries = {query.name: query for query in Query.objects.all()}
         self.other_readers = [reader for source in STREAM_READERS for reader in source()]
@@ -58,8 +58,8 @@ class Topology:
 
     def wanted_adapters(self) -> Iterator[DesiredComponent]:
         for adapter in self.adapters.values():
-            host = self._hosts[adapter.name]
-            yield DesiredComponent("adapter", adapter.name, adapter.revision, adapter.enabled, host=host)
+            pin = self._pins[adapter.name]
+            yield DesiredComponent("adapter", adapter.name, adapter.revision, adapter.enabled, pin=pin)
 
     def wanted_queries(self) -> Iterator[DesiredComponent]:
         return (each for query in self.queries.values() for each in self.partitions_of(query))

@@ -35,7 +35,8 @@ def replace_stored(installation, table, column, old, new):
 @pytest.fixture(scope="module", params=["upgraded", "restored"])
 def new(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    new = Installation(folder, "--workers", "1", BUSBOARD_HOST=shop.HOST)
+    # As in a new container, its host name is not the one that the release stored with its ledger.
+    new = Installation(folder, "--workers", "1", BUSBOARD_HOST=f"not-{shop.HOST}")
     new.token = KNOWN["tokens"].get
     with tarfile.open(RELEASE / "installation.tar.xz") as archive:
         if request.param == "upgraded":

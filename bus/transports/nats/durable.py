@@ -17,11 +17,12 @@ from bus.subjects import DOTTED
 from bus.times import from_datetime, now_us
 from bus.transports.addresses import failure_text
 from bus.transports.base import Options, TransportError
-from bus.transports.capabilities import Store
+from bus.transports.capabilities import Fetched, Place, Store
 from bus.transports.nats.api import ApiError
 from bus.transports.nats.interest import covers
-from bus.transports.nats.jetstream import JetStream, StreamInfo
+from bus.transports.nats.jetstream import JetStream, StreamConfig, StreamInfo
 from bus.transports.nats.options import VerifyingClient, addresses, connect_arguments
+from bus.transports.nats.tap import Tap
 
 _AT_ONCE = 500
 _ANSWER_SECONDS = 10
@@ -30,21 +31,34 @@ _ID = "Nats-Msg-Id"
 
 class Stream:
     def __init__(self, options: Options, info: StreamInfo) -> None:
-        self._options, self.name = options, info.config.name
+        self._options, self._config, self.name = options, info.config, info.config.name
         # A stream that is made anew numbers from 1 again.
         self.key = f"JetStream:{self.name} {info.created.timestamp():.0f}"
 
-    async def consume(
-        self, consumer: str, pattern: str, done: int, *, request_old: bool
-    ) -> AsyncGenerator[tuple[list[Message], int]]:
-        async with (
-            connection(self._options) as client,
-            aclosing(
-                _consume(client, self.name, consumer, pattern, done, request_old=request_old)
-            ) as batches,
-        ):
-            async for batch in batches:
-                yield batch
+    async def read(
+        self, consumer: str, pattern: str, place: Place | None, *, request_old: bool, may_consume: bool
+    ) -> AsyncGenerator[Fetched]:
+        durable = consumer.replace(".", "_")
+        async with connection(self._options) as client:
+            if may_consume or await self._uses_consumer(client, durable, pattern):
+                done = place.sequence if place else 0
+                batches = _consume(client, self._config, durable, pattern, done, request_old=request_old)
+            else:
+                batches = Tap(client, self._options, self.name, pattern).read(place, request_old=request_old)
+            async with aclosing(batches):
+                async for batch in batches:
+                    yield batch
+
+    async def _uses_consumer(self, client: Client, durable: str, pattern: str) -> bool:
+        """Under limits a consumer changes nothing. Under interest, one that it left unread would fill the stream."""
+        if self._config.retention != "interest":
+            return self._config.retention == "limits"
+        with suppress(errors.NotFoundError):
+            config = (
+                await client.jetstream(timeout=_ANSWER_SECONDS).consumer_info(self.name, durable)
+            ).config
+            return (config.filter_subject, config.ack_policy) == (pattern, api.AckPolicy.ALL)
+        return False
 
     @asynccontextmanager
     async def storing(self) -> AsyncIterator[Store]:
@@ -101,35 +115,38 @@ def _message(stored: Any, origin: Origin, time: datetime | None) -> Message:
 
 
 async def _consume(
-    client: Client, stream: str, name: str, pattern: str, done: int, *, request_old: bool
-) -> AsyncGenerator[tuple[list[Message], int]]:
-    context, durable = client.jetstream(timeout=_ANSWER_SECONDS), name.replace(".", "_")
+    client: Client, of: StreamConfig, durable: str, pattern: str, done: int, *, request_old: bool
+) -> AsyncGenerator[Fetched]:
+    context, stream = client.jetstream(timeout=_ANSWER_SECONDS), of.name
+    # A work queue allows only consumers that begin with its first message and acknowledge each.
+    is_queue = of.retention == "workqueue"
+    acknowledges = api.AckPolicy.EXPLICIT if is_queue else api.AckPolicy.ALL
     try:
         info = await context.consumer_info(stream, durable)
     except errors.NotFoundError:
-        policy = api.DeliverPolicy.ALL if request_old or done else api.DeliverPolicy.NEW
+        policy = api.DeliverPolicy.ALL if request_old or done or is_queue else api.DeliverPolicy.NEW
         config = api.ConsumerConfig(
             durable_name=durable,
             deliver_policy=policy,
-            ack_policy=api.AckPolicy.ALL,
+            ack_policy=acknowledges,
             filter_subject=pattern,
             max_ack_pending=100 * _AT_ONCE,
         )
         info = await context.add_consumer(stream, config)
-    if (info.config.filter_subject, info.config.ack_policy) != (pattern, api.AckPolicy.ALL) or not (
+    if (info.config.filter_subject, info.config.ack_policy) != (pattern, acknowledges) or not (
         info.delivered and info.ack_floor
     ):
         raise CertifiedError(
             f"stream {stream} has a consumer {durable} with other settings; delete it, or choose another name"
         )
-    yield [], done
+    yield Fetched([], Place(done))
     # What an earlier holder was given and did not store would come again only late, and out of order.
     done = max(done, info.ack_floor.stream_seq)
     with suppress(errors.NotFoundError):
         while info.num_ack_pending and done < info.delivered.stream_seq:
             stored = await context.get_msg(stream, done + 1, subject=pattern, next=True)
             done = stored.seq or done + 1
-            yield [_message(stored, Origin(stream, done), stored.time)], done
+            yield Fetched([_message(stored, Origin(stream, done), stored.time)], Place(done))
     subscription, expected = (
         await context.pull_subscribe_bind(durable, stream),
         info.delivered.consumer_seq + 1,
@@ -149,9 +166,9 @@ async def _consume(
                 messages.append(_message(each, Origin(stream, numbers.stream), each.metadata.timestamp))
                 done = numbers.stream
         if messages:
-            yield messages, done
-        if fetched:
-            await fetched[-1].ack()
+            yield Fetched(messages, Place(done))
+        for each in fetched if is_queue else fetched[-1:]:
+            await each.ack()
 
 
 async def store(client: Client, messages: Sequence[Message], id_prefix: str) -> None:

@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from bus.certified.ledger import skip_used_numbers
+from bus.certified.ledger import read_ledger_id, skip_used_numbers
 from bus.errors import BusboardError
 from bus.log.store import LOG_PREFIX
 from bus.redis.client import KEY_PREFIX
 from bus.times import now_us
 from portal.certified.models import Correspondent
 from portal.core.db.connections import blocking_redis
-from portal.core.installation import host_name, ledgers_folder
+from portal.core.installation import host_name, ledgers_folder, storage_id
 from portal.operations.backups.archive import PART_BYTES, KeyPart, LedgerPart
 from portal.streams.log.checkpoints import writer_name
 from portal.streams.models import Adapter
@@ -73,12 +73,15 @@ class LedgerCopies:
         self._copies: dict[str, tuple[Path, Path]] = {}
         # An adapter goes on from its checkpoint or its ledger, whichever is further, so it gets these earlier ones.
         self.positions: list[KeyPart] = []
-        own = Correspondent.objects.exclude(ledger="").filter(host=host_name())
-        for number, (component, ledger) in enumerate(own.values_list("component", "ledger")):
+        # By the ledgers' own ids, since the database may be of a release that knew no storage.
+        rows = Correspondent.objects.exclude(ledger="").values_list("component", "ledger", "ledger_id")
+        for number, (component, ledger, ledger_id) in enumerate(rows):
             if Path(ledger).exists():
-                self.positions += _positions_of(component)
+                positions = list(_positions_of(component))
                 copy_ledger(Path(ledger), copy := scratch / str(number))
-                self._copies[component] = (Path(os.path.normpath(ledger)), copy)
+                if read_ledger_id(copy) in (ledger_id, None):
+                    self.positions += positions
+                    self._copies[component] = (Path(os.path.normpath(ledger)), copy)
 
     def parts(self, notes: list[str]) -> Iterator[LedgerPart]:
         for component, ledger, host in Correspondent.objects.exclude(ledger="").values_list(
@@ -101,6 +104,7 @@ class LedgerStage:
     def __init__(self, *, may_replace: bool) -> None:
         self._mode = "wb" if may_replace else "xb"
         self._written: list[Path] = []
+        self._components: list[str] = []
         self.notes: list[str] = []
 
     def add(self, parts: Iterable[LedgerPart]) -> None:
@@ -121,10 +125,15 @@ class LedgerStage:
         skip_used_numbers(path, now_us())
         own = Correspondent.objects.filter(component=first.component)
         own.update(host=host_name(), ledger=first.outside or str(path))
+        self._components.append(first.component)
         if first.outside:
             self.notes.append(
                 f"The ledger of {first.component} lay outside the data folder: move {path} to {first.outside}."
             )
+
+    def claim(self) -> None:
+        """Ties them to this data folder, once the database is migrated."""
+        Correspondent.objects.filter(component__in=self._components).update(storage=storage_id())
 
     def undo(self) -> None:
         for path in self._written:

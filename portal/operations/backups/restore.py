@@ -98,5 +98,6 @@ def restore_backup(archive: Archive, secret_key: str | None) -> list[str]:
             redis.publish()
         undoing.pop_all()
     migrate()
+    ledgers.claim()
     audit(command_line_principal(), "restore", "installation", f"as of {format_time(archive.header.time_us)}")
     return [*archive.notes, *ledgers.notes]

@@ -38,7 +38,7 @@ class Placement:
                 self._loads[name] - (name == own),
             )
             for name, record in self._workers.items()
-            if name not in taken and wanted.host in ("", record.host)
+            if name not in taken and (not wanted.pin or wanted.pin.storage == record.storage != "")
         }
 
     def may_run(self, worker: str, component_id: str) -> bool:

@@ -15,9 +15,10 @@ from bus.redis.client import REDIS_FAILURES
 from bus.times import now_us
 from portal.core.db.connections import blocking_redis, in_thread, shared_redis
 from portal.core.db.notices import CONFIGURATION_KEY
-from portal.core.installation import host_name
+from portal.core.installation import host_name, storage_id
 from portal.runtime import leases
 from portal.runtime.component import (
+    WORKER_PREPARATIONS,
     Context,
     DesiredComponent,
     Progress,
@@ -60,13 +61,14 @@ class Supervisor:
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._record = record = leases.WorkerRecord(
-            self.name, seat, os.getpid(), host_name(), now_us(), zone=zone
+            self.name, seat, os.getpid(), host_name(), now_us(), zone=zone, storage=storage_id()
         )
         self._heartbeat = Heartbeat(record, self._on_lease_lost)
         self._running: dict[str, RunningComponent] = {}
         # Started before they have the lease, which a predecessor still holds.
         self._successors: dict[str, RunningComponent] = {}
         self._wanted: dict[str, DesiredComponent] = {}
+        self._preparations = list(WORKER_PREPARATIONS)
         self._loaded_version: object = None
         self._reload_at = 0.0
         self._free_since: dict[str, float] = {}
@@ -243,6 +245,11 @@ class Supervisor:
         self._reload_at = time.monotonic() + _RELOAD_SECONDS
         self._loaded_version = version
         try:
+            # Its data folder may have been replaced.
+            self._record.storage = await asyncio.to_thread(storage_id)
+            while self._preparations:
+                await in_thread(self._preparations[-1])
+                self._preparations.pop()
             found = await in_thread(desired_components)
             # After that reading, so that none of them starts on what a predecessor of its name has left.
             await in_thread(purge_overdue)

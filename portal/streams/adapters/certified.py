@@ -7,11 +7,11 @@ from contextlib import aclosing
 import msgspec
 
 from bus.certified.receiver import Positions
-from bus.certified.settings import Certification, CertifiedError
+from bus.certified.settings import CertifiedError
 from bus.log import Position
 from bus.message import Message
 from bus.times import now_us
-from bus.transports.capabilities import DurableStream
+from bus.transports.capabilities import DurableStream, Place
 from bus.transports.listener import connected
 from bus.uninterrupted import uninterrupted
 from cep.columns import Rows
@@ -26,6 +26,7 @@ from portal.streams.log.guard import ColumnGuard, GuardedTail
 from portal.streams.log.writer import ComponentWriter
 from portal.streams.models import Adapter
 from portal.streams.origins import InputOrigins
+from portal.streams.specs import AdapterCertification
 
 # The messages of each entry of the stream, with the sequence number of its first row.
 Converted = list[tuple[int, list[Message]]]
@@ -54,7 +55,7 @@ async def _durable_stream(adapter: Adapter, holder: Holder) -> DurableStream | N
 class CertifiedInput:
     def __init__(self, adapter: Adapter, context: Context) -> None:
         self._adapter, self._context, self._decoder = adapter, context, decoder_of(adapter.bus)
-        self._settings = Certification.read(adapter.certified)
+        self._settings = AdapterCertification.model_validate(adapter.certified)
         self._guard = ColumnGuard(adapter.stream)
         self._mapping = input_mapping(adapter, self._decoder)
         self._origins = InputOrigins(adapter, self._mapping)
@@ -74,6 +75,7 @@ class CertifiedInput:
             context,
             [adapter.subject],
             checkpoint.certified,
+            sends=False,
         )
         async with held as holder, self._decoder.kept_current():
             if stream := await _durable_stream(adapter, holder):
@@ -90,11 +92,22 @@ class CertifiedInput:
             await self._store(delivery.messages, holder.transport.positions())
 
     async def _from_stream(self, stream: DurableStream) -> None:
-        settings, done = self._settings, self._checkpoint.certified.get(stream.key, 0)
-        batches = stream.consume(settings.name, self._adapter.subject, done, request_old=settings.request_old)
+        settings, checkpoint = self._settings, self._checkpoint
+        done = checkpoint.certified.get(stream.key)
+        batches = stream.read(
+            settings.name,
+            self._adapter.subject,
+            None if done is None else Place(done, checkpoint.overlap),
+            request_old=settings.request_old,
+            may_consume=settings.consume,
+        )
         async with aclosing(batches):
-            async for messages, last in batches:
-                await self._store(messages, self._checkpoint.certified | {stream.key: last})
+            async for messages, place, missed in batches:
+                if missed:
+                    reason = f"stream {stream.name} removed them, perhaps of other subjects, while the adapter was away"
+                    self._context.progress.count_dropped(missed, reason)
+                checkpoint.overlap = list(place.overlap)
+                await self._store(messages, checkpoint.certified | {stream.key: place.sequence})
                 self._context.progress.keep_state("running")
 
     async def _store(self, messages: list[Message], positions: Positions) -> None:
@@ -112,7 +125,7 @@ class CertifiedInput:
 class CertifiedOutput:
     def __init__(self, adapter: Adapter, context: Context) -> None:
         self._adapter, self._context = adapter, context
-        self._settings = Certification.read(adapter.certified)
+        self._settings = AdapterCertification.model_validate(adapter.certified)
 
     async def run(self) -> None:
         adapter = self._adapter

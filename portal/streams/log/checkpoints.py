@@ -36,6 +36,8 @@ class AdapterCheckpoint(Checkpoint):
     # A certified input's last number from each sender.
     certified: dict[str, int] = {}
     without_items: int = 0
+    # With a broker's stream: the overlap of its Place.
+    overlap: list[int] = []
 
 
 class QueryCheckpoint(Checkpoint):

@@ -15,6 +15,7 @@ from bus.times import now_us
 from bus.transports import KINDS
 from bus.transports.listener import connected
 from portal.client.certified import correspondent
+from portal.client.ledgers import with_ledger
 from tests.support.brokers.transports import receive
 from tests.support.servers import MosquittoServer, NatsServer, RedisServer, RendezvousDaemon
 from tests.support.waiting import eventually
@@ -89,7 +90,7 @@ async def test_earlier_copy_of_a_ledger_sends_nothing_that_passes_for_a_repeat(n
 async def test_second_holder_is_refused_and_a_broker_restart_loses_nothing(nats_server):
     bus = {"kind": "nats", "url": nats_server.url}
     async with AsyncExitStack() as stack:
-        listener = await stack.enter_async_context(correspondent(bus, ["n"], name="to"))
+        listener = await stack.enter_async_context(correspondent(bus, ["n"], name="to", ledger=":memory:"))
         sender = await stack.enter_async_context(correspondent(bus, listeners=["to"]))
         with pytest.raises(CertifiedError, match="'to' is in use"):
             await stack.enter_async_context(correspondent(bus, ["other"], name="to"))
@@ -121,3 +122,18 @@ def test_ledger_that_is_locked_full_foreign_or_damaged_says_so_and_stays(tmp_pat
         with pytest.raises(CertifiedError, match="is damaged"):
             Ledger(path, "a", sync=True).messages([1])
         assert path.read_bytes() == damaged
+
+
+async def test_name_has_a_ledger_by_default_and_what_has_none_says_what_it_loses(nats_server, caplog):
+    bus = {"kind": "nats", "url": nats_server.url}
+    for name in ("from", ""):
+        async with correspondent(bus, name=name, listeners=["to"]) as sender:
+            await sender.publish(numbered(0, 3))
+    (warning,) = (each.getMessage() for each in caplog.records if each.name.startswith("bus.certified"))
+    assert (
+        warning == f"{sender.name} has no ledger file, so it gives up 3 messages that to has not confirmed."
+    )
+    async with correspondent(bus, name="from"), correspondent(bus, ["n"], name="to") as listener:
+        assert payloads(await receive(listener, 3)) == payloads(numbered(0, 3))
+    named = Certification(name="from")
+    assert len({with_ledger(named, each).ledger for each in (bus, bus | {"url": "nats://b"}, "local")}) == 3

@@ -62,3 +62,19 @@ async def test_publisher_ends_where_nothing_fits_or_its_rows_have_changed(nats_s
     assert tally.sent == 127
     with pytest.raises(ProgramError, match="rows have changed"):
         await start(nats_server, [], tally, **program, rows=[{"a": "1"}])[0]
+
+
+async def test_edited_publisher_begins_anew_and_says_what_nobody_is_owed(nats_server, tmp_path):
+    sending = {
+        "kind": "publisher",
+        "iterations": 3,
+        "certified": {"name": "a", "ledger": str(tmp_path / "a")},
+    }
+    publisher, tally = start(nats_server, [], **sending, messages=[{"subject": "n"}], interval="1h")
+    await eventually(lambda: tally.sent)
+    await stop(publisher)
+    publisher, tally = start(nats_server, [], **sending, messages=[{"subject": "other"}])
+    await publisher
+    assert [(each.text.partition(" is")[0], each.repeats) for each in tally.log] == [
+        ("No certified listener", 3)
+    ]

@@ -101,12 +101,12 @@ def test_run_outlasts_a_new_description():
         ("a.ledger", "enabled: false, certified: {name: a, ledger: a.ledger}", []),
         ("a.ledger", "certified: {name: a, ledger: b.ledger}", [7, 2]),
         ("a.ledger", "", [7, 2]),
-        ("", "rate: 5, certified: {name: a}", [7]),
-        ("", "owner: sue, certified: {name: a}", []),
+        ("", "rate: 5, certified: {name: a, ledger: ':memory:'}", [7]),
+        ("", "owner: sue, certified: {name: a, ledger: ':memory:'}", []),
     ],
 )
 def test_plan_counts_the_backlog_of_a_ledger_that_is_given_up(ledger, edit, lost):
-    apply(LIST, publisher(f"certified: {{name: a, ledger: '{ledger}'}}"))
+    apply(LIST, publisher(f"certified: {{name: a, ledger: '{ledger or ':memory:'}'}}"))
     listeners = [
         {"name": "away", "unconfirmed": 7, "is_present": False},
         {"name": "here", "unconfirmed": 2, "is_present": True},

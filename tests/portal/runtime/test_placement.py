@@ -1,13 +1,16 @@
 import pytest
 
-from portal.runtime.component import DesiredComponent
+from portal.runtime.component import DesiredComponent, Pin
 from portal.runtime.leases import WorkerRecord
 from portal.runtime.workers.placement import Placement
 
 
 def placement(holders, workers="w1 w2", **settings):
-    """A worker's zone and host are the first letter of its name."""
-    records = {name: WorkerRecord(name, name, 0, name[0], 0, zone=name[0]) for name in workers.split()}
+    """A worker's zone, host and storage are the first letter of its name."""
+    records = {
+        name: WorkerRecord(name, name, 0, name[0], 0, zone=name[0], storage=name[0])
+        for name in workers.split()
+    }
     return Placement(
         {key: DesiredComponent("kind", key, "", **settings) for key in holders}, holders, records
     )
@@ -38,10 +41,11 @@ def test_replicas_spread_over_zones_and_never_share_a_worker():
     assert placement({"a": "e1", "b": "w1"}, "e1 e2 w1", group="g").one_to_give_up("w1", "b") is None
 
 
-def test_preferred_worker_gets_it_and_a_pinned_one_stays_on_its_host():
+def test_preferred_worker_gets_it_and_a_pinned_one_stays_with_its_storage():
     assert placement({"a": "w1"}, prefers="w2").one_to_give_up("w1", "a") == "a"
-    pinned = placement({"a": None}, "e1 w1", host="w")
+    pinned = placement({"a": None}, "e1 w1", pin=Pin("w", "an old container"))
     assert (pinned.share_of_free("w1"), pinned.may_run("e1", "a")) == (["a"], False)
+    assert not placement({"a": None}, pin=Pin("", "w")).has_room_for("a")
 
 
 def test_partitions_spread_over_workers_whatever_the_loads_and_a_leaving_worker_gets_none():

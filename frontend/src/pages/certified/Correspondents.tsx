@@ -7,10 +7,12 @@ import { useTopic } from "../../api/live";
 import { useMe } from "../../api/queries";
 import type { CertifiedListener, CorrespondentInfo } from "../../api/types";
 import { Empty } from "../../components/Empty";
+import { Link } from "../../components/Link";
 import { Loading } from "../../components/Loading";
 import { type Column, NOTHING, StatusTable } from "../../components/lists/StatusTable";
 import { formatAge, formatCount } from "../../lib/format";
 import { notifyFailure } from "../../lib/notifications";
+import { siteUrl } from "../../lib/site";
 import "../recordings/recordings.css";
 
 type Listener = CertifiedListener & { of: CorrespondentInfo };
@@ -48,6 +50,16 @@ function Remove({ name, of, unconfirmed, is_being_removed }: Listener) {
   );
 }
 
+function Holder({ component }: { component: string }) {
+  const [kind, program] = component.split(":");
+  const text = component.replace(":", " ");
+  return kind === "program" ? (
+    <Link href={siteUrl("workbench", { view: "programs", program })}>{text}</Link>
+  ) : (
+    text
+  );
+}
+
 const CORRESPONDENTS: Column<CorrespondentInfo>[] = [
   {
     title: "Name",
@@ -55,7 +67,7 @@ const CORRESPONDENTS: Column<CorrespondentInfo>[] = [
       <>
         {name}
         <div className="aside">
-          {component.replace(":", " ")}, on {bus}
+          <Holder component={component} />, on {bus}
         </div>
       </>
     ),
@@ -75,7 +87,7 @@ const CORRESPONDENTS: Column<CorrespondentInfo>[] = [
       ledger ? (
         <span title={ledger}>
           {ledger.split("/").at(-1)}
-          <div className="aside">stays on {host}</div>
+          <div className="aside">last used on {host}</div>
         </span>
       ) : (
         "in memory"
@@ -155,8 +167,7 @@ export function Correspondents() {
         keyOf={({ id }) => String(id)}
         empty={
           <Empty title="Nothing is certified">
-            Give an adapter a correspondent name and a ledger in the admin pages, or a program in its
-            properties.
+            Tick Certified for an adapter in the admin pages, or for a program in its properties.
           </Empty>
         }
       />

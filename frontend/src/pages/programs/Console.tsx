@@ -9,6 +9,7 @@ import { Time } from "../../components/Time";
 import { formatCount, formatElapsed, formatRate } from "../../lib/format";
 import { siteUrl } from "../../lib/site";
 import type { ConsoleMessage, Kind, LogLine, ProgramConsole } from "./api";
+import { Backlog } from "./Backlog";
 import { isActive } from "./ProgramState";
 
 type Counter = keyof ProgramConsole["counters"];
@@ -104,6 +105,7 @@ export function Console({ name }: { name: string }) {
           {frame.problem}
         </div>
       )}
+      <Backlog {...frame} />
       <div className="sections program-console">
         <div className="dim">
           {description && <div>{description}</div>}

@@ -7,12 +7,13 @@ const TONES: Record<State, string> = {
   starting: "warn",
   running: "good",
   failing: "bad",
+  delivering: "good",
   finished: "accent",
   failed: "bad",
 };
 
 export function isActive(state: State | undefined): boolean {
-  return state === "starting" || state === "running" || state === "failing";
+  return state === "starting" || state === "running" || state === "failing" || state === "delivering";
 }
 
 export function ProgramState({ state }: { state: State }) {

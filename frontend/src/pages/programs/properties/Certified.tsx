@@ -20,15 +20,19 @@ export function Certified({ form, readOnly, change }: FormProps) {
     <Fieldset title="Certified delivery" readOnly={readOnly}>
       <Checkbox
         label="Certified"
-        description="With Busboard's own parts. TIBCO's certified programs count as ordinary ones."
+        description="Its ledger keeps each message until every certified listener has it. TIBCO's certified programs count as ordinary ones."
         checked={Boolean(form.certified)}
         onChange={(event) => change({ certified: event.currentTarget.checked ? DEFAULTS : null })}
       />
       {form.certified && (
         <>
           <Group grow gap="xs" align="start">
-            <TextField label="Correspondent" placeholder="a throw-away name" {...text("name")} />
-            <TextField label="Ledger file" placeholder="in memory" {...text("ledger")} />
+            <TextField
+              label="Correspondent"
+              placeholder={`program-${form.name || "NAME"}`}
+              {...text("name")}
+            />
+            <TextField label="Ledger file" placeholder="one of its own" {...text("ledger")} />
           </Group>
           <Group grow gap="xs" align="start">
             <TagsInput
