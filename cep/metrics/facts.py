@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from bus.text.times import epoch_unit
 from bus.times import SECOND_US, from_datetime, to_datetime
 from cep.columns import Row
 from cep.json_rows import quoted
@@ -14,6 +15,7 @@ from cep.metrics.slots import EARLIEST_US, LATEST_US
 from cep.timestamps import MAX_FUTURE_US
 
 MAX_KEY_CHARACTERS = 1000
+_YEAR_1971_US = 365 * 86_400 * SECOND_US
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class FactTime:
 
     def microseconds(self, row: Row) -> int:
         return self.to_microseconds(self.pick(row))
+
+
+def _is_in_seconds(time: object) -> bool:
+    return type(time) is int and epoch_unit(time) == "s"
 
 
 class CheckedFacts(NamedTuple):
@@ -86,6 +92,8 @@ class FactCheck:
                 return False
             if first_us < EARLIEST_US or last_us > self._latest_us(time, now_us):
                 return False
+            if first_us < _YEAR_1971_US and any(map(_is_in_seconds, times)):
+                return False
         return all(math.isfinite(sum(filter(None, map(pick, rows)))) for _, pick in self._floats) and all(
             max(map(len, filter(None, set(map(pick, rows)))), default=0) <= MAX_KEY_CHARACTERS
             for _, pick in self._texts
@@ -96,6 +104,8 @@ class FactCheck:
             if (value := time.pick(row)) is None:
                 yield f"{time.name} is NULL, so the fact has no slot; give it a time"
             hint = "; a LONG time counts milliseconds" if type(value) is int else ""
+            if _is_in_seconds(value):
+                yield f"{time.name} is {value}, which looks like seconds{hint}, and a TIMESTAMP takes either"
             if not EARLIEST_US <= time.microseconds(row) <= LATEST_US:
                 yield f"{time.name} is {quoted(value)}, outside the years 1900 to 2999{hint}"
             if time.microseconds(row) > self._latest_us(time, now_us):

@@ -89,6 +89,9 @@ def test_long_time_counts_milliseconds():
     nodes, set_aside = rolled(xml, [call(timestamp=each) for each in (59_999, 60_000, 1_675_079_000_000_000)])
     assert [node["key"]["minutes"][11:16] for node in nodes] == ["00:00", "00:01"]
     assert "a LONG time counts milliseconds" in set_aside[0]
+    nodes, set_aside = rolled(xml, [call(timestamp=1_675_079_000)])
+    assert not nodes
+    assert "looks like seconds" in set_aside[0]
 
 
 def test_bad_fact_is_set_aside_and_the_rest_count():
