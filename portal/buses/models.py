@@ -57,8 +57,9 @@ class Bus(models.Model):
 
     @property
     def broker(self) -> str:
-        """The same for two buses with the same address."""
-        return self.name if self.bus_kind.is_built_in else f"{self.kind} {sorted(self.options.items())}"
+        """The same for two buses with the same address, whatever their logins and other options."""
+        address = [self.options.get(option.name) for option in self.bus_kind.address_options]
+        return self.name if self.bus_kind.is_built_in else f"{self.kind} {address}"
 
     @property
     def syntax(self) -> Syntax:
