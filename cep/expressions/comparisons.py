@@ -1,11 +1,13 @@
 """Refuses a comparison that the types of its sides keep from ever being true."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import Any
 
-from cep.expressions.errors import shortened
+from cep.expressions.errors import ExpressionError, shortened
 from cep.expressions.operators import COMPARISONS, compare
 from cep.expressions.tree import Cast, Literal, Node, Operation
 from cep.expressions.values import value_text
@@ -33,10 +35,25 @@ _FIXES = {
     "INTERVAL": "compare it with a length of time, such as INTERVAL '5 seconds'",
     "BLOB": "compare HEX of it with text, or the blob with CAST('text' AS BLOB)",
 }
+_is_stored = ContextVar("is_stored", default=False)
+
+
+class NeverTrueError(ExpressionError):
+    pass
+
+
+@contextmanager
+def as_stored() -> Iterator[None]:
+    """A text is refused when it is written. Once stored it runs, since the rest of it may do its job."""
+    token = _is_stored.set(True)
+    try:
+        yield
+    finally:
+        _is_stored.reset(token)
 
 
 def check_comparisons(tree: Node, type_name: TypeName) -> None:
-    for node in tree.walk():
+    for node in () if _is_stored.get() else tree.walk():
         if isinstance(node, Operation) and node.operator in COMPARING:
             first, *others = node.operands
             for other in others:
@@ -48,7 +65,9 @@ def _check(node: Operation, one: Node, other: Node, type_name: TypeName) -> None
         return
     if isinstance(other, Literal) and other.value is None:
         if node.operator != "IN":
-            raise node.error("a comparison with NULL is never true; write IS NULL or IS NOT NULL")
+            raise NeverTrueError(
+                "a comparison with NULL is never true; write IS NULL or IS NOT NULL", node.start, node.end
+            )
         return
     own, theirs = (each.type_name if isinstance(each, Cast) else type_name(each) for each in (one, other))
     if isinstance(other, Literal):
@@ -58,4 +77,8 @@ def _check(node: Operation, one: Node, other: Node, type_name: TypeName) -> None
         samples = _SAMPLES.get(theirs or "", ())
     test = COMPARISONS.get(node.operator) or COMPARISONS["=" if node.operator == "IN" else "<"]
     if own and samples and all(compare(test, *pair) is None for pair in product(_SAMPLES[own], samples)):
-        raise node.error(f"this is never true, since {own} does not compare with {theirs}; {_FIXES[own]}")
+        raise NeverTrueError(
+            f"this is never true, since {own} does not compare with {theirs}; {_FIXES[own]}",
+            node.start,
+            node.end,
+        )

@@ -13,7 +13,7 @@ from bus.errors import BusboardError
 from bus.text.counts import counted
 from bus.text.durations import duration_text
 from cep.ccl.errors import unknown
-from cep.rules.definition import RuleError
+from cep.rules.definition import CompiledRule, RuleError
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.alerts.actions import action_named
@@ -22,7 +22,7 @@ from portal.alerts.incidents.edits import DELETED, closing
 from portal.alerts.models import Destination, Dispatch, Incident, MailServer, Rule, Schedule, Silence
 from portal.alerts.notices.destinations import configure, is_configured_as, send_test
 from portal.alerts.rules.built_in import BUILT_IN_RULES
-from portal.alerts.rules.sources import ALERTS_XML, compile_rule, source_of
+from portal.alerts.rules.sources import ALERTS_XML, source_of
 from portal.alerts.schemas import TestRequest, TestResult
 from portal.alerts.specs import (
     ActionSpec,
@@ -152,7 +152,7 @@ class Rules(Service[RuleSpec, Rule]):
         vars(row).pop("spec", None)
 
     def check(self, row: Rule, stored: Rule | None) -> None:
-        compile_rule(row, source_of(row.spec, row.schema))
+        CompiledRule(row.spec.definition(row.hours), source_of(row.spec, row.schema).watched)
 
     def consequences(self, stored: Rule, row: Rule | None) -> Consequences:
         """What an edit does to its incidents is known only once all has settled; see `follow_edits`."""

@@ -12,6 +12,7 @@ import msgspec
 from django.db import models
 from django.utils import timezone
 
+from cep.expressions.comparisons import as_stored
 from cep.metrics.coverage import Gap
 from cep.metrics.plan import HierarchyPlan, plan_hierarchies
 from cep.metrics.schema import MetricSchema
@@ -32,6 +33,7 @@ class SchemaPlan(NamedTuple):
 
 
 @lru_cache(maxsize=128)
+@as_stored()
 def _planned(xml: str, name: str) -> SchemaPlan:
     schema = read_schema(xml, name)
     return SchemaPlan(schema, plan_hierarchies(schema))

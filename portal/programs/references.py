@@ -9,6 +9,7 @@ from bus.programs.definition import MAX_MESSAGES, ProgramError, Template
 from bus.programs.publisher import Publisher, naming
 from bus.programs.subscriber import Subscriber
 from bus.transports import KINDS
+from cep.expressions.comparisons import as_stored
 from cep.programs import build
 from portal.buses.access import find_bus
 from portal.buses.decoders import decoder_of
@@ -98,6 +99,7 @@ def prepare(program: definition.Program, bus: Bus, chosen: dict[str, Any]) -> Pu
             whole.rows = rows_from(whole.database, whole.select)
             if not whole.rows:
                 raise ProgramError("it gives no rows, so there is nothing to send")
-    runner = build(whole, bus.bus_kind, decoder_of(bus) if bus.pk else UNBOUND)
+    with as_stored():
+        runner = build(whole, bus.bus_kind, decoder_of(bus) if bus.pk else UNBOUND)
     runner.rehearse()
     return runner

@@ -12,6 +12,7 @@ from bus.log.messages import Mark, mark_batch, mark_of, message_batches, message
 from bus.text.sizes import size_text
 from bus.times import SECOND_US, now_us
 from bus.uninterrupted import uninterrupted
+from cep.expressions.comparisons import as_stored
 from cep.filters import FilterSpec, MessageFilter
 from portal.buses.decoders import decoder_of
 from portal.buses.logs import bus_log
@@ -35,7 +36,8 @@ class Recorder:
     def __init__(self, recording: Recording, bus: Bus, context: Context) -> None:
         self._recording, self._bus, self._context = recording, bus, context
         self._is_rolling = recording.purpose == Recording.ROLLING
-        self._filter = MessageFilter(FilterSpec(**recording.filter), bus.syntax, decoder_of(bus))
+        with as_stored():
+            self._filter = MessageFilter(FilterSpec(**recording.filter), bus.syntax, decoder_of(bus))
         self._tail = Tail(log := bus_log(bus.name), Position.parse(recording.position))
         self._segment_bytes = min(SEGMENT_BYTES, log.budget_bytes // 8)
         self._entries: list[tuple[int, Batch]] = []

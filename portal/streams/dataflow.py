@@ -10,6 +10,7 @@ from bus.subjects import SubjectError
 from cep.adapters import MappingError, SettingError
 from cep.ccl import CclError, CreateStream, Select, StreamShape, check_keep, parse_program, plan_select
 from cep.columns import ColumnType
+from cep.expressions.comparisons import as_stored
 from portal.certified.correspondents import refusal_to_certify
 from portal.certified.members import refusal_to_share
 from portal.configuration.specs import Problem, SettingsError
@@ -31,6 +32,7 @@ DATAFLOW_CHECKS = Registry[Callable[[], Iterable[Problem]]]()
 STREAM_FLOWS = Registry[Callable[[], Iterable[tuple[str, str]]]]()
 
 
+@as_stored()
 def settle(*, with_readers: bool = True) -> None:
     """Call it in the transaction that made a change: it raises SettingsError if that must be undone."""
     streams = {stream.name: stream for stream in Stream.objects.all()}
@@ -247,7 +249,8 @@ def _loops(queries: Sequence[Query], adapters: Sequence[Adapter]) -> Iterator[Pr
 
 def _same_bus(first: Adapter, second: Adapter) -> bool:
     """Two buses with the same address are one."""
-    return first.bus.broker == second.bus.broker
+    # Under another login it may be another account, which hears nothing of the first.
+    return (first.bus.broker, first.bus.options) == (second.bus.broker, second.bus.options)
 
 
 def _cycle_problems(sources: Mapping[str, set[str]]) -> Iterator[Problem]:

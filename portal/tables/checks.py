@@ -6,6 +6,7 @@ from bus.errors import BusboardError
 from cep.ccl.errors import unknown
 from cep.columns import ColumnType
 from cep.conversions import keeps_values
+from cep.expressions.comparisons import NeverTrueError
 from cep.metrics.conditions import compile_over_names
 from portal.configuration.specs import Problem
 from portal.core.errors import ParameterError
@@ -30,6 +31,8 @@ def check_table(table: Table, stored: Table | None) -> None:
         raise ParameterError(
             "delete_when", "this tests the rows of a stream; name one to feed from, or remove it"
         )
+    if source := Stream.objects.filter(name=table.source_name).first():
+        _refuse_never_true(table.delete_when, source)
     if table.sources and not (table.source_name or table.follow_bus):
         raise ParameterError("sources", "nothing feeds the table; name a stream to feed from, or remove this")
     if table.follow_bus and table.source_name:
@@ -50,6 +53,16 @@ def check_table(table: Table, stored: Table | None) -> None:
         table.share_subject,
     ):
         raise ParameterError("follow", "the table would follow itself; share it on another subject")
+
+
+def _refuse_never_true(condition: str, source: Stream) -> None:
+    """Other mistakes are found when the change settles, since its stream may be about to change too."""
+    try:
+        compile_over_names(condition, dict(source.schema), "column")
+    except NeverTrueError as error:
+        raise ParameterError("delete_when", str(error)) from None
+    except BusboardError:
+        pass
 
 
 def _check_columns(table: Table) -> None:

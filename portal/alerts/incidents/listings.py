@@ -13,6 +13,7 @@ from django.db.models import Case, Q, QuerySet, When
 
 from bus.masks import MASK
 from bus.times import SECOND_US, format_time, from_datetime, now_us
+from cep.expressions.comparisons import as_stored
 from cep.rules.definition import CompiledRule, RuleError
 from portal.accounts.roles import Principal, Role
 from portal.alerts import schemas
@@ -168,7 +169,8 @@ def _chart(incident: Incident, masks: ColumnMasks) -> schemas.AlertChart | None:
     source = source_of(spec)
     if list(source.watched.key_names) != list(msgspec.json.decode(incident.key)):
         return None
-    compiled, grid = CompiledRule(spec.definition(None), source.watched), source.watched.grid
+    with as_stored():
+        compiled, grid = CompiledRule(spec.definition(None), source.watched), source.watched.grid
     length_us = grid.finest.length_us if grid else 120 * SECOND_US
     since_us = incident.since_us - _SLOTS_AROUND * length_us
     until_us = min(incident.cleared_us or incident.matched_us, now_us()) + _SLOTS_AROUND * length_us

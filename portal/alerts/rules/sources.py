@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cep.ccl.errors import unknown
+from cep.expressions.comparisons import as_stored
 from cep.metrics.plan import LevelPlan
 from cep.metrics.schema import SchemaError
 from cep.rules.definition import CompiledRule, RuleError, RuleScope
@@ -67,6 +68,7 @@ def _level(spec: RuleSpec, schema: Schema | None) -> RuleSource:
     return RuleSource(RuleScope.of_level(level), row, level)
 
 
+@as_stored()
 def compile_rule(rule: Rule, source: RuleSource) -> CompiledRule:
     return CompiledRule(rule.spec.definition(rule.hours), source.watched)
 

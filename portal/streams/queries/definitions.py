@@ -11,6 +11,7 @@ from bus.errors import BusboardError
 from bus.log import Log
 from cep.ccl import Plan, Select, StreamShape, parse_program, plan_select
 from cep.columns import Schema
+from cep.expressions.comparisons import as_stored
 from portal.runtime.component import revision_of
 from portal.streams.log.keys import stream_log
 from portal.streams.models import Query, Stream
@@ -74,6 +75,7 @@ class Definition(msgspec.Struct, frozen=True):
 
 
 @lru_cache(maxsize=256)
+@as_stored()
 def _plan(definition: Definition) -> Plan:
     (select,) = parse_program(definition.text)
     assert isinstance(select, Select)

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from cep.ccl import CclError, Select, parse_program
+from cep.ccl import CclError, Select, StreamShape, parse_program, plan_select
 from cep.expressions import path_text
+from cep.expressions.comparisons import as_stored
 from portal.accounts.roles import Principal
 from portal.configuration.changes import Change
 from portal.configuration.items import Source
 from portal.configuration.plans import Plan, Terms
 from portal.configuration.services import Origin, Service
-from portal.configuration.specs import SettingsError, exported, validated
+from portal.configuration.specs import Problem, SettingsError, exported, validated
 from portal.core.errors import ParameterError
 from portal.streams import dataflow
 from portal.streams.columns.queries import follow_query_edit
@@ -35,6 +36,24 @@ class Queries(Service[QuerySpec, Query]):
         super().fill(row, spec)
         if before and in_place(row, before, all_streams()) == stored:
             row.ccl = stored
+
+    def check(self, row: Query, stored: Query | None) -> None:
+        """Only for a comparison that is never true. `settle` finds all else, once every stream is there."""
+        catalogue = {name: stream.shape for name, stream in all_streams().items()}
+        try:
+            with as_stored():
+                selects = [each for each in parse_program(row.ccl) if isinstance(each, Select)]
+                for select in selects:
+                    if select.target and select.target not in catalogue:
+                        catalogue[select.target] = StreamShape(plan_select(select, catalogue).columns)
+                    plan_select(select, catalogue)
+        except CclError:
+            return
+        try:
+            for select in selects if not stored or stored.ccl != row.ccl else ():
+                plan_select(select, catalogue)
+        except CclError as error:
+            raise SettingsError([Problem("", "ccl", str(error), error.start, error.end)]) from None
 
     def settle_section(self, change: Change) -> None:
         """Adapters may use a stream that a query creates."""

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from cep.ccl import CclError, CreateStream, Select, parse_program, plan_select
+from cep.expressions.comparisons import as_stored
 from cep.shares import Share
 from portal.streams.log.keys import statement_prefix
 from portal.streams.models import Query, Stream
@@ -53,7 +54,8 @@ def named_selects(query: Query, streams: Mapping[str, Stream]) -> Iterator[tuple
 def shares_of(query: Query, streams: Mapping[str, Stream]) -> Iterator[StatementShare]:
     catalogue = {name: stream.shape for name, stream in streams.items()} if query.partitions > 1 else None
     for name, select in named_selects(query, streams):
-        count = query.partitions if catalogue and plan_select(select, catalogue).split_key else 1
+        with as_stored():
+            count = query.partitions if catalogue and plan_select(select, catalogue).split_key else 1
         yield from StatementShare(name, select, 0, count).all_partitions
 
 

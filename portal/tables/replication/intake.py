@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bus.log import Entry, Gap, Position, Tail
 from bus.log.messages import data_of
 from cep.columns import Column, Row
+from cep.expressions.comparisons import as_stored
 from cep.metrics.conditions import compile_over_names
 from cep.row_batches import rows_of
 from cep.tables.layout import Layout
@@ -88,7 +89,8 @@ class Intake:
     def _source_writes(self, source: Stream) -> Callable[[Entry], Writes]:
         table = self._table
         text, types = table.delete_when.strip(), dict(source.schema)
-        condition = compile_over_names(text, types) if text else None
+        with as_stored():
+            condition = compile_over_names(text, types) if text else None
         names = [name for name in types if condition and name in condition.names]
         tested = tuple(Column(source.column_id(name), types[name]) for name in names)
         sources = {table.column_id(name): table.source_of(name) for name, _ in table.columns}

@@ -1,10 +1,12 @@
 import pytest
 import yaml
 
+from cep.expressions.comparisons import as_stored
 from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
 from portal.configuration.items import ConfigurationError, Source
 from portal.demo.switch import set_demo
+from portal.runtime.component import desired_components
 from portal.streams.models import Adapter, Query, Stream
 from portal.streams.queries.live import plan_last_select
 from portal.streams.schemas import QueryText
@@ -228,3 +230,17 @@ def test_editor_shows_the_columns_that_a_saved_query_would_have():
         return [column.name for column in plan_last_select(text, topology, shapes).plan.columns]
 
     assert (headings("slower"), headings(""), headings("slow")) == (["took"], ["took"], ["id"])
+
+
+def test_comparison_that_is_never_true_is_refused_when_written_but_runs_once_stored():
+    text = """
+    streams: [{name: N, columns: {a: long}}]
+    queries: [{name: never, ccl: INSERT INTO Found SELECT a FROM N WHERE a = NULL OR a > 1}]
+    rules: [{name: never, stream: N, set: a = NULL OR a > 1}]
+    """
+    with pytest.raises(ConfigurationError, match="never true"):
+        apply(text)
+    with as_stored():
+        apply(text)
+    assert apply("streams: [{name: N, columns: {a: long, b: long}}]") == {"stream N": "changed"}
+    assert {"query:never", "rule:never"} <= {each.id for each in desired_components()}
