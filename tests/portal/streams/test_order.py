@@ -9,7 +9,7 @@ import pytest
 from bus.log import Log
 from bus.log.messages import message_batches, messages_of, row_times
 from bus.message import Message
-from bus.times import SECOND_US, format_time, to_datetime
+from bus.times import SECOND_US, format_time, now_us, to_datetime
 from cep.columns import Rows
 from portal.core.db.connections import in_thread, shared_redis
 from portal.streams.log.keys import stream_log
@@ -62,8 +62,8 @@ async def test_a_live_query_begins_a_busy_and_a_quiet_stream_at_one_time(is_trim
         answered.log.budget_bytes = 4000
     for second in range(1, 41):
         at = to_datetime(second * SECOND_US)
-        await asked.write(Rows([0], [(at, second)]))
-        await answered.write(Rows([0] * 10, [(at, -1)] * 9 + [(at, None if second == 38 else second)]))
+        await asked.write(Rows([now_us()], [(at, second)]))
+        await answered.write(Rows([now_us()] * 10, [(at, -1)] * 9 + [(at, None if second == 38 else second)]))
     first = (await stream_log(topology.streams["Answered"]).extent()).first
     assert (first > 1) is is_trimmed
 
