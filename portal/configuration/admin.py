@@ -13,9 +13,9 @@ from unfold.admin import ModelAdmin
 from bus.errors import BusboardError
 from portal.accounts.admin_base import principal_of, utc_column
 from portal.accounts.models import AuditEntry
-from portal.configuration.journal import record_of
+from portal.configuration.audit.journal import record_of
+from portal.configuration.audit.revert import revert
 from portal.configuration.plans import DROP_DATA, DRY_RUN
-from portal.configuration.revert import revert
 
 
 @admin.register(AuditEntry)

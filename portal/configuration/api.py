@@ -4,7 +4,8 @@ from django.http import HttpResponse
 from ninja import Query, Router
 
 from portal.accounts.authentication import ADMIN, VIEWER, ApiRequest
-from portal.configuration import audit_api, sections
+from portal.configuration import sections
+from portal.configuration.audit import api as audit_api
 from portal.configuration.items import Source, decode_text
 from portal.configuration.plans import Plan, Reference, Terms
 from portal.configuration.services import SERVICES, Service

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from django.contrib.admin.utils import NestedObjects
-from django.core.exceptions import FieldDoesNotExist, ValidationError
+from django.core.exceptions import ValidationError
 from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import Model, QuerySet
 from django.urls import NoReverseMatch, reverse
@@ -17,10 +17,11 @@ from pydantic_core import to_jsonable_python
 from bus.errors import BusboardError
 from portal.accounts.audit import last_saved
 from portal.accounts.roles import Principal, Role
+from portal.configuration.audit.journal import record
 from portal.configuration.changes import REFERENCES, Change, Consequences, change
 from portal.configuration.differences import Settings, differences
 from portal.configuration.items import ConfigurationError, Item, Source
-from portal.configuration.journal import record
+from portal.configuration.model_rows import changed_columns, columns_of, row_named, values_of
 from portal.configuration.plans import (
     PLAIN,
     Difference,
@@ -36,16 +37,13 @@ from portal.configuration.specs import (
     SettingsError,
     applicable,
     exported,
-    is_nested,
     read_spec,
     refusal,
     setting_of,
-    type_of,
     validated,
 )
 from portal.core.errors import ConflictError, ForbiddenError, NotFoundError
 from portal.core.http.parameters import pick
-from portal.core.names import suggestion
 from portal.core.registry import Registry
 from portal.runtime.component import revision_of
 
@@ -91,13 +89,13 @@ class Service(Generic[S, M]):
         return self.model._default_manager.filter(name=dict(spec)["name"]).first()
 
     def fill(self, row: M, spec: S) -> None:
-        for column, (key, value) in _columns(self.model, spec).items():
+        for column, (key, value) in columns_of(self.model, spec).items():
             related = self.model._meta.get_field(column).related_model
-            setattr(row, column, _named(related, key, value) if related else value)
+            setattr(row, column, row_named(related, key, value) if related else value)
 
     def values(self, row: M) -> dict[str, Any]:
         """The spec's fields by their names, as they are shown."""
-        return applicable(self.spec, _values(row, self.spec))
+        return applicable(self.spec, values_of(row, self.spec))
 
     def check(self, row: M, stored: M | None) -> None:
         """Raises the `refusal` of what it cannot be by itself, or cannot become."""
@@ -246,7 +244,7 @@ class Service(Generic[S, M]):
 
     def _store(self, change: Change, row: M, stored: M | None, note: str, spec: S | None = None) -> Step:
         row.full_clean()
-        step, columns = Step(target=self.target_of(row), result="unchanged"), _changed_columns(stored, row)
+        step, columns = Step(target=self.target_of(row), result="unchanged"), changed_columns(stored, row)
         fields = self.spec.model_fields
         for name in fields.keys() & columns:
             if setting_of(fields[name]).is_fixed:
@@ -345,56 +343,3 @@ def admin_address(row: Model) -> str:
 
 def _nothing() -> None:
     pass
-
-
-def _has_column(model: type[Model], name: str) -> bool:
-    try:
-        return bool(model._meta.get_field(name).concrete)
-    except FieldDoesNotExist:
-        return False
-
-
-def _columns(model: type[Model], spec: BaseModel) -> dict[str, tuple[str, Any]]:
-    """For each column, the key that sets it and its value."""
-    columns = {}
-    for name, info in type(spec).model_fields.items():
-        key, value, kind = info.alias or name, getattr(spec, name), type_of(info)
-        if _has_column(model, name):
-            columns[name] = (
-                key,
-                (exported(value) if value else {}) if is_nested(kind) else to_jsonable_python(value),
-            )
-        elif is_nested(kind):
-            parts = [part for part in kind.model_fields if _has_column(model, f"{name}_{part}")]
-            columns |= {f"{name}_{part}": (key, getattr(value, part, "")) for part in parts}
-    return columns
-
-
-def _values(row: Model, spec: type[BaseModel], prefix: str = "") -> dict[str, Any]:
-    values = {}
-    for name, info in spec.model_fields.items():
-        kind = type_of(info)
-        if _has_column(type(row), prefix + name):
-            value = getattr(row, prefix + name)
-            values[name] = (
-                str(value) if isinstance(value, Model) else value or None if is_nested(kind) else value
-            )
-        elif is_nested(kind) and any((parts := _values(row, kind, f"{name}_")).values()):
-            values[name] = parts
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _named(model: Any, key: str, name: str | None) -> Model | None:
-    rows = model._default_manager.all()
-    if name and not (row := rows.filter(name=name).first()):
-        fix = suggestion(name, known) if (known := list(map(str, rows))) else "add it"
-        raise refusal(key, f"there is no {model._meta.verbose_name} {name[:80]!r}; {fix}")
-    return row if name else None
-
-
-def _changed_columns(stored: Model | None, row: Model) -> list[str]:
-    return [
-        each.name
-        for each in row._meta.concrete_fields
-        if stored and each.value_from_object(stored) != each.value_from_object(row)
-    ]

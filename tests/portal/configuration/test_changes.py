@@ -7,9 +7,9 @@ from portal.buses.models import Bus
 from portal.buses.services import BUSES
 from portal.buses.specs import BusSpec
 from portal.configuration import sections
+from portal.configuration.audit.revert import revert
 from portal.configuration.differences import differences
 from portal.configuration.plans import DRY_RUN, Loss, LossError, StaleError, Terms
-from portal.configuration.revert import revert
 from portal.core.errors import ConflictError
 from portal.streams.models import Adapter, Stream
 from portal.streams.services import STREAMS

@@ -14,9 +14,9 @@ from portal.alerts.models import Destination, Rule
 from portal.alerts.origins import rule_holder
 from portal.configuration import sections
 from portal.configuration.amounts import from_redis
+from portal.configuration.audit.revert import revert
 from portal.configuration.items import ConfigurationError, Source
 from portal.configuration.plans import LossError
-from portal.configuration.revert import revert
 from portal.core.db.connections import shared_redis
 from portal.dashboards.models import Dashboard
 from portal.lineage.access import exposure_of, masks_in

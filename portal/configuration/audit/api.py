@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 from bus.times import format_time, from_datetime
 from portal.accounts.authentication import ADMIN, ApiRequest
 from portal.accounts.models import AuditEntry
-from portal.configuration.journal import record_of
+from portal.configuration.audit.journal import record_of
+from portal.configuration.audit.revert import revert
 from portal.configuration.plans import Difference, Plan, Terms
-from portal.configuration.revert import revert
 from portal.core.db.connections import in_thread
 
 router = Router(tags=["Access"], auth=ADMIN)

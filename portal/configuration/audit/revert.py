@@ -7,9 +7,9 @@ from django.db.models import Model
 from portal.accounts.models import AuditEntry
 from portal.accounts.roles import Principal, Role
 from portal.configuration import sections
+from portal.configuration.audit.journal import record_of
 from portal.configuration.changes import change
 from portal.configuration.items import Source, dump
-from portal.configuration.journal import record_of
 from portal.configuration.plans import PLAIN, Edit, Plan, Terms
 from portal.configuration.services import Service
 from portal.core.errors import ConflictError, NotFoundError
