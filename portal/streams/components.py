@@ -1,6 +1,6 @@
 from portal.buses.components import SUBJECT_REQUESTS
 from portal.core.db.connections import in_thread
-from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context
+from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, once_per_listing
 from portal.runtime.partitions import wait_for_other_revisions
 from portal.streams.adapters.certified import CertifiedInput, CertifiedOutput
 from portal.streams.adapters.input import InputAdapter
@@ -9,6 +9,8 @@ from portal.streams.log.clock import Clock
 from portal.streams.models import Adapter
 from portal.streams.queries.runner import run_query
 from portal.streams.topology import Topology
+
+_topology = once_per_listing(Topology)
 
 
 async def _run_stream(context: Context) -> None:
@@ -36,9 +38,9 @@ async def _run_query(context: Context) -> None:
         await run_query(query, topology, context)
 
 
-COMPONENT_KINDS.register(ComponentKind("stream", lambda: Topology().wanted_streams(), _run_stream))
-COMPONENT_KINDS.register(ComponentKind("adapter", lambda: Topology().wanted_adapters(), _run_adapter))
-COMPONENT_KINDS.register(ComponentKind("query", lambda: Topology().wanted_queries(), _run_query))
+COMPONENT_KINDS.register(ComponentKind("stream", lambda: _topology().wanted_streams(), _run_stream))
+COMPONENT_KINDS.register(ComponentKind("adapter", lambda: _topology().wanted_adapters(), _run_adapter))
+COMPONENT_KINDS.register(ComponentKind("query", lambda: _topology().wanted_queries(), _run_query))
 SUBJECT_REQUESTS.register(
     lambda: Adapter.objects.filter(enabled=True, direction=Adapter.INPUT, certified={}).values_list(
         "bus__name", "subject"

@@ -10,11 +10,15 @@ from cep.expressions.comparisons import NeverTrueError
 from cep.metrics.conditions import compile_over_names
 from portal.configuration.specs import Problem
 from portal.core.errors import ParameterError
+from portal.runtime.component import once_per_listing
 from portal.streams.dataflow import MAX_COLUMNS
 from portal.streams.models import Adapter, Query, Stream
 from portal.tables.models import DELTA_SUFFIX, Table, all_tables
 
 _MOST_COLUMNS = (MAX_COLUMNS - 3) // 2
+
+
+listed_tables = once_per_listing(lambda: list(all_tables()))
 
 
 def check_table(table: Table, stored: Table | None) -> None:
@@ -140,7 +144,7 @@ def table_flows() -> Iterator[tuple[str, str]]:
 
 def stream_readers() -> Iterator[tuple[int | None, str]]:
     """A stopped table still needs what its snapshots lack, and what was written to it."""
-    for table in all_tables():
+    for table in listed_tables():
         for stream in filter(None, (table.writes, table.deltas, table.source if table.enabled else None)):
             yield from (
                 (stream.pk, table.partition_name(each, table.generation)) for each in range(table.partitions)

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from portal.core.db.connections import in_thread
 from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent, revision_of
+from portal.tables.checks import listed_tables
 from portal.tables.models import Table, all_tables
 from portal.tables.replication.over_bus import Following, run_share
 from portal.tables.replication.replica import Replica, replica_components
@@ -26,14 +27,14 @@ def link_components(table: Table) -> list[DesiredComponent]:
 def _replicas() -> Iterator[DesiredComponent]:
     return (
         each
-        for table in all_tables()
+        for table in listed_tables()
         for n in range(table.partitions)
         for each in replica_components(table, n)
     )
 
 
 def _links(kind: str) -> Iterator[DesiredComponent]:
-    return (each for table in all_tables() for each in link_components(table) if each.kind == kind)
+    return (each for table in listed_tables() for each in link_components(table) if each.kind == kind)
 
 
 async def _table_of(context: Context) -> Table | None:
