@@ -165,7 +165,9 @@ document.addEventListener("DOMContentLoaded", () => {
     const form = button.form;
     button.addEventListener("click", () => {
       const { submit: name } = button.dataset;
-      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value: button.value }));
+      form.append(
+        Object.assign(document.createElement("input"), { type: "hidden", name, value: button.value }),
+      );
       form.requestSubmit();
     });
   }

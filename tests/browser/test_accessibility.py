@@ -31,6 +31,7 @@ def findings(page, named_views):
     return found
 
 
+@pytest.mark.drill
 def test_one_view_of_each_page(demo, open_page):
     page = open_page(demo)
     chosen = {name: views.DEMO[name] for name in ONE_OF_EACH.split()}

@@ -82,6 +82,7 @@ def test_pages_admin_api_login_and_socket_work_under_the_prefix(open_page, proxi
     assert own.get("/buses/local")["description"] == "through the proxy"
 
 
+@pytest.mark.drill
 def test_proxy_that_strips_the_prefix_and_blocks_upgrades_is_explained(open_page, proxied):
     own, nginx = proxied
     nginx.locations = re.sub(r'.*[Uu]pgrade"?;\n', "", nginx.locations).replace(

@@ -3,6 +3,7 @@
 import threading
 
 import psutil
+import pytest
 
 from tests.support.areas.alerts import Gauge, incidents, start_rules
 from tests.support.metrics import post_facts, services_xml
@@ -10,6 +11,7 @@ from tests.support.peers.receivers import Webhook
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.drill
 def test_killed_workers_neither_repeat_nor_lose_a_notice(fragile, started, tmp_path):
     own, hook, stuck = fragile, started(Webhook()), started(Webhook())
     stuck.may_answer = threading.Event()

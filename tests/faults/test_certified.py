@@ -35,6 +35,7 @@ def certified(name, direction, subject, stream, **settings):
     }
 
 
+@pytest.mark.drill
 def test_every_number_arrives_once_and_in_order(fragile, nats_server, tmp_path):
     send_under_kills(fragile, nats_server, tmp_path, count=6000, kills=3)
 

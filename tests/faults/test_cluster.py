@@ -20,6 +20,8 @@ from tests.support.peers.receivers import Webhook
 from tests.support.peers.storage import ObjectStorage
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.drill
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

@@ -8,13 +8,10 @@ from tests.support.installation import Installation
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.drill, pytest.mark.timeout(400)]
 
 
-@pytest.mark.parametrize(
-    "at_length", [pytest.param(False, id="servers"), pytest.param(True, id="all", marks=pytest.mark.drill)]
-)
-def test_each_trouble_is_named_with_its_remedy(tmp_path, started, at_length):
+def test_each_trouble_is_named_with_its_remedy(tmp_path, started):
     assert finding(findings(Installation(tmp_path)), "failure: there is no installation", "busboard up")
     hosted = ["--rename-command", "CONFIG", "", "--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]
     database, redis = started(PostgresServer(tmp_path)), started(RedisServer(tmp_path, True, hosted))
@@ -33,8 +30,7 @@ def test_each_trouble_is_named_with_its_remedy(tmp_path, started, at_length):
     assert finding(findings(own), "failure: Redis does not answer", "correct REDIS_URL")
     redis.arguments = []
     redis.start()
-    if at_length:
-        check_variables_and_scheduler(own)
+    check_variables_and_scheduler(own)
     wait_for(lambda: readiness(own) == (200, "ready"))
 
     with psycopg.connect(database.url, autocommit=True) as sql:

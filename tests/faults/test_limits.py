@@ -121,6 +121,7 @@ def test_message_from_a_broker(own, tmp_path):
                 )
 
 
+@pytest.mark.drill
 def test_inflated_message(own):
     for mebibytes in (63, 4096):
         publish(own, Message("a", gzip.compress(b"x" * MIB) * mebibytes))

@@ -76,6 +76,7 @@ def fill(file):
             output.write(bytes(4096))
 
 
+@pytest.mark.drill
 def test_full_redis_refuses_with_the_reason_and_needs_no_restart(own):
     redis = Redis.from_url(own.redis_url)
     own.publish("local", *numbered(0, 5))
@@ -95,6 +96,7 @@ def test_full_redis_refuses_with_the_reason_and_needs_no_restart(own):
     assert "Traceback" not in own.output, own.output
 
 
+@pytest.mark.drill
 def test_full_disk_is_shown_and_nothing_stored_is_lost(own):
     skip_unless_small(own.folder)
     bus, ballast = own.add_bus(), own.folder / "ballast"

@@ -38,9 +38,10 @@ def replicated_redis(started, folder):
     return url, servers[0], clients, sentinels
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize(
     "lost",
-    [pytest.param(0, id="replica-in-step", marks=pytest.mark.drill), pytest.param(50, id="replica-behind")],
+    [pytest.param(0, id="replica-in-step"), pytest.param(50, id="replica-behind")],
 )
 def test_everything_resumes_on_the_promoted_replica(lost, started, tmp_path, nats_server):
     url, primary, (to_primary, to_replica), sentinels = replicated_redis(started, tmp_path)

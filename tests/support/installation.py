@@ -262,6 +262,13 @@ class Installation:
             database.execute(
                 "DELETE FROM alerts_destination WHERE rule_id NOT IN (SELECT id FROM alerts_rule)"
             )
+            # What the services would have ended, since these statements pass them by.
+            database.execute(
+                "UPDATE alerts_incident SET wants_evidence = 0, ended = COALESCE(ended, raised) "
+                "WHERE rule_id NOT IN (SELECT id FROM alerts_rule WHERE enabled)"
+            )
+            for table in ("silence", "reminder"):
+                database.execute(f"DELETE FROM alerts_{table}")
         with redis.Redis.from_url(self.redis_url) as client:
             client.incr("busboard:configuration-version")
 

@@ -32,7 +32,7 @@ def replace_stored(installation, table, column, old, new):
         assert database.execute(statement, [str(old), str(new), str(old)]).rowcount == 1
 
 
-@pytest.fixture(scope="module", params=["upgraded", "restored"])
+@pytest.fixture(scope="module", params=["upgraded", pytest.param("restored", marks=pytest.mark.drill)])
 def new(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     # As in a new container, its host name is not the one that the release stored with its ledger.

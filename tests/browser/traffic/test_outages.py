@@ -43,6 +43,7 @@ def test_the_feed_marks_a_restart_of_the_broker_and_goes_on(page, installation, 
     expect(no_match).to_be_visible()
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize("victim", ["redis", "web"])
 def test_a_page_shows_an_outage_and_resumes_by_itself(open_page, fragile, nats_server, victim):
     traffic = TrafficPage(

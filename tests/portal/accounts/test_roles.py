@@ -18,7 +18,12 @@ OPEN = {"/healthz", "/readyz", "/login/", "/login/x", "/logout/", "/sign-on/x/",
 # All else takes a viewer to read, and an operator to do anything more.
 NEEDED = {
     "admin": [
-        *("GET /audit", "POST /buses/{bus}/watched", "POST /buses/{bus}/proposal/rows"),
+        *(
+            "GET /audit",
+            "POST /audit/{id}/revert",
+            "POST /buses/{bus}/watched",
+            "POST /buses/{bus}/proposal/rows",
+        ),
         *("POST /streams", "POST /queries", "POST /metrics/schemas", "POST /tables"),
         *("POST /tables/{table}/handover", "DELETE /correspondents/{id}/listeners/{listener}"),
     ],
@@ -57,7 +62,11 @@ def _example(expression):
 
 def needed_level(method, path):
     if path.startswith("/configuration"):
-        return "admin"
+        return (
+            "viewer"
+            if path.endswith("/users") and path.split("/")[2] not in ("roles", "sign_on")
+            else "admin"
+        )
     usual = "viewer" if method == "GET" else "operator"
     return next((level for level, routes in NEEDED.items() if f"{method} {path}" in routes), usual)
 

@@ -41,7 +41,7 @@ def test_admins_form_checks_a_password_and_lifts_the_lockout(client):
     assert not LoginAttempt.objects.exists()
     assert audited() == [
         ("create", "user margarethe", "viewer"),
-        ("change", "user margarethe", "role, password"),
+        ("change", "user margarethe", "role: viewer → operator; password"),
     ]
 
 
@@ -69,6 +69,6 @@ def test_changed_token_keeps_its_secret():
     services.revoke_tokens(ADMIN, services.find_tokens("report"))
     assert [(action, detail) for action, _, detail in audited()] == [
         ("create", "viewer"),
-        ("change", "role"),
+        ("change", "role: viewer → operator"),
         ("delete", ""),
     ]

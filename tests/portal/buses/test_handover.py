@@ -118,6 +118,7 @@ async def site(request, redis, redis_server, settings, monkeypatch, tmp_path, st
     bus.subjects = [spell(bus.syntax, each) for each in ("a.>", "b.>")]
     site = Site(redis, bus)
     monkeypatch.setitem(component.component_kinds(), "bridge", ComponentKind("bridge", list, site.run_bridge))
+    monkeypatch.setattr("portal.runtime.workers.supervisor.WORKER_PREPARATIONS", ())
     monkeypatch.setattr(supervisor, "desired_components", lambda: bridges_of(site.bus))
     monkeypatch.setattr(supervisor, "purge_overdue", lambda: None)
     for module in (supervisor, heartbeat):

@@ -23,7 +23,7 @@ roles:
 
 
 def configure(text):
-    return dict(apply(command_line_principal(), [Source("a.yaml", text)]))
+    return apply(command_line_principal(), [Source("a.yaml", text)]).results
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +76,7 @@ def test_saving_a_role_again_opens_a_bus_of_a_new_kind_and_audits_each_setting(c
     client.post(address, shown_form(client, address))
     assert [bus.name for bus in readable_buses(Token(role="a").principal)] == ["local"]
     client.post(address, shown_form(client, address) | {"streams": "A\r\nB"})
-    assert AuditEntry.objects.first().detail == "streams: 'A' → 'A, B'"
+    assert AuditEntry.objects.first().detail == "streams: A → A, B"
 
 
 def test_grants_match_whole_names_or_an_open_ending():

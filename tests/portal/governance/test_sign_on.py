@@ -29,7 +29,7 @@ sign_on:
 
 
 def configure(text):
-    return apply(command_line_principal(), [Source("a.yaml", text)])
+    return apply(command_line_principal(), [Source("a.yaml", text)]).results
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import signal
 from contextlib import suppress
 
 import psutil
+import pytest
 import redis
 
 from bus.message import Message
@@ -62,6 +63,7 @@ def test_first_start_in_a_long_folder_with_spaces(tmp_path, started):
     assert up.run("user", "list").stdout == "admin\tadmin\n"
 
 
+@pytest.mark.drill
 def test_after_kill_9_nothing_is_left_and_the_data_is_kept(start_installation):
     up = start_installation("--workers", "1")
     up.publish("local", Message("kept", b"before the kill"))
@@ -79,6 +81,7 @@ def test_after_kill_9_nothing_is_left_and_the_data_is_kept(start_installation):
     stop_cleanly(up, signal.SIGTERM)
 
 
+@pytest.mark.drill
 def test_killed_children_are_restarted(start_installation):
     up = start_installation("--workers", "1")
     up.publish("local", Message("before", b"1"))
@@ -127,6 +130,7 @@ def test_external_redis_and_a_public_url_with_a_path(start_installation, redis_s
     assert redis_server.is_ready()
 
 
+@pytest.mark.drill
 def test_stopping_while_it_starts_without_persistence(unstarted):
     unstarted.environment["BUSBOARD_REDIS_PERSISTENCE"] = "off"
     unstarted.process = unstarted.spawn("up", "--port", unstarted.port)

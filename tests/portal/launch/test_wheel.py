@@ -29,6 +29,7 @@ def source(tmp_path, pytestconfig):
 
 
 @pytest.mark.timeout(600)  # stale pages are built first
+@pytest.mark.drill
 def test_wheel_built_from_the_source_distribution_runs_with_its_pages(source, tmp_path, started):
     build = python("-m", "build", "--no-isolation", cwd=source)
     assert build.returncode == 0, build.stdout

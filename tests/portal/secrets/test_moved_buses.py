@@ -98,8 +98,8 @@ def test_form_that_comes_back_with_only_a_new_address_is_refused(secret):
 def test_programs_editor_keeps_a_variable_only_for_the_same_address():
     apply(program("nats", "one", ", password: 'env:BUS_PASSWORD'"))
     opened = Program.objects.get().for_editing()
-    saved = save_program(Principal("olga", Role.OPERATOR), "a", SaveProgram(program=opened))
-    assert saved.definition().transport["password"] == "env:BUS_PASSWORD"
+    save_program(Principal("olga", Role.OPERATOR), "a", SaveProgram(program=opened))
+    assert Program.objects.get().definition().transport["password"] == "env:BUS_PASSWORD"
     opened.transport["url"] = "two"
     with pytest.raises(BusboardError, match=MOVED):
         save_program(ADMIN, "a", SaveProgram(program=opened))
