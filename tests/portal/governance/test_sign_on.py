@@ -115,7 +115,7 @@ def test_provider_that_is_away_disabled_or_refuses_the_secret_is_explained(provi
 def test_export_holds_no_secret_and_applies_unchanged(provider):
     exported = export(command_line_principal())
     assert provider.secret not in exported
-    assert dict(configure(exported))["sign-on provider staff"] == "unchanged"
+    assert configure(exported)["sign-on provider staff"] == "unchanged"
     with pytest.raises(ConfigurationError, match=r"line 6.*not an https address"):
         configure(YAML.format(issuer="http://login.example.com", secret="x"))
 
