@@ -45,7 +45,7 @@ def _place(item):
     """
     used, file = fixtures_of_file(item.path), item.nodeid.partition("::")[0]
     if _empties_database(item):  # of what migrations have put there, too
-        return 5, "transactional"
+        return 5, f"transactional {file}"
     if "fragile" in used:
         return 0, "fragile"
     if "installation" in used:
