@@ -45,6 +45,7 @@ def proxied(tmp_path_factory):
     assert "Traceback" not in own.output, own.output
 
 
+@pytest.mark.drill
 def test_pages_admin_api_login_and_socket_work_under_the_prefix(open_page, proxied):
     own, _ = proxied
     # Past nginx's own limit on a body.

@@ -14,6 +14,7 @@ def fragile(tmp_path_factory):
         yield own
 
 
+@pytest.mark.drill
 def test_the_feed_marks_a_restart_of_the_broker_and_goes_on(page, installation, nats_server):
     traffic = TrafficPage(
         page, installation, installation.add_bus("nats", url=nats_server.url, subjects=[">"])
@@ -74,6 +75,7 @@ def test_a_page_shows_an_outage_and_resumes_by_itself(open_page, fragile, nats_s
     expect(traffic.subject("news").locator(".number").first).to_have_text(str(len(expected)))
 
 
+@pytest.mark.drill
 def test_a_subjects_last_message_outlives_the_log(open_page, fragile):
     traffic = TrafficPage(open_page(fragile), fragile, fragile.add_bus())
     traffic.publish(Message("rare", b"the only one"))

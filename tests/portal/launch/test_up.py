@@ -103,6 +103,7 @@ def test_killed_children_are_restarted(start_installation):
     assert [each["subject"] for each in up.get_all("/buses/local/messages")] == ["after", "before"]
 
 
+@pytest.mark.drill
 def test_external_redis_and_a_public_url_with_a_path(start_installation, redis_server):
     public_url = "http://tools.example.com/tools/bus"
     with redis.Redis.from_url(redis_server.url) as client:
