@@ -11,6 +11,7 @@ from portal.alerts.models import Letter
 from portal.alerts.rules import overview
 from portal.alerts.rules.preview import preview_rule
 from portal.alerts.specs import RuleSpec
+from portal.configuration.answers import PLAN_OR_NOTHING, plan_or_nothing
 from portal.configuration.plans import Plan, Terms
 from portal.core.db.connections import in_thread
 from portal.core.errors import ParameterError
@@ -108,13 +109,13 @@ async def put_rule(
 
 @router.delete(
     "/rules/{name}",
-    response={200: Plan, 204: None},
+    response=PLAN_OR_NOTHING,
     auth=OPERATOR,
     summary="Delete a rule; its history stays",
 )
-async def delete_rule(request: ApiRequest, name: str, terms: Query[Terms]) -> Status[Plan | None]:
+async def delete_rule(request: ApiRequest, name: str, terms: Query[Terms]) -> Plan | Status[None]:
     plan = await in_thread(services.RULES.delete_named, request.auth, name, terms)
-    return Status(200, plan) if terms.dry_run else Status(204, None)
+    return plan_or_nothing(plan, terms)
 
 
 @router.post("/rule-preview", response=schemas.RulePreview, summary="When a draft would have fired")
