@@ -39,6 +39,8 @@ class Queries(Service[QuerySpec, Query]):
 
     def check(self, row: Query, stored: Query | None) -> None:
         """Only for a comparison that is never true. `settle` finds all else, once every stream is there."""
+        if stored and stored.ccl == row.ccl:
+            return
         catalogue = {name: stream.shape for name, stream in all_streams().items()}
         try:
             with as_stored():
@@ -50,7 +52,7 @@ class Queries(Service[QuerySpec, Query]):
         except CclError:
             return
         try:
-            for select in selects if not stored or stored.ccl != row.ccl else ():
+            for select in selects:
                 plan_select(select, catalogue)
         except CclError as error:
             raise SettingsError([Problem("", "ccl", str(error), error.start, error.end)]) from None
