@@ -52,7 +52,8 @@ class Change:
         step.is_carried = self.is_carrying
         earlier = next((each for each in self.plan.steps if each.target == step.target), None)
         if earlier is None:
-            self.plan.steps += [step] if step.result != "unchanged" or not step.is_carried else []
+            if step.result != "unchanged" or not step.is_carried:
+                self.plan.steps.append(step)
             return
         earlier.is_carried &= step.is_carried
         earlier.version, earlier._row = step.version, step.row
@@ -61,10 +62,10 @@ class Change:
 
     def note(self, consequences: Consequences) -> None:
         for each in consequences:
-            if isinstance(each, Loss):
-                self.plan.losses += [each] * (each not in self.plan.losses)
-            else:
-                self.plan.effects += [each] * (each not in self.plan.effects)
+            if isinstance(each, Loss) and each not in self.plan.losses:
+                self.plan.losses.append(each)
+            elif isinstance(each, Effect) and each not in self.plan.effects:
+                self.plan.effects.append(each)
 
     @contextmanager
     def carrying(self) -> Iterator[None]:

@@ -151,8 +151,8 @@ class Refusal(Problem):
 class LossError(ConflictError):
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.losses = "; ".join(map(str, plan.losses))
-        super().__init__(f"nothing was changed, because {self.losses}. To accept that, add drop_data=true")
+        losses = "; ".join(map(str, plan.losses))
+        super().__init__(f"nothing was changed, because {losses}. To accept that, add drop_data=true")
         self.fields = {"plan": plan}
 
 

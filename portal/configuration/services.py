@@ -253,24 +253,27 @@ class Service(Generic[S, M]):
                 )
         if stored is None:
             self.store(row)
-            step.result = "created"
-            record(change, self.section, step, note, None, self._stored_settings(row))
+            step.result, saved = "created", self._reread(row)
+            record(change, self.section, step, note, None, None)
         elif columns:
             change.note(self.consequences(stored, row))
             before, undoing = self.settings_of(stored), self.reverse(stored, spec) if spec else {}
             self.store(row)
-            after = self._stored_settings(row)
+            saved = self._reread(row)
+            after = self.settings_of(saved)
             step.result, step.differences = "changed", self.differences_of(before, after, spec)
             if any(name.startswith(_SECRET_COLUMNS) for name in columns):
                 step.differences.append(Difference("secrets", None, None))
             record(change, self.section, step, note, before | undoing, after)
-        step.version, step._row = self.version_of(self.model._default_manager.get(pk=row.pk)), row
+        else:
+            saved = stored
+        step.version, step._row = self.version_of(saved), row
         change.add(step, self.settle)
         return step
 
-    def _stored_settings(self, row: M) -> dict[str, Any]:
-        """Read again, since PostgreSQL orders an object's keys in its own way."""
-        return self.settings_of(self.model._default_manager.get(pk=row.pk))
+    def _reread(self, row: M) -> M:
+        """PostgreSQL orders an object's keys in its own way."""
+        return self.model._default_manager.get(pk=row.pk)
 
     def differences_of(self, before: Settings, after: Settings, spec: S | None) -> list[Difference]:
         fields = {info.alias or name: (name, info) for name, info in self.spec.model_fields.items()}
