@@ -19,6 +19,31 @@ REDIS_FAILURES = (RedisError, OSError)
 # RESP2 keeps the shape of replies the same in every version of redis-py.
 CONNECTION_OPTIONS: dict[str, Any] = {"protocol": 2, "socket_timeout": 10, "socket_connect_timeout": 2}
 _LARGE_BYTES = 200_000
+_MOST_KEPT = 64
+
+
+class _Client(Redis):
+    """Keeps its last connections at hand. A trip through the pool costs more than most commands do."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._kept: list[Any] = []
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        pool: Any = self.connection_pool
+        connection = self._kept.pop() if self._kept else None
+        if connection is not None and not await connection.is_ready():
+            await pool.release(connection)
+            connection = None
+        connection = connection or await pool.get_connection()
+        try:
+            await connection.send_packed_command(connection.pack_command(*args))
+            return await self.parse_response(connection, args[0], **options)
+        finally:
+            if connection.is_connected and len(self._kept) < _MOST_KEPT:
+                self._kept.append(connection)
+            else:
+                await pool.release(connection)
 
 
 class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
@@ -37,8 +62,9 @@ def open_redis(url: str) -> Redis:
     else:
         url, tls = split_tls(url)
         pool = BlockingConnectionPool.from_url(url, **options, **tls)
-    pool.connection_class = _cancellable(pool.connection_class)
-    return Redis.from_pool(pool)
+    pool.connection_class = _direct(pool.connection_class)
+    # Only its pool knows whether a connection still leads to Sentinel's primary.
+    return (Redis if address else _Client).from_pool(pool)
 
 
 def open_blocking_redis(url: str) -> redis.Redis:
@@ -51,10 +77,15 @@ def open_blocking_redis(url: str) -> redis.Redis:
     return redis.Redis.from_url(url, **CONNECTION_OPTIONS, **tls)
 
 
-def _cancellable(connection_class: Any) -> Any:
-    """redis-py sends inside wait_for, which before Python 3.12 can swallow its task's cancellation."""
+def _direct(connection_class: Any) -> Any:
+    class Direct(connection_class):
+        async def is_ready(self) -> bool:
+            """Redis may have closed it while it was idle."""
+            try:
+                return self.is_connected and not await self.can_read()
+            except REDIS_FAILURES:
+                return False
 
-    class Cancellable(connection_class):
         def pack_command(self, *args: Any) -> Any:
             """hiredis would copy a script's batches twice. A command with views is packed without it."""
             if (
@@ -64,15 +95,20 @@ def _cancellable(connection_class: Any) -> Any:
                 args = tuple([memoryview(each) if type(each) is bytes else each for each in args])
             return super().pack_command(*args)
 
-        async def send_packed_command(self, *args: Any, **kwargs: Any) -> None:
+        async def send_packed_command(self, command: Any, check_health: bool = True) -> None:
+            """redis-py sends in a task of its own, under a time limit. That of the reply covers the sending too."""
+            if self.is_connected and not self._writer.is_closing():
+                self._writer.writelines(command)
+                return
+            # Before Python 3.12, its wait_for can swallow a cancellation.
             task = asyncio.current_task()
             cancellations = task.cancelling() if task else 0
-            await super().send_packed_command(*args, **kwargs)
+            await super().send_packed_command(command, check_health)
             if task and task.cancelling() > cancellations:
                 await self.disconnect(nowait=True)  # or the next command would read this one's reply
                 raise asyncio.CancelledError
 
-    return Cancellable
+    return Direct
 
 
 def lua(package: str, name: str) -> str:
