@@ -1,7 +1,8 @@
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 from urllib.parse import quote
@@ -85,6 +86,17 @@ def scan_queue(worker: str) -> Any:
     return queue
 
 
+@contextmanager
+def until_next_turn(name: str) -> Iterator[None]:
+    """For a task that is started again for as long as it has work, so that a store that is away is no fault of its own."""
+    try:
+        yield
+    except (OperationalError, UnavailableError, *REDIS_FAILURES) as error:
+        logger.warning("%s stopped short, and goes on at its next turn: %s", name, error)
+    finally:
+        close_old_connections()
+
+
 def housekeeping(work: Callable[[], None]) -> Callable[[], None]:
     """A task that is skipped while it still runs, so that slow ones leave the threads to the actions."""
     running = threading.Lock()
@@ -93,12 +105,10 @@ def housekeeping(work: Callable[[], None]) -> Callable[[], None]:
     def run_unless_running() -> None:
         if running.acquire(blocking=False):
             try:
-                work()
-            except (OperationalError, UnavailableError, *REDIS_FAILURES) as error:
-                logger.warning("%s stopped short, and goes on at its next turn: %s", work.__name__, error)
+                with until_next_turn(work.__name__):
+                    work()
             finally:
                 running.release()
-                close_old_connections()
 
     app.task(run_unless_running)
     return work

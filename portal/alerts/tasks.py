@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import Any
 
 from celery.signals import worker_shutdown
-from django.db import close_old_connections
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
@@ -35,7 +34,7 @@ from portal.alerts.models import (
 )
 from portal.alerts.notices.heartbeat import beat
 from portal.alerts.notices.outbox import send_due
-from portal.celery import app, housekeeping
+from portal.celery import app, housekeeping, until_next_turn
 from portal.core.db.connections import blocking_redis
 from portal.core.db.sql import delete_gradually
 from portal.history.models import Recording
@@ -54,11 +53,9 @@ def _unmark(key: str) -> None:
 @app.task
 def deliver(destination_id: int) -> None:
     _unmark(queued_key(DELIVER_TASK, destination_id))
-    try:
-        with suppress(Destination.DoesNotExist):  # it was deleted meanwhile, and its notices with it
-            send_due(destination_id)
-    finally:
-        close_old_connections()
+    # A destination that was deleted meanwhile took its notices with it.
+    with until_next_turn("deliver"), suppress(Destination.DoesNotExist):
+        send_due(destination_id)
 
 
 @app.task
@@ -67,11 +64,11 @@ def record_storm(rule_id: int) -> None:
     _unmark(queued_key(BACKLOG_TASK, rule_id))
     if (running := _recording.setdefault(rule_id, threading.Lock())).acquire(blocking=False):
         try:
-            while Backlog.objects.filter(rule=rule_id).exists():
-                record_backlog(rule_id)
+            with until_next_turn("record_storm"):
+                while Backlog.objects.filter(rule=rule_id).exists():
+                    record_backlog(rule_id)
         finally:
             running.release()
-            close_old_connections()
 
 
 @housekeeping
