@@ -38,11 +38,13 @@ from portal.core.logs import current_component
 from portal.core.together import accompanied
 from portal.runtime.component import Context, DesiredComponent, ReportedState
 from portal.runtime.leases import component_id_of
+from portal.runtime.turns import BatchPacer
 
 T = TypeVar("T")
 
-# A message after a lull is written at once; those that follow gather for this long.
+# A message after a lull is written at once; those that follow gather for at least this long.
 _BATCH_SECONDS = 0.02
+_PACER = BatchPacer(batches_per_second=150, longest_seconds=0.2)
 # Redis serves nobody else while it runs one append.
 _BATCHES_PER_APPEND = 16
 _STANDBY_SECONDS = 0.5
@@ -192,7 +194,8 @@ class Bridge:
         heard_us = self._last_heard.read(now_us()) if self._last_heard else self._heard_us
         await self._on_delivery(self._intake.kept_of(delivery))
         self._report_heard(min(heard_us, delivery.messages[-1].time_us) if delivery.messages else heard_us)
-        await asyncio.sleep(0 if delivery.has_more else began + _BATCH_SECONDS - time.monotonic())
+        next_at = 0 if delivery.has_more else max(began + _BATCH_SECONDS, _PACER.next_turn(began))
+        await asyncio.sleep(next_at - time.monotonic())
         self._is_writing = False
 
     async def _inherit(self, inheritance: Inheritance, logged: Mapping[str, bytes]) -> None:

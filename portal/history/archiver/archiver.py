@@ -23,6 +23,7 @@ from portal.history.archiver.archive import Archive, open_history
 from portal.history.archiver.follower import Follower
 from portal.history.reply_routes import load_routes, store_routes
 from portal.runtime.component import Context
+from portal.runtime.turns import BatchPacer
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ FILE_SECONDS = 30
 _HASTY_SECONDS = 0.5
 # The bridge appends 50 times a second, and reading each would cost more than storing it.
 _GATHER_SECONDS = 0.1
+_PACER = BatchPacer(batches_per_second=10, longest_seconds=0.5)
 _COMPRESS_BYTES = 4 * MIB
 _MISSED = "they left the bus's log before they were stored"
 
@@ -85,7 +87,8 @@ class Archiver:
         if self._is_due:
             await self._store_when_possible()
         elif entries and not follower.is_behind:
-            await asyncio.sleep(_GATHER_SECONDS)
+            now = time.monotonic()
+            await asyncio.sleep(max(_GATHER_SECONDS, _PACER.next_turn(now) - now))
         elif not follower.is_behind:
             await self._rest()
 

@@ -21,7 +21,7 @@ from portal.metrics.cubes.partition_store import PartitionStore, PendingFacts
 from portal.metrics.cubes.store import CubeStore
 from portal.metrics.models import Schema
 from portal.runtime.component import Context, Progress
-from portal.runtime.turns import end_turn_if_due
+from portal.runtime.turns import BatchPacer, end_turn_if_due
 from portal.streams.log.checkpoints import position_at
 from portal.streams.log.gaps import report_gap
 from portal.streams.log.tails import Hold, StreamTail, open_reader
@@ -36,6 +36,8 @@ MOST_BYTES = 16 * MIB
 _NODES_AT_ONCE = 10_000
 _LEAST_FACTS_PER_NODE = 0.25
 _CATCH_UP_US = 10 * SECOND_US
+_PACER = BatchPacer(batches_per_second=10, longest_seconds=1)
+_RULES_PACER = BatchPacer(batches_per_second=20, longest_seconds=0.3)
 
 
 class Cube:
@@ -79,18 +81,18 @@ class Cube:
                 lag_us=max(each.lag_us for each in self._tails.values()),
             )
             if is_caught_up and not (store.checkpoint.fills or is_busy):
-                # Larger batches cost less for each fact, and the worker has other components.
-                # But an alert must not wait.
-                pause_seconds = _BUILT_IN_PAUSE_SECONDS if self._row.built_in else PAUSE_SECONDS
-                lingered = self._pace.lingered_seconds
-                await asyncio.sleep(
-                    pause_seconds - spent
-                    if store.observers
-                    else max(pause_seconds, (spent - lingered) / 2) - lingered
-                )
+                await asyncio.sleep(self._pause_seconds(began, spent, has_news=has_news))
                 if not (has_news or intake.is_past):
                     await self._rest(waiter, idle_from)
                     passed_us = self._source_us or now_us()
+
+    def _pause_seconds(self, began: float, spent: float, *, has_news: bool) -> float:
+        """Larger batches cost less for each fact, and the worker has other components. But an alert must not wait."""
+        is_judged, lingered = bool(self._store.observers), self._pace.lingered_seconds
+        seconds = _BUILT_IN_PAUSE_SECONDS if self._row.built_in else PAUSE_SECONDS
+        if has_news and not self._row.built_in:
+            seconds = max(seconds, (_RULES_PACER if is_judged else _PACER).next_turn(began) - began)
+        return seconds - spent if is_judged else max(seconds, (spent - lingered) / 2) - lingered
 
     def _time_due_at(self, stored_at: float) -> float:
         """When to store the passing time: once a slot ends, or a rule has something to decide."""

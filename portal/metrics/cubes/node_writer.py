@@ -21,6 +21,7 @@ from portal.metrics.queries.levels import key_writer
 _PERIOD_SECONDS = 20
 _PERIOD_BYTES = 8 * MIB
 _NODE_OVERHEAD_BYTES = 50
+_SLOTS = f"SELECT start_us FROM {Slot._meta.db_table}"
 _STATES = f"SELECT series, states FROM {Node._meta.db_table}"
 
 
@@ -104,10 +105,7 @@ class NodeWriter:
             if (states := older.nodes.pop(node_id, None)) is None:
                 states, unknown[node_id[1]][series] = {}, node_id
             recent.nodes[node_id] = states
-        stored_slots = Slot.objects.filter(level=level_id).values_list("start_us", flat=True)
-        for slot_us in [
-            each for some in chunks(list(unknown)) for each in stored_slots.filter(start_us__in=some)
-        ]:
+        for (slot_us,) in list(fetch_among(_SLOTS, "start_us", list(unknown), level=level_id)):
             own = unknown[slot_us]
             for series, data in fetch_among(
                 _STATES, "series", sorted(own.keys() - erased.keys()), slot_us=slot_us

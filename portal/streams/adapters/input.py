@@ -1,5 +1,6 @@
 """An input adapter: from a bus's history to a stream's log."""
 
+import asyncio
 import heapq
 import time
 from functools import partial
@@ -14,6 +15,7 @@ from portal.core.db.connections import in_thread
 from portal.core.together import accompanied
 from portal.history.coverage.gaps import FOR_EVER_US
 from portal.runtime.component import Context, ReportedState
+from portal.runtime.turns import BatchPacer
 from portal.streams.adapters.bridges import follow_bridges, state_of_bridge
 from portal.streams.adapters.bus_tail import BusTail, Heard, bus_position
 from portal.streams.adapters.mappings import add_rows, input_mapping, restore_counts, store_counts
@@ -37,6 +39,8 @@ from portal.streams.origins import InputOrigins
 _IDLE_CHECKPOINT_SECONDS = 0.2
 _BRIEF_MS = 200
 _FILL_RETRY_SECONDS = 10
+# It paces all that follows from the adapters' rows too.
+_PACER = BatchPacer(batches_per_second=50, longest_seconds=0.25)
 
 
 class InputAdapter:
@@ -250,9 +254,9 @@ class InputAdapter:
         self._progress.report.role = ""
         stored_at, has_caught_up = 0.0, not self._backfill
         while True:
-            rows = await self._read(
-                REST_MS if self._tail.position == self._checkpoint.position else _BRIEF_MS
-            )
+            before = self._tail.position
+            rows = await self._read(REST_MS if before == self._checkpoint.position else _BRIEF_MS)
+            read_at = time.monotonic()
             is_due = (
                 self._tail.position != self._checkpoint.position
                 and time.monotonic() > stored_at + _IDLE_CHECKPOINT_SECONDS
@@ -264,3 +268,5 @@ class InputAdapter:
                 self._progress.count_processed(len(rows.times), lag_us=lag_us)
                 stored_at = time.monotonic()
             has_caught_up = has_caught_up or self._tail.is_caught_up
+            if self._tail.is_caught_up and self._tail.position != before:
+                await asyncio.sleep(_PACER.next_turn(read_at) - time.monotonic())

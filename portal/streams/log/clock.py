@@ -7,7 +7,7 @@ import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from bus.log import LogWriter, tick
@@ -30,6 +30,7 @@ _BUSY_PASSES = 2
 _REST_SHARE, _LONGEST_REST_SECONDS = 0.1, 30
 # Another worker may have heard of a change a moment before this one.
 _STALE_PASSES = 5
+_TIDY_SECONDS = 1
 
 
 class Clock:
@@ -62,6 +63,9 @@ class Clock:
         read = {name for each in self._statements for name in each.select.sources if name in topology.streams}
         self._upstream = [topology.streams[name].read_by_queries for name in read if stream.time != "server"]
         self._active_at, self._rested_us = time.monotonic(), 0
+        self._tidy_at, self._is_tidy = 0.0, False
+        # The writers that may hold its time back.
+        self._entitled: Container[str] = ()
 
     async def run(self) -> None:
         self._log = log = stream_log(self._stream)
@@ -88,11 +92,15 @@ class Clock:
         if self._stream.time == "column" and self._seen.offered_us:
             is_keeping_up = self._slowest_us > now_us() - CURRENT_US
             seconds = min((began - self._active_at) * _REST_SHARE, _LONGEST_REST_SECONDS) * is_keeping_up
-        while not await waiter.wait(min(seconds, REST_SECONDS)) and seconds == math.inf:
+        if not self._is_tidy and (left := self._tidy_at - began) < seconds and not await waiter.wait(left):
+            await self._tidy()
+        while (
+            not any(self._stale.values())
+            and not await waiter.wait(min(began + seconds - time.monotonic(), REST_SECONDS))
+            and seconds == math.inf
+        ):
             # A hold that nobody needs could keep a full log from taking rows, which would have woken it.
             await self._release_stale(self._log.holds_key, self._readers.__contains__)
-            if any(self._stale.values()):
-                return
         self._rested_us = int(min(time.monotonic() - began, seconds) * SECOND_US)
 
     async def _pass(self) -> bool:
@@ -126,12 +134,17 @@ class Clock:
             await log.redis.hset(log.fronts_key, mapping=fronts)  # type: ignore[arg-type]
         if self._ticks and is_idle and not is_held and time_us > extent.watermark_us:
             await self._writer.append([tick(time_us)])
-        self._seen = extent
-        await self._release_stale(log.holds_key, self._readers.__contains__)
-        entitled = () if self._stream.time == "server" else reached
-        await self._release_stale(log.fronts_key, entitled.__contains__)
-        await self._count_set_aside()
+        self._seen, self._is_tidy = extent, False
+        self._entitled = () if self._stream.time == "server" else reached
+        if time.monotonic() >= self._tidy_at or any(self._stale.values()):
+            await self._tidy()
         return is_idle
+
+    async def _tidy(self) -> None:
+        self._tidy_at, self._is_tidy = time.monotonic() + _TIDY_SECONDS, True
+        await self._release_stale(self._log.holds_key, self._readers.__contains__)
+        await self._release_stale(self._log.fronts_key, self._entitled.__contains__)
+        await self._count_set_aside()
 
     async def _is_held_for_backfill(self) -> bool:
         if self._has_backfills:
