@@ -20,8 +20,15 @@ from tests.support.waiting import wait_for
 
 SECONDS = int(os.environ.get("DRILL_LEVELLING_SECONDS", 7200))
 RATE = 300
-LIMITS = {"BUSBOARD_MEMORY_BYTES": "64MiB", "BUSBOARD_HISTORY_BYTES": "8MiB", "BUSBOARD_SPILL_BYTES": "8MiB"}
+LIMITS = {"BUSBOARD_MEMORY_BYTES": "64MiB", "BUSBOARD_HISTORY_BYTES": "4MiB", "BUSBOARD_SPILL_BYTES": "8MiB"}
 KEPT_MINUTES = 15
+KINDS = {
+    "redis-server": None,
+    "portal scanner": "a scanner",
+    "worker --tasks": "task worker",
+    "worker --name": "workers",
+    "busboard web": "web",
+}
 
 pytestmark = [pytest.mark.drill, pytest.mark.timeout(SECONDS + 900)]
 
@@ -42,11 +49,20 @@ def folder_bytes(folder):
     return total
 
 
-def sizes_of(own):
-    launcher, memory = psutil.Process(own.process.pid), 0
-    for process in [launcher, *launcher.children()]:
+def memory_of(own):
+    """Without the pages of files, whose share depends on what else the machine runs. Scanners come and go."""
+    launcher, sizes = psutil.Process(own.process.pid), defaultdict(list)
+    for process in [launcher, *launcher.children(recursive=True)]:
         with suppress(psutil.Error):
-            memory += process.memory_full_info().pss if "redis" not in process.name() else 0
+            command, memory = " ".join(process.cmdline()), process.memory_info()
+            kind = next((kind for word, kind in KINDS.items() if word in command), "the rest")
+            sizes[kind].append(memory.rss - memory.shared)
+    return {
+        kind: (max if kind == KINDS["portal scanner"] else sum)(each) for kind, each in sizes.items() if kind
+    }
+
+
+def sizes_of(own):
     with closing(sqlite3.connect(own.home / "busboard.sqlite3", timeout=30)) as database:
         pages, free, page_bytes = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
@@ -55,7 +71,7 @@ def sizes_of(own):
     with Redis.from_url(own.redis_url) as redis:
         redis_bytes = redis.info("memory")["used_memory"]
     return {
-        "processes": memory,
+        **memory_of(own),
         "Redis": redis_bytes,
         "Redis's files": folder_bytes(own.home / "redis"),
         "files": folder_bytes(own.home / "files"),
