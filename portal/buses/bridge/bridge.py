@@ -3,36 +3,28 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence, Set
-from contextlib import aclosing, suppress
-from functools import partial
-from typing import NoReturn, TypeVar
+from contextlib import aclosing
+from typing import NoReturn
 
-from bus.backoff import Backoff
 from bus.errors import BusboardError
-from bus.log import FencedError, LogWriter
-from bus.log.messages import Mark, PackedBatch, mark_batch, message_batches, messages_of, packed_batches
+from bus.log.messages import Mark, messages_of
 from bus.message import Message
-from bus.redis.client import REDIS_FAILURES
 from bus.times import SECOND_US, now_us
 from bus.transports.base import Delivery, Followed, Outage
 from bus.transports.listener import Disconnected, Event, LastHeard, Subscribed
 from bus.uninterrupted import uninterrupted
-from portal.buses.births import StoredBirths
+from portal.buses.bridge.appender import Appender
 from portal.buses.bridge.daemons import DaemonsWriter
-from portal.buses.bridge.handover.notes import Channel
-from portal.buses.bridge.handover.predecessor import Predecessor
-from portal.buses.bridge.handover.shadow import logs_of
+from portal.buses.bridge.handover.interludes import Interludes
 from portal.buses.bridge.handover.standby import Standby
 from portal.buses.bridge.handover.successor import Inheritance, take_over
-from portal.buses.bridge.intake import Intake, merged, writer_name
+from portal.buses.bridge.intake import Intake, merged
 from portal.buses.bridge.outages import DISCONNECTED, NO_BRIDGE, outage_end, outage_start
 from portal.buses.bridge.retained import RetainedStore, as_checkpoint, session_in
-from portal.buses.bridge.statistics import StatisticsWriter
-from portal.buses.bridge.traffic.counter import Counted, TrafficCounter
+from portal.buses.bridge.traffic.counter import Counted
 from portal.buses.bridge.traffic.meter import Metering
 from portal.buses.bridge.watch_journal import Watched, watched_by
 from portal.buses.bridge.watch_record import WatchRecord, WatchRecordWriter
-from portal.buses.logs import bus_log, deliveries_log
 from portal.buses.models import Bus
 from portal.core.logs import current_component
 from portal.core.together import accompanied
@@ -40,14 +32,9 @@ from portal.runtime.component import Context, DesiredComponent, ReportedState
 from portal.runtime.leases import component_id_of
 from portal.runtime.turns import BatchPacer
 
-T = TypeVar("T")
-
 # A message after a lull is written at once; those that follow gather for at least this long.
 _BATCH_SECONDS = 0.02
 _PACER = BatchPacer(batches_per_second=150, longest_seconds=0.2)
-# Redis serves nobody else while it runs one append.
-_BATCHES_PER_APPEND = 16
-_STANDBY_SECONDS = 0.5
 _HEARD_SECONDS = 0.25
 # What a broker turns out not to have kept so soon after an interruption was lost during it.
 _RESUMING_US = 60 * SECOND_US
@@ -98,21 +85,16 @@ class Bridge:
         self, intake: Intake, context: Context, on_watched: Callable[[Watched], None], counted: Counted
     ) -> None:
         self._intake, self._context, self._progress = intake, context, context.progress
-        self._transport, self._claims, self._writer_name = intake.transport, intake.claims, intake.writer_name
+        self._transport, self._claims, self._session = intake.transport, intake.claims, intake.session
         bus = self._bus = intake.bus
-        self._session = intake.session
-        log = self._log = bus_log(bus.name)
-        self._writer = LogWriter(log, self._writer_name, context.fence)
+        self._appender = Appender(intake, context, counted, lambda: self._progress.set_state(*self._state))
+        self._log = self._appender.log
         self._retained = RetainedStore(bus.name, context.redis, context.fence)
-        self._births = StoredBirths(bus.name, context.redis, is_writer=True, hears_all=bus.partitions == 1)
-        self._statistics = StatisticsWriter(bus.name, bus.syntax, log, context.fence)
-        self._traffic = TrafficCounter(bus, log, self._writer_name, context, counted)
         self._daemons = DaemonsWriter(bus, context.redis, context.fence)
         self._followed, self._on_watched = _NOT_FOLLOWED, on_watched
         # None while it is not subscribed.
         self._in_force: Sequence[str] | None = None
         self._watch_record = WatchRecordWriter(bus.name, context.redis, context.fence, self._watched)
-        self._consumer_traffic = LogWriter(deliveries_log(bus.name), self._writer_name, context.fence)
         # The status record carries these to the next bridge, however this one ends.
         details = self._progress.report.details
         self._heard_us: int = details.get("heard_us", context.last_ran_us)
@@ -125,39 +107,26 @@ class Bridge:
         self._can_resume, self._away_us = False, (0, 0)
         self._is_writing = False
         self._state: tuple[ReportedState, str] = ("starting", "")
-        # What to do while the connection is paused, one at a time. It gives whether the bridge is to end.
-        self._interludes, self._pausing = asyncio.Queue[Callable[[], Awaitable[bool]]](), asyncio.Lock()
+        self._interludes = Interludes(intake, context, self._on_delivery, self._note_handover)
 
     async def run(self, inheritance: Inheritance | None) -> None:
-        """The statistics have one writer, so the first of several partitions reads them all back from the log."""
-        is_first = self._intake.index == 0
-        counting = [self._statistics.follow()] if self._bus.partitions > 1 and is_first else []
         kind = self._bus.bus_kind
-        following = [self._watch_record.run()] if (kind.can_follow or kind.has_scope) and is_first else []
+        is_told = (kind.can_follow or kind.has_scope) and self._intake.index == 0
         try:
             await accompanied(
                 self._bridge(inheritance),
                 self._keep_reporting_heard(),
-                self._await_successors(),
-                self._traffic.run(),
-                *counting,
-                *following,
-                *([self._await_standbys()] if self._bus.standby else []),
+                *self._interludes.companions(),
+                *self._appender.companions(),
+                *([self._watch_record.run()] if is_told else []),
             )
         finally:
-            await uninterrupted(self._store_traffic())
-
-    async def _store_traffic(self) -> None:
-        """There may be no next bridge to count the rest."""
-        with suppress(FencedError, *REDIS_FAILURES):
-            await self._traffic.finish()
+            await uninterrupted(self._appender.finish())
 
     async def _bridge(self, inheritance: Inheritance | None) -> None:
         events, retained = self._intake.events, {}
-        checkpoint = await self._log.checkpoint(self._writer_name)
-        await self._traffic.recover()
-        if self._intake.index == 0:
-            await self._traffic.recover_all_but(list(map(writer_name, range(self._bus.partitions))))
+        checkpoint = await self._log.checkpoint(self._intake.writer_name)
+        await self._appender.recover_traffic()
         if last_values := self._bus.bus_kind.last_values:
             retained = await self._retained.recover(checkpoint)
             newer = inheritance.delivery.retained if inheritance else {}
@@ -165,17 +134,16 @@ class Bridge:
         if stored := session_in(checkpoint):
             await self._session.inherit(stored, is_connected=inheritance is not None)
             if not self._session.state():
-                await self._append([], as_checkpoint({}))
+                await self._appender.commit(as_checkpoint({}))
         if cursor := self._intake.cursor:
             end, records = await self._log.records()
             cursor.load(records, self._intake.subscriptions.owns)
             self._can_resume = bool(records) or not self._intake.subscriptions.patterns
-            self._writer.generation = end.generation or (await self._writer.append([])).generation
+            await self._appender.keep_to(end.generation)
         async with self._daemons:
             # Messages gather in the connection while the statistics load, which keeps an outage short.
             event: Inheritance | Event = inheritance if inheritance is not None else await anext(events)
-            if self._bus.partitions == 1:
-                await self._statistics.recover()
+            await self._appender.recover_statistics()
             while True:
                 if isinstance(event, Inheritance):
                     await self._inherit(event, retained)
@@ -209,55 +177,14 @@ class Bridge:
         await self._on_delivery(merged([_only(copies, copies.retained.keys() - logged.keys()), delivery]))
         self._is_writing = False
 
-    async def _await_successors(self) -> NoReturn:
-        """The bridge goes on logging meanwhile."""
-        while True:
-            await self._context.leaving.wait()
-            async with Channel(self._context.redis, self._bus.name) as channel:
-                predecessor = Predecessor(self._intake, self._context, channel)
-                await predecessor.find_successors()
-                if self._context.leaving.is_set():
-                    await self._pause_for(partial(self._leave, predecessor))
-
-    async def _await_standbys(self) -> NoReturn:
-        while True:
-            with suppress(*REDIS_FAILURES):
-                async with Channel(self._context.redis, component_id_of(self._context.fence)) as channel:
-                    predecessor = Predecessor(self._intake, self._context, channel)
-                    await predecessor.find_standby()
-                    if self._context.can_hand_over and not self._context.leaving.is_set():
-                        await self._pause_for(partial(self._rehearse, predecessor))
-            await asyncio.sleep(_STANDBY_SECONDS)
-
-    async def _pause_for(self, interlude: Callable[[], Awaitable[bool]]) -> None:
-        async with self._pausing:
-            self._intake.pause.set()
-            self._interludes.put_nowait(interlude)
-            await self._interludes.join()
-
     async def _interlude(self) -> bool:
-        interlude, self._is_writing = await self._interludes.get(), True
-        if await interlude():
-            return True
-        self._is_writing = False
-        self._interludes.task_done()
-        return False
+        self._is_writing = True
+        self._is_writing = is_leaving = await self._interludes.run_next()
+        return is_leaving
 
-    async def _rehearse(self, predecessor: Predecessor) -> bool:
-        await predecessor.rehearse(self._on_delivery, logs_of(self._intake))
-        return False
-
-    async def _leave(self, predecessor: Predecessor) -> bool:
-        """False if it is to stay after all."""
-
-        async def write(delivery: Delivery) -> int:
-            await self._on_delivery(delivery)
-            return await self._log.last_number(self._writer_name)
-
-        if has_handed_over := await predecessor.hand_over(write):
-            self._handed_over_us = now_us()
-            self._report_heard(self._heard_us)
-        return has_handed_over or (self._context.leaving.is_set() and not predecessor.may_try_again)
+    def _note_handover(self) -> None:
+        self._handed_over_us = now_us()
+        self._report_heard(self._heard_us)
 
     async def _keep_reporting_heard(self) -> NoReturn:
         """What is heard during a write counts only once it is in the log too, since a crash would lose it."""
@@ -322,10 +249,10 @@ class Bridge:
                 cause = (
                     f"Busboard reconnected amid equal messages, and up to {doubt:,} of them were not counted"
                 )
-            await self._mark(outage_end(cause, self._heard_us, since_us, self._context.part, remedy))
+            await self._appender.mark(outage_end(cause, self._heard_us, since_us, self._context.part, remedy))
         elif not self._heard_us:
             # It begins the log's generation, whose time says from when on a quiet bus has been heard.
-            await self._append([])
+            await self._appender.commit()
         if live is not None:
             await self._on_delivery(self._intake.kept_of(live))
         self._last_heard, self._is_disconnected = LastHeard(self._transport, since_us), False
@@ -343,14 +270,14 @@ class Bridge:
 
     async def _on_subscribed(self, event: Subscribed) -> None:
         if state := self._session.state():
-            await self._append([], as_checkpoint({}, state))
+            await self._appender.commit(as_checkpoint({}, state))
             self._session.is_stored = True
         if self._intake.cursor and (beginnings := self._intake.cursor.take_beginnings()):
-            await self._append([], records=beginnings)
+            await self._appender.commit(records=beginnings)
         if self._last_heard is None:
             await self._begin(now_us(), is_fresh=True)
         if (copies := await self._intake.readmitted_copies()) is not None:
-            logged = await self._despite_redis(lambda: self._retained.recover(None))
+            logged = await self._appender.despite_redis(lambda: self._retained.recover(None))
             await self._on_delivery(
                 _only(copies, {subject for subject, _ in copies.retained.items() - logged.items()})
             )
@@ -369,32 +296,32 @@ class Bridge:
         self._report_heard(last_heard.read(now_us()) if last_heard else self._heard_us)
         self._set_state("retrying", event.reason)
         if last_heard and not self._can_resume:
-            await self._mark(outage_start(event.reason, self._heard_us, self._context.part))
+            await self._appender.mark(outage_start(event.reason, self._heard_us, self._context.part))
 
     async def _on_delivery(self, delivery: Delivery) -> None:
         messages, retained = delivery.messages, delivery.retained
-        marks = [PackedBatch(mark_batch(each)) for each in self._marks_of(delivery)]
+        marks = list(self._marks_of(delivery))
         if delivery.positions:
             # They account for what the marks tell of too.
-            await self._write(messages, retained, delivery.positions, marks)
+            await self._appender.write(messages, retained, delivery.positions, marks)
             marks = []
         elif messages:
-            await self._write(messages, retained)
+            await self._appender.write(messages, retained)
         if messages:
             self._progress.count_processed(
                 len(messages), lag_us=now_us() - messages[0].time_us + delivery.lag_us
             )
         if retained:
-            await self._despite_redis(lambda: self._retained.store(retained))
+            await self._appender.despite_redis(lambda: self._retained.store(retained))
         self._session.acknowledge()
         self._daemons.add(delivery.advisories)
         if delivery.consumer_traffic:
-            await self._write_consumer_traffic(delivery.consumer_traffic)
+            await self._appender.write_consumer_traffic(delivery.consumer_traffic)
         if delivery.followed:
             self._followed = delivery.followed
             self._report_coverage()
         if marks:
-            await self._append(marks)
+            await self._appender.mark(*marks)
 
     def _marks_of(self, delivery: Delivery) -> Iterator[Mark]:
         left_us, back_us = self._away_us
@@ -405,65 +332,3 @@ class Bridge:
             text = f"Dropped {count:,}: {reason}." if count else f"Messages may be missing: {reason}."
             yield Mark("dropped", text, now_us(), count, since_us)
         yield from (Mark("notice", notice, now_us()) for notice in delivery.notices)
-
-    async def _write(
-        self,
-        messages: list[Message],
-        retained: Mapping[str, bytes],
-        positions: Mapping[str, bytes] = {},
-        marks: Sequence[PackedBatch] = (),
-    ) -> None:
-        messages = await self._despite_redis(partial(self._births.noted, messages))
-        batches = [*marks, *packed_batches(messages)]
-        committed: dict[str, bytes] = {}
-        # A session's state covers all that has been received, as positions do, so that goes in one step.
-        session = self._session.state()
-        step = len(batches) + 1 if session or positions else _BATCHES_PER_APPEND
-        for start in range(0, len(batches) or 1, step):
-            group = batches[start : start + step]
-            checkpoint = b""
-            if retained or session:
-                subjects = retained.keys() & {subject for each in group for subject in each.subjects}
-                committed |= {subject: retained[subject] for subject in subjects}
-                checkpoint = as_checkpoint(committed, session)
-            end = await self._append(group, checkpoint, positions)
-            if self._bus.partitions > 1 or not (count := sum(each.batch.size for each in group)):
-                continue
-            end -= count
-            for batch, some, own_subjects, _ in group:
-                self._statistics.add(some, end := end + batch.size, len(batch.data), own_subjects)
-            if self._statistics.is_due:
-                await self._despite_redis(self._statistics.store)
-
-    async def _write_consumer_traffic(self, messages: Sequence[Message]) -> None:
-        batches = list(message_batches(messages))
-        for start in range(0, len(batches), _BATCHES_PER_APPEND):
-            group = batches[start : start + _BATCHES_PER_APPEND]
-            await self._despite_redis(partial(self._consumer_traffic.append, group))
-
-    async def _mark(self, mark: Mark) -> None:
-        await self._append([PackedBatch(mark_batch(mark))])
-
-    async def _append(
-        self, packed: Sequence[PackedBatch], checkpoint: bytes = b"", records: Mapping[str, bytes] = {}
-    ) -> int:
-        batches = [each.batch for each in packed]
-        end = await self._despite_redis(partial(self._writer.append, batches, checkpoint, records=records))
-        if batches:
-            self._traffic.add(packed, end.sequence)
-        return end.sequence
-
-    async def _despite_redis(self, write: Callable[[], Awaitable[T]]) -> T:
-        """The connection keeps reading into its backlog meanwhile, so a restart of Redis loses nothing."""
-        backoff, has_failed = Backoff(longest_seconds=1), False
-        while True:
-            try:
-                result = await write()
-            except REDIS_FAILURES as error:
-                has_failed = True
-                self._progress.set_state("degraded", f"Redis failed: {error}")
-                await asyncio.sleep(backoff.next_seconds())
-            else:
-                if has_failed:
-                    self._progress.set_state(*self._state)
-                return result

@@ -31,6 +31,8 @@ LAST_MESSAGES_BYTES = read_limit("BUSBOARD_LAST_MESSAGES_BYTES", 128 * MIB)
 
 _SNAPSHOT_SECONDS = 5
 _CHUNK_SUBJECTS = 1000
+# More than a bridge logs between two looks at its statistics.
+_APPENDS_BYTES = 8 * MIB
 _HEADER = struct.Struct(">qqqI")
 _LENGTH = struct.Struct(">I")
 _STORE = lua("portal.buses.bridge", "store_subjects")
@@ -164,9 +166,17 @@ class StatisticsWriter:
     def is_due(self) -> bool:
         return self._new_bytes > self._log.budget_bytes // 4 or time.monotonic() >= self._due_at
 
+    @property
+    def is_overdue(self) -> bool:
+        """The log must not grow further before the next snapshot is stored."""
+        return self._new_bytes > max(
+            self._log.budget_bytes // 4, self._log.budget_bytes // 2 - _APPENDS_BYTES
+        )
+
     async def store(self) -> None:
-        """Can be called again after Redis has failed."""
+        """Can be called again after Redis has failed. Messages may be added meanwhile."""
         self._settle(await self._most_kept_bytes())
+        end, settled_bytes = self._end, self._new_bytes
         keys = [*statistics_keys(self._bus_name), self._fence.key]
         parts: list[Collection[bytes]] = [[name.encode() for name in self._unstored], self._unstored.values()]
         # One argument for many, since redis-py takes longer over each than all the rest does.
@@ -175,9 +185,9 @@ class StatisticsWriter:
         with script_refusals():
             while chunk := b"".join(islice(framed, len(columns) * _CHUNK_SUBJECTS)):
                 await self._store(keys, [self._fence.epoch, "", "", chunk])
-            await self._store(keys, [self._fence.epoch, self._end, self._evicted])
+            await self._store(keys, [self._fence.epoch, end, self._evicted])
         self._unstored = {}
-        self._new_bytes = 0
+        self._new_bytes -= settled_bytes
         self._due_at = time.monotonic() + _SNAPSHOT_SECONDS
 
     async def _most_kept_bytes(self) -> int:
