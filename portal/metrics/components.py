@@ -11,6 +11,7 @@ from portal.metrics.models import TRAFFIC_XML, Schema
 from portal.runtime.component import COMPONENT_KINDS, ComponentKind, Context, DesiredComponent
 from portal.runtime.partitions import partition_index, partitioned
 from portal.runtime.restarts import follows_outage, kept_current
+from portal.streams.models import Adapter
 
 
 def cubes_of(row: Schema) -> list[DesiredComponent]:
@@ -21,7 +22,11 @@ def cubes_of(row: Schema) -> list[DesiredComponent]:
 
 
 def _wanted() -> Iterator[DesiredComponent]:
-    return (each for row in Schema.objects.select_related("stream") for each in cubes_of(row))
+    inputs = Adapter.objects.filter(direction=Adapter.INPUT, enabled=True).order_by("-name")
+    feeders = {stream_id: f"adapter:{name}" for stream_id, name in inputs.values_list("stream", "name")}
+    for row in Schema.objects.select_related("stream"):
+        feeder = feeders.get(row.stream_id or 0, "")
+        yield from (each._replace(busy_with=feeder) for each in cubes_of(row))
 
 
 async def _run_cube(context: Context) -> None:

@@ -61,7 +61,7 @@ class DesiredComponent(NamedTuple):
     hints: Any = None
     # The id of the component that it becomes when that one's lease is free. It runs on another worker.
     stands_by_for: str = ""
-    # The id of one that is busy whenever it is. It starts on another worker, where the loads stay as even.
+    # The id of one that is busy whenever it is. It starts on another worker, unless that has far more to do.
     busy_with: str = ""
 
     @property

@@ -48,13 +48,15 @@ class Placement:
         ]
         # It goes where its standby is only if there is no other place.
         standby = self.standby_worker(component_id)
+        # Sharing a core with what it is busy with counts as one more, but is no reason to move.
+        busy = self._holders.get(wanted.busy_with)
         return {
             name: (
                 name == standby,
                 zones.count(record.zone),
                 record.seat != wanted.prefers,
                 partitions.count(name),
-                self._loads[name] - (name == own),
+                self._loads[name] + (-1 if name == own else name == busy),
             )
             for name, record in self._workers.items()
             if name not in taken and (not wanted.pin or wanted.pin.storage == record.storage != "")

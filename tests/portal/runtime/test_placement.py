@@ -94,3 +94,13 @@ def test_standby_runs_beside_its_component_and_never_with_it():
     assert not placed("w1", None, "w1").has_room_for("standby:b")
     assert placed("w1", "w2", "w1 w2 w3").best_other("w1", "bridge:b") == "w3"
     assert placed("w1", "w2").best_other("w1", "bridge:b") == "w2"
+
+
+def test_a_cube_starts_apart_from_its_adapter_and_another_component_evens_the_loads():
+    holders = {"bridge:a": "w1", "stream:S": "w1", "adapter:in": "w2", "cube:C": None}
+    wanted = {key: DesiredComponent(*key.split(":"), "") for key in holders}
+    wanted["cube:C"] = wanted["cube:C"]._replace(busy_with="adapter:in")
+    workers = placement({})._workers
+    assert Placement(wanted, holders, workers).share_of_free("w1") == ["cube:C"]
+    started = Placement(wanted, holders | {"cube:C": "w1"}, workers)
+    assert next(started.to_give_up("w1", ["cube:C", "stream:S"])) == "stream:S"
