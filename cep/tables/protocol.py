@@ -20,6 +20,9 @@ class ProtocolMessage(msgspec.Struct, kw_only=True, tag=True):
 class Check(ProtocolMessage):
     """Answered once the leader has applied every write that was acknowledged before."""
 
+    # A writer that waits only for its own gives the sequence number that follows them.
+    before: int = 0
+
 
 class Bulk(ProtocolMessage):
     # Empty for the first batch.

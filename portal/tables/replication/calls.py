@@ -1,6 +1,7 @@
 """Requests to a partition's leader, over Redis's Pub/Sub, which writes nothing to disk."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -19,6 +20,7 @@ from portal.runtime.leases import lease_key
 from portal.tables.models import Table
 
 _ANSWER_SECONDS = 2
+_LOOK_SECONDS = 0.1
 
 # Where to answer, and the request.
 _decode_call = msgspec.msgpack.Decoder(tuple[str, bytes]).decode
@@ -127,7 +129,12 @@ class Line:
         replies.awaited[answer] = request.id
         try:
             if epoch and await redis.publish(_channel(lease, epoch), call):
-                await asyncio.wait([answer], timeout=seconds)
+                deadline = time.monotonic() + seconds
+                # A leader that has died with the request unread has a successor sooner than that.
+                while not answer.done() and (left := deadline - time.monotonic()) > 0:
+                    await asyncio.wait([answer], timeout=min(left, _LOOK_SECONDS))
+                    if not answer.done() and await redis.hget(lease, "epoch") != epoch:
+                        break
         finally:
             del replies.awaited[answer]
         return answer.result() if answer.done() else None
@@ -145,5 +152,5 @@ class Line:
         )
         raise UnavailableError(f"table {self._table} {state}")
 
-    async def check(self, partition: int, seconds: float) -> Checked:
-        return await self.insist(Check(id=uuid4().hex, partition=partition), seconds)
+    async def check(self, partition: int, seconds: float, before: int = 0) -> Checked:
+        return await self.insist(Check(id=uuid4().hex, partition=partition, before=before), seconds)

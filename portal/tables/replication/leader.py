@@ -17,7 +17,7 @@ from bus.times import now_us
 from cep.columns import Rows
 from cep.tables.copy import Copy, StagedChanges
 from cep.tables.patches import resolve
-from cep.tables.protocol import Bulk, ProtocolMessage
+from cep.tables.protocol import Bulk, Check, ProtocolMessage
 from cep.tables.server import Server
 from portal.core.together import together
 from portal.runtime.component import Context
@@ -33,6 +33,7 @@ from portal.tables.replication.storage import LeaderCheckpoint, PartitionStore
 
 _HOLD_SECONDS = 0.2
 _UPKEEP_SECONDS = 0.5
+_BULK_ROWS, _AWAITED_US = 500, 50_000
 
 
 class Leader:
@@ -71,11 +72,15 @@ class Leader:
         await self._commit(Writes([], []), ends, is_retired=True)
 
     async def _feed(self, stream: Stream, hold: Hold) -> None:
-        held, held_at = self._positions[stream.pk], 0.0
+        held, held_at, most_entries = self._positions[stream.pk], 0.0, None
         tail = StreamTail(stream_log(stream), held, *self._intake.streams)
         while True:
             is_settled = held == tail.position and not (tail.is_in_past or self._writer.is_backfilling)
-            items = await tail.read(REST_MS if is_settled else BLOCK_MS)
+            items = await tail.read(REST_MS if is_settled else BLOCK_MS, most_entries=most_entries)
+            # Writers that are answered one by one prepare their next while the others' are applied.
+            is_bulk = any(isinstance(each, Entry) and each.batch.size >= _BULK_ROWS for each in items)
+            is_awaited = stream == self._table.writes and tail.lag_us < _AWAITED_US
+            most_entries = 1 if is_bulk and is_awaited else None
             if stream == self._table.writes and self._intake.is_superseded(items):
                 await asyncio.Event().wait()  # until this worker has heard of the change
             writes = self._intake.writes_in(stream, items)
@@ -135,11 +140,14 @@ class Leader:
         if not (isinstance(request, Bulk) and request.image):
             writes = self._table.writes
             end = (await stream_log(writes).extent()).end
+            before = request.before if isinstance(request, Check) else 0
+            end = min(before or end, end)
             async with self._applied:
                 await self._applied.wait_for(
                     lambda: (own := self._positions[writes.pk]).partition or own.sequence >= end
                 )
-            await self._pass_other_partitions()
+            if not before:
+                await self._pass_other_partitions()
         reply = self._server.answer(request, self.position.token(), time.monotonic())
         await self._store.log.redis.publish(reply_to, msgspec.msgpack.encode(reply))
 

@@ -60,8 +60,11 @@ async def is_backfilling(table: Table) -> bool:
     return False
 
 
-async def _append(table: Table, batches_at: Callable[[int], list[Batch]], fence: Fence | None = None) -> None:
-    """All or none. It waits a while for room, and for the end of a backfill, whose rows would undo it."""
+async def _append(table: Table, batches_at: Callable[[int], list[Batch]], fence: Fence | None = None) -> int:
+    """All or none. It waits a while for room, and for the end of a backfill, whose rows would undo it.
+
+    Gives the sequence number that follows.
+    """
     log, deadline = stream_log(table.writes), time.monotonic() + _FULL_SECONDS
     while await is_backfilling(table):
         if time.monotonic() > deadline:
@@ -71,7 +74,7 @@ async def _append(table: Table, batches_at: Callable[[int], list[Batch]], fence:
     while True:
         try:
             await begin_generation(table)
-            await log.append(batches_at(time_us), earliest_us=time_us, fence=fence)
+            return (await log.append(batches_at(time_us), earliest_us=time_us, fence=fence)).sequence
         except LateError as moved:
             time_us = max(moved.watermark_us, now_us())
         except FullError as error:
@@ -80,21 +83,18 @@ async def _append(table: Table, batches_at: Callable[[int], list[Batch]], fence:
                     raise
                 raise UnavailableError(f"table {table} is behind, and its log is full; try again") from None
             await asyncio.sleep(0.1)
-        else:
-            return
 
 
 async def append_writes(
     table: Table, rows: list[Row], *, deletes: bool = False, columns: Schema = (), fence: Fence | None = None
-) -> None:
+) -> int:
     def batches_at(time_us: int) -> list[Batch]:
         batches = row_batches(
             columns or table.layout.stored_columns, Rows([time_us] * len(rows), rows), time_us
         )
         return [each._replace(format=_DELETIONS) if deletes else each for each in batches]
 
-    if rows:
-        await _append(table, batches_at, fence)
+    return await _append(table, batches_at, fence) if rows else 0
 
 
 def _patch_batches(schema: Schema, rows: list[Row], condition: Condition | None) -> list[Batch]:
@@ -110,16 +110,16 @@ async def append_patches(table: Table, rows: list[Row], condition: Condition | N
     await _append(table, lambda time_us: [*batches, last._replace(watermark_us=time_us)])
 
 
-async def until_applied(table: Table, partitions: Iterable[int]) -> None:
+async def until_applied(table: Table, partitions: Iterable[int], end: int) -> None:
     """So that a query sees the write before whatever its sender does next. In a failover it does not wait."""
     with suppress(UnavailableError):
         for partition in partitions:
-            await Line(table).check(partition, _APPLIED_SECONDS)
+            await Line(table).check(partition, _APPLIED_SECONDS, end)
 
 
 async def write_rows(table: Table, rows: Sequence[Row], *, deletes: bool = False) -> None:
     """They have been checked."""
     if not deletes:
         await record_posted(stream_holder(table.writes), table.layout.columns, rows)
-    await append_writes(table, list(rows), deletes=deletes)
-    await until_applied(table, set(table.layout.partitions_of(rows)))
+    end = await append_writes(table, list(rows), deletes=deletes)
+    await until_applied(table, set(table.layout.partitions_of(rows)), end)
