@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 from bus.times import EPOCH
@@ -185,6 +186,19 @@ def _plain(number: float | None) -> float | None:
 
 
 def key_maker(nodes: Sequence[Node], offsets: Offsets | None = None) -> Callable[[Row], Row]:
-    if all(isinstance(node, Field) and node.type not in (T.FLOAT, ANY) for node in nodes):
+    if all(map(_is_own_key, nodes)):
         return picked([position(node, offsets) for node in nodes])
     return tupled([key_part(node, offsets) for node in nodes])
+
+
+def _is_own_key(node: Node) -> bool:
+    return isinstance(node, Field) and node.type not in (T.FLOAT, ANY)
+
+
+def share_key_maker(nodes: Sequence[Node]) -> Callable[[Row], object]:
+    """A value falls to the same partition as a key of it alone, and is picked without a call in Python."""
+    return (
+        itemgetter(position(nodes[0], None))
+        if len(nodes) == 1 and _is_own_key(nodes[0])
+        else key_maker(nodes)
+    )

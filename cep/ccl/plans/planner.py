@@ -10,7 +10,7 @@ from cep.ccl.errors import MAX_QUERY_ROWS, located
 from cep.ccl.language.syntax import ENDLESS, Keep, OutputEvery, Select, StreamShape
 from cep.ccl.plans.aggregates import COUNTER_AGGREGATES, Eviction, compile_aggregate, refuse_aggregates
 from cep.ccl.plans.fields import Offsets, canonical, condition, conjuncts, picked, sources_of
-from cep.ccl.plans.inference import check_condition, key_maker, key_part, row_maker
+from cep.ccl.plans.inference import check_condition, key_maker, key_part, row_maker, share_key_maker
 from cep.ccl.plans.patterns import PatternPlan
 from cep.ccl.plans.scope import BoundSource, Scope
 from cep.ccl.plans.selection import Selection
@@ -103,7 +103,7 @@ class Plan:
             for window, partition in zip(windows, partitions, strict=True)
         ]
         # Rows for which it differs never affect each other's results. None if the statement has no such key.
-        self.split_key: Callable[[Row], Row] | None = None
+        self.split_key: Callable[[Row], object] | None = None
         self._make_feed: _FeedMaker
         self._split_by: list[Node] = []
         pattern = PatternPlan(select.matching, scope, streams, where) if select.matching else None
@@ -129,7 +129,7 @@ class Plan:
             apart = [key for key in selection.keys if not scope.reads_time(key)]
             apart = [key for key in apart if not is_counted or key in partitions[0]]
             if apart and not self._reads_table:
-                self._split_by, self.split_key = apart, key_maker(apart)
+                self._split_by, self.split_key = apart, share_key_maker(apart)
 
         self.outline = Outline(
             select, scope.sources, partitions, conjuncts(where), selection, pattern, leaving
