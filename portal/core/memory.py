@@ -12,6 +12,8 @@ _PAUSE_SECONDS = 10
 _UNWINDING_SECONDS = 0.1
 # A full collection stops every thread, so a heap that stays as it is gets none.
 _GROWTH = 1.1
+# A web process with thousands of sockets would stand still for a third of a second, so it waits a while for a lull.
+_BUSY_CORES, _MOST_POSTPONED = 0.4, 12
 # Only glibc has it, and only glibc needs it: it keeps freed memory in each thread's own arena.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 _garbage_expected = threading.Event()
@@ -27,10 +29,14 @@ class Tidier:
 
     def __init__(self) -> None:
         self._fewest_blocks = sys.getallocatedblocks()
+        self._postponed = 0
 
-    def tidy(self) -> None:
+    def tidy(self, *, is_busy: bool = False) -> None:
         blocks = sys.getallocatedblocks()
-        if blocks > self._fewest_blocks * _GROWTH or _garbage_expected.is_set():
+        has_grown = blocks > self._fewest_blocks * _GROWTH
+        self._postponed = self._postponed + 1 if has_grown and is_busy else 0
+        if (has_grown and not 0 < self._postponed <= _MOST_POSTPONED) or _garbage_expected.is_set():
+            self._postponed = 0
             _garbage_expected.clear()
             gc.collect()
             self._fewest_blocks = sys.getallocatedblocks()
@@ -41,16 +47,20 @@ class Tidier:
 
 
 @contextmanager
-def memory_kept_tidy() -> Iterator[None]:
+def memory_kept_tidy(*, waits_for_lull: bool = False) -> Iterator[None]:
     tidier, ended = Tidier(), threading.Event()
 
     def keep_tidy() -> None:
         while not ended.is_set():
+            cpu_seconds = time.process_time()
             # Before the component is back, so that its new state takes the place of the old.
             _garbage_expected.wait(_PAUSE_SECONDS)
             if not ended.wait(_UNWINDING_SECONDS):
                 began = time.thread_time()
-                tidier.tidy()
+                tidier.tidy(
+                    is_busy=waits_for_lull
+                    and time.process_time() - cpu_seconds > _BUSY_CORES * _PAUSE_SECONDS
+                )
                 # Components may end one after another, and collecting must not take over.
                 ended.wait(4 * (time.thread_time() - began))
 

@@ -18,6 +18,11 @@ def text_frame(text: str) -> bytes:
     return (_head(_FINAL_TEXT, 126, size) if size < 2**16 else _long_head(_FINAL_TEXT, 127, size)) + data
 
 
+def send_text(protocol: Any, text: str) -> None:
+    if protocol.state == protocol.STATE_OPEN:
+        protocol.transport.write(text_frame(text))
+
+
 def short_text_in(data: bytes) -> bytes | None:
     """None unless it is exactly one such frame of a client's."""
     size = len(data) - 6

@@ -7,6 +7,7 @@ import asyncio
 import gc
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 from urllib.parse import unquote
 
@@ -19,7 +20,8 @@ from bus.limits import KIB, MAX_FILE_BYTES, MIB
 from bus.text.sizes import size_text
 from portal.core.http.schemas import Problem
 from portal.launch.direct_writes import unsent_bytes, write_directly
-from portal.launch.text_frames import read_directly, text_frame
+from portal.launch.text_frames import read_directly, send_text
+from portal.sockets.outlets import SEND_TEXT
 
 # These routes read a body only after the login is checked. Elsewhere, Django may parse a form before that.
 _BULK_PATHS = ("api/v1/buses/", "api/v1/streams/", "api/v1/tables/", "api/v1/metrics/schemas/")
@@ -121,6 +123,7 @@ class LimitedServer(Server):
         if scope["type"] == "websocket":
             write_directly(protocol.transport)
             read_directly(protocol)
+            scope = scope | {SEND_TEXT: partial(send_text, protocol)}
         return super().create_application(
             protocol, scope | {_BODY_FILE: getattr(protocol, "body_file", None)}
         )
@@ -128,8 +131,7 @@ class LimitedServer(Server):
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         """A download waits for its reader, where daphne would gather all of it in memory."""
         if text := message.get("text"):
-            if protocol.state == protocol.STATE_OPEN:
-                protocol.transport.write(text_frame(text))
+            send_text(protocol, text)
             return
         await super().handle_reply(protocol, message)
         while message.get("more_body") and _unsent_bytes(protocol) > _UNSENT_BYTES:  # noqa: ASYNC110

@@ -13,6 +13,8 @@ def serve(host: str, port: int) -> None:
 
     # The admin's theme would load PostgreSQL's library for field types that no model has. It does without.
     sys.modules["django.contrib.postgres.fields"] = None  # type: ignore[assignment]
+    # A request goes to a thread several times, which waits this long for the GIL after every statement.
+    sys.setswitchinterval(0.001)
     # Loaded now, and not by the first request, on the event loop.
     get_resolver().check()
     gc.freeze()  # Django's modules are never garbage; do not walk them again and again

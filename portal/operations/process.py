@@ -36,5 +36,5 @@ def running_as(kind: str) -> Iterator[None]:
 
         check_storage()
         trusted_networks()
-        with present_as(kind), memory_kept_tidy():
+        with present_as(kind), memory_kept_tidy(waits_for_lull=kind == "web"):
             yield

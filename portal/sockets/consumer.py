@@ -18,6 +18,7 @@ from portal.core.db.connections import in_thread
 from portal.core.http.problems import ANSWERABLE, describe
 from portal.core.http.schemas import Problem
 from portal.sockets.access import access_watch, headers_of, origin_is_ours, socket_principal
+from portal.sockets.outlets import SEND_TEXT, Outlet, current_outlet
 from portal.sockets.shared_frames import Serialized
 from portal.sockets.topics import all_topics
 from portal.sockets.window import Window
@@ -129,10 +130,21 @@ class PageSocket(AsyncWebsocketConsumer):
         except ValidationError as error:
             first = error.errors()[0]
             raise BusboardError(f"parameter {first['loc'][0]}: {first['msg']}") from None
+        if send_text := self.scope.get(SEND_TEXT):
+            current_outlet.set(self._outlet(request.id, send_text))
         async with aclosing(topic.open(principal, params)) as frames:
             await self._window.room()
             async for frame in frames:
                 await self._send("data", f',"id":{request.id},"data":{Serialized.of(frame).json}')
+
+    def _outlet(self, subscription: int, send_text: Callable[[str], None]) -> Outlet:
+        window, numbered = self._window, self._numbered
+
+        def send(frame: Serialized) -> bool:
+            send_text(numbered("data", f',"id":{subscription},"data":{frame.json}'))
+            return not window.is_full
+
+        return Outlet(send, window.room)
 
     async def _send_error(self, request: Subscribe, problem: Problem, *, retry: bool) -> None:
         problem.detail = problem.detail[:2000]
@@ -140,13 +152,15 @@ class PageSocket(AsyncWebsocketConsumer):
         await self._window.room()
         await self._send("error", f',"id":{request.id},"error":{problem.model_dump_json()},"retry":{flag}')
 
-    async def _send(self, kind: str, members: str = "") -> None:
-        """Returns when there is room for another frame."""
+    def _numbered(self, kind: str, members: str) -> str:
         size = (len(members) if members.isascii() else len(members.encode())) + 40
         if size > MAX_FRAME_BYTES:
             raise BusboardError("this view is too large to send; narrow it")
-        text = f'{{"type":"{kind}","seq":{self._window.add(size)}{members}}}'
-        await self.base_send({"type": "websocket.send", "text": text})
+        return f'{{"type":"{kind}","seq":{self._window.add(size)}{members}}}'
+
+    async def _send(self, kind: str, members: str = "") -> None:
+        """Returns when there is room for another frame."""
+        await self.base_send({"type": "websocket.send", "text": self._numbered(kind, members)})
         if self._window.is_full:
             await self._window.room()
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 # Thousands of viewers at once would hold up every feed of the process.
-_WOKEN_AT_ONCE, _BETWEEN_WAKES_SECONDS = 40, 0.012
+_WOKEN_AT_ONCE, _BETWEEN_WAKES_SECONDS = 40, 0.03
 
 
 class Serialized(NamedTuple):

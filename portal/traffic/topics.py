@@ -1,10 +1,12 @@
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext, suppress
+from functools import partial
 
 from bus.subjects import SubjectError
 from bus.times import SECOND_US, now_us
 from portal.accounts.roles import Principal
 from portal.buses.claims import claiming
+from portal.buses.decoders import BusDecoder
 from portal.core.errors import UnavailableError
 from portal.sockets.shared_frames import Frames
 from portal.sockets.topics import NoParams, every_second, topic
@@ -16,9 +18,9 @@ from portal.traffic.schemas import BusList, FeedFrame, FeedParams, TreeFrame, Tr
 from portal.traffic.subjects.tree_view import TreeView
 
 
-def _check_still_there(reader: BusReader) -> None:
+def _check_still_there(reader: BusReader, decoder: BusDecoder) -> None:
     """A later bus of the same name has the same log, and perhaps other patterns and other readers."""
-    if reader.decoder.has_lost_its_bus:
+    if decoder.has_lost_its_bus:
         raise UnavailableError(f"bus {reader.bus} was deleted")
 
 
@@ -47,7 +49,7 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
     reader = await open_bus(principal, params.bus)
 
     async def read() -> TreeFrame:
-        _check_still_there(reader)
+        _check_still_there(reader, reader.decoder)
         await reader.access_filter.catch_up(with_requests=False)
         index, now_second = reader.subjects(), now_us() // SECOND_US
         await index.refresh()
@@ -61,8 +63,9 @@ async def subjects(principal: Principal, params: TreeParams) -> AsyncGenerator[T
 @topic("messages", FeedParams, FeedFrame, admits_restricted=True)
 async def messages(principal: Principal, params: FeedParams) -> Frames:
     reader = await open_bus(principal, params.bus)
-    view = FeedView(reader, params, await compile_columns(params.columns, reader.decoder))
-    async with reader.decoder.kept_current(), _asking_for(reader, params), aclosing(view.frames()) as frames:
+    decoder = reader.decoder
+    columns = await compile_columns(params.columns, decoder)
+    view = FeedView(reader, params, columns, partial(_check_still_there, reader, decoder))
+    async with decoder.kept_current(), _asking_for(reader, params), aclosing(view.frames()) as frames:
         async for frame in frames:
-            _check_still_there(reader)
             yield frame

@@ -1,6 +1,7 @@
 """500 and 2,000 viewers with ten filters on one web process."""
 
 import asyncio
+import gc
 import time
 
 from tests.benchmarks import load
@@ -70,6 +71,9 @@ async def _measure(bench, server, bus, count, seconds):
 
 
 def crowds(bench):
+    # Its pauses would count as delays.
+    gc.disable()
+    bench.callback(gc.enable)
     server = bench.nats()
     bus = bench.installation.add_bus("nats", url=server.url, subjects=[">"])
     _, few_cores = asyncio.run(_measure(bench, server, bus, FILTERS, 10))

@@ -71,6 +71,7 @@ class Feed:
         self._unfiltered: asyncio.Queue[_Read] = asyncio.Queue()
         self._unfiltered_bytes = self._unchecked = 0
         self._has_news, self._published = asyncio.Event(), asyncio.Event()
+        self._relays: dict[asyncio.Future[None], Callable[[], bool]] = {}
         self._failure: BaseException | None = None
         self.task = asyncio.create_task(self._run())
 
@@ -152,7 +153,8 @@ class Feed:
                 self.snapshot = FeedSnapshot(totals, tuple(self._recent), tuple(self.marks))
                 self._wake_viewers()
                 await asyncio.sleep(frame_seconds)
-                await asyncio.sleep(max(2 * self.snapshot.spent_seconds - frame_seconds, 0))
+                if (more_seconds := 2 * self.snapshot.spent_seconds - frame_seconds) > 0:
+                    await asyncio.sleep(more_seconds)
 
     async def reach(self, sequence: int) -> None:
         """Until no later snapshot can hold a match from before it, which a viewer from elsewhere has had."""
@@ -185,6 +187,21 @@ class Feed:
     def _wake_viewers(self) -> None:
         self._published.set()
         self._published = asyncio.Event()
+        for ended, send in self._relays.items():
+            try:
+                if not ended.done() and (self._failure or not send()):
+                    ended.set_result(None)
+            except Exception as error:
+                ended.set_exception(error)
+
+    async def relay(self, send: Callable[[], bool]) -> None:
+        """Calls `send` for each later snapshot, until that gives False or the feed has stopped."""
+        if not self._failure:
+            self._relays[ended := asyncio.Future[None]()] = send
+            try:
+                await ended
+            finally:
+                del self._relays[ended]
 
     async def wait_past(self, seen: Totals) -> None:
         """Until there is a later snapshot. Raises what stopped the feed."""

@@ -1,10 +1,11 @@
 """One viewer's frames from a feed: the newest previews, with exact counts of the rest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bus.log import Gap, Position
 from cep.expressions import MessageExpression
+from portal.sockets.outlets import current_outlet
 from portal.sockets.shared_frames import Frames, Serialized
 from portal.traffic.access import BusReader
 from portal.traffic.live.feeds import RECENT_MESSAGES, gap_mark, shared_feed
@@ -15,7 +16,15 @@ from portal.traffic.schemas import FeedParams
 
 
 class FeedView:
-    def __init__(self, reader: BusReader, params: FeedParams, columns: Sequence[MessageExpression]) -> None:
+    def __init__(
+        self,
+        reader: BusReader,
+        params: FeedParams,
+        columns: Sequence[MessageExpression],
+        check: Callable[[], None],
+    ) -> None:
+        """`check` raises if the view must end."""
+        self._check = check
         self._reader = reader
         self._params = params
         self._layout = Layout(reader.access_filter, tuple(params.columns), columns)
@@ -25,14 +34,24 @@ class FeedView:
             if self._params.resume:
                 await feed.reach(sequence_of("resume", self._params.resume, await self._reader.log.extent()))
                 seen, frame = await feed.resume((self._params.resume, self._layout.texts), self._missed)
+                self._check()
                 yield frame
             else:
                 seen = feed.snapshot.totals
                 yield feed_frame([], [], seen, seen, self._layout)
+
+            def next_frame() -> Serialized:
+                nonlocal seen
+                self._check()
+                frame, seen = feed.snapshot.frame_since(seen, self._layout), feed.snapshot.totals
+                return frame
+
             while True:
                 await feed.wait_past(seen)
-                frame, seen = feed.snapshot.frame_since(seen, self._layout), feed.snapshot.totals
-                yield frame
+                yield next_frame()
+                if (outlet := current_outlet.get()) and seen == feed.snapshot.totals:
+                    await feed.relay(lambda: outlet.send(next_frame()))
+                    await outlet.room()
 
     async def _missed(self, joined: Position) -> Serialized:
         """What matched between the position to resume from and the joining of the feed."""
