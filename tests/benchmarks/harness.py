@@ -2,7 +2,7 @@ import multiprocessing
 import sqlite3
 import time
 from contextlib import ExitStack, closing
-from functools import cached_property
+from functools import cached_property, partial
 
 import psutil
 import redis
@@ -47,20 +47,26 @@ class Bench(ExitStack):
         self.callback(process.kill)
         return ours
 
-    def wait_until_logged(self, log, count):
-        """Returns the moment. It asks Redis, since polling the API would itself take a core."""
+    def wait_until(self, read, count):
+        """Returns the moment at which `read` gives at least `count`. It must be cheap, unlike the API."""
         deadline = time.monotonic() + 120
-        while self.logged(log) < count:
-            assert time.monotonic() < deadline, f"only {self.logged(log):,} of {count:,} reached {log}"
+        while (found := read()) < count:
+            assert time.monotonic() < deadline, f"it has come to only {found:,} of {count:,}"
             time.sleep(0.01)
         return time.time()
+
+    def wait_until_logged(self, log, count):
+        return self.wait_until(partial(self.logged, log), count)
 
     def logged(self, log):
         return int(self.redis.hget(f"busboard:log:{log}:0:meta", "head") or 0)
 
+    @cached_property
+    def _database(self):
+        return self.enter_context(closing(sqlite3.connect(self.installation.home / "busboard.sqlite3")))
+
     def sql(self, query, *arguments):
-        with closing(sqlite3.connect(self.installation.home / "busboard.sqlite3")) as database:
-            return database.execute(query, arguments).fetchall()
+        return self._database.execute(query, arguments).fetchall()
 
     def cube_facts(self, schema):
         query = "SELECT checkpoint ->> 'facts' FROM metrics_cubestate JOIN metrics_schema ON id = schema WHERE name = ?"

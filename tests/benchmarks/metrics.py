@@ -91,8 +91,8 @@ def live_cube(bench):
     rates = []
     for number in range(1, 6):
         began = load.flood(server.port, frames, bridge.MESSAGES)
-        wait_for(lambda: bench.cube_facts("Trades") >= number * bridge.MESSAGES, 120)  # noqa: B023
-        rates.append(bridge.MESSAGES / (time.time() - began))
+        ended = bench.wait_until(lambda: bench.cube_facts("Trades"), number * bridge.MESSAGES)
+        rates.append(bridge.MESSAGES / (ended - began))
     bench.show("The bridge alone", alone, "a second")
     bench.show("Bridge, adapter and cube, into SQLite, with 1,000 keys", median(rates), "a second")
     bench.check("  ratio", median(rates) / alone, at_least=0.7)

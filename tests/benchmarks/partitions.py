@@ -75,7 +75,7 @@ def _rate_and_cpu(bench, start_reader, partitions):
     processes = [*workers, installation.child("redis")]
     began, cpu_seconds = time.perf_counter(), _cpu_seconds(processes)
     asyncio.run(append())
-    wait_for(lambda: taken() >= ROWS, 120)
+    bench.wait_until(taken, ROWS)
     measured = ROWS / (time.perf_counter() - began), (_cpu_seconds(processes) - cpu_seconds) / ROWS
     # Its snapshots would count against the next round.
     installation.apply(**stop)

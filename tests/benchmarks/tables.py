@@ -5,7 +5,6 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from statistics import median
 
 from bus.log import Log
@@ -39,16 +38,18 @@ def upserts(bench):
     def to_table(body):
         assert installation.api.put(f"/tables/{name}/rows", content=body).is_success
 
-    def rate(send, batches, until=lambda: True):
+    def rate(send, batches, number=0):
         began = time.perf_counter()
         with ThreadPoolExecutor(SENDERS) as senders:
             list(senders.map(send, batches))
-        wait_for(until)
+        bench.wait_until(applied, number)
         return ROWS / (time.perf_counter() - began)
 
-    def is_applied(number):
+    def applied():
+        """By the follower, and so by the leader. Their status records are up to a quarter of a second late."""
         keys = [f"busboard:lease:table:{name}/0/{each}" for each in range(2)]
-        return all(json.loads(bench.redis.hget(key, "report"))["details"]["number"] == number for key in keys)
+        reports = [json.loads(bench.redis.hget(key, "report")) for key in keys]
+        return next(each["details"]["number"] for each in reports if each["role"] == "follower")
 
     async def to_its_log(batches):
         """As a query or an adapter feeds it."""
@@ -65,11 +66,9 @@ def upserts(bench):
     for turn in range(1, ROUNDS + 1):
         batches = [batch_of(first, turn / 10, keys=KEYS) for first in range(0, ROWS, BATCH)]
         plain = rate(to_redis, [[(row["id"], json.dumps(row)) for row in rows] for rows in batches])
-        put = rate(to_table, list(map(json.dumps, batches)), partial(is_applied, (2 * turn - 1) * ROWS))
+        put = rate(to_table, list(map(json.dumps, batches)), (2 * turn - 1) * ROWS)
         typed = [[(row["id"], -row["price"], row["status"]) for row in rows] for rows in batches]
-        rounds.append(
-            (plain, put, rate(asyncio.run, [to_its_log(typed)], partial(is_applied, 2 * turn * ROWS)))
-        )
+        rounds.append((plain, put, rate(asyncio.run, [to_its_log(typed)], 2 * turn * ROWS)))
     plain, ours, fed = map(median, zip(*rounds, strict=True))
     bench.show("Pipelining an HSET and an XADD for each row", plain, "rows/s")
     bench.show("Fed by a stream, until the leader and a follower have applied them", fed, "rows/s")
