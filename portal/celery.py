@@ -88,7 +88,7 @@ def scan_queue(worker: str) -> Any:
 
 @contextmanager
 def until_next_turn(name: str) -> Iterator[None]:
-    """For a task that is started again for as long as it has work, so that a store that is away is no fault of its own."""
+    """For a task that is started again for as long as it has work."""
     try:
         yield
     except (OperationalError, UnavailableError, *REDIS_FAILURES) as error:

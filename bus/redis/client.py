@@ -1,6 +1,7 @@
 """How Busboard connects to its Redis, and runs scripts there."""
 
 import asyncio
+from functools import cache
 from importlib.resources import files
 from typing import Any, cast
 
@@ -28,6 +29,8 @@ class _Client(Redis):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._kept: list[Any] = []
+        # It hashes the script each time, and every Log registers its own.
+        self.register_script = cache(self.register_script)  # type: ignore[method-assign]
 
     async def execute_command(self, *args: Any, **options: Any) -> Any:
         pool: Any = self.connection_pool

@@ -20,7 +20,7 @@ class WorkerStatus(BaseModel):
     cpu_percent: float
 
 
-class ComponentStatus(BaseModel):
+class ComponentStatus(BaseModel, frozen=True):
     name: str
     kind: str
     state: ComponentState

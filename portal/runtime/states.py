@@ -2,12 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from bus.times import format_time
 from portal.runtime import leases
 from portal.runtime.component import DesiredComponent, revision_of
 from portal.runtime.schemas import ComponentState, ComponentStatus, Status, WorkerStatus
 from portal.runtime.workers.placement import Placement
+
+_ACTIVE = ("running", "degraded")
+# Most are the same from one look to the next.
+_shared_status = lru_cache(maxsize=4096)(ComponentStatus)
 
 
 def _state(wanted: DesiredComponent, lease: leases.Lease) -> ComponentState:
@@ -18,15 +23,22 @@ def _state(wanted: DesiredComponent, lease: leases.Lease) -> ComponentState:
     report = lease.report
     is_behind = wanted.live_settings is not None and report.applied != revision_of(wanted.live_settings)
     # A report about earlier settings says nothing about these.
-    if report.revision != wanted.revision or (is_behind and report.state in ("running", "degraded")):
+    if report.revision != wanted.revision or (is_behind and report.state in _ACTIVE):
         return "starting"
     return report.state
 
 
-def component_status(wanted: DesiredComponent, lease: leases.Lease) -> ComponentStatus:
+def rate_of(wanted: DesiredComponent, lease: leases.Lease) -> float:
+    return lease.report.rate if _state(wanted, lease) in _ACTIVE else 0
+
+
+def component_status(
+    wanted: DesiredComponent, lease: leases.Lease, hint: str | None = None
+) -> ComponentStatus:
+    """`hint` stands in the place of its last error."""
     report, state = lease.report, _state(wanted, lease)
-    active = state in ("running", "degraded")
-    return ComponentStatus(
+    active = state in _ACTIVE
+    return _shared_status(
         name=wanted.name,
         kind=wanted.kind,
         state=state,
@@ -36,7 +48,7 @@ def component_status(wanted: DesiredComponent, lease: leases.Lease) -> Component
         rate=report.rate if active else 0,
         lag_ms=report.lag_ms if active else 0,
         dropped=report.dropped,
-        last_error=report.last_error,
+        last_error=hint or report.last_error,
         last_error_time=format_time(report.last_error_us) if report.last_error else None,
     )
 
@@ -68,15 +80,14 @@ def _statuses(components: Sequence[DesiredComponent], cluster: leases.Cluster) -
     short = {by_id[key].group for key in homeless if cluster.workers} - {""}
     statuses = []
     for key, wanted in by_id.items():
-        status = component_status(wanted, cluster.leases[key])
+        lease, hint = cluster.leases[key], None
         if wanted.group in short:
-            status.last_error = status.last_error or "short of replicas: each needs a worker of its own"
+            if key in homeless:
+                continue
+            hint = lease.report.last_error or "short of replicas: each needs a worker of its own"
         elif key in homeless and holders.get(wanted.stands_by_for):
-            status.last_error = "a standby needs a second worker; start one with `busboard worker`"
+            hint = "a standby needs a second worker; start one with `busboard worker`"
         elif key in homeless and wanted.pin:
-            status.last_error = (
-                f"no worker has the data folder with its ledger, which was last used on {wanted.pin.host}"
-            )
-        if not (wanted.group in short and key in homeless):
-            statuses.append(status)
+            hint = f"no worker has the data folder with its ledger, which was last used on {wanted.pin.host}"
+        statuses.append(component_status(wanted, lease, hint))
     return statuses

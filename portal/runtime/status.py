@@ -1,12 +1,15 @@
 """The status of components, as it is now."""
 
 from portal.accounts.roles import Principal
-from portal.core.db.connections import in_thread, shared_redis
+from portal.core.db.connections import shared_redis
+from portal.core.db.memos import Speculation
 from portal.runtime import leases
 from portal.runtime.component import DesiredComponent
 from portal.runtime.listing import desired_components
 from portal.runtime.schemas import ComponentStatus, Status
 from portal.runtime.states import status_in
+
+_listing = Speculation(desired_components)
 
 
 async def status_of(components: list[DesiredComponent]) -> Status:
@@ -14,7 +17,7 @@ async def status_of(components: list[DesiredComponent]) -> Status:
 
 
 async def read_status() -> Status:
-    return await status_of(await in_thread(desired_components))
+    return await _listing(status_of)
 
 
 def shown_status(principal: Principal, status: ComponentStatus) -> ComponentStatus:

@@ -17,7 +17,7 @@ async def end_turn_if_due() -> None:
 
 
 class BatchPacer:
-    """A batch costs far more than a message does. So the more of a process's components are busy, the longer each gathers."""
+    """A batch costs far more than a message. So the more of a process's components are busy, the longer each waits."""
 
     def __init__(self, *, batches_per_second: int, longest_seconds: float) -> None:
         self._apart_seconds, self._longest_seconds = 1 / batches_per_second, longest_seconds

@@ -1,12 +1,18 @@
 """The one way to streams' rows, so that access is decided in one place."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 from portal.accounts.roles import Principal, Role
 from portal.core.db.connections import in_thread
+from portal.core.db.memos import Speculation
 from portal.core.http.parameters import pick
 from portal.streams.models import Stream
 from portal.streams.topology import Topology, current_topology
+
+T = TypeVar("T")
+
+_topology = Speculation(current_topology)
 
 
 def _granted(principal: Principal, streams: Iterable[Stream]) -> dict[str, Stream]:
@@ -30,6 +36,12 @@ async def view_plumbing(principal: Principal) -> Topology:
     """Only to be looked at, since others have the same."""
     principal.require(Role.VIEWER)
     return _as_granted(principal, await in_thread(current_topology))
+
+
+async def from_plumbing(principal: Principal, show: Callable[[Topology], Awaitable[T]]) -> T:
+    """What `show` makes of `view_plumbing`, but sooner. It may first be given one that is out of date."""
+    principal.require(Role.VIEWER)
+    return await _topology(lambda topology: show(_as_granted(principal, topology)))
 
 
 def _as_granted(principal: Principal, topology: Topology) -> Topology:

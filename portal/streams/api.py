@@ -38,7 +38,7 @@ async def _bring_up_to_date(*streams: Stream) -> None:
     "/dataflow", response=schemas.Dataflow, auth=ANY_VIEWER, summary="All streams, adapters and queries"
 )
 async def dataflow(request: ApiRequest) -> HttpResponse:
-    return as_json(await overview.dataflow(request.auth, await view_plumbing(request.auth)))
+    return as_json(await overview.dataflow(request.auth))
 
 
 @router.get("/streams", response=schemas.StreamList, auth=ANY_VIEWER, summary="All streams")

@@ -1,15 +1,16 @@
 """Streams, adapters and queries with their live figures."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
-from functools import cache, cached_property, lru_cache
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property, lru_cache, partial
+from typing import Any, TypeVar
 
 from django.db.models import Model
 from django.urls import reverse
 from redis.asyncio import Redis
 
-from bus.log import Log
+from bus.log import Extent, Log
 from bus.times import format_time
 from cep.adapters import Misfit
 from cep.columns import Schema
@@ -18,17 +19,22 @@ from portal.core.db.connections import shared_redis
 from portal.lineage.access import masks_in, read_exposure
 from portal.lineage.edges import TIME
 from portal.runtime.component import DesiredComponent
+from portal.runtime.leases import read_cluster
 from portal.runtime.partitions import as_one
 from portal.runtime.schemas import ComponentStatus
+from portal.runtime.states import rate_of
 from portal.runtime.status import status_of
 from portal.streams import schemas
+from portal.streams.access import from_plumbing
 from portal.streams.backfill.overview import backfill_info
 from portal.streams.log.checkpoints import own_checkpoint, writer_name
 from portal.streams.log.keys import stream_log
-from portal.streams.models import Adapter
+from portal.streams.models import Adapter, Backfill
 from portal.streams.origins import stream_holder
 from portal.streams.queries.services import QUERIES
 from portal.streams.topology import Topology
+
+Info = TypeVar("Info", schemas.StreamInfo, schemas.AdapterInfo, schemas.QueryInfo)
 
 
 def column_infos(schema: Schema) -> list[schemas.ColumnInfo]:
@@ -45,7 +51,13 @@ class _Outline:
     def __init__(self, topology: Topology, redis: Redis) -> None:
         self._topology = topology
         self.log = cache(lambda name: stream_log(topology.streams[name], redis))
-        self.stream, self.adapter, self.query = cache(self._stream), cache(self._adapter), cache(self._query)
+        self._stream, self._adapter, self._query = map(
+            cache, (self._stream_of, self._adapter_of, self._query_of)
+        )
+        # Most figures are the same from one look to the next. What these give is shared, and must not be changed.
+        self.stream = lru_cache(2 * len(topology.streams))(self._stream_info)
+        self.adapter = lru_cache(2 * len(topology.adapters))(self._adapter_info)
+        self.query = lru_cache(2 * len(topology.queries))(self._query_info)
 
     @cached_property
     def components(self) -> dict[tuple[str, str], list[DesiredComponent]]:
@@ -58,7 +70,33 @@ class _Outline:
     async def statuses(self, kind: str, names: list[str]) -> list[ComponentStatus]:
         return (await status_of([each for name in names for each in self.components[kind, name]])).components
 
-    def _stream(self, name: str) -> dict[str, Any]:
+    def _stream_info(self, name: str, extent: Extent, set_aside: int, rate: float) -> schemas.StreamInfo:
+        return schemas.StreamInfo(
+            **self._stream(name),
+            received=extent.end - 1,
+            retained=extent.end - extent.first,
+            set_aside=set_aside,
+            watermark=format_time(extent.watermark_us) if extent.watermark_us else None,
+            rate=rate,
+            backfill=None,
+        )
+
+    def _adapter_info(self, name: str, status: ComponentStatus, stored: bytes | None) -> schemas.AdapterInfo:
+        checkpoint = own_checkpoint(self._topology.adapters[name], stored)
+        return schemas.AdapterInfo(
+            **self._adapter(name),
+            status=status,
+            rows=checkpoint.rows if checkpoint else 0,
+            misfits=misfit_infos(checkpoint.misfits if checkpoint else {}),
+            unreadable=checkpoint.unreadable if checkpoint else 0,
+            without_items=checkpoint.without_items if checkpoint else 0,
+            backfill=None,
+        )
+
+    def _query_info(self, name: str, status: ComponentStatus) -> schemas.QueryInfo:
+        return schemas.QueryInfo(**self._query(name), status=status, backfill=None)
+
+    def _stream_of(self, name: str) -> dict[str, Any]:
         stream = self._topology.streams[name]
         return {
             "name": stream.name,
@@ -74,7 +112,7 @@ class _Outline:
             else _admin_url(stream),
         }
 
-    def _adapter(self, name: str) -> dict[str, Any]:
+    def _adapter_of(self, name: str) -> dict[str, Any]:
         adapter = self._topology.adapters[name]
         return {
             "name": adapter.name,
@@ -90,7 +128,7 @@ class _Outline:
             "admin_url": _admin_url(adapter),
         }
 
-    def _query(self, name: str) -> dict[str, Any]:
+    def _query_of(self, name: str) -> dict[str, Any]:
         query = self._topology.queries[name]
         return {
             "name": query.name,
@@ -105,25 +143,32 @@ class _Outline:
 _outline_of = lru_cache(maxsize=2)(_Outline)
 
 
+async def _with_backfill(
+    info: Info, backfills: Sequence[Backfill], principal: Principal | None = None
+) -> Info:
+    return (
+        info.model_copy(update={"backfill": await backfill_info(backfills, principal)}) if backfills else info
+    )
+
+
 async def stream_infos(
     principal: Principal, topology: Topology, names: list[str]
 ) -> list[schemas.StreamInfo]:
     outline = _outline_of(topology, shared_redis())
-    statuses = await outline.statuses("stream", names)
-    extents = await Log.extents(list(map(outline.log, names)))
+    clocks = [outline.components["stream", name][0] for name in names]
+    cluster, extents = await asyncio.gather(
+        read_cluster(shared_redis(), (each.id for each in clocks)), Log.extents(list(map(outline.log, names)))
+    )
     infos = [
-        schemas.StreamInfo(
-            **outline.stream(name),
-            received=extent.end - 1,
-            retained=extent.end - extent.first,
-            set_aside=status.dropped,
-            watermark=format_time(extent.watermark_us) if extent.watermark_us else None,
-            rate=status.rate,
-            backfill=await backfill_info(topology.backfills_into(topology.streams[name]), principal),
+        await _with_backfill(
+            outline.stream(name, extent, lease.report.dropped, rate_of(clock, lease)),
+            topology.backfills_into(topology.streams[name]),
+            principal,
         )
-        for name, status, extent in zip(names, statuses, extents, strict=True)
+        for name, clock, lease, extent in zip(names, clocks, cluster.leases.values(), extents, strict=True)
     ]
     if exposure := await read_exposure(principal):
+        infos = [info.model_copy() for info in infos]
         for info in infos:
             masks = masks_in(exposure, stream_holder(topology.streams[info.name]))
             info.masked = [column.name for column in info.columns if masks.hides(column.name)]
@@ -134,23 +179,13 @@ async def stream_infos(
 
 async def adapter_infos(topology: Topology, names: list[str]) -> list[schemas.AdapterInfo]:
     outline, adapters = _outline_of(topology, shared_redis()), [topology.adapters[name] for name in names]
-    statuses = await outline.statuses("adapter", names)
-    stored = await Log.checkpoints_in(
-        [(outline.log(each.stream.name), writer_name(each)) for each in adapters]
-    )
+    places = [(outline.log(each.stream.name), writer_name(each)) for each in adapters]
+    statuses, stored = await asyncio.gather(outline.statuses("adapter", names), Log.checkpoints_in(places))
     return [
-        schemas.AdapterInfo(
-            **outline.adapter(adapter.name),
-            status=status,
-            rows=checkpoint.rows if checkpoint else 0,
-            misfits=misfit_infos(checkpoint.misfits if checkpoint else {}),
-            unreadable=checkpoint.unreadable if checkpoint else 0,
-            without_items=checkpoint.without_items if checkpoint else 0,
-            backfill=await backfill_info(topology.backfills_of(adapter)),
+        await _with_backfill(
+            outline.adapter(adapter.name, status, checkpoint), topology.backfills_of(adapter)
         )
-        for adapter, status, checkpoint in zip(
-            adapters, statuses, map(own_checkpoint, adapters, stored), strict=True
-        )
+        for adapter, status, checkpoint in zip(adapters, statuses, stored, strict=True)
     ]
 
 
@@ -168,18 +203,19 @@ def misfit_infos(misfits: Mapping[str, Misfit]) -> list[schemas.MisfitInfo]:
 async def query_infos(topology: Topology, names: list[str]) -> list[schemas.QueryInfo]:
     outline = _outline_of(topology, shared_redis())
     return [
-        schemas.QueryInfo(
-            **outline.query(name),
-            status=status,
-            backfill=await backfill_info(topology.backfills_of(topology.queries[name])),
-        )
+        await _with_backfill(outline.query(name, status), topology.backfills_of(topology.queries[name]))
         for name, status in as_one(await outline.statuses("query", names)).items()
     ]
 
 
-async def dataflow(principal: Principal, topology: Topology) -> schemas.Dataflow:
-    return schemas.Dataflow(
-        streams=await stream_infos(principal, topology, list(topology.streams)),
-        adapters=await adapter_infos(topology, list(topology.adapters)),
-        queries=await query_infos(topology, list(topology.queries)),
+async def dataflow(principal: Principal) -> schemas.Dataflow:
+    return await from_plumbing(principal, partial(_dataflow, principal))
+
+
+async def _dataflow(principal: Principal, topology: Topology) -> schemas.Dataflow:
+    queries, adapters, streams = await asyncio.gather(
+        query_infos(topology, list(topology.queries)),
+        adapter_infos(topology, list(topology.adapters)),
+        stream_infos(principal, topology, list(topology.streams)),
     )
+    return schemas.Dataflow(streams=streams, adapters=adapters, queries=queries)

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from portal.accounts.roles import Principal
 from portal.sockets.topics import NoParams, every_second, topic
 from portal.streams import overview
-from portal.streams.access import open_plumbing, view_plumbing
+from portal.streams.access import open_plumbing
 from portal.streams.queries.live import LiveQuery
 from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
 
@@ -13,7 +13,7 @@ from portal.streams.schemas import Dataflow, LiveFrame, LiveParams
 @topic("dataflow", NoParams, Dataflow, shared=True, admits_restricted=True)
 def dataflow(principal: Principal, params: NoParams) -> AsyncGenerator[Dataflow]:
     async def read() -> Dataflow:
-        return await overview.dataflow(principal, await view_plumbing(principal))
+        return await overview.dataflow(principal)
 
     return every_second(read)
 

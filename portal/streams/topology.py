@@ -74,7 +74,7 @@ class Topology:
         return [each for each in self.backfills if each.owner == row.owner]
 
     def backfills_into(self, stream: Stream) -> list[Backfill]:
-        past = stream.past
+        past = stream.past if self.backfills else None
         owners = {":".join(name.split(":")[:2]) for name in past.writers} if past else ()
         return [
             each

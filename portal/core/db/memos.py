@@ -5,16 +5,18 @@ notes the statements of its function with their bare rows, and compares those. I
 a transaction, and needs no notice of a change.
 """
 
-from collections.abc import Callable, Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from django.db import connection
 
-from portal.core.db.connections import one_moment
+from portal.core.db.connections import in_thread, one_moment
 
 T = TypeVar("T")
+R = TypeVar("R")
 # By a statement's text: its SQL, its parameters and its rows.
 _Answers = dict[str, tuple[str, Any, list[Any]]]
 
@@ -83,3 +85,21 @@ class Memo(Generic[T]):
                 reading.askers.pop()
             self._kept = (answers, result) if answers else None
             return result
+
+
+class Speculation(Generic[T]):
+    """Works on what was read the last time while it reads again, and starts over if that has changed."""
+
+    def __init__(self, read: Callable[[], T]) -> None:
+        self._read = read
+        self._last: T | None = None
+
+    async def __call__(self, work: Callable[[T], Awaitable[R]]) -> R:
+        if (last := self._last) is None:
+            current = await in_thread(self._read)
+        else:
+            result, current = await asyncio.gather(work(last), in_thread(self._read))
+            if current == last:
+                return result
+        self._last = current
+        return await work(current)

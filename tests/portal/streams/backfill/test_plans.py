@@ -23,7 +23,6 @@ from portal.streams.overview import dataflow
 from portal.streams.rows import append_rows, list_rows
 from portal.streams.schemas import MakeStream, RowParams
 from portal.streams.services import ADAPTERS, make_stream
-from portal.streams.topology import Topology
 from tests.support.areas.backfills import ADAPTER, MINUTE_US, SCHEMA, STREAM, ago, logged, message
 from tests.support.areas.cubes import plan_of
 from tests.support.configuration import ADMIN
@@ -54,7 +53,7 @@ async def test_the_past_is_read_once(kept, worker):
     await worker.apply(queries=[{"name": "later", "ccl": "INSERT INTO Later SELECT k FROM A"}])
     assert plan.effects[0].text.endswith("Z; the past sends no notice, and nothing to a bus")
     await worker.caught_up()
-    info = (await dataflow(ADMIN, await in_thread(Topology))).streams[0].backfill
+    info = (await dataflow(ADMIN)).streams[0].backfill
     assert (parse_time(info.since), info.is_done, info.gaps) == (
         (parse_time(info.until) // MINUTE_US - 60) * MINUTE_US,
         True,
