@@ -110,7 +110,7 @@ async def append_patches(table: Table, rows: list[Row], condition: Condition | N
     await _append(table, lambda time_us: [*batches, last._replace(watermark_us=time_us)])
 
 
-async def until_applied(table: Table, partitions: Iterable[int], end: int) -> None:
+async def until_applied(table: Table, partitions: Iterable[int], end: int = 0) -> None:
     """So that a query sees the write before whatever its sender does next. In a failover it does not wait."""
     with suppress(UnavailableError):
         for partition in partitions:
