@@ -59,6 +59,9 @@ class Conversation:
         self.expected: dict[str, list[str]] = {}
         self.uncertified = 0
         self.problem: str | None = None
+        # Set whenever its listeners, senders, counts or problem may have changed. Its user clears it.
+        self.has_news = asyncio.Event()
+        self._is_resting = False
         self._tasks: list[asyncio.Task[None]] = []
         self._ledger: Ledger | None = None
         self._sending: asyncio.Task[None] | None = None
@@ -108,6 +111,7 @@ class Conversation:
         self._is_established = True
         self._outgoing.append(("", self._hello(wants_answer=False)))
         await self._tell()
+        self._end_rest()
 
     async def _guarded(self, job: Coroutine[Any, Any, None]) -> None:
         try:
@@ -233,8 +237,9 @@ class Conversation:
 
     async def _work(self) -> None:
         while True:
+            self._is_resting = self._sender.is_idle
             with suppress(TimeoutError):
-                async with asyncio.timeout(_TICK_SECONDS):
+                async with asyncio.timeout(None if self._is_resting else _TICK_SECONDS):
                     await self._has_work.wait()
             self._has_work.clear()
             self._greeted = self._greeted if now_us() < self._stored_us + SECOND_US else set()
@@ -246,6 +251,12 @@ class Conversation:
                     if self._sender.has_changed:
                         await self._commit()
             self._changed.set()
+            self.has_news.set()
+
+    def _end_rest(self) -> None:
+        if self._is_resting:
+            self._is_resting = False
+            self._has_work.set()
 
     async def _tell(self) -> None:
         labels, poll = self._labels, Poll(self.name, self._sender.ledger_id)

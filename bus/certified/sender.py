@@ -81,6 +81,13 @@ class Sender:
             (each.pending[0] for each in self._listeners.values() if each.pending), default=self.next_sequence
         )
 
+    @property
+    def is_idle(self) -> bool:
+        """Nothing is owed or unstored, so time alone changes nothing."""
+        return not (
+            self.has_changed or self._batches or any(each.pending for each in self._listeners.values())
+        )
+
     def restore(
         self,
         registrations: dict[str, Registration],

@@ -88,6 +88,7 @@ class CertifiedTransport(Conversation):
         async with self._writing:
             await self._until(lambda: True)
             labels, owed = self._sender.label([each.subject for each in messages], present_us := now_us())
+            self._end_rest()
             self.ledger.state.mark = self.ledger.state.mark if mark is None else mark
             if messages or mark is not None:
                 stored = self._commit(
@@ -150,6 +151,7 @@ class CertifiedTransport(Conversation):
 
     def remove_listener(self, name: str) -> int:
         """Returns how many messages it will never get."""
+        self._end_rest()
         return self._sender.remove(name)
 
 

@@ -17,8 +17,9 @@ from bus.uninterrupted import uninterrupted
 from portal.buses.models import Bus
 from portal.certified.members import Member, members
 from portal.certified.models import Correspondent
+from portal.certified.services import REMOVALS
 from portal.core.db.connections import in_thread
-from portal.core.db.notices import announce_configuration_change
+from portal.core.db.notices import LOOK_SECONDS, announce_configuration_change, watching, woken
 from portal.core.installation import host_name, ledgers_folder, storage_id
 from portal.core.together import accompanied
 from portal.runtime.component import Context
@@ -98,14 +99,21 @@ class Holder:
 
     async def while_reporting(self, work: Coroutine[Any, Any, None]) -> None:
         try:
-            await accompanied(work, self._keep_reporting())
+            await accompanied(work, self._report_news(), self._relay_removals())
         finally:  # the backlog that a stop leaves is shown until the next start
             await uninterrupted(self._report())
 
-    async def _keep_reporting(self) -> NoReturn:
+    async def _report_news(self) -> NoReturn:
         while True:
             await self._report()
             await asyncio.sleep(_REPORT_SECONDS)
+            await woken(self.transport.has_news, LOOK_SECONDS)
+
+    async def _relay_removals(self) -> NoReturn:
+        async with watching(REMOVALS) as removed:
+            while True:
+                await woken(removed, None)
+                self.transport.has_news.set()
 
     async def _report(self) -> None:
         transport, progress = self.transport, self._context.progress

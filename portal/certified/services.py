@@ -2,11 +2,15 @@ from collections.abc import Iterable
 
 from django.db import transaction
 
+from bus.redis.client import KEY_PREFIX
 from portal.accounts.audit import audit
 from portal.accounts.roles import Principal, Role
 from portal.certified.models import Correspondent
-from portal.core.db.notices import announce_configuration_change
+from portal.core.db.notices import announce, announce_configuration_change
 from portal.core.errors import NotFoundError
+
+# A topic: an admin has removed a listener.
+REMOVALS = f"{KEY_PREFIX}certified-removals"
 
 
 @transaction.atomic
@@ -17,6 +21,7 @@ def remove_listener(principal: Principal, correspondent_id: int, name: str) -> N
         raise NotFoundError(f"correspondent {row or correspondent_id} has no listener {name[:60]!r}")
     row.removing = [*row.removing, name]
     row.save(update_fields=["removing"])
+    announce(REMOVALS)
     audit(principal, "delete", f"correspondent {row}", f"its listener {name}")
 
 

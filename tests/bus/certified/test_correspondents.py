@@ -64,6 +64,17 @@ async def test_late_listener_gets_all_once_across_restarts_of_both(kind, tmp_pat
     ledger.close()
 
 
+async def test_a_sender_rests_while_nothing_is_owed_and_polls_again_once_something_is(nats_server, tmp_path):
+    bus, options = KINDS["nats"], {"url": nats_server.url}
+    settings = Certification(name="from", ledger=str(tmp_path / "from"), listeners=["to"], time_limit="1s")
+    async with connected(CertifiedTransport(bus.open(options), bus, settings)) as sender:
+        await eventually(lambda: sender._is_resting)
+        await sender.publish(numbered(0, 3))
+        await asyncio.wait_for(sender.drain(), 30)
+        assert sender.failed == 3
+        await eventually(lambda: sender._is_resting)
+
+
 async def test_earlier_copy_of_a_ledger_sends_nothing_that_passes_for_a_repeat(nats_server, tmp_path):
     bus, path = {"kind": "nats", "url": nats_server.url}, tmp_path / "ledger"
 
