@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from bus.limits import WIRE_BYTES
-from bus.log import REST_MS, Entry, Gap, Log, Tail
+from bus.log import REST_MS, Entry, Gap, Tail
 from bus.log.messages import envelopes_of, message_batches, messages_of
+from bus.log.wire import wire_log
 from bus.message import Message
 from bus.redis.client import REDIS_FAILURES, open_redis
 from bus.subjects import DOTTED
-from bus.times import SECOND_US, now_us
+from bus.times import now_us
 from bus.transports.backlog import TOO_SLOW
 from bus.transports.base import BusKind, Delivery, Options, TransportError, check_size
 from bus.transports.capabilities import Handover
-
-_KEPT_US = 30 * SECOND_US
 
 
 @contextmanager
@@ -30,12 +28,7 @@ class LocalTransport:
     steps: Sequence[str] = ()
 
     def __init__(self, options: Options) -> None:
-        self._log = Log(
-            open_redis(options["redis_url"]),
-            f"wire:{options['name']}",
-            budget_bytes=WIRE_BYTES,
-            max_age_us=_KEPT_US,
-        )
+        self._log = wire_log(open_redis(options["redis_url"]), options["name"])
         self.server = options["name"]
         self._tail: Tail | None = None
         # Kept here, so that a cancelled `receive` loses nothing.

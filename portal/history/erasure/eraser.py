@@ -12,6 +12,7 @@ from bus.log.messages import Mark, mark_batch, parts_of
 from bus.log.rewrite import LogRewrite
 from bus.log.spill.rewrite import rewrite_files
 from bus.log.spill.store import SpillStore
+from bus.log.wire import wire_log
 from bus.message import Message
 from bus.text.counts import counted
 from bus.times import SECOND_US, now_us
@@ -50,8 +51,9 @@ class Eraser:
     async def run(self) -> None:
         await asyncio.sleep((self._erasure.until_us + IN_FLIGHT_US - now_us()) / SECOND_US)
         await self._wait_for_archiver()
-        await self._erase_from(self._log)
-        await self._erase_from(deliveries_log(self._bus.name))
+        await self._erase_from(self._log, self._selection.in_entry)
+        await self._erase_from(deliveries_log(self._bus.name), self._selection.in_entry)
+        await self._erase_from(wire_log(self._log.redis, self._bus.name), self._selection.on_wire)
         while not await in_thread(_delete_garbage):  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
         last = self._selection.among_last_messages(self._bus.name, self._log)
@@ -91,7 +93,7 @@ class Eraser:
         batch = mark_batch(Mark("notice", text, erasure.first_us))
         return [Entry(b"", erasure.first + 1, batch)] if first_erased == erasure.first else []
 
-    async def _erase_from(self, log: Log) -> None:
+    async def _erase_from(self, log: Log, find: Callable[[Entry], list[Match]]) -> None:
         rewrite, extent, is_main = LogRewrite(log, self._context.fence), await log.extent(), log is self._log
 
         def remains(entry: Entry, found: Sequence[Match]) -> list[Entry]:
@@ -99,11 +101,11 @@ class Eraser:
             return sorted([*marks, *_without(entry, found)], key=lambda each: each.end)
 
         def edit(entry: Entry) -> list[Entry] | None:
-            return remains(entry, found) if (found := self._selection.in_entry(entry)) else None
+            return remains(entry, found) if (found := find(entry)) else None
 
         parts, size_bytes, last = dict[bytes, list[Entry]](), 0, dict[str, int]()
         async for entry in log.forward(extent.first, extent.end):
-            if found := self._selection.in_entry(entry):
+            if found := find(entry):
                 parts[entry.id] = remains(entry, found)
                 size_bytes += len(entry.batch.data)
                 last |= {self._bus.syntax.fold(each.subject): each.sequence for each in found}

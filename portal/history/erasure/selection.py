@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from bus.log import Entry, Log
+from bus.log import Entry, Log, wire
 from bus.log.messages import envelopes_of
 from bus.message import Message
 from bus.subjects import Syntax
@@ -47,6 +47,18 @@ class Selection:
             Match(at, each.time_us, each.subject)
             for at, each in numbered
             if self._takes(each.subject, each.time_us)
+        ]
+
+    def on_wire(self, entry: Entry) -> list[Match]:
+        """Of a local bus's own log. A message may have been sent a while before its bridge took it."""
+        sent_us = entry.batch.watermark_us
+        if not self._since_us - wire.KEPT_US <= sent_us <= self._until_us:
+            return []
+        numbered = enumerate(envelopes_of(entry), entry.first)
+        return [
+            Match(at, sent_us, each.subject)
+            for at, each in numbered
+            if self._takes(each.subject, self._until_us)
         ]
 
     async def among_last_messages(self, bus_name: str, log: Log) -> AsyncIterator[tuple[str, Match]]:

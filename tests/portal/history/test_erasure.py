@@ -3,8 +3,9 @@
 import pytest
 
 from bus.log import Entry, Gap, Tail
-from bus.log.messages import messages_of, parts_of, row_times
+from bus.log.messages import message_batches, messages_of, parts_of, row_times
 from bus.log.rewrite import LogRewrite
+from bus.log.wire import wire_log
 from bus.message import Message
 from bus.times import SECOND_US, format_time, now_us
 from portal.accounts.models import AuditEntry
@@ -171,3 +172,13 @@ async def test_bad_requests_are_refused():
         with pytest.raises(ParameterError) as refusal:
             await services.erase(ADMIN, "b", request)
         assert refusal.value.part == part
+
+
+async def test_a_local_buss_own_log_is_erased_too(kept):
+    wire = wire_log(shared_redis(), "b")
+    for second in (5, 9):
+        sent = message_batches([Message("secret.1", b"%d" % second), Message("open", b"%d" % (second + 1))])
+        await wire.append([each._replace(watermark_us=NOON_US + second * SECOND_US) for each in sent])
+    await kept.archive(mixed(0, 8))
+    await erase(kept, between(6, 8, "secret.*"))
+    assert contents([each async for each in wire.forward(1, 99)]) == [6, 9, 10]
