@@ -14,17 +14,25 @@ from portal.core.errors import UnavailableError
 
 
 class Space(NamedTuple):
+    # 0 where the file system tells none. It then counts as having room.
     size_bytes: int
     used_bytes: int
     free_bytes: int
 
     @property
     def reserve_bytes(self) -> int:
-        return reserve_of(self.size_bytes)
+        return min(max(self.size_bytes // 20, 8 * MIB), GIB)
 
+    @property
+    def low_bytes(self) -> int:
+        return 2 * self.reserve_bytes
 
-def reserve_of(size_bytes: int) -> int:
-    return min(max(size_bytes // 20, 8 * MIB), GIB)
+    @property
+    def critical_bytes(self) -> int:
+        return self.reserve_bytes // 2
+
+    def is_below(self, free_bytes: int) -> bool:
+        return bool(self.size_bytes) and self.free_bytes < free_bytes
 
 
 def space_of(folder: Path) -> Space:
@@ -32,10 +40,9 @@ def space_of(folder: Path) -> Space:
     return Space(*shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())))
 
 
-def require_room(folder: Path, *, share: float = 1) -> None:
-    """Raises UnavailableError unless that share of the reserve is free."""
+def require_room(folder: Path, *, may_use_reserve: bool = False) -> None:
     space = space_of(folder)
-    if space.size_bytes and space.free_bytes < (kept := int(space.reserve_bytes * share)):
+    if space.is_below(kept := space.critical_bytes if may_use_reserve else space.reserve_bytes):
         raise UnavailableError(
             f"the disk of {folder} is full, but for the {size_text(kept)} that keep pages and notices working; "
             "delete a recording, or free some space"

@@ -61,4 +61,4 @@ def disk_room() -> int | None:
         return None
     # As `df` counts, without the blocks that only root may use.
     by_percent = (space.used_bytes + space.free_bytes) * DISK_PERCENT // 100 - space.used_bytes
-    return min(by_percent, space.free_bytes - 2 * space.reserve_bytes)
+    return min(by_percent, space.free_bytes - space.low_bytes)

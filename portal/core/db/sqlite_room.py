@@ -20,13 +20,13 @@ def sqlite_file() -> Path | None:
 def require_room_for_bulk() -> None:
     """For writers whose input waits in a log meanwhile."""
     if file := sqlite_file():
-        require_room(file.parent, share=1 / 2)
+        require_room(file.parent, may_use_reserve=True)
 
 
 def keep_spare_pages(file: Path) -> None:
     """Unlike free space on the disk, free pages in the file cannot be taken by another program."""
     space = space_of(file.parent)
-    if space.free_bytes < max(space.reserve_bytes // 4, 2 * _SPARE_BYTES):
+    if space.free_bytes < max(space.critical_bytes // 2, 2 * _SPARE_BYTES):
         return
     with closing(sqlite3.connect(file, timeout=1, isolation_level=None)) as database:
         query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"

@@ -27,31 +27,27 @@ class DiskGuard:
         self._redis = own_redis if own_redis and own_redis.persists else None
         self._command = list(own_redis.child.command) if own_redis else []
         self._database, self._spared_at = sqlite_file(), -math.inf
+        self._client = open_blocking_redis(self._redis.url) if self._redis else None
         self._is_tight = False
 
     def look(self) -> None:
-        if self._redis:
+        if self._redis and self._client:
             with suppress(*REDIS_FAILURES):
-                self._guard_redis(self._redis)
+                self._guard_redis(self._redis, self._client)
         if self._database:
             space = space_of(self._database.parent)
-            is_low = space.free_bytes < 2 * space.reserve_bytes
-            if is_low or time.monotonic() > self._spared_at + _SPARE_SECONDS:
+            if space.is_below(space.low_bytes) or time.monotonic() > self._spared_at + _SPARE_SECONDS:
                 self._spared_at = time.monotonic()
                 with suppress(sqlite3.OperationalError):
                     keep_spare_pages(self._database)
 
-    def _guard_redis(self, own: PrivateRedis) -> None:
+    def _guard_redis(self, own: PrivateRedis, client: redis.Redis) -> None:
         space = space_of(own.log_file.parent)
-        if not space.size_bytes:  # some file systems tell none
-            return
-        is_low = space.free_bytes < 2 * space.reserve_bytes
-        is_full = space.free_bytes < space.reserve_bytes // 2
+        is_full = space.is_below(space.critical_bytes)
         own.child.command = self._command + _LENIENT * is_full
-        if is_low or self._is_tight:
+        if self._is_tight or space.is_below(space.low_bytes):
             self._is_tight = True
-            with open_blocking_redis(own.url) as client:
-                self._is_tight = not _adjust(client, space, is_full=is_full)
+            self._is_tight = not _adjust(client, space, is_full=is_full)
 
 
 def _adjust(client: redis.Redis, space: Space, *, is_full: bool) -> bool:
@@ -63,9 +59,10 @@ def _adjust(client: redis.Redis, space: Space, *, is_full: bool) -> bool:
         if info["aof_enabled"]:
             client.config_set("appendfsync", "everysec", "appendonly", "no")
             logger.warning("The disk is full, so Redis goes on in memory alone until there is room.")
-        client.set(UNSAVED_KEY, 1)
+        client.set(UNSAVED_KEY, 1, nx=True)
         return False
-    client.config_set("appendfsync", "always", "appendonly", "yes")
+    if not info["aof_enabled"] or client.config_get("appendfsync")["appendfsync"] != "always":
+        client.config_set("appendfsync", "always", "appendonly", "yes")
     if not info["aof_enabled"]:
         client.delete(UNSAVED_KEY)
         logger.warning("The disk has room, and Redis saves again.")

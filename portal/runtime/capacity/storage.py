@@ -12,7 +12,7 @@ from bus.log.spill.budget import used_bytes
 from bus.redis.client import KEY_PREFIX, REDIS_FAILURES
 from bus.text.sizes import size_text
 from portal.core.db.connections import blocking_redis
-from portal.core.reserve import reserve_of
+from portal.core.reserve import Space
 from portal.runtime.capacity.disks import Disk, local_disks
 from portal.runtime.capacity.memory import read_memory
 from portal.runtime.capacity.presence import live_processes
@@ -78,15 +78,15 @@ def memory_store(info: Mapping[str, Any], *, is_refusing: bool = False, writers_
 def disk_store(disk: Disk) -> Store:
     name, used = f"{disk.path} on {disk.host}", disk.size_bytes - disk.free_bytes
     store = Store(kind="disk", name=name, state="ok", used_bytes=used, limit_bytes=disk.size_bytes)
-    reserve_bytes = reserve_of(disk.size_bytes)
-    if disk.free_bytes < reserve_bytes:
+    space = Space(disk.size_bytes, used, disk.free_bytes)
+    if space.is_below(space.reserve_bytes):
         store.state, store.problem = "full", f"The disk of {name} is full, so history and recordings wait."
-        if disk.free_bytes < reserve_bytes // 2:
+        if space.is_below(space.critical_bytes):
             store.problem = f"The disk of {name} is full, so history, recordings, metrics and flows wait."
-    elif disk.free_bytes < 2 * reserve_bytes:
+    elif space.is_below(space.low_bytes):
         store.state, store.problem = (
             "low",
-            f"The disk of {name} has under {size_text(2 * reserve_bytes)} left.",
+            f"The disk of {name} has under {size_text(space.low_bytes)} left.",
         )
     if store.problem:
         store.advice = "Free some space, delete a recording or enlarge the disk; Busboard needs no restart."
