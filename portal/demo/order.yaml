@@ -1,6 +1,6 @@
 # An order's way from the trading floor to the bank, which has a bus of its own.
 buses:
-  - {name: demo-bank, kind: local, writable: true, description: "Simulated: the bank that pays for the demo's orders"}
+  - {name: demo-bank, kind: local, writable: true, standby: true, description: "Simulated: the bank that pays for the demo's orders"}
 
 streams:
   - name: DemoCash
