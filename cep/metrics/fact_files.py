@@ -89,12 +89,12 @@ class FactFile:
     def _note_set_aside(self, text: str) -> None:
         self._set_aside += 1
         if self._set_aside <= _SHOWN_SET_ASIDE:
-            self._remark(f"set aside: {text}")
+            self._remark(f"rejected: {text}")
 
     def finish(self) -> None:
         for failure, count in custom.failures.items():
             self._remark(f"{count:,} left out of a measurement, as {failure}")
         if self._set_aside >= self._read > 0:
-            raise RowFileError(f"{self._file.name}: every fact was set aside; see the reasons above")
+            raise RowFileError(f"{self._file.name}: every data point was rejected; see the reasons above")
         if self._set_aside:
-            self._remark(f"{self._set_aside:,} of {self._read:,} facts were set aside")
+            self._remark(f"{self._set_aside:,} of {self._read:,} data points were rejected")

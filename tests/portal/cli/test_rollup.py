@@ -47,7 +47,7 @@ def test_bad_rows_are_set_aside_with_their_lines(tmp_path):
     assert (status, [node["values"]["TotalDuration"] for node in nodes]) == (0, [12, 12, 12])
     assert "line 3: column 'took': 'soon'" in notes
     assert "line 4: timestamp is NULL" in notes
-    assert "2 of 4 facts were set aside" in notes
+    assert "2 of 4 data points were rejected" in notes
 
 
 def test_installed_function_that_fails_leaves_out_only_its_own_value(tmp_path, example_package):
