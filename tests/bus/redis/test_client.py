@@ -4,6 +4,7 @@ import pytest
 
 from bus.errors import BusboardError
 from bus.redis.sentinel import sentinel_address
+from tests.support.waiting import eventually
 
 
 async def test_cancellation_is_never_swallowed_and_leaves_no_stray_reply(redis):
@@ -19,6 +20,14 @@ async def test_cancellation_is_never_swallowed_and_leaves_no_stray_reply(redis):
         await asyncio.wait([task], timeout=30)
         assert task.cancelled()
         assert await redis.echo("next") == b"next"
+
+
+async def test_a_kept_connection_that_redis_has_closed_is_replaced(redis):
+    kept = await redis.client_id()
+    async with redis.pipeline() as other:
+        await other.client_kill_filter(_id=kept).execute()
+    await eventually(lambda: redis._kept[-1]._reader.at_eof())
+    assert await redis.client_id() != kept
 
 
 def test_sentinel_url_names_the_sentinels_and_both_logins():

@@ -27,3 +27,17 @@ def test_cycles_are_collected_once_the_heap_has_grown_or_a_component_has_ended(s
         assert (cycle() is None) == is_freed
     finally:
         gc.enable()
+
+
+def test_a_busy_process_collects_late_but_surely():
+    gc.disable()
+    try:
+        tidier = Tidier()
+        tidier.tidy()
+        cycle, rounds = weakref.ref(Cycle(sys.getallocatedblocks() // 5)), 0
+        while cycle() and rounds < 100:
+            tidier.tidy(is_busy=True)
+            rounds += 1
+        assert rounds == 13
+    finally:
+        gc.enable()

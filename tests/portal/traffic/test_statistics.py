@@ -66,6 +66,21 @@ async def test_counts_are_exact_through_crashes_and_trimming(log, seed):
     assert (await log.extent()).first > 1
 
 
+async def test_messages_that_are_logged_during_a_snapshot_count_once(log, monkeypatch):
+    writer = await new_writer(log)
+    await write(log, writer, [Message("a")])
+    store = writer._store
+
+    async def store_after_another(keys, arguments):
+        writer.add([Message("a")], (await log.append(list(message_batches([Message("a")])))).sequence, 1)
+        await store(keys, arguments)
+
+    await write(log, writer, [Message("b")])
+    monkeypatch.setattr(writer, "_store", store_after_another)
+    await writer.store()
+    assert await counts(SubjectIndex("bus", DOTTED, log)) == {"a": 3, "b": 1}
+
+
 async def test_longest_idle_subjects_give_way(log, monkeypatch):
     monkeypatch.setattr(statistics, "MAX_SUBJECTS", 2)
     writer = await new_writer(log)
