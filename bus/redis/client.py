@@ -10,6 +10,7 @@ from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.exceptions import RedisError
 
+from bus.limits import KIB
 from bus.redis.sentinel import sentinel_address
 from bus.redis.tls import split_tls
 
@@ -21,6 +22,8 @@ REDIS_FAILURES = (RedisError, OSError)
 CONNECTION_OPTIONS: dict[str, Any] = {"protocol": 2, "socket_timeout": 10, "socket_connect_timeout": 2}
 _LARGE_BYTES = 200_000
 _MOST_KEPT = 64
+# About a batch.
+_READ_BYTES = 256 * KIB
 
 
 class _Client(Redis):
@@ -58,7 +61,10 @@ class _SentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ig
 
 def open_redis(url: str) -> Redis:
     # The default pool raises when it is full; these wait.
-    options, pool = CONNECTION_OPTIONS | {"max_connections": 1024}, cast(Any, None)
+    options, pool = (
+        CONNECTION_OPTIONS | {"max_connections": 1024, "socket_read_size": _READ_BYTES},
+        cast(Any, None),
+    )
     if address := sentinel_address(url):
         sentinels = cast(Any, Sentinel)(address.sentinels, sentinel_kwargs=address.sentinel_options)
         pool = cast(Any, _SentinelPool)(address.name, sentinels, **address.primary_options, **options)
