@@ -11,12 +11,14 @@ import time
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from select import select
 from typing import Any
 
 import msgspec
 
 from portal.core.db.connections import shared_redis
 from portal.core.http.problems import ANSWERABLE, describe
+from portal.core.memory import Tidier, expect_garbage
 from portal.history.scanners.protocol import (
     NICENESS,
     SCAN_KINDS,
@@ -32,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 _PROGRESS_SECONDS = 0.2
 _WATCH_SECONDS = 0.2
+_LULL_SECONDS = 2
 
 
 class _NotWantedError(BaseException):
@@ -83,6 +86,15 @@ def _give_way() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
+def _give_memory_back(tidier: Tidier) -> None:
+    """Arrow's pool keeps the most that any scan has needed."""
+    import pyarrow as pa
+
+    expect_garbage()
+    tidier.tidy()
+    pa.default_memory_pool().release_unused()
+
+
 def serve() -> None:
     # Its worker says when it ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -97,6 +109,7 @@ def serve() -> None:
     import_module("bus.parquet.files")
     gc.freeze()
     _give_way()
+    tidier = Tidier()
     with asyncio.Runner() as runner, suppress(BrokenPipeError):
         os.write(pipe, b"\n")
         for line in sys.stdin:
@@ -104,3 +117,5 @@ def serve() -> None:
             runner.run(carry_out(*line.split()))
             is_busy.clear()
             os.write(pipe, b"\n")
+            if not select([sys.stdin], [], [], _LULL_SECONDS)[0]:
+                _give_memory_back(tidier)
