@@ -132,4 +132,5 @@ def pay(settings, rate, seconds):
             for order_id in range(sent, due):
                 producer.produce(PAYMENTS, b'{"order_id":%d,"amount":12.5}' % order_id, b"%d" % order_id)
             sent = due
+            producer.poll(0)  # its queue holds each message until the delivery has been reported
             time.sleep(0.1)
