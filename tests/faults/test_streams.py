@@ -128,11 +128,12 @@ def test_query_past_its_limit_stops_and_harms_no_other(own):
 @pytest.mark.drill
 def test_disabled_query_holds_its_stream_no_longer(own):
     query = {"name": "paused", "ccl": "INSERT INTO Copy SELECT * FROM Held"}
-    start(own, streams=[{"name": "Held", "columns": {"pad": "string"}}], queries=[query])
     with redis.Redis.from_url(own.redis_url) as client:
-        holds = len(client.keys("*:holds"))
+        others = set(client.keys("*:stream:*:holds"))
+        start(own, streams=[{"name": "Held", "columns": {"pad": "string"}}], queries=[query])
+        (holds,) = set(client.keys("*:stream:*:holds")) - others
         start(own, queries=[query | {"enabled": False}])
-        wait_for(lambda: len(client.keys("*:holds")) == holds - 1)
+        wait_for(lambda: not client.exists(holds))
     for _ in range(6):
         post(own, "Held", [{"pad": "x" * 100_000}] * 10)
     start(own, queries=[query])
