@@ -47,6 +47,11 @@ def test_kills_and_a_loss_of_redis_double_nothing_and_lose_only_what_is_marked(
         wait_for(lambda: stored() > before + RATE, 60)
         time.sleep(chance.random())
 
+    def has_merged():
+        with own._database() as database:
+            query = "SELECT MAX(id) - COUNT(*) FROM recordings_segment WHERE recording_id IS NOT NULL"
+            return database.execute(query).fetchone()[0] >= 10
+
     def lose_redis():
         with redis.Redis.from_url(own.redis_url) as client:
             client.flushall()
@@ -71,6 +76,7 @@ def test_kills_and_a_loss_of_redis_double_nothing_and_lose_only_what_is_marked(
                 60,
             )
             wait_for_more()
+        wait_for(has_merged, 90)
     finally:
         ended.set()
         publisher.join()
@@ -85,18 +91,17 @@ def test_kills_and_a_loss_of_redis_double_nothing_and_lose_only_what_is_marked(
     own.stop()
 
     with own._database() as database:
-        query = 'SELECT file, id FROM recordings_segment WHERE recording_id IS NOT NULL ORDER BY "end", first'
+        query = 'SELECT file FROM recordings_segment WHERE recording_id IS NOT NULL ORDER BY "end", first'
         segments = database.execute(query).fetchall()
     rows = [
         row
-        for name, _ in segments
+        for (name,) in segments
         for row in pq.read_table(own.home / "files" / name, partitioning=None).to_pylist()
     ]
     numbers = [int(row["payload"][:8]) for row in rows]
     assert (numbers[0], numbers[-1]) == (0, sent[-1])
     assert all(each < later for each, later in pairwise(numbers))
     assert all(each["sequence"] < later["sequence"] for each, later in pairwise(rows))
-    assert max(key for _, key in segments) >= len(segments) + 10, "no file was merged"
     # Only the loss of Redis may cost messages that the log has had.
     assert sum(later["sequence"] - each["sequence"] > 1 for each, later in pairwise(rows)) <= 1
     marked = [
