@@ -21,10 +21,10 @@ def test_a_drag_leads_to_what_changed_and_on_to_its_messages(open_page, installa
 
     def compared():
         answer = client.what_changed(*times[1:], usual=tuple(times[:2]), buses=[traffic.bus])
-        return datetime.fromisoformat(answer["during"]["until"]) == times[2] and answer
+        return datetime.fromisoformat(answer["during"]["until"]) == times[2] and answer["findings"]
 
     line = "status=REJECTED went from 0% to 50% of the messages on orders."
-    assert wait_for(compared)["findings"][0]["text"] == line
+    assert wait_for(compared)[0]["text"] == line
 
     traffic.open(since="15m")
     expect(page.get_by_test_id("timeline-total")).to_have_text("200 messages")
