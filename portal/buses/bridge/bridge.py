@@ -34,7 +34,8 @@ from portal.runtime.turns import BatchPacer
 
 # A message after a lull is written at once; those that follow gather for at least this long.
 _BATCH_SECONDS = 0.02
-_PACER = BatchPacer(batches_per_second=150, longest_seconds=0.2)
+# Well within IN_FLIGHT_US, or rows would take later times than their messages.
+_PACER = BatchPacer(batches_per_second=150, longest_seconds=0.1)
 _HEARD_SECONDS = 0.25
 # What a broker turns out not to have kept so soon after an interruption was lost during it.
 _RESUMING_US = 60 * SECOND_US
