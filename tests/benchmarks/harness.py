@@ -63,7 +63,8 @@ class Bench(ExitStack):
 
     @cached_property
     def _database(self):
-        return self.enter_context(closing(sqlite3.connect(self.installation.home / "busboard.sqlite3")))
+        file = self.installation.home / "busboard.sqlite3"
+        return self.enter_context(closing(sqlite3.connect(file, check_same_thread=False)))
 
     def sql(self, query, *arguments):
         return self._database.execute(query, arguments).fetchall()
