@@ -15,6 +15,7 @@ from bus.redis.client import REDIS_FAILURES
 from bus.redis.sentinel import sentinel_address
 from bus.redis.tls import split_tls
 from portal.core.errors import UnavailableError
+from portal.core.memory import release_arrow_memory
 
 logger = logging.getLogger(__name__)
 
@@ -95,6 +96,7 @@ def until_next_turn(name: str) -> Iterator[None]:
         logger.warning("%s stopped short, and goes on at its next turn: %s", name, error)
     finally:
         close_old_connections()
+        release_arrow_memory()
 
 
 def housekeeping(work: Callable[[], None]) -> Callable[[], None]:

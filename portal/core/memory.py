@@ -24,6 +24,13 @@ def expect_garbage() -> None:
     _garbage_expected.set()
 
 
+def release_arrow_memory() -> None:
+    """Arrow's pool keeps what each thread has freed, until that thread itself gives it back."""
+    # It is large, so this does not load it. Another thread may be doing so.
+    if default_pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None):
+        default_pool().release_unused()
+
+
 class Tidier:
     """A traceback ties a failed component's whole state into a cycle, which Python may not look at for hours."""
 

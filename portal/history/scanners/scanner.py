@@ -18,7 +18,7 @@ import msgspec
 
 from portal.core.db.connections import shared_redis
 from portal.core.http.problems import ANSWERABLE, describe
-from portal.core.memory import Tidier, expect_garbage
+from portal.core.memory import Tidier, expect_garbage, release_arrow_memory
 from portal.history.scanners.protocol import (
     NICENESS,
     SCAN_KINDS,
@@ -86,15 +86,6 @@ def _give_way() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _give_memory_back(tidier: Tidier) -> None:
-    """Arrow's pool keeps the most that any scan has needed."""
-    import pyarrow as pa
-
-    expect_garbage()
-    tidier.tidy()
-    pa.default_memory_pool().release_unused()
-
-
 def serve() -> None:
     # Its worker says when it ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -118,4 +109,6 @@ def serve() -> None:
             is_busy.clear()
             os.write(pipe, b"\n")
             if not select([sys.stdin], [], [], _LULL_SECONDS)[0]:
-                _give_memory_back(tidier)
+                expect_garbage()
+                tidier.tidy()
+                release_arrow_memory()
