@@ -137,7 +137,7 @@ class Cube:
             await hold.move(self._store.needs_from(name))
 
     async def _gather(self) -> tuple[PendingFacts, bool]:
-        intake, behind, active, self._facts_us = self._store.new_intake(), 0, 0, 0
+        intake, behind, active, self._facts_us = PendingFacts(), 0, 0, 0
         self._pace.begin()
         for feed in self._feeds:
             tail, size_bytes, wait_ms = self._tails[feed.name], 0, None
@@ -185,8 +185,6 @@ class Cube:
             return 0
         count = len(intake.facts)
         feed.take(item, intake)
-        if intake.dealer and len(intake.facts) > count:
-            intake.dealer.add(intake.facts[count:])
         if feed.gives_time:
             self._source_us = item.batch.watermark_us
             self._facts_us = self._source_us if len(intake.facts) > count else self._facts_us

@@ -35,7 +35,7 @@ class Announcement(msgspec.Struct):
 
 
 def _key(row: Schema) -> str:
-    return f"{KEY_PREFIX}cube-intake:2:{row.pk}"
+    return f"{KEY_PREFIX}cube-intake:1:{row.pk}"
 
 
 def commits_channel(row: Schema) -> str:

@@ -17,7 +17,7 @@ from bus.log import FencedError, Position
 from cep.columns import Row
 from cep.json_rows import row_to_json
 from cep.metrics.assets import AssetRule, AssetUpdate, asset_rules, deletions, erasures
-from cep.metrics.dealing import Dealer, split_attribute
+from cep.metrics.dealing import split_attribute
 from cep.metrics.fact_table import FactTable
 from cep.metrics.facts import CheckedFacts, FactCheck
 from cep.metrics.plan import Key, LevelPlan
@@ -56,7 +56,6 @@ class PendingFacts:
     is_part: bool = False
     # The source's time before these facts, where the cube has rested without storing it.
     passed_us: int = 0
-    dealer: Dealer | None = None
     # Once they have been dealt out: the outcome of their check, and this partition's own, unless each needs all.
     checked: CheckedFacts | None = None
     dealt: FactTable | None = None

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from bus.log import Position
 from bus.times import now_us
-from cep.metrics.dealing import Dealer, encode_facts
+from cep.metrics.dealing import deal, encode_facts
 from cep.metrics.facts import FactTime
 from cep.metrics.measures.states import States
 from cep.metrics.plan import LevelPlan
@@ -119,11 +119,6 @@ class CubeStore(PartitionStore):
         checkpoints = (self.checkpoint, *self._followers)
         return min(each.positions[log_name] for each in checkpoints if log_name in each.positions)
 
-    def new_intake(self) -> PendingFacts:
-        if self.row.partitions == 1 or self._split_index is None:
-            return PendingFacts()
-        return PendingFacts(dealer=Dealer(self._split_index, self._partitions))
-
     def deal(self, intake: PendingFacts) -> tuple[Announcement, dict[int, bytes]]:
         """Before `commit`. Gives the other partitions' facts by their indexes."""
         facts, _ = intake.checked = self._check(intake.facts, now_us())
@@ -132,12 +127,8 @@ class CubeStore(PartitionStore):
         )
         if self._split_index is None:
             return announcement, {EVERY_PARTITION: encode_facts(facts)}
-        dealer = intake.dealer
-        if dealer is None or dealer.size != len(facts):  # some have been set aside
-            dealer = Dealer(self._split_index, self._partitions)
-            dealer.add(facts)
-        intake.dealt = dealer.own
-        return announcement, dealer.others()
+        intake.dealt, *others = deal(facts, self._split_index, self._partitions)
+        return announcement, dict(enumerate(map(encode_facts, others), 1))
 
     def commit(self, intake: PendingFacts) -> str | None:
         """Counts the facts and moves the positions, both or neither. Returns the last reason for setting one aside."""

@@ -7,10 +7,10 @@ import pytest
 
 from bus.log import Position
 from bus.times import now_us, to_datetime
-from cep.metrics.fact_table import FactTable
 from portal.metrics.cubes import pace
 from portal.metrics.cubes.follower import FollowerStore
 from portal.metrics.cubes.intakes import EVERY_PARTITION, Announcement
+from portal.metrics.cubes.partition_store import PendingFacts
 from portal.metrics.cubes.store import CubeStore
 from portal.metrics.queries.selection import Selection
 from portal.metrics.services import METRIC_SCHEMAS
@@ -30,10 +30,7 @@ def stored(name, hierarchies, count, batches):
     first.begin({"posted": Position(0, 1, 1)})
     others = [FollowerStore.open(row, index, row.revision, 1) for index in range(1, count)]
     for number, facts in enumerate(batches, 2):
-        intake = first.new_intake()
-        intake.facts, intake.positions = FactTable.of(facts), {"posted": Position(0, 1, number)}
-        for start in range(0, len(facts), 70) if intake.dealer else ():
-            intake.dealer.add(intake.facts[start : start + 70])
+        intake = PendingFacts(facts, positions={"posted": Position(0, 1, number)})
         announcement, dealt = first.deal(intake) if others else (None, {})
         counted = [
             each.count(announcement, dealt.get(each.index) or dealt[EVERY_PARTITION]) for each in others
